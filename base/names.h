@@ -1,0 +1,17 @@
+#pragma once
+
+#include <string>
+
+namespace lockstep {
+
+/// The C++ spelling of a mangled name; any other name as it is.
+std::string demangle(const std::string& name);
+
+/// Whether the glob `pattern` matches the whole name: mangled, demangled, or demangled without its
+/// return type and parameter list.
+bool kernel_matches(const std::string& pattern, const std::string& name);
+
+/// Text from a trace with its control characters escaped, so that it cannot drive a terminal.
+std::string printable(const std::string& text);
+
+}  // namespace lockstep

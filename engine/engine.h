@@ -1,0 +1,92 @@
+#pragma once
+
+#include <chrono>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "base/error.h"
+#include "trace/event.h"
+
+namespace lockstep::engine {
+
+/// A kernel faulted or ran past its time limit. The engine may be unusable afterwards.
+class Fault : public Error {
+ public:
+  using Error::Error;
+};
+
+struct AddressRange {
+  uint64_t start = 0;
+  uint64_t size = 0;
+
+  uint64_t end() const { return start + size; }
+};
+
+struct Settings {
+  /// The driver library to load; empty for the system's.
+  std::string library;
+  /// Every range that reserve() will be given, in ascending order, so that they can be claimed early.
+  std::vector<AddressRange> ranges;
+  /// Put memory, variables and handles elsewhere than they were recorded, even where they could stay.
+  bool relocate = false;
+  /// For one launch, on an engine that can stop a kernel itself.
+  std::chrono::milliseconds time_limit = std::chrono::minutes(1);
+};
+
+struct Description {
+  std::string device;
+  std::string architecture;
+  std::string driver;
+};
+
+/// Something that executes steps. Each call has finished on the device when it returns.
+///
+/// Addresses and handles are the engine's own: the caller relocates. The caller has also checked that
+/// ids exist and that boxes and views lie inside their resources. What the engine cannot do throws
+/// Unsupported, naming the cause, and leaves the engine usable.
+class Engine {
+ public:
+  virtual ~Engine() = default;
+
+  virtual Description describe() const = 0;
+
+  /// Provides memory for `range` and returns where it starts: at range.start if that can be had, else
+  /// at the same offset in a 4 KiB page. No other range or variable starts where a moved range ends.
+  virtual uint64_t reserve(const AddressRange& range) = 0;
+  /// Gives back a range in which no buffer lives, by the address that reserve() returned.
+  virtual void release(uint64_t address) = 0;
+
+  /// A zeroed buffer at `address`, inside a reserved range.
+  virtual void create_buffer(trace::ResourceId id, uint64_t address, uint64_t size) = 0;
+  /// A zeroed array.
+  virtual void create_array(trace::ResourceId id, const trace::ArrayShape& shape) = 0;
+  /// Makes a resource of a module's variable, leaving its contents alone, and returns where it lies.
+  virtual AddressRange bind_variable(trace::ResourceId id, trace::ModuleId module,
+                                     const std::string& name) = 0;
+  virtual void destroy_resource(trace::ResourceId id) = 0;
+
+  /// `image` is PTX, a cubin or a fatbin.
+  virtual void load_module(trace::ModuleId id, ByteView image) = 0;
+  virtual void unload_module(trace::ModuleId id) = 0;
+
+  /// Returns the engine's handle; object.handle is only a wish.
+  virtual uint64_t create_object(const trace::Object& object) = 0;
+  virtual void destroy_object(uint64_t handle) = 0;
+
+  /// Runs kernel.name of kernel.module; launch.kernel is not used. Throws Fault.
+  virtual void launch(const trace::Kernel& kernel, const trace::Launch& launch) = 0;
+  /// `host` is the packed host side, if the copy has one; copy.host_data is not used.
+  virtual void copy(const trace::Copy& copy, MutableByteView host) = 0;
+  virtual void fill(const trace::Fill& fill) = 0;
+
+  /// Access to any byte range of a resource's contents. In an array it starts and ends at a texel.
+  virtual void read(trace::ResourceId id, uint64_t offset, MutableByteView into) = 0;
+  virtual void write(trace::ResourceId id, uint64_t offset, ByteView bytes) = 0;
+
+  /// Every page of every live resource whose hash is not what it was at the last call, by resource
+  /// and page. A resource that is new since then is held against zeros.
+  virtual std::vector<trace::PageChange> changed_pages() = 0;
+};
+
+}  // namespace lockstep::engine

@@ -1,0 +1,1 @@
+lockstep_library(image PUBLIC lockstep_base)

@@ -1,0 +1,32 @@
+find_package(Catch2 REQUIRED)
+
+file(GLOB support_sources CONFIGURE_DEPENDS support/*.cpp)
+add_library(lockstep_test_support STATIC ${support_sources})
+target_link_libraries(lockstep_test_support PUBLIC lockstep_base Catch2::Catch2)
+target_compile_definitions(lockstep_test_support PUBLIC
+  LOCKSTEP_CATCH_MAJOR=${Catch2_VERSION_MAJOR}
+  LOCKSTEP_SOURCE_DIR="${PROJECT_SOURCE_DIR}"
+  LOCKSTEP_BUILD_DIR="${PROJECT_BINARY_DIR}")
+
+# lockstep_test(NAME [LIBRARIES libs...] [NEEDS targets...]): this folder's *_test.cpp files, as NAME_test.
+function(lockstep_test name)
+  cmake_parse_arguments(ARG "" "" "LIBRARIES;NEEDS" ${ARGN})
+  file(GLOB sources CONFIGURE_DEPENDS *_test.cpp)
+  add_executable(${name}_test ${sources})
+  target_link_libraries(${name}_test PRIVATE lockstep_test_support ${ARG_LIBRARIES})
+  # Optimising assertions takes longer than running them.
+  target_compile_options(${name}_test PRIVATE -O0)
+  set_target_properties(${name}_test PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
+  if(ARG_NEEDS)
+    add_dependencies(${name}_test ${ARG_NEEDS})
+  endif()
+  add_test(NAME ${name} COMMAND ${name}_test)
+  set_tests_properties(${name} PROPERTIES SKIP_RETURN_CODE 77 TIMEOUT 900)
+endfunction()
+target_compile_options(lockstep_test_support PRIVATE -O0)
+
+file(GLOB suites CONFIGURE_DEPENDS */CMakeLists.txt)
+foreach(suite ${suites})
+  get_filename_component(folder ${suite} DIRECTORY)
+  add_subdirectory(${folder})
+endforeach()

@@ -1,0 +1,243 @@
+#pragma once
+
+// The vendor-neutral operations that a program's CUDA calls amount to. Engines see only these.
+// Ids count from 1 within their kind and are never reused; 0 means none.
+
+#include <array>
+#include <optional>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "image/texel_format.h"
+#include "trace/page.h"
+
+namespace lockstep::trace {
+
+using ResourceId = uint32_t;
+using ModuleId = uint32_t;
+using KernelId = uint32_t;
+
+// Code
+
+/// Recorded when the program first launches from the module or asks for one of its variables. Its
+/// variables follow at once, each a Resource, and then one Contents with their initial values.
+struct Module {
+  ModuleId id = 0;
+  Blob image;  ///< PTX, cubin or fatbin, as the program gave it, without the runtime's wrapper.
+};
+
+/// Follows the DestroyResource of each of the module's variables.
+struct UnloadModule {
+  ModuleId id = 0;
+};
+
+struct Parameter {
+  uint32_t offset = 0;
+  uint32_t size = 0;
+
+  friend bool operator==(const Parameter&, const Parameter&) = default;
+};
+
+/// Recorded before the kernel's first launch.
+struct Kernel {
+  KernelId id = 0;
+  ModuleId module = 0;
+  std::string name;  ///< Mangled.
+  std::vector<Parameter> parameters;
+};
+
+// Memory
+
+/// An array's contents are its texels, tightly packed: rows, then slices or layers.
+struct ArrayShape {
+  enum Flags : uint32_t { layered = 1, surface = 2, cubemap = 4, gather = 8 };  // As CUDA_ARRAY3D_*.
+
+  image::TexelFormat format;
+  uint32_t width = 0;
+  uint32_t height = 0;  ///< 0 in a 1D array.
+  uint32_t depth = 0;   ///< Slices or layers; 0 when it has neither.
+  uint32_t flags = 0;
+
+  uint64_t row_bytes() const { return uint64_t{width} * format.bytes(); }
+  uint64_t rows() const { return height == 0 ? 1 : height; }
+  uint64_t slices() const { return depth == 0 ? 1 : depth; }
+  uint64_t bytes() const { return row_bytes() * rows() * slices(); }
+};
+
+enum class ResourceKind : uint8_t { buffer, array, variable };
+
+/// A new resource. It holds zeros until a Contents or a Step says otherwise.
+struct Resource {
+  ResourceId id = 0;
+  ResourceKind kind = ResourceKind::buffer;
+  uint64_t size = 0;
+  uint64_t address = 0;  ///< Buffers and variables.
+  uint64_t pitch = 0;    ///< Buffers allocated with a pitch.
+  ArrayShape shape;      ///< Arrays.
+  ModuleId module = 0;   ///< Variables.
+  std::string name;      ///< Variables.
+};
+
+struct DestroyResource {
+  ResourceId id = 0;
+};
+
+struct PageChange {
+  ResourceId resource = 0;
+  uint32_t page = 0;
+  Hash hash;
+
+  friend bool operator==(const PageChange&, const PageChange&) = default;
+};
+
+/// Pages that changed outside any recorded step: a module's initial values, or what the steps that a
+/// recording filter left out did. They are inputs, so their data is stored at every golden level.
+struct Contents {
+  std::vector<PageChange> pages;
+};
+
+// Textures and surfaces
+
+/// The hardware ignores a handle's upper half. A tag there tells a handle from a small integer, and
+/// the serial number in the tag tells an object from a destroyed one that had the same handle.
+constexpr uint64_t tag_handle(uint64_t handle, uint64_t serial) {
+  return uint64_t{0x4c53} << 48 | (serial & 0xffff) << 32 | handle;
+}
+
+constexpr bool is_tagged(uint64_t handle) {
+  return handle >> 48 == tag_handle(0, 0) >> 48;
+}
+
+constexpr uint64_t untag_handle(uint64_t handle) {
+  return is_tagged(handle) ? handle & 0xffffffff : handle;
+}
+
+enum class AddressMode : uint8_t { wrap, clamp, mirror, border };  // As CUaddress_mode.
+enum class Filter : uint8_t { point, linear };                     // As CUfilter_mode.
+
+struct Sampler {
+  enum Flags : uint32_t { read_as_integer = 1, normalized_coordinates = 2, srgb = 16 };  // As CU_TRSF_*.
+
+  std::array<AddressMode, 3> address{};
+  Filter filter = Filter::point;
+  uint32_t flags = 0;
+  uint32_t max_anisotropy = 0;
+  std::array<float, 4> border{};
+};
+
+/// How a texture sees a buffer or a variable.
+struct LinearView {
+  uint64_t offset = 0;
+  image::TexelFormat format;
+  uint64_t width = 0;   ///< In texels.
+  uint64_t height = 0;  ///< 0 in a 1D view.
+  uint64_t pitch = 0;
+};
+
+/// A texture object or, without a sampler, a surface object.
+struct Object {
+  uint64_t handle = 0;  ///< The value that the program was given.
+  ResourceId resource = 0;
+  std::optional<Sampler> sampler;
+  std::optional<LinearView> view;  ///< Present unless the resource is an array.
+};
+
+struct DestroyObject {
+  uint64_t handle = 0;
+};
+
+// Steps
+
+struct Dim3 {
+  uint32_t x = 1;
+  uint32_t y = 1;
+  uint32_t z = 1;
+
+  uint64_t count() const { return uint64_t{x} * y * z; }
+  friend bool operator==(const Dim3&, const Dim3&) = default;
+};
+
+/// A CUfunction_attribute that the program has set.
+struct FunctionAttribute {
+  uint32_t id = 0;
+  int32_t value = 0;
+};
+
+struct Launch {
+  KernelId kernel = 0;
+  Dim3 grid;
+  Dim3 block;
+  uint32_t shared_bytes = 0;
+  Bytes parameters;             ///< One block, laid out as the Kernel says.
+  std::optional<Dim3> cluster;  ///< Given with the launch.
+  bool cooperative = false;
+  std::vector<FunctionAttribute> attributes;
+};
+
+/// The size of a box of bytes.
+struct Extent {
+  uint64_t width = 0;
+  uint64_t height = 1;
+  uint64_t depth = 1;
+
+  uint64_t bytes() const { return width * height * depth; }
+};
+
+/// Where a box lies in a resource's contents: row y of slice z starts at
+/// offset + y * row_pitch + z * slice_pitch. In an array the pitches are the array's own.
+/// Resource 0 is the host, where the box is tightly packed and the other fields are 0.
+struct Place {
+  ResourceId resource = 0;
+  uint64_t offset = 0;
+  uint64_t row_pitch = 0;
+  uint64_t slice_pitch = 0;
+
+  bool on_host() const { return resource == 0; }
+};
+
+/// At most one side is the host.
+struct Copy {
+  Place from;
+  Place to;
+  Extent extent;
+  Blob host_data;  ///< What was uploaded, or what was read back: stored at every golden level.
+};
+
+struct Fill {
+  Place to;
+  Extent extent;
+  uint32_t value = 0;
+  uint8_t value_size = 1;  ///< 1, 2 or 4 bytes.
+};
+
+/// A call that may have changed memory in a way that no engine can repeat. It is never checked.
+struct UnmodelledCall {
+  std::string name;
+};
+
+using Operation = std::variant<Launch, Copy, Fill, UnmodelledCall>;
+
+struct Step {
+  uint64_t number = 0;  ///< From 1, in the whole run: steps that a filter left out keep their numbers.
+  uint64_t frame = 1;
+  bool ends_frame = false;
+  uint64_t call = 0;  ///< Its position in the call log, from 1.
+  uint32_t device = 0;
+  uint64_t context = 0;
+  uint64_t stream = 0;
+  Operation operation;
+  /// The golden: each page that the step left different. Empty at the `readbacks` level.
+  std::vector<PageChange> changes;
+};
+
+/// From here on the program has state that the recorder cannot see, so no later step can be checked.
+struct BlindSpot {
+  std::string call;
+  std::string reason;
+};
+
+using Event = std::variant<Module, UnloadModule, Kernel, Resource, DestroyResource, Contents, Object,
+                           DestroyObject, Step, BlindSpot>;
+
+}  // namespace lockstep::trace

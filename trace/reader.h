@@ -1,0 +1,50 @@
+#pragma once
+
+#include <filesystem>
+#include <functional>
+#include <optional>
+#include <unordered_map>
+
+#include "base/file.h"
+#include "trace/event.h"
+#include "trace/index.h"
+#include "trace/metadata.h"
+
+namespace lockstep::trace {
+
+/// An open trace. Whatever is read is checked first, and damage throws an Error. Safe on many threads.
+class Reader {
+ public:
+  /// Rebuilds the index when the file has none.
+  explicit Reader(const std::filesystem::path& path);
+
+  const File& file() const { return file_; }
+  uint32_t version() const { return version_; }
+  const Header& header() const { return header_; }
+  const Index& index() const { return index_; }
+  const Device& device() const { return index_.device; }
+  const Totals& totals() const { return index_.totals; }
+  /// Of a file that was cut off or damaged, an incomplete one that says so.
+  const Ending& ending() const { return index_.ending; }
+  /// Empty unless rebuilding the index stopped at damage. What precedes the damage can be read.
+  const std::string& damage() const { return damage_; }
+
+  /// Visits events in order while `visit` returns true.
+  void for_each_event(const std::function<bool(const Event&)>& visit) const;
+  void for_each_call(const std::function<void(const Call&)>& visit) const;
+
+  bool has_page(const Hash& hash) const;
+  /// Fills `into`, of at most page_size bytes, with the start of the page.
+  void read_page(const Hash& hash, MutableByteView into) const;
+  Bytes read_blob(const Blob& blob) const;
+
+ private:
+  File file_;
+  uint32_t version_ = 0;
+  Header header_;
+  Index index_;
+  std::string damage_;
+  std::unordered_map<Hash, uint64_t> page_offsets_;
+};
+
+}  // namespace lockstep::trace

@@ -1,0 +1,42 @@
+#pragma once
+
+#include <filesystem>
+#include <memory>
+
+#include "trace/event.h"
+#include "trace/metadata.h"
+
+namespace lockstep::trace {
+
+/// Writes a trace, compressing on all cores. One thread calls it.
+///
+/// Chunks reach the file in the order given, so a file cut anywhere holds no event without its pages,
+/// provided that pages are put before the event that names them. A failure on another thread (a full
+/// disk, a page that is not what its hash says) is thrown by a later call.
+class Writer {
+ public:
+  Writer(const std::filesystem::path& path, const Header& header);
+  /// Without finish(), the trace reads as cut off.
+  ~Writer();
+
+  void set_device(const Device& device);
+  void log(const Call& call);
+  void append(const Event& event);
+
+  /// Copies and stores a page of at most page_size bytes, unless it is known or all zero. Waits while
+  /// the compressors are far behind.
+  void put_page(const Hash& hash, ByteView bytes);
+  Blob put_blob(ByteView bytes);
+
+  /// Sends buffered calls and events towards the file.
+  void flush();
+  void finish(const Ending& ending);
+
+  const Totals& totals() const;
+
+ private:
+  class Impl;
+  std::unique_ptr<Impl> impl_;
+};
+
+}  // namespace lockstep::trace
