@@ -1,0 +1,3 @@
+add_subdirectory(cpu)
+add_subdirectory(cpu/libcuda)
+add_subdirectory(driver)
