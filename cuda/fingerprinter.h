@@ -1,0 +1,48 @@
+#pragma once
+
+#include <memory>
+#include <span>
+#include <vector>
+
+#include "cuda/loader.h"
+#include "cuda/transfer.h"
+
+namespace lockstep::cuda {
+
+/// Finds the pages that changed by hashing them on the GPU, where the previous hashes stay too.
+///
+/// It belongs to the context that is current when it is made, which must be current for every call, the
+/// destructor included. It works on a non-blocking stream of its own, so the caller first waits for the
+/// work whose effects it wants to see, or passes that work's stream. Not thread-safe.
+class Fingerprinter {
+ public:
+  /// Loads the kernels and holds them against the host's hash; throws Error if they differ.
+  /// `driver` must outlive this object.
+  explicit Fingerprinter(const Driver& driver);
+  ~Fingerprinter();
+
+  /// The next sweep holds `memory` against zeros. Any address and size will do; ids are unique.
+  void track(const Memory& memory);
+  /// Call before the memory is freed.
+  void untrack(trace::ResourceId id);
+
+  /// Every page whose hash differs from the last sweep's, by resource and page. Equal to trace::hash_page.
+  /// With `after`, the sweep is queued on that stream, and one wait covers it and the work before it; a
+  /// fault of that work throws DriverError.
+  std::vector<trace::PageChange> sweep(std::optional<CUstream> after = std::nullopt);
+
+  /// Copies pages[i], padded with zeros, to into + i * trace::page_size, and waits. Call it straight after
+  /// a sweep: an array's pages are those which that sweep saw. `device_address` is where kernels see `into`
+  /// (cuMemHostGetDevicePointer), 16-byte aligned: one kernel then writes all pages. With 0, runs of pages
+  /// are copied.
+  void fetch(std::span<const trace::PageChange> pages, uint8_t* into, CUdeviceptr device_address = 0);
+
+  /// The context is gone, and all that this object held with it: the destructor will call nothing.
+  void abandon();
+
+ private:
+  class State;
+  std::unique_ptr<State> state_;
+};
+
+}  // namespace lockstep::cuda
