@@ -1,0 +1,25 @@
+#pragma once
+
+// Types for parameter blocks, which the host compiler and nvcc must lay out alike.
+
+#include <cstdint>
+
+namespace lockstep::corpus {
+
+#ifdef __CUDACC__
+template <class T>
+using DevicePointer = T*;
+#else
+template <class T>
+using DevicePointer = uint64_t;
+#endif
+
+using Texture = unsigned long long;
+using Surface = unsigned long long;
+
+struct Extent {
+  int32_t width;
+  int32_t height;
+};
+
+}  // namespace lockstep::corpus
