@@ -17,7 +17,6 @@ namespace lockstep::cuda {
 class Fingerprinter {
  public:
   /// Loads the kernels and holds them against the host's hash; throws Error if they differ.
-  /// `driver` must outlive this object.
   explicit Fingerprinter(const Driver& driver);
   ~Fingerprinter();
 

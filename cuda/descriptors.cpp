@@ -1,0 +1,162 @@
+// The part of transfer.h that concerns arrays, textures and surfaces.
+
+#include <algorithm>
+
+#include "base/error.h"
+#include "cuda/transfer.h"
+
+namespace lockstep::cuda {
+namespace {
+
+using trace::ArrayShape;
+
+image::TexelFormat to_format(CUarray_format code, unsigned channels) {
+  if (channels != 1 && channels != 2 && channels != 4) fail("a texel cannot have {} channels", channels);
+  const std::optional<image::TexelFormat> format = image::from_cuda_format(code, channels);
+  if (!format) {
+    fail<Unsupported>("array format {:#x} with {} channels is not supported", static_cast<unsigned>(code),
+                      channels);
+  }
+  return *format;
+}
+
+CUarray_format to_code(const image::TexelFormat& format) {
+  const std::optional<uint32_t> code = image::to_cuda_format(format);
+  if (!code) fail<Unsupported>("CUDA has no format {}", image::to_string(format));
+  return static_cast<CUarray_format>(*code);
+}
+
+/// Fills in where `view` starts, and returns the resource that it lies in.
+trace::ResourceId place_view(trace::LinearView& view, CUdeviceptr address, const MemoryLookup& lookup) {
+  const std::optional<Memory> memory = lookup.find(address);
+  if (!memory) fail<Unsupported>("no allocation holds the texture's address {:#x}", address);
+  view.offset = address - memory->address;
+  const uint64_t room = memory->size - view.offset;
+  if (view.width == 0) fail("a texture has no texels");
+  if (view.width > room / view.format.bytes()) fail<Unsupported>("a texture reaches outside its allocation");
+  if (view.height != 0) {
+    const uint64_t row_bytes = view.width * view.format.bytes();
+    if (view.pitch < row_bytes) fail("a texture's pitch is less than its width");
+    if (view.height - 1 > (room - row_bytes) / view.pitch) {
+      fail<Unsupported>("a texture reaches outside its allocation");
+    }
+  }
+  return memory->id;
+}
+
+}  // namespace
+
+ArrayShape to_shape(const CUDA_ARRAY3D_DESCRIPTOR& descriptor) {
+  constexpr uint32_t known_flags =
+      ArrayShape::layered | ArrayShape::surface | ArrayShape::cubemap | ArrayShape::gather;
+  // Beyond every device's limits, and low enough that an array's size in bytes cannot overflow.
+  constexpr size_t longest_side = 1 << 19;
+  const bool slices_without_rows =
+      descriptor.Height == 0 && descriptor.Depth != 0 && (descriptor.Flags & ArrayShape::layered) == 0;
+  if (descriptor.Width == 0 || slices_without_rows ||
+      std::max({descriptor.Width, descriptor.Height, descriptor.Depth}) > longest_side) {
+    fail("an array cannot be {}x{}x{}", descriptor.Width, descriptor.Height, descriptor.Depth);
+  }
+  if ((descriptor.Flags & ~known_flags) != 0)
+    fail<Unsupported>("array flags {:#x} are not supported", descriptor.Flags);
+  return {to_format(descriptor.Format, descriptor.NumChannels), static_cast<uint32_t>(descriptor.Width),
+          static_cast<uint32_t>(descriptor.Height), static_cast<uint32_t>(descriptor.Depth),
+          descriptor.Flags};
+}
+
+ArrayShape to_shape(const CUDA_ARRAY_DESCRIPTOR& descriptor) {
+  return to_shape(CUDA_ARRAY3D_DESCRIPTOR{descriptor.Width, descriptor.Height, 0, descriptor.Format,
+                                          descriptor.NumChannels, 0});
+}
+
+CUDA_ARRAY3D_DESCRIPTOR to_descriptor(const ArrayShape& shape) {
+  return {shape.width, shape.height, shape.depth, to_code(shape.format), shape.format.channels, shape.flags};
+}
+
+trace::Sampler to_sampler(const CUDA_TEXTURE_DESC& descriptor) {
+  trace::Sampler sampler;
+  for (size_t axis = 0; axis < sampler.address.size(); ++axis) {
+    const unsigned mode = descriptor.addressMode[axis];
+    if (mode > CU_TR_ADDRESS_MODE_BORDER) fail("{} is not an address mode", mode);
+    sampler.address[axis] = static_cast<trace::AddressMode>(mode);
+  }
+  const unsigned filter = descriptor.filterMode;
+  if (filter > CU_TR_FILTER_MODE_LINEAR) fail("{} is not a filter mode", filter);
+  sampler.filter = static_cast<trace::Filter>(filter);
+  sampler.flags = descriptor.flags;
+  sampler.max_anisotropy = descriptor.maxAnisotropy;
+  std::ranges::copy(descriptor.borderColor, sampler.border.begin());
+  return sampler;
+}
+
+CUDA_TEXTURE_DESC to_descriptor(const trace::Sampler& sampler) {
+  CUDA_TEXTURE_DESC descriptor{};
+  for (size_t axis = 0; axis < sampler.address.size(); ++axis) {
+    descriptor.addressMode[axis] = static_cast<CUaddress_mode>(sampler.address[axis]);
+  }
+  descriptor.filterMode = static_cast<CUfilter_mode>(sampler.filter);
+  descriptor.flags = sampler.flags;
+  descriptor.maxAnisotropy = sampler.max_anisotropy;
+  std::ranges::copy(sampler.border, descriptor.borderColor);
+  return descriptor;
+}
+
+trace::Object to_object(const CUDA_RESOURCE_DESC& resource, const CUDA_TEXTURE_DESC* texture,
+                        const MemoryLookup& lookup) {
+  trace::Object object;
+  if (texture != nullptr) {
+    object.sampler = to_sampler(*texture);
+  } else if (resource.resType != CU_RESOURCE_TYPE_ARRAY) {
+    fail("a surface needs an array");
+  }
+  switch (resource.resType) {
+    case CU_RESOURCE_TYPE_ARRAY: {
+      const std::optional<Memory> memory = lookup.find(resource.res.array.hArray);
+      if (!memory) fail<Unsupported>("a texture or surface names an unknown array");
+      object.resource = memory->id;
+      return object;
+    }
+    case CU_RESOURCE_TYPE_LINEAR: {
+      const auto& linear = resource.res.linear;
+      const image::TexelFormat format = to_format(linear.format, linear.numChannels);
+      object.view = {.format = format, .width = linear.sizeInBytes / format.bytes()};
+      object.resource = place_view(*object.view, linear.devPtr, lookup);
+      return object;
+    }
+    case CU_RESOURCE_TYPE_PITCH2D: {
+      const auto& pitched = resource.res.pitch2D;
+      if (pitched.height == 0) fail("a texture has no rows");
+      object.view = {.format = to_format(pitched.format, pitched.numChannels),
+                     .width = pitched.width,
+                     .height = pitched.height,
+                     .pitch = pitched.pitchInBytes};
+      object.resource = place_view(*object.view, pitched.devPtr, lookup);
+      return object;
+    }
+    case CU_RESOURCE_TYPE_MIPMAPPED_ARRAY: fail<Unsupported>("mipmapped textures are not supported");
+  }
+  fail("{} is not a resource type", static_cast<unsigned>(resource.resType));
+}
+
+CUDA_RESOURCE_DESC to_descriptor(const Memory& memory, const std::optional<trace::LinearView>& view) {
+  CUDA_RESOURCE_DESC descriptor{};
+  if (!view) {
+    descriptor.resType = CU_RESOURCE_TYPE_ARRAY;
+    descriptor.res.array = {memory.array};
+  } else if (view->height == 0) {
+    descriptor.resType = CU_RESOURCE_TYPE_LINEAR;
+    descriptor.res.linear = {memory.address + view->offset, to_code(view->format), view->format.channels,
+                             view->width * view->format.bytes()};
+  } else {
+    descriptor.resType = CU_RESOURCE_TYPE_PITCH2D;
+    descriptor.res.pitch2D = {memory.address + view->offset,
+                              to_code(view->format),
+                              view->format.channels,
+                              view->width,
+                              view->height,
+                              view->pitch};
+  }
+  return descriptor;
+}
+
+}  // namespace lockstep::cuda

@@ -1,0 +1,48 @@
+#include "cuda/loader.h"
+
+namespace lockstep::cuda {
+namespace {
+
+SharedLibrary open_library(const std::string& name) {
+  try {
+    return SharedLibrary(name);
+  } catch (const Unavailable& error) {
+    fail<Unavailable>("no CUDA driver: {}", error.what());
+  }
+}
+
+}  // namespace
+
+Driver open_driver(const std::string& library) {
+  const std::string name = library.empty() ? "libcuda.so.1" : library;
+  const SharedLibrary opened = open_library(name);
+  const Driver driver = Driver::load([&](const char* symbol) { return opened.find(symbol); });
+  if (driver.cuInit == nullptr) fail<Unavailable>("{} is not a CUDA driver: it has no cuInit", name);
+  if (const CUresult result = driver.cuInit(0); result != CUDA_SUCCESS) {
+    fail<Unavailable>("no CUDA device: cuInit of {} failed with {}", name, describe(driver, result));
+  }
+  int devices = 0;
+  if (attempt(driver.cuDeviceGetCount, &devices) != CUDA_SUCCESS || devices == 0) {
+    fail<Unavailable>("no CUDA device: {} finds none", name);
+  }
+  return driver;
+}
+
+std::string describe(const Driver& driver, CUresult result) {
+  const auto code = static_cast<unsigned>(result);
+  const char* name = nullptr;
+  if (attempt(driver.cuGetErrorName, result, &name) != CUDA_SUCCESS || name == nullptr) {
+    return fmt::format("CUDA error {}", code);
+  }
+  return fmt::format("{} ({})", name, code);
+}
+
+void check(const Driver& driver, const char* call, CUresult result) {
+  if (result == CUDA_SUCCESS) return;
+  if (result == CUDA_ERROR_NOT_SUPPORTED) {
+    fail<Unsupported>("the driver does not support {}: {}", call, describe(driver, result));
+  }
+  throw DriverError(fmt::format("{} failed with {}", call, describe(driver, result)), result);
+}
+
+}  // namespace lockstep::cuda

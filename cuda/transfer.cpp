@@ -1,0 +1,277 @@
+// Copies and fills. Arrays, textures and surfaces are in descriptors.cpp.
+
+#include "cuda/transfer.h"
+
+#include "base/error.h"
+
+namespace lockstep::cuda {
+namespace {
+
+using trace::Extent;
+using trace::Place;
+
+/// start + count * stride, which must not wrap around.
+uint64_t advance(uint64_t start, uint64_t count, uint64_t stride) {
+  uint64_t result = 0;
+  if (__builtin_mul_overflow(count, stride, &result) || __builtin_add_overflow(result, start, &result)) {
+    fail("a copy or fill reaches past the end of the address space");
+  }
+  return result;
+}
+
+bool is_empty(const Extent& extent) {
+  return extent.width == 0 || extent.height == 0 || extent.depth == 0;
+}
+
+uint64_t host_or_device(CUmemorytype type, const void* host, CUdeviceptr device) {
+  return type == CU_MEMORYTYPE_HOST ? reinterpret_cast<uintptr_t>(host) : device;
+}
+
+Endpoint source(const CUDA_MEMCPY3D& copy) {
+  return {.type = copy.srcMemoryType,
+          .address = host_or_device(copy.srcMemoryType, copy.srcHost, copy.srcDevice),
+          .array = copy.srcArray,
+          .x = copy.srcXInBytes,
+          .y = copy.srcY,
+          .z = copy.srcZ,
+          .pitch = copy.srcPitch,
+          .height = copy.srcHeight};
+}
+
+Endpoint destination(const CUDA_MEMCPY3D& copy) {
+  return {.type = copy.dstMemoryType,
+          .address = host_or_device(copy.dstMemoryType, copy.dstHost, copy.dstDevice),
+          .array = copy.dstArray,
+          .x = copy.dstXInBytes,
+          .y = copy.dstY,
+          .z = copy.dstZ,
+          .pitch = copy.dstPitch,
+          .height = copy.dstHeight};
+}
+
+Endpoint with_pitches(Endpoint end, const Extent& extent) {
+  if (end.type == CU_MEMORYTYPE_ARRAY) return end;
+  if (end.pitch == 0) end.pitch = extent.width;
+  if (end.height == 0) end.height = extent.height;
+  return end;
+}
+
+Place place_in_array(const Endpoint& end, const Extent& extent, const MemoryLookup& lookup) {
+  const std::optional<Memory> memory = lookup.find(end.array);
+  if (!memory) fail<Unsupported>("a copy names an unknown array");
+  const trace::ArrayShape& shape = memory->shape;
+  if (!fits(end.x, extent.width, shape.row_bytes()) || !fits(end.y, extent.height, shape.rows()) ||
+      !fits(end.z, extent.depth, shape.slices())) {
+    fail("a copy reaches outside its array");
+  }
+  if (end.x % shape.format.bytes() != 0 || extent.width % shape.format.bytes() != 0) {
+    fail("a copy splits a texel of its array");
+  }
+  const uint64_t slice_pitch = shape.row_bytes() * shape.rows();
+  return {memory->id, end.x + end.y * shape.row_bytes() + end.z * slice_pitch, shape.row_bytes(),
+          slice_pitch};
+}
+
+/// A box in linear memory, on the host or the device.
+struct LinearBox {
+  uint64_t start = 0;
+  uint64_t end = 0;
+  uint64_t row_pitch = 0;
+  uint64_t slice_pitch = 0;
+};
+
+/// A pitch that the box never steps over is made the packed one, so that equal copies look equal.
+LinearBox linear_box(const Endpoint& given, const Extent& extent) {
+  const Endpoint end = with_pitches(given, extent);
+  const bool many_slices = extent.depth > 1;
+  const bool many_rows = extent.height > 1 || many_slices;
+  if (many_rows && end.pitch < extent.width)
+    fail("a pitch of {} is less than the width of {}", end.pitch, extent.width);
+  if (many_slices && end.height < extent.height) {
+    fail("slices of {} rows are less than the height of {}", end.height, extent.height);
+  }
+  LinearBox box;
+  box.start = advance(advance(end.address, end.x, 1), advance(end.y, end.z, end.height), end.pitch);
+  box.row_pitch = many_rows ? end.pitch : extent.width;
+  box.slice_pitch = advance(0, many_slices ? end.height : extent.height, box.row_pitch);
+  const uint64_t last_slice = advance(box.start, extent.depth - 1, box.slice_pitch);
+  box.end = advance(advance(last_slice, extent.height - 1, box.row_pitch), extent.width, 1);
+  return box;
+}
+
+/// Sets `host` if the place is on the host.
+Place locate(const Endpoint& end, const Extent& extent, const MemoryLookup& lookup, HostBox& host) {
+  if (end.type == CU_MEMORYTYPE_ARRAY) return place_in_array(end, extent, lookup);
+  if (end.type != CU_MEMORYTYPE_HOST && end.type != CU_MEMORYTYPE_DEVICE &&
+      end.type != CU_MEMORYTYPE_UNIFIED) {
+    fail("{} is not a memory type", static_cast<unsigned>(end.type));
+  }
+  if (end.address == 0) fail("a copy or fill has a null address");
+  const LinearBox box = linear_box(end, extent);
+  const std::optional<Memory> memory =
+      end.type == CU_MEMORYTYPE_HOST ? std::nullopt : lookup.find(CUdeviceptr{box.start});
+  if (!memory) {
+    if (end.type == CU_MEMORYTYPE_DEVICE) fail<Unsupported>("no allocation holds address {:#x}", box.start);
+    host = {reinterpret_cast<uint8_t*>(box.start), box.row_pitch, box.slice_pitch};
+    return {};
+  }
+  if (box.end - memory->address > memory->size) {
+    fail("a copy or fill at {:#x} reaches outside its allocation", box.start);
+  }
+  return {memory->id, box.start - memory->address, box.row_pitch, box.slice_pitch};
+}
+
+/// Calls visit(row, offset in the packed box, bytes), as few times as the box allows.
+template <class Visit>
+void for_each_row(const HostBox& box, const Extent& extent, const Visit& visit) {
+  if (is_empty(extent)) return;
+  if (box.is_packed(extent)) return visit(box.start, 0, extent.bytes());
+  for (uint64_t z = 0; z < extent.depth; ++z) {
+    for (uint64_t y = 0; y < extent.height; ++y) {
+      visit(box.start + y * box.row_pitch + z * box.slice_pitch, (z * extent.height + y) * extent.width,
+            extent.width);
+    }
+  }
+}
+
+/// The fields that the 2D and 3D descriptors share.
+template <class To, class From>
+To common_fields(const From& from) {
+  To to{};
+  to.srcXInBytes = from.srcXInBytes;
+  to.srcY = from.srcY;
+  to.srcMemoryType = from.srcMemoryType;
+  to.srcHost = from.srcHost;
+  to.srcDevice = from.srcDevice;
+  to.srcArray = from.srcArray;
+  to.srcPitch = from.srcPitch;
+  to.dstXInBytes = from.dstXInBytes;
+  to.dstY = from.dstY;
+  to.dstMemoryType = from.dstMemoryType;
+  to.dstHost = from.dstHost;
+  to.dstDevice = from.dstDevice;
+  to.dstArray = from.dstArray;
+  to.dstPitch = from.dstPitch;
+  to.WidthInBytes = from.WidthInBytes;
+  to.Height = from.Height;
+  return to;
+}
+
+}  // namespace
+
+Endpoint on_host(const void* pointer) {
+  return {.type = CU_MEMORYTYPE_HOST, .address = reinterpret_cast<uintptr_t>(pointer)};
+}
+
+Endpoint on_device(CUdeviceptr address) {
+  return {.type = CU_MEMORYTYPE_DEVICE, .address = address};
+}
+
+Endpoint unified(CUdeviceptr address) {
+  return {.type = CU_MEMORYTYPE_UNIFIED, .address = address};
+}
+
+Endpoint in_array(CUarray array, uint64_t offset) {
+  return {.type = CU_MEMORYTYPE_ARRAY, .array = array, .x = offset};
+}
+
+CUDA_MEMCPY3D to_memcpy(const Endpoint& from, const Endpoint& to, const Extent& extent) {
+  const Endpoint src = with_pitches(from, extent);
+  const Endpoint dst = with_pitches(to, extent);
+  const auto host = [](const Endpoint& end) {
+    return end.type == CU_MEMORYTYPE_HOST ? reinterpret_cast<void*>(end.address) : nullptr;
+  };
+  const auto device = [](const Endpoint& end) { return end.type == CU_MEMORYTYPE_HOST ? 0 : end.address; };
+  return {.srcXInBytes = src.x,
+          .srcY = src.y,
+          .srcZ = src.z,
+          .srcMemoryType = src.type,
+          .srcHost = host(src),
+          .srcDevice = device(src),
+          .srcArray = src.array,
+          .srcPitch = src.pitch,
+          .srcHeight = src.height,
+          .dstXInBytes = dst.x,
+          .dstY = dst.y,
+          .dstZ = dst.z,
+          .dstMemoryType = dst.type,
+          .dstHost = host(dst),
+          .dstDevice = device(dst),
+          .dstArray = dst.array,
+          .dstPitch = dst.pitch,
+          .dstHeight = dst.height,
+          .WidthInBytes = extent.width,
+          .Height = extent.height,
+          .Depth = extent.depth};
+}
+
+CUDA_MEMCPY3D widen(const CUDA_MEMCPY2D& copy) {
+  auto wide = common_fields<CUDA_MEMCPY3D>(copy);
+  wide.Depth = 1;
+  return wide;
+}
+
+CUDA_MEMCPY2D narrow(const CUDA_MEMCPY3D& copy) {
+  return common_fields<CUDA_MEMCPY2D>(copy);
+}
+
+bool HostBox::is_packed(const Extent& extent) const {
+  return (extent.height <= 1 || row_pitch == extent.width) &&
+         (extent.depth <= 1 || slice_pitch == extent.width * extent.height);
+}
+
+void pack(const HostBox& from, const Extent& extent, MutableByteView packed) {
+  for_each_row(from, extent, [&](const uint8_t* row, uint64_t offset, uint64_t size) {
+    std::memcpy(packed.data() + offset, row, size);
+  });
+}
+
+void unpack(ByteView packed, const Extent& extent, const HostBox& to) {
+  for_each_row(to, extent, [&](uint8_t* row, uint64_t offset, uint64_t size) {
+    std::memcpy(row, packed.data() + offset, size);
+  });
+}
+
+Transfer to_transfer(const CUDA_MEMCPY3D& copy, const MemoryLookup& lookup) {
+  Transfer transfer;
+  transfer.copy.extent = {copy.WidthInBytes, copy.Height, copy.Depth};
+  if (is_empty(transfer.copy.extent)) return transfer;
+  if (copy.srcLOD != 0 || copy.dstLOD != 0) fail("a copy names a level of detail");
+  transfer.copy.from = locate(source(copy), transfer.copy.extent, lookup, transfer.host_from);
+  transfer.copy.to = locate(destination(copy), transfer.copy.extent, lookup, transfer.host_to);
+  return transfer;
+}
+
+trace::Fill to_fill(CUdeviceptr address, uint64_t pitch, uint32_t value, uint8_t value_size, uint64_t count,
+                    uint64_t height, const MemoryLookup& lookup) {
+  trace::Fill fill{
+      .extent = {advance(0, count, value_size), height}, .value = value, .value_size = value_size};
+  if (is_empty(fill.extent)) return fill;
+  if (address % value_size != 0 || (height > 1 && pitch % value_size != 0)) {
+    fail("a fill of {}-byte values is not aligned", value_size);
+  }
+  HostBox unused;
+  fill.to =
+      locate({.type = CU_MEMORYTYPE_DEVICE, .address = address, .pitch = pitch}, fill.extent, lookup, unused);
+  return fill;
+}
+
+Endpoint to_endpoint(const Memory& memory, const Place& place, const Extent& extent) {
+  if (memory.array != nullptr) {
+    const uint64_t row = place.offset / memory.shape.row_bytes();
+    Endpoint end = in_array(memory.array, place.offset % memory.shape.row_bytes());
+    end.y = row % memory.shape.rows();
+    end.z = row / memory.shape.rows();
+    return end;
+  }
+  Endpoint end = on_device(memory.address + place.offset);
+  if (extent.height > 1) {
+    end.pitch = place.row_pitch;
+    if (extent.depth > 1 && place.row_pitch != 0) end.height = place.slice_pitch / place.row_pitch;
+  } else if (extent.depth > 1) {
+    end.pitch = place.slice_pitch;
+  }
+  return end;
+}
+
+}  // namespace lockstep::cuda
