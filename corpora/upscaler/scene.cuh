@@ -10,6 +10,7 @@ namespace lockstep::corpus::upscaler {
 constexpr float kShore = 0.68f;
 constexpr float kSunX = 0.3f;
 constexpr float kSunY = 0.36f;
+constexpr float kSkySpeed = 0.0002f;
 
 struct Sample {
   float3 colour;
@@ -87,7 +88,7 @@ __device__ inline Sample landscape(float x, float y, float time, uint32_t seed) 
       return {mix(rock, float3{0.75f, 0.27f, 0.24f}, mist), {-speed, 0.0f}, mix(0.3f, 0.9f, far)};
     }
   }
-  return {sky(x, y, seed), {0.0f, 0.0f}, 1.0f};
+  return {sky(fmaf(time, kSkySpeed, x), y, seed), {-kSkySpeed, 0.0f}, 1.0f};
 }
 
 /// Paints a striped balloon, if it covers the point. Later calls lie in front.
