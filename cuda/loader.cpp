@@ -37,6 +37,12 @@ std::string describe(const Driver& driver, CUresult result) {
   return fmt::format("{} ({})", name, code);
 }
 
+bool is_fault(CUresult result) {
+  return result == CUDA_ERROR_ILLEGAL_ADDRESS || result == CUDA_ERROR_LAUNCH_TIMEOUT ||
+         result == CUDA_ERROR_ASSERT ||
+         (result >= CUDA_ERROR_HARDWARE_STACK_ERROR && result <= CUDA_ERROR_LAUNCH_FAILED);
+}
+
 void check(const Driver& driver, const char* call, CUresult result) {
   if (result == CUDA_SUCCESS) return;
   if (result == CUDA_ERROR_NOT_SUPPORTED) {

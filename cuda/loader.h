@@ -29,6 +29,9 @@ Driver open_driver(const std::string& library);
 /// As in "CUDA_ERROR_INVALID_VALUE (1)".
 std::string describe(const Driver& driver, CUresult result);
 
+/// Whether `result` means that a kernel ran and went wrong. Every later call in its context fails too.
+bool is_fault(CUresult result);
+
 /// Throws Unsupported for CUDA_ERROR_NOT_SUPPORTED, and DriverError for any other failure.
 void check(const Driver& driver, const char* call, CUresult result);
 

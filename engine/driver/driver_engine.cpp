@@ -1,0 +1,207 @@
+#include "engine/driver/driver_engine.h"
+
+#include "cuda/fingerprinter.h"
+#include "engine/driver/address_space.h"
+#include "engine/driver/copies.h"
+#include "engine/driver/modules.h"
+#include "engine/driver/objects.h"
+
+namespace lockstep::engine::driver {
+namespace {
+
+using namespace cuda;
+using trace::ResourceId;
+
+CUdevice first_device(const Driver& driver) {
+  CUdevice device = 0;
+  LOCKSTEP_CU(driver, cuDeviceGet, &device, 0);
+  return device;
+}
+
+Owned<CUcontext> create_context(const Driver& driver, CUdevice device) {
+  CUcontext context = nullptr;
+  LOCKSTEP_CU(driver, cuCtxCreate, &context, 0, device);
+  return {context, driver.cuCtxDestroy};
+}
+
+class DriverEngine final : public Engine {
+ public:
+  explicit DriverEngine(const Settings& settings)
+      : driver_(open_driver(settings.library)),
+        device_(first_device(driver_)),
+        // Claimed when relocating too, so that a pointer left as recorded faults instead of hitting
+        // something.
+        claims_(driver_, settings.ranges),
+        context_(create_context(driver_, device_)),
+        addresses_(driver_, device_, claims_, settings.relocate),
+        modules_(driver_),
+        objects_(driver_, settings.relocate),
+        fingerprinter_(driver_) {}
+
+  ~DriverEngine() override { attempt(driver_.cuCtxSetCurrent, context_.get()); }
+
+  Description describe() const override {
+    std::array<char, 256> name{};
+    int major = 0;
+    int minor = 0;
+    int version = 0;
+    LOCKSTEP_CU(driver_, cuDeviceGetName, name.data(), static_cast<int>(name.size() - 1), device_);
+    LOCKSTEP_CU(driver_, cuDeviceGetAttribute, &major, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, device_);
+    LOCKSTEP_CU(driver_, cuDeviceGetAttribute, &minor, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR, device_);
+    LOCKSTEP_CU(driver_, cuDriverGetVersion, &version);
+    return {name.data(), fmt::format("sm_{}{}", major, minor),
+            fmt::format("CUDA {}.{}", version / 1000, version % 1000 / 10)};
+  }
+
+  uint64_t reserve(const AddressRange& range) override {
+    return in_context([&] { return addresses_.reserve(range); });
+  }
+
+  void release(uint64_t address) override {
+    in_context([&] { addresses_.release(address); });
+  }
+
+  void create_buffer(ResourceId id, uint64_t address, uint64_t size) override {
+    to_completion([&] {
+      const Memory memory{id, size, address};
+      zero(driver_, memory);
+      add({memory});
+    });
+  }
+
+  void create_array(ResourceId id, const trace::ArrayShape& shape) override {
+    to_completion([&] {
+      const CUDA_ARRAY3D_DESCRIPTOR descriptor = to_descriptor(shape);
+      CUarray array = nullptr;
+      LOCKSTEP_CU(driver_, cuArray3DCreate, &array, &descriptor);
+      Resource resource{{id, shape.bytes(), 0, array, shape}, {array, driver_.cuArrayDestroy}};
+      zero(driver_, resource.memory);
+      add(std::move(resource));
+    });
+  }
+
+  AddressRange bind_variable(ResourceId id, trace::ModuleId module, const std::string& name) override {
+    return in_context([&] {
+      const AddressRange range = modules_.variable(module, name);
+      add({{id, range.size, range.start}});
+      return range;
+    });
+  }
+
+  void destroy_resource(ResourceId id) override {
+    in_context([&] {
+      fingerprinter_.untrack(id);
+      resources_.erase(id);
+    });
+  }
+
+  void load_module(trace::ModuleId id, ByteView image) override {
+    to_completion([&] { modules_.load(id, image); });
+  }
+
+  void unload_module(trace::ModuleId id) override {
+    in_context([&] { modules_.unload(id); });
+  }
+
+  uint64_t create_object(const trace::Object& object) override {
+    return in_context([&] { return objects_.create(object, memory_of(object.resource)); });
+  }
+
+  void destroy_object(uint64_t handle) override {
+    in_context([&] { objects_.destroy(handle); });
+  }
+
+  void launch(const trace::Kernel& kernel, const trace::Launch& launch) override {
+    in_context([&] { modules_.launch(kernel, launch); });
+  }
+
+  void copy(const trace::Copy& copy, MutableByteView host) override {
+    const auto side = [&](const trace::Place& place) {
+      if (!place.on_host()) return Side{&memory_of(place.resource), place};
+      if (host.size() < copy.extent.bytes()) fail("a copy has too few bytes on the host");
+      return Side{.host = host.data()};
+    };
+    to_completion([&] { copy_box(driver_, side(copy.from), side(copy.to), copy.extent); });
+  }
+
+  void fill(const trace::Fill& fill) override {
+    to_completion([&] { fill_box(driver_, memory_of(fill.to.resource), fill); });
+  }
+
+  void read(ResourceId id, uint64_t offset, MutableByteView into) override {
+    in_context([&] { download(driver_, memory_of(id), offset, into); });
+  }
+
+  void write(ResourceId id, uint64_t offset, ByteView bytes) override {
+    to_completion([&] { upload(driver_, memory_of(id), offset, bytes); });
+  }
+
+  std::vector<trace::PageChange> changed_pages() override {
+    return in_context([&] { return fingerprinter_.sweep(); });
+  }
+
+ private:
+  struct Resource {
+    Memory memory;
+    Owned<CUarray> array;
+  };
+
+  /// Runs `work` in this engine's context, from any thread. What the driver refuses is Unsupported: the
+  /// recorded call succeeded, so it is this device that cannot do it.
+  template <class Work>
+  std::invoke_result_t<Work> in_context(const Work& work) {
+    try {
+      LOCKSTEP_CU(driver_, cuCtxSetCurrent, context_.get());
+      return work();
+    } catch (const DriverError& error) {
+      if (is_fault(error.result())) throw Fault(error.what());
+      throw Unsupported(error.what());
+    }
+  }
+
+  /// For work that may go on after the driver's call returns.
+  template <class Work>
+  void to_completion(const Work& work) {
+    in_context([&] {
+      work();
+      LOCKSTEP_CU(driver_, cuCtxSynchronize);
+    });
+  }
+
+  void add(Resource resource) {
+    const ResourceId id = resource.memory.id;
+    fingerprinter_.track(resource.memory);
+    resources_.emplace(id, std::move(resource));
+  }
+
+  const Memory& memory_of(ResourceId id) const {
+    const auto found = resources_.find(id);
+    if (found == resources_.end()) fail<Unsupported>("resource {} was not created", id);
+    return found->second.memory;
+  }
+
+  // Each member may use only those above it.
+  Driver driver_;
+  CUdevice device_;
+  Claims claims_;
+  Owned<CUcontext> context_;
+  AddressSpace addresses_;
+  Modules modules_;
+  std::unordered_map<ResourceId, Resource> resources_;
+  Objects objects_;
+  Fingerprinter fingerprinter_;
+};
+
+}  // namespace
+
+std::unique_ptr<Engine> create(const Settings& settings) {
+  try {
+    return std::make_unique<DriverEngine>(settings);
+  } catch (const Unavailable&) {
+    throw;
+  } catch (const Error& error) {
+    fail<Unavailable>("the CUDA device cannot be used: {}", error.what());
+  }
+}
+
+}  // namespace lockstep::engine::driver

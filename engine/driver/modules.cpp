@@ -1,0 +1,160 @@
+#include "engine/driver/modules.h"
+
+#include <algorithm>
+
+namespace lockstep::engine::driver {
+namespace {
+
+using namespace cuda;
+
+std::optional<std::vector<trace::Parameter>> query_parameters(const Driver& driver, CUfunction function) {
+  std::vector<trace::Parameter> parameters;
+  while (true) {
+    size_t offset = 0;
+    size_t size = 0;
+    const CUresult result = attempt(driver.cuFuncGetParamInfo, function, parameters.size(), &offset, &size);
+    if (result == CUDA_ERROR_NOT_SUPPORTED) return std::nullopt;
+    if (result == CUDA_ERROR_INVALID_VALUE) return parameters;
+    check(driver, "cuFuncGetParamInfo", result);
+    parameters.push_back({static_cast<uint32_t>(offset), static_cast<uint32_t>(size)});
+  }
+}
+
+void check_layout(const trace::Kernel& recorded, const std::vector<trace::Parameter>& loaded) {
+  if (loaded.size() != recorded.parameters.size()) {
+    fail<Unsupported>("kernel {} takes {} parameters, but {} were recorded", recorded.name, loaded.size(),
+                      recorded.parameters.size());
+  }
+  const auto [is, was] = std::ranges::mismatch(loaded, recorded.parameters);
+  if (is != loaded.end()) {
+    fail<Unsupported>("parameter {} of kernel {} has {} bytes at offset {}, but was recorded with {} at {}",
+                      is - loaded.begin(), recorded.name, is->size, is->offset, was->size, was->offset);
+  }
+}
+
+/// One pointer for each parameter. Every driver takes these, whereas ZLUDA refuses a block in `extra`.
+std::vector<void*> split(const trace::Kernel& kernel, const Bytes& block) {
+  std::vector<void*> pointers;
+  pointers.reserve(kernel.parameters.size());
+  for (const trace::Parameter& parameter : kernel.parameters) {
+    if (!fits(parameter.offset, parameter.size, block.size())) {
+      fail("a launch of {} has too few parameter bytes", kernel.name);
+    }
+    pointers.push_back(const_cast<uint8_t*>(block.data()) + parameter.offset);
+  }
+  return pointers;
+}
+
+/// Uses the oldest call that can express the launch.
+CUresult start(const Driver& driver, CUfunction function, const trace::Launch& launch, void** parameters) {
+  const trace::Dim3& grid = launch.grid;
+  const trace::Dim3& block = launch.block;
+  if (launch.cluster) {
+    std::array<CUlaunchAttribute, 2> attributes{
+        {{CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION}, {CU_LAUNCH_ATTRIBUTE_COOPERATIVE}}};
+    attributes[0].value.clusterDim = {launch.cluster->x, launch.cluster->y, launch.cluster->z};
+    attributes[1].value.cooperative = 1;
+    const CUlaunchConfig config{grid.x,
+                                grid.y,
+                                grid.z,
+                                block.x,
+                                block.y,
+                                block.z,
+                                launch.shared_bytes,
+                                nullptr,
+                                attributes.data(),
+                                launch.cooperative ? 2U : 1U};
+    return attempt(driver.cuLaunchKernelEx, &config, function, parameters, nullptr);
+  }
+  if (launch.cooperative) {
+    return attempt(driver.cuLaunchCooperativeKernel, function, grid.x, grid.y, grid.z, block.x, block.y,
+                   block.z, launch.shared_bytes, nullptr, parameters);
+  }
+  return attempt(driver.cuLaunchKernel, function, grid.x, grid.y, grid.z, block.x, block.y, block.z,
+                 launch.shared_bytes, nullptr, parameters, nullptr);
+}
+
+}  // namespace
+
+void Modules::load(trace::ModuleId id, ByteView image) {
+  modules_.insert_or_assign(id, Module{load_module(driver_, image)});
+}
+
+void Modules::unload(trace::ModuleId id) {
+  modules_.erase(id);
+}
+
+AddressRange Modules::variable(trace::ModuleId module, const std::string& name) {
+  CUdeviceptr address = 0;
+  size_t size = 0;
+  const CUresult result =
+      attempt(driver_.cuModuleGetGlobal, &address, &size, find(module).handle.get(), name.c_str());
+  if (result != CUDA_SUCCESS)
+    fail<Unsupported>("the driver cannot find variable {}: {}", name, describe(driver_, result));
+  return {address, size};
+}
+
+void Modules::launch(const trace::Kernel& kernel, const trace::Launch& launch) {
+  Function& function = find(kernel);
+  if (function.parameters) check_layout(kernel, *function.parameters);
+  set_attributes(function, launch.attributes);
+  std::vector<void*> parameters = split(kernel, launch.parameters);
+
+  CUresult result = start(driver_, function.handle, launch, parameters.data());
+  const bool started = result == CUDA_SUCCESS;
+  if (started) result = attempt(driver_.cuCtxSynchronize);
+  if (result == CUDA_SUCCESS) return;
+  // A driver that runs kernels at once reports their faults from the launch call.
+  if (is_fault(result) || (started && result != CUDA_ERROR_NOT_SUPPORTED)) {
+    fail<Fault>("kernel {} failed with {}", kernel.name, describe(driver_, result));
+  }
+  fail<Unsupported>("the driver refused to launch {}: {}", kernel.name, describe(driver_, result));
+}
+
+Modules::Module& Modules::find(trace::ModuleId id) {
+  const auto found = modules_.find(id);
+  if (found == modules_.end()) fail<Unsupported>("module {} is not loaded", id);
+  return found->second;
+}
+
+Modules::Function& Modules::find(const trace::Kernel& kernel) {
+  Module& module = find(kernel.module);
+  if (const auto known = module.functions.find(kernel.name); known != module.functions.end())
+    return known->second;
+  CUfunction handle = nullptr;
+  const CUresult result =
+      attempt(driver_.cuModuleGetFunction, &handle, module.handle.get(), kernel.name.c_str());
+  if (result != CUDA_SUCCESS) {
+    fail<Unsupported>("the driver cannot load kernel {}: {}", kernel.name, describe(driver_, result));
+  }
+  return module.functions.emplace(kernel.name, Function{handle, query_parameters(driver_, handle)})
+      .first->second;
+}
+
+void Modules::set_attributes(Function& function, std::span<const trace::FunctionAttribute> wanted) const {
+  const auto set = [&](uint32_t id, int value) {
+    const auto attribute = static_cast<CUfunction_attribute>(id);
+    auto known = function.attributes.find(id);
+    CUresult result = CUDA_SUCCESS;
+    if (known == function.attributes.end()) {
+      int initial = 0;
+      result = attempt(driver_.cuFuncGetAttribute, &initial, attribute, function.handle);
+      if (result == CUDA_SUCCESS) known = function.attributes.emplace(id, Attribute{initial, initial}).first;
+    }
+    if (result == CUDA_SUCCESS && known->second.current != value) {
+      result = attempt(driver_.cuFuncSetAttribute, function.handle, attribute, value);
+    }
+    if (result != CUDA_SUCCESS) {
+      fail<Unsupported>("the driver refused {} for function attribute {}: {}", value, id,
+                        describe(driver_, result));
+    }
+    known->second.current = value;
+  };
+  for (const auto& [id, attribute] : function.attributes) {
+    if (std::ranges::find(wanted, id, &trace::FunctionAttribute::id) == wanted.end())
+      set(id, attribute.initial);
+  }
+  for (const trace::FunctionAttribute& attribute : wanted) set(attribute.id, attribute.value);
+}
+
+}  // namespace lockstep::engine::driver

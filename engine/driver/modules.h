@@ -1,0 +1,53 @@
+#pragma once
+
+#include <map>
+#include <optional>
+#include <unordered_map>
+
+#include "cuda/owned.h"
+#include "engine/engine.h"
+
+namespace lockstep::engine::driver {
+
+/// The loaded modules, and launches of their kernels.
+class Modules {
+ public:
+  explicit Modules(const cuda::Driver& driver) : driver_(driver) {}
+
+  void load(trace::ModuleId id, ByteView image);
+  void unload(trace::ModuleId id);
+
+  AddressRange variable(trace::ModuleId module, const std::string& name);
+
+  /// As Engine::launch.
+  void launch(const trace::Kernel& kernel, const trace::Launch& launch);
+
+ private:
+  struct Attribute {
+    int initial = 0;
+    int current = 0;
+  };
+
+  struct Function {
+    cuda::CUfunction handle = nullptr;
+    /// Nothing if the driver cannot tell.
+    std::optional<std::vector<trace::Parameter>> parameters;
+    /// Those that any launch has set.
+    std::map<uint32_t, Attribute> attributes;
+  };
+
+  struct Module {
+    cuda::Owned<cuda::CUmodule> handle;
+    std::unordered_map<std::string, Function> functions;
+  };
+
+  Module& find(trace::ModuleId id);
+  Function& find(const trace::Kernel& kernel);
+  /// Launches replay in any order, so attributes that this one lacks go back to their initial values.
+  void set_attributes(Function& function, std::span<const trace::FunctionAttribute> wanted) const;
+
+  const cuda::Driver& driver_;
+  std::unordered_map<trace::ModuleId, Module> modules_;
+};
+
+}  // namespace lockstep::engine::driver
