@@ -56,6 +56,7 @@ Endpoint with_pitches(Endpoint end, const Extent& extent) {
   return end;
 }
 
+/// The box may split texels: NVIDIA's driver allows that, though its manual does not.
 Place place_in_array(const Endpoint& end, const Extent& extent, const MemoryLookup& lookup) {
   const std::optional<Memory> memory = lookup.find(end.array);
   if (!memory) fail<Unsupported>("a copy names an unknown array");
@@ -63,9 +64,6 @@ Place place_in_array(const Endpoint& end, const Extent& extent, const MemoryLook
   if (!fits(end.x, extent.width, shape.row_bytes()) || !fits(end.y, extent.height, shape.rows()) ||
       !fits(end.z, extent.depth, shape.slices())) {
     fail("a copy reaches outside its array");
-  }
-  if (end.x % shape.format.bytes() != 0 || extent.width % shape.format.bytes() != 0) {
-    fail("a copy splits a texel of its array");
   }
   const uint64_t slice_pitch = shape.row_bytes() * shape.rows();
   return {memory->id, end.x + end.y * shape.row_bytes() + end.z * slice_pitch, shape.row_bytes(),
