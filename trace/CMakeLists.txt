@@ -1,1 +1,11 @@
+set(schema ${PROJECT_SOURCE_DIR}/schemas/trace.fbs)
+add_custom_command(
+  OUTPUT ${LOCKSTEP_GENERATED}/trace_generated.h
+  COMMAND ${FLATC} --cpp --scoped-enums -o ${LOCKSTEP_GENERATED} ${schema}
+  DEPENDS ${schema})
+
 lockstep_library(trace PUBLIC lockstep_base lockstep_image PRIVATE PkgConfig::zstd)
+target_sources(lockstep_trace PRIVATE ${LOCKSTEP_GENERATED}/trace_generated.h)
+target_include_directories(lockstep_trace SYSTEM PRIVATE ${FLATBUFFERS_INCLUDE_DIR})
+# Its loops over byte planes are vectorised only at this level.
+set_source_files_properties(compression.cpp PROPERTIES COMPILE_OPTIONS -O3)

@@ -40,6 +40,8 @@ struct Device {
   std::string architecture;  ///< As in "sm_90".
   std::string driver;        ///< As in "CUDA 13.0".
   uint64_t memory = 0;
+
+  friend bool operator==(const Device&, const Device&) = default;
 };
 
 /// One call of the driver API.
@@ -56,6 +58,8 @@ struct Ending {
   int32_t exit_code = 0;  ///< 128 + the signal, if one killed it.
   std::string reason;     ///< Why it is not complete.
   std::vector<std::string> calls_in_flight;
+
+  friend bool operator==(const Ending&, const Ending&) = default;
 };
 
 struct Totals {
@@ -68,6 +72,8 @@ struct Totals {
   uint64_t kernels = 0;
   uint64_t pages = 0;
   std::vector<std::string> unmodelled;  ///< The distinct names in UnmodelledCall and BlindSpot events.
+
+  friend bool operator==(const Totals&, const Totals&) = default;
 };
 
 }  // namespace lockstep::trace

@@ -1,0 +1,91 @@
+#include "trace/chunk.h"
+
+#include <algorithm>
+#include <array>
+
+#include "base/hash.h"
+
+namespace lockstep::trace {
+namespace {
+
+constexpr std::string_view magic = "LOCKSTEP";
+
+// The preamble and a chunk's header both are 16 bytes and their checksum. Seeding it with the offset
+// makes a chunk valid only in its own place.
+using Sealed = std::array<uint8_t, 24>;
+
+uint64_t checksum(const Sealed& bytes, uint64_t offset) {
+  return hash64(ByteView(bytes).first(16), offset);
+}
+
+void seal(Sealed& bytes, uint64_t offset) {
+  store(&bytes[16], checksum(bytes, offset));
+}
+
+bool is_sealed(const Sealed& bytes, uint64_t offset) {
+  return load<uint64_t>(&bytes[16]) == checksum(bytes, offset);
+}
+
+}  // namespace
+
+Bytes make_preamble(uint32_t version, uint32_t oldest_reader) {
+  Sealed preamble{};
+  std::ranges::copy(magic, preamble.begin());
+  store(&preamble[8], version);
+  store(&preamble[12], oldest_reader);
+  seal(preamble, 0);
+  return {preamble.begin(), preamble.end()};
+}
+
+uint32_t read_preamble(const File& file) {
+  const std::string name = file.path().string();
+  Sealed preamble{};
+  file.read_at(0, MutableByteView(preamble).first(std::min(file.size(), preamble_size)));
+  if (!as_text(preamble).starts_with(magic)) fail("{} is not a Lockstep trace", name);
+  if (file.size() < preamble_size) fail("{} is cut off before its header", name);
+  if (!is_sealed(preamble, 0)) fail("{} is damaged at byte 0: wrong checksum", name);
+  const auto oldest_reader = load<uint32_t>(&preamble[12]);
+  if (oldest_reader > format_version) {
+    fail("{} needs a reader of format version {}, and this one reads {}: upgrade Lockstep", name,
+         oldest_reader, format_version);
+  }
+  return load<uint32_t>(&preamble[8]);
+}
+
+void append_chunk(Bytes& out, uint64_t offset, const Chunk& chunk) {
+  if (chunk.payload.size() > UINT32_MAX) fail("a chunk of {} bytes is too large", chunk.payload.size());
+  Sealed header{};
+  store(&header[0], chunk.kind);
+  store(&header[4], static_cast<uint32_t>(chunk.payload.size()));
+  store(&header[8], hash64(chunk.payload));
+  seal(header, offset);
+  out.insert(out.end(), header.begin(), header.end());
+  out.insert(out.end(), chunk.payload.begin(), chunk.payload.end());
+}
+
+std::optional<Chunk> read_chunk(const File& file, uint64_t offset) {
+  const uint64_t file_size = file.size();
+  if (!fits(offset, chunk_header_size, file_size)) return std::nullopt;
+  Sealed header{};
+  file.read_at(offset, header);
+  if (!is_sealed(header, offset)) fail("wrong checksum in a chunk's header");
+  const auto size = load<uint32_t>(&header[4]);
+  if (!fits(offset + chunk_header_size, size, file_size)) return std::nullopt;
+  Chunk chunk{load<ChunkKind>(&header[0]), Bytes(size)};
+  file.read_at(offset + chunk_header_size, chunk.payload);
+  if (hash64(chunk.payload) != load<uint64_t>(&header[8])) fail("wrong checksum in a chunk");
+  return chunk;
+}
+
+Bytes read_payload(const File& file, uint64_t offset, ChunkKind kind) {
+  std::optional<Chunk> chunk = read_chunk(file, offset);
+  if (!chunk) fail("the file ends inside a chunk");
+  if (chunk->kind != kind) fail("a chunk is of the wrong kind");
+  return std::move(chunk->payload);
+}
+
+std::string describe_damage(const File& file, uint64_t offset, const Error& error) {
+  return fmt::format("{} is damaged at byte {}: {}", file.path().string(), offset, error.what());
+}
+
+}  // namespace lockstep::trace

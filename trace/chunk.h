@@ -1,0 +1,58 @@
+#pragma once
+
+// The container: a preamble, then checksummed chunks. See docs/format.md.
+
+#include <optional>
+#include <string>
+
+#include "base/error.h"
+#include "base/file.h"
+
+namespace lockstep::trace {
+
+/// The version written, and the newest that can be read.
+constexpr uint32_t format_version = 1;
+
+constexpr uint64_t preamble_size = 24;
+constexpr uint64_t chunk_header_size = 24;
+constexpr uint64_t tail_size = chunk_header_size + sizeof(uint64_t);
+
+constexpr uint32_t four_letters(std::string_view name) {
+  return name[0] | name[1] << 8 | name[2] << 16 | name[3] << 24;
+}
+
+/// A reader skips kinds that it does not know.
+enum class ChunkKind : uint32_t {
+  header = four_letters("HEAD"),
+  device = four_letters("DEVC"),
+  page = four_letters("PAGE"),
+  events = four_letters("EVTS"),
+  calls = four_letters("CALL"),
+  ending = four_letters("DONE"),
+  index = four_letters("INDX"),
+  tail = four_letters("TAIL"),
+};
+
+struct Chunk {
+  ChunkKind kind{};
+  Bytes payload;
+};
+
+Bytes make_preamble(uint32_t version = format_version, uint32_t oldest_reader = 1);
+
+/// Returns the file's version. Throws unless it is a trace that this reader may open.
+uint32_t read_preamble(const File& file);
+
+/// Appends to `out` the chunk as it must look at byte `offset` of the file.
+void append_chunk(Bytes& out, uint64_t offset, const Chunk& chunk);
+
+/// Nothing when the file ends before the chunk does. Throws on a wrong checksum.
+std::optional<Chunk> read_chunk(const File& file, uint64_t offset);
+
+/// The payload of a chunk that has to be there.
+Bytes read_payload(const File& file, uint64_t offset, ChunkKind kind);
+
+/// One line for an error met in the chunk at `offset`.
+std::string describe_damage(const File& file, uint64_t offset, const Error& error);
+
+}  // namespace lockstep::trace

@@ -1,0 +1,85 @@
+#include "trace/reader.h"
+
+#include <algorithm>
+#include <array>
+
+#include "trace/chunk.h"
+#include "trace/compression.h"
+#include "trace/tables.h"
+
+namespace lockstep::trace {
+namespace {
+
+/// Runs `read`, adding the file and the place to whatever it finds wrong.
+template <class Read>
+auto at_chunk(const File& file, uint64_t offset, Read read) {
+  try {
+    return read();
+  } catch (const Error& error) {
+    throw Error(describe_damage(file, offset, error));
+  }
+}
+
+Bytes read_table(const File& file, uint64_t offset, ChunkKind kind) {
+  return at_chunk(file, offset, [&] { return decompress_table(read_payload(file, offset, kind)); });
+}
+
+}  // namespace
+
+Reader::Reader(const std::filesystem::path& path) : file_(File::open(path)), version_(read_preamble(file_)) {
+  header_ = decode_header(read_table(file_, preamble_size, ChunkKind::header));
+  if (std::optional<Index> index = read_index(file_)) {
+    index_ = std::move(*index);
+  } else {
+    Scan scan = scan_chunks(file_);
+    index_ = std::move(scan.index);
+    damage_ = std::move(scan.damage);
+  }
+  page_offsets_.reserve(index_.pages.size());
+  for (const PageEntry& page : index_.pages) page_offsets_.emplace(page.hash, page.offset);
+}
+
+void Reader::for_each_event(const std::function<bool(const Event&)>& visit) const {
+  for (const EventChunk& chunk : index_.event_chunks) {
+    if (!decode_events(read_table(file_, chunk.offset, ChunkKind::events), visit)) return;
+  }
+}
+
+void Reader::for_each_call(const std::function<void(const Call&)>& visit) const {
+  for (const uint64_t offset : index_.call_chunks)
+    decode_calls(read_table(file_, offset, ChunkKind::calls), visit);
+}
+
+bool Reader::has_page(const Hash& hash) const {
+  return hash == zero_page() || page_offsets_.contains(hash);
+}
+
+void Reader::read_page(const Hash& hash, MutableByteView into) const {
+  if (hash == zero_page()) {
+    std::ranges::fill(into, 0);
+    return;
+  }
+  const auto found = page_offsets_.find(hash);
+  if (found == page_offsets_.end()) fail("{} lacks the page {}", file_.path().string(), to_string(hash));
+  std::array<uint8_t, page_size> whole;
+  const MutableByteView page = into.size() == page_size ? into : MutableByteView(whole);
+  at_chunk(file_, found->second, [&] {
+    decompress_page(read_payload(file_, found->second, ChunkKind::page), page);
+    if (hash_page(page) != hash) fail("a page is not what its hash says");
+  });
+  if (page.data() != into.data()) std::copy_n(page.begin(), std::min(into.size(), page_size), into.begin());
+}
+
+Bytes Reader::read_blob(const Blob& blob) const {
+  if (blob.pages.size() != page_count(blob.size)) fail("{} holds a malformed blob", file_.path().string());
+  Bytes bytes(blob.size);
+  MutableByteView rest = bytes;
+  for (const Hash& hash : blob.pages) {
+    const MutableByteView page = rest.first(std::min(rest.size(), page_size));
+    read_page(hash, page);
+    rest = rest.subspan(page.size());
+  }
+  return bytes;
+}
+
+}  // namespace lockstep::trace

@@ -1,0 +1,65 @@
+#pragma once
+
+#include <map>
+
+#include "trace/event.h"
+
+namespace lockstep::trace {
+
+/// The limits of a trace; real programs stay far below them.
+constexpr uint64_t largest_resource = uint64_t{1} << 40;
+constexpr uint64_t highest_address = uint64_t{1} << 60;
+constexpr uint64_t largest_module = uint64_t{1} << 31;
+
+struct LiveResource {
+  Resource resource;
+  std::map<uint32_t, Hash> pages;  ///< Those that are not zero.
+
+  const Hash& page(uint32_t index) const;
+  void set_page(uint32_t index, const Hash& hash);
+};
+
+/// What exists after some prefix of a trace, and what it holds; found without executing anything.
+/// Events are validated on the way in, so that users of a State can trust ids, sizes and bounds.
+class State {
+ public:
+  /// Throws an Error if the event cannot follow the ones applied.
+  void validate(const Event& event) const;
+  /// Validates, then takes the event in.
+  void apply(const Event& event);
+
+  const std::map<ModuleId, Module>& modules() const { return modules_; }
+  const std::map<ResourceId, LiveResource>& resources() const { return resources_; }
+  /// An object may outlive its resource.
+  const std::map<uint64_t, Object>& objects() const { return objects_; }
+  /// Every kernel so far, those of unloaded modules too.
+  const std::map<KernelId, Kernel>& kernels() const { return kernels_; }
+  /// The first, if there has been one.
+  const std::optional<BlindSpot>& blind_spot() const { return blind_spot_; }
+
+  /// These throw when the id is not live.
+  const LiveResource& live(ResourceId id) const;
+  const Kernel& kernel(KernelId id) const;
+
+  /// The buffer or variable that holds `address`, or null.
+  const Resource* resource_at(uint64_t address) const;
+
+ private:
+  void validate_resource(const Resource& resource) const;
+  void validate_object(const Object& object) const;
+  void validate_step(const Step& step) const;
+  void validate_box(const Place& place, const Extent& extent) const;
+  void validate_pages(const std::vector<PageChange>& pages) const;
+  void require_module(ModuleId id) const;
+  void set_pages(const std::vector<PageChange>& pages);
+
+  std::map<ModuleId, Module> modules_;
+  std::map<ResourceId, LiveResource> resources_;
+  std::map<uint64_t, ResourceId> by_address_;
+  std::map<uint64_t, Object> objects_;
+  std::map<KernelId, Kernel> kernels_;
+  std::optional<BlindSpot> blind_spot_;
+  uint64_t last_step_ = 0;
+};
+
+}  // namespace lockstep::trace

@@ -1,0 +1,59 @@
+#pragma once
+
+// What the encoders and decoders of tables share.
+
+#include <trace_generated.h>
+
+#include "base/error.h"
+#include "base/hash.h"
+
+namespace lockstep::trace::tables {
+
+using Builder = flatbuffers::FlatBufferBuilder;
+using flatbuffers::Offset;
+
+template <class Root>
+Bytes finish(Builder& builder, Offset<Root> root) {
+  builder.Finish(root);
+  return {builder.GetBufferPointer(), builder.GetBufferPointer() + builder.GetSize()};
+}
+
+template <class Root>
+const Root& open(ByteView table) {
+  flatbuffers::Verifier verifier(table.data(), table.size());
+  if (!verifier.VerifyBuffer<Root>(nullptr)) fail("a table is malformed");
+  return *flatbuffers::GetRoot<Root>(table.data());
+}
+
+/// Writes a vector of our structs as one of the schema's, which have the same bytes.
+template <class Stored, class Ours>
+auto write_structs(Builder& builder, const std::vector<Ours>& items) {
+  static_assert(sizeof(Stored) == sizeof(Ours) && std::has_unique_object_representations_v<Ours>);
+  Stored* stored = nullptr;
+  const auto offset = builder.CreateUninitializedVectorOfStructs(items.size(), &stored);
+  if (!items.empty()) std::memcpy(static_cast<void*>(stored), items.data(), items.size() * sizeof(Ours));
+  return offset;
+}
+
+/// Copies bytewise, since the verifier does not promise that elements are aligned.
+template <class Ours, class Stored>
+std::vector<Ours> read_vector(const flatbuffers::Vector<Stored>* stored) {
+  static_assert(sizeof(std::remove_pointer_t<Stored>) == sizeof(Ours));
+  if (stored == nullptr || stored->size() == 0) return {};
+  std::vector<Ours> items(stored->size());
+  std::memcpy(static_cast<void*>(items.data()), stored->Data(), items.size() * sizeof(Ours));
+  return items;
+}
+
+inline std::string read(const flatbuffers::String* text) {
+  return text == nullptr ? std::string() : text->str();
+}
+
+/// Our enums list the same values in the same order as the schema's.
+template <class Ours, class Stored>
+Ours read_enum(Stored value) {
+  if (value > Stored::MAX) fail("a table holds the unknown code {}", static_cast<unsigned>(value));
+  return static_cast<Ours>(value);
+}
+
+}  // namespace lockstep::trace::tables
