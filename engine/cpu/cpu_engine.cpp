@@ -1,0 +1,174 @@
+#include "engine/cpu/cpu_engine.h"
+
+#include <algorithm>
+
+#include "engine/cpu/launcher.h"
+
+namespace lockstep::engine::cpu {
+namespace {
+
+template <class Map>
+auto& find_in(Map& map, uint32_t id, const char* kind) {
+  const auto found = map.find(id);
+  if (found == map.end()) fail("the cpu engine has no {} {}", kind, id);
+  return found->second;
+}
+
+template <class Body>
+void for_each_row(const trace::Extent& extent, Body body) {
+  if (extent.width == 0 || extent.height == 0) return;
+  for (uint64_t z = 0; z < extent.depth; ++z) {
+    for (uint64_t y = 0; y < extent.height; ++y) body(y, z);
+  }
+}
+
+uint64_t row_offset(const trace::Place& place, uint64_t y, uint64_t z) {
+  return place.offset + y * place.row_pitch + z * place.slice_pitch;
+}
+
+class CpuEngine final : public Engine {
+ public:
+  explicit CpuEngine(const Settings& settings)
+      : addresses_(settings.relocate), textures_(settings.relocate), launcher_(settings.time_limit) {}
+
+  Description describe() const override {
+    return {"Lockstep CPU", fmt::format("sm_{}", architecture), "PTX interpreter"};
+  }
+
+  uint64_t reserve(const AddressRange& range) override { return addresses_.reserve(range); }
+  void release(uint64_t address) override { addresses_.release(address); }
+
+  void create_buffer(trace::ResourceId id, uint64_t address, uint64_t size) override {
+    check_unused(id);
+    if (!addresses_.is_reserved({address, size}))
+      fail("a buffer at {:#x} lies in no reserved range", address);
+    auto storage = std::make_shared<Storage>(size);
+    addresses_.map(address, *storage, true);
+    resources_[id] = {std::move(storage), address};
+  }
+
+  void create_array(trace::ResourceId id, const trace::ArrayShape& shape) override {
+    check_unused(id);
+    if (!to_cuda_format(shape.format) || shape.width == 0 ||
+        shape.rows() * shape.slices() > UINT64_MAX / shape.row_bytes()) {
+      fail<Unsupported>("the cpu engine cannot make an array of {} x {} x {} texels of that format",
+                        shape.width, shape.height, shape.depth);
+    }
+    resources_[id] = {std::make_shared<Storage>(shape.bytes()), std::nullopt, shape};
+  }
+
+  AddressRange bind_variable(trace::ResourceId id, trace::ModuleId module, const std::string& name) override {
+    check_unused(id);
+    const auto& [address, storage] = find_in(modules_, module, "module").loaded->variable(name);
+    storage->forget_hashes();
+    resources_[id] = {storage};
+    return {address, storage->size()};
+  }
+
+  void destroy_resource(trace::ResourceId id) override {
+    const Resource& resource = find_in(resources_, id, "resource");
+    if (resource.buffer_address) addresses_.unmap(*resource.buffer_address);
+    textures_.detach(*resource.storage);
+    resources_.erase(id);
+  }
+
+  void load_module(trace::ModuleId id, ByteView image) override {
+    modules_[id] = {std::make_unique<LoadedModule>(image, addresses_)};
+  }
+
+  void unload_module(trace::ModuleId id) override { modules_.erase(id); }
+
+  uint64_t create_object(const trace::Object& object) override {
+    const Resource& resource = find_in(resources_, object.resource, "resource");
+    return textures_.add(object.handle, Texture(object, *resource.storage, resource.shape));
+  }
+
+  void destroy_object(uint64_t handle) override { textures_.remove(handle); }
+
+  void launch(const trace::Kernel& kernel, const trace::Launch& launch) override {
+    auto& [loaded, programs] = find_in(modules_, kernel.module, "module");
+    auto program = programs.find(kernel.name);
+    if (program == programs.end())
+      program = programs.emplace(kernel.name, decode_kernel(*loaded, kernel.name)).first;
+    launcher_.run({program->second, launch, addresses_, textures_});
+  }
+
+  void copy(const trace::Copy& copy, MutableByteView host) override {
+    const trace::Extent& extent = copy.extent;
+    for_each_row(extent, [&](uint64_t y, uint64_t z) {
+      const auto host_row = [&] {
+        const uint64_t offset = (z * extent.height + y) * extent.width;
+        if (!fits(offset, extent.width, host.size()))
+          fail("a copy is larger than its {} host bytes", host.size());
+        return host.subspan(offset, extent.width);
+      };
+      const ByteView from = copy.from.on_host()
+                                ? host_row()
+                                : storage(copy.from.resource).read(row_offset(copy.from, y, z), extent.width);
+      const MutableByteView to =
+          copy.to.on_host() ? host_row()
+                            : storage(copy.to.resource).write(row_offset(copy.to, y, z), extent.width);
+      std::memmove(to.data(), from.data(), extent.width);
+    });
+  }
+
+  void fill(const trace::Fill& fill) override {
+    if (!std::has_single_bit(fill.value_size) || fill.value_size > 4)
+      fail("a fill has values of {} bytes", fill.value_size);
+    std::array<uint8_t, 256> pattern{};
+    for (size_t i = 0; i < pattern.size(); ++i) pattern[i] = fill.value >> 8 * (i % fill.value_size);
+    for_each_row(fill.extent, [&](uint64_t y, uint64_t z) {
+      const MutableByteView row =
+          storage(fill.to.resource).write(row_offset(fill.to, y, z), fill.extent.width);
+      for (size_t at = 0; at < row.size(); at += pattern.size()) {
+        std::copy_n(pattern.begin(), std::min(pattern.size(), row.size() - at), &row[at]);
+      }
+    });
+  }
+
+  void read(trace::ResourceId id, uint64_t offset, MutableByteView into) override {
+    std::ranges::copy(storage(id).read(offset, into.size()), into.begin());
+  }
+
+  void write(trace::ResourceId id, uint64_t offset, ByteView bytes) override {
+    std::ranges::copy(bytes, storage(id).write(offset, bytes.size()).begin());
+  }
+
+  std::vector<trace::PageChange> changed_pages() override {
+    std::vector<trace::PageChange> changes;
+    for (const auto& [id, resource] : resources_) resource.storage->collect_changes(id, changes);
+    return changes;
+  }
+
+ private:
+  struct Resource {
+    std::shared_ptr<Storage> storage;  ///< A variable's is shared with its module.
+    std::optional<uint64_t> buffer_address;
+    std::optional<trace::ArrayShape> shape;
+  };
+
+  struct Module {
+    std::unique_ptr<LoadedModule> loaded;
+    std::map<std::string, Program> programs;  ///< Decoded at their first launch.
+  };
+
+  Storage& storage(trace::ResourceId id) { return *find_in(resources_, id, "resource").storage; }
+
+  void check_unused(trace::ResourceId id) const {
+    if (resources_.contains(id)) fail("the cpu engine already has a resource {}", id);
+  }
+
+  AddressSpace addresses_;
+  std::map<trace::ResourceId, Resource> resources_;
+  std::map<trace::ModuleId, Module> modules_;
+  Textures textures_;
+  Launcher launcher_;
+};
+
+}  // namespace
+
+std::unique_ptr<Engine> create(const Settings& settings) {
+  return std::make_unique<CpuEngine>(settings);
+}
+
+}  // namespace lockstep::engine::cpu

@@ -1,0 +1,337 @@
+#include "engine/cpu/decoder.h"
+
+#include <algorithm>
+
+#include "engine/cpu/instructions/definitions.h"
+
+namespace lockstep::engine::cpu {
+namespace {
+
+using ptx::OperandKind;
+
+constexpr std::array<std::pair<std::string_view, Type>, 17> type_names{{
+    {"pred", types::pred},
+    {"b8", {Type::bits, 1}},
+    {"b16", types::b16},
+    {"b32", types::b32},
+    {"b64", types::b64},
+    {"u8", {Type::unsigned_integer, 1}},
+    {"u16", {Type::unsigned_integer, 2}},
+    {"u32", types::u32},
+    {"u64", types::u64},
+    {"s8", {Type::signed_integer, 1}},
+    {"s16", {Type::signed_integer, 2}},
+    {"s32", types::s32},
+    {"s64", {Type::signed_integer, 8}},
+    {"f16", types::f16},
+    {"f16x2", types::f16x2},
+    {"f32", types::f32},
+    {"f64", types::f64},
+}};
+
+Definition find_definition(const ptx::Instruction& instruction) {
+  // Integers and floats share some opcodes.
+  const bool on_floats =
+      instruction.has("f16") || instruction.has("f16x2") || instruction.has("f32") || instruction.has("f64");
+  for (const Definitions& family :
+       {on_floats ? floating_instructions() : integer_instructions(), bit_instructions(),
+        comparison_instructions(), conversion_instructions(), memory_instructions(), control_instructions(),
+        warp_instructions(), matrix_instructions(), image_instructions()}) {
+    for (const auto& [opcode, definition] : family) {
+      if (opcode == instruction.opcode) return definition;
+    }
+  }
+  return nullptr;
+}
+
+}  // namespace
+
+Program decode_kernel(const LoadedModule& module, const std::string& name) {
+  const ptx::Function* kernel = module.tree().find_function(name);
+  if (kernel == nullptr || !kernel->is_kernel || !kernel->defined)
+    fail<Unsupported>("the module's PTX has no kernel {}", name);
+  try {
+    for (const ptx::Directive& directive : kernel->directives) {
+      if (directive.name == "reqnctapercluster" || directive.name == "explicitcluster") {
+        fail<Unsupported>("clusters are not supported");
+      }
+    }
+    Linker linker(module, *kernel);
+    for (uint32_t routine = 0; routine < linker.program().routines.size(); ++routine) {
+      Decoder(linker, routine).decode_routine();
+    }
+    return std::move(linker.program());
+  } catch (const Unsupported& error) {
+    fail<Unsupported>("kernel {}: {}", name, error.what());
+  }
+}
+
+Decoder::Decoder(Linker& linker, uint32_t routine)
+    : linker_(linker), routine_(routine), ops_(linker.program().ops) {}
+
+void Decoder::decode_routine() {
+  const ptx::Function& function = linker_.function(routine_);
+  std::vector<size_t> starts;
+  for (const ptx::Instruction& instruction : function.body) {
+    starts.push_back(ops_.size());
+    decode(instruction);
+  }
+  starts.push_back(ops_.size());
+  const ptx::Instruction final_return{
+      .opcode = "ret", .line = function.body.empty() ? function.line : function.body.back().line};
+  decode(final_return);
+  linker_.program().routines[routine_].entry = starts[0];
+  for (const auto& [op, label] : jumps_) ops_[op].immediate = starts.at(function.labels[label].instruction);
+}
+
+void Decoder::decode(const ptx::Instruction& instruction) {
+  instruction_ = &instruction;
+  modifiers_.assign(instruction.modifiers.begin(), instruction.modifiers.end());
+  operands_taken_.assign(instruction.operands.size(), false);
+  temporaries_used_ = {};
+  fresh_result_.reset();
+  if (instruction.has("approx") || instruction.has("full"))
+    refuse("approximate instructions are not supported");
+  const Definition definition = find_definition(instruction);
+  if (definition == nullptr) refuse("the instruction is not supported");
+
+  const size_t first_op = ops_.size();
+  definition(*this);
+  for (const auto& [target, value, type] : std::exchange(pending_writes_, {})) write(*target, value, type);
+  if (!modifiers_.empty()) refuse(fmt::format(".{} is not supported here", modifiers_[0]));
+  if (std::ranges::count(operands_taken_, false) != 0)
+    refuse(fmt::format("{} operands are not supported here", operand_count()));
+  if (instruction.guard) apply_guard(first_op);
+}
+
+void Decoder::apply_guard(size_t first_op) {
+  const ptx::Operand predicate{.kind = OperandKind::reg, .reg = instruction_->guard->reg};
+  Value guard = register_of(predicate, types::pred);
+  if (ops_.size() > first_op + 1) {
+    // One of the operations may write the predicate, so they all obey a copy.
+    guard = apply([](uint32_t value) { return value; }, guard);
+    std::rotate(ops_.begin() + static_cast<ptrdiff_t>(first_op++), ops_.end() - 1, ops_.end());
+  }
+  for (size_t i = first_op; i < ops_.size(); ++i) {
+    ops_[i].guard = guard.slot;
+    ops_[i].guard_flip = instruction_->guard->negated ? all_lanes : 0;
+  }
+}
+
+void Decoder::refuse(const std::string& why) const {
+  fail<Unsupported>("PTX line {}: {}: {}", instruction_->line, instruction_->mnemonic(), why);
+}
+
+bool Decoder::take(std::string_view modifier) {
+  const auto found = std::ranges::find(modifiers_, modifier);
+  if (found == modifiers_.end()) return false;
+  modifiers_.erase(found);
+  return true;
+}
+
+std::optional<uint32_t> Decoder::take_one_of(std::initializer_list<std::string_view> choices) {
+  for (uint32_t i = 0; i < choices.size(); ++i) {
+    if (take(choices.begin()[i])) return i;
+  }
+  return std::nullopt;
+}
+
+uint32_t Decoder::require_one_of(std::initializer_list<std::string_view> choices) {
+  if (const auto choice = take_one_of(choices)) return *choice;
+  std::string names;
+  for (const std::string_view choice : choices)
+    names += fmt::format("{}.{}", names.empty() ? "" : " or ", choice);
+  refuse("it is supported only with " + names);
+}
+
+Type Decoder::take_type() {
+  for (const std::string_view modifier : modifiers_) {
+    for (const auto& [name, type] : type_names) {
+      if (name == modifier && take(name)) return type;
+    }
+  }
+  refuse("its type is not supported");
+}
+
+Type Decoder::take_type(std::initializer_list<Type> allowed) {
+  const Type type = take_type();
+  if (std::ranges::find(allowed, type) == allowed.end()) refuse("its type is not supported");
+  return type;
+}
+
+Type Decoder::take_integer_type() {
+  const Type type = take_type();
+  check_integer(type);
+  return type;
+}
+
+void Decoder::check_integer(Type type) const {
+  if (!type.is_integer() || type.bytes == 1) refuse("its type is not supported");
+}
+
+uint32_t Decoder::take_vector_size() {
+  const auto choice = take_one_of({"v2", "v4"});
+  return choice ? 2U << *choice : 1;
+}
+
+std::optional<image::Rounding> Decoder::take_rounding() {
+  const auto choice = take_one_of({"rn", "rz", "rm", "rp"});
+  return choice ? std::optional(static_cast<image::Rounding>(*choice)) : std::nullopt;
+}
+
+const ptx::Operand& Decoder::operand(size_t index) {
+  if (index >= operand_count()) refuse("it has too few operands");
+  operands_taken_[index] = true;
+  return instruction_->operands[index];
+}
+
+std::span<const ptx::Operand> Decoder::elements(const ptx::Operand& vector, size_t count) const {
+  const auto found = vector.kind == OperandKind::vector ? std::span(vector.elements) : std::span(&vector, 1);
+  if (found.size() != count)
+    refuse(fmt::format("an operand has {} elements instead of {}", found.size(), count));
+  return found;
+}
+
+std::pair<const ptx::Operand*, const ptx::Operand*> Decoder::pair(size_t index) {
+  const ptx::Operand& both = operand(index);
+  if (both.kind != OperandKind::pair) return {&both, nullptr};
+  return {&both.elements.at(0), &both.elements.at(1)};
+}
+
+Value Decoder::register_of(const ptx::Operand& operand, Type type) const {
+  if (operand.kind != OperandKind::reg || !operand.name.empty())
+    refuse("an operand must be a plain register");
+  const ptx::Register& declared = linker_.function(routine_).registers[operand.reg];
+  if ((declared.type.kind == ptx::TypeKind::predicate) != (type == types::pred) ||
+      declared.type.bytes < type.bytes || declared.type.bytes > 8) {
+    refuse(fmt::format("register {} does not suit its type", declared.name));
+  }
+  return linker_.register_of(routine_, operand.reg);
+}
+
+Value Decoder::read(const ptx::Operand& source, Type type) {
+  if (source.negated && (source.kind != OperandKind::reg || type != types::pred))
+    refuse("only a predicate can be negated");
+  switch (source.kind) {
+    case OperandKind::reg: {
+      const Value value = resize(register_of(source, type), type.wide());
+      return source.negated ? apply([](uint32_t predicate) { return ~predicate; }, value) : value;
+    }
+    case OperandKind::special: {
+      const std::optional<Value> value = linker_.special(source.name);
+      if (!value || !type.is_integer()) refuse(fmt::format("{} is not supported", source.name));
+      return resize(*value, type.wide());
+    }
+    case OperandKind::symbol:
+      if (!type.is_integer()) refuse("an address must be an integer");
+      return address_of(source.symbol, source.value, type.wide());
+    default: return read_literal(source, type);
+  }
+}
+
+Value Decoder::read_literal(const ptx::Operand& source, Type type) {
+  if (source.kind == OperandKind::integer) {
+    if (type == types::pred) return constant(to_word(source.value != 0));
+    if (type.is_integer()) return constant(source.value, type.wide());
+  } else if (source.kind == OperandKind::f32 || source.kind == OperandKind::f64) {
+    const bool wide = source.kind == OperandKind::f64;
+    if (type.bytes == (wide ? 8 : 4)) return constant(source.value, wide);
+    const auto nearest = image::Rounding::nearest_even;
+    if (type == types::f32) return constant(image::f32.convert(image::f64, source.value, nearest));
+    if (type == types::f64) return constant(image::f64.convert(image::f32, source.value, nearest), true);
+  }
+  refuse("an operand does not suit its type");
+}
+
+Value Decoder::address_of(const ptx::Symbol& symbol, uint64_t offset, bool wide) {
+  const Linker::Location location = linker_.locate(routine_, symbol);
+  if (!wide && location.offset > UINT32_MAX)
+    refuse("a 32-bit address of global or constant memory is not supported");
+  const uint64_t address = location.offset + offset;
+  // The kernel's own frame starts at 0.
+  if (location.space != ptx::Space::local || routine_ == 0) return constant(address, wide);
+  const Value frame{linker_.program().routines[routine_].frame, true};
+  return resize(apply([](uint64_t base, uint64_t add) { return base + add; }, frame, constant(address, true)),
+                wide);
+}
+
+Value Decoder::resize(Value value, bool wide, bool sign_extend) {
+  if (value.wide == wide) return value;
+  if (!wide) return apply([](uint64_t from) { return static_cast<uint32_t>(from); }, value);
+  if (sign_extend) return apply([](int32_t from) { return int64_t{from}; }, value);
+  return apply([](uint32_t from) { return uint64_t{from}; }, value);
+}
+
+void Decoder::write(const ptx::Operand& target, Value value, Type type) {
+  if (target.kind == OperandKind::sink) return;
+  if (target.negated || value.wide != type.wide()) refuse("its result does not suit its type");
+  const Value to = register_of(target, type);
+  value = resize(value, to.wide, type.is_signed());
+  if (!fresh_result_ || fresh_result_->slot != value.slot || fresh_result_->wide != value.wide) {
+    with_word(to.wide ? types::b64 : types::b32,
+              [&]<class T>() { return apply([](T from) { return from; }, value); });
+  }
+  ops_.back().results[0] = to.slot;
+  fresh_result_.reset();
+}
+
+Slot Decoder::result_slot(const ptx::Operand& target, Type type) {
+  if (target.kind != OperandKind::sink && !target.negated) {
+    const Value to = register_of(target, type);
+    if (to.wide == type.wide()) return to.slot;
+  }
+  const Value value = temporary(type.wide());
+  pending_writes_.push_back({&target, value, type});
+  return value.slot;
+}
+
+Value Decoder::temporary(bool wide) {
+  std::vector<Value>& pool = temporaries_[wide ? 1 : 0];
+  size_t& used = temporaries_used_[wide ? 1 : 0];
+  if (used == pool.size()) pool.push_back(linker_.new_slot(wide));
+  return pool[used++];
+}
+
+void Decoder::emit(const Op& op) {
+  fresh_result_.reset();
+  ops_.push_back(op);
+  ops_.back().line = instruction_->line;
+}
+
+Op& Decoder::emit(Handler handler, std::initializer_list<Value> sources) {
+  Op op{handler};
+  std::ranges::transform(sources, op.sources.begin(), &Value::slot);
+  emit(op);
+  return ops_.back();
+}
+
+void Decoder::aim_at(const ptx::Operand& label) {
+  if (label.kind != OperandKind::symbol || label.symbol.kind != ptx::SymbolKind::label || label.value != 0) {
+    refuse("its target must be a label");
+  }
+  jumps_.emplace_back(ops_.size() - 1, label.symbol.index);
+}
+
+Value Decoder::emit_lanewise(Handler handler, bool wide_result, std::span<const bool> wide_arguments,
+                             const std::vector<Value>& sources) {
+  const Value result = temporary(wide_result);
+  Op op{.run = handler, .results = {result.slot}};
+  for (size_t i = 0; i < sources.size(); ++i) {
+    if (sources[i].wide != wide_arguments[i]) refuse("its type is not supported");
+    op.sources.at(i) = sources[i].slot;
+  }
+  emit(op);
+  fresh_result_ = result;
+  return result;
+}
+
+Value Decoder::emit_over_operands(Handler handler, bool wide_result, std::span<const bool> wide_arguments,
+                                  Type type) {
+  std::vector<Value> sources;
+  for (const bool wide : wide_arguments) {
+    sources.push_back(read(sources.size() + 1, wide == type.wide() ? type : wide ? types::u64 : types::u32));
+  }
+  return emit_lanewise(handler, wide_result, wide_arguments, sources);
+}
+
+}  // namespace lockstep::engine::cpu

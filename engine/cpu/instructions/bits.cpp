@@ -1,0 +1,209 @@
+// Moves, logic, shifts and bit fields.
+
+#include "engine/cpu/instructions/definitions.h"
+
+namespace lockstep::engine::cpu {
+namespace {
+
+using ptx::OperandKind;
+
+template <class T>
+constexpr uint32_t bits_in = 8 * sizeof(T);
+
+/// The lowest `count` bits, however large it is.
+template <class T>
+T low_bits(uint32_t count) {
+  return count >= bits_in<T> ? ~T{0} : (T{1} << count) - 1;
+}
+
+Type take_word_type(Decoder& d) {
+  const Type type = d.take_integer_type();
+  if (type.bytes < 4) d.refuse("its type is not supported");
+  return type;
+}
+
+Type part_type(Decoder& d, Type whole, size_t parts) {
+  if ((parts != 2 && parts != 4) || whole.kind != Type::bits || whole.bytes < parts) {
+    d.refuse(fmt::format("it cannot be cut in {}", parts));
+  }
+  return {Type::bits, static_cast<uint8_t>(whole.bytes / parts)};
+}
+
+void unpack(Decoder& d, Type type, const std::vector<ptx::Operand>& parts) {
+  const Type part = part_type(d, type, parts.size());
+  const Value whole = d.read(1, type);
+  for (size_t i = 0; i < parts.size(); ++i) {
+    const Value value = d.with_word(type, [&]<class T>() {
+      return d.apply([](T from, uint32_t shift) { return static_cast<uint32_t>(from >> shift); }, whole,
+                     d.constant(8 * i * part.bytes));
+    });
+    d.write(parts[i], value, part);
+  }
+}
+
+Value pack(Decoder& d, Type type, const std::vector<ptx::Operand>& parts) {
+  const Type part = part_type(d, type, parts.size());
+  if (part.bytes == 4) {
+    return d.apply([](uint32_t low, uint32_t high) { return low | uint64_t{high} << 32; },
+                   d.read(parts[0], part), d.read(parts[1], part));
+  }
+  Value whole = d.constant(0, type.wide());
+  for (size_t i = parts.size(); i-- > 0;) {
+    whole = d.with_word(type, [&]<class T>() {
+      if (part.bytes == 1)
+        return d.apply([](T high, uint8_t low) -> T { return high << 8 | low; }, whole,
+                       d.read(parts[i], part));
+      return d.apply([](T high, uint16_t low) -> T { return high << 16 | low; }, whole,
+                     d.read(parts[i], part));
+    });
+  }
+  return whole;
+}
+
+void move(Decoder& d) {
+  const Type type = d.take_type();
+  if (d.operand(0).kind == OperandKind::vector) return unpack(d, type, d.operand(0).elements);
+  d.write(d.operand(1).kind == OperandKind::vector ? pack(d, type, d.operand(1).elements) : d.read(1, type),
+          type);
+}
+
+void logic(Decoder& d) {
+  const Type type = d.take_type({types::pred, types::b16, types::b32, types::b64});
+  d.with_word(type, [&]<class T>() {
+    if (d.is("and")) return d.compute(type, [](T a, T b) { return a & b; });
+    if (d.is("or")) return d.compute(type, [](T a, T b) { return a | b; });
+    if (d.is("xor")) return d.compute(type, [](T a, T b) { return a ^ b; });
+    d.compute(type, [](T a) { return ~a; });
+  });
+}
+
+void logical_not(Decoder& d) {
+  const Type type = d.take_type();
+  d.with_unsigned(type, [&]<class T>() { d.compute(type, [](T a) -> T { return a == 0; }); });
+}
+
+void lookup_logic(Decoder& d) {
+  d.compute(d.take_type({types::b32}), [](uint32_t a, uint32_t b, uint32_t c, uint32_t table) {
+    uint32_t result = 0;
+    for (uint32_t row = 0; row < 8; ++row) {
+      result |= -(table >> row & 1) & ((row & 4) != 0 ? a : ~a) & ((row & 2) != 0 ? b : ~b) &
+                ((row & 1) != 0 ? c : ~c);
+    }
+    return result;
+  });
+}
+
+void shift(Decoder& d) {
+  const Type type = d.take_integer_type();
+  const Value value = d.read(1, type);
+  const Value amount = d.read(2, types::u32);
+  const auto left = [&]<class T>() {
+    return d.apply([](T a, uint32_t by) { return by < bits_in<T> ? a << by : 0; }, value, amount);
+  };
+  const auto right = [&]<class T>() {
+    const auto function = [](T a, uint32_t by) {
+      return static_cast<T>(by < bits_in<T> ? a >> by : a >> (bits_in<T> - 1) >> 1);
+    };
+    return d.apply(function, value, amount);
+  };
+  d.write(d.is("shl") ? d.with_word(type, left) : d.with_integer(type, right), type);
+}
+
+void funnel_shift(Decoder& d) {
+  const bool left = d.require_one_of({"l", "r"}) == 0;
+  const bool wrap = d.require_one_of({"wrap", "clamp"}) == 0;
+  const Type type = d.take_type({types::b32});
+  Value amount = wrap ? d.apply([](uint32_t by) { return by % 32; }, d.read(3, type))
+                      : d.apply([](uint32_t by) { return std::min(by, 32U); }, d.read(3, type));
+  if (left) amount = d.apply([](uint32_t by) { return 32 - by; }, amount);
+  const auto right = [](uint32_t low, uint32_t high, uint32_t by) {
+    return static_cast<uint32_t>((uint64_t{high} << 32 | low) >> by % 64);
+  };
+  d.write(d.apply(right, d.read(1, type), d.read(2, type), amount), type);
+}
+
+void permute(Decoder& d) {
+  d.compute(d.take_type({types::b32}), [](uint32_t low, uint32_t high, uint32_t selectors) {
+    uint32_t result = 0;
+    for (uint32_t i = 0; i < 4; ++i, selectors >>= 4) {
+      const auto byte = static_cast<int8_t>((uint64_t{high} << 32 | low) >> 8 * (selectors & 7));
+      result |= uint32_t{static_cast<uint8_t>((selectors & 8) != 0 ? byte >> 7 : byte)} << 8 * i;
+    }
+    return result;
+  });
+}
+
+void extract_field(Decoder& d) {
+  const Type type = take_word_type(d);
+  d.with_word(type, [&]<class T>() {
+    const auto extract = [](T a, uint8_t position, uint8_t length, bool is_signed) {
+      const uint32_t inside = position < bits_in<T> ? std::min<uint32_t>(length, bits_in<T> - position) : 0;
+      const bool negative = is_signed && length != 0 &&
+                            (a >> std::min<uint32_t>(position + length - 1, bits_in<T> - 1) & 1) != 0;
+      return (a >> position % bits_in<T> & low_bits<T>(inside)) | (negative ? ~low_bits<T>(inside) : 0);
+    };
+    d.write(d.apply(extract, d.read(1, type), d.read(2, types::u32), d.read(3, types::u32),
+                    d.constant(type.is_signed())),
+            type);
+  });
+}
+
+void insert_field(Decoder& d) {
+  const Type type = take_word_type(d);
+  d.with_word(type, [&]<class T>() {
+    d.compute(type, [](T field, T into, uint8_t position, uint8_t length) {
+      if (position >= bits_in<T>) return into;
+      const T mask = low_bits<T>(length) << position;
+      return (into & ~mask) | (field << position & mask);
+    });
+  });
+}
+
+void reverse(Decoder& d) {
+  const Type type = take_word_type(d);
+  d.with_word(type, [&]<class T>() {
+    d.compute(type, [](T a) {
+      T result = 0;
+      for (uint32_t i = 0; i < bits_in<T>; ++i) result = result << 1 | (a >> i & 1);
+      return result;
+    });
+  });
+}
+
+void count_bits(Decoder& d) {
+  const Type type = take_word_type(d);
+  const Value count = d.with_word(type, [&]<class T>() {
+    if (d.is("popc")) return d.apply_to_operands(type, [](T a) { return std::popcount(a); });
+    return d.apply_to_operands(type, [](T a) { return std::countl_zero(a); });
+  });
+  d.write(count, types::u32);
+}
+
+void find_bit(Decoder& d) {
+  const bool as_shift = d.take("shiftamt");
+  const Type type = take_word_type(d);
+  d.with_word(type, [&]<class T>() {
+    const auto find = [](T a, bool is_signed, bool from_top) {
+      if (is_signed && a >> (bits_in<T> - 1) != 0) a = ~a;
+      const uint32_t zeros = std::countl_zero(a);
+      return a == 0 ? UINT32_MAX : from_top ? zeros : bits_in<T> - 1 - zeros;
+    };
+    d.write(d.apply(find, d.read(1, type), d.constant(type.is_signed()), d.constant(as_shift)), types::u32);
+  });
+}
+
+constexpr NamedDefinition definitions[] = {
+    {"mov", move},         {"and", logic},        {"or", logic},          {"xor", logic},
+    {"not", logic},        {"cnot", logical_not}, {"lop3", lookup_logic}, {"shl", shift},
+    {"shr", shift},        {"shf", funnel_shift}, {"prmt", permute},      {"bfe", extract_field},
+    {"bfi", insert_field}, {"brev", reverse},     {"popc", count_bits},   {"clz", count_bits},
+    {"bfind", find_bit},
+};
+
+}  // namespace
+
+Definitions bit_instructions() {
+  return definitions;
+}
+
+}  // namespace lockstep::engine::cpu

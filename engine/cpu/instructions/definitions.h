@@ -1,0 +1,29 @@
+#pragma once
+
+// The instruction set, by family. A definition decodes one opcode in all its forms.
+
+#include "engine/cpu/decoder.h"
+
+namespace lockstep::engine::cpu {
+
+using Definition = void (*)(Decoder&);
+
+struct NamedDefinition {
+  std::string_view opcode;
+  Definition definition;
+};
+
+using Definitions = std::span<const NamedDefinition>;
+
+Definitions integer_instructions();
+Definitions bit_instructions();
+Definitions floating_instructions();
+Definitions comparison_instructions();
+Definitions conversion_instructions();
+Definitions memory_instructions();
+Definitions control_instructions();
+Definitions warp_instructions();
+Definitions matrix_instructions();
+Definitions image_instructions();
+
+}  // namespace lockstep::engine::cpu

@@ -1,0 +1,173 @@
+// Integer arithmetic. It is done on unsigned words wherever overflow is possible.
+
+#include "engine/cpu/instructions/definitions.h"
+
+namespace lockstep::engine::cpu {
+namespace {
+
+template <class T>
+using Doubled = std::conditional_t<std::is_signed_v<T>, std::conditional_t<is_wide<T>, __int128_t, int64_t>,
+                                   std::conditional_t<is_wide<T>, __uint128_t, uint64_t>>;
+
+int32_t saturate(int64_t value) {
+  return static_cast<int32_t>(std::clamp<int64_t>(value, INT32_MIN, INT32_MAX));
+}
+
+void add_or_subtract(Decoder& d) {
+  if (d.take("sat")) {
+    const Type type = d.take_type({types::s32});
+    if (d.is("add")) return d.compute(type, [](int32_t a, int32_t b) { return saturate(int64_t{a} + b); });
+    return d.compute(type, [](int32_t a, int32_t b) { return saturate(int64_t{a} - b); });
+  }
+  const Type type = d.take_integer_type();
+  d.with_word(type, [&]<class T>() {
+    if (d.is("add")) return d.compute(type, [](T a, T b) { return a + b; });
+    d.compute(type, [](T a, T b) { return a - b; });
+  });
+}
+
+/// Writes a product; for the `mad` forms, with operand 3 added.
+void write_product(Decoder& d, Value product, Type type) {
+  if (d.instruction().opcode.starts_with("mad")) {
+    const Value addend = d.read(3, type);
+    product = d.with_word(
+        type, [&]<class T>() { return d.apply([](T a, T b) { return a + b; }, product, addend); });
+  }
+  d.write(product, type);
+}
+
+void multiply(Decoder& d) {
+  enum { low, high, wide };
+  const uint32_t part = d.require_one_of({"lo", "hi", "wide"});
+  Type type = d.take_integer_type();
+  if (part == low) {
+    const Value product = d.with_word(
+        type, [&]<class T>() { return d.apply_to_operands(type, [](T a, T b) { return a * b; }); });
+    return write_product(d, product, type);
+  }
+  const Value product = d.with_integer(type, [&]<class T>() -> Value {
+    if (part == high) {
+      return d.apply_to_operands(type,
+                                 [](T a, T b) { return static_cast<T>(Doubled<T>{a} * b >> 8 * sizeof(T)); });
+    }
+    if constexpr (is_wide<T>) {
+      d.refuse("its type is not supported");
+    } else {
+      using Result = std::conditional_t<sizeof(T) == 2, uint32_t, uint64_t>;
+      return d.apply_to_operands(type, [](T a, T b) { return static_cast<Result>(Doubled<T>{a} * b); });
+    }
+  });
+  if (part == wide) type.bytes *= 2;
+  write_product(d, product, type);
+}
+
+void multiply24(Decoder& d) {
+  const Value shift = d.constant(d.require_one_of({"lo", "hi"}) * 16);
+  const Type type = d.take_type({types::u32, types::s32});
+  const Value left = d.read(1, type);
+  const Value right = d.read(2, type);
+  const auto emit = [&]<class T>() {
+    return d.apply(
+        [](T a, T b, uint32_t by) {
+          return static_cast<T>(Doubled<T>{a << 8 >> 8} * (b << 8 >> 8) >> (by & 16));
+        },
+        left, right, shift);
+  };
+  write_product(d, type.is_signed() ? emit.operator()<int32_t>() : emit.operator()<uint32_t>(), type);
+}
+
+/// Dividing by zero gives all ones, for the quotient and for the remainder.
+void divide(Decoder& d) {
+  const Type type = d.take_type();
+  d.with_integer(type, [&]<class T>() {
+    if (d.is("div")) {
+      return d.compute(type, [](T a, T b) {
+        if (b == 0) return static_cast<T>(-1);
+        return static_cast<T>(std::is_signed_v<T> && b == static_cast<T>(-1) ? -to_word(a) : a / b);
+      });
+    }
+    d.compute(type, [](T a, T b) {
+      if (b == 0) return static_cast<T>(-1);
+      return static_cast<T>(std::is_signed_v<T> && b == static_cast<T>(-1) ? 0 : a % b);
+    });
+  });
+}
+
+void min_or_max(Decoder& d) {
+  const Type type = d.take_type();
+  d.with_integer(type, [&]<class T>() {
+    if (d.is("min")) return d.compute(type, [](T a, T b) { return a < b ? a : b; });
+    d.compute(type, [](T a, T b) { return a > b ? a : b; });
+  });
+}
+
+void negate(Decoder& d) {
+  const Type type = d.take_integer_type();
+  d.with_word(type, [&]<class T>() { d.compute(type, [](T a) { return -a; }); });
+}
+
+void absolute(Decoder& d) {
+  const Type type = d.take_type();
+  d.with_unsigned(type, [&]<class T>() {
+    d.compute(type, [](std::make_signed_t<T> a) { return a < 0 ? -to_word(a) : to_word(a); });
+  });
+}
+
+void sum_of_absolute_difference(Decoder& d) {
+  const Type type = d.take_type();
+  d.with_integer(type, [&]<class T>() {
+    d.compute(type, [](T a, T b, Word<T> c) {
+      return c + (a < b ? to_word(b) - to_word(a) : to_word(a) - to_word(b));
+    });
+  });
+}
+
+/// Element `index` of a word that is cut into fields of `bits`.
+uint32_t field(uint32_t word, uint32_t index, uint32_t bits, bool is_signed) {
+  const uint32_t top = word << (32 - bits * (index + 1));
+  return is_signed ? static_cast<int32_t>(top) >> (32 - bits) : top >> (32 - bits);
+}
+
+void dot_product(Decoder& d) {
+  enum Form : uint32_t { signed_a = 1, signed_b = 2, two = 4, high = 8 };
+  uint32_t form = d.is("dp2a") ? two | d.require_one_of({"lo", "hi"}) * high : 0;
+  for (const Form flag : {signed_a, signed_b}) {
+    if (d.take_type({types::u32, types::s32}).is_signed()) form |= flag;
+  }
+  const auto dot = [](uint32_t a, uint32_t b, uint32_t sum, uint32_t how) {
+    const uint32_t count = (how & two) != 0 ? 2 : 4;
+    for (uint32_t i = 0; i < count; ++i) {
+      sum += field(a, i, 32 / count, (how & signed_a) != 0) *
+             field(b, (how & high) != 0 ? i + 2 : i, 8, (how & signed_b) != 0);
+    }
+    return sum;
+  };
+  d.write(d.apply(dot, d.read(1, types::b32), d.read(2, types::b32), d.read(3, types::b32), d.constant(form)),
+          types::b32);
+}
+
+constexpr NamedDefinition definitions[] = {
+    {"add", add_or_subtract},
+    {"sub", add_or_subtract},
+    {"mul", multiply},
+    {"mad", multiply},
+    {"mul24", multiply24},
+    {"mad24", multiply24},
+    {"div", divide},
+    {"rem", divide},
+    {"min", min_or_max},
+    {"max", min_or_max},
+    {"neg", negate},
+    {"abs", absolute},
+    {"sad", sum_of_absolute_difference},
+    {"dp4a", dot_product},
+    {"dp2a", dot_product},
+};
+
+}  // namespace
+
+Definitions integer_instructions() {
+  return definitions;
+}
+
+}  // namespace lockstep::engine::cpu

@@ -1,0 +1,98 @@
+#include "engine/cpu/loaded_module.h"
+
+#include <algorithm>
+#include <set>
+
+#include "engine/cpu/cpu_engine.h"
+#include "module/image.h"
+
+namespace lockstep::engine::cpu {
+namespace {
+
+constexpr uint64_t function_spacing = 256;
+
+ptx::Module parse_image(ByteView image) {
+  const std::optional<std::string> text = module::find_ptx(image, architecture);
+  if (!text) fail<Unsupported>("the module has no PTX, so only an NVIDIA GPU can run it");
+  try {
+    return ptx::parse(*text);
+  } catch (const Error& error) {
+    throw Unsupported(error.what());
+  }
+}
+
+}  // namespace
+
+LoadedModule::LoadedModule(ByteView image, AddressSpace& addresses)
+    : addresses_(addresses), tree_(parse_image(image)), variables_(tree_.variables.size()) {
+  if (tree_.address_size != 64) fail<Unsupported>("the module's PTX does not have 64-bit addresses");
+  first_function_ = addresses.place_symbol(tree_.functions.size() * function_spacing, function_spacing);
+  for (size_t i = 0; i < variables_.size(); ++i) {
+    const ptx::Variable& declared = tree_.variables[i];
+    const bool in_memory = declared.space == ptx::Space::global || declared.space == ptx::Space::constant;
+    if (!in_memory || declared.linkage == ptx::Linkage::external) continue;
+    variables_[i] = {addresses.place_symbol(declared.size, declared.alignment),
+                     std::make_shared<Storage>(declared.size)};
+  }
+  for (size_t i = 0; i < variables_.size(); ++i) {
+    if (variables_[i].storage) initialise(tree_.variables[i], *variables_[i].storage);
+  }
+  // Last, because nothing would unmap them after a throw.
+  for (size_t i = 0; i < variables_.size(); ++i) {
+    const auto& [address, storage] = variables_[i];
+    if (storage) addresses.map(address, *storage, tree_.variables[i].space == ptx::Space::global);
+  }
+}
+
+LoadedModule::~LoadedModule() {
+  for (const auto& [address, storage] : variables_) {
+    if (storage) addresses_.unmap(address);
+  }
+}
+
+void LoadedModule::initialise(const ptx::Variable& declared, Storage& storage) const {
+  std::ranges::copy(declared.initial, storage.write(0, declared.initial.size()).begin());
+  for (const ptx::AddressSlot& slot : declared.addresses) {
+    const uint64_t value = (address_of(slot.symbol) + slot.addend) >> 8 * slot.first_byte;
+    std::memcpy(storage.write(slot.offset, slot.size).data(), &value, slot.size);
+  }
+}
+
+const LoadedModule::Variable& LoadedModule::variable(const std::string& name) const {
+  const ptx::Variable* declared = tree_.find_variable(name);
+  if (declared == nullptr || !variables_[declared - tree_.variables.data()].storage) {
+    fail<Unsupported>("the module's PTX defines no variable {}", name);
+  }
+  return variables_[declared - tree_.variables.data()];
+}
+
+uint64_t LoadedModule::address_of(const ptx::Symbol& symbol) const {
+  if (symbol.kind == ptx::SymbolKind::function) return first_function_ + symbol.index * function_spacing;
+  const Variable& placed = variables_.at(symbol.index);
+  if (!placed.storage) {
+    fail<Unsupported>("variable {} is not defined in the module's global or constant memory",
+                      tree_.variables[symbol.index].name);
+  }
+  return placed.address;
+}
+
+std::vector<uint32_t> LoadedModule::address_taken_functions() const {
+  std::set<uint32_t> taken;
+  const auto note = [&](const ptx::Symbol& symbol) {
+    if (symbol.kind == ptx::SymbolKind::function) taken.insert(symbol.index);
+  };
+  for (const ptx::Variable& declared : tree_.variables) {
+    for (const ptx::AddressSlot& slot : declared.addresses) note(slot.symbol);
+  }
+  for (const ptx::Function& function : tree_.functions) {
+    for (const ptx::Instruction& instruction : function.body) {
+      if (instruction.opcode == "call") continue;
+      for (const ptx::Operand& operand : instruction.operands) {
+        if (operand.kind == ptx::OperandKind::symbol) note(operand.symbol);
+      }
+    }
+  }
+  return {taken.begin(), taken.end()};
+}
+
+}  // namespace lockstep::engine::cpu

@@ -1,0 +1,40 @@
+#pragma once
+
+#include "engine/cpu/memory.h"
+#include "module/ptx.h"
+
+namespace lockstep::engine::cpu {
+
+namespace ptx = module::ptx;
+
+/// A module's PTX, with its variables in memory and an address for each function.
+class LoadedModule {
+ public:
+  struct Variable {
+    uint64_t address = 0;
+    std::shared_ptr<Storage> storage;  ///< Null unless the module defines it in .global or .const.
+  };
+
+  /// Throws Unsupported when the image has no PTX that parses.
+  LoadedModule(ByteView image, AddressSpace& addresses);
+  LoadedModule(const LoadedModule&) = delete;
+  LoadedModule& operator=(const LoadedModule&) = delete;
+  ~LoadedModule();
+
+  const ptx::Module& tree() const { return tree_; }
+  const Variable& variable(const std::string& name) const;
+  /// Of a function, or of a .global or .const variable, whose address is the same in the generic space.
+  uint64_t address_of(const ptx::Symbol& symbol) const;
+  /// The functions that an initialiser or an instruction takes the address of.
+  std::vector<uint32_t> address_taken_functions() const;
+
+ private:
+  void initialise(const ptx::Variable& declared, Storage& storage) const;
+
+  AddressSpace& addresses_;
+  ptx::Module tree_;
+  std::vector<Variable> variables_;  ///< As in tree_.
+  uint64_t first_function_ = 0;
+};
+
+}  // namespace lockstep::engine::cpu

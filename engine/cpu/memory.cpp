@@ -1,0 +1,115 @@
+#include "engine/cpu/memory.h"
+
+namespace lockstep::engine::cpu {
+namespace {
+
+constexpr uint64_t largest_resource = uint64_t{64} << 30;
+constexpr uint64_t gap = 4096;
+/// A moved range keeps its offset in a page of this size, and so every alignment that it had.
+constexpr uint64_t large_page = 2 << 20;
+
+uint8_t* allocate(uint64_t size) {
+  void* data = size <= largest_resource ? std::calloc(std::max<uint64_t>(size, 1), 1) : nullptr;
+  if (data == nullptr) fail<Unsupported>("the cpu engine cannot allocate {} bytes", size);
+  return static_cast<uint8_t*>(data);
+}
+
+/// Takes `size` addresses from the front of `unused`, starting `offset` past a multiple of `alignment`.
+uint64_t take(AddressRange& unused, uint64_t size, uint64_t alignment, uint64_t offset) {
+  const uint64_t start = round_up(unused.start + gap, alignment) + offset;
+  if (!fits(start, size, unused.end()))
+    fail<Unsupported>("the cpu engine has no addresses for {} more bytes", size);
+  unused = {start + size, unused.end() - start - size};
+  return start;
+}
+
+void check_inside(uint64_t offset, uint64_t size, uint64_t limit) {
+  if (!fits(offset, size, limit))
+    fail("{} bytes at offset {} lie outside a resource of {} bytes", size, offset, limit);
+}
+
+}  // namespace
+
+Storage::Storage(uint64_t size) : size_(size), data_(allocate(size)), written_(trace::page_count(size)) {}
+
+ByteView Storage::read(uint64_t offset, uint64_t size) const {
+  check_inside(offset, size, size_);
+  return {data() + offset, size};
+}
+
+MutableByteView Storage::write(uint64_t offset, uint64_t size) {
+  check_inside(offset, size, size_);
+  for (uint64_t at = round_down(offset, trace::page_size); at < offset + size; at += trace::page_size) {
+    mark_written(at);
+  }
+  return {data() + offset, size};
+}
+
+void Storage::collect_changes(trace::ResourceId id, std::vector<trace::PageChange>& changes) {
+  for (uint32_t page = 0; page < written_.size(); ++page) {
+    if (!written_[page].load(std::memory_order_relaxed)) continue;
+    written_[page].store(false, std::memory_order_relaxed);
+    const Hash hash = trace::hash_page(trace::page_of({data(), size_}, page));
+    Hash& last = hashes_.try_emplace(page, trace::zero_page()).first->second;
+    if (std::exchange(last, hash) != hash) changes.push_back({id, page, hash});
+  }
+}
+
+void Storage::forget_hashes() {
+  for (const auto& [page, hash] : hashes_) mark_written(page * trace::page_size);
+  hashes_.clear();
+}
+
+AddressSpace::AddressSpace(bool relocate)
+    : relocate_(relocate),
+      unused_symbols_{(relocate ? zone::moved_symbols : zone::symbols) + 0x5eed'0000, zone::size / 2} {}
+
+bool AddressSpace::is_free(const AddressRange& range) const {
+  if (range.start == 0 || !fits(range.start, range.size, UINT64_MAX)) return false;
+  if (range.start < zone::end && range.end() > zone::symbols) return false;
+  const auto after = reserved_.lower_bound(range.end());
+  return after == reserved_.begin() || std::prev(after)->first + std::prev(after)->second <= range.start;
+}
+
+uint64_t AddressSpace::reserve(const AddressRange& range) {
+  const uint64_t size = std::max<uint64_t>(range.size, 1);
+  const uint64_t start = !relocate_ && is_free({range.start, size})
+                             ? range.start
+                             : take(unused_ranges_, size, large_page, range.start % large_page);
+  reserved_[start] = size;
+  return start;
+}
+
+void AddressSpace::release(uint64_t address) {
+  if (reserved_.erase(address) == 0) fail("no range is reserved at {:#x}", address);
+}
+
+bool AddressSpace::is_reserved(const AddressRange& range) const {
+  const auto after = reserved_.upper_bound(range.start);
+  if (after == reserved_.begin()) return false;
+  const auto [start, size] = *std::prev(after);
+  return fits(range.start - start, range.size, size);
+}
+
+uint64_t AddressSpace::place_symbol(uint64_t size, uint64_t alignment) {
+  return take(unused_symbols_, size, std::max<uint64_t>(alignment, 256), 0);
+}
+
+void AddressSpace::map(uint64_t address, Storage& storage, bool writable) {
+  const Region below = find(address + std::max<uint64_t>(storage.size(), 1) - 1);
+  if (below.start == address || below.start + below.size > address) {
+    fail("a buffer at {:#x} overlaps the one at {:#x}", address, below.start);
+  }
+  regions_[address] = {address, storage.size(), storage.data(), &storage, writable};
+}
+
+void AddressSpace::unmap(uint64_t address) {
+  regions_.erase(address);
+}
+
+Region AddressSpace::find(uint64_t address) const {
+  const auto after = regions_.upper_bound(address);
+  return after == regions_.begin() ? Region{} : std::prev(after)->second;
+}
+
+}  // namespace lockstep::engine::cpu

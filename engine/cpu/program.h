@@ -1,0 +1,107 @@
+#pragma once
+
+// A kernel and the functions that it can call, decoded into one array of operations on whole warps.
+
+#include <array>
+#include <map>
+#include <string>
+#include <vector>
+
+#include "engine/cpu/loaded_module.h"
+
+namespace lockstep::engine::cpu {
+
+constexpr uint32_t warp_size = 32;
+
+/// One bit for each lane.
+using LaneMask = uint32_t;
+constexpr LaneMask all_lanes = UINT32_MAX;
+
+/// A place in one of a warp's two register files. The wide one holds 64-bit values. The narrow one holds
+/// the rest: a predicate as 0 or all ones, and anything shorter than 32 bits in the low bits.
+using Slot = uint32_t;
+constexpr Slot no_slot = UINT32_MAX;
+
+/// A slot, and which file it is in.
+struct Value {
+  Slot slot = no_slot;
+  bool wide = false;
+};
+
+class Warp;
+struct Op;
+using Handler = void (*)(Warp&, const Op&);
+
+/// An instruction decodes to one or more of these. The handler gives meaning to the other fields.
+struct Op {
+  Handler run = nullptr;
+  Slot guard = no_slot;
+  LaneMask guard_flip = 0;  ///< All lanes for `@!p`.
+  std::array<Slot, 4> results{};
+  std::array<Slot, 10> sources{};
+  uint64_t immediate = 0;
+  uint32_t mode = 0;
+  uint32_t count = 0;
+  uint32_t line = 0;
+};
+
+/// Bytes of a function's frame in local memory.
+struct FrameSpan {
+  uint32_t offset = 0;
+  uint32_t size = 0;
+};
+
+/// A kernel or a device function.
+struct Routine {
+  uint32_t entry = 0;
+  Slot frame = no_slot;  ///< Wide: the local address of its frame.
+  uint32_t frame_size = 0;
+  uint32_t frame_alignment = 1;
+  std::vector<FrameSpan> parameters;
+  std::vector<FrameSpan> results;
+  std::vector<Value> registers;  ///< What a recursive call has to save, `frame` among them.
+};
+
+struct CallSite {
+  uint32_t caller = 0;
+  std::map<uint64_t, uint32_t> callees;  ///< Routines by their addresses.
+  std::vector<FrameSpan> arguments;
+  std::vector<FrameSpan> results;
+};
+
+struct ThreadPosition;
+
+/// A narrow slot that holds a special register.
+struct Special {
+  Slot slot = no_slot;
+  uint32_t (*read)(const ThreadPosition&) = nullptr;
+};
+
+/// How many slots of each file there are.
+struct SlotCounts {
+  uint32_t narrow = 0;
+  uint32_t wide = 0;
+};
+
+struct Program {
+  std::string name;
+  std::vector<Op> ops;
+  std::vector<Routine> routines;  ///< The kernel is the first.
+  std::vector<CallSite> calls;
+  std::vector<std::string> messages;  ///< For operations that refuse to run.
+
+  SlotCounts registers;  ///< The first slots of each file, which every thread finds zeroed.
+  SlotCounts slots;
+  std::vector<std::pair<Value, uint64_t>> constants;
+  std::vector<Special> specials;
+
+  uint32_t parameter_bytes = 0;
+  uint32_t static_shared_bytes = 0;  ///< Dynamic shared memory starts here.
+  /// Blocks can see each other's writes on purpose, so they must run one after another.
+  bool ordered_blocks = false;
+};
+
+/// Throws Unsupported, naming the line and the instruction, for what the engine cannot run.
+Program decode_kernel(const LoadedModule& module, const std::string& name);
+
+}  // namespace lockstep::engine::cpu
