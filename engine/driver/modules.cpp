@@ -132,29 +132,29 @@ Modules::Function& Modules::find(const trace::Kernel& kernel) {
 }
 
 void Modules::set_attributes(Function& function, std::span<const trace::FunctionAttribute> wanted) const {
-  const auto set = [&](uint32_t id, int value) {
-    const auto attribute = static_cast<CUfunction_attribute>(id);
-    auto known = function.attributes.find(id);
-    CUresult result = CUDA_SUCCESS;
-    if (known == function.attributes.end()) {
-      int initial = 0;
-      result = attempt(driver_.cuFuncGetAttribute, &initial, attribute, function.handle);
-      if (result == CUDA_SUCCESS) known = function.attributes.emplace(id, Attribute{initial, initial}).first;
-    }
-    if (result == CUDA_SUCCESS && known->second.current != value) {
-      result = attempt(driver_.cuFuncSetAttribute, function.handle, attribute, value);
-    }
-    if (result != CUDA_SUCCESS) {
-      fail<Unsupported>("the driver refused {} for function attribute {}: {}", value, id,
-                        describe(driver_, result));
-    }
-    known->second.current = value;
-  };
   for (const auto& [id, attribute] : function.attributes) {
-    if (std::ranges::find(wanted, id, &trace::FunctionAttribute::id) == wanted.end())
-      set(id, attribute.initial);
+    const bool is_wanted = std::ranges::find(wanted, id, &trace::FunctionAttribute::id) != wanted.end();
+    if (!is_wanted && attribute.initial) set_attribute(function, id, *attribute.initial);
   }
-  for (const trace::FunctionAttribute& attribute : wanted) set(attribute.id, attribute.value);
+  for (const trace::FunctionAttribute& attribute : wanted)
+    set_attribute(function, attribute.id, attribute.value);
+}
+
+void Modules::set_attribute(Function& function, uint32_t id, int value) const {
+  const auto name = static_cast<CUfunction_attribute>(id);
+  const auto [entry, is_new] = function.attributes.try_emplace(id);
+  Attribute& attribute = entry->second;
+  if (int initial = 0;
+      is_new && attempt(driver_.cuFuncGetAttribute, &initial, name, function.handle) == CUDA_SUCCESS) {
+    attribute = {initial, initial};
+  }
+  if (attribute.current == value) return;
+  if (const CUresult result = attempt(driver_.cuFuncSetAttribute, function.handle, name, value);
+      result != CUDA_SUCCESS) {
+    fail<Unsupported>("the driver refused {} for function attribute {}: {}", value, id,
+                      describe(driver_, result));
+  }
+  attribute.current = value;
 }
 
 }  // namespace lockstep::engine::driver

@@ -23,9 +23,10 @@ class Modules {
   void launch(const trace::Kernel& kernel, const trace::Launch& launch);
 
  private:
+  /// Each is missing while the driver has not told it.
   struct Attribute {
-    int initial = 0;
-    int current = 0;
+    std::optional<int> initial;
+    std::optional<int> current;
   };
 
   struct Function {
@@ -45,6 +46,7 @@ class Modules {
   Function& find(const trace::Kernel& kernel);
   /// Launches replay in any order, so attributes that this one lacks go back to their initial values.
   void set_attributes(Function& function, std::span<const trace::FunctionAttribute> wanted) const;
+  void set_attribute(Function& function, uint32_t id, int value) const;
 
   const cuda::Driver& driver_;
   std::unordered_map<trace::ModuleId, Module> modules_;
