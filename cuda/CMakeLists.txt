@@ -6,3 +6,5 @@ add_custom_command(OUTPUT ${kernels}
   COMMAND Python3::Interpreter ${CMAKE_CURRENT_SOURCE_DIR}/page_kernels.py ${kernels}
   DEPENDS page_kernels.py)
 target_sources(lockstep_cuda PRIVATE ${kernels})
+add_custom_target(lockstep_page_kernels DEPENDS ${kernels})
+add_dependencies(lockstep_cuda lockstep_page_kernels)
