@@ -73,6 +73,8 @@ enum CUresult : unsigned {
 
 enum CUdriverProcAddress_flags : unsigned {
   CU_GET_PROC_ADDRESS_DEFAULT = 0,
+  CU_GET_PROC_ADDRESS_LEGACY_STREAM = 1,
+  CU_GET_PROC_ADDRESS_PER_THREAD_DEFAULT_STREAM = 2,
 };
 
 enum CUdriverProcAddressQueryResult : unsigned {
