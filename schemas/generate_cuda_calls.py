@@ -117,7 +117,7 @@ def export_list(calls: list[Call]) -> str:
 
 def hook_list(calls: list[Call]) -> str:
     return BANNER + "".join(
-        f"CUresult {call.member}({', '.join(['Call&', *(call.types or [])])});\n"
+        f"void {call.member}({', '.join(['Call&', *(call.types or [])])});\n"
         for call in calls
         if call.effect == "modelled"
     )

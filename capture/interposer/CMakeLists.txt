@@ -1,0 +1,21 @@
+# The interposer lives in other people's programs, so it depends on libc alone and exports only cu*. That is
+# why it compiles the few sources it shares, with fmt as headers, instead of linking their libraries.
+
+file(GLOB sources CONFIGURE_DEPENDS *.cpp ${PROJECT_SOURCE_DIR}/cuda/*.cpp)
+set(shared_sources
+  base/file.cpp base/hash.cpp base/names.cpp base/shared_library.cpp base/shared_memory.cpp
+  capture/message.cpp image/texel_format.cpp trace/page.cpp)
+list(TRANSFORM shared_sources PREPEND ${PROJECT_SOURCE_DIR}/)
+
+add_library(lockstep_interposer SHARED ${sources} ${shared_sources})
+add_dependencies(lockstep_interposer lockstep_page_kernels)
+target_include_directories(lockstep_interposer SYSTEM PRIVATE ${XXHASH_INCLUDE_DIR})
+target_link_libraries(lockstep_interposer PRIVATE
+  lockstep_cuda_calls fmt::fmt-header-only Threads::Threads ${CMAKE_DL_LIBS})
+# It stays loaded after dlclose: the program may still hold functions from cuGetProcAddress.
+target_link_options(lockstep_interposer PRIVATE -static-libstdc++ -static-libgcc
+  "LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map,-Bsymbolic,--as-needed,--gc-sections,-z,defs,-z,nodelete")
+set_target_properties(lockstep_interposer PROPERTIES
+  OUTPUT_NAME cuda SOVERSION 1
+  LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib/lockstep/interposer
+  LINK_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)

@@ -1,0 +1,70 @@
+#include "capture/interposer/call.h"
+
+#include <algorithm>
+
+#include "capture/interposer/process.h"
+
+namespace lockstep::capture {
+namespace {
+
+struct Thread {
+  uint32_t number = 0;  ///< From 1, in the order of their first calls.
+  uint32_t depth = 0;
+};
+
+thread_local Thread this_thread;
+std::atomic<uint32_t> thread_count = 0;
+
+std::atomic<CallId>& in_flight(Channel& channel) {
+  return channel.threads[this_thread.number % std::size(channel.threads)].in_flight;
+}
+
+bool is_in_table(CallId id) {
+  return id < std::size(cuda::calls);
+}
+
+}  // namespace
+
+Call::Call(CallId id, const Arguments& arguments, const Floats& floats) noexcept
+    : id_(id), arguments_(arguments), forwarded_(arguments), floats_(floats) {
+  // A driver that is not linked with -Bsymbolic reaches its own exports through ours.
+  if (this_thread.depth++ != 0) return;
+  channel_ = Process::get().channel();
+  if (channel_ == nullptr) return;
+  if (this_thread.number == 0) this_thread.number = ++thread_count;
+  in_flight(*channel_).store(id + 1, std::memory_order_relaxed);
+  time_ns_ = std::chrono::nanoseconds(std::chrono::steady_clock::now() - channel_->started).count();
+}
+
+Call::~Call() {
+  if (channel_ != nullptr) in_flight(*channel_).store(0, std::memory_order_release);
+  --this_thread.depth;
+}
+
+const char* Call::symbol() const {
+  return is_in_table(id_) ? cuda::calls[id_].symbol : channel_->unknown_names[id_ - std::size(cuda::calls)];
+}
+
+cuda::Effect Call::effect() const {
+  return is_in_table(id_) ? cuda::calls[id_].effect : cuda::Effect::blind;
+}
+
+cuda::CUstream Call::resolve(cuda::CUstream stream) const {
+  return stream == nullptr && cuda::calls[id_].per_thread ? cuda::CU_STREAM_PER_THREAD : stream;
+}
+
+cuda::CUresult Call::forward() noexcept {
+  if (result_) return *result_;
+  const auto function =
+      reinterpret_cast<cuda::CUresult (*)(LOCKSTEP_ANY_PARAMETERS)>(Process::get().real(id_));
+  const auto invoke = [&](auto... words) { return function(words..., floats_[0], floats_[1]); };
+  result_ = function != nullptr ? std::apply(invoke, forwarded_) : Process::get().result_of_missing_call();
+  if (channel_ != nullptr) {
+    LoggedCall logged{0, id_, this_thread.number, time_ns_, static_cast<int32_t>(*result_)};
+    std::ranges::copy(arguments_, logged.arguments);
+    number_ = log_call(*channel_, logged);
+  }
+  return *result_;
+}
+
+}  // namespace lockstep::capture

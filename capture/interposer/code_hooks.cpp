@@ -1,0 +1,112 @@
+// The hooks of calls that load code, or hand out its kernels and variables.
+
+#include "base/file.h"
+#include "capture/interposer/hooks.h"
+#include "module/image_size.h"
+
+namespace lockstep::capture::hooks {
+namespace {
+
+/// Runs `work(modules, context)` after a call that succeeded in a context.
+template <class Work>
+void record_in_context(Call& call, const Work& work) {
+  record_success(call, [&](Recording& recording) {
+    if (Context* context = recording.contexts.of(call.symbol())) work(recording.modules, *context);
+  });
+}
+
+void load_module(Call& call, const CUmodule* module, const void* image) {
+  record_in_context(call, [&](Modules& modules, Context& context) {
+    modules.add_module(context, *module, module::image_at(image));
+  });
+}
+
+void unload(Call& call, void* code) {
+  record_success(call, [&](Recording& recording) { recording.modules.remove(code); });
+}
+
+void expose_variable(Call& call, void* code, const char* name) {
+  record_success(call, [&](Recording& recording) {
+    recording.modules.expose_variable(call.symbol(), recording.contexts.of(call.symbol()), code, name);
+  });
+}
+
+}  // namespace
+
+// clang-format off
+void cuModuleLoadData(Call& call, CUmodule* module, const void* image) { load_module(call, module, image); }
+void cuModuleLoadFatBinary(Call& call, CUmodule* module, const void* image) { load_module(call, module, image); }
+void cuModuleUnload(Call& call, CUmodule module) { unload(call, module); }
+void cuLibraryUnload(Call& call, CUlibrary library) { unload(call, library); }
+// clang-format on
+
+void cuModuleLoadDataEx(Call& call, CUmodule* module, const void* image, unsigned, CUjit_option*, void**) {
+  load_module(call, module, image);
+}
+
+void cuModuleLoad(Call& call, CUmodule* module, const char* path) {
+  record_in_context(call, [&](Modules& modules, Context& context) {
+    modules.add_module(context, *module, read_file(path));
+  });
+}
+
+void cuLibraryLoadData(Call& call, CUlibrary* library, const void* image, CUjit_option*, void**, unsigned,
+                       CUlibraryOption* options, void** values, unsigned count) {
+  record_success(call, [&](Recording& recording) {
+    bool is_preserved = false;
+    for (unsigned i = 0; i < count; ++i) {
+      is_preserved |=
+          options[i] == CU_LIBRARY_BINARY_IS_PRESERVED && values != nullptr && values[i] != nullptr;
+    }
+    recording.modules.add_library(*library, module::image_at(image), is_preserved);
+  });
+}
+
+void cuLibraryLoadFromFile(Call& call, CUlibrary* library, const char* path, CUjit_option*, void**, unsigned,
+                           CUlibraryOption*, void**, unsigned) {
+  record_success(
+      call, [&](Recording& recording) { recording.modules.add_library(*library, read_file(path), false); });
+}
+
+void cuLibraryGetModule(Call& call, CUmodule* module, CUlibrary library) {
+  record_in_context(call, [&](Modules& modules, Context& context) {
+    modules.add_library_module(context, *module, library);
+  });
+}
+
+void cuModuleGetFunction(Call& call, CUfunction* function, CUmodule module, const char* name) {
+  record_success(call,
+                 [&](Recording& recording) { recording.modules.add_function(*function, module, name); });
+}
+
+void cuLibraryGetKernel(Call& call, CUkernel* kernel, CUlibrary library, const char* name) {
+  record_success(call, [&](Recording& recording) { recording.modules.add_function(*kernel, library, name); });
+}
+
+void cuKernelGetFunction(Call& call, CUfunction* function, CUkernel kernel) {
+  record_in_context(call, [&](Modules& modules, Context& context) {
+    modules.add_kernel_function(context, *function, kernel);
+  });
+}
+
+void cuFuncSetAttribute(Call& call, CUfunction function, CUfunction_attribute attribute, int value) {
+  record_success(call, [&](Recording& recording) {
+    recording.modules.set_attribute(recording.contexts.of(call.symbol()), function, attribute, value);
+  });
+}
+
+void cuKernelSetAttribute(Call& call, CUfunction_attribute attribute, int value, CUkernel kernel, CUdevice) {
+  record_success(call, [&](Recording& recording) {
+    recording.modules.set_attribute(nullptr, kernel, attribute, value);
+  });
+}
+
+void cuModuleGetGlobal(Call& call, CUdeviceptr*, size_t*, CUmodule module, const char* name) {
+  expose_variable(call, module, name);
+}
+
+void cuLibraryGetGlobal(Call& call, CUdeviceptr*, size_t*, CUlibrary library, const char* name) {
+  expose_variable(call, library, name);
+}
+
+}  // namespace lockstep::capture::hooks

@@ -1,0 +1,80 @@
+#pragma once
+
+#include <map>
+#include <memory>
+
+#include "cuda/fingerprinter.h"
+#include "cuda/owned.h"
+
+namespace lockstep::capture {
+
+/// The driver's result, if `error` means that a kernel faulted.
+std::optional<cuda::CUresult> fault_in(const std::exception& error);
+
+/// Pinned memory that a copy is on its way to, and the event that says when it has arrived.
+struct Staging {
+  cuda::Owned<void*> memory;
+  cuda::Owned<cuda::CUevent> arrived;
+  uint64_t capacity = 0;
+};
+
+/// One of the program's contexts, with what the interposer keeps in it. All of that is made on first use,
+/// with the context current, and is left for the driver to free along with the context.
+class Context {
+ public:
+  /// `handle` must be current.
+  Context(const cuda::Driver& driver, cuda::CUcontext handle);
+
+  /// The driver has destroyed the context, and all that was kept in it.
+  void abandon();
+
+  const cuda::Driver& driver() const { return driver_; }
+  cuda::CUcontext handle() const { return handle_; }
+  cuda::CUdevice device() const { return device_; }
+  /// 90 for sm_90.
+  uint32_t architecture() const;
+
+  cuda::Fingerprinter& fingerprinter();
+  bool has_fingerprinter() const { return fingerprinter_ != nullptr; }
+
+  // These two work on a private stream, so they wait for none of the program's work.
+  void zero(const cuda::Memory& memory);
+  Bytes read(const cuda::Memory& memory);
+
+  /// Queues on `stream` a copy of a box of `memory`, tightly packed.
+  Staging stage(const cuda::Memory& memory, const trace::Place& place, const trace::Extent& extent,
+                cuda::CUstream stream);
+  /// Keeps it for reuse, because freeing pinned memory waits for the device.
+  void recycle(Staging staging);
+
+  /// Where kernels see `host`, which is registered if need be; 0 if the driver cannot map it.
+  cuda::CUdeviceptr map(MutableByteView host);
+
+ private:
+  cuda::CUstream private_stream();
+  Staging take_staging(uint64_t size);
+
+  /// A copy, which abandon() blanks so that the members release nothing.
+  cuda::Driver driver_;
+  cuda::CUcontext handle_;
+  cuda::CUdevice device_ = 0;
+  cuda::CUstream stream_ = nullptr;
+  std::unique_ptr<cuda::Fingerprinter> fingerprinter_;
+  std::multimap<uint64_t, Staging> spare_staging_;
+  bool can_map_ = true;
+};
+
+/// Makes a context current for a while.
+class ContextScope {
+ public:
+  ContextScope(const cuda::Driver& driver, cuda::CUcontext context);
+  explicit ContextScope(const Context& context) : ContextScope(context.driver(), context.handle()) {}
+  ContextScope(const ContextScope&) = delete;
+  ~ContextScope();
+
+ private:
+  const cuda::Driver& driver_;
+  bool pushed_ = false;
+};
+
+}  // namespace lockstep::capture

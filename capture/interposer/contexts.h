@@ -1,0 +1,38 @@
+#pragma once
+
+#include "capture/interposer/outbox.h"
+
+namespace lockstep::capture {
+
+/// The contexts that the program has used. They are met rather than created: the runtime gets its own
+/// through an export table.
+class Contexts {
+ public:
+  using Map = std::map<cuda::CUcontext, Context>;
+
+  Contexts(const cuda::Driver& driver, Sender& sender, Outbox& outbox)
+      : driver_(driver), sender_(sender), outbox_(outbox) {}
+
+  /// The context in which work on `stream` runs; null if there is none. `call` is named if it is the first
+  /// to use a second device.
+  Context* of(const char* call, cuda::CUstream stream = nullptr);
+  /// Null unless it has been met.
+  Context* find(cuda::CUcontext handle);
+  Context* find_primary(cuda::CUdevice device);
+  bool is_primary_active(cuda::CUdevice device) const;
+  void forget(const Context& context) { contexts_.erase(context.handle()); }
+
+  Map::iterator begin() { return contexts_.begin(); }
+  Map::iterator end() { return contexts_.end(); }
+
+ private:
+  trace::Device describe_device(const Context& context) const;
+
+  const cuda::Driver& driver_;
+  Sender& sender_;
+  Outbox& outbox_;
+  Map contexts_;
+  std::optional<cuda::CUdevice> device_;
+};
+
+}  // namespace lockstep::capture

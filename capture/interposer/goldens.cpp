@@ -1,0 +1,154 @@
+#include "capture/interposer/goldens.h"
+
+#include <algorithm>
+
+namespace lockstep::capture {
+
+using trace::PageChange;
+
+template <class Work>
+void Goldens::or_go_blind(const char* call, const Work& work) {
+  try {
+    work();
+  } catch (const Error& error) {
+    if (fault_in(error)) throw;
+    outbox_.blind_spot(call, fmt::format("device memory cannot be fingerprinted: {}", error.what()));
+  }
+}
+
+void Goldens::before_step(const char* call) {
+  if (outbox_.is_blind()) return;
+  or_go_blind(call, [&] {
+    if (behind_) {
+      catch_up();
+    } else if (sweeps_steps()) {
+      track_new_resources();
+    }
+  });
+}
+
+std::vector<PageChange> Goldens::after_step(const char* call, const Context& context,
+                                            std::optional<cuda::CUstream> stream) {
+  std::vector<PageChange> changes;
+  or_go_blind(call, [&] {
+    if (!stream) wait_for_all();
+    changes = sweep(&context, stream);
+    if (level_ == trace::Goldens::steps) send_new_pages(changes);
+  });
+  if (outbox_.is_blind()) changes.clear();
+  return changes;
+}
+
+void Goldens::track_new_resources() {
+  for (const trace::ResourceId id : resources_.take_untracked()) {
+    const LiveResource& resource = resources_.at(id);
+    const ContextScope scope(*resource.context);
+    resource.context->fingerprinter().track(resource.memory);
+    unswept_.push_back(id);
+  }
+}
+
+void Goldens::wait_for_all() {
+  for (auto& [handle, context] : contexts_) {
+    const ContextScope scope(context);
+    LOCKSTEP_CU(context.driver(), cuCtxSynchronize);
+  }
+}
+
+void Goldens::catch_up() {
+  wait_for_all();
+  track_new_resources();
+  std::vector<PageChange> pages = sweep();
+  if (level_ != trace::Goldens::steps) {
+    // The trace lacks the data of what recorded steps wrote as well, and a replay may start here.
+    pages.clear();
+    for (const auto& [id, resource] : resources_.live()) {
+      for (uint32_t page = 0; page < resource.pages.size(); ++page)
+        pages.push_back({id, page, resource.pages[page]});
+    }
+  }
+  send_new_pages(pages);
+  if (!pages.empty()) outbox_.post(trace::Contents{std::move(pages)});
+  behind_ = false;
+}
+
+std::vector<PageChange> Goldens::sweep(const Context* first, std::optional<cuda::CUstream> stream) {
+  std::vector<PageChange> found;
+  const auto sweep_context = [&](Context& context, std::optional<cuda::CUstream> after) {
+    const ContextScope scope(context);
+    const std::vector<PageChange> pages = context.fingerprinter().sweep(after);
+    found.insert(found.end(), pages.begin(), pages.end());
+  };
+  if (first != nullptr) sweep_context(*contexts_.find(first->handle()), stream);
+  for (auto& [handle, context] : contexts_) {
+    if (&context != first && context.has_fingerprinter()) sweep_context(context, std::nullopt);
+  }
+
+  // A new variable starts with a value, so a page that the fingerprinter passed over as still zero may
+  // have changed, and one that it reported may not have.
+  const auto by_position = [](const PageChange& a, const PageChange& b) {
+    return std::pair(a.resource, a.page) < std::pair(b.resource, b.page);
+  };
+  std::ranges::sort(found, by_position);
+  std::vector<PageChange> changes;
+  for (const trace::ResourceId id : std::exchange(unswept_, {})) {
+    if (!resources_.live().contains(id)) continue;
+    const std::vector<Hash>& pages = resources_.at(id).pages;
+    for (uint32_t page = 0; page < pages.size(); ++page) {
+      const PageChange cleared{id, page, trace::zero_page()};
+      if (pages[page] != cleared.hash && !std::ranges::binary_search(found, cleared, by_position)) {
+        changes.push_back(cleared);
+      }
+    }
+  }
+  for (const PageChange& page : found) {
+    if (resources_.at(page.resource).pages[page.page] != page.hash) changes.push_back(page);
+  }
+  std::ranges::sort(changes, by_position);
+  for (const PageChange& page : changes) resources_.at(page.resource).pages[page.page] = page.hash;
+  return changes;
+}
+
+void Goldens::send_new_pages(const std::vector<PageChange>& pages) {
+  std::map<Context*, std::vector<PageChange>> wanted;
+  for (const PageChange& page : pages) {
+    if (sent_.insert(page.hash).second) wanted[resources_.at(page.resource).context].push_back(page);
+  }
+  Channel& channel = sender_.channel();
+  const MutableByteView ring{channel.pages[0], sizeof channel.pages};
+  for (const auto& [context, list] : wanted) {
+    const ContextScope scope(*context);
+    const cuda::CUdeviceptr mapped = context->map(ring);
+    for (std::span<const PageChange> rest = list; !rest.empty();) {
+      const MutableByteView room = sender_.reserve(rest.size());
+      const auto batch = rest.first(room.size() / trace::page_size);
+      context->fingerprinter().fetch(batch, room.data(),
+                                     mapped == 0 ? 0 : mapped + (room.data() - ring.data()));
+      std::vector<Hash> hashes(batch.size());
+      std::ranges::transform(batch, hashes.begin(), &PageChange::hash);
+      sender_.send_pages(std::move(hashes));
+      rest = rest.subspan(batch.size());
+    }
+  }
+}
+
+void Goldens::post_initial_values(const std::vector<trace::ResourceId>& variables) {
+  if (variables.empty() || outbox_.is_blind()) return;
+  trace::Contents contents;
+  for (const trace::ResourceId id : variables) {
+    LiveResource& variable = resources_.at(id);
+    const Bytes value = variable.context->read(variable.memory);
+    for (uint32_t page = 0; page < variable.pages.size(); ++page) {
+      const ByteView bytes = trace::page_of(value, page);
+      const Hash hash = variable.pages[page] = trace::hash_page(bytes);
+      if (hash != trace::zero_page()) contents.pages.push_back({id, page, hash});
+      if (!sent_.insert(hash).second) continue;
+      const MutableByteView room = sender_.reserve(1);
+      std::fill(std::ranges::copy(bytes, room.begin()).out, room.end(), 0);
+      sender_.send_pages({hash});
+    }
+  }
+  outbox_.post(std::move(contents));
+}
+
+}  // namespace lockstep::capture

@@ -1,0 +1,214 @@
+#include "capture/interposer/modules.h"
+
+#include "base/names.h"
+
+namespace lockstep::capture {
+
+using namespace cuda;
+
+void Modules::add_module(Context& context, CUmodule module, ByteView image) {
+  remove(module);
+  Code& code = code_[module] = {.module = module, .context = &context, .copy = {image.begin(), image.end()}};
+  code.image = code.copy;
+  code_handles_[module] = {&code, &context};
+}
+
+void Modules::add_library(CUlibrary library, ByteView image, bool is_preserved) {
+  remove(library);
+  Code& code = code_[library] = {.library = library, .image = image};
+  if (!is_preserved) {
+    code.copy.assign(image.begin(), image.end());
+    code.image = code.copy;
+  }
+  code_handles_[library] = {&code, nullptr};
+}
+
+void Modules::add_library_module(Context& context, CUmodule module, CUlibrary library) {
+  const auto found = code_.find(library);
+  if (found != code_.end()) code_handles_[module] = {&found->second, &context};
+}
+
+void Modules::unload(const Code::Instance& instance) {
+  for (const trace::ResourceId variable : instance.variables) resources_.remove(variable);
+  outbox_.post(trace::UnloadModule{instance.id});
+}
+
+void Modules::remove(void* code) {
+  const auto found = code_.find(code);
+  if (found == code_.end()) return;
+  const Code* removed = &found->second;
+  for (const auto& [context, instance] : removed->instances) unload(instance);
+  std::erase_if(code_handles_, [&](const auto& entry) { return entry.second.code == removed; });
+  std::erase_if(function_handles_, [&](const auto& entry) { return entry.second.function->code == removed; });
+  code_.erase(found);
+}
+
+void Modules::remove_all(Context& context) {
+  for (auto next = code_.begin(); next != code_.end();) {
+    auto& [handle, code] = *next++;
+    if (const auto instance = code.instances.extract(&context)) unload(instance.mapped());
+    for (auto& [name, function] : code.functions) function.attributes.erase(&context);
+    if (code.context == &context) remove(handle);
+  }
+  const auto belongs = [&](const auto& entry) { return entry.second.context == &context; };
+  std::erase_if(code_handles_, belongs);
+  std::erase_if(function_handles_, belongs);
+}
+
+void Modules::add_function(void* function, void* code, const std::string& name) {
+  const auto found = code_handles_.find(code);
+  if (found == code_handles_.end()) {
+    function_handles_.erase(function);
+    return;
+  }
+  const CodeHandle& owner = found->second;
+  const auto [entry, is_new] = owner.code->functions.try_emplace(name);
+  if (is_new) {
+    entry->second = {.code = owner.code,
+                     .name = name,
+                     .ends_frame = !settings_.frame_end.empty() && kernel_matches(settings_.frame_end, name),
+                     .is_wanted = settings_.kernel.empty() || kernel_matches(settings_.kernel, name)};
+  }
+  function_handles_[function] = {&entry->second, owner.context};
+}
+
+void Modules::add_kernel_function(const Context& context, CUfunction function, CUkernel kernel) {
+  // A driver may use one handle for both.
+  if (static_cast<void*>(function) == kernel) return;
+  if (const FunctionHandle* found = find_function(kernel)) {
+    function_handles_[function] = {found->function, &context};
+  }
+}
+
+const Modules::FunctionHandle* Modules::find_function(void* function) {
+  if (function != nullptr && !function_handles_.contains(function)) {
+    // It came from a call that hands out many, or from an export table.
+    const char* name = nullptr;
+    CUmodule module = nullptr;
+    CUlibrary library = nullptr;
+    if (attempt(driver_.cuFuncGetModule, &module, static_cast<CUfunction>(function)) == CUDA_SUCCESS &&
+        attempt(driver_.cuFuncGetName, &name, static_cast<CUfunction>(function)) == CUDA_SUCCESS) {
+      add_function(function, module, name);
+    } else if (attempt(driver_.cuKernelGetLibrary, &library, static_cast<CUkernel>(function)) ==
+                   CUDA_SUCCESS &&
+               attempt(driver_.cuKernelGetName, &name, static_cast<CUkernel>(function)) == CUDA_SUCCESS) {
+      add_function(function, library, name);
+    }
+  }
+  const auto found = function_handles_.find(function);
+  return found == function_handles_.end() ? nullptr : &found->second;
+}
+
+void Modules::set_attribute(const Context* context, void* function, uint32_t attribute, int32_t value) {
+  if (const FunctionHandle* found = find_function(function)) {
+    found->function->attributes[found->context != nullptr ? found->context : context][attribute] = value;
+  }
+}
+
+std::vector<trace::FunctionAttribute> Modules::attributes(const Context& context, const Function& function) {
+  std::map<uint32_t, int32_t> merged;
+  for (const Context* scope : {&context, static_cast<const Context*>(nullptr)}) {
+    const auto found = function.attributes.find(scope);
+    if (found != function.attributes.end()) merged.insert(found->second.begin(), found->second.end());
+  }
+  std::vector<trace::FunctionAttribute> list;
+  list.reserve(merged.size());
+  for (const auto& [id, value] : merged) list.push_back({id, value});
+  return list;
+}
+
+std::vector<trace::Parameter> Modules::query_parameters(void* function, bool is_kernel) const {
+  std::vector<trace::Parameter> parameters;
+  for (;;) {
+    size_t offset = 0;
+    size_t size = 0;
+    const size_t index = parameters.size();
+    const CUresult result =
+        is_kernel
+            ? attempt(driver_.cuKernelGetParamInfo, static_cast<CUkernel>(function), index, &offset, &size)
+            : attempt(driver_.cuFuncGetParamInfo, static_cast<CUfunction>(function), index, &offset, &size);
+    if (result == CUDA_ERROR_INVALID_VALUE) return parameters;
+    check(driver_, is_kernel ? "cuKernelGetParamInfo" : "cuFuncGetParamInfo", result);
+    parameters.push_back({static_cast<uint32_t>(offset), static_cast<uint32_t>(size)});
+  }
+}
+
+Function& Modules::prepare(const char* call, Context& context, void* function) {
+  const FunctionHandle* handle = find_function(function);
+  if (handle == nullptr) fail<Unsupported>("its kernel was loaded by a call that is not modelled");
+  Function& found = *handle->function;
+  if (!found.parameters) found.parameters = query_parameters(function, handle->context == nullptr);
+  if (found.code->context != nullptr && found.code->context != &context) {
+    fail<Unsupported>("its kernel belongs to another context");
+  }
+  post_module(call, context, *found.code);
+  return found;
+}
+
+trace::KernelId Modules::kernel_id(Context& context, const Function& function) {
+  Code::Instance& instance = function.code->instances.at(&context);
+  trace::KernelId& id = instance.kernels[&function];
+  if (id == 0) {
+    id = ++last_kernel_;
+    outbox_.post(trace::Kernel{id, instance.id, function.name, *function.parameters});
+  }
+  return id;
+}
+
+Code::Instance& Modules::post_module(const char* call, Context& context, Code& code) {
+  Code::Instance& instance = code.instances[&context];
+  if (instance.id != 0) return instance;
+  instance.id = ++last_module_;
+  outbox_.post(trace::Module{instance.id}, sender_.send_blob(code.image, true));
+  try {
+    const VariableNames variables = sender_.ask_for_variables(context.architecture());
+    if (!variables.error.empty()) fail("{}", variables.error);
+    for (const std::string& name : variables.names) add_variable(call, context, code, name);
+    goldens_.post_initial_values(instance.variables);
+  } catch (const Error& error) {
+    outbox_.blind_spot(call, fmt::format("the variables of a module cannot be read: {}", error.what()));
+  }
+  return instance;
+}
+
+std::optional<trace::ResourceId> Modules::add_variable(const char* call, Context& context, Code& code,
+                                                       const std::string& name) {
+  CUdeviceptr address = 0;
+  size_t size = 0;
+  const CUresult result =
+      code.library != nullptr
+          ? attempt(driver_.cuLibraryGetGlobal, &address, &size, code.library, name.c_str())
+          : attempt(driver_.cuModuleGetGlobal, &address, &size, code.module, name.c_str());
+  // The compiler drops variables that no kernel uses.
+  if (result == CUDA_ERROR_NOT_FOUND) return std::nullopt;
+  check(driver_, "finding a variable", result);
+  if (size == 0 || resources_.find(address)) return std::nullopt;
+
+  unsigned is_managed = 0;
+  attempt(driver_.cuPointerGetAttribute, &is_managed, CU_POINTER_ATTRIBUTE_IS_MANAGED, address);
+  if (is_managed != 0) outbox_.blind_spot(call, fmt::format("the variable {} is managed memory", name));
+
+  Code::Instance& instance = code.instances.at(&context);
+  const trace::Resource variable{.kind = trace::ResourceKind::variable,
+                                 .size = size,
+                                 .address = address,
+                                 .module = instance.id,
+                                 .name = name};
+  return instance.variables.emplace_back(resources_.add(context, variable).memory.id);
+}
+
+void Modules::expose_variable(const char* call, Context* current, void* code, const std::string& name) {
+  const auto found = code_handles_.find(code);
+  Context* context =
+      found == code_handles_.end() || found->second.context == nullptr ? current : found->second.context;
+  if (found == code_handles_.end() || context == nullptr) {
+    return outbox_.blind_spot(call, "its module was loaded by a call that is not modelled");
+  }
+  const ContextScope scope(*context);
+  post_module(call, *context, *found->second.code);
+  if (const auto unlisted = add_variable(call, *context, *found->second.code, name)) {
+    goldens_.post_initial_values({*unlisted});
+  }
+}
+
+}  // namespace lockstep::capture

@@ -1,0 +1,61 @@
+#pragma once
+
+#include <mutex>
+
+#include "capture/interposer/steps.h"
+
+namespace lockstep::capture {
+
+/// All that is known of the program, behind one lock. Calls with no effect on replay, the waits among
+/// them, never wait for that lock.
+class Recording {
+ public:
+  Recording(const cuda::Driver& real_driver, Channel& channel);
+
+  /// Runs `hook(*this)` under the lock. An exception ends the recording, and the program runs on.
+  template <class Hook>
+  void run(const Hook& hook) noexcept {
+    if (!is_active()) return;
+    const std::lock_guard lock(mutex_);
+    run_locked(hook);
+  }
+
+  /// After every call: notices a kernel's fault, and sends the events that were waiting for the device.
+  void after_call(cuda::CUresult result) noexcept;
+
+  /// The driver has destroyed `context`. The outbox must have been drained before.
+  void destroy(Context& context);
+
+  const cuda::Driver& driver;
+  const Settings settings;
+  Sender sender;
+  Outbox outbox{sender};
+  Contexts contexts{driver, sender, outbox};
+  Resources resources{outbox};
+  Goldens goldens{settings.goldens, sender, outbox, contexts, resources};
+  Modules modules{driver, settings, sender, outbox, resources, goldens};
+  Steps steps{driver, settings, sender, outbox, contexts, resources, goldens, modules};
+
+ private:
+  bool is_active() const { return !stopped_ && !sender.channel().closed; }
+
+  template <class Hook>
+  void run_locked(const Hook& hook) noexcept {
+    try {
+      if (stopped_) return;
+      hook(*this);
+      if (steps.is_past_last_frame()) finish();
+    } catch (const std::exception& error) {
+      stop(error);
+    }
+  }
+
+  void finish();
+  void stop(const std::exception& error) noexcept;
+
+  std::mutex mutex_;
+  std::atomic<bool> stopped_ = false;
+  std::once_flag drain_at_exit_;
+};
+
+}  // namespace lockstep::capture

@@ -1,0 +1,44 @@
+#pragma once
+
+#include <stdexcept>
+
+#include "capture/channel.h"
+#include "capture/message.h"
+
+namespace lockstep::capture {
+
+/// Not an Error: nothing that recovers from those may swallow it.
+class RecorderGone : public std::runtime_error {
+ public:
+  RecorderGone() : std::runtime_error("the recorder is gone") {}
+};
+
+/// Adds a call to the log and returns its position, or 0 if the recorder is gone. Safe on many threads.
+uint64_t log_call(Channel& channel, const LoggedCall& call) noexcept;
+
+/// The program's end of the Channel's messages and pages. One thread at a time. Each function waits while
+/// a ring is full, and throws RecorderGone if nobody will empty it.
+class Sender {
+ public:
+  explicit Sender(Channel& channel) : channel_(channel) {}
+
+  Channel& channel() const { return channel_; }
+
+  void send(const Message& message);
+  BlobId send_blob(ByteView bytes, bool is_image = false);
+  /// Of the image sent last.
+  VariableNames ask_for_variables(uint32_t architecture);
+
+  /// Room in the page ring for between 1 and `pages` pages, to be filled and then passed on by send_pages.
+  MutableByteView reserve(uint64_t pages);
+  void send_pages(std::vector<Hash> hashes);
+
+ private:
+  Channel& channel_;
+  Bytes encoded_;
+  uint64_t pages_written_ = 0;
+  uint64_t queries_ = 0;
+  BlobId last_blob_ = 0;
+};
+
+}  // namespace lockstep::capture

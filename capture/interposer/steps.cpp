@@ -1,0 +1,236 @@
+#include "capture/interposer/steps.h"
+
+#include <algorithm>
+
+#include "base/names.h"
+
+namespace lockstep::capture {
+namespace {
+
+using namespace cuda;
+
+void apply_attribute(const CUlaunchAttribute& attribute, trace::Launch& launch) {
+  switch (attribute.id) {
+    case CU_LAUNCH_ATTRIBUTE_COOPERATIVE: launch.cooperative = attribute.value.cooperative != 0; break;
+    case CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION: {
+      const trace::Dim3 size{attribute.value.clusterDim.x, attribute.value.clusterDim.y,
+                             attribute.value.clusterDim.z};
+      if (size.count() != 0) launch.cluster = size;
+      break;
+    }
+    // These change when or how fast a kernel runs, not what it computes.
+    case CU_LAUNCH_ATTRIBUTE_IGNORE:
+    case CU_LAUNCH_ATTRIBUTE_ACCESS_POLICY_WINDOW:
+    case CU_LAUNCH_ATTRIBUTE_SYNCHRONIZATION_POLICY:
+    case CU_LAUNCH_ATTRIBUTE_CLUSTER_SCHEDULING_POLICY_PREFERENCE:
+    case CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION:
+    case CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_EVENT:
+    case CU_LAUNCH_ATTRIBUTE_PRIORITY:
+    case CU_LAUNCH_ATTRIBUTE_MEM_SYNC_DOMAIN_MAP:
+    case CU_LAUNCH_ATTRIBUTE_MEM_SYNC_DOMAIN:
+    case CU_LAUNCH_ATTRIBUTE_LAUNCH_COMPLETION_EVENT:
+    case CU_LAUNCH_ATTRIBUTE_PREFERRED_SHARED_MEMORY_CARVEOUT:
+    case CU_LAUNCH_ATTRIBUTE_NVLINK_UTIL_CENTRIC_SCHEDULING: break;
+    default: fail<Unsupported>("launch attribute {} is not modelled", static_cast<unsigned>(attribute.id));
+  }
+}
+
+ByteView buffer_in(void** extra) {
+  const uint8_t* buffer = nullptr;
+  const size_t* size = nullptr;
+  for (; extra != nullptr && extra[0] != CU_LAUNCH_PARAM_END; extra += 2) {
+    if (extra[0] == CU_LAUNCH_PARAM_BUFFER_POINTER) {
+      buffer = static_cast<const uint8_t*>(extra[1]);
+    } else if (extra[0] == CU_LAUNCH_PARAM_BUFFER_SIZE) {
+      size = static_cast<const size_t*>(extra[1]);
+    } else {
+      fail<Unsupported>("its `extra` has an entry that is not modelled");
+    }
+  }
+  if (buffer == nullptr || size == nullptr) fail("its parameters are missing");
+  return {buffer, *size};
+}
+
+/// The gaps between parameters are zero, whatever the program left there.
+Bytes parameter_block(const LaunchRequest& request, const std::vector<trace::Parameter>& layout) {
+  size_t size = 0;
+  for (const trace::Parameter& parameter : layout)
+    size = std::max<size_t>(size, parameter.offset + parameter.size);
+  Bytes block(size);
+  const ByteView buffer = request.parameters == nullptr && size != 0 ? buffer_in(request.extra) : ByteView();
+  for (size_t i = 0; i < layout.size(); ++i) {
+    const auto [offset, length] = layout[i];
+    if (request.parameters != nullptr) {
+      if (request.parameters[i] == nullptr) fail("its parameters are missing");
+      std::memcpy(block.data() + offset, request.parameters[i], length);
+    } else if (offset < buffer.size()) {
+      std::memcpy(block.data() + offset, buffer.data() + offset,
+                  std::min<size_t>(length, buffer.size() - offset));
+    }
+  }
+  return block;
+}
+
+BlobId send_box(Sender& sender, const HostBox& box, const trace::Extent& extent) {
+  if (box.is_packed(extent)) return sender.send_blob({box.start, extent.bytes()});
+  Bytes packed(extent.bytes());
+  pack(box, extent, packed);
+  return sender.send_blob(packed);
+}
+
+}  // namespace
+
+template <class Describe>
+void Steps::run(Call& call, std::optional<CUstream> stream, const Describe& describe) {
+  if (is_capturing()) return;
+  Plan plan{.context = contexts_.of(call.symbol(), stream.value_or(nullptr)), .stream = stream};
+  if (plan.context == nullptr) {
+    if (call.succeeds()) outbox_.blind_spot(call.symbol(), "it ran with no current context");
+    return;
+  }
+  const ContextScope scope(*plan.context);
+  std::string obstacle;
+  try {
+    describe(plan);
+    if (!plan.operation) return;
+  } catch (const Error& error) {
+    obstacle = error.what();
+    plan.operation = trace::UnmodelledCall{call.symbol()};
+    plan.host = {};
+  }
+
+  const bool is_wanted = plan.function != nullptr ? plan.function->is_wanted : settings_.kernel.empty();
+  const bool is_selected = is_wanted && settings_.frames.contains(frame_);
+  if (is_selected) goldens_.before_step(call.symbol());
+  if (plan.function != nullptr && last_kernel_ != plan.function->name) last_kernel_ = plan.function->name;
+  if (!call.succeeds()) return;
+
+  ++last_step_;
+  if (!obstacle.empty())
+    outbox_.warn(fmt::format("{}: {}; such steps cannot be checked", call.symbol(), obstacle));
+  Channel& channel = sender_.channel();
+  if (plan.function != nullptr && is_wanted && !channel.kernel_matched) channel.kernel_matched = true;
+  if (is_selected) {
+    record(call, plan);
+  } else {
+    goldens_.skip_step();
+  }
+  if (plan.function != nullptr && plan.function->ends_frame) {
+    channel.frame_end_matched = true;
+    ++frame_;
+  }
+}
+
+void Steps::record(Call& call, Plan& plan) {
+  trace::Step step{.number = last_step_,
+                   .frame = frame_,
+                   .ends_frame = plan.function != nullptr && plan.function->ends_frame,
+                   .call = call.number(),
+                   .device = static_cast<uint32_t>(plan.context->device()),
+                   .context = reinterpret_cast<uintptr_t>(plan.context->handle()),
+                   .stream = reinterpret_cast<uintptr_t>(plan.stream.value_or(nullptr)),
+                   .operation = std::move(*plan.operation)};
+  if (auto* launch = std::get_if<trace::Launch>(&step.operation)) {
+    launch->kernel = modules_.kernel_id(*plan.context, *plan.function);
+  }
+  if (goldens_.sweeps_steps()) {
+    is_waiting_for_launch_ = plan.function != nullptr;
+    step.changes = goldens_.after_step(call.symbol(), *plan.context, plan.stream);
+    is_waiting_for_launch_ = false;
+  }
+  if (plan.host.start == nullptr) return outbox_.post(std::move(step));
+
+  const trace::Copy copy = std::get<trace::Copy>(step.operation);
+  if (plan.is_asynchronous && !goldens_.sweeps_steps()) {
+    // Pinned memory is read or written when the stream gets there, and may hold something else before and
+    // after. The device's end holds the same bytes just behind the copy.
+    if (plan.is_pinned) {
+      const trace::Place& place = copy.to.on_host() ? copy.from : copy.to;
+      Staging staging =
+          plan.context->stage(resources_.at(place.resource).memory, place, copy.extent, *plan.stream);
+      return outbox_.post_staged(std::move(step), *plan.context, std::move(staging), copy.extent.bytes());
+    }
+    // NVIDIA's driver has waited already for a readback into pageable memory, but does not promise to.
+    if (copy.to.on_host()) LOCKSTEP_CU(driver_, cuStreamSynchronize, *plan.stream);
+  }
+  const BlobId data = send_box(sender_, plan.host, copy.extent);
+  outbox_.post(std::move(step), data);
+}
+
+void Steps::launch(Call& call, const LaunchRequest& request) {
+  const CUlaunchConfig& config = request.config;
+  run(call, call.resolve(config.hStream), [&](Plan& plan) {
+    plan.function = &modules_.prepare(call.symbol(), *plan.context, request.function);
+    trace::Launch launch{.grid = {config.gridDimX, config.gridDimY, config.gridDimZ},
+                         .block = {config.blockDimX, config.blockDimY, config.blockDimZ},
+                         .shared_bytes = config.sharedMemBytes,
+                         .parameters = parameter_block(request, *plan.function->parameters),
+                         .cooperative = request.cooperative,
+                         .attributes = Modules::attributes(*plan.context, *plan.function)};
+    if (resources_.points_into_pinned(launch.parameters)) {
+      outbox_.blind_spot(call.symbol(), fmt::format("{} is given a pointer to pinned host memory",
+                                                    demangle(plan.function->name)));
+    }
+    for (unsigned i = 0; config.attrs != nullptr && i < config.numAttrs; ++i)
+      apply_attribute(config.attrs[i], launch);
+    plan.operation = std::move(launch);
+  });
+}
+
+bool Steps::is_pinned(const void* address) const {
+  const auto number = reinterpret_cast<CUdeviceptr>(address);
+  if (resources_.is_pinned(number)) return true;
+  // The driver knows nothing of pageable memory.
+  CUmemorytype type{};
+  if (attempt(driver_.cuPointerGetAttribute, &type, CU_POINTER_ATTRIBUTE_MEMORY_TYPE, number) !=
+      CUDA_SUCCESS) {
+    return false;
+  }
+  if (type != CU_MEMORYTYPE_HOST) fail<Unsupported>("it copies device memory that the recorder cannot see");
+  return true;
+}
+
+void Steps::copy(Call& call, CUDA_MEMCPY3D request, std::optional<CUstream> stream) {
+  run(call, call.resolve(stream.value_or(nullptr)), [&](Plan& plan) {
+    // Pinned memory may be named as device memory, at the same address.
+    const auto unify_pinned = [&](CUmemorytype& type, CUdeviceptr address) {
+      if (type == CU_MEMORYTYPE_DEVICE && resources_.is_pinned(address)) type = CU_MEMORYTYPE_UNIFIED;
+    };
+    unify_pinned(request.srcMemoryType, request.srcDevice);
+    unify_pinned(request.dstMemoryType, request.dstDevice);
+
+    const Transfer transfer = to_transfer(request, resources_);
+    if (transfer.copy.extent.bytes() == 0) return;
+    plan.is_asynchronous = stream.has_value();
+    for (const HostBox& end : {transfer.host_from, transfer.host_to}) {
+      if (end.start == nullptr) continue;
+      plan.host = end;
+      plan.is_pinned = is_pinned(end.start);
+    }
+    if (!transfer.copy.from.on_host() || !transfer.copy.to.on_host()) plan.operation = transfer.copy;
+  });
+}
+
+void Steps::fill(Call& call, const FillRequest& request, CUstream stream) {
+  run(call, call.resolve(stream), [&](Plan& plan) {
+    if (resources_.is_pinned(request.address)) return;
+    const trace::Fill fill = to_fill(request.address, request.pitch, request.value, request.value_size,
+                                     request.count, request.height, resources_);
+    if (fill.extent.bytes() != 0) plan.operation = fill;
+  });
+}
+
+void Steps::unmodelled(Call& call) {
+  run(call, std::nullopt, [](Plan&) { fail<Unsupported>("what it does is not modelled"); });
+}
+
+std::string Steps::describe_fault(CUresult result) const {
+  const std::string error = describe(driver_, result);
+  if (is_waiting_for_launch_) {
+    return fmt::format("kernel {} faulted in step {}: {}", demangle(last_kernel_), last_step_, error);
+  }
+  if (last_kernel_.empty()) return fmt::format("the device faulted: {}", error);
+  return fmt::format("kernel {}, or one before it, faulted: {}", demangle(last_kernel_), error);
+}
+
+}  // namespace lockstep::capture

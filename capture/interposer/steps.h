@@ -1,0 +1,90 @@
+#pragma once
+
+#include "capture/interposer/call.h"
+#include "capture/interposer/modules.h"
+
+namespace lockstep::capture {
+
+/// A launch, however the program worded it.
+struct LaunchRequest {
+  cuda::CUlaunchConfig config{};
+  cuda::CUfunction function = nullptr;
+  void** parameters = nullptr;
+  void** extra = nullptr;
+  bool cooperative = false;
+};
+
+struct FillRequest {
+  cuda::CUdeviceptr address = 0;
+  uint32_t value = 0;
+  uint8_t value_size = 1;
+  uint64_t count = 0;  ///< Values in a row.
+  uint64_t height = 1;
+  uint64_t pitch = 0;
+};
+
+/// Forwards the calls that are steps, numbers them, and records those that the filters select. A step that
+/// cannot be described is recorded as an UnmodelledCall.
+class Steps {
+ public:
+  Steps(const cuda::Driver& driver, const Settings& settings, Sender& sender, Outbox& outbox,
+        Contexts& contexts, Resources& resources, Goldens& goldens, Modules& modules)
+      : driver_(driver),
+        settings_(settings),
+        sender_(sender),
+        outbox_(outbox),
+        contexts_(contexts),
+        resources_(resources),
+        goldens_(goldens),
+        modules_(modules) {}
+
+  void launch(Call& call, const LaunchRequest& request);
+  /// With no stream, the call is one that waits until the host's memory is no longer needed.
+  void copy(Call& call, cuda::CUDA_MEMCPY3D request, std::optional<cuda::CUstream> stream);
+  void fill(Call& call, const FillRequest& request, cuda::CUstream stream);
+  void unmodelled(Call& call);
+
+  /// While a stream is being captured, calls do not run but build a graph, and any wait would ruin it.
+  void begin_capture() { ++captures_; }
+  void end_capture() { captures_ -= captures_ != 0 ? 1 : 0; }
+  bool is_capturing() const { return captures_ != 0; }
+
+  bool is_past_last_frame() const { return frame_ > settings_.frames.last; }
+  std::string describe_fault(cuda::CUresult result) const;
+
+ private:
+  struct Plan {
+    Context* context = nullptr;
+    std::optional<cuda::CUstream> stream;       ///< Nothing if its work may be on any.
+    std::optional<trace::Operation> operation;  ///< Nothing if the call touches no device memory.
+    const Function* function = nullptr;
+    cuda::HostBox host;  ///< The host's end of a copy.
+    bool is_asynchronous = false;
+    bool is_pinned = false;
+  };
+
+  /// `describe(plan)` fills in the plan, or throws an Error.
+  template <class Describe>
+  void run(Call& call, std::optional<cuda::CUstream> stream, const Describe& describe);
+  void record(Call& call, Plan& plan);
+  /// Throws Unsupported if `address` is not the host's.
+  bool is_pinned(const void* address) const;
+
+  const cuda::Driver& driver_;
+  const Settings& settings_;
+  Sender& sender_;
+  Outbox& outbox_;
+  Contexts& contexts_;
+  Resources& resources_;
+  Goldens& goldens_;
+  Modules& modules_;
+
+  uint64_t last_step_ = 0;
+  uint64_t frame_ = 1;
+  uint32_t captures_ = 0;
+  std::string last_kernel_;
+  /// Whether a fault can only be that of the last step, a launch.
+  bool is_waiting_for_launch_ = false;
+};
+
+}  // namespace lockstep::capture

@@ -1,0 +1,137 @@
+#include "capture/message.h"
+
+#include "base/error.h"
+
+namespace lockstep::capture {
+namespace {
+
+// One field list serves both directions. Types with no list here are copied as they lie in memory.
+
+// clang-format off
+void fields(auto& io, trace::Blob& x) { io(x.size, x.pages); }
+void fields(auto& io, trace::Module& x) { io(x.id, x.image); }
+void fields(auto& io, trace::Kernel& x) { io(x.id, x.module, x.name, x.parameters); }
+void fields(auto& io, trace::Resource& x) { io(x.id, x.kind, x.size, x.address, x.pitch, x.shape, x.module, x.name); }
+void fields(auto& io, trace::Contents& x) { io(x.pages); }
+void fields(auto& io, trace::Copy& x) { io(x.from, x.to, x.extent, x.host_data); }
+void fields(auto& io, trace::UnmodelledCall& x) { io(x.name); }
+void fields(auto& io, trace::BlindSpot& x) { io(x.call, x.reason); }
+void fields(auto& io, trace::Device& x) { io(x.origin, x.name, x.architecture, x.driver, x.memory); }
+void fields(auto& io, EventMessage& x) { io(x.event, x.blob); }
+void fields(auto& io, Pages& x) { io(x.hashes); }
+void fields(auto& io, Warning& x) { io(x.text); }
+void fields(auto& io, Stop& x) { io(x.reason); }
+void fields(auto& io, Settings& x) { io(x.goldens, x.frames, x.frame_end, x.kernel, x.tag_handles); }
+void fields(auto& io, VariableNames& x) { io(x.names, x.error); }
+// clang-format on
+
+void fields(auto& io, trace::Launch& x) {
+  io(x.kernel, x.grid, x.block, x.shared_bytes, x.parameters, x.cluster, x.cooperative, x.attributes);
+}
+
+void fields(auto& io, trace::Step& x) {
+  io(x.number, x.frame, x.ends_frame, x.call, x.device, x.context, x.stream, x.operation, x.changes);
+}
+
+template <class List>
+void elements(auto& io, List& list) {
+  using Element = typename List::value_type;
+  io.length(list);
+  if constexpr (std::is_trivially_copyable_v<Element>) {
+    io.raw(list.data(), list.size() * sizeof(Element));
+  } else {
+    for (Element& element : list) io(element);
+  }
+}
+
+template <class T>
+void fields(auto& io, std::vector<T>& list) {
+  elements(io, list);
+}
+
+void fields(auto& io, std::string& text) {
+  elements(io, text);
+}
+
+template <class... Cases>
+void fields(auto& io, std::variant<Cases...>& choice) {
+  size_t index = choice.index();
+  io(index);
+  if (index >= sizeof...(Cases)) fail("a message from the program is damaged");
+  if (index != choice.index()) {
+    size_t position = 0;
+    ((position++ == index ? void(choice.template emplace<Cases>()) : void()), ...);
+  }
+  std::visit(io, choice);
+}
+
+template <class T>
+void transfer(auto& io, T& value) {
+  if constexpr (std::is_trivially_copyable_v<T>) {
+    io.raw(&value, sizeof value);
+  } else {
+    fields(io, value);
+  }
+}
+
+struct Encoder {
+  Bytes& out;
+
+  void operator()(auto&... values) { (transfer(*this, values), ...); }
+
+  void raw(const void* data, size_t size) {
+    const auto* bytes = static_cast<const uint8_t*>(data);
+    out.insert(out.end(), bytes, bytes + size);
+  }
+
+  void length(const auto& list) {
+    const size_t size = list.size();
+    raw(&size, sizeof size);
+  }
+};
+
+struct Decoder {
+  ByteView rest;
+
+  void operator()(auto&... values) { (transfer(*this, values), ...); }
+
+  void need(size_t size) const {
+    if (size > rest.size()) fail("a message from the program is damaged");
+  }
+
+  void raw(void* data, size_t size) {
+    need(size);
+    if (size != 0) std::memcpy(data, rest.data(), size);
+    rest = rest.subspan(size);
+  }
+
+  void length(auto& list) {
+    size_t size = 0;
+    raw(&size, sizeof size);
+    need(size);
+    list.resize(size);
+  }
+};
+
+}  // namespace
+
+template <class T>
+void encode(const T& value, Bytes& out) {
+  Encoder{out}(const_cast<T&>(value));
+}
+
+template <class T>
+T decode(ByteView bytes) {
+  T value;
+  Decoder{bytes}(value);
+  return value;
+}
+
+template void encode(const Message&, Bytes&);
+template void encode(const Settings&, Bytes&);
+template void encode(const VariableNames&, Bytes&);
+template Message decode(ByteView);
+template Settings decode(ByteView);
+template VariableNames decode(ByteView);
+
+}  // namespace lockstep::capture

@@ -1,0 +1,70 @@
+#pragma once
+
+// What the interposer and the recorder tell each other. Both come from one build, so the encoding is
+// private and has no version.
+
+#include "trace/event.h"
+#include "trace/metadata.h"
+
+namespace lockstep::capture {
+
+/// Names bytes sent ahead of the event that they belong to. 0 means none.
+using BlobId = uint64_t;
+
+struct EventMessage {
+  trace::Event event;
+  BlobId blob = 0;  ///< A Module's image or a Copy's host data.
+};
+
+/// The next slots of the page ring hold these pages.
+struct Pages {
+  std::vector<Hash> hashes;
+};
+
+/// The next slots of the page ring hold more of a blob. Every part but the last is whole pages.
+struct BlobPart {
+  BlobId blob = 0;
+  uint64_t size = 0;
+  bool is_image = false;
+};
+
+/// Asks about the image sent last. The interposer waits for the VariableNames.
+struct VariableQuery {
+  uint32_t architecture = 0;
+};
+
+struct Warning {
+  std::string text;
+};
+
+/// Nothing more will be recorded but the call log.
+struct Stop {
+  std::string reason;
+};
+
+using Message = std::variant<EventMessage, Pages, BlobPart, VariableQuery, trace::Device, Warning, Stop>;
+
+// From the recorder
+
+struct Settings {
+  trace::Goldens goldens = trace::Goldens::steps;
+  Range frames;
+  std::string frame_end;
+  std::string kernel;
+  bool tag_handles = true;
+};
+
+struct VariableNames {
+  std::vector<std::string> names;
+  std::string error;
+};
+
+/// Appends a Message, Settings or VariableNames.
+template <class T>
+void encode(const T& value, Bytes& out);
+
+/// Throws an Error if `bytes` are cut short.
+template <class T>
+T decode(ByteView bytes);
+
+}  // namespace lockstep::capture

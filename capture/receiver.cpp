@@ -1,0 +1,158 @@
+#include "capture/receiver.h"
+
+#include <algorithm>
+
+#include "base/error.h"
+#include "capture/origin.h"
+#include "cuda/calls.h"
+#include "module/image.h"
+
+namespace lockstep::capture {
+
+Receiver::Receiver(Channel& channel, trace::Writer& writer, const Options& options,
+                   std::filesystem::path driver)
+    : channel_(channel), writer_(writer), options_(options), driver_(std::move(driver)) {}
+
+bool Receiver::receive() {
+  // Read before the calls are taken, so that a step's call is logged ahead of it.
+  const uint64_t end = channel_.message_bytes_written.load(std::memory_order_acquire);
+  const bool had_calls = receive_calls();
+  uint64_t position = channel_.message_bytes_read;
+  if (position == end) return had_calls;
+  if (end - position > Channel::message_bytes) fail("the program overwrote the recorder's memory");
+
+  while (position != end) {
+    const uint64_t offset = position % Channel::message_bytes;
+    const uint64_t size = std::min(end - position, Channel::message_bytes - offset);
+    unparsed_.insert(unparsed_.end(), channel_.messages + offset, channel_.messages + offset + size);
+    position += size;
+  }
+  channel_.message_bytes_read = end;
+
+  ByteView rest = unparsed_;
+  while (rest.size() >= sizeof(uint64_t) &&
+         fits(sizeof(uint64_t), load<uint64_t>(rest.data()), rest.size())) {
+    const ByteView encoded = rest.subspan(sizeof(uint64_t), load<uint64_t>(rest.data()));
+    auto message = decode<Message>(encoded);
+    std::visit([&](auto& content) { handle(content); }, message);
+    rest = rest.subspan(sizeof(uint64_t) + encoded.size());
+  }
+  unparsed_.erase(unparsed_.begin(), unparsed_.end() - static_cast<ptrdiff_t>(rest.size()));
+  return true;
+}
+
+bool Receiver::receive_calls() {
+  const uint64_t first = channel_.calls_read;
+  uint64_t position = first;
+  for (;; ++position) {
+    LoggedCall& logged = channel_.calls[position % Channel::call_slots];
+    if (std::atomic_ref(logged.number).load(std::memory_order_acquire) != position + 1) break;
+    call_.name = call_name(logged.id);
+    call_.thread = logged.thread;
+    call_.time_ns = logged.time_ns;
+    call_.result = logged.result;
+    call_.arguments.clear();
+    if (logged.id < std::size(cuda::calls)) {
+      for (const char width : cuda::calls[logged.id].arguments) {
+        const uint64_t word = logged.arguments[call_.arguments.size()];
+        call_.arguments.push_back(width == 'w' ? word : static_cast<uint32_t>(word));
+      }
+    }
+    writer_.log(call_);
+  }
+  channel_.calls_read = position;
+  return position != first;
+}
+
+void Receiver::receive_remains() {
+  receive();
+  const uint64_t end = std::min(channel_.calls_written.load(), channel_.calls_read + Channel::call_slots);
+  while (channel_.calls_read < end) {
+    // Holds the place, so that later steps still point at their calls.
+    writer_.log({.name = "(cut off)"});
+    ++channel_.calls_read;
+    receive_calls();
+  }
+}
+
+void Receiver::warn(const std::string& text) {
+  if (warned_.insert(text).second && options_.warn) options_.warn(text);
+}
+
+std::vector<CallId> Receiver::calls_in_flight() const {
+  std::vector<CallId> ids;
+  for (const ThreadSlot& thread : channel_.threads) {
+    if (const CallId marked = thread.in_flight; marked != 0) ids.push_back(marked - 1);
+  }
+  return ids;
+}
+
+std::string Receiver::call_name(CallId id) const {
+  if (id < std::size(cuda::calls)) return cuda::calls[id].symbol;
+  const auto& name = channel_.unknown_names[(id - std::size(cuda::calls)) % max_unknown_calls];
+  return {name, std::ranges::find(name, '\0')};
+}
+
+ByteView Receiver::next_slots(uint64_t count) const {
+  const uint64_t first = channel_.pages_read % Channel::page_slots;
+  if (!fits(first, count, Channel::page_slots)) fail("a message from the program is damaged");
+  return {channel_.pages[first], count * trace::page_size};
+}
+
+trace::Blob Receiver::take_blob(BlobId id) {
+  auto node = blobs_.extract(id);
+  return node ? std::move(node.mapped()) : trace::Blob{};
+}
+
+void Receiver::handle(EventMessage& message) {
+  if (auto* loaded = std::get_if<trace::Module>(&message.event)) {
+    loaded->image = take_blob(message.blob);
+  } else if (auto* step = std::get_if<trace::Step>(&message.event)) {
+    if (auto* copy = std::get_if<trace::Copy>(&step->operation)) copy->host_data = take_blob(message.blob);
+  } else if (const auto* spot = std::get_if<trace::BlindSpot>(&message.event)) {
+    warn(fmt::format("{}: {}; no later step can be checked", spot->call, spot->reason));
+  }
+  writer_.append(message.event);
+}
+
+void Receiver::handle(const Pages& pages) {
+  const ByteView slots = next_slots(pages.hashes.size());
+  for (size_t i = 0; i < pages.hashes.size(); ++i) {
+    writer_.put_page(pages.hashes[i], trace::page_of(slots, i));
+    ++channel_.pages_read;
+  }
+}
+
+void Receiver::handle(const BlobPart& part) {
+  const ByteView bytes = next_slots(trace::page_count(part.size)).first(part.size);
+  const trace::Blob stored = writer_.put_blob(bytes);
+  trace::Blob& blob = blobs_[part.blob];
+  if (part.is_image) {
+    if (blob.size == 0) image_.clear();
+    image_.insert(image_.end(), bytes.begin(), bytes.end());
+  }
+  blob.size += stored.size;
+  blob.pages.insert(blob.pages.end(), stored.pages.begin(), stored.pages.end());
+  channel_.pages_read += stored.pages.size();
+}
+
+void Receiver::handle(const VariableQuery& query) {
+  Bytes answer;
+  try {
+    encode(VariableNames{module::variable_names(image_, query.architecture), ""}, answer);
+    if (answer.size() > sizeof channel_.answer.bytes) fail("it has too many");
+  } catch (const Error& error) {
+    answer.clear();
+    encode(VariableNames{{}, error.what()}, answer);
+  }
+  channel_.answer.write(answer);
+  ++channel_.queries_answered;
+}
+
+void Receiver::handle(const trace::Device& device) {
+  device_ = device;
+  device_.origin = origin_of(driver_, device.name);
+  writer_.set_device(device_);
+}
+
+}  // namespace lockstep::capture

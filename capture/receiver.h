@@ -1,0 +1,60 @@
+#pragma once
+
+#include <set>
+#include <unordered_map>
+
+#include "capture/channel.h"
+#include "capture/message.h"
+#include "capture/record.h"
+#include "trace/writer.h"
+
+namespace lockstep::capture {
+
+/// The recorder's end of the Channel: moves what the program sends into the trace.
+class Receiver {
+ public:
+  /// `driver` is the file of the real driver.
+  Receiver(Channel& channel, trace::Writer& writer, const Options& options, std::filesystem::path driver);
+
+  /// Takes what has arrived, and says whether there was anything.
+  bool receive();
+  /// For the very end: takes the calls behind one that a dying thread left half written.
+  void receive_remains();
+
+  /// Tells the user, unless the same text was told before.
+  void warn(const std::string& text);
+
+  const trace::Device& device() const { return device_; }
+  /// Why the interposer gave up; empty if it did not.
+  const std::string& stop_reason() const { return stop_reason_; }
+  std::vector<CallId> calls_in_flight() const;
+  std::string call_name(CallId id) const;
+
+ private:
+  bool receive_calls();
+  void handle(EventMessage& message);
+  void handle(const Pages& pages);
+  void handle(const BlobPart& part);
+  void handle(const VariableQuery& query);
+  void handle(const trace::Device& device);
+  void handle(const Warning& warning) { warn(warning.text); }
+  void handle(const Stop& stop) { stop_reason_ = stop.reason; }
+
+  ByteView next_slots(uint64_t count) const;
+  trace::Blob take_blob(BlobId id);
+
+  Channel& channel_;
+  trace::Writer& writer_;
+  const Options& options_;
+  std::filesystem::path driver_;
+
+  Bytes unparsed_;
+  trace::Call call_;
+  std::unordered_map<BlobId, trace::Blob> blobs_;
+  Bytes image_;
+  std::set<std::string> warned_;
+  trace::Device device_;
+  std::string stop_reason_;
+};
+
+}  // namespace lockstep::capture
