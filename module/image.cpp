@@ -52,11 +52,7 @@ const PackedCode* choose_for_device(const std::vector<PackedCode>& codes, uint32
 std::vector<std::string> ptx_variable_names(std::string_view text) {
   std::vector<std::string> names;
   for (const ptx::Variable& variable : ptx::parse(text).variables) {
-    const bool in_memory = variable.space == ptx::Space::global || variable.space == ptx::Space::constant;
-    if (in_memory && variable.size != 0 && variable.linkage != ptx::Linkage::external &&
-        variable.type.kind != ptx::TypeKind::opaque) {
-      names.push_back(variable.name);
-    }
+    if (variable.is_device_data()) names.push_back(variable.name);
   }
   return names;
 }

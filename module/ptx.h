@@ -69,6 +69,12 @@ struct Variable {
   Bytes initial;  ///< At most `size` bytes; the rest is zero, as are the address slots.
   std::vector<AddressSlot> addresses;
   uint32_t line = 0;
+
+  /// Whether the module defines it in global or constant memory, where the host can ask for its address.
+  bool is_device_data() const {
+    return (space == Space::global || space == Space::constant) && size != 0 &&
+           linkage != Linkage::external && type.kind != TypeKind::opaque;
+  }
 };
 
 /// A scalar register. A vector register is several of these, and an operand that names it is a vector.
