@@ -1,0 +1,164 @@
+// Programs, drivers and recorders that go wrong.
+
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <csignal>
+
+#include "capture/message.h"
+#include "capture/origin.h"
+#include "tests/capture/recorded.h"
+
+namespace lockstep::test {
+namespace {
+
+using namespace trace;
+
+capture::Options on_future_driver() {
+  return {.driver = support_folder().parent_path().parent_path() / "tests" / "libfuture_driver.so"};
+}
+
+size_t files_in(const TemporaryFolder& folder) {
+  return std::distance(std::filesystem::directory_iterator(folder.path()), {});
+}
+
+/// What `work` and the programs that it starts print, from a process that may be killed.
+std::string output_of(const std::function<void()>& work) {
+  int ends[2];
+  REQUIRE(::pipe(ends) == 0);
+  std::fflush(stdout);
+  const pid_t child = ::fork();
+  if (child == 0) {
+    ::dup2(ends[1], STDOUT_FILENO);
+    work();
+    std::fflush(stdout);
+    std::_Exit(0);
+  }
+  ::close(ends[1]);
+  std::string output;
+  for (char c = 0; ::read(ends[0], &c, 1) == 1;) output += c;
+  ::close(ends[0]);
+  ::waitpid(child, nullptr, 0);
+  return output;
+}
+
+TEST_CASE("a killed program keeps its finished steps") {
+  const auto [scenario, signal] = GENERATE(std::pair("killed", SIGKILL), std::pair("interrupted", SIGTERM));
+  const Recorded run(scenario);
+  CHECK_FALSE(run.reader->ending().complete);
+  CHECK(run.reader->ending().exit_code == 128 + signal);
+  CHECK(run.word_written(run.steps.at(0)) == 1);
+}
+
+TEST_CASE("the call that crashed is named") {
+  const Recorded run("crash_in_call");
+  CHECK_FALSE(run.reader->ending().complete);
+  CHECK(run.reader->ending().calls_in_flight == std::vector<std::string>{"cuMemcpyHtoD_v2"});
+  CHECK(run.steps.size() == 1);
+}
+
+TEST_CASE("a program killed under a wrapper that succeeds is incomplete") {
+  const std::string program = options_for("killed", "").command[0];
+  const Recorded run("", {.command = {"sh", "-c", "exec 2>/dev/null; \"$0\" killed; true", program}});
+  CHECK(run.outcome.ending.exit_code == 0);
+  CHECK_THAT(run.outcome.ending.reason, contains("killed"));
+  CHECK(Recorded("", {.command = {"sh", "-c", "\"$0\" basic; true", program}}).outcome.ending.complete);
+}
+
+TEST_CASE("a kernel that faults ends the recording") {
+  const Recorded run("fault", {.goldens = GENERATE(Goldens::steps, Goldens::readbacks)});
+  CHECK_FALSE(run.reader->ending().complete);
+  CHECK(run.reader->ending().exit_code == 0);
+  CHECK_THAT(run.reader->ending().reason, contains("kernel add") && contains("ILLEGAL_ADDRESS"));
+}
+
+TEST_CASE("a second process runs, and is not recorded") {
+  const Recorded run("second_process");
+  CHECK(run.steps.size() == 1);
+  CHECK_FALSE(run.reader->ending().complete);
+  CHECK_THAT(run.warnings.at(0), contains("second process"));
+}
+
+TEST_CASE("a call that the table lacks works, is logged, and is a blind spot") {
+  const Recorded run("unknown_name", on_future_driver());
+  CHECK(run.calls.back().name == "cuFutureSum");
+  CHECK(run.all<BlindSpot>().at(0).call == "cuFutureSum");
+  CHECK(Recorded("unknown_name_unused", on_future_driver()).events.empty());
+}
+
+TEST_CASE("older and newer ABIs of a modelled call do not reach its hook") {
+  const Recorded run("other_versions", on_future_driver());
+  CHECK(run.outcome.ending.complete);
+  CHECK(run.calls.at(1).name == "cuMemAlloc");
+  CHECK(run.calls.at(3).name == "cuMemAlloc");
+  CHECK(run.all<BlindSpot>().at(0).reason == "what it does is not modelled");
+}
+
+TEST_CASE("a recording that fails leaves the old trace alone") {
+  const TemporaryFolder folder;
+  write_file(folder / "trace", as_bytes("old"));
+  const capture::Options options = options_for("recorder_cannot_write", folder / "trace");
+
+  SECTION("no CUDA call") {
+    const capture::Outcome outcome =
+        capture::record(options_for("", folder / "trace", {.command = {"sh", "-c", "exit 4"}}));
+    CHECK_FALSE(outcome.written);
+    CHECK(outcome.ending == Ending{false, 4, "the program made no CUDA call"});
+  }
+  SECTION("the file cannot grow") {
+    const std::string output = output_of([&] {
+      std::signal(SIGXFSZ, SIG_IGN);
+      const capture::Outcome outcome = capture::record(options);
+      fmt::print("written {}, exit {}, {}", outcome.written, outcome.ending.exit_code, outcome.ending.reason);
+    });
+    CHECK_THAT(output, contains("written false, exit 0, the recording failed"));
+  }
+  SECTION("bad input") {
+    const auto record_with = [&](const capture::Options& changed) {
+      capture::record(options_for("basic", folder / "trace", changed));
+    };
+    CHECK_THROWS_WITH(record_with({.command = {folder / "absent"}}), contains("cannot run"));
+    CHECK_THROWS_WITH(record_with({.frames = {1, 2}}), contains("--frame-end"));
+    CHECK_THROWS_AS(record_with({.driver = folder / "absent.so"}), Unavailable);
+    CHECK_THROWS_WITH(record_with({.driver = support_folder() / "interposer"}), contains("interposer"));
+    CHECK_THROWS_WITH(capture::record(options_for("basic", folder / "absent" / "trace")),
+                      contains("no such folder"));
+  }
+  CHECK(as_text(read_file(folder / "trace")) == "old");
+  CHECK(files_in(folder) == 1);
+}
+
+TEST_CASE("the program outlives a recorder that is killed") {
+  const TemporaryFolder folder;
+  const capture::Options options = options_for("recorder_killed", folder / "trace");
+  CHECK(output_of([&] { capture::record(options); }) == "survived\n");
+}
+
+TEST_CASE("only allow-listed variables are stored") {
+  ::setenv("D4R_KEPT", "1", 1);
+  ::setenv("SECRET_CUDA_TOKEN", "2", 1);
+  const Recorded run("basic");
+  std::string stored;
+  for (const std::string& variable : run.reader->header().environment) stored += variable + "\n";
+  CHECK_THAT(stored, contains("D4R_KEPT=1") && !contains("SECRET") && !contains("LOCKSTEP_"));
+}
+
+TEST_CASE("only NVIDIA's own driver gives NVIDIA's goldens") {
+  CHECK(capture::origin_of("/usr/lib/libcuda.so.580.178.04", "NVIDIA H100") == Origin::nvidia);
+  CHECK(capture::origin_of("/opt/shim/libcuda.so.1", "NVIDIA GeForce RTX 4090") == Origin::other);
+  CHECK(capture::origin_of("/opt/libcuda.so.580.1", "AMD Radeon [ZLUDA]") == Origin::other);
+  CHECK(capture::origin_of("/opt/libcuda.so.580.1", "Lockstep CPU") == Origin::cpu);
+}
+
+TEST_CASE("a message that is cut short is refused") {
+  Bytes encoded;
+  capture::encode<capture::Message>(capture::EventMessage{Kernel{1, 2, "name", {{0, 8}}}}, encoded);
+  const auto decoded = std::get<capture::EventMessage>(capture::decode<capture::Message>(encoded));
+  CHECK(std::get<Kernel>(decoded.event).name == "name");
+  for (size_t size = 0; size < encoded.size(); ++size) {
+    CHECK_THROWS_AS(capture::decode<capture::Message>(ByteView(encoded).first(size)), Error);
+  }
+}
+
+}  // namespace
+}  // namespace lockstep::test
