@@ -1,4 +1,4 @@
-lockstep_test(cuda LIBRARIES lockstep_cuda)
+lockstep_test(cuda LIBRARIES lockstep_cuda NEEDS lockstep_cpu_driver)
 
 add_executable(sweep_speed sweep_speed.cpp)
 target_link_libraries(sweep_speed PRIVATE lockstep_cuda)
