@@ -1,0 +1,1 @@
+lockstep_library(compare PUBLIC lockstep_trace)

@@ -1,3 +1,5 @@
 add_subdirectory(cpu)
 add_subdirectory(cpu/libcuda)
 add_subdirectory(driver)
+
+lockstep_library(engine PUBLIC lockstep_trace PRIVATE lockstep_engine_cpu lockstep_engine_driver)

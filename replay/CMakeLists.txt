@@ -1,0 +1,1 @@
+lockstep_library(replay PUBLIC lockstep_compare lockstep_engine lockstep_module lockstep_trace)

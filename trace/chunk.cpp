@@ -42,8 +42,8 @@ uint32_t read_preamble(const File& file) {
   Sealed preamble{};
   file.read_at(0, MutableByteView(preamble).first(std::min(file.size(), preamble_size)));
   if (!as_text(preamble).starts_with(magic)) fail("{} is not a Lockstep trace", name);
-  if (file.size() < preamble_size) fail("{} is cut off before its header", name);
-  if (!is_sealed(preamble, 0)) fail("{} is damaged at byte 0: wrong checksum", name);
+  if (file.size() < preamble_size) fail<CutOff>("{} is cut off before its header", name);
+  if (!is_sealed(preamble, 0)) fail<Damaged>("{} is damaged at byte 0: wrong checksum", name);
   const auto oldest_reader = load<uint32_t>(&preamble[12]);
   if (oldest_reader > format_version) {
     fail("{} needs a reader of format version {}, and this one reads {}: upgrade Lockstep", name,

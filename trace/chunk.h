@@ -10,6 +10,17 @@
 
 namespace lockstep::trace {
 
+class Damaged : public Error {
+ public:
+  using Error::Error;
+};
+
+/// A trace that ends before its header does.
+class CutOff : public Error {
+ public:
+  using Error::Error;
+};
+
 /// The version written, and the newest that can be read.
 constexpr uint32_t format_version = 1;
 

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <array>
 
-#include "trace/chunk.h"
 #include "trace/compression.h"
 #include "trace/tables.h"
 
@@ -16,7 +15,7 @@ auto at_chunk(const File& file, uint64_t offset, Read read) {
   try {
     return read();
   } catch (const Error& error) {
-    throw Error(describe_damage(file, offset, error));
+    throw Damaged(describe_damage(file, offset, error));
   }
 }
 
@@ -27,6 +26,9 @@ Bytes read_table(const File& file, uint64_t offset, ChunkKind kind) {
 }  // namespace
 
 Reader::Reader(const std::filesystem::path& path) : file_(File::open(path)), version_(read_preamble(file_)) {
+  if (!at_chunk(file_, preamble_size, [&] { return read_chunk(file_, preamble_size); })) {
+    fail<CutOff>("{} is cut off inside its header", path.string());
+  }
   header_ = decode_header(read_table(file_, preamble_size, ChunkKind::header));
   if (std::optional<Index> index = read_index(file_)) {
     index_ = std::move(*index);
@@ -60,7 +62,8 @@ void Reader::read_page(const Hash& hash, MutableByteView into) const {
     return;
   }
   const auto found = page_offsets_.find(hash);
-  if (found == page_offsets_.end()) fail("{} lacks the page {}", file_.path().string(), to_string(hash));
+  if (found == page_offsets_.end())
+    fail<Damaged>("{} lacks the page {}", file_.path().string(), to_string(hash));
   std::array<uint8_t, page_size> whole;
   const MutableByteView page = into.size() == page_size ? into : MutableByteView(whole);
   at_chunk(file_, found->second, [&] {
@@ -71,7 +74,8 @@ void Reader::read_page(const Hash& hash, MutableByteView into) const {
 }
 
 Bytes Reader::read_blob(const Blob& blob) const {
-  if (blob.pages.size() != page_count(blob.size)) fail("{} holds a malformed blob", file_.path().string());
+  if (blob.pages.size() != page_count(blob.size))
+    fail<Damaged>("{} holds a malformed blob", file_.path().string());
   Bytes bytes(blob.size);
   MutableByteView rest = bytes;
   for (const Hash& hash : blob.pages) {

@@ -6,13 +6,14 @@
 #include <unordered_map>
 
 #include "base/file.h"
+#include "trace/chunk.h"
 #include "trace/event.h"
 #include "trace/index.h"
 #include "trace/metadata.h"
 
 namespace lockstep::trace {
 
-/// An open trace. Whatever is read is checked first, and damage throws an Error. Safe on many threads.
+/// An open trace. Whatever is read is checked first, and damage throws Damaged. Safe on many threads.
 class Reader {
  public:
   /// Rebuilds the index when the file has none.

@@ -74,9 +74,7 @@ void State::validate(const Event& event) const {
                  },
                  [&](const UnloadModule& unload) {
                    require_module(unload.id);
-                   for (const auto& [id, variable] : resources_) {
-                     if (variable.resource.module == unload.id) fail("variable {} outlives its module", id);
-                   }
+                   if (!variables_of(unload.id).empty()) fail("a variable outlives module {}", unload.id);
                  },
                  [&](const Kernel& added) {
                    if (added.id == 0 || kernels_.contains(added.id)) fail("kernel id {} is taken", added.id);
@@ -203,17 +201,24 @@ void State::set_pages(const std::vector<PageChange>& pages) {
 void State::apply(const Event& event) {
   validate(event);
   std::visit(Overloaded{
-                 [&](const Module& loaded) { modules_.emplace(loaded.id, loaded); },
+                 [&](const Module& loaded) {
+                   modules_.emplace(loaded.id, loaded);
+                   variables_[loaded.id] = {};
+                 },
                  [&](const UnloadModule& unload) { modules_.erase(unload.id); },
                  [&](const Kernel& added) { kernels_.emplace(added.id, added); },
                  [&](const Resource& resource) {
                    resources_.emplace(resource.id, LiveResource{resource, {}});
+                   if (resource.kind == ResourceKind::variable)
+                     variables_.at(resource.module).push_back(resource.id);
                    if (resource.kind != ResourceKind::array)
                      by_address_.emplace(resource.address, resource.id);
                  },
                  [&](const DestroyResource& destroy) {
                    const Resource& resource = live(destroy.id).resource;
                    if (resource.kind != ResourceKind::array) by_address_.erase(resource.address);
+                   if (resource.kind == ResourceKind::variable)
+                     std::erase(variables_.at(resource.module), destroy.id);
                    resources_.erase(destroy.id);
                  },
                  [&](const Contents& contents) { set_pages(contents.pages); },

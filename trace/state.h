@@ -41,6 +41,8 @@ class State {
   const LiveResource& live(ResourceId id) const;
   const Kernel& kernel(KernelId id) const;
 
+  const std::vector<ResourceId>& variables_of(ModuleId id) const { return variables_.at(id); }
+
   /// The buffer or variable that holds `address`, or null.
   const Resource* resource_at(uint64_t address) const;
 
@@ -54,6 +56,7 @@ class State {
   void set_pages(const std::vector<PageChange>& pages);
 
   std::map<ModuleId, Module> modules_;
+  std::map<ModuleId, std::vector<ResourceId>> variables_;
   std::map<ResourceId, LiveResource> resources_;
   std::map<uint64_t, ResourceId> by_address_;
   std::map<uint64_t, Object> objects_;

@@ -1,0 +1,99 @@
+// info, check and dump.
+
+#include "base/names.h"
+#include "cli/commands.h"
+#include "cli/output.h"
+#include "replay/module_facts.h"
+#include "report/json.h"
+#include "trace/describe.h"
+
+namespace lockstep::cli {
+namespace {
+
+trace::CheckResult check_file(const std::string& path) {
+  try {
+    return trace::check(trace::Reader(path));
+  } catch (const trace::CutOff& error) {
+    return {trace::Health::incomplete, error.what()};
+  } catch (const trace::Damaged& error) {
+    return {trace::Health::damaged, error.what()};
+  }
+}
+
+void dump_module(const trace::Reader& reader, const DumpArguments& arguments) {
+  std::optional<Bytes> image;
+  reader.for_each_event([&](const trace::Event& event) {
+    const auto* loaded = std::get_if<trace::Module>(&event);
+    if (loaded == nullptr || loaded->id != arguments.module) return true;
+    trace::State().validate(event);
+    image = reader.read_blob(loaded->image);
+    return false;
+  });
+  if (!image) fail("{} has no module {}", arguments.trace, arguments.module);
+  const std::string contents = arguments.ptx ? replay::readable_ptx(*image) : std::string(as_text(*image));
+  if (contents.empty()) fail("module {} has no PTX", arguments.module);
+  refuse_to_overwrite(arguments.trace, arguments.output);
+  write_file(arguments.output, as_bytes(contents));
+}
+
+/// An event belongs to the step that follows it.
+void dump_events(const trace::Reader& reader, const Range& steps) {
+  trace::State state;
+  uint64_t next_step = 1;
+  reader.for_each_event([&](const trace::Event& event) {
+    state.validate(event);
+    const auto* step = std::get_if<trace::Step>(&event);
+    if (step != nullptr) next_step = step->number;
+    if (steps.contains(next_step)) print(stdout, printable(describe(event, state)) + '\n');
+    if (step != nullptr) ++next_step;
+    state.apply(event);
+    return next_step <= steps.last;
+  });
+}
+
+void dump_calls(const trace::Reader& reader) {
+  uint64_t number = 0;
+  reader.for_each_call([&](const trace::Call& call) {
+    print(stdout, fmt::format("call {} {}\n", ++number, printable(describe(call))));
+  });
+}
+
+}  // namespace
+
+int info(const InspectArguments& arguments) {
+  const Destination destination(arguments.trace, arguments.json);
+  const trace::Summary summary = trace::summarise(trace::Reader(arguments.trace), replay::readable_ptx);
+  destination.write(report::to_text(summary), report::to_json(summary));
+  return exit_pass;
+}
+
+int check(const InspectArguments& arguments) {
+  const Destination destination(arguments.trace, arguments.json);
+  const trace::CheckResult result = check_file(arguments.trace);
+  const bool sound = result.health == trace::Health::sound;
+  destination.write(sound ? arguments.trace + " is sound\n" : "", report::to_json(result));
+  if (sound) return exit_pass;
+  say(result.problem);
+  return result.health == trace::Health::damaged ? exit_bad_input : exit_incomplete;
+}
+
+int dump(const DumpArguments& arguments) {
+  const trace::Reader reader(arguments.trace);
+  if (arguments.module != 0) {
+    dump_module(reader, arguments);
+    return exit_pass;
+  }
+  try {
+    if (arguments.calls) {
+      dump_calls(reader);
+    } else {
+      dump_events(reader, arguments.steps);
+    }
+  } catch (const Error& error) {
+    say(fmt::format("the rest cannot be read: {}", error.what()));
+  }
+  if (!reader.ending().complete) say("the trace is incomplete: " + reader.ending().reason);
+  return exit_pass;
+}
+
+}  // namespace lockstep::cli

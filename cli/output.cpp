@@ -1,0 +1,47 @@
+#include "cli/output.h"
+
+#include <unistd.h>
+
+#include <cerrno>
+#include <cstdlib>
+
+#include "base/error.h"
+#include "base/file.h"
+#include "base/names.h"
+
+namespace lockstep::cli {
+
+void print(std::FILE* stream, std::string_view text) {
+  if (std::fwrite(text.data(), 1, text.size(), stream) != text.size()) {
+    fail("cannot write the output: {}", std::strerror(errno));
+  }
+}
+
+void say(const std::string& message) {
+  std::fputs(("lockstep: " + printable(message) + '\n').c_str(), stderr);
+}
+
+report::Style style_for(std::FILE* stream) {
+  return {.colour = ::isatty(::fileno(stream)) != 0 && std::getenv("NO_COLOR") == nullptr};
+}
+
+void refuse_to_overwrite(const std::string& trace, const std::string& output) {
+  std::error_code missing;
+  if (std::filesystem::equivalent(trace, output, missing))
+    fail("writing to {} would destroy the trace", output);
+}
+
+Destination::Destination(const std::string& trace, std::string json) : json_(std::move(json)) {
+  if (json_.empty() || json_ == "-") return;
+  refuse_to_overwrite(trace, json_);
+  if (json_.ends_with(".lockstep"))
+    fail("--json takes the file to write, and {} is named like a trace", json_);
+  write_file(json_, {});
+}
+
+void Destination::write(const std::string& text, const std::string& json) const {
+  print(stdout, json_ == "-" ? json : text);
+  if (!json_.empty() && json_ != "-") write_file(json_, as_bytes(json));
+}
+
+}  // namespace lockstep::cli

@@ -1,0 +1,14 @@
+#include "engine/registry.h"
+
+#include "engine/cpu/cpu_engine.h"
+#include "engine/driver/driver_engine.h"
+
+namespace lockstep::engine {
+
+std::unique_ptr<Engine> create(const std::string& name, const Settings& settings) {
+  if (name == "cpu") return cpu::create(settings);
+  if (name == "cuda") return driver::create(settings);
+  fail<Unavailable>("this version has only the engines cuda and cpu");
+}
+
+}  // namespace lockstep::engine

@@ -1,0 +1,197 @@
+#include "replay/executor.h"
+
+#include <algorithm>
+
+#include "trace/describe.h"
+
+namespace lockstep::replay {
+namespace {
+
+std::vector<compare::ParameterPointer> pointers_to(const compare::Difference& difference,
+                                                   const trace::Kernel& kernel,
+                                                   const std::vector<Reference>& references) {
+  std::vector<compare::ParameterPointer> pointers;
+  for (const Reference& reference : references) {
+    if (reference.resource != difference.resource) continue;
+    const auto started = std::ranges::count_if(kernel.parameters, [&](const trace::Parameter& parameter) {
+      return parameter.offset <= reference.offset;
+    });
+    pointers.push_back(
+        {static_cast<uint32_t>(std::max<int64_t>(started - 1, 0)), reference.offset, reference.target});
+  }
+  // The distance wraps for a pointer above the byte, which puts it last.
+  std::ranges::stable_sort(pointers, {},
+                           [&](const auto& pointer) { return difference.first_byte - pointer.target; });
+  return pointers;
+}
+
+bool starts_with_address(const compare::Difference& difference) {
+  return difference.golden.size() == sizeof(uint64_t) && !difference.pixel &&
+         looks_like_address(load<uint64_t>(difference.golden.data()));
+}
+
+}  // namespace
+
+Executor::Executor(engine::Engine& engine, const trace::Reader& reader, const Plan& plan,
+                   const NativeFolder& natives)
+    : engine_(engine),
+      mode_(plan.mode),
+      has_step_goldens_(reader.header().goldens != trace::Goldens::readbacks),
+      facts_(reader, state_),
+      placement_(engine, reader, state_, facts_, plan.regions),
+      memory_(engine, reader, state_, placement_),
+      natives_(natives, engine) {}
+
+void Executor::pass(const trace::Event& event) {
+  placement_.apply(event);
+  memory_.note(event);
+  state_.apply(event);
+}
+
+void Executor::execute(const trace::Event& event, compare::StepResult& result, const Announce& announce) {
+  const auto& step = std::get<trace::Step>(event);
+  placement_.apply(event);
+  bool taken_in = false;
+  try {
+    if (const std::optional<trace::BlindSpot>& spot = state_.blind_spot()) {
+      fail<Unsupported>("the recorder could not follow the program after {}: {}", spot->call, spot->reason);
+    }
+    if (mode_ == compare::Mode::isolated) {
+      memory_.restore_golden();
+    } else {
+      memory_.load_inputs();
+    }
+    Run run;
+    if (const auto* launch = std::get_if<trace::Launch>(&step.operation)) {
+      run = run_launch(*launch, result, announce);
+    } else if (const auto* copy = std::get_if<trace::Copy>(&step.operation)) {
+      run = run_copy(*copy, announce);
+    } else if (const auto* fill = std::get_if<trace::Fill>(&step.operation)) {
+      placement_.require_resource(fill->to.resource);
+      announce({});
+      engine_.fill(*fill);
+    } else {
+      fail<Unsupported>("{} is not modelled", result.operation);
+    }
+    state_.apply(event);
+    taken_in = true;
+    judge(step, std::move(run), result);
+  } catch (const Unsupported& error) {
+    result.status = compare::Status::unchecked;
+    result.reason = error.what();
+    memory_.distrust(step);
+    if (!taken_in) state_.apply(event);
+  }
+}
+
+Executor::Run Executor::run_launch(const trace::Launch& launch, compare::StepResult& result,
+                                   const Announce& announce) {
+  const trace::Kernel& kernel = state_.kernel(launch.kernel);
+  const module::KernelUse* use = facts_.of_kernel(kernel);
+  Parameters parameters = relocate_parameters(launch.parameters, use, state_, placement_.relocation());
+  for (const Reference& reference : parameters.references) {
+    placement_.require_resource(reference.resource);
+    if (reference.handle) placement_.require_object(*reference.handle);
+  }
+  Run run{.doubt = std::move(parameters.doubt), .references = std::move(parameters.references)};
+  if (run.doubt.empty()) run.doubt = doubt_about_memory(kernel, use, run.references);
+
+  trace::Launch relocated = launch;
+  relocated.parameters = std::move(parameters.bytes);
+  if (natives_.replaces(kernel)) {
+    natives_.prepare(kernel);
+    for (const trace::ResourceId id : reached(kernel, {})) placement_.require_resource(id);
+    result.native = true;
+    announce(run.doubt);
+    natives_.launch(kernel, relocated, state_);
+  } else {
+    placement_.require_module(kernel.module);
+    announce(run.doubt);
+    engine_.launch(kernel, relocated);
+  }
+  return run;
+}
+
+Executor::Run Executor::run_copy(const trace::Copy& copy, const Announce& announce) {
+  placement_.require_resource(copy.from.resource);
+  placement_.require_resource(copy.to.resource);
+  Bytes host = copy.from.on_host() ? memory_.upload_data(copy) : Bytes(copy.host_data.size);
+  Run run;
+  if (memory_.holds_guesses(copy.from.resource))
+    run.doubt = "its source holds words that may be addresses or numbers";
+  announce({});
+  engine_.copy(copy, host);
+  if (copy.to.on_host()) run.readback = memory_.check_readback(copy, host);
+  return run;
+}
+
+/// The resources that a kernel is handed, and its module's variables.
+std::vector<trace::ResourceId> Executor::reached(const trace::Kernel& kernel,
+                                                 const std::vector<Reference>& references) const {
+  std::vector<trace::ResourceId> ids = state_.variables_of(kernel.module);
+  for (const Reference& reference : references) ids.push_back(reference.resource);
+  return ids;
+}
+
+std::string Executor::doubt_about_memory(const trace::Kernel& kernel, const module::KernelUse* use,
+                                         const std::vector<Reference>& references) const {
+  const bool loads_pointers = use == nullptr || use->follows_loaded_pointers;
+  const bool loads_handles = use == nullptr || use->uses_loaded_handles;
+  if (loads_handles && placement_.relocation().moved_untagged_handles()) {
+    return "it may read handles from memory, and these were recorded without tags";
+  }
+  if (loads_pointers && unknown_functions_)
+    return "it may call a function whose address could not be relocated";
+  if ((loads_pointers || loads_handles) && placement_.lacks_anything()) {
+    return "it may reach a resource that the engine could not create";
+  }
+  if (use != nullptr && use->follows_loaded_pointers) return {};
+  for (const trace::ResourceId id : reached(kernel, references)) {
+    if (memory_.holds_guesses(id)) {
+      return describe(state_.live(id).resource) + " holds words that may be addresses or numbers";
+    }
+  }
+  return {};
+}
+
+void Executor::judge(const trace::Step& step, Run run, compare::StepResult& result) {
+  if (has_step_goldens_) {
+    result.differences = memory_.settle(step);
+  } else {
+    memory_.distrust(step);
+  }
+  if (run.readback) result.differences.push_back(std::move(*run.readback));
+  if (const auto* launch = std::get_if<trace::Launch>(&step.operation)) {
+    judge_launch(state_.kernel(launch->kernel), run, result);
+  }
+  if (result.differences.empty()) {
+    result.status = compare::Status::matched;
+    // Its effects are seen only at a later readback, which inherits the doubt.
+    if (!has_step_goldens_ && inherited_doubt_.empty() && !run.doubt.empty()) {
+      inherited_doubt_ = fmt::format("in step {}, {}", step.number, run.doubt);
+    }
+    return;
+  }
+  const std::string& doubt = run.doubt.empty() ? inherited_doubt_ : run.doubt;
+  result.status = doubt.empty() ? compare::Status::differed : compare::Status::unchecked;
+  if (!doubt.empty()) result.reason = "it differs, but " + doubt;
+}
+
+void Executor::judge_launch(const trace::Kernel& kernel, Run& run, compare::StepResult& result) {
+  const module::KernelUse* use = facts_.of_kernel(kernel);
+  if (result.differences.empty()) {
+    if (use == nullptr || !use->follows_loaded_pointers) return;
+    for (const trace::ResourceId id : reached(kernel, run.references)) memory_.confirm_guesses(id);
+    return;
+  }
+  for (compare::Difference& difference : result.differences) {
+    difference.parameters = pointers_to(difference, kernel, run.references);
+  }
+  if ((use == nullptr || use->takes_function_addresses) &&
+      std::ranges::all_of(result.differences, starts_with_address)) {
+    unknown_functions_ = true;
+    run.doubt = "it may have stored a function's address, which cannot be mapped back";
+  }
+}
+
+}  // namespace lockstep::replay

@@ -1,0 +1,57 @@
+#pragma once
+
+#include "compare/result.h"
+#include "replay/memory.h"
+#include "replay/native_folder.h"
+#include "replay/parameters.h"
+
+namespace lockstep::replay {
+
+/// Follows a trace on an engine. Each event goes to exactly one of pass() and execute(), in order.
+class Executor {
+ public:
+  Executor(engine::Engine& engine, const trace::Reader& reader, const Plan& plan,
+           const NativeFolder& natives);
+
+  const trace::State& state() const { return state_; }
+  uint64_t moved() const { return placement_.relocation().count(); }
+
+  /// Takes in an event. A step's golden stands in for it.
+  void pass(const trace::Event& event);
+
+  /// Told, just before the engine runs a step, why the step could not be blamed for a fault, if so.
+  using Announce = std::function<void(const std::string& doubt)>;
+
+  /// Runs a step and puts what came of it in `result`. Throws engine::Fault.
+  void execute(const trace::Event& step, compare::StepResult& result, const Announce& announce);
+
+ private:
+  /// What running a step leaves for judging it.
+  struct Run {
+    std::string doubt;
+    std::vector<Reference> references;
+    std::optional<compare::Difference> readback;
+  };
+
+  Run run_launch(const trace::Launch& launch, compare::StepResult& result, const Announce& announce);
+  Run run_copy(const trace::Copy& copy, const Announce& announce);
+  std::string doubt_about_memory(const trace::Kernel& kernel, const module::KernelUse* use,
+                                 const std::vector<Reference>& references) const;
+  std::vector<trace::ResourceId> reached(const trace::Kernel& kernel,
+                                         const std::vector<Reference>& references) const;
+  void judge(const trace::Step& step, Run run, compare::StepResult& result);
+  void judge_launch(const trace::Kernel& kernel, Run& run, compare::StepResult& result);
+
+  engine::Engine& engine_;
+  compare::Mode mode_;
+  bool has_step_goldens_;
+  trace::State state_;
+  ModuleFacts facts_;
+  Placement placement_;
+  Memory memory_;
+  NativeKernels natives_;
+  bool unknown_functions_ = false;  ///< Memory holds a function's address that could not be relocated.
+  std::string inherited_doubt_;
+};
+
+}  // namespace lockstep::replay

@@ -1,0 +1,297 @@
+#include "replay/memory.h"
+
+#include <algorithm>
+#include <array>
+
+#include "trace/describe.h"
+
+namespace lockstep::replay {
+namespace {
+
+using trace::page_size;
+
+constexpr uint32_t largest_window_pages = 256;
+/// A word at a 4-byte offset can reach this far into the next page.
+constexpr uint64_t word_margin = 4;
+
+std::optional<compare::PixelGrid> pixel_grid(const trace::Resource& resource, const trace::State& state) {
+  if (resource.kind == trace::ResourceKind::array) {
+    return compare::PixelGrid{resource.shape.format.bytes(), resource.shape.row_bytes(),
+                              resource.shape.rows()};
+  }
+  for (const auto& [handle, object] : state.objects()) {
+    if (object.resource != resource.id || !object.view) continue;
+    const trace::LinearView& view = *object.view;
+    if (view.offset == 0 && view.height > 1 && view.pitch * view.height == resource.size) {
+      return compare::PixelGrid{view.format.bytes(), view.pitch, view.height};
+    }
+  }
+  return std::nullopt;
+}
+
+/// Calls `visit(offset, size)` for each row of a packed box, from its first byte that is 4-aligned at
+/// `place`.
+template <class Visit>
+void for_each_aligned_row(const trace::Place& place, const trace::Extent& extent, Visit visit) {
+  if (extent.bytes() == 0) return;
+  for (uint64_t row = 0; row < extent.height * extent.depth; ++row) {
+    const uint64_t start =
+        place.offset + row % extent.height * place.row_pitch + row / extent.height * place.slice_pitch;
+    const uint64_t skip = std::min(round_up(start, 4) - start, extent.width);
+    visit(row * extent.width + skip, extent.width - skip);
+  }
+}
+
+}  // namespace
+
+/// A run of pages, and the bytes around it that words across its edges reach.
+struct Memory::Window {
+  uint32_t first_page = 0;
+  uint32_t end_page = 0;
+  uint64_t start = 0;
+  uint64_t end = 0;
+  uint64_t resource_size = 0;
+
+  uint64_t size() const { return end - start; }
+  /// The pages [first, last) of a buffer that holds the window.
+  MutableByteView pages(MutableByteView bytes, uint64_t first, uint64_t last) const {
+    return bytes.subspan(first * page_size - start,
+                         std::min(last * page_size, resource_size) - first * page_size);
+  }
+  MutableByteView page(MutableByteView bytes, uint64_t index) const { return pages(bytes, index, index + 1); }
+};
+
+std::vector<Memory::Window> Memory::windows(const trace::Resource& resource, const std::set<uint32_t>& pages,
+                                            bool margins) {
+  std::vector<Window> result;
+  for (const uint32_t page : pages) {
+    if (result.empty() || result.back().end_page != page ||
+        page - result.back().first_page == largest_window_pages) {
+      result.push_back({.first_page = page, .resource_size = resource.size});
+    }
+    result.back().end_page = page + 1;
+  }
+  const uint64_t margin = margins ? word_margin : 0;
+  for (Window& window : result) {
+    window.start = window.first_page == 0 ? 0 : window.first_page * page_size - margin;
+    window.end = std::min(window.end_page * page_size + margin, resource.size);
+  }
+  return result;
+}
+
+bool Memory::may_hold_moved_words(const trace::Resource& resource) const {
+  return resource.kind != trace::ResourceKind::array && !placement_.relocation().empty();
+}
+
+/// Pages of which the trace holds only the hash read as zeros.
+Bytes Memory::read_golden(const trace::LiveResource& live, const Window& window) {
+  Bytes bytes(window.size());
+  const uint64_t first = window.start / page_size;
+  pool_.for_each(trace::page_count(window.end) - first, [&](size_t nth) {
+    const uint64_t index = first + nth;
+    const Hash& hash = live.page(index);
+    if (!reader_.has_page(hash)) return;
+    std::array<uint8_t, page_size> page;
+    reader_.read_page(hash, page);
+    const uint64_t from = std::max(window.start, index * page_size);
+    const uint64_t to = std::min(window.end, (index + 1) * page_size);
+    std::copy_n(&page[from % page_size], to - from, &bytes[from - window.start]);
+  });
+  return bytes;
+}
+
+void Memory::note(const trace::Event& event) {
+  const auto add_inputs = [&](const std::vector<trace::PageChange>& changes) {
+    for (const trace::PageChange& change : changes) inputs_[change.resource].insert(change.page);
+  };
+  if (const auto* contents = std::get_if<trace::Contents>(&event)) add_inputs(contents->pages);
+  if (const auto* step = std::get_if<trace::Step>(&event)) add_inputs(step->changes);
+  if (const auto* resource = std::get_if<trace::Resource>(&event)) {
+    // Unlike other resources, a variable need not start as zeros on the engine.
+    if (resource->kind != trace::ResourceKind::variable || !placement_.has_resource(resource->id)) return;
+    for (uint32_t page = 0; page < trace::page_count(resource->size); ++page)
+      inputs_[resource->id].insert(page);
+  }
+  if (const auto* destroy = std::get_if<trace::DestroyResource>(&event)) {
+    actual_.erase(destroy->id);
+    inputs_.erase(destroy->id);
+    drifted_.erase(destroy->id);
+    guessed_.erase(destroy->id);
+    confirmed_.erase(destroy->id);
+  }
+}
+
+Memory::PageSets Memory::take_engine_changes() {
+  PageSets changed;
+  for (const trace::PageChange& change : engine_.changed_pages()) {
+    actual_[change.resource].set_page(change.page, change.hash);
+    changed[change.resource].insert(change.page);
+  }
+  return changed;
+}
+
+void Memory::write_golden(const PageSets& pages) {
+  std::vector<trace::PageChange> written;
+  for (const auto& [id, indices] : pages) {
+    if (!placement_.has_resource(id)) continue;
+    const trace::LiveResource& live = state_.live(id);
+    for (const uint32_t index : indices) {
+      if (!reader_.has_page(live.page(index)))
+        fail<Unsupported>("the trace lacks a page of {}", describe(live.resource));
+    }
+    const bool relocate = may_hold_moved_words(live.resource);
+    for (const Window& window : windows(live.resource, indices, relocate)) {
+      Bytes bytes = read_golden(live, window);
+      if (relocate && placement_.relocation().to_engine(bytes) != 0 &&
+          live.resource.kind == trace::ResourceKind::buffer) {
+        guessed_.insert(id);
+      }
+      engine_.write(id, window.first_page * page_size,
+                    window.pages(bytes, window.first_page, window.end_page));
+      for (uint32_t index = window.first_page; index < window.end_page; ++index) {
+        written.push_back(
+            {id, index, relocate ? trace::hash_page(window.page(bytes, index)) : live.page(index)});
+      }
+    }
+  }
+
+  // The invariant rests on these writes, so the engine is not trusted with them.
+  PageSets changed = take_engine_changes();
+  for (const trace::PageChange& page : written) {
+    if (actual_[page.resource].page(page.page) != page.hash) {
+      fail<Unsupported>("the engine does not keep what is written to {}",
+                        describe(state_.live(page.resource).resource));
+    }
+    changed[page.resource].erase(page.page);
+  }
+  for (const auto& [id, indices] : changed) {
+    if (indices.empty()) continue;
+    inputs_[id].insert(indices.begin(), indices.end());
+    fail<Unsupported>("{} changed on the engine outside any step", describe(state_.live(id).resource));
+  }
+}
+
+void Memory::distrust(const trace::Step& step) {
+  for (const trace::PageChange& change : step.changes) drifted_[change.resource].insert(change.page);
+  unseen_changes_ = true;
+}
+
+void Memory::collect_unseen_changes() {
+  if (!unseen_changes_) return;
+  for (auto& [id, pages] : take_engine_changes()) drifted_[id].merge(pages);
+  unseen_changes_ = false;
+}
+
+void Memory::load_inputs() {
+  if (inputs_.empty()) return;
+  collect_unseen_changes();
+  write_golden(PageSets(inputs_));
+  inputs_.clear();
+}
+
+void Memory::restore_golden() {
+  collect_unseen_changes();
+  for (auto& [id, pages] : drifted_) inputs_[id].merge(pages);
+  drifted_.clear();
+  load_inputs();
+}
+
+void Memory::compare_window(const trace::LiveResource& live, const Window& window,
+                            compare::Difference& difference, std::set<uint32_t>& differing) {
+  const trace::Resource& resource = live.resource;
+  const bool relocated = may_hold_moved_words(resource);
+  const std::optional<compare::PixelGrid> grid = pixel_grid(resource, state_);
+  Bytes actual(window.size());
+  engine_.read(resource.id, window.start, actual);
+  Bytes mapped_back;
+  if (relocated && reader_.header().goldens != trace::Goldens::steps) {
+    mapped_back = actual;
+    placement_.relocation().to_recorded(mapped_back);
+  }
+  Bytes golden = read_golden(live, window);
+  if (relocated) placement_.relocation().match_golden(actual, golden);
+
+  for (uint32_t index = window.first_page; index < window.end_page; ++index) {
+    if (!mapped_back.empty() && trace::hash_page(window.page(mapped_back, index)) == live.page(index))
+      continue;
+    if (!reader_.has_page(live.page(index))) {
+      add_differing_hash(difference, index * page_size);
+    } else if (std::ranges::equal(window.page(golden, index), window.page(actual, index))) {
+      continue;
+    } else {
+      add_differing_bytes(difference, grid, index * page_size, window.page(golden, index),
+                          window.page(actual, index));
+    }
+    differing.insert(index);
+  }
+}
+
+std::vector<compare::Difference> Memory::settle(const trace::Step& step) {
+  PageSets touched = take_engine_changes();
+  for (const trace::PageChange& change : step.changes) touched[change.resource].insert(change.page);
+  // Should the engine fail below, these pages must not pass for golden.
+  for (const auto& [id, pages] : touched) drifted_[id].insert(pages.begin(), pages.end());
+
+  std::vector<compare::Difference> differences;
+  for (const auto& [id, pages] : touched) {
+    placement_.require_resource(id);
+    const trace::LiveResource& live = state_.live(id);
+    std::set<uint32_t> unequal;
+    for (const uint32_t page : pages) {
+      if (actual_[id].page(page) != live.page(page)) unequal.insert(page);
+    }
+    compare::Difference difference{.resource = id};
+    std::set<uint32_t> differing;
+    for (const Window& window : windows(live.resource, unequal, may_hold_moved_words(live.resource))) {
+      compare_window(live, window, difference, differing);
+    }
+    for (const uint32_t page : pages) {
+      if (!differing.contains(page)) drifted_[id].erase(page);
+    }
+    if (drifted_[id].empty()) drifted_.erase(id);
+    if (!difference.found()) continue;
+    difference.label = describe(live.resource);
+    differences.push_back(std::move(difference));
+  }
+  return differences;
+}
+
+Bytes Memory::upload_data(const trace::Copy& upload) {
+  Bytes bytes = reader_.read_blob(upload.host_data);
+  if (!may_hold_moved_words(state_.live(upload.to.resource).resource)) return bytes;
+  for_each_aligned_row(upload.to, upload.extent, [&](uint64_t offset, uint64_t size) {
+    if (placement_.relocation().to_engine(MutableByteView(bytes).subspan(offset, size)) != 0) {
+      guessed_.insert(upload.to.resource);
+    }
+  });
+  return bytes;
+}
+
+std::optional<compare::Difference> Memory::check_readback(const trace::Copy& readback,
+                                                          MutableByteView actual) const {
+  const std::vector<Hash>& hashes = readback.host_data.pages;
+  size_t equal = 0;
+  while (equal < hashes.size() && trace::hash_page(trace::page_of(actual, equal)) == hashes[equal]) ++equal;
+  if (equal == hashes.size()) return std::nullopt;
+
+  const trace::Resource& source = state_.live(readback.from.resource).resource;
+  const Bytes golden = reader_.read_blob(readback.host_data);
+  if (may_hold_moved_words(source)) {
+    for_each_aligned_row(readback.from, readback.extent, [&](uint64_t offset, uint64_t size) {
+      placement_.relocation().match_golden(actual.subspan(offset, size),
+                                           ByteView(golden).subspan(offset, size));
+    });
+  }
+  std::optional<compare::PixelGrid> grid;
+  if (source.kind == trace::ResourceKind::array) {
+    grid = pixel_grid(source, state_);
+    grid = {grid->pixel_bytes, readback.extent.width, readback.extent.height,
+            grid->pixel_at(readback.from.offset)};
+  }
+  compare::Difference difference{.resource = source.id, .label = describe(source), .readback = true};
+  add_differing_bytes(difference, grid, 0, golden, actual);
+  if (!difference.found()) return std::nullopt;
+  return difference;
+}
+
+}  // namespace lockstep::replay

@@ -1,0 +1,71 @@
+#pragma once
+
+#include "base/thread_pool.h"
+#include "compare/difference.h"
+#include "replay/placement.h"
+
+namespace lockstep::replay {
+
+/// Holds the contents of an engine's memory against golden state.
+///
+/// Invariant: a page that is in neither `inputs_` nor `drifted_` holds what the state says, but for
+/// relocation. So a step is checked against all live memory by looking only at the pages that either
+/// side changed, and a page whose hash is the golden one is never read.
+class Memory {
+ public:
+  Memory(engine::Engine& engine, const trace::Reader& reader, const trace::State& state,
+         const Placement& placement)
+      : engine_(engine), reader_(reader), state_(state), placement_(placement) {}
+
+  /// Call it for every event but a step that ran, before the state takes the event in.
+  void note(const trace::Event& event);
+
+  /// Writes the pages that no step on this engine has produced.
+  void load_inputs();
+  /// Also writes the pages that differ, which leaves golden state.
+  void restore_golden();
+
+  /// After a step has run and the state has taken it in: how the pages that either changed now differ.
+  std::vector<compare::Difference> settle(const trace::Step& step);
+
+  /// In place of settle(), for a step that is not held against its golden and may have run in part.
+  void distrust(const trace::Step& step);
+
+  /// The host side of an upload, as the engine must get it.
+  Bytes upload_data(const trace::Copy& upload);
+  std::optional<compare::Difference> check_readback(const trace::Copy& readback,
+                                                    MutableByteView actual) const;
+
+  /// Whether words in the resource were relocated only because their values were addresses.
+  bool holds_guesses(trace::ResourceId id) const { return guessed_.contains(id) && !confirmed_.contains(id); }
+  /// A kernel has followed the resource's pointers and matched its golden.
+  void confirm_guesses(trace::ResourceId id) { confirmed_.insert(id); }
+
+ private:
+  using PageSets = std::map<trace::ResourceId, std::set<uint32_t>>;
+  struct Window;
+
+  static std::vector<Window> windows(const trace::Resource& resource, const std::set<uint32_t>& pages,
+                                     bool margins);
+  bool may_hold_moved_words(const trace::Resource& resource) const;
+  Bytes read_golden(const trace::LiveResource& live, const Window& window);
+  void write_golden(const PageSets& pages);
+  PageSets take_engine_changes();
+  void collect_unseen_changes();
+  void compare_window(const trace::LiveResource& live, const Window& window, compare::Difference& difference,
+                      std::set<uint32_t>& differing);
+
+  engine::Engine& engine_;
+  const trace::Reader& reader_;
+  const trace::State& state_;
+  const Placement& placement_;
+  std::map<trace::ResourceId, trace::LiveResource> actual_;  ///< The engine's page hashes.
+  PageSets inputs_;
+  PageSets drifted_;
+  bool unseen_changes_ = false;  ///< The engine has changed pages that belong in `drifted_`.
+  std::set<trace::ResourceId> guessed_;
+  std::set<trace::ResourceId> confirmed_;
+  ThreadPool pool_;
+};
+
+}  // namespace lockstep::replay

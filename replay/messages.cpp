@@ -1,0 +1,76 @@
+#include "replay/messages.h"
+
+namespace lockstep::replay {
+namespace {
+
+// Both ends are the same program, so values travel as their bytes. One field list serves both ways.
+
+template <class Archive>
+void fields(Archive& archive, compare::Difference& value) {
+  archive(value.resource, value.label, value.readback, value.parameters, value.first_byte,
+          value.differing_bytes, value.hashed_pages, value.pixel, value.differing_pixels, value.golden,
+          value.actual);
+}
+
+template <class Archive>
+void fields(Archive& archive, Message& value) {
+  compare::StepResult& step = value.step;
+  archive(value.kind, value.text, value.selected, value.moved);
+  archive(value.engine.device, value.engine.architecture, value.engine.driver);
+  archive(step.step, step.frame, step.operation, step.kernel, step.launch, step.native, step.status,
+          step.reason, step.differences);
+}
+
+/// `Transfer` moves bytes between a value and the message, one way or the other.
+template <class Transfer>
+struct Archive {
+  Transfer transfer;
+
+  template <class... Values>
+  void operator()(Values&... values) {
+    (one(values), ...);
+  }
+
+  template <class Value>
+  void one(Value& value) {
+    if constexpr (std::is_trivially_copyable_v<Value>) {
+      transfer(reinterpret_cast<uint8_t*>(&value), sizeof value);
+    } else if constexpr (requires { value.resize(0); }) {
+      auto size = static_cast<uint32_t>(value.size());
+      one(size);
+      value.resize(size);
+      for (auto& item : value) one(item);
+    } else {
+      fields(*this, value);
+    }
+  }
+};
+
+template <class Transfer>
+void transfer_message(Message& message, Transfer transfer) {
+  Archive<Transfer>{transfer}(message);
+}
+
+}  // namespace
+
+Bytes encode(const Message& message) {
+  Bytes bytes;
+  Message copy = message;
+  transfer_message(copy, [&](const uint8_t* value, size_t size) {
+    bytes.resize(bytes.size() + size);
+    std::memcpy(&bytes[bytes.size() - size], value, size);
+  });
+  return bytes;
+}
+
+Message decode_message(ByteView bytes) {
+  Message message;
+  transfer_message(message, [&](uint8_t* value, size_t size) {
+    if (size > bytes.size()) fail("a message from the worker is cut short");
+    std::memcpy(value, bytes.data(), size);
+    bytes = bytes.subspan(size);
+  });
+  return message;
+}
+
+}  // namespace lockstep::replay

@@ -1,0 +1,33 @@
+#pragma once
+
+// What a worker tells the process that supervises it.
+
+#include "compare/result.h"
+#include "engine/engine.h"
+
+namespace lockstep::replay {
+
+struct Message {
+  enum class Kind : uint8_t {
+    started,      ///< The engine is up: `engine`.
+    executing,    ///< `step` is about to run, and `text` is why it could not be blamed for a fault.
+    result,       ///< A selected step is done: `step`, `moved`.
+    fault,        ///< The step that was executing faulted: `text`. The worker ends.
+    stopped,      ///< No later step can be checked: `text`. The worker ends.
+    unavailable,  ///< The engine is not there: `text`. The worker ends.
+    error,        ///< The trace cannot be read: `text`. The worker ends.
+    finished,
+  };
+
+  Kind kind = Kind::finished;
+  std::string text;
+  compare::StepResult step;
+  bool selected = true;
+  uint64_t moved = 0;
+  engine::Description engine;
+};
+
+Bytes encode(const Message& message);
+Message decode_message(ByteView bytes);
+
+}  // namespace lockstep::replay

@@ -1,0 +1,31 @@
+#pragma once
+
+#include <map>
+
+#include "module/pointer_use.h"
+#include "trace/reader.h"
+#include "trace/state.h"
+
+namespace lockstep::replay {
+
+/// What the PTX of a trace's modules says, worked out when first asked for.
+class ModuleFacts {
+ public:
+  ModuleFacts(const trace::Reader& reader, const trace::State& state) : reader_(reader), state_(state) {}
+
+  /// Null when the module has no PTX that can be read.
+  const module::PointerUse* of_module(trace::ModuleId id);
+  /// Null when the kernel has none.
+  const module::KernelUse* of_kernel(const trace::Kernel& kernel);
+
+ private:
+  const trace::Reader& reader_;
+  const trace::State& state_;
+  std::map<trace::ModuleId, std::unique_ptr<module::PointerUse>> modules_;
+  std::map<trace::KernelId, std::optional<module::KernelUse>> kernels_;
+};
+
+/// The newest PTX in a module's image; empty if it has none, or cannot be unpacked.
+std::string readable_ptx(ByteView image);
+
+}  // namespace lockstep::replay

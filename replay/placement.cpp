@@ -1,0 +1,168 @@
+#include "replay/placement.h"
+
+#include <algorithm>
+
+#include "base/overloaded.h"
+#include "trace/describe.h"
+
+namespace lockstep::replay {
+namespace {
+
+using Absences = std::map<uint64_t, std::string>;
+
+template <class Create>
+void create_or_note(Absences& absences, uint64_t id, Create create) {
+  try {
+    create();
+  } catch (const Unsupported& error) {
+    absences[id] = error.what();
+  }
+}
+
+void require(const Absences& absences, uint64_t id) {
+  if (const auto found = absences.find(id); found != absences.end()) throw Unsupported(found->second);
+}
+
+}  // namespace
+
+Placement::Placement(engine::Engine& engine, const trace::Reader& reader, const trace::State& state,
+                     ModuleFacts& facts, const std::vector<Region>& regions)
+    : engine_(engine), reader_(reader), state_(state), facts_(facts) {
+  for (const Region& region : regions) regions_.emplace(region.range.start, PlacedRegion{region, {}});
+}
+
+void Placement::require_module(trace::ModuleId id) const {
+  require(absent_modules_, id);
+}
+
+void Placement::require_resource(trace::ResourceId id) const {
+  require(absent_resources_, id);
+}
+
+void Placement::require_object(uint64_t handle) const {
+  require(absent_objects_, handle);
+}
+
+void Placement::apply(const trace::Event& event) {
+  std::visit(
+      Overloaded{
+          [&](const trace::Module& loaded) { load_module(loaded); },
+          [&](const trace::UnloadModule& unload) { unload_module(unload.id); },
+          [&](const trace::Resource& resource) {
+            create_or_note(absent_resources_, resource.id, [&] { create_resource(resource); });
+          },
+          [&](const trace::DestroyResource& destroy) { destroy_resource(state_.live(destroy.id).resource); },
+          [&](const trace::Object& object) {
+            create_or_note(absent_objects_, object.handle, [&] { create_object(object); });
+          },
+          [&](const trace::DestroyObject& destroy) { destroy_object(destroy.handle); },
+          [&](const trace::Contents& contents) { learn_function_addresses(contents); },
+          [&](const trace::Step&) { untouched_variables_.clear(); },
+          [](const auto&) {},
+      },
+      event);
+}
+
+void Placement::load_module(const trace::Module& loaded) {
+  const Bytes image = reader_.read_blob(loaded.image);
+  try {
+    engine_.load_module(loaded.id, image);
+  } catch (const Error& error) {
+    // The recording loaded it, so even a syntax error is the engine's shortcoming.
+    absent_modules_[loaded.id] = fmt::format("module {} does not load: {}", loaded.id, error.what());
+  }
+}
+
+void Placement::unload_module(trace::ModuleId id) {
+  const auto [first, last] = functions_.equal_range(id);
+  std::for_each(first, last, [&](const auto& function) { relocation_.remove_range(function.second); });
+  functions_.erase(id);
+  if (absent_modules_.erase(id) == 0) engine_.unload_module(id);
+}
+
+Placement::PlacedRegion& Placement::region_of(const trace::Resource& buffer) {
+  return std::prev(regions_.upper_bound(buffer.address))->second;
+}
+
+void Placement::create_resource(const trace::Resource& resource) {
+  if (resource.kind == trace::ResourceKind::array) {
+    engine_.create_array(resource.id, resource.shape);
+  } else if (resource.kind == trace::ResourceKind::buffer) {
+    PlacedRegion& placed = region_of(resource);
+    const engine::AddressRange& range = placed.region.range;
+    if (!placed.address) {
+      placed.address = engine_.reserve(range);
+      relocation_.add_range(range.start, range.size, *placed.address);
+    }
+    engine_.create_buffer(resource.id, *placed.address + (resource.address - range.start), resource.size);
+  } else {
+    require_module(resource.module);
+    const engine::AddressRange actual = engine_.bind_variable(resource.id, resource.module, resource.name);
+    if (actual.size != resource.size) {
+      engine_.destroy_resource(resource.id);
+      fail<Unsupported>("{} has {} bytes on this engine, and had {}", describe(resource), actual.size,
+                        resource.size);
+    }
+    relocation_.add_range(resource.address, resource.size, actual.start);
+    untouched_variables_.insert(resource.id);
+  }
+}
+
+void Placement::destroy_resource(const trace::Resource& resource) {
+  if (absent_resources_.erase(resource.id) == 0) engine_.destroy_resource(resource.id);
+  if (resource.kind == trace::ResourceKind::variable) {
+    relocation_.remove_range(resource.address);
+    untouched_variables_.erase(resource.id);
+  } else if (resource.kind == trace::ResourceKind::buffer) {
+    // A region that moved is kept: were its addresses used again, a dangling pointer into it could
+    // pass for a pointer to something else.
+    PlacedRegion& placed = region_of(resource);
+    if (--placed.region.buffers == 0 && placed.address == placed.region.range.start)
+      engine_.release(*placed.address);
+  }
+}
+
+void Placement::create_object(const trace::Object& object) {
+  require_resource(object.resource);
+  relocation_.add_handle(object.handle, engine_.create_object(object));
+}
+
+void Placement::destroy_object(uint64_t handle) {
+  if (absent_objects_.erase(handle) == 0) engine_.destroy_object(relocation_.handle(handle).value_or(handle));
+}
+
+// No call gives a device function's address. But a variable initialised with one holds the recorded
+// address in the trace and the engine's on the engine, until something writes to it.
+void Placement::learn_function_addresses(const trace::Contents& initial) {
+  Bytes recorded;
+  Bytes actual;
+  for (const trace::PageChange& change : initial.pages) {
+    if (!untouched_variables_.contains(change.resource)) continue;
+    const trace::Resource& variable = state_.live(change.resource).resource;
+    const uint64_t start = uint64_t{change.page} * trace::page_size;
+    recorded.resize(std::min<uint64_t>(trace::page_size, variable.size - start));
+    actual.resize(recorded.size());
+    reader_.read_page(change.hash, recorded);
+    engine_.read(variable.id, start, actual);
+    relocation_.match_golden(actual, recorded);
+    if (actual == recorded) continue;
+
+    // Without PTX the same machine code is loaded, so only an address can differ.
+    const module::PointerUse* ptx = facts_.of_module(variable.module);
+    std::set<uint64_t> slots;
+    for (const module::FunctionSlot& slot :
+         ptx != nullptr ? ptx->function_slots() : std::vector<module::FunctionSlot>()) {
+      if (slot.variable == variable.name) slots.insert(slot.offset);
+    }
+    for (size_t at = 0; at + sizeof(uint64_t) <= recorded.size(); at += sizeof(uint64_t)) {
+      const auto was = load<uint64_t>(&recorded[at]);
+      const auto is = load<uint64_t>(&actual[at]);
+      const bool is_slot = ptx != nullptr ? slots.contains(start + at) : looks_like_address(is);
+      if (!is_slot || !looks_like_address(was) || relocation_.address(was)) continue;
+      relocation_.add_range(was, 0, is);
+      functions_.emplace(variable.module, was);
+    }
+  }
+}
+
+}  // namespace lockstep::replay

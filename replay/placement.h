@@ -1,0 +1,59 @@
+#pragma once
+
+#include <map>
+
+#include "engine/engine.h"
+#include "replay/module_facts.h"
+#include "replay/plan.h"
+#include "replay/relocation.h"
+
+namespace lockstep::replay {
+
+/// Gives a trace's modules, resources and objects their counterparts on an engine, and learns where
+/// they went. What the engine cannot provide is absent, and fails only the steps that need it.
+class Placement {
+ public:
+  Placement(engine::Engine& engine, const trace::Reader& reader, const trace::State& state,
+            ModuleFacts& facts, const std::vector<Region>& regions);
+
+  /// Call it for every event, before the state takes the event in.
+  void apply(const trace::Event& event);
+
+  const Relocation& relocation() const { return relocation_; }
+  bool has_resource(trace::ResourceId id) const { return !absent_resources_.contains(id); }
+  bool lacks_anything() const { return !absent_resources_.empty() || !absent_objects_.empty(); }
+
+  /// Each throws Unsupported, with the engine's reason, if the thing is absent.
+  void require_module(trace::ModuleId id) const;
+  void require_resource(trace::ResourceId id) const;
+  void require_object(uint64_t handle) const;
+
+ private:
+  struct PlacedRegion {
+    Region region;  ///< `buffers` counts down to the last one's end.
+    std::optional<uint64_t> address;
+  };
+
+  void load_module(const trace::Module& loaded);
+  void unload_module(trace::ModuleId id);
+  void create_resource(const trace::Resource& resource);
+  void destroy_resource(const trace::Resource& resource);
+  void create_object(const trace::Object& object);
+  void destroy_object(uint64_t handle);
+  void learn_function_addresses(const trace::Contents& initial);
+  PlacedRegion& region_of(const trace::Resource& buffer);
+
+  engine::Engine& engine_;
+  const trace::Reader& reader_;
+  const trace::State& state_;
+  ModuleFacts& facts_;
+  Relocation relocation_;
+  std::map<uint64_t, PlacedRegion> regions_;
+  std::set<trace::ResourceId> untouched_variables_;  ///< Still holding the engine's own initial values.
+  std::multimap<trace::ModuleId, uint64_t> functions_;
+  std::map<uint64_t, std::string> absent_modules_;
+  std::map<uint64_t, std::string> absent_resources_;
+  std::map<uint64_t, std::string> absent_objects_;
+};
+
+}  // namespace lockstep::replay

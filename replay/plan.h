@@ -1,0 +1,54 @@
+#pragma once
+
+#include <map>
+#include <set>
+
+#include "engine/engine.h"
+#include "replay/replay.h"
+#include "trace/state.h"
+
+namespace lockstep::replay {
+
+/// Addresses that buffers covered at any time in the run, merged where they overlap or touch. Each
+/// region moves as one, so an address means the same place all through the replay: when it is freed and
+/// reused, and when it is both the end of one buffer and the start of the next.
+struct Region {
+  engine::AddressRange range;
+  uint64_t buffers = 0;
+};
+
+/// What has to be known before the first step runs.
+struct Plan {
+  compare::Mode mode = compare::Mode::isolated;
+  std::vector<Region> regions;  ///< Ascending.
+  uint64_t selected = 0;
+  uint64_t skipped = 0;
+  uint64_t first_step = 0;  ///< Of those selected.
+  uint64_t last_step = 0;
+  std::set<std::string> kernels;  ///< With a selected launch.
+};
+
+/// Reads and validates every event. Throws an Error when the options do not suit the trace.
+Plan make_plan(const trace::Reader& reader, const Options& options);
+
+/// Follows a trace's steps in order, naming each and saying whether it is selected.
+class StepFilter {
+ public:
+  StepFilter(Selection selection, trace::Goldens goldens)
+      : selection_(std::move(selection)), goldens_(goldens) {}
+
+  /// A result that names the step and is still unchecked; nothing if the step is not selected.
+  std::optional<compare::StepResult> next(const trace::Step& step, const trace::State& state);
+
+ private:
+  struct KernelProgress {
+    bool selected = false;
+    uint64_t launches = 0;
+  };
+
+  Selection selection_;
+  trace::Goldens goldens_;
+  std::map<std::string, KernelProgress> kernels_;
+};
+
+}  // namespace lockstep::replay

@@ -1,0 +1,74 @@
+#pragma once
+
+#include <map>
+#include <optional>
+
+#include "base/bytes.h"
+
+namespace lockstep::replay {
+
+/// Whether a word is as large as the addresses that NVIDIA's driver hands out.
+constexpr bool looks_like_address(uint64_t word) {
+  return word >> 40 != 0 && word >> 48 == 0;
+}
+
+/// Where recorded addresses and handles are on the engine. It holds only what moved.
+///
+/// The functions on memory look at a word every four bytes from the start of the bytes given. They
+/// leave untagged handles alone, which nothing tells from small integers.
+class Relocation {
+ public:
+  /// The address one past the end moves with the range, unless another range starts there.
+  /// A function is a range of size 0.
+  void add_range(uint64_t recorded, uint64_t size, uint64_t actual);
+  void remove_range(uint64_t recorded);
+  void add_handle(uint64_t recorded, uint64_t actual);
+
+  uint64_t count() const { return added_; }
+  bool empty() const { return to_engine_.empty() && to_engine_handles_.empty(); }
+  bool moved_untagged_handles() const { return moved_untagged_; }
+
+  /// Nothing when the value did not move.
+  std::optional<uint64_t> address(uint64_t recorded) const { return to_engine_.find(recorded); }
+  std::optional<uint64_t> handle(uint64_t recorded) const;
+
+  /// Returns how many addresses it rewrote.
+  size_t to_engine(MutableByteView bytes) const;
+  /// Returns how many words it rewrote. Prefer match_golden(), which cannot take data for an address.
+  size_t to_recorded(MutableByteView bytes) const;
+  /// Puts the golden word in place of each word of `actual` that is its relocated form.
+  void match_golden(MutableByteView actual, ByteView golden) const;
+
+ private:
+  class RangeMap {
+   public:
+    struct Target {
+      uint64_t size = 0;
+      uint64_t start = 0;
+    };
+
+    void add(uint64_t start, const Target& target);
+    std::optional<Target> remove(uint64_t start);
+    bool empty() const { return ranges_.empty(); }
+    std::optional<uint64_t> find(uint64_t address) const {
+      if (address < lowest_ || address > highest_) return std::nullopt;
+      return search(address);
+    }
+
+   private:
+    std::optional<uint64_t> search(uint64_t address) const;
+
+    std::map<uint64_t, Target> ranges_;
+    uint64_t lowest_ = UINT64_MAX;  // Bounds that turn away nearly all data at once.
+    uint64_t highest_ = 0;
+  };
+
+  RangeMap to_engine_;
+  RangeMap to_recorded_;
+  std::map<uint64_t, uint64_t> to_engine_handles_;
+  std::map<uint64_t, uint64_t> to_recorded_handles_;
+  bool moved_untagged_ = false;
+  uint64_t added_ = 0;
+};
+
+}  // namespace lockstep::replay

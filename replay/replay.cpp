@@ -1,0 +1,163 @@
+#include "replay/replay.h"
+
+#include "base/worker.h"
+#include "replay/scoreboard.h"
+#include "replay/worker_run.h"
+
+namespace lockstep::replay {
+namespace {
+
+using Kind = Message::Kind;
+using namespace std::chrono_literals;
+
+/// Lets an engine that stops kernels itself say where they were.
+constexpr std::chrono::milliseconds grace = 2s;
+/// Between steps an engine may compile a large module.
+constexpr std::chrono::milliseconds least_limit_between_steps = 15min;
+
+/// Runs workers until every selected step has a result, starting another after a fault or a hang.
+class Supervisor {
+ public:
+  Supervisor(const Job& job, compare::Result& result) : job_(job), result_(result), scoreboard_(result) {}
+
+  void run() {
+    while (scoreboard_.count() < job_.plan.selected && stop_reason_.empty()) run_worker();
+    if (scoreboard_.count() < job_.plan.selected) leave_rest_unchecked();
+    scoreboard_.close();
+  }
+
+ private:
+  void run_worker() {
+    executing_.reset();
+    Worker worker([this](const Worker::Send& send) {
+      run_job(job_, scoreboard_.last_step(), [&](const Message& message) { send(encode(message)); });
+    });
+    Bytes bytes;
+    for (;;) {
+      const std::chrono::milliseconds limit = job_.options.time_limit;
+      switch (
+          worker.receive(bytes, executing_ ? limit + grace : std::max(limit, least_limit_between_steps))) {
+        case Worker::Outcome::message:
+          if (!take(decode_message(bytes))) return;
+          break;
+        case Worker::Outcome::timed_out:
+          return fault(executing_ ? fmt::format("it ran for over {:g} s", limit / 1.0s)
+                                  : "it stopped answering");
+        case Worker::Outcome::ended: return fault("the engine's process " + worker.stop());
+      }
+    }
+  }
+
+  /// Returns whether the worker has more to say.
+  bool take(Message message) {
+    switch (message.kind) {
+      case Kind::started:
+        result_.device = message.engine.device;
+        result_.architecture = message.engine.architecture;
+        result_.driver = message.engine.driver;
+        return true;
+      case Kind::executing: executing_ = std::move(message); return true;
+      case Kind::result:
+        executing_.reset();
+        result_.moved = std::max(result_.moved, message.moved);
+        // After a gap that a recording filter left, the trace overwrites what earlier steps did.
+        if (message.step.step != std::exchange(last_executed_, message.step.step) + 1) scoreboard_.close();
+        if (message.selected) scoreboard_.add(std::move(message.step));
+        return true;
+      case Kind::fault: fault(message.text); return false;
+      case Kind::stopped: stop_reason_ = message.text; return false;
+      case Kind::unavailable:
+        stop_reason_ = fmt::format("the {} engine is not available: {}", job_.options.engine, message.text);
+        if (result_.device.empty()) result_.engine_problem = stop_reason_;
+        return false;
+      case Kind::error: throw Error(message.text);
+      case Kind::finished: stop_reason_ = "the replay ended before it"; return false;
+    }
+    return false;
+  }
+
+  void fault(const std::string& what) {
+    if (!executing_) {
+      stop_reason_ = "the engine failed between steps: " + what;
+      return;
+    }
+    compare::StepResult& step = executing_->step;
+    const std::string& doubt = executing_->text;
+    step.status = doubt.empty() ? compare::Status::faulted : compare::Status::unchecked;
+    step.reason = doubt.empty() ? what : fmt::format("it faulted ({}), but {}", what, doubt);
+    if (job_.plan.mode == compare::Mode::chained) {
+      stop_reason_ = fmt::format("the chain broke at step {}: {}", step.step, step.reason);
+    }
+    if (executing_->selected) scoreboard_.add(std::move(step));
+  }
+
+  void leave_rest_unchecked() {
+    trace::State state;
+    StepFilter filter(job_.options.selection, result_.goldens);
+    job_.reader.for_each_event([&](const trace::Event& event) {
+      state.apply(event);
+      const auto* step = std::get_if<trace::Step>(&event);
+      std::optional<compare::StepResult> selected =
+          step != nullptr ? filter.next(*step, state) : std::nullopt;
+      if (selected && selected->step > scoreboard_.last_step()) {
+        selected->reason = stop_reason_;
+        scoreboard_.add(std::move(*selected));
+      }
+      return true;
+    });
+  }
+
+  const Job& job_;
+  compare::Result& result_;
+  Scoreboard scoreboard_;
+  std::optional<Message> executing_;
+  uint64_t last_executed_ = 0;
+  std::string stop_reason_;
+};
+
+void note_recording(const trace::Reader& reader, compare::Result& result) {
+  const trace::Header& header = reader.header();
+  if (!reader.ending().complete)
+    result.shortfalls.push_back("the trace is incomplete: " + reader.ending().reason);
+  if (header.frames != Range())
+    result.notes.push_back("only frames " + to_string(header.frames) + " were recorded");
+  if (!header.kernel.empty())
+    result.notes.push_back("only launches of '" + header.kernel + "' were recorded");
+  if (reader.device().origin != trace::Origin::nvidia)
+    result.notes.emplace_back("the goldens are not NVIDIA's");
+}
+
+void note_natives(const Options& options, const NativeFolder& natives, compare::Result& result) {
+  if (result.native_launches() != 0) {
+    result.notes.emplace_back("native kernels were chosen by name alone");
+  } else if (options.require_native) {
+    result.shortfalls.emplace_back("no launch ran a native kernel");
+  } else if (!options.native.empty()) {
+    result.notes.emplace_back("no launch ran a native kernel");
+  }
+  for (const std::string& file : natives.unused)
+    result.notes.push_back("not used: " + (options.native / file).string());
+}
+
+}  // namespace
+
+compare::Result replay(const trace::Reader& reader, const Options& options) {
+  if (options.engine == "cpu" && !options.library.empty()) fail("the cpu engine takes no --library");
+  const Plan plan = make_plan(reader, options);
+  const NativeFolder natives = options.native.empty()
+                                   ? NativeFolder()
+                                   : read_native_folder(options.native, options.engine, plan.kernels);
+  compare::Result result{.trace = reader.file().path().string(),
+                         .goldens = reader.header().goldens,
+                         .recorded_on = reader.device(),
+                         .engine = options.engine,
+                         .mode = plan.mode,
+                         .skipped = plan.skipped};
+  const Job job{reader, options, plan, natives};
+  Supervisor(job, result).run();
+  note_recording(reader, result);
+  note_natives(options, natives, result);
+  return result;
+}
+
+}  // namespace lockstep::replay

@@ -1,0 +1,36 @@
+#pragma once
+
+#include <map>
+
+#include "compare/result.h"
+
+namespace lockstep::replay {
+
+/// Adds the results of selected steps, in order, to a Result.
+///
+/// At the `readbacks` level a step has no golden of its own. It waits for the next readback, and counts
+/// as checked only if that matches.
+class Scoreboard {
+ public:
+  explicit Scoreboard(compare::Result& result) : result_(result) {}
+
+  void add(compare::StepResult step);
+  /// No later readback can vouch for the steps that wait.
+  void close();
+
+  /// How many steps were added, and the number of the last.
+  uint64_t count() const { return count_; }
+  uint64_t last_step() const { return last_step_; }
+
+ private:
+  void release_waiting(compare::Status status, const std::string& reason);
+  void tally(compare::StepResult step);
+
+  compare::Result& result_;
+  std::map<std::string, size_t> kernel_rows_;
+  std::vector<compare::StepResult> waiting_;
+  uint64_t count_ = 0;
+  uint64_t last_step_ = 0;
+};
+
+}  // namespace lockstep::replay

@@ -1,0 +1,77 @@
+#include "replay/worker_run.h"
+
+#include "engine/registry.h"
+#include "replay/executor.h"
+
+namespace lockstep::replay {
+namespace {
+
+using Kind = Message::Kind;
+using Send = std::function<void(const Message&)>;
+
+engine::Settings settings_for(const Job& job) {
+  engine::Settings settings{
+      .library = job.options.library, .relocate = job.options.relocate, .time_limit = job.options.time_limit};
+  for (const Region& region : job.plan.regions) settings.ranges.push_back(region.range);
+  return settings;
+}
+
+/// A chain starts from golden state where the trace has it, and else at the beginning.
+bool must_execute(const Job& job, const trace::Step& step, bool selected) {
+  if (job.plan.mode == compare::Mode::isolated) return selected;
+  return step.number >= job.plan.first_step || job.reader.header().goldens != trace::Goldens::steps;
+}
+
+Message run_steps(const Job& job, engine::Engine& engine, uint64_t resume_after, const Send& send) {
+  Executor executor(engine, job.reader, job.plan, job.natives);
+  StepFilter filter(job.options.selection, job.reader.header().goldens);
+  Message last{.kind = Kind::finished};
+  job.reader.for_each_event([&](const trace::Event& event) {
+    const auto* step = std::get_if<trace::Step>(&event);
+    if (step == nullptr) {
+      executor.pass(event);
+      return true;
+    }
+    const std::optional<compare::StepResult> selected = filter.next(*step, executor.state());
+    if (step->number <= resume_after || !must_execute(job, *step, selected.has_value())) {
+      executor.pass(event);
+      return true;
+    }
+    compare::StepResult result = selected.value_or(compare::StepResult{.step = step->number});
+    executor.execute(event, result, [&](const std::string& doubt) {
+      send({.kind = Kind::executing, .text = doubt, .step = result, .selected = selected.has_value()});
+    });
+    send({.kind = Kind::result, .step = result, .selected = selected.has_value(), .moved = executor.moved()});
+    if (job.plan.mode == compare::Mode::chained && result.status == compare::Status::unchecked) {
+      last = {.kind = Kind::stopped,
+              .text = fmt::format("the chain broke at step {}: {}", step->number, result.reason)};
+      return false;
+    }
+    return step->number < job.plan.last_step;
+  });
+  return last;
+}
+
+}  // namespace
+
+void run_job(const Job& job, uint64_t resume_after, const Send& send) {
+  std::unique_ptr<engine::Engine> engine;
+  try {
+    engine = engine::create(job.options.engine, settings_for(job));
+    send({.kind = Kind::started, .engine = engine->describe()});
+  } catch (const std::exception& error) {
+    send({.kind = Kind::unavailable, .text = error.what()});
+    return;
+  }
+  try {
+    send(run_steps(job, *engine, resume_after, send));
+  } catch (const engine::Fault& fault) {
+    send({.kind = Kind::fault, .text = fault.what()});
+  } catch (const trace::Damaged& error) {
+    send({.kind = Kind::error, .text = error.what()});
+  } catch (const std::exception& error) {
+    send({.kind = Kind::stopped, .text = fmt::format("the engine failed: {}", error.what())});
+  }
+}
+
+}  // namespace lockstep::replay

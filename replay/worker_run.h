@@ -1,0 +1,21 @@
+#pragma once
+
+#include "replay/messages.h"
+#include "replay/native_folder.h"
+#include "replay/plan.h"
+
+namespace lockstep::replay {
+
+/// All that a worker needs.
+struct Job {
+  const trace::Reader& reader;
+  const Options& options;
+  const Plan& plan;
+  const NativeFolder& natives;
+};
+
+/// The worker's side of a replay: starts the engine and runs the selected steps after `resume_after`.
+/// It throws nothing, and its last message says why it ended.
+void run_job(const Job& job, uint64_t resume_after, const std::function<void(const Message&)>& send);
+
+}  // namespace lockstep::replay

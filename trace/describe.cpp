@@ -1,0 +1,134 @@
+#include "trace/describe.h"
+
+#include <fmt/core.h>
+
+#include "base/names.h"
+#include "base/overloaded.h"
+
+namespace lockstep::trace {
+namespace {
+
+std::string describe(const Dim3& size) {
+  return fmt::format("{}x{}x{}", size.x, size.y, size.z);
+}
+
+std::string describe(const Extent& extent) {
+  if (extent.height == 1 && extent.depth == 1) return fmt::format("{} bytes", extent.width);
+  return fmt::format("{} bytes x{} x{}", extent.width, extent.height, extent.depth);
+}
+
+std::string describe(const Place& place) {
+  return place.on_host() ? "host" : fmt::format("resource {}+{}", place.resource, place.offset);
+}
+
+std::string describe_operands(const Operation& operation, const State& state) {
+  return std::visit(Overloaded{
+                        [&](const Launch& launch) {
+                          return fmt::format("{} grid {} block {} shared {} parameters {}",
+                                             demangle(state.kernel(launch.kernel).name),
+                                             describe(launch.grid), describe(launch.block),
+                                             launch.shared_bytes, to_hex(launch.parameters));
+                        },
+                        [](const Copy& copy) {
+                          return fmt::format("{} from {} to {}", describe(copy.extent), describe(copy.from),
+                                             describe(copy.to));
+                        },
+                        [](const Fill& fill) {
+                          return fmt::format("{} at {} with 0x{:0{}x}", describe(fill.extent),
+                                             describe(fill.to), fill.value, 2 * fill.value_size);
+                        },
+                        [](const UnmodelledCall&) { return std::string("(not modelled)"); },
+                    },
+                    operation);
+}
+
+std::string describe_pages(const std::vector<PageChange>& pages) {
+  std::map<ResourceId, uint64_t> counts;
+  for (const PageChange& change : pages) ++counts[change.resource];
+  std::string text;
+  for (const auto& [resource, count] : counts) {
+    text += fmt::format("{}{} page{} of resource {}", text.empty() ? " -> " : ", ", count,
+                        count == 1 ? "" : "s", resource);
+  }
+  return text;
+}
+
+}  // namespace
+
+std::string describe(const Resource& resource) {
+  if (resource.kind == ResourceKind::variable) {
+    return fmt::format("variable {} ({})", resource.id, demangle(resource.name));
+  }
+  if (resource.kind == ResourceKind::buffer)
+    return fmt::format("buffer {} ({} bytes)", resource.id, resource.size);
+  const ArrayShape& shape = resource.shape;
+  std::string size = std::to_string(shape.width);
+  if (shape.height != 0 || shape.depth != 0) size += fmt::format("x{}", shape.rows());
+  if (shape.depth != 0) size += fmt::format("x{}", shape.depth);
+  return fmt::format("array {} ({} {})", resource.id, size, to_string(shape.format));
+}
+
+bool is_readback(const Operation& operation) {
+  const auto* copy = std::get_if<Copy>(&operation);
+  return copy != nullptr && copy->to.on_host();
+}
+
+std::string operation_name(const Operation& operation) {
+  if (const auto* call = std::get_if<UnmodelledCall>(&operation)) return call->name;
+  if (const auto* copy = std::get_if<Copy>(&operation)) {
+    if (copy->from.on_host()) return "upload";
+    return is_readback(operation) ? "readback" : "copy";
+  }
+  return std::holds_alternative<Launch>(operation) ? "launch" : "fill";
+}
+
+std::string describe(const Event& event, const State& state) {
+  return std::visit(
+      Overloaded{
+          [](const Module& loaded) {
+            return fmt::format("load module {} ({} bytes)", loaded.id, loaded.image.size);
+          },
+          [](const UnloadModule& unload) { return fmt::format("unload module {}", unload.id); },
+          [](const Kernel& kernel) {
+            return fmt::format("kernel {} of module {}: {}", kernel.id, kernel.module, demangle(kernel.name));
+          },
+          [](const Resource& resource) {
+            const bool has_address = resource.kind != ResourceKind::array;
+            return "create " + describe(resource) +
+                   (has_address ? fmt::format(" at {:#x}", resource.address) : "");
+          },
+          [&](const DestroyResource& destroy) {
+            return "destroy " + describe(state.live(destroy.id).resource);
+          },
+          [](const Contents& contents) { return "contents" + describe_pages(contents.pages); },
+          [](const Object& object) {
+            return fmt::format("create {} {:#x} on resource {}", object.sampler ? "texture" : "surface",
+                               object.handle, object.resource);
+          },
+          [](const DestroyObject& destroy) { return fmt::format("destroy object {:#x}", destroy.handle); },
+          [&](const Step& step) {
+            return fmt::format("step {} frame {}: {} {}{}", step.number, step.frame,
+                               operation_name(step.operation), describe_operands(step.operation, state),
+                               describe_pages(step.changes));
+          },
+          [](const BlindSpot& spot) { return fmt::format("blind spot: {}: {}", spot.call, spot.reason); },
+      },
+      event);
+}
+
+std::string describe(const Call& call) {
+  std::string arguments;
+  for (const uint64_t argument : call.arguments) {
+    arguments += fmt::format("{}{:#x}", arguments.empty() ? "" : ", ", argument);
+  }
+  return fmt::format("{:.6f} thread {} {}({}) = {}", static_cast<double>(call.time_ns) / 1e9, call.thread,
+                     call.name, arguments, call.result);
+}
+
+std::string to_hex(ByteView bytes) {
+  std::string text;
+  for (const uint8_t byte : bytes) text += fmt::format("{:02x}", byte);
+  return text;
+}
+
+}  // namespace lockstep::trace

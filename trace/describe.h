@@ -1,0 +1,24 @@
+#pragma once
+
+// The words in which messages, reports and dumps speak of a trace's contents.
+
+#include "trace/metadata.h"
+#include "trace/state.h"
+
+namespace lockstep::trace {
+
+/// As in "buffer 2 (4096 bytes)", "array 4 (256x144 rgba16f)" or "variable 1 (weights)".
+std::string describe(const Resource& resource);
+
+/// "launch", "upload", "readback", "copy", "fill", or the name of an unmodelled call.
+std::string operation_name(const Operation& operation);
+
+bool is_readback(const Operation& operation);
+
+/// One line. `state` is the one that the event follows.
+std::string describe(const Event& event, const State& state);
+std::string describe(const Call& call);
+
+std::string to_hex(ByteView bytes);
+
+}  // namespace lockstep::trace
