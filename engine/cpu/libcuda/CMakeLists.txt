@@ -1,0 +1,13 @@
+# The cpu engine behind the CUDA driver API, as lib/lockstep/cpu/libcuda.so.1.
+file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+add_library(lockstep_cpu_driver SHARED ${sources})
+target_link_libraries(lockstep_cpu_driver PRIVATE lockstep_engine_cpu lockstep_cuda lockstep_module ${CMAKE_DL_LIBS})
+
+# -Bsymbolic keeps a call from one export to another out of the interposer, which has the same names.
+set(exports ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
+target_link_options(lockstep_cpu_driver PRIVATE "LINKER:-Bsymbolic,--no-undefined,--version-script=${exports}")
+set_target_properties(lockstep_cpu_driver PROPERTIES
+  OUTPUT_NAME cuda
+  SOVERSION 1
+  LINK_DEPENDS ${exports}
+  LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib/lockstep/cpu)

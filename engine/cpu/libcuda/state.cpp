@@ -1,0 +1,88 @@
+#include "engine/cpu/libcuda/state.h"
+
+#include <mutex>
+
+#include "engine/cpu/cpu_engine.h"
+
+namespace lockstep::engine::cpu::libcuda {
+namespace {
+
+std::mutex driver_lock;
+/// Set by cuInit and never destroyed: programs make calls from their exit handlers.
+State* driver_state = nullptr;
+
+CUcontext current_context() {
+  require(!context_stack().empty(), CUDA_ERROR_INVALID_CONTEXT);
+  return context_stack().back();
+}
+
+}  // namespace
+
+// A GPU without a display lets a kernel run for ever.
+State::State() : engine(create({.time_limit = std::chrono::hours(24 * 365)})) {}
+
+CUcontext State::context_of(CUstream stream) const {
+  const bool is_default = stream == nullptr || stream == CU_STREAM_LEGACY || stream == CU_STREAM_PER_THREAD;
+  return is_default ? current_context() : streams.at(stream).context;
+}
+
+CUcontext State::usable(CUcontext handle) const {
+  const Context& context = contexts.at(handle, CUDA_ERROR_INVALID_CONTEXT);
+  require(context.active, CUDA_ERROR_CONTEXT_IS_DESTROYED);
+  if (context.fault != CUDA_SUCCESS) throw Refusal(context.fault, context.fault_reason);
+  return handle;
+}
+
+void State::clear(CUcontext context) {
+  resources.destroy_objects_of(context);
+  code.unload_modules_of(context);
+  memory.remove_all_of(context);
+  for (CUstream stream : streams.owned_by(context)) streams.remove(stream);
+  for (CUevent event : events.owned_by(context)) events.remove(event);
+  contexts.at(context) = {.active = false};
+}
+
+std::vector<CUcontext>& context_stack() {
+  // Never destroyed, like the state: exit handlers run after the main thread's own destructors.
+  thread_local auto* const stack = new std::vector<CUcontext>;
+  return *stack;
+}
+
+CUresult in_driver(const std::function<void(State&)>& body) {
+  try {
+    const std::lock_guard lock(driver_lock);
+    require(driver_state != nullptr, CUDA_ERROR_NOT_INITIALIZED);
+    body(*driver_state);
+    return CUDA_SUCCESS;
+  } catch (...) {
+    return result_of_exception();
+  }
+}
+
+CUresult for_device(CUdevice device, const std::function<void(State&)>& body) {
+  return in_driver([&](State& state) {
+    require(device == 0, CUDA_ERROR_INVALID_DEVICE);
+    body(state);
+  });
+}
+
+CUresult in_context(const std::function<void(State&, CUcontext)>& body) {
+  return in_stream(nullptr, body);
+}
+
+CUresult in_stream(CUstream stream, const std::function<void(State&, CUcontext)>& body) {
+  return in_driver([&](State& state) { body(state, state.usable(state.context_of(stream))); });
+}
+
+LOCKSTEP_EXPORT cuInit(unsigned flags) {
+  try {
+    require(flags == 0);
+    const std::lock_guard lock(driver_lock);
+    if (driver_state == nullptr) driver_state = new State;
+    return CUDA_SUCCESS;
+  } catch (...) {
+    return result_of_exception();
+  }
+}
+
+}  // namespace lockstep::engine::cpu::libcuda
