@@ -6,9 +6,9 @@ set_target_properties(capture_scenarios future_driver PROPERTIES
   RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
 
 lockstep_test(capture LIBRARIES lockstep_capture lockstep_cuda
-  NEEDS capture_scenarios future_driver lockstep_interposer)
+  NEEDS capture_scenarios future_driver lockstep_interposer lockstep_cpu_driver)
 
-add_test(NAME capture_on_gpu COMMAND capture_test ~[.],[gpu])
+add_test(NAME capture_on_gpu COMMAND capture_test ~[.]~[cpu],[gpu])
 set_tests_properties(capture_on_gpu PROPERTIES ENVIRONMENT LOCKSTEP_TEST_DRIVER=libcuda.so.1)
 
 add_test(NAME interposer_exports

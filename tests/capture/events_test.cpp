@@ -188,13 +188,24 @@ TEST_CASE("a call that is not modelled is a step of its own, named once") {
   CHECK_THAT(run.warnings[0], contains("cuStreamWriteValue32_v2"));
 }
 
+// NVIDIA's driver refuses an attribute that it does not know.
+TEST_CASE("a launch attribute is recorded, passed over, or makes the step unmodelled", "[cpu]") {
+  const Recorded run("launch_attributes");
+  REQUIRE(run.steps.size() == 4);
+  CHECK(std::get<Launch>(run.steps[0].operation).cooperative);
+  CHECK(std::get<Launch>(run.steps[1].operation).cluster == Dim3{1, 1, 1});
+  CHECK_FALSE(std::get<Launch>(run.steps[2].operation).cooperative);
+  CHECK(std::get<UnmodelledCall>(run.steps[3].operation).name == "cuLaunchKernelEx");
+  CHECK_THAT(run.warnings.at(0), contains("launch attribute 1000"));
+}
+
 TEST_CASE("a kernel given pinned memory is a blind spot") {
   const Recorded run("pinned_parameter");
   REQUIRE(run.state_before(1).blind_spot());
   CHECK_THAT(run.warnings.at(0), contains("add is given a pointer to pinned"));
 }
 
-TEST_CASE("managed memory is a blind spot", "[.][gpu]") {
+TEST_CASE("managed memory is a blind spot") {
   const Recorded run("managed_memory");
   CHECK_FALSE(run.state_before(1).blind_spot());
   REQUIRE(run.state_before(2).blind_spot());

@@ -161,6 +161,17 @@ void launch_forms() {
   CU(cuLibraryUnload, loaded);
 }
 
+void launch_attributes() {
+  start();
+  for (CUlaunchAttribute attribute : {CUlaunchAttribute{CU_LAUNCH_ATTRIBUTE_COOPERATIVE, {.cooperative = 1}},
+                                      {CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION, {.clusterDim = {1, 1, 1}}},
+                                      {CU_LAUNCH_ATTRIBUTE_PRIORITY, {.priority = -1}},
+                                      {CUlaunchAttributeID{1000}}}) {
+    const CUlaunchConfig config{1, 1, 1, 1, 1, 1, 0, nullptr, &attribute, 1};
+    CU(cuLaunchKernelEx, &config, kernel("present"), nullptr, nullptr);
+  }
+}
+
 void variables() {
   start();
   CUmodule unused = nullptr;
@@ -411,6 +422,7 @@ int main(int argc, char** argv) {
   const std::map<std::string, void (*)()> scenarios{SCENARIO(basic),
                                                     SCENARIO(reused_memory),
                                                     SCENARIO(launch_forms),
+                                                    SCENARIO(launch_attributes),
                                                     SCENARIO(variables),
                                                     SCENARIO(surfaces),
                                                     SCENARIO(frames),
