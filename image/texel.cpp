@@ -23,6 +23,17 @@ uint32_t encode_normalized(float magnitude, uint32_t bits) {
   return static_cast<uint32_t>((fixed * largest(bits) + largest(fraction_bits - 1)) >> fraction_bits);
 }
 
+/// Two bits are made from the top four of ten.
+uint32_t encode_unorm(float value, uint32_t bits) {
+  return bits == 2 ? ((encode_normalized(value, 10) >> 6) + 2) / 5 : encode_normalized(value, bits);
+}
+
+uint32_t encode_half(uint32_t value) {
+  if (!f32.is_nan(value)) return f16.convert(f32, value, Rounding::toward_zero);
+  const uint64_t nan = f16.carry_nan(f32, value);
+  return f16.is_nan(nan) ? nan : nan | 1;
+}
+
 template <class Word>
 Channels unpack_words(const uint8_t* texel, uint32_t count) {
   Channels channels{};
@@ -79,12 +90,12 @@ uint32_t encode_channel(ChannelKind kind, uint32_t bits, uint32_t value) {
       const auto limit = static_cast<int32_t>(largest(bits - 1));
       return std::clamp(static_cast<int32_t>(value), -limit - 1, limit);
     }
-    case unorm: return encode_normalized(number, bits);
+    case unorm: return encode_unorm(number, bits);
     case snorm: {
       const uint32_t magnitude = encode_normalized(std::abs(number), bits - 1);
       return number < 0 ? -magnitude : magnitude;
     }
-    default: return bits == 16 ? f16.convert(f32, value, Rounding::toward_zero) : value;
+    default: return bits == 16 ? encode_half(value) : value;
   }
 }
 

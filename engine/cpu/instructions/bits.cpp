@@ -16,6 +16,12 @@ T low_bits(uint32_t count) {
   return count >= bits_in<T> ? ~T{0} : (T{1} << count) - 1;
 }
 
+/// A position or length in a bit field. Only its low byte counts, except on 64 bits.
+template <class T>
+uint32_t field_bound(uint32_t operand) {
+  return is_wide<T> ? std::min(operand, 255U) : operand & 255;
+}
+
 Type take_word_type(Decoder& d) {
   const Type type = d.take_integer_type();
   if (type.bytes < 4) d.refuse("its type is not supported");
@@ -136,7 +142,9 @@ void permute(Decoder& d) {
 void extract_field(Decoder& d) {
   const Type type = take_word_type(d);
   d.with_word(type, [&]<class T>() {
-    const auto extract = [](T a, uint8_t position, uint8_t length, bool is_signed) {
+    const auto extract = [](T a, uint32_t position, uint32_t length, bool is_signed) {
+      position = field_bound<T>(position);
+      length = field_bound<T>(length);
       const uint32_t inside = position < bits_in<T> ? std::min<uint32_t>(length, bits_in<T> - position) : 0;
       const bool negative = is_signed && length != 0 &&
                             (a >> std::min<uint32_t>(position + length - 1, bits_in<T> - 1) & 1) != 0;
@@ -151,9 +159,10 @@ void extract_field(Decoder& d) {
 void insert_field(Decoder& d) {
   const Type type = take_word_type(d);
   d.with_word(type, [&]<class T>() {
-    d.compute(type, [](T field, T into, uint8_t position, uint8_t length) {
+    d.compute(type, [](T field, T into, uint32_t position, uint32_t length) {
+      position = field_bound<T>(position);
       if (position >= bits_in<T>) return into;
-      const T mask = low_bits<T>(length) << position;
+      const T mask = low_bits<T>(field_bound<T>(length)) << position;
       return (into & ~mask) | (field << position & mask);
     });
   });

@@ -74,7 +74,10 @@ Value integer_to_float(Decoder& d, Value value, Type to, Type from) {
 
 /// A NaN keeps its payload only on its way to or from a double.
 Value change_format(Decoder& d, Value value, Type to, Type from, Rounding rounding) {
-  if (to == from) return value;
+  if (to == from) {
+    if (to != types::f16) return value;
+    return d.apply([](uint16_t a) { return image::to_half(image::half_to_float(a)); }, value);
+  }
   if (to == types::f32 && from == types::f16) {
     return d.apply([](uint16_t a) { return canonical(image::half_to_float(a)); }, value);
   }
@@ -94,7 +97,7 @@ Value change_format(Decoder& d, Value value, Type to, Type from, Rounding roundi
 template <class T>
 T quiet(T value) {
   if constexpr (is_wide<T>) {
-    return value == value ? value : from_word<T>(to_word(value) | image::f64.smallest_normal() / 2);
+    return value == value ? value : from_word<T>(to_word(value) | quiet_bit);
   } else {
     return canonical(value);
   }
@@ -125,12 +128,24 @@ Value truncate_to_integer(Decoder& d, Value value, Type to) {
   });
 }
 
-Value from_float(Decoder& d, Value value, Type to, Type from) {
+Value flush_narrowed(Decoder& d, Value result, Value exact, Rounding rounding) {
+  const auto flushed = [](uint32_t bits, double from, Rounding how) -> uint32_t {
+    return underflows<image::f32>(from, how) ? bits & image::f32.sign() : bits;
+  };
+  return d.apply(flushed, result, exact, d.constant(static_cast<uint32_t>(rounding)));
+}
+
+Value from_float(Decoder& d, Value value, Type to, Type from, bool ftz) {
+  // .ftz touches only what is an f32, and not even that on its way to a half.
+  if (ftz && from == types::f32 && to != types::f16) {
+    value = d.apply([](float a) { return canonical(a); }, flush(d, value, from));
+  }
   const auto whole = d.take_one_of({"rni", "rzi", "rmi", "rpi"});
   if (!whole) {
     if (to.is_integer()) d.refuse("it needs a rounding mode");
-    return change_format(d, value, to, from,
-                         to.bytes < from.bytes ? require_rounding(d) : Rounding::nearest_even);
+    const Rounding rounding = to.bytes < from.bytes ? require_rounding(d) : Rounding::nearest_even;
+    const Value result = change_format(d, value, to, from, rounding);
+    return ftz && from == types::f64 ? flush_narrowed(d, result, value, rounding) : result;
   }
   if (!to.is_integer() && to != from) d.refuse("it cannot round to a whole number");
   const auto rounding = static_cast<Rounding>(*whole);
@@ -159,13 +174,10 @@ Value convert_operand(Decoder& d, Type to) {
   const Type from = d.take_type();
   if (from.kind == Type::half_pair || from == types::pred || to == types::pred)
     d.refuse("its type is not supported");
-  Value value = d.read(1, from);
+  const Value value = d.read(1, from);
   if (from.is_integer() && to.is_integer()) return integer_to_integer(d, value, to, from);
-  // .ftz touches only what is an f32.
   const bool ftz = (from == types::f32 || to == types::f32) && d.take("ftz");
-  if (ftz && from == types::f32) value = flush(d, value, from);
-  value = from.is_integer() ? integer_to_float(d, value, to, from) : from_float(d, value, to, from);
-  return ftz && to == types::f32 ? flush(d, value, to) : value;
+  return from.is_integer() ? integer_to_float(d, value, to, from) : from_float(d, value, to, from, ftz);
 }
 
 void convert(Decoder& d) {

@@ -11,9 +11,6 @@ namespace {
 using image::FloatFormat;
 using image::Rounding;
 
-constexpr uint64_t quiet_bit = image::f64.smallest_normal() / 2;
-constexpr uint64_t invalid_double = 0xfff8'0000'0000'0000;
-
 /// On doubles a NaN operand is handed on, made quiet. The first of `operands` that is one wins.
 template <class... Doubles>
 double with_nan_of(double result, Doubles... operands) {
@@ -83,6 +80,28 @@ Value apply_operation(Decoder& d, Type type, const std::array<Value, sizeof...(I
   return d.apply(on_pairs, sources[Index]...);
 }
 
+template <class Operation, size_t... Index>
+Value flush_result(Decoder& d, Type type, Value result, Rounding rounding,
+                   const std::array<Value, sizeof...(Index)>& sources, std::index_sequence<Index...>) {
+  using image::f16;
+  using image::f32;
+  const auto on_floats = [](uint32_t bits, Rounding how, Repeat<float, Index>... x) -> uint32_t {
+    const bool doubtful = f32.magnitude(bits) == f32.smallest_normal();
+    return doubtful && underflows<f32>(Operation::of(double{x}...), how) ? bits & f32.sign()
+                                                                         : f32.flush(bits);
+  };
+  const auto on_pairs = [](uint32_t pair, Rounding how, Repeat<uint32_t, Index>... words) {
+    const auto on_half = [how](uint16_t bits, auto... x) {
+      return underflows<f16>(Operation::of(double{image::half_to_float(x)}...), how) ? bits & f16.sign()
+                                                                                     : bits;
+    };
+    return on_halves(on_half, pair, words...);
+  };
+  const Value how = d.constant(static_cast<uint32_t>(rounding));
+  return type == types::f32 ? d.apply(on_floats, result, how, sources[Index]...)
+                            : d.apply(on_pairs, result, how, sources[Index]...);
+}
+
 void set_host_rounding(Decoder& d, Rounding rounding) {
   constexpr std::array modes{FE_TONEAREST, FE_TOWARDZERO, FE_DOWNWARD, FE_UPWARD};
   d.emit([](Warp&, const Op& op) { std::fesetround(static_cast<int>(op.mode)); }).mode =
@@ -108,8 +127,9 @@ void arithmetic(Decoder& d) {
   for (size_t i = 0; i < Arity; ++i) sources[i] = read_float(d, i + 1, type, ftz);
   if (directed) set_host_rounding(d, rounding);
   Value result = apply_operation<Operation>(d, type, sources, std::make_index_sequence<Arity>{});
+  if (ftz)
+    result = flush_result<Operation>(d, type, result, rounding, sources, std::make_index_sequence<Arity>{});
   if (directed) set_host_rounding(d, Rounding::nearest_even);
-  if (ftz) result = flush(d, result, type);
   if (d.take("sat")) result = saturate(d, result, type);
   if (d.take("relu")) result = rectify(d, result, type);
   d.write(result, type);

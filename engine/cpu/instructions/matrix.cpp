@@ -1,4 +1,4 @@
-// mma, as the tensor cores of an H100 compute it.
+// mma, as the tensor cores of an H100 or H200 compute it.
 
 #include "engine/cpu/instructions/definitions.h"
 #include "engine/cpu/instructions/floats.h"

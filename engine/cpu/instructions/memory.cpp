@@ -232,8 +232,16 @@ Handler atomic(Update /*update*/) {
 
 Handler float_addition(Decoder& d, Type type, Space space) {
   d.require_one_of({"add"});
-  if (type == types::f64) return atomic<double>([](double old, double value, double) { return old + value; });
+  if (type == types::f64) {
+    return atomic<double>([](double old, double value, double) {
+      // Unlike add.f64, it does not make a NaN quiet.
+      if (std::isnan(value)) return value;
+      if (std::isnan(old)) return old;
+      return std::isnan(old + value) ? from_word<double>(invalid_double) : old + value;
+    });
+  }
   if (type != types::f32) d.refuse("its type is not supported");
+  // Only global memory flushes subnormals. A generic address is taken for a global one.
   if (space == Space::shared)
     return atomic<float>([](float old, float value, float) { return canonical(old + value); });
   return atomic<float>([](float old, float value, float) {

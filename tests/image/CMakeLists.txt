@@ -1,0 +1,1 @@
+lockstep_test(image LIBRARIES lockstep_image)
