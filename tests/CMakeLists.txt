@@ -2,7 +2,7 @@ find_package(Catch2 REQUIRED)
 
 file(GLOB support_sources CONFIGURE_DEPENDS support/*.cpp)
 add_library(lockstep_test_support STATIC ${support_sources})
-target_link_libraries(lockstep_test_support PUBLIC lockstep_base Catch2::Catch2)
+target_link_libraries(lockstep_test_support PUBLIC lockstep_trace Catch2::Catch2)
 target_compile_definitions(lockstep_test_support PUBLIC
   LOCKSTEP_CATCH_MAJOR=${Catch2_VERSION_MAJOR}
   LOCKSTEP_SOURCE_DIR="${PROJECT_SOURCE_DIR}"

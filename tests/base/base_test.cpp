@@ -1,0 +1,80 @@
+#include <atomic>
+#include <csignal>
+
+#include "base/error.h"
+#include "base/file.h"
+#include "base/hash.h"
+#include "base/names.h"
+#include "base/range.h"
+#include "base/thread_pool.h"
+#include "base/worker.h"
+#include "tests/support/catch.h"
+
+using namespace lockstep;
+using namespace std::chrono_literals;
+using test::contains;
+
+TEST_CASE("the hash is XXH3-128") {
+  CHECK(to_string(hash128({})) == "99aa06d3014798d86001c324468d497f");
+}
+
+TEST_CASE("ranges include both ends and count from 1") {
+  CHECK(parse_range("3:5") == Range{3, 5});
+  CHECK(parse_range("7") == Range{7, 7});
+  CHECK(parse_range(":4") == Range{1, 4});
+  CHECK(to_string(parse_range("9:")) == "9:");
+  CHECK_THROWS_WITH(parse_range("0:3"), contains("count from 1"));
+  CHECK_THROWS_WITH(parse_range("5:3"), contains("ends before it starts"));
+  for (const char* text : {"", "a", "1-3", "-1:2", "1:2:3", "99999999999999999999"}) {
+    CHECK_THROWS_WITH(parse_range(text), contains("is not a range"));
+  }
+}
+
+TEST_CASE("a pattern matches a whole kernel name, in any of its spellings") {
+  const std::string name = "_Z4blurILi3EEvPf";
+  for (const char* pattern : {"_Z4blur*", "void blur<3>(float*)", "blur<3>", "blur*"})
+    CHECK(kernel_matches(pattern, name));
+  for (const char* pattern : {"blur", "lur*", "blur<4>"}) CHECK_FALSE(kernel_matches(pattern, name));
+  CHECK(demangle("f") == "f");
+}
+
+TEST_CASE("control characters are escaped") {
+  CHECK(printable("a\x1b[2J\nb") == "a\\x1b[2J\\x0ab");
+}
+
+TEST_CASE("file errors name the path and the cause") {
+  const TemporaryFolder folder;
+  CHECK_THROWS_WITH(read_file(folder / "none"), contains("none: No such file"));
+  CHECK_THROWS_WITH(read_file(folder.path()), contains("Is a directory"));
+  CHECK_THROWS_WITH(write_file("/dev/full", Bytes(1)), contains("No space left"));
+}
+
+TEST_CASE("for_each visits every index, and rethrows the lowest failure") {
+  ThreadPool pool(4);
+  std::atomic<size_t> sum = 0;
+  pool.for_each(1000, [&](size_t index) { sum += index; });
+  CHECK(sum == 499500);
+  CHECK_THROWS_WITH(pool.for_each(1000,
+                                  [](size_t index) {
+                                    if (index >= 17) fail("{}", index);
+                                  }),
+                    "17");
+}
+
+TEST_CASE("a worker's messages arrive, and its crash is survived") {
+  Worker worker([](const Worker::Send& send) {
+    send(Bytes(200000, 7));
+    std::raise(SIGKILL);
+  });
+  Bytes message;
+  REQUIRE(worker.receive(message, 10min) == Worker::Outcome::message);
+  CHECK(message == Bytes(200000, 7));
+  CHECK(worker.receive(message, 10min) == Worker::Outcome::ended);
+  CHECK_THAT(worker.stop(), contains("signal 9"));
+}
+
+TEST_CASE("a worker that hangs times out") {
+  Worker worker([](const Worker::Send&) { std::this_thread::sleep_for(24h); });
+  Bytes message;
+  CHECK(worker.receive(message, 1ms) == Worker::Outcome::timed_out);
+}
