@@ -1,0 +1,1 @@
+lockstep_test(cpu_driver LIBRARIES lockstep_cuda NEEDS lockstep_cpu_driver)
