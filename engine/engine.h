@@ -70,6 +70,10 @@ class Engine {
   virtual void load_module(trace::ModuleId id, ByteView image) = 0;
   virtual void unload_module(trace::ModuleId id) = 0;
 
+  /// Gives the device function at `from` the address `to`, if the engine can choose such addresses.
+  /// Pointers to it that are already in memory stay as they are.
+  virtual bool move_function(trace::ModuleId /*module*/, uint64_t /*from*/, uint64_t /*to*/) { return false; }
+
   /// Returns the engine's handle; object.handle is only a wish.
   virtual uint64_t create_object(const trace::Object& object) = 0;
   virtual void destroy_object(uint64_t handle) = 0;

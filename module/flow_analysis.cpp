@@ -147,6 +147,7 @@ void Analysis::call() {
   }
 
   findings_.used_as_address(value_of(target));
+  findings_.found_indirect_call();
   bool found = false;
   for (const uint32_t index : indirect_targets_) {
     ++work_;

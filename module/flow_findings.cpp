@@ -97,7 +97,8 @@ KernelUse Findings::summarize() const {
                                            addresses.lower_bound(load_site(0)) != addresses.end() ||
                                            addresses.contains(loaded),
                 .uses_loaded_handles = handles_.contains(loaded),
-                .takes_function_addresses = takes_function_addresses_};
+                .takes_function_addresses = takes_function_addresses_,
+                .calls_through_pointers = calls_through_pointers_};
   for (uint32_t offset = 0; offset + 8 <= bytes_.size(); offset += 4) {
     uint8_t any = 0, all = 0xff;
     for (uint32_t i = offset; i < offset + 8; ++i) {

@@ -24,6 +24,7 @@ class Findings {
   void related(const Value& first, const Value& second);
   /// Global memory is reached through a value that comes from nothing the analysis has followed.
   void found_stray_address() { stray_address_ = true; }
+  void found_indirect_call() { calls_through_pointers_ = true; }
   void found_function_address() { takes_function_addresses_ = true; }
 
   KernelUse summarize() const;
@@ -45,6 +46,7 @@ class Findings {
   std::map<Source, std::set<Source>> relations_;
   bool stray_address_ = false;
   bool takes_function_addresses_ = false;
+  bool calls_through_pointers_ = false;
 };
 
 }  // namespace lockstep::module::flow

@@ -29,6 +29,7 @@ struct KernelUse {
   bool follows_loaded_pointers = false;  ///< Uses a value from global or constant memory as an address.
   bool uses_loaded_handles = false;      ///< Uses such a value as a texture or surface.
   bool takes_function_addresses = false;
+  bool calls_through_pointers = false;
 };
 
 /// A word of a variable that its initialiser sets to the address of a device function.

@@ -53,9 +53,7 @@ void Executor::execute(const trace::Event& event, compare::StepResult& result, c
   placement_.apply(event);
   bool taken_in = false;
   try {
-    if (const std::optional<trace::BlindSpot>& spot = state_.blind_spot()) {
-      fail<Unsupported>("the recorder could not follow the program after {}: {}", spot->call, spot->reason);
-    }
+    if (state_.blind_spot()) throw Unsupported(explain(*state_.blind_spot()));
     if (mode_ == compare::Mode::isolated) {
       memory_.restore_golden();
     } else {
@@ -133,15 +131,26 @@ std::vector<trace::ResourceId> Executor::reached(const trace::Kernel& kernel,
   return ids;
 }
 
+/// Only initialisers reveal where functions lie, so an address that another kernel took may be unknown.
+bool Executor::may_meet_unknown_function(const trace::Kernel& kernel) {
+  return placement_.lost_a_function() || std::ranges::any_of(state_.kernels(), [&](const auto& entry) {
+           const trace::Kernel& other = entry.second;
+           if (other.id == kernel.id || other.module != kernel.module) return false;
+           const module::KernelUse* use = facts_.of_kernel(other);
+           return use == nullptr || use->takes_function_addresses;
+         });
+}
+
 std::string Executor::doubt_about_memory(const trace::Kernel& kernel, const module::KernelUse* use,
-                                         const std::vector<Reference>& references) const {
+                                         const std::vector<Reference>& references) {
   const bool loads_pointers = use == nullptr || use->follows_loaded_pointers;
   const bool loads_handles = use == nullptr || use->uses_loaded_handles;
   if (loads_handles && placement_.relocation().moved_untagged_handles()) {
     return "it may read handles from memory, and these were recorded without tags";
   }
-  if (loads_pointers && unknown_functions_)
+  if (use != nullptr && use->calls_through_pointers && may_meet_unknown_function(kernel)) {
     return "it may call a function whose address could not be relocated";
+  }
   if ((loads_pointers || loads_handles) && placement_.lacks_anything()) {
     return "it may reach a resource that the engine could not create";
   }
@@ -187,9 +196,11 @@ void Executor::judge_launch(const trace::Kernel& kernel, Run& run, compare::Step
   for (compare::Difference& difference : result.differences) {
     difference.parameters = pointers_to(difference, kernel, run.references);
   }
-  if ((use == nullptr || use->takes_function_addresses) &&
-      std::ranges::all_of(result.differences, starts_with_address)) {
-    unknown_functions_ = true;
+  const auto may_be_function = [&](const compare::Difference& difference) {
+    return use != nullptr ? use->takes_function_addresses && !difference.pixel
+                          : starts_with_address(difference);
+  };
+  if (std::ranges::all_of(result.differences, may_be_function)) {
     run.doubt = "it may have stored a function's address, which cannot be mapped back";
   }
 }

@@ -36,9 +36,10 @@ class Executor {
   Run run_launch(const trace::Launch& launch, compare::StepResult& result, const Announce& announce);
   Run run_copy(const trace::Copy& copy, const Announce& announce);
   std::string doubt_about_memory(const trace::Kernel& kernel, const module::KernelUse* use,
-                                 const std::vector<Reference>& references) const;
+                                 const std::vector<Reference>& references);
   std::vector<trace::ResourceId> reached(const trace::Kernel& kernel,
                                          const std::vector<Reference>& references) const;
+  bool may_meet_unknown_function(const trace::Kernel& kernel);
   void judge(const trace::Step& step, Run run, compare::StepResult& result);
   void judge_launch(const trace::Kernel& kernel, Run& run, compare::StepResult& result);
 
@@ -50,7 +51,6 @@ class Executor {
   Placement placement_;
   Memory memory_;
   NativeKernels natives_;
-  bool unknown_functions_ = false;  ///< Memory holds a function's address that could not be relocated.
   std::string inherited_doubt_;
 };
 

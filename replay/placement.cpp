@@ -74,8 +74,7 @@ void Placement::load_module(const trace::Module& loaded) {
 }
 
 void Placement::unload_module(trace::ModuleId id) {
-  const auto [first, last] = functions_.equal_range(id);
-  std::for_each(first, last, [&](const auto& function) { relocation_.remove_range(function.second); });
+  for (const uint64_t function : functions_[id]) relocation_.remove_range(function);
   functions_.erase(id);
   if (absent_modules_.erase(id) == 0) engine_.unload_module(id);
 }
@@ -158,10 +157,19 @@ void Placement::learn_function_addresses(const trace::Contents& initial) {
       const auto was = load<uint64_t>(&recorded[at]);
       const auto is = load<uint64_t>(&actual[at]);
       const bool is_slot = ptx != nullptr ? slots.contains(start + at) : looks_like_address(is);
-      if (!is_slot || !looks_like_address(was) || relocation_.address(was)) continue;
-      relocation_.add_range(was, 0, is);
-      functions_.emplace(variable.module, was);
+      if (is_slot && was != is && was != 0) pair_function(variable.module, was, is);
     }
+  }
+}
+
+// In code compiled as a whole, NVIDIA's function pointers are small offsets into a table. Nothing tells
+// those from integers, so they cannot be relocated: the engine has to take them over.
+void Placement::pair_function(trace::ModuleId module, uint64_t recorded, uint64_t actual) {
+  if (!functions_[module].insert(recorded).second) return;
+  if (looks_like_address(recorded) && actual >> 32 != 0) {
+    relocation_.add_range(recorded, 0, actual);
+  } else if (!engine_.move_function(module, actual, recorded)) {
+    lost_a_function_ = true;
   }
 }
 

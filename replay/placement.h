@@ -23,6 +23,9 @@ class Placement {
   bool has_resource(trace::ResourceId id) const { return !absent_resources_.contains(id); }
   bool lacks_anything() const { return !absent_resources_.empty() || !absent_objects_.empty(); }
 
+  /// Whether a device function has another address on the engine, and nothing can make up for it.
+  bool lost_a_function() const { return lost_a_function_; }
+
   /// Each throws Unsupported, with the engine's reason, if the thing is absent.
   void require_module(trace::ModuleId id) const;
   void require_resource(trace::ResourceId id) const;
@@ -41,6 +44,7 @@ class Placement {
   void create_object(const trace::Object& object);
   void destroy_object(uint64_t handle);
   void learn_function_addresses(const trace::Contents& initial);
+  void pair_function(trace::ModuleId module, uint64_t recorded, uint64_t actual);
   PlacedRegion& region_of(const trace::Resource& buffer);
 
   engine::Engine& engine_;
@@ -50,7 +54,8 @@ class Placement {
   Relocation relocation_;
   std::map<uint64_t, PlacedRegion> regions_;
   std::set<trace::ResourceId> untouched_variables_;  ///< Still holding the engine's own initial values.
-  std::multimap<trace::ModuleId, uint64_t> functions_;
+  std::map<trace::ModuleId, std::set<uint64_t>> functions_;  ///< Their recorded addresses.
+  bool lost_a_function_ = false;
   std::map<uint64_t, std::string> absent_modules_;
   std::map<uint64_t, std::string> absent_resources_;
   std::map<uint64_t, std::string> absent_objects_;

@@ -82,7 +82,9 @@ Plan make_plan(const trace::Reader& reader, const Options& options) {
     const auto* resource = std::get_if<trace::Resource>(&event);
     if (resource != nullptr && resource->kind == trace::ResourceKind::buffer) add_buffer(regions, *resource);
     const auto* step = std::get_if<trace::Step>(&event);
+    if (const auto* spot = std::get_if<trace::BlindSpot>(&event)) plan.last_blind_spot = *spot;
     if (step == nullptr) return true;
+    plan.last_blind_spot.reset();
     if (const std::optional<compare::StepResult> named = filter.next(*step, state)) {
       if (plan.selected++ == 0) plan.first_step = step->number;
       plan.last_step = step->number;

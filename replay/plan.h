@@ -25,6 +25,8 @@ struct Plan {
   uint64_t skipped = 0;
   uint64_t first_step = 0;  ///< Of those selected.
   uint64_t last_step = 0;
+  /// One that no step follows: what the program did after it may not have been recorded at all.
+  std::optional<trace::BlindSpot> last_blind_spot;
   std::set<std::string> kernels;  ///< With a selected launch.
 };
 

@@ -3,6 +3,7 @@
 #include "base/worker.h"
 #include "replay/scoreboard.h"
 #include "replay/worker_run.h"
+#include "trace/describe.h"
 
 namespace lockstep::replay {
 namespace {
@@ -115,10 +116,11 @@ class Supervisor {
   std::string stop_reason_;
 };
 
-void note_recording(const trace::Reader& reader, compare::Result& result) {
+void note_recording(const trace::Reader& reader, const Plan& plan, compare::Result& result) {
   const trace::Header& header = reader.header();
   if (!reader.ending().complete)
     result.shortfalls.push_back("the trace is incomplete: " + reader.ending().reason);
+  if (plan.last_blind_spot) result.shortfalls.push_back(explain(*plan.last_blind_spot));
   if (header.frames != Range())
     result.notes.push_back("only frames " + to_string(header.frames) + " were recorded");
   if (!header.kernel.empty())
@@ -144,6 +146,8 @@ void note_natives(const Options& options, const NativeFolder& natives, compare::
 compare::Result replay(const trace::Reader& reader, const Options& options) {
   if (options.engine == "cpu" && !options.library.empty()) fail("the cpu engine takes no --library");
   const Plan plan = make_plan(reader, options);
+  // A step that matches reads no golden page, yet a damaged file must not pass as a whole.
+  if (plan.skipped == 0 && reader.damage().empty()) reader.verify_checksums();
   const NativeFolder natives = options.native.empty()
                                    ? NativeFolder()
                                    : read_native_folder(options.native, options.engine, plan.kernels);
@@ -155,7 +159,7 @@ compare::Result replay(const trace::Reader& reader, const Options& options) {
                          .skipped = plan.skipped};
   const Job job{reader, options, plan, natives};
   Supervisor(job, result).run();
-  note_recording(reader, result);
+  note_recording(reader, plan, result);
   note_natives(options, natives, result);
   return result;
 }

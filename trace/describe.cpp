@@ -82,6 +82,10 @@ std::string operation_name(const Operation& operation) {
   return std::holds_alternative<Launch>(operation) ? "launch" : "fill";
 }
 
+std::string explain(const BlindSpot& spot) {
+  return fmt::format("the recorder could not follow the program after {}: {}", spot.call, spot.reason);
+}
+
 std::string describe(const Event& event, const State& state) {
   return std::visit(
       Overloaded{

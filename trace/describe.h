@@ -15,6 +15,9 @@ std::string operation_name(const Operation& operation);
 
 bool is_readback(const Operation& operation);
 
+/// Why nothing after it can be checked.
+std::string explain(const BlindSpot& spot);
+
 /// One line. `state` is the one that the event follows.
 std::string describe(const Event& event, const State& state);
 std::string describe(const Call& call);

@@ -52,6 +52,13 @@ void Reader::for_each_call(const std::function<void(const Call&)>& visit) const 
     decode_calls(read_table(file_, offset, ChunkKind::calls), visit);
 }
 
+void Reader::verify_checksums() const {
+  uint64_t offset = preamble_size;
+  while (const auto chunk = at_chunk(file_, offset, [&] { return read_chunk(file_, offset); })) {
+    offset += chunk_header_size + chunk->payload.size();
+  }
+}
+
 bool Reader::has_page(const Hash& hash) const {
   return hash == zero_page() || page_offsets_.contains(hash);
 }

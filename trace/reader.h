@@ -34,6 +34,9 @@ class Reader {
   void for_each_event(const std::function<bool(const Event&)>& visit) const;
   void for_each_call(const std::function<void(const Call&)>& visit) const;
 
+  /// Holds every chunk against its checksum, decompressing nothing.
+  void verify_checksums() const;
+
   bool has_page(const Hash& hash) const;
   /// Fills `into`, of at most page_size bytes, with the start of the page.
   void read_page(const Hash& hash, MutableByteView into) const;

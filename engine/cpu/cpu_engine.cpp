@@ -26,6 +26,15 @@ uint64_t row_offset(const trace::Place& place, uint64_t y, uint64_t z) {
   return place.offset + y * place.row_pitch + z * place.slice_pitch;
 }
 
+void require_same_layout(const ptx::Function* function, const trace::Kernel& kernel) {
+  const auto as_recorded = [](const ptx::Variable& parameter) {
+    return trace::Parameter{parameter.offset, static_cast<uint32_t>(parameter.size)};
+  };
+  if (function != nullptr && !std::ranges::equal(function->parameters, kernel.parameters, {}, as_recorded)) {
+    fail<Unsupported>("the parameters of {} are not laid out as the recorded ones", kernel.name);
+  }
+}
+
 class CpuEngine final : public Engine {
  public:
   explicit CpuEngine(const Settings& settings)
@@ -78,6 +87,12 @@ class CpuEngine final : public Engine {
 
   void unload_module(trace::ModuleId id) override { modules_.erase(id); }
 
+  bool move_function(trace::ModuleId module, uint64_t from, uint64_t to) override {
+    auto& [loaded, programs] = find_in(modules_, module, "module");
+    programs.clear();
+    return loaded->move_function(from, to);
+  }
+
   uint64_t create_object(const trace::Object& object) override {
     const Resource& resource = find_in(resources_, object.resource, "resource");
     return textures_.add(object.handle, Texture(object, *resource.storage, resource.shape));
@@ -88,8 +103,10 @@ class CpuEngine final : public Engine {
   void launch(const trace::Kernel& kernel, const trace::Launch& launch) override {
     auto& [loaded, programs] = find_in(modules_, kernel.module, "module");
     auto program = programs.find(kernel.name);
-    if (program == programs.end())
+    if (program == programs.end()) {
+      require_same_layout(loaded->tree().find_function(kernel.name), kernel);
       program = programs.emplace(kernel.name, decode_kernel(*loaded, kernel.name)).first;
+    }
     launcher_.run({program->second, launch, addresses_, textures_});
   }
 

@@ -26,7 +26,9 @@ ptx::Module parse_image(ByteView image) {
 LoadedModule::LoadedModule(ByteView image, AddressSpace& addresses)
     : addresses_(addresses), tree_(parse_image(image)), variables_(tree_.variables.size()) {
   if (tree_.address_size != 64) fail<Unsupported>("the module's PTX does not have 64-bit addresses");
-  first_function_ = addresses.place_symbol(tree_.functions.size() * function_spacing, function_spacing);
+  const uint64_t code = addresses.place_symbol(tree_.functions.size() * function_spacing, function_spacing);
+  for (size_t i = 0; i < tree_.functions.size(); ++i)
+    function_addresses_.push_back(code + i * function_spacing);
   for (size_t i = 0; i < variables_.size(); ++i) {
     const ptx::Variable& declared = tree_.variables[i];
     const bool in_memory = declared.space == ptx::Space::global || declared.space == ptx::Space::constant;
@@ -67,13 +69,20 @@ const LoadedModule::Variable& LoadedModule::variable(const std::string& name) co
 }
 
 uint64_t LoadedModule::address_of(const ptx::Symbol& symbol) const {
-  if (symbol.kind == ptx::SymbolKind::function) return first_function_ + symbol.index * function_spacing;
+  if (symbol.kind == ptx::SymbolKind::function) return function_addresses_.at(symbol.index);
   const Variable& placed = variables_.at(symbol.index);
   if (!placed.storage) {
     fail<Unsupported>("variable {} is not defined in the module's global or constant memory",
                       tree_.variables[symbol.index].name);
   }
   return placed.address;
+}
+
+bool LoadedModule::move_function(uint64_t from, uint64_t to) {
+  const auto moved = std::ranges::find(function_addresses_, from);
+  if (moved == function_addresses_.end() || std::ranges::count(function_addresses_, to) != 0) return false;
+  *moved = to;
+  return true;
 }
 
 std::vector<uint32_t> LoadedModule::address_taken_functions() const {

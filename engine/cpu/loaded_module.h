@@ -25,6 +25,8 @@ class LoadedModule {
   const Variable& variable(const std::string& name) const;
   /// Of a function, or of a .global or .const variable, whose address is the same in the generic space.
   uint64_t address_of(const ptx::Symbol& symbol) const;
+  /// False if no function is at `from`, or another is at `to`.
+  bool move_function(uint64_t from, uint64_t to);
   /// The functions that an initialiser or an instruction takes the address of.
   std::vector<uint32_t> address_taken_functions() const;
 
@@ -33,8 +35,8 @@ class LoadedModule {
 
   AddressSpace& addresses_;
   ptx::Module tree_;
-  std::vector<Variable> variables_;  ///< As in tree_.
-  uint64_t first_function_ = 0;
+  std::vector<Variable> variables_;           ///< As in tree_.
+  std::vector<uint64_t> function_addresses_;  ///< As in tree_.
 };
 
 }  // namespace lockstep::engine::cpu

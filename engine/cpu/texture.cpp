@@ -28,6 +28,9 @@ Texture::Texture(const trace::Object& object, Storage& contents,
     height = static_cast<int64_t>(rows);
     dimensions = view.height != 0 ? 2 : 1;
   }
+  // No GPU has larger ones, and fixed-point coordinates in them would overflow.
+  if (std::max(width, height) > 1 << 30)
+    fail<Unsupported>("a texture of {} x {} texels is too large", width, height);
   if (sampler && (sampler->flags & trace::Sampler::read_as_integer) == 0 && format.bits < 32) {
     using enum image::ChannelKind;
     if (format.kind == unsigned_integer) format.kind = unorm;

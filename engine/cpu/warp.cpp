@@ -9,6 +9,7 @@ namespace {
 constexpr uint32_t steps_between_pauses = 4096;
 constexpr uint64_t stack_limit = 512 << 10;
 constexpr size_t call_depth_limit = 1024;
+constexpr size_t saved_register_limit = 1 << 18;
 
 uint32_t first_lane(LaneMask lanes) {
   return std::countr_zero(lanes);
@@ -182,8 +183,10 @@ void Warp::enter(uint32_t lane, const CallSite& site, uint32_t callee) {
   auto& [local, calls] = threads_[lane];
   Call call{&site, callee, running_.next, static_cast<uint32_t>(local.size())};
   const uint64_t frame = round_up(local.size(), routine.frame_alignment);
-  if (frame + routine.frame_size > stack_limit || calls.size() == call_depth_limit)
+  if (frame + routine.frame_size > stack_limit || calls.size() == call_depth_limit ||
+      calls.size() * routine.registers.size() > saved_register_limit) {
     fault(lane, "overflows its stack");
+  }
   local.resize(frame + routine.frame_size);
 
   const uint64_t caller_frame = wide_[grid_.program.routines[site.caller].frame][lane];

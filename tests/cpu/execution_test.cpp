@@ -115,6 +115,20 @@ TEST_CASE("calls may be indirect, divergent and recursive") {
              contains("overflows its stack"));
 }
 
+TEST_CASE("a function can be moved to the small number that it had when recorded") {
+  Rig rig;
+  rig.argument = 16;
+  rig.load(std::string("mov.u64 %l0, %argument;") + call_l0, functions);
+  rig.engine->bind_variable(2, rig.module, "table");
+  Bytes pointers(16);
+  rig.engine->read(2, 0, pointers);
+  CHECK_THROWS_AS(rig.launch(), engine::Fault);
+  CHECK(rig.engine->move_function(rig.module, load<uint64_t>(&pointers[8]), 16));
+  CHECK(rig.launch()[0] == 7);
+  CHECK_FALSE(rig.engine->move_function(rig.module, load<uint64_t>(&pointers[0]), 16));
+  CHECK_FALSE(rig.engine->move_function(rig.module, 24, 32));
+}
+
 TEST_CASE("a generic address of local memory is each thread's own") {
   Rig rig;
   const auto result = rig.run(R"(

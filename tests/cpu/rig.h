@@ -36,7 +36,7 @@ struct Rig {
   /// Returns the buffer afterwards.
   std::vector<uint32_t> launch() {
     store(shape.parameters.data(), std::array{address, argument});
-    engine->launch({.module = module, .name = "k"}, shape);
+    engine->launch({.module = module, .name = "k", .parameters = {{0, 8}, {8, 8}}}, shape);
     std::vector<uint32_t> result(words);
     engine->read(buffer, 0, {reinterpret_cast<uint8_t*>(result.data()), words * 4});
     return result;

@@ -37,6 +37,9 @@ class Access {
     return region_.data + offset;
   }
 
+  /// Of the last access.
+  bool in_global_memory() const { return region_.storage != nullptr; }
+
  private:
   [[gnu::noinline]] void look_up(uint32_t lane, uint64_t address) {
     Space space = space_;
@@ -114,7 +117,8 @@ void run_store(Warp& warp, const Op& op) {
   });
 }
 
-/// Lanes take their turns in order. `Update` makes the new value from the old one and two sources.
+/// Lanes take their turns in order. `Update` makes the new value from the old one and two sources;
+/// for floats, from one source and whether the memory is global.
 template <class T, class Update>
 void run_atomic(Warp& warp, const Op& op) {
   Access access(warp, op, sizeof(T), true);
@@ -124,7 +128,11 @@ void run_atomic(Warp& warp, const Op& op) {
     };
     uint8_t* at = access.at(lane);
     const T old = load<T>(at);
-    store<T>(at, Update{}(old, source(1), source(2)));
+    if constexpr (std::is_same_v<T, float>) {
+      store(at, Update{}(old, source(1), access.in_global_memory()));
+    } else {
+      store<T>(at, Update{}(old, source(1), source(2)));
+    }
     warp.file<Word<T>>(op.results[0])[lane] = to_word(old);
   });
 }
@@ -230,7 +238,7 @@ Handler atomic(Update /*update*/) {
   return run_atomic<T, Update>;
 }
 
-Handler float_addition(Decoder& d, Type type, Space space) {
+Handler float_addition(Decoder& d, Type type) {
   d.require_one_of({"add"});
   if (type == types::f64) {
     return atomic<double>([](double old, double value, double) {
@@ -241,10 +249,8 @@ Handler float_addition(Decoder& d, Type type, Space space) {
     });
   }
   if (type != types::f32) d.refuse("its type is not supported");
-  // Only global memory flushes subnormals. A generic address is taken for a global one.
-  if (space == Space::shared)
-    return atomic<float>([](float old, float value, float) { return canonical(old + value); });
-  return atomic<float>([](float old, float value, float) {
+  return atomic<float>([](float old, float value, bool global) {
+    if (!global) return canonical(old + value);
     const auto flushed = [](float a) { return from_word<float>(image::f32.flush(to_word(a))); };
     return flushed(canonical(flushed(old) + flushed(value)));
   });
@@ -279,7 +285,7 @@ void update_atomically(Decoder& d) {
   op.sources[1] = d.read(address + 1, type).slot;
   op.sources[2] = d.instruction().has("cas") ? d.read(address + 2, type).slot : op.sources[1];
   op.results[0] = d.is("atom") ? d.result_slot(d.operand(0), type) : d.temporary(type.wide()).slot;
-  op.run = type.is_integer() ? integer_update(d, type) : float_addition(d, type, static_cast<Space>(op.mode));
+  op.run = type.is_integer() ? integer_update(d, type) : float_addition(d, type);
   d.emit(op);
 }
 

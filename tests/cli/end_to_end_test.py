@@ -1,0 +1,71 @@
+"""Records the corpus programs on the CPU driver, and replays what was recorded."""
+
+from harness import BUILD, CORPORA, CPU, CUDA_ON_CPU_DRIVER, LockstepTest
+
+
+class Record(LockstepTest):
+    def setUp(self):
+        super().setUp()
+        self.trace = self.folder / "run.lockstep"
+
+    def record(self, *arguments, code=0):
+        return self.lockstep("record", "-o", self.trace, "--driver", "cpu", *arguments, code=code)
+
+    def program(self, name, *arguments):
+        """Its module comes out of the committed trace, so no CUDA compiler is needed."""
+        module = self.folder / f"{name}.module"
+        self.lockstep("dump", CORPORA / f"{name}.lockstep", "--module", 1, "-o", module)
+        return ("--", BUILD / "corpora" / name, "--module", module, *arguments)
+
+    def small_upscaler(self):
+        return self.program("upscaler", "--size", "64x32", "--frames", 3)
+
+    def test_programs_print_what_they_printed_on_nvidia(self):
+        for name in ("pointers", "surfaces", "upscaler"):
+            with self.subTest(name=name):
+                done = self.record("--verify", *self.program(name))
+                self.assertEqual(done.stdout, (CORPORA / name / "expected.txt").read_text())
+                self.assertIn("the trace reproduces", done.stderr)
+                self.assertIn("every kernel has PTX", done.stderr)
+                self.lockstep("check", self.trace)
+                self.lockstep("replay", self.trace, *CUDA_ON_CPU_DRIVER, "--relocate")
+
+    def test_goldens_from_the_cpu_driver_are_named_as_such(self):
+        self.record(*self.program("surfaces"))
+        result = self.json("replay", self.trace, *CPU)
+        self.assertEqual(result["goldens"]["device"]["origin"], "cpu")
+        self.assertIn("the goldens are not NVIDIA's", result["notes"])
+
+    def test_each_level_passes_relocated(self):
+        for level in ("hashes", "readbacks"):
+            with self.subTest(level=level):
+                self.record("--goldens", level, *self.program("pointers"))
+                self.assertEqual(self.json("replay", self.trace, *CPU, "--relocate")["mode"], "chained")
+                self.refused("replay", self.trace, *CPU, "--mode", "isolated", code=2, saying="only chained")
+
+    def test_each_level_catches_the_planted_fault(self):
+        for level, kernel in (("steps", "dilate_motion"), ("hashes", "dilate_motion"), ("readbacks", None)):
+            with self.subTest(level=level):
+                self.record("--goldens", level, *self.small_upscaler())
+                result = self.json("replay", self.trace, *CPU, "--native", CORPORA / "upscaler/faulty", code=1)
+                self.assertEqual(result["first_mismatch"]["kernel"], kernel)
+
+    def test_filters_keep_what_was_asked_for_and_it_replays(self):
+        for level in ("steps", "hashes"):
+            for arguments, launches in ((("--frames", "2:2"), 12), (("--kernel", "dense_*"), 6)):
+                with self.subTest(level=level, arguments=arguments):
+                    self.record("--goldens", level, "--frame-end", "present", *arguments, *self.small_upscaler())
+                    self.assertEqual(self.json("replay", self.trace, *CPU)["launches"]["total"], launches)
+
+    def test_untagged_handles_are_relocated_by_their_use(self):
+        self.record("--no-handle-tags", *self.small_upscaler())
+        self.assertGreater(self.json("replay", self.trace, *CPU, "--relocate")["relocations"], 10)
+
+    def test_a_program_without_cuda_leaves_an_earlier_trace_alone(self):
+        self.trace.write_text("earlier")
+        arguments = ("record", "-o", self.trace, "--driver", "cpu", "--")
+        self.refused(*arguments, "true", code=3, saying="made no CUDA call")
+        self.refused(*arguments, "sh", "-c", "exit 7", code=7, saying="made no CUDA call")
+        self.refused(*arguments, self.folder / "none", code=2, saying="No such file")
+        self.assertEqual(self.trace.read_text(), "earlier")
+        self.assertEqual(list(self.folder.iterdir()), [self.trace])

@@ -1,0 +1,40 @@
+"""Runs the lockstep program as a user would."""
+
+import json
+import os
+import subprocess
+import tempfile
+import unittest
+from pathlib import Path
+
+SOURCE = Path(__file__).resolve().parents[2]
+BUILD = Path(os.environ.get("LOCKSTEP_BUILD", SOURCE / "build"))
+CORPORA = SOURCE / "corpora"
+UPSCALER = CORPORA / "upscaler.lockstep"
+CPU = ("--engine", "cpu")
+CUDA_ON_CPU_DRIVER = ("--engine", "cuda", "--library", BUILD / "lib/lockstep/cpu/libcuda.so.1")
+
+
+class LockstepTest(unittest.TestCase):
+    def setUp(self):
+        folder = tempfile.TemporaryDirectory(prefix="lockstep é ")
+        self.addCleanup(folder.cleanup)
+        self.folder = Path(folder.name)
+
+    def lockstep(self, *arguments, code=0):
+        command = [BUILD / "bin/lockstep", *map(str, arguments)]
+        done = subprocess.run(command, capture_output=True, text=True, check=False)
+        self.assertEqual(done.returncode, code, done.stdout + done.stderr)
+        return done
+
+    def json(self, *arguments, code=0):
+        result = json.loads(self.lockstep(*arguments, "--json", "-", code=code).stdout)
+        self.assertEqual(result["schema"], 1)
+        return result
+
+    def refused(self, *arguments, code, saying):
+        """One line on standard error, and nothing else."""
+        done = self.lockstep(*arguments, code=code)
+        self.assertEqual(done.stdout, "")
+        self.assertEqual(len(done.stderr.splitlines()), 1, done.stderr)
+        self.assertIn(saying, done.stderr)

@@ -1,0 +1,1 @@
+lockstep_test(replay LIBRARIES lockstep_replay)
