@@ -164,7 +164,8 @@ PTX = f""".version 6.0
 
 // One thread block for each PageSlot. A page whose hash is not its slot's is appended to `changes`, at
 // the index that `counter` has reached since it was `first_count`.
-.visible .entry hash_pages(.param .u64 slots, .param .u64 changes, .param .u64 counter, .param .u32 first_count)
+.visible .entry hash_pages(.param .u64 slots, .param .u64 changes, .param .u64 counter,
+                           .param .u32 first_count)
 {{{REGISTERS}
   .reg .b32 %block, %pair_offset, %end, %at;
   .reg .b64 %slot, %keys, %last_keys, %key_at, %key0, %key1, %sum0, %sum1;

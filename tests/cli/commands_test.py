@@ -28,7 +28,9 @@ class Replay(LockstepTest):
 
     def test_a_driver_with_other_function_pointers_is_not_blamed(self):
         result = self.json("replay", CORPORA / "pointers.lockstep", *CUDA_ON_CPU_DRIVER, code=3)
-        self.assertEqual({step["kernel"] for step in result["unchecked"]}, {"call_parameter", "call_variable"})
+        self.assertEqual(
+            {step["kernel"] for step in result["unchecked"]}, {"call_parameter", "call_variable"}
+        )
 
     def test_a_planted_fault_is_pinned_to_its_launch_and_pixel(self):
         arguments = ("replay", UPSCALER, *CPU, "--native", CORPORA / "upscaler/faulty")
@@ -97,7 +99,9 @@ class BadInput(LockstepTest):
         missing = self.folder / "libcuda.so.1"
         self.refused("replay", UPSCALER, "--library", missing, code=3, saying="cuda engine is not available")
         self.assertEqual(self.json("replay", UPSCALER, "--library", missing, code=3)["verdict"], "incomplete")
-        self.refused("record", "-o", self.folder / "t", "--driver", missing, "--", "true", code=3, saying="libcuda")
+        self.refused(
+            "record", "-o", self.folder / "t", "--driver", missing, "--", "true", code=3, saying="libcuda"
+        )
 
     def test_bad_usage(self):
         self.refused(code=2, saying="name a command")
@@ -105,7 +109,9 @@ class BadInput(LockstepTest):
         self.refused("replay", UPSCALER, "--steps", "0:1", code=2, saying="count from 1")
         self.refused("replay", UPSCALER, *CPU, "--steps", "999:", code=2, saying="selection is empty")
         self.refused("replay", UPSCALER, *CPU, "--native", "", code=2, saying="--native is empty")
-        self.refused("replay", UPSCALER, *CPU, "--native", self.folder / "none", code=2, saying="No such file")
+        self.refused(
+            "replay", UPSCALER, *CPU, "--native", self.folder / "none", code=2, saying="No such file"
+        )
 
     def test_output_never_destroys_the_trace(self):
         trace = self.write(FORMAT_1.read_bytes())

@@ -47,14 +47,18 @@ class Record(LockstepTest):
         for level, kernel in (("steps", "dilate_motion"), ("hashes", "dilate_motion"), ("readbacks", None)):
             with self.subTest(level=level):
                 self.record("--goldens", level, *self.small_upscaler())
-                result = self.json("replay", self.trace, *CPU, "--native", CORPORA / "upscaler/faulty", code=1)
+                result = self.json(
+                    "replay", self.trace, *CPU, "--native", CORPORA / "upscaler/faulty", code=1
+                )
                 self.assertEqual(result["first_mismatch"]["kernel"], kernel)
 
     def test_filters_keep_what_was_asked_for_and_it_replays(self):
         for level in ("steps", "hashes"):
             for arguments, launches in ((("--frames", "2:2"), 12), (("--kernel", "dense_*"), 6)):
                 with self.subTest(level=level, arguments=arguments):
-                    self.record("--goldens", level, "--frame-end", "present", *arguments, *self.small_upscaler())
+                    self.record(
+                        "--goldens", level, "--frame-end", "present", *arguments, *self.small_upscaler()
+                    )
                     self.assertEqual(self.json("replay", self.trace, *CPU)["launches"]["total"], launches)
 
     def test_untagged_handles_are_relocated_by_their_use(self):
