@@ -126,6 +126,16 @@ void cuTexObjectGetResourceViewDesc(Call& call, CUDA_RESOURCE_VIEW_DESC*, CUtexO
 void cuSurfObjectGetResourceDesc(Call& call, CUDA_RESOURCE_DESC*, CUsurfObject handle) { untag(call, 1, handle); }
 // clang-format on
 
+/// A trace has no place for limits, so a kernel that needs a higher one would be blamed without a word.
+void cuCtxSetLimit(Call& call, CUlimit limit, size_t value) {
+  if (limit != CU_LIMIT_STACK_SIZE && limit != CU_LIMIT_MALLOC_HEAP_SIZE) return;
+  record_success(call, [&](Recording& recording) {
+    recording.outbox.warn(fmt::format(
+        "{}: a {} of {} bytes is not recorded; kernels that need it will differ or fault in replay",
+        call.symbol(), limit == CU_LIMIT_STACK_SIZE ? "stack" : "heap", value));
+  });
+}
+
 void cuMemAlloc(Call& call, CUdeviceptr* address, size_t size) {
   record_creation(call, [&](Recording& recording, Context& context) {
     add_zeroed(recording, context, {.size = size, .address = *address});

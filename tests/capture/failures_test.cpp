@@ -7,6 +7,7 @@
 
 #include "capture/message.h"
 #include "capture/origin.h"
+#include "cuda/calls.h"
 #include "tests/capture/recorded.h"
 
 namespace lockstep::test {
@@ -84,6 +85,26 @@ TEST_CASE("a call that the table lacks works, is logged, and is a blind spot") {
   CHECK(run.calls.back().name == "cuFutureSum");
   CHECK(run.all<BlindSpot>().at(0).call == "cuFutureSum");
   CHECK(Recorded("unknown_name_unused", on_future_driver()).events.empty());
+}
+
+TEST_CASE("calls that can wait for the host are never waited for") {
+  // As steps they would hang the program: the host writes the awaited value only after they return.
+  int found = 0;
+  for (const cuda::CallInfo& call : cuda::calls) {
+    const std::string_view name = call.name;
+    if (!name.starts_with("cuStreamWaitValue") && name != "cuStreamBatchMemOp") continue;
+    INFO(call.symbol);
+    CHECK(call.effect == cuda::Effect::blind);
+    ++found;
+  }
+  CHECK(found >= 6);
+}
+
+TEST_CASE("limits that replay will lack are named") {
+  const Recorded run("limits");
+  REQUIRE(run.warnings.size() == 2);
+  CHECK_THAT(run.warnings[0], contains("a stack of 4096 bytes"));
+  CHECK_THAT(run.warnings[1], contains("a heap of 16777216 bytes"));
 }
 
 TEST_CASE("older and newer ABIs of a modelled call do not reach its hook") {

@@ -306,6 +306,13 @@ void unmodelled_step() {
   add(word, 1);
 }
 
+void limits() {
+  start();
+  CU(cuCtxSetLimit, CU_LIMIT_PRINTF_FIFO_SIZE, 2 << 20);
+  CU(cuCtxSetLimit, CU_LIMIT_STACK_SIZE, 4096);
+  CU(cuCtxSetLimit, CU_LIMIT_MALLOC_HEAP_SIZE, 16 << 20);
+}
+
 void managed_memory() {
   start();
   add(allocate(4), 1);
@@ -432,6 +439,7 @@ int main(int argc, char** argv) {
                                                     SCENARIO(threads),
                                                     SCENARIO(contexts),
                                                     SCENARIO(unmodelled_step),
+                                                    SCENARIO(limits),
                                                     SCENARIO(managed_memory),
                                                     SCENARIO(pinned_parameter),
                                                     SCENARIO(stream_capture),
