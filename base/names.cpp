@@ -1,6 +1,5 @@
 #include "base/names.h"
 
-#include <cxxabi.h>
 #include <fmt/core.h>
 #include <fnmatch.h>
 
@@ -27,14 +26,6 @@ std::string without_signature(std::string name) {
 }
 
 }  // namespace
-
-std::string demangle(const std::string& name) {
-  // Without this test a kernel called "f" would be read as the type float.
-  if (!name.starts_with("_Z")) return name;
-  const std::unique_ptr<char, void (*)(void*)> text(
-      abi::__cxa_demangle(name.c_str(), nullptr, nullptr, nullptr), std::free);
-  return text ? text.get() : name;
-}
 
 bool kernel_matches(const std::string& pattern, const std::string& name) {
   if (glob_matches(pattern, name)) return true;

@@ -4,7 +4,7 @@
 
 namespace lockstep {
 
-/// The C++ spelling of a mangled name; any other name as it is.
+/// The C++ spelling of a mangled name; any other name, or one that spells out too long, as it is.
 std::string demangle(const std::string& name);
 
 /// Whether the glob `pattern` matches the whole name: mangled, demangled, or demangled without its

@@ -3,7 +3,7 @@
 
 file(GLOB sources CONFIGURE_DEPENDS *.cpp ${PROJECT_SOURCE_DIR}/cuda/*.cpp)
 set(shared_sources
-  base/file.cpp base/hash.cpp base/names.cpp base/shared_library.cpp base/shared_memory.cpp
+  base/demangle.cpp base/file.cpp base/hash.cpp base/names.cpp base/shared_library.cpp base/shared_memory.cpp
   capture/message.cpp image/texel_format.cpp trace/page.cpp)
 list(TRANSFORM shared_sources PREPEND ${PROJECT_SOURCE_DIR}/)
 
@@ -11,7 +11,7 @@ add_library(lockstep_interposer SHARED ${sources} ${shared_sources})
 add_dependencies(lockstep_interposer lockstep_page_kernels)
 target_include_directories(lockstep_interposer SYSTEM PRIVATE ${XXHASH_INCLUDE_DIR})
 target_link_libraries(lockstep_interposer PRIVATE
-  lockstep_cuda_calls fmt::fmt-header-only Threads::Threads ${CMAKE_DL_LIBS})
+  lockstep_cuda_calls fmt::fmt-header-only Threads::Threads ${IBERTY_LIBRARY} ${CMAKE_DL_LIBS})
 # It stays loaded after dlclose: the program may still hold functions from cuGetProcAddress.
 target_link_options(lockstep_interposer PRIVATE -static-libstdc++ -static-libgcc
   "LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map,-Bsymbolic,--as-needed,--gc-sections,-z,defs,-z,nodelete")

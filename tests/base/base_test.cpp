@@ -38,6 +38,13 @@ TEST_CASE("a pattern matches a whole kernel name, in any of its spellings") {
   CHECK(demangle("f") == "f");
 }
 
+TEST_CASE("a name that spells out exponentially stays mangled") {
+  std::string name = "_Z1f1A1BIS_S_E";
+  for (const char digit : std::string("123456789ABCDEFGHIJKLMNOPQRSTUVWX"))
+    name += fmt::format("S0_IS{0}_S{0}_E", digit);
+  CHECK(demangle(name) == name);
+}
+
 TEST_CASE("control characters are escaped") {
   CHECK(printable("a\x1b[2J\nb") == "a\\x1b[2J\\x0ab");
 }
