@@ -27,7 +27,7 @@ T load(const void* from) {
 /// Writes a value at any alignment.
 template <class T>
 void store(void* to, const T& value) {
-  std::memcpy(to, &value, sizeof value);
+  std::memcpy(to, &value, sizeof value);  // NOLINT(bugprone-sizeof-expression): T may be a pointer.
 }
 
 inline ByteView as_bytes(std::string_view text) {

@@ -38,7 +38,7 @@ template <class Word>
 Channels unpack_words(const uint8_t* texel, uint32_t count) {
   Channels channels{};
   for (uint32_t i = 0; i < count; ++i)
-    channels[i] = static_cast<uint32_t>(load<Word>(texel + i * sizeof(Word)));
+    channels[i] = load<Word>(texel + i * sizeof(Word));  // NOLINT(bugprone-signed-char-misuse)
   return channels;
 }
 

@@ -34,7 +34,7 @@ class Writer::Impl {
   explicit Impl(const std::filesystem::path& path) : pipeline(path) {}
 
   template <class Table>
-  void submit_table(ChunkKind kind, Table table, ChunkPipeline::Placed placed = {}) {
+  void submit_table(ChunkKind kind, Table table, ChunkPipeline::Placed&& placed = {}) {
     pipeline.submit(
         kind, [table = std::move(table)] { return compress_table(encode(table)); }, std::move(placed));
   }

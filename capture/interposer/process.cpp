@@ -7,7 +7,7 @@
 namespace lockstep::capture {
 
 Process& Process::get() noexcept {
-  static auto* const process = new Process;
+  static auto* const process = new Process;  // NOLINT(bugprone-unhandled-exception-at-new)
   return *process;
 }
 

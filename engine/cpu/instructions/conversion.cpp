@@ -1,5 +1,6 @@
 // cvt.
 
+#include <cmath>
 #include <limits>
 
 #include "engine/cpu/instructions/definitions.h"
@@ -97,7 +98,7 @@ Value change_format(Decoder& d, Value value, Type to, Type from, Rounding roundi
 template <class T>
 T quiet(T value) {
   if constexpr (is_wide<T>) {
-    return value == value ? value : from_word<T>(to_word(value) | quiet_bit);
+    return std::isnan(value) ? from_word<T>(to_word(value) | quiet_bit) : value;
   } else {
     return canonical(value);
   }
@@ -119,7 +120,7 @@ Value truncate_to_integer(Decoder& d, Value value, Type to) {
   return with_any_integer(d, to, [&]<class T>() {
     const auto convert = [](Float a) {
       using Limits = std::numeric_limits<T>;
-      if (a != a)
+      if (std::isnan(a))
         return static_cast<T>(is_wide<T> || is_wide<Float> ? uint64_t{1} << (8 * sizeof(T) - 1) : 0);
       if (a <= static_cast<Float>(Limits::min())) return Limits::min();
       return a >= static_cast<Float>(Limits::max()) ? Limits::max() : static_cast<T>(a);

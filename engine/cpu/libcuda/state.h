@@ -22,8 +22,10 @@
 namespace lockstep::engine::cpu::libcuda {
 
 // An export whose parameters are not those in the table of calls conflicts with its declaration here.
+// NOLINTBEGIN(bugprone-macro-parentheses)
 #define LOCKSTEP_DECLARE(member, symbol) \
   extern "C" __attribute__((visibility("default"))) std::remove_pointer_t<decltype(Driver::member)> symbol;
+// NOLINTEND(bugprone-macro-parentheses)
 LOCKSTEP_CUDA_DRIVER_CALLS(LOCKSTEP_DECLARE)
 #undef LOCKSTEP_DECLARE
 
