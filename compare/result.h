@@ -67,6 +67,7 @@ struct Result {
 
   Tally steps;
   uint64_t skipped = 0;
+  uint64_t skipped_native = 0;       ///< Native launches that ran in a chain without being judged.
   std::vector<KernelTally> kernels;  ///< In order of first launch.
   /// The first `findings_kept` of each kind; the tallies count them all.
   std::vector<StepResult> mismatches;

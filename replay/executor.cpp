@@ -25,9 +25,13 @@ std::vector<compare::ParameterPointer> pointers_to(const compare::Difference& di
   return pointers;
 }
 
-bool starts_with_address(const compare::Difference& difference) {
-  return difference.golden.size() == sizeof(uint64_t) && !difference.pixel &&
-         looks_like_address(load<uint64_t>(difference.golden.data()));
+/// Whether the first differing word may be a function pointer: an address, or else an offset into a table.
+bool may_be_function(const compare::Difference& difference, const module::KernelUse* use) {
+  if (difference.pixel || difference.golden.size() != sizeof(uint64_t)) return false;
+  const auto word = load<uint64_t>(difference.golden.data());
+  if (use == nullptr) return looks_like_address(word);
+  const bool is_offset = word != 0 && word % sizeof(uint64_t) == 0 && word >> 24 == 0;
+  return use->takes_function_addresses && (is_offset || looks_like_address(word));
 }
 
 }  // namespace
@@ -66,8 +70,9 @@ void Executor::execute(const trace::Event& event, compare::StepResult& result, c
       run = run_copy(*copy, announce);
     } else if (const auto* fill = std::get_if<trace::Fill>(&step.operation)) {
       placement_.require_resource(fill->to.resource);
-      announce({});
+      announce.executing({});
       engine_.fill(*fill);
+      announce.executed();
     } else {
       fail<Unsupported>("{} is not modelled", result.operation);
     }
@@ -100,13 +105,14 @@ Executor::Run Executor::run_launch(const trace::Launch& launch, compare::StepRes
     natives_.prepare(kernel);
     for (const trace::ResourceId id : reached(kernel, {})) placement_.require_resource(id);
     result.native = true;
-    announce(run.doubt);
+    announce.executing(run.doubt);
     natives_.launch(kernel, relocated, state_);
   } else {
     placement_.require_module(kernel.module);
-    announce(run.doubt);
+    announce.executing(run.doubt);
     engine_.launch(kernel, relocated);
   }
+  announce.executed();
   return run;
 }
 
@@ -117,8 +123,9 @@ Executor::Run Executor::run_copy(const trace::Copy& copy, const Announce& announ
   Run run;
   if (memory_.holds_guesses(copy.from.resource))
     run.doubt = "its source holds words that may be addresses or numbers";
-  announce({});
+  announce.executing({});
   engine_.copy(copy, host);
+  announce.executed();
   if (copy.to.on_host()) run.readback = memory_.check_readback(copy, host);
   return run;
 }
@@ -196,11 +203,8 @@ void Executor::judge_launch(const trace::Kernel& kernel, Run& run, compare::Step
   for (compare::Difference& difference : result.differences) {
     difference.parameters = pointers_to(difference, kernel, run.references);
   }
-  const auto may_be_function = [&](const compare::Difference& difference) {
-    return use != nullptr ? use->takes_function_addresses && !difference.pixel
-                          : starts_with_address(difference);
-  };
-  if (std::ranges::all_of(result.differences, may_be_function)) {
+  if (std::ranges::all_of(result.differences,
+                          [&](const auto& found) { return may_be_function(found, use); })) {
     run.doubt = "it may have stored a function's address, which cannot be mapped back";
   }
 }

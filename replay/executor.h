@@ -19,8 +19,12 @@ class Executor {
   /// Takes in an event. A step's golden stands in for it.
   void pass(const trace::Event& event);
 
-  /// Told, just before the engine runs a step, why the step could not be blamed for a fault, if so.
-  using Announce = std::function<void(const std::string& doubt)>;
+  /// Brackets the engine's own work on a step, to which alone a fault or a hang is laid.
+  struct Announce {
+    /// Told why the step could not be blamed for a fault, if so.
+    std::function<void(const std::string& doubt)> executing;
+    std::function<void()> executed;
+  };
 
   /// Runs a step and puts what came of it in `result`. Throws engine::Fault.
   void execute(const trace::Event& step, compare::StepResult& result, const Announce& announce);

@@ -11,6 +11,7 @@ struct Message {
   enum class Kind : uint8_t {
     started,      ///< The engine is up: `engine`.
     executing,    ///< `step` is about to run, and `text` is why it could not be blamed for a fault.
+    executed,     ///< The engine is done with it, and comparing begins.
     result,       ///< A selected step is done: `step`, `moved`.
     fault,        ///< The step that was executing faulted: `text`. The worker ends.
     stopped,      ///< No later step can be checked: `text`. The worker ends.

@@ -18,7 +18,7 @@ bool is_unread(const module::WordUse& use) {
 // A word that is unread or only copied can be relocated whatever it is: the comparison maps it back.
 
 Reading read_address(const module::WordUse& use) {
-  if (use.address || is_unread(use)) return {true, true};
+  if (use.address || is_unread(use)) return {true, !use.number};
   if (use.opaque || use.offset) return {true, false};
   return {use.copied, !(use.copied && use.number)};
 }
@@ -79,7 +79,7 @@ Parameters relocate_parameters(ByteView recorded, const module::KernelUse* use, 
       }
       reading = read_address(word_use);
       if (resource != nullptr) reference = {offset, resource->id, word - resource->address};
-      if (moved && !reading.certain) doubt("may be an address or a number");
+      if (moved && !reading.certain) doubt("may be an address, a number or both");
     }
 
     if (!reading.names_resource) continue;

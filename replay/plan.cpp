@@ -47,6 +47,14 @@ void require_steps(const Plan& plan, const trace::Reader& reader, const Selectio
   }
 }
 
+void note_missing(const char* unit, const Range& asked, const Range& held, Plan& plan) {
+  if (asked == Range() || plan.selected == 0) return;
+  if (asked.first < held.first || (asked.last != Range().last && asked.last > held.last)) {
+    plan.shortfalls.push_back(
+        fmt::format("{} {} were asked for, and the trace holds {}", unit, to_string(asked), to_string(held)));
+  }
+}
+
 }  // namespace
 
 std::optional<compare::StepResult> StepFilter::next(const trace::Step& step, const trace::State& state) {
@@ -60,11 +68,13 @@ std::optional<compare::StepResult> StepFilter::next(const trace::Step& step, con
     wanted = progress->second.selected;
     result.launch = ++progress->second.launches;
   } else if (goldens_ == trace::Goldens::readbacks && trace::is_readback(step.operation)) {
-    wanted = true;  // Nothing else can vouch for a launch.
+    // Nothing else can vouch for a launch, and any later one may be the first to show its fault.
+    if (has_selected_) return result;
   }
   if (!wanted || !selection_.steps.contains(step.number) || !selection_.frames.contains(step.frame)) {
     return std::nullopt;
   }
+  has_selected_ = true;
   return result;
 }
 
@@ -73,6 +83,9 @@ Plan make_plan(const trace::Reader& reader, const Options& options) {
   std::map<uint64_t, Region> regions;
   trace::State state;
   StepFilter filter(options.selection, reader.header().goldens);
+  std::optional<trace::BlindSpot> last_blind_spot;
+  Range steps{UINT64_MAX, 0};
+  Range frames = steps;
   reader.for_each_event([&](const trace::Event& event) {
     try {
       state.apply(event);
@@ -82,9 +95,11 @@ Plan make_plan(const trace::Reader& reader, const Options& options) {
     const auto* resource = std::get_if<trace::Resource>(&event);
     if (resource != nullptr && resource->kind == trace::ResourceKind::buffer) add_buffer(regions, *resource);
     const auto* step = std::get_if<trace::Step>(&event);
-    if (const auto* spot = std::get_if<trace::BlindSpot>(&event)) plan.last_blind_spot = *spot;
+    if (const auto* spot = std::get_if<trace::BlindSpot>(&event)) last_blind_spot = *spot;
     if (step == nullptr) return true;
-    plan.last_blind_spot.reset();
+    last_blind_spot.reset();
+    steps = {std::min(steps.first, step->number), step->number};
+    frames = {std::min(frames.first, step->frame), std::max(frames.last, step->frame)};
     if (const std::optional<compare::StepResult> named = filter.next(*step, state)) {
       if (plan.selected++ == 0) plan.first_step = step->number;
       plan.last_step = step->number;
@@ -95,6 +110,13 @@ Plan make_plan(const trace::Reader& reader, const Options& options) {
     return true;
   });
   require_steps(plan, reader, options.selection);
+  if (plan.mode == compare::Mode::chained) {
+    for (const auto& [id, kernel] : state.kernels()) plan.kernels.insert(kernel.name);
+  }
+  note_missing("steps", options.selection.steps, steps, plan);
+  note_missing("frames", options.selection.frames, frames, plan);
+  // No step follows it, but what the program did after it may not have been recorded at all.
+  if (last_blind_spot) plan.shortfalls.push_back(explain(*last_blind_spot));
   for (const auto& [start, region] : regions) plan.regions.push_back(region);
   return plan;
 }

@@ -25,9 +25,9 @@ struct Plan {
   uint64_t skipped = 0;
   uint64_t first_step = 0;  ///< Of those selected.
   uint64_t last_step = 0;
-  /// One that no step follows: what the program did after it may not have been recorded at all.
-  std::optional<trace::BlindSpot> last_blind_spot;
-  std::set<std::string> kernels;  ///< With a selected launch.
+  std::set<std::string> kernels;  ///< Those that may be launched: in a chain, skipped steps run too.
+  /// What was asked for, but is not in the trace.
+  std::vector<std::string> shortfalls;
 };
 
 /// Reads and validates every event. Throws an Error when the options do not suit the trace.
@@ -51,6 +51,7 @@ class StepFilter {
   Selection selection_;
   trace::Goldens goldens_;
   std::map<std::string, KernelProgress> kernels_;
+  bool has_selected_ = false;
 };
 
 }  // namespace lockstep::replay

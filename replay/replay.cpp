@@ -3,7 +3,6 @@
 #include "base/worker.h"
 #include "replay/scoreboard.h"
 #include "replay/worker_run.h"
-#include "trace/describe.h"
 
 namespace lockstep::replay {
 namespace {
@@ -58,11 +57,13 @@ class Supervisor {
         result_.driver = message.engine.driver;
         return true;
       case Kind::executing: executing_ = std::move(message); return true;
+      case Kind::executed: executing_.reset(); return true;
       case Kind::result:
         executing_.reset();
         result_.moved = std::max(result_.moved, message.moved);
         // After a gap that a recording filter left, the trace overwrites what earlier steps did.
         if (message.step.step != std::exchange(last_executed_, message.step.step) + 1) scoreboard_.close();
+        if (!message.selected && message.step.native) ++result_.skipped_native;
         if (message.selected) scoreboard_.add(std::move(message.step));
         return true;
       case Kind::fault: fault(message.text); return false;
@@ -120,7 +121,10 @@ void note_recording(const trace::Reader& reader, const Plan& plan, compare::Resu
   const trace::Header& header = reader.header();
   if (!reader.ending().complete)
     result.shortfalls.push_back("the trace is incomplete: " + reader.ending().reason);
-  if (plan.last_blind_spot) result.shortfalls.push_back(explain(*plan.last_blind_spot));
+  result.shortfalls.insert(result.shortfalls.end(), plan.shortfalls.begin(), plan.shortfalls.end());
+  if (header.goldens == trace::Goldens::readbacks) {
+    result.notes.emplace_back("only readbacks were compared; the other steps were just executed");
+  }
   if (header.frames != Range())
     result.notes.push_back("only frames " + to_string(header.frames) + " were recorded");
   if (!header.kernel.empty())
@@ -130,7 +134,7 @@ void note_recording(const trace::Reader& reader, const Plan& plan, compare::Resu
 }
 
 void note_natives(const Options& options, const NativeFolder& natives, compare::Result& result) {
-  if (result.native_launches() != 0) {
+  if (result.native_launches() + result.skipped_native != 0) {
     result.notes.emplace_back("native kernels were chosen by name alone");
   } else if (options.require_native) {
     result.shortfalls.emplace_back("no launch ran a native kernel");

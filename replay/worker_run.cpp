@@ -38,9 +38,10 @@ Message run_steps(const Job& job, engine::Engine& engine, uint64_t resume_after,
       return true;
     }
     compare::StepResult result = selected.value_or(compare::StepResult{.step = step->number});
-    executor.execute(event, result, [&](const std::string& doubt) {
+    const auto executing = [&](const std::string& doubt) {
       send({.kind = Kind::executing, .text = doubt, .step = result, .selected = selected.has_value()});
-    });
+    };
+    executor.execute(event, result, {executing, [&] { send({.kind = Kind::executed}); }});
     send({.kind = Kind::result, .step = result, .selected = selected.has_value(), .moved = executor.moved()});
     if (job.plan.mode == compare::Mode::chained && result.status == compare::Status::unchecked) {
       last = {.kind = Kind::stopped,

@@ -169,6 +169,7 @@ void State::validate_pages(const std::vector<PageChange>& pages) const {
 
 void State::validate_step(const Step& step) const {
   if (step.number <= last_step_) fail("it follows step {}", last_step_);
+  if (step.frame == 0) fail("its frame is 0");
   validate_pages(step.changes);
   if (const auto* launch = std::get_if<Launch>(&step.operation)) {
     const Kernel& launched = kernel(launch->kernel);

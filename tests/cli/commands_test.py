@@ -46,6 +46,12 @@ class Replay(LockstepTest):
         self.assertIn("(127, 0)", text)
         self.assertNotIn("\x1b", text)
 
+    def test_a_chain_runs_the_native_kernels_of_skipped_steps(self):
+        arguments = ("replay", UPSCALER, *CPU, "--native", CORPORA / "upscaler/faulty", "--kernel", "present")
+        self.assertEqual(
+            self.json(*arguments, "--mode", "chained", code=1)["first_mismatch"]["kernel"], "present"
+        )
+
     def test_format_1_opens_and_replays(self):
         """The file is never recorded again: every release has to read it."""
         info = self.json("info", FORMAT_1)

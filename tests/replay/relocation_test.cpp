@@ -45,6 +45,10 @@ TEST_CASE("a step that differs with a doubtful word is not blamed") {
     builder.launch(add_kernel(builder, "add.u64 %x, %b, 99999; st.global.u64 [%a], %x;"),
                    pack(first_address, first_address), {{buffer, 0, pack(first_address + 99999)}});
   }
+  SECTION("that is both dereferenced and computed with") {
+    builder.launch(add_kernel(builder, "mul.lo.u64 %x, %a, 3; st.global.u64 [%a], %x;"),
+                   pack(first_address, 0UL), {{buffer, 0, pack(3 * first_address)}});
+  }
   SECTION("in its memory") {
     builder.upload(buffer, 8, pack(first_address));
     builder.launch(add_kernel(builder, increment), pack(first_address, first_address + 12),
@@ -110,4 +114,14 @@ TEST_CASE("a function pointer is followed, whether it was recorded as an address
   builder.variable(loaded, "slot", second_address, pack(function));
   builder.launch(builder.kernel(loaded, "k", {8, 8}), pack(first_address, function), {{buffer, 0, pack(9U)}});
   CHECK(run_relocated(builder).verdict() == Verdict::pass);
+}
+
+TEST_CASE("only a word that may be a function pointer excuses a kernel that takes one") {
+  TraceBuilder builder;
+  const uint64_t golden = GENERATE(7, 8);
+  const auto buffer = builder.buffer(first_address, 8);
+  const auto loaded =
+      builder.module(ptx_kernel("mov.u64 %x, idle; st.global.u64 [%a], %x;", ".func idle() { ret; }"));
+  builder.launch(builder.kernel(loaded, "k", {8, 8}), pack(first_address, 0UL), {{buffer, 0, pack(golden)}});
+  CHECK(run(builder.finish()).verdict() == (golden == 8 ? Verdict::incomplete : Verdict::mismatch));
 }

@@ -90,6 +90,15 @@ TEST_CASE("a launch that no readback sees does not pass at the readbacks level")
   CHECK(steps_of(result.unchecked) == Steps{2});
 }
 
+TEST_CASE("at the readbacks level no selection hides a later readback") {
+  TraceBuilder builder(Goldens::readbacks);
+  const auto buffer = builder.buffer(first_address, 8);
+  builder.launch(add_kernel(builder, increment), pack(first_address, first_address), {{buffer, 0, pack(7U)}});
+  builder.readback(buffer, 4, 4);
+  builder.readback(buffer, 0, 4);
+  CHECK(steps_of(run(builder.finish(), {.selection = {.steps = {1, 2}}}).mismatches) == Steps{3});
+}
+
 TEST_CASE("a stray write is found, in a resource that the step does not name") {
   TraceBuilder builder;
   const auto named = builder.buffer(first_address, 512);
@@ -172,6 +181,8 @@ TEST_CASE("a selection skips the rest, and an empty one is an error") {
   CHECK(std::tie(after.steps.checked, after.skipped) == std::tuple(2, 3));
   CHECK(steps_of(run(path, {.mode = mode, .selection = {.frames = {2, 2}}}).mismatches) == Steps{3});
   CHECK(run(path, {.mode = mode, .selection = {.kernel = "k"}}).skipped == 2);
+  CHECK(run(path, {.selection = {.steps = {4, 6}}}).shortfalls ==
+        std::vector<std::string>{"steps 4:6 were asked for, and the trace holds 1:5"});
   CHECK_THROWS_WITH(run(path, {.selection = {.steps = {6, 9}}}), contains("selection is empty"));
   CHECK_THROWS_WITH(run(path, {.selection = {.kernel = "other"}}), contains("matches 'other'"));
 }

@@ -188,6 +188,7 @@ TEST_CASE("events that cannot be are refused") {
       {step(Fill{{2, 24, 32}, {16}}), "rows of array"},
       {step(Copy{.to = {1}, .extent = {4}}), "host data"},
       {Step{.number = 0}, "follows"},
+      {Step{.number = 1, .frame = 0}, "frame is 0"},
   };
   for (const auto& [event, cause] : cases) CHECK_THROWS_WITH(state.validate(event), contains(cause));
   CHECK_NOTHROW(state.validate(step(Fill{{1}, {100}})));
