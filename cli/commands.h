@@ -3,6 +3,7 @@
 // Each command returns the exit code, and throws an Error on bad input.
 
 #include "capture/record.h"
+#include "cli/output.h"
 #include "replay/replay.h"
 
 namespace lockstep::cli {
@@ -17,7 +18,7 @@ struct RecordArguments {
 struct ReplayArguments {
   std::string trace;
   replay::Options options;
-  std::string json;
+  OutputOptions outputs;
 };
 
 struct InspectArguments {

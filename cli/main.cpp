@@ -55,6 +55,16 @@ void add_json(CLI::App& command, std::string& json) {
   add_text(command, "--json", json, "FILE", "Write the result as JSON; - is standard output");
 }
 
+/// For every command that judges.
+void add_outputs(CLI::App& command, OutputOptions& outputs) {
+  add_json(command, outputs.json);
+  add_text(command, "--junit", outputs.junit, "FILE", "Write the result as JUnit XML");
+  add_text(command, "--markdown", outputs.markdown, "FILE", "Write the result as Markdown");
+  add_text(command, "--report", outputs.report, "DIR",
+           "Write a page that shows each mismatch: DIR/index.html");
+  command.add_flag("--redact", outputs.redact, "Leave buffer contents and code out of every output");
+}
+
 void add_record(CLI::App& app, Action& action) {
   const auto [command, arguments] =
       add_command(app, action, "record", "Run a CUDA program and record it",
@@ -103,7 +113,7 @@ void add_replay(CLI::App& app, Action& action) {
       ->add_option_function<double>("--time-limit", set_limit,
                                     "A step that takes longer has hung (default: 60)")
       ->type_name("SECONDS");
-  add_json(*command, arguments->json);
+  add_outputs(*command, arguments->outputs);
 }
 
 void add_inspection(CLI::App& app, Action& action, const char* name, const char* purpose, const char* example,

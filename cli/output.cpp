@@ -8,8 +8,20 @@
 #include "base/error.h"
 #include "base/file.h"
 #include "base/names.h"
+#include "report/json.h"
 
 namespace lockstep::cli {
+namespace {
+
+constexpr const char* erase_line = "\r\x1b[K";
+
+/// One that understands escape sequences.
+bool is_terminal(std::FILE* stream) {
+  const char* kind = std::getenv("TERM");
+  return ::isatty(::fileno(stream)) != 0 && (kind == nullptr || std::string_view(kind) != "dumb");
+}
+
+}  // namespace
 
 void print(std::FILE* stream, std::string_view text) {
   if (std::fwrite(text.data(), 1, text.size(), stream) != text.size()) {
@@ -22,7 +34,7 @@ void say(const std::string& message) {
 }
 
 report::Style style_for(std::FILE* stream) {
-  return {.colour = ::isatty(::fileno(stream)) != 0 && std::getenv("NO_COLOR") == nullptr};
+  return {.colour = is_terminal(stream) && std::getenv("NO_COLOR") == nullptr};
 }
 
 void refuse_to_overwrite(const std::string& trace, const std::string& output) {
@@ -42,6 +54,36 @@ Destination::Destination(const std::string& trace, std::string json) : json_(std
 void Destination::write(const std::string& text, const std::string& json) const {
   print(stdout, json_ == "-" ? json : text);
   if (!json_.empty() && json_ != "-") write_file(json_, as_bytes(json));
+}
+
+Outputs::Outputs(OutputOptions options, const std::vector<std::string>& inputs)
+    : options_(std::move(options)) {
+  for (const std::string& input : inputs) refuse_to_overwrite(input, options_.json);
+  Destination("", options_.json);
+}
+
+void Outputs::write(compare::Result result) const {
+  Destination("", options_.json).write(report::to_text(result, style_for(stdout)), report::to_json(result));
+}
+
+ProgressLine::ProgressLine(std::string unit) : unit_(std::move(unit)), wanted_(is_terminal(stderr)) {}
+
+ProgressLine::~ProgressLine() {
+  if (shown_) std::fputs(erase_line, stderr);
+}
+
+void ProgressLine::update(uint64_t done, uint64_t total) {
+  using namespace std::chrono_literals;
+  if (!wanted_ || total == 0) return;
+  const auto now = std::chrono::steady_clock::now();
+  if (now - last_ < (shown_ ? 100ms : 500ms)) return;
+  last_ = now;
+  shown_ = true;
+  const auto seconds = std::chrono::duration_cast<std::chrono::seconds>(now - start_).count();
+  std::fputs(
+      fmt::format("{}{} {} of {} ({}%), {} s", erase_line, unit_, done, total, done * 100 / total, seconds)
+          .c_str(),
+      stderr);
 }
 
 }  // namespace lockstep::cli

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <chrono>
 #include <cstdio>
 #include <string>
 
@@ -26,6 +27,53 @@ class Destination {
 
  private:
   std::string json_;
+};
+
+/// The options of every command that judges. An empty name means that the output is not wanted, and `-`
+/// is standard output.
+struct OutputOptions {
+  std::string json;
+  std::string junit;
+  std::string markdown;
+  std::string report;  ///< A folder.
+  bool redact = false;
+
+  /// Whether the result should hold the bytes of its mismatches.
+  bool wants_evidence() const { return !report.empty() && !redact; }
+};
+
+/// All the outputs of a command that judges. Make it before reading any input.
+class Outputs {
+ public:
+  /// Clears every output at once, so that a run that fails leaves no earlier verdict behind. Throws an
+  /// Error if one cannot be written, or would destroy one of the `inputs` (files or folders).
+  Outputs(OutputOptions options, const std::vector<std::string>& inputs);
+
+  /// Writes the terminal's text and all that the options ask for.
+  void write(compare::Result result) const;
+
+ private:
+  OutputOptions options_;
+};
+
+/// A line on standard error that follows long work, if that is a terminal. Destruction erases it.
+class ProgressLine {
+ public:
+  /// `unit` is what is counted, as in "step".
+  explicit ProgressLine(std::string unit);
+  ProgressLine(const ProgressLine&) = delete;
+  ProgressLine& operator=(const ProgressLine&) = delete;
+  ~ProgressLine();
+
+  /// Cheap enough to call for every unit.
+  void update(uint64_t done, uint64_t total);
+
+ private:
+  std::string unit_;
+  bool wanted_;
+  bool shown_ = false;
+  std::chrono::steady_clock::time_point start_ = std::chrono::steady_clock::now();
+  std::chrono::steady_clock::time_point last_ = start_;
 };
 
 }  // namespace lockstep::cli

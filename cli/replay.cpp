@@ -10,7 +10,7 @@ int exit_code(compare::Verdict verdict) {
 }
 
 int replay(const ReplayArguments& arguments) {
-  const Destination destination(arguments.trace, arguments.json);
+  const Destination destination(arguments.trace, arguments.outputs.json);
   const trace::Reader reader(arguments.trace);
   const compare::Result result = replay::replay(reader, arguments.options);
   const bool engine_missing = !result.engine_problem.empty();
