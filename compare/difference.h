@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "base/bytes.h"
+#include "compare/metrics.h"
 
 namespace lockstep::compare {
 
@@ -31,7 +31,24 @@ struct ParameterPointer {
   uint64_t target = 0;  ///< The byte of the resource that it points to.
 };
 
-/// How one resource, or one readback, differs from its golden.
+/// One reason why a difference is outside the policy.
+struct Violation {
+  /// The rule's key, as in "min_psnr"; or "identical", "non_finite" or "padding", which are no rule's to
+  /// waive.
+  std::string limit;
+  std::string text;  ///< As in "PSNR 41.2 dB is under 60 dB". It never holds a buffer's contents.
+};
+
+/// The bytes behind a difference, from Difference::offset on. With a layout they hold all of it.
+struct Evidence {
+  Bytes golden;
+  Bytes actual;  ///< With relocated pointers mapped back.
+
+  uint64_t size() const { return golden.size() + actual.size(); }
+};
+
+/// How one resource, readback or file differs from its golden. Each range that a rule covers has a
+/// Difference of its own, and the bytes that no rule covers share one.
 struct Difference {
   uint32_t resource = 0;
   std::string label;      ///< As in "array 4 (256x144 rgba16f)".
@@ -50,6 +67,26 @@ struct Difference {
   /// The pixel, or the aligned word, that holds the first differing byte.
   Bytes golden;
   Bytes actual;
+
+  /// Differing bytes that only the golden step changed, and that only the engine changed.
+  /// Metrics::writes says the same of typed values.
+  uint64_t missed_bytes = 0;
+  uint64_t extra_bytes = 0;
+
+  uint64_t offset = 0;  ///< The byte at which `layout` and `evidence` start.
+  std::optional<image::Layout> layout;
+  bool inferred = false;           ///< The layout is a guess, for display. Nothing passes by it.
+  std::optional<Metrics> metrics;  ///< Present with a layout. Its positions count from `offset`.
+  std::vector<uint32_t> channels;  ///< Those that the rule chose; empty for all.
+  std::vector<Rectangle> masks;
+
+  std::string
+      rule;  ///< As in "f16 layers (line 12)". Empty where no rule applies, so bits must be identical.
+  std::vector<Violation> violations;
+  bool tolerated = false;  ///< Within the policy. If not, and without violations, it could not be judged.
+  bool inherited = false;  ///< A faithful copy of what an earlier step got away with. It has no rule.
+
+  std::optional<Evidence> evidence;  ///< Only when asked for, and while the budget lasts.
 
   bool found() const { return differing_bytes != 0 || hashed_pages != 0; }
 };

@@ -1,5 +1,6 @@
 #include "compare/result.h"
 
+#include <algorithm>
 #include <array>
 
 namespace lockstep::compare {
@@ -13,7 +14,40 @@ const char* to_string(Mode mode) {
 }
 
 const char* to_string(Status status) {
-  return std::array{"matched", "differed", "faulted", "unchecked"}.at(static_cast<size_t>(status));
+  return std::array{"matched", "differed", "faulted", "unchecked", "tolerated"}.at(
+      static_cast<size_t>(status));
+}
+
+void WorstError::add(const WorstError& other) {
+  differing_bytes = std::max(differing_bytes, other.differing_bytes);
+  measured |= other.measured;
+  inferred |= other.inferred;
+  max_abs = std::max(max_abs, other.max_abs);
+  max_abs_of_peak = std::max(max_abs_of_peak, other.max_abs_of_peak);
+  psnr = std::min(psnr, other.psnr);
+  max_steps = std::max(max_steps, other.max_steps);
+  differing_pixels = std::max(differing_pixels, other.differing_pixels);
+  non_finite = std::max(non_finite, other.non_finite);
+}
+
+void WorstError::add(const Difference& difference) {
+  differing_bytes = std::max(differing_bytes, difference.differing_bytes);
+  if (!difference.metrics) return;
+  const Metrics& metrics = *difference.metrics;
+  add(WorstError{.measured = true,
+                 .inferred = difference.inferred,
+                 .max_abs = metrics.max_abs,
+                 .max_abs_of_peak = metrics.max_abs / metrics.peak,
+                 .psnr = metrics.psnr,
+                 .max_steps = metrics.max_steps,
+                 .differing_pixels = metrics.differing_pixels,
+                 .non_finite = metrics.non_finite.mismatched()});
+}
+
+WorstError StepResult::worst() const {
+  WorstError error;
+  for (const Difference& difference : differences) error.add(difference);
+  return error;
 }
 
 uint64_t Result::launches() const {

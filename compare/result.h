@@ -1,6 +1,6 @@
 #pragma once
 
-// What a replay found. Every report is made from this alone.
+// What a replay, or a comparison of files, found. Every report is made from this alone.
 
 #include "compare/difference.h"
 #include "trace/metadata.h"
@@ -18,30 +18,52 @@ enum class Status : uint8_t {
   differed,
   faulted,  ///< Or hung.
   unchecked,
+  tolerated,  ///< It differs, but within the policy.
 };
 
 const char* to_string(Status status);
 
+/// The worst figures among some differences; each may come from another.
+struct WorstError {
+  uint64_t differing_bytes = 0;
+  bool measured = false;  ///< Whether any had a type. The rest means nothing otherwise.
+  bool inferred = false;  ///< Whether any of those types was a guess.
+  double max_abs = 0;
+  double max_abs_of_peak = 0;
+  double psnr = std::numeric_limits<double>::infinity();
+  uint64_t max_steps = 0;
+  uint64_t differing_pixels = 0;
+  uint64_t non_finite = 0;  ///< As NonFinite::mismatched().
+
+  void add(const WorstError& other);
+  void add(const Difference& difference);
+};
+
+/// For `lockstep compare`, a pair of files.
 struct StepResult {
   uint64_t step = 0;
   uint64_t frame = 0;
-  std::string operation;  ///< "launch", "upload", "readback", "copy", "fill", or an unmodelled call's name.
-  std::string kernel;     ///< Of a launch; mangled.
-  uint64_t launch = 0;    ///< Which recorded launch of that kernel, from 1.
+  std::string
+      operation;  ///< "launch", "upload", "readback", "copy", "fill", "file", or an unmodelled call's name.
+  std::string kernel;   ///< Of a launch; mangled.
+  uint64_t launch = 0;  ///< Which recorded launch of that kernel, from 1.
   bool native = false;
   Status status = Status::unchecked;
   std::string reason;  ///< Why it faulted or is unchecked.
-  /// An unchecked step has these too when it differed but cannot be blamed.
+  /// An unchecked step has these too when it differed but cannot be blamed. Tolerated ones come last.
   std::vector<Difference> differences;
 
   bool is_mismatch() const { return status == Status::differed || status == Status::faulted; }
+  bool passed() const { return status == Status::matched || status == Status::tolerated; }
+  WorstError worst() const;
 };
 
-/// Mismatched steps count as checked too.
+/// Mismatched and tolerated steps count as checked too.
 struct Tally {
   uint64_t checked = 0;
   uint64_t mismatched = 0;
   uint64_t unchecked = 0;
+  uint64_t tolerated = 0;
 
   uint64_t total() const { return checked + unchecked; }
 };
@@ -50,6 +72,30 @@ struct KernelTally {
   std::string name;
   Tally launches;
   uint64_t native = 0;
+  WorstError worst;
+};
+
+/// The steps of one row in one column.
+struct GridCell {
+  uint32_t row = 0;
+  uint64_t frame = 0;               ///< The first of its column.
+  Status status = Status::matched;  ///< The worst: faulted, differed, unchecked, tolerated, matched.
+  uint64_t step = 0;                ///< The first with that status.
+  uint64_t steps = 0;
+  WorstError worst;
+};
+
+/// Every selected step, by frame and kernel.
+struct Grid {
+  struct Row {
+    std::string name;  ///< A mangled kernel name, or else an operation.
+    bool is_kernel = false;
+  };
+
+  std::vector<Row> rows;           ///< In order of first step.
+  std::vector<GridCell> cells;     ///< Those with steps, by frame.
+  uint64_t frames_per_column = 1;  ///< It doubles whenever there are over `most_cells`.
+  static constexpr size_t most_cells = 16384;
 };
 
 struct Result {
@@ -65,13 +111,17 @@ struct Result {
   Mode mode = Mode::isolated;
   uint64_t moved = 0;  ///< Address ranges, variables, functions and handles that were relocated.
 
+  std::string policy;  ///< Its file; empty for the default, identical bits.
+
   Tally steps;
   uint64_t skipped = 0;
   std::vector<KernelTally> kernels;  ///< In order of first launch.
   /// The first `findings_kept` of each kind; the tallies count them all.
   std::vector<StepResult> mismatches;
   std::vector<StepResult> unchecked;
+  std::vector<StepResult> tolerated;
   static constexpr size_t findings_kept = 1000;
+  Grid grid;
 
   /// Reasons, apart from unchecked steps, for which the run cannot pass.
   std::vector<std::string> shortfalls;

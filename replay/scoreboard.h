@@ -1,8 +1,6 @@
 #pragma once
 
-#include <map>
-
-#include "compare/result.h"
+#include "compare/ledger.h"
 
 namespace lockstep::replay {
 
@@ -12,7 +10,7 @@ namespace lockstep::replay {
 /// as checked only if that matches.
 class Scoreboard {
  public:
-  explicit Scoreboard(compare::Result& result) : result_(result) {}
+  explicit Scoreboard(compare::Result& result) : result_(result), ledger_(result) {}
 
   void add(compare::StepResult step);
   /// No later readback can vouch for the steps that wait.
@@ -24,10 +22,9 @@ class Scoreboard {
 
  private:
   void release_waiting(compare::Status status, const std::string& reason);
-  void tally(compare::StepResult step);
 
   compare::Result& result_;
-  std::map<std::string, size_t> kernel_rows_;
+  compare::Ledger ledger_;
   std::vector<compare::StepResult> waiting_;
   uint64_t count_ = 0;
   uint64_t last_step_ = 0;

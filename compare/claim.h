@@ -1,0 +1,47 @@
+#pragma once
+
+// Which rule judges which bytes. This depends on no contents, so a result cannot choose its own rule.
+
+#include "compare/policy.h"
+#include "compare/result.h"
+
+namespace lockstep::compare {
+
+/// A resource as one step uses it, what a readback hands over, or a file.
+struct Subject {
+  std::string operation;  ///< As in StepResult.
+  std::string kernel;     ///< Mangled.
+  std::string file;       ///< Its name, without the folder.
+  uint64_t frame = 1;
+  uint32_t resource = 0;
+  std::string variable;  ///< Mangled.
+  std::string label;     ///< For messages.
+  uint64_t size = 0;
+  std::optional<image::Layout> layout;     ///< Of an array or a file. A buffer has none.
+  std::vector<ParameterPointer> pointers;  ///< The launch's into this resource.
+};
+
+/// Bytes that a rule judges.
+struct Claim {
+  const Rule* rule = nullptr;
+  uint64_t offset = 0;
+  image::Layout layout;
+  /// Every value counts. Otherwise only those that either side changed do, and that no earlier claim covers.
+  bool declared = false;
+  std::string problem;  ///< Why the rule does not fit. The step then cannot pass, whatever its bytes.
+
+  uint64_t end() const { return offset + layout.bytes(); }
+  bool overlaps(uint64_t start, uint64_t stop) const { return offset < stop && start < end(); }
+  /// Whether anything but identical bits can satisfy it.
+  bool is_lenient() const { return rule->has_limit() || !rule->masks.empty() || !rule->channels.empty(); }
+};
+
+/// In the order of the rules. A rule whose bytes earlier rules have all taken has no claim.
+std::vector<Claim> claims_on(const Policy& policy, const Subject& subject);
+
+/// Says in `result` which policy applied, and which of its rules are not among `used`: a shortfall, or a
+/// note if the rule is optional. Rules that are only for the other command, replay or compare, are let be.
+void note_policy(const Policy& policy, const std::set<const Rule*>& used, bool comparing_files,
+                 Result& result);
+
+}  // namespace lockstep::compare
