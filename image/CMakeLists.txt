@@ -1,1 +1,2 @@
 lockstep_library(image PUBLIC lockstep_base)
+add_subdirectory(file)

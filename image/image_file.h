@@ -54,7 +54,8 @@ FileFormat natural_format(const Layout& layout);
 
 struct EncodedImage {
   Bytes bytes;
-  std::string loss;  ///< What the format could not keep. Empty when every value is kept exactly.
+  std::string loss;   ///< What the format could not keep. Empty when every value is kept exactly.
+  Element element{};  ///< What the file keeps the values in.
 };
 
 /// `pixels` may have a row pitch. Throws Unsupported unless can_hold(). In EXR and PNG, slices lie one

@@ -1,0 +1,31 @@
+#pragma once
+
+// One reader and one encoder for each format. A reader's errors do not name the file.
+
+#include "base/file.h"
+#include "image/image_file.h"
+
+namespace lockstep::image {
+
+/// What a compressed file may unpack to.
+constexpr uint64_t largest_unpacked_file = uint64_t{8} << 30;
+/// Of an EXR or PNG image; it is libpng's own limit.
+constexpr uint64_t longest_side = 1000000;
+/// Deflate cannot shrink anything by more.
+constexpr uint64_t best_deflate_ratio = 1032;
+
+std::vector<Image> read_exr(const File& file);
+Image read_png(const File& file);
+Image read_npy(const File& file);
+
+/// The element that each format keeps another in.
+Element exr_element(Element element);
+Element png_element(Element element);
+Element npy_element(Element element);
+
+// These take tightly packed pixels of such an element.
+Bytes encode_exr(const Layout& layout, ByteView pixels);
+Bytes encode_png(const Layout& layout, ByteView pixels);
+Bytes encode_npy(const Layout& layout, ByteView pixels);
+
+}  // namespace lockstep::image
