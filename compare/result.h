@@ -98,7 +98,39 @@ struct Grid {
   static constexpr size_t most_cells = 16384;
 };
 
+/// The `metrics` of `lockstep compare`, over all that was measured, identical or not.
+struct FileMetrics {
+  uint64_t pixels = 0;  ///< Summed, like the next two.
+  uint64_t differing_pixels = 0;
+  uint64_t non_finite = 0;  ///< As NonFinite::mismatched().
+  double max_abs = 0;       ///< The worst of any image, like all that follow.
+  double psnr = std::numeric_limits<double>::infinity();
+  std::optional<double> ssim;
+  std::optional<double> flip_mean;
+  std::optional<double> flip_max;
+};
+
+/// What `lockstep compare` was given. Each pair of files is a step with the operation "file"; one that
+/// could not be measured (a missing frame, another size) has a `reason` and no differences.
+struct FileComparison {
+  struct Pair {
+    uint64_t frame = 1;  ///< The number in the files' names.
+    std::string golden;  ///< Without the folder. Empty if the file is missing.
+    std::string actual;
+    Status status = Status::unchecked;
+    std::optional<FileMetrics> metrics;
+  };
+
+  std::string golden;
+  std::string actual;
+  bool folders = false;
+  std::vector<Pair> pairs;             ///< Step N is pairs[N - 1].
+  std::optional<FileMetrics> metrics;  ///< Nothing if no pair could be measured.
+};
+
 struct Result {
+  std::optional<FileComparison> files;  ///< With it, the trace, the engine and the mode mean nothing.
+
   std::string trace;
   trace::Goldens goldens = trace::Goldens::steps;
   trace::Device recorded_on;
