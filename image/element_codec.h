@@ -37,6 +37,7 @@ struct IntegerCodec {
                : value;
   }
   static constexpr Real number(Word word) { return static_cast<Real>(integer(word)); }
+  static constexpr Real finite_number(Word word) { return number(word); }
   static constexpr Word rank(Word word) {
     return word ^ static_cast<Word>(std::numeric_limits<Integer>::min());
   }

@@ -72,7 +72,7 @@ struct Layout {
   friend bool operator==(const Layout&, const Layout&) = default;
 };
 
-inline constexpr uint32_t most_channels = 65536;
+inline constexpr uint32_t most_channels = 65535;
 
 /// Throws Error unless the channels suit the element, the pitch holds a row, and no size overflows.
 void validate(const Layout& layout);
