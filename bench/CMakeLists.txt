@@ -1,0 +1,3 @@
+add_executable(compare_speed compare_speed.cpp)
+target_link_libraries(compare_speed PRIVATE lockstep_compare)
+set_target_properties(compare_speed PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bench)

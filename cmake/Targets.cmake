@@ -30,3 +30,9 @@ function(lockstep_library name)
   add_library(lockstep_${name} STATIC ${sources})
   target_link_libraries(lockstep_${name} PUBLIC lockstep_options ${ARG_PUBLIC} PRIVATE ${ARG_PRIVATE})
 endfunction()
+
+# lockstep_vectorize(sources...): for plain loops that the compiler must vectorise. No flag here changes a result.
+function(lockstep_vectorize)
+  set_source_files_properties(${ARGN} PROPERTIES COMPILE_OPTIONS
+    "$<$<NOT:$<CONFIG:Debug>>:-O3>;-fno-trapping-math;-fno-math-errno")
+endfunction()

@@ -3,7 +3,9 @@
 #include <cmath>
 
 #include "base/error.h"
+#include "compare/flip.h"
 #include "compare/metrics_kernel.h"
+#include "compare/ssim.h"
 
 namespace lockstep::compare {
 namespace {
@@ -269,6 +271,8 @@ Metrics measure(const image::Layout& layout, const Contents& contents, const Met
   set_errors(metrics, tally, options);
   metrics.differing_padding = differing_padding(layout, contents);
   metrics.worst = worst_pixels(comparison, std::move(runs));
+  if (options.ssim) metrics.ssim = ssim(comparison, metrics.peak);
+  if (options.flip) metrics.flip = flip(comparison, metrics.peak);
   return metrics;
 }
 
