@@ -11,7 +11,8 @@ std::string demangle(const std::string& name);
 /// return type and parameter list.
 bool kernel_matches(const std::string& pattern, const std::string& name);
 
-/// Text from a trace with its control characters escaped, so that it cannot drive a terminal.
+/// Text from a trace with control characters and all that is not UTF-8 escaped, so that it cannot drive a
+/// terminal and is valid in XML.
 std::string printable(const std::string& text);
 
 }  // namespace lockstep

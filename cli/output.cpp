@@ -8,7 +8,6 @@
 #include "base/error.h"
 #include "base/file.h"
 #include "base/names.h"
-#include "report/json.h"
 
 namespace lockstep::cli {
 namespace {
@@ -54,16 +53,6 @@ Destination::Destination(const std::string& trace, std::string json) : json_(std
 void Destination::write(const std::string& text, const std::string& json) const {
   print(stdout, json_ == "-" ? json : text);
   if (!json_.empty() && json_ != "-") write_file(json_, as_bytes(json));
-}
-
-Outputs::Outputs(OutputOptions options, const std::vector<std::string>& inputs)
-    : options_(std::move(options)) {
-  for (const std::string& input : inputs) refuse_to_overwrite(input, options_.json);
-  Destination("", options_.json);
-}
-
-void Outputs::write(compare::Result result) const {
-  Destination("", options_.json).write(report::to_text(result, style_for(stdout)), report::to_json(result));
 }
 
 ProgressLine::ProgressLine(std::string unit) : unit_(std::move(unit)), wanted_(is_terminal(stderr)) {}

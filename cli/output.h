@@ -2,8 +2,11 @@
 
 #include <chrono>
 #include <cstdio>
+#include <memory>
 #include <string>
 
+#include "cli/command_line.h"
+#include "report/folder.h"
 #include "report/terminal.h"
 
 namespace lockstep::cli {
@@ -37,10 +40,17 @@ struct OutputOptions {
   std::string markdown;
   std::string report;  ///< A folder.
   bool redact = false;
+  CommandLine command;  ///< As it was typed.
 
   /// Whether the result should hold the bytes of its mismatches.
   bool wants_evidence() const { return !report.empty() && !redact; }
+  /// How many: enough for four pairs of 4K RGBA16F surfaces.
+  uint64_t evidence_budget() const { return wants_evidence() ? uint64_t{512} << 20 : 0; }
 };
+
+/// For a run that fails before it has Outputs: takes the verdicts of earlier runs out of the files that
+/// the command line names. It touches only what Lockstep recognises as its own.
+void withdraw_verdicts(const CommandLine& command);
 
 /// All the outputs of a command that judges. Make it before reading any input.
 class Outputs {
@@ -54,6 +64,7 @@ class Outputs {
 
  private:
   OutputOptions options_;
+  std::unique_ptr<report::Folder> folder_;
 };
 
 /// A line on standard error that follows long work, if that is a terminal. Destruction erases it.

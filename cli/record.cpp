@@ -30,7 +30,8 @@ int verify(const capture::Options& options) {
   const trace::Reader reader(options.output);
   const std::string library =
       options.driver == "cpu" ? (support_folder() / "cpu" / "libcuda.so.1").string() : options.driver;
-  const compare::Result result = replay::replay(reader, {.library = library, .mode = compare::Mode::chained});
+  const compare::Result result =
+      replay_with_progress(reader, {.library = library, .mode = compare::Mode::chained});
   if (result.verdict() == compare::Verdict::pass) {
     say(fmt::format("the trace reproduces: {} matched bit for bit", counted(result.steps.checked, "step")));
   } else {

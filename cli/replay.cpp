@@ -1,6 +1,5 @@
 #include "cli/commands.h"
 #include "cli/output.h"
-#include "report/json.h"
 
 namespace lockstep::cli {
 
@@ -9,17 +8,28 @@ int exit_code(compare::Verdict verdict) {
   return verdict == compare::Verdict::mismatch ? exit_mismatch : exit_incomplete;
 }
 
+compare::Result replay_with_progress(const trace::Reader& reader, replay::Options options) {
+  ProgressLine line("step");
+  options.progress = [&line](const compare::StepResult&, uint64_t done, uint64_t total) {
+    line.update(done, total);
+  };
+  return replay::replay(reader, options);
+}
+
 int replay(const ReplayArguments& arguments) {
-  const Destination destination(arguments.trace, arguments.outputs.json);
+  replay::Options options = arguments.options;
+  const Outputs outputs(arguments.outputs,
+                        {arguments.trace, arguments.policy, options.library, options.native.string()});
+  if (!arguments.policy.empty()) options.policy = compare::load_policy(arguments.policy);
+  options.evidence_budget = arguments.outputs.evidence_budget();
   const trace::Reader reader(arguments.trace);
-  const compare::Result result = replay::replay(reader, arguments.options);
-  const bool engine_missing = !result.engine_problem.empty();
-  destination.write(engine_missing ? "" : report::to_text(result, style_for(stdout)),
-                    report::to_json(result));
-  if (engine_missing) say(result.engine_problem + " (--engine cpu needs no GPU)");
+  compare::Result result = replay_with_progress(reader, options);
+  const compare::Verdict verdict = result.verdict();
+  if (!result.engine_problem.empty()) say(result.engine_problem + " (--engine cpu needs no GPU)");
+  outputs.write(std::move(result));
   // What precedes the damage has been replayed, but bad input outranks any verdict.
   if (!reader.damage().empty()) throw Error(reader.damage());
-  return exit_code(result.verdict());
+  return exit_code(verdict);
 }
 
 }  // namespace lockstep::cli

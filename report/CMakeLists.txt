@@ -1,1 +1,10 @@
-lockstep_library(report PUBLIC lockstep_compare PRIVATE nlohmann_json::nlohmann_json)
+lockstep_library(report PUBLIC lockstep_compare
+  PRIVATE lockstep_image_file nlohmann_json::nlohmann_json PkgConfig::libdeflate)
+
+file(GLOB page_files CONFIGURE_DEPENDS page/*)
+set(embedded ${LOCKSTEP_GENERATED}/page_sources.cpp)
+add_custom_command(OUTPUT ${embedded}
+  COMMAND ${CMAKE_COMMAND} -D FOLDER=${CMAKE_CURRENT_SOURCE_DIR}/page -D OUTPUT=${embedded}
+          -P ${CMAKE_CURRENT_SOURCE_DIR}/embed.cmake
+  DEPENDS embed.cmake ${page_files} VERBATIM)
+target_sources(lockstep_report PRIVATE ${embedded})

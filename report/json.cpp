@@ -1,5 +1,8 @@
 #include "report/json.h"
 
+#include <fmt/core.h>
+
+#include <cmath>
 #include <nlohmann/json.hpp>
 
 #include "base/names.h"
@@ -19,6 +22,106 @@ std::string document(const Json& fields) {
 
 Json or_null(const std::string& text) {
   return text.empty() ? Json() : Json(text);
+}
+
+/// JSON has no such numbers. These strings are what Python's float() and JavaScript's Number() read.
+Json number(double value) {
+  if (std::isfinite(value)) return value;
+  return std::isnan(value) ? "NaN" : value > 0 ? "Infinity" : "-Infinity";
+}
+
+Json json_of(const compare::Position& at) {
+  return {{"x", at.x}, {"y", at.y}, {"z", at.z}};
+}
+
+Json json_of(const image::Layout& layout) {
+  return {{"element", to_string(layout.element)},
+          {"channels", layout.channels},
+          {"width", layout.width},
+          {"height", layout.height},
+          {"depth", layout.depth},
+          {"pitch", layout.pitch()}};
+}
+
+Json json_of(const compare::Violation& violation) {
+  return {{"limit", violation.limit}, {"text", violation.text}};
+}
+
+Json json_of(const compare::WorstPixel& pixel) {
+  return {{"at", json_of(pixel.at)},
+          {"channel", pixel.channel},
+          {"golden", number(pixel.golden)},
+          {"actual", number(pixel.actual)},
+          {"golden_bits", fmt::format("{:#x}", pixel.golden_bits)},
+          {"actual_bits", fmt::format("{:#x}", pixel.actual_bits)},
+          {"error", number(pixel.error)}};
+}
+
+Json json_of(const compare::Share& share) {
+  return {{"over", number(share.threshold.error)},
+          {"of_peak", share.threshold.of_peak},
+          {"values", share.values},
+          {"share", number(share.share)}};
+}
+
+Json json_of(const compare::StepResult& step);
+Json json_of(const compare::Difference& difference);
+Json json_of(const compare::KernelTally& kernel);
+Json json_of(const trace::KernelSummary& kernel);
+
+template <class Item>
+Json list_of(const std::vector<Item>& items) {
+  Json list = Json::array();
+  for (const Item& item : items) list.push_back(json_of(item));
+  return list;
+}
+
+Json json_of(const compare::Metrics& metrics) {
+  const compare::NonFinite& odd = metrics.non_finite;
+  const auto& writes = metrics.writes;
+  const auto& box = metrics.box;
+  return {{"pixels", metrics.pixels},
+          {"values", metrics.values},
+          {"differing_pixels", metrics.differing_pixels},
+          {"differing_values", metrics.differing_values},
+          {"differing_padding", metrics.differing_padding},
+          {"peak", number(metrics.peak)},
+          {"max_abs", number(metrics.max_abs)},
+          {"mean_abs", number(metrics.mean_abs)},
+          {"max_rel", number(metrics.max_rel)},
+          {"mean_rel", number(metrics.mean_rel)},
+          {"rmse", number(metrics.rmse)},
+          {"psnr", number(metrics.psnr)},
+          {"max_steps", metrics.max_steps},
+          {"step_histogram", metrics.step_histogram},
+          {"outliers", list_of(metrics.shares)},
+          {"ssim", metrics.ssim ? number(*metrics.ssim) : Json()},
+          {"flip_mean", metrics.flip ? number(metrics.flip->mean) : Json()},
+          {"flip_max", metrics.flip ? number(metrics.flip->max) : Json()},
+          {"non_finite",
+           {{"golden", odd.golden},
+            {"actual", odd.actual},
+            {"introduced", odd.introduced},
+            {"lost", odd.lost},
+            {"changed", odd.changed}}},
+          {"writes", writes ? Json{{"golden", writes->golden},
+                                   {"actual", writes->actual},
+                                   {"missed", writes->missed},
+                                   {"extra", writes->extra}}
+                            : Json()},
+          {"box", box ? Json{{"first", json_of(box->first)}, {"last", json_of(box->last)}} : Json()},
+          {"worst_pixels", list_of(metrics.worst)}};
+}
+
+Json json_of(const compare::WorstError& worst) {
+  const auto typed = [&](const Json& figure) { return worst.measured ? figure : Json(); };
+  return {{"differing_bytes", worst.differing_bytes},
+          {"differing_pixels", typed(worst.differing_pixels)},
+          {"max_abs", typed(number(worst.max_abs))},
+          {"psnr", typed(number(worst.psnr))},
+          {"max_steps", typed(worst.max_steps)},
+          {"non_finite", typed(worst.non_finite)},
+          {"inferred", worst.inferred}};
 }
 
 Json json_of(const trace::Device& device) {
@@ -48,10 +151,18 @@ Json json_of(const compare::Difference& difference) {
           {"pixel", pixel ? Json{{"x", pixel->x}, {"y", pixel->y}, {"z", pixel->z}} : Json()},
           {"differing_pixels", pixel ? Json(difference.differing_pixels) : Json()},
           {"golden", or_null(trace::to_hex(difference.golden))},
-          {"actual", or_null(trace::to_hex(difference.actual))}};
+          {"actual", or_null(trace::to_hex(difference.actual))},
+          {"missed_bytes", difference.missed_bytes},
+          {"extra_bytes", difference.extra_bytes},
+          {"offset", difference.offset},
+          {"layout", difference.layout ? json_of(*difference.layout) : Json()},
+          {"inferred", difference.inferred},
+          {"metrics", difference.metrics ? json_of(*difference.metrics) : Json()},
+          {"rule", or_null(difference.rule)},
+          {"violations", list_of(difference.violations)},
+          {"tolerated", difference.tolerated},
+          {"inherited", difference.inherited}};
 }
-
-Json json_of(const compare::StepResult& step);
 
 Json json_of(const compare::KernelTally& kernel) {
   return {{"name", kernel.name},
@@ -59,7 +170,9 @@ Json json_of(const compare::KernelTally& kernel) {
           {"launches", kernel.launches.total()},
           {"mismatched", kernel.launches.mismatched},
           {"unchecked", kernel.launches.unchecked},
-          {"native", kernel.native}};
+          {"tolerated", kernel.launches.tolerated},
+          {"native", kernel.native},
+          {"worst", json_of(kernel.worst)}};
 }
 
 Json json_of(const trace::KernelSummary& kernel) {
@@ -68,13 +181,6 @@ Json json_of(const trace::KernelSummary& kernel) {
           {"module", kernel.module},
           {"launches", kernel.launches},
           {"ptx", kernel.has_ptx}};
-}
-
-template <class Item>
-Json list_of(const std::vector<Item>& items) {
-  Json list = Json::array();
-  for (const Item& item : items) list.push_back(json_of(item));
-  return list;
 }
 
 Json json_of(const compare::StepResult& step) {
@@ -89,30 +195,71 @@ Json json_of(const compare::StepResult& step) {
           {"differences", list_of(step.differences)}};
 }
 
+Json replay_fields(const compare::Result& result) {
+  return {
+      {"trace", result.trace},
+      {"engine", result.engine},
+      {"device", {{"name", result.device}, {"architecture", result.architecture}, {"driver", result.driver}}},
+      {"mode", to_string(result.mode)},
+      {"relocations", result.moved},
+      {"goldens", {{"level", to_string(result.goldens)}, {"device", json_of(result.recorded_on)}}},
+      {"launches", {{"total", result.launches()}, {"native", result.native_launches()}}},
+      {"kernels", list_of(result.kernels)}};
+}
+
+Json json_of(const std::optional<compare::FileMetrics>& measured) {
+  const compare::FileMetrics metrics = measured.value_or(compare::FileMetrics());
+  Json fields = {{"pixels", metrics.pixels},
+                 {"differing_pixels", metrics.differing_pixels},
+                 {"non_finite", metrics.non_finite},
+                 {"max_abs", number(metrics.max_abs)},
+                 {"psnr", number(metrics.psnr)}};
+  // Zeros would read as a perfect match.
+  for (Json& figure : fields) {
+    if (!measured) figure = nullptr;
+  }
+  if (metrics.ssim) fields["ssim"] = number(*metrics.ssim);
+  if (metrics.flip_mean) fields["flip_mean"] = number(*metrics.flip_mean);
+  if (metrics.flip_max) fields["flip_max"] = number(*metrics.flip_max);
+  return fields;
+}
+
+Json file_fields(const compare::FileComparison& files) {
+  Json pairs = Json::array();
+  for (const compare::FileComparison::Pair& pair : files.pairs) {
+    pairs.push_back({{"frame", pair.frame},
+                     {"golden", or_null(pair.golden)},
+                     {"actual", or_null(pair.actual)},
+                     {"status", to_string(pair.status)},
+                     {"metrics", json_of(pair.metrics)}});
+  }
+  return {{"golden", files.golden},
+          {"actual", files.actual},
+          {"metrics", json_of(files.metrics)},
+          {"files", pairs}};
+}
+
 }  // namespace
 
-std::string to_json(const compare::Result& result) {
-  return document(
-      {{"verdict", to_string(result.verdict())},
-       {"trace", result.trace},
-       {"engine", result.engine},
-       {"device",
-        {{"name", result.device}, {"architecture", result.architecture}, {"driver", result.driver}}},
-       {"mode", to_string(result.mode)},
-       {"relocations", result.moved},
-       {"goldens", {{"level", to_string(result.goldens)}, {"device", json_of(result.recorded_on)}}},
-       {"steps",
-        {{"checked", result.steps.checked},
-         {"mismatched", result.steps.mismatched},
-         {"unchecked", result.steps.unchecked},
-         {"skipped", result.skipped}}},
-       {"launches", {{"total", result.launches()}, {"native", result.native_launches()}}},
-       {"first_mismatch", result.mismatches.empty() ? Json() : json_of(result.mismatches.front())},
-       {"shortfalls", result.shortfalls},
-       {"notes", result.notes},
-       {"kernels", list_of(result.kernels)},
-       {"mismatches", list_of(result.mismatches)},
-       {"unchecked", list_of(result.unchecked)}});
+std::string to_json(const compare::Result& result, const Context& context) {
+  Json fields = {{"verdict", to_string(result.verdict())},
+                 {"steps",
+                  {{"checked", result.steps.checked},
+                   {"mismatched", result.steps.mismatched},
+                   {"unchecked", result.steps.unchecked},
+                   {"skipped", result.skipped},
+                   {"tolerated", result.steps.tolerated}}}};
+  fields.update(result.files ? file_fields(*result.files) : replay_fields(result));
+  fields.update(
+      Json{{"policy", or_null(result.policy)},
+           {"redacted", context.redacted},
+           {"first_mismatch", result.mismatches.empty() ? Json() : json_of(result.mismatches.front())},
+           {"shortfalls", result.shortfalls},
+           {"notes", result.notes},
+           {"mismatches", list_of(result.mismatches)},
+           {"unchecked", list_of(result.unchecked)},
+           {"tolerated", list_of(result.tolerated)}});
+  return document(fields);
 }
 
 std::string to_json(const trace::Summary& summary) {

@@ -1,14 +1,18 @@
 #pragma once
 
-// Reports for programs. docs/commands.md lists the fields; they are only ever added to.
+// Reports for programs. schemas/report.schema.json describes a result. Fields are only ever added.
 
 #include "compare/result.h"
+#include "report/context.h"
 #include "trace/check.h"
 #include "trace/summary.h"
 
 namespace lockstep::report {
 
-std::string to_json(const compare::Result& result);
+std::string to_json(const compare::Result& result, const Context& context = {});
+/// How that starts.
+inline constexpr std::string_view json_opening = "{\n  \"schema\": 1,\n  \"verdict\":";
+
 std::string to_json(const trace::Summary& summary);
 std::string to_json(const trace::CheckResult& result);
 

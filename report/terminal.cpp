@@ -4,22 +4,14 @@
 
 #include <algorithm>
 #include <array>
-#include <map>
 
 #include "base/names.h"
-#include "trace/describe.h"
 
 namespace lockstep::report {
 namespace {
 
-using compare::Difference;
-using compare::Result;
-using compare::StepResult;
-using compare::Verdict;
-
-constexpr size_t most_reasons = 5;
-constexpr size_t most_parameters = 3;
 constexpr size_t widest_name = 60;
+constexpr size_t most_files = 30;
 
 class Lines {
  public:
@@ -34,9 +26,16 @@ class Lines {
   std::string text_;
 };
 
+std::string shortened(const std::string& name) {
+  std::string text = printable(name);
+  if (text.size() <= widest_name) return text;
+  size_t end = widest_name - 3;
+  while ((static_cast<uint8_t>(text[end]) & 0xc0) == 0x80) --end;  // Not inside a UTF-8 character.
+  return text.substr(0, end) + "...";
+}
+
 std::string short_name(const std::string& kernel) {
-  const std::string name = demangle(kernel);
-  return name.size() <= widest_name ? name : name.substr(0, widest_name - 3) + "...";
+  return shortened(demangle(kernel));
 }
 
 template <class Kernels>
@@ -46,143 +45,44 @@ size_t name_column_width(const Kernels& kernels) {
   return width;
 }
 
-std::string verdict_word(Verdict verdict, const Style& style) {
-  const auto index = static_cast<size_t>(verdict);
-  const char* word = std::array{"PASS", "MISMATCH", "INCOMPLETE"}.at(index);
-  return style.colour ? fmt::format("\x1b[1;{}m{}\x1b[0m", std::array{32, 31, 33}.at(index), word) : word;
+std::string coloured_verdict(compare::Verdict verdict, const Style& style) {
+  const int colour = std::array{32, 31, 33}.at(static_cast<size_t>(verdict));
+  return style.colour ? fmt::format("\x1b[1;{}m{}\x1b[0m", colour, verdict_word(verdict))
+                      : verdict_word(verdict);
 }
 
-std::string describe_device(const std::string& name, const std::string& architecture,
-                            const std::string& driver) {
-  std::string text = name.empty() ? "an unknown device" : name;
-  for (const std::string& part : {architecture, driver}) text += part.empty() ? "" : ", " + part;
-  return text;
-}
-
-std::string describe_step(const StepResult& step) {
-  const std::string what = step.launch == 0
-                               ? step.operation
-                               : fmt::format("launch {} of {}{}", step.launch, demangle(step.kernel),
-                                             step.native ? " (native)" : "");
-  return fmt::format("step {} (frame {}), {}", step.step, step.frame, what);
-}
-
-std::string headline(const Result& result) {
-  if (!result.mismatches.empty()) return "at " + describe_step(result.mismatches.front());
-  if (result.steps.unchecked != 0) {
-    return fmt::format("{} of {} could not be checked", result.steps.unchecked,
-                       counted(result.steps.total(), "step"));
+void add_table(Lines& lines, Table table, size_t most_rows) {
+  if (table.rows.empty()) return;
+  const size_t dropped = table.limit_to(most_rows);
+  table.rows.insert(table.rows.begin(), {table.headings});
+  std::vector<size_t> widths(table.headings.size());
+  for (Table::Row& row : table.rows) {
+    row.cells.front() = shortened(row.cells.front());
+    for (size_t nth = 0; nth < widths.size(); ++nth)
+      widths[nth] = std::max(widths[nth], row.cells[nth].size());
   }
-  if (result.steps.checked == 0) return "nothing was compared";
-  const std::string matched = fmt::format("{} matched bit for bit", counted(result.steps.checked, "step"));
-  return result.shortfalls.empty() ? matched : matched + ", but " + result.shortfalls.front();
-}
-
-void add_difference(Lines& lines, const Difference& difference) {
-  lines.add("  {}{}", difference.readback ? "what was read back from " : "", difference.label);
-  for (size_t nth = 0; nth < std::min(difference.parameters.size(), most_parameters); ++nth) {
-    const compare::ParameterPointer& pointer = difference.parameters[nth];
-    lines.add("    parameter {} (byte {} of the block) points to {}", pointer.index, pointer.offset,
-              pointer.target == 0 ? "it" : fmt::format("its byte {}", pointer.target));
+  lines.blank();
+  for (const Table::Row& row : table.rows) {
+    std::string text = fmt::format("{:<{}}", row.cells.front(), widths.front());
+    for (size_t nth = 1; nth + 1 < widths.size(); ++nth)
+      text += fmt::format("  {:>{}}", row.cells[nth], widths[nth]);
+    lines.add("  {}  {}", text, row.cells.back());
   }
-  if (const auto& pixel = difference.pixel) {
-    lines.add("    {} differing, first at ({}, {}{})", counted(difference.differing_pixels, "pixel"),
-              pixel->x, pixel->y, pixel->z == 0 ? "" : fmt::format(", {}", pixel->z));
-  } else if (difference.differing_bytes != 0) {
-    lines.add("    {} differing, first at byte {}", counted(difference.differing_bytes, "byte"),
-              difference.first_byte);
-  }
-  if (difference.differing_bytes != 0) {
-    lines.add("      golden {}", trace::to_hex(difference.golden));
-    lines.add("      actual {}", trace::to_hex(difference.actual));
-  }
-  if (difference.hashed_pages != 0) {
-    lines.add(
-        "    {} with another hash{}; record with --goldens steps to see the bytes",
-        counted(difference.hashed_pages, "page"),
-        difference.differing_bytes == 0 ? fmt::format(", first at byte {}", difference.first_byte) : "");
-  }
-}
-
-void add_unchecked(Lines& lines, const Result& result) {
-  std::vector<const StepResult*> firsts;
-  std::map<std::string, uint64_t> counts;
-  for (const StepResult& step : result.unchecked) {
-    if (counts[step.reason]++ == 0) firsts.push_back(&step);
-  }
-  firsts.resize(std::min(firsts.size(), most_reasons));
-  uint64_t shown = 0;
-  for (const StepResult* step : firsts) {
-    const uint64_t count = counts[step->reason];
-    shown += count;
-    lines.add("  unchecked: {}{}: {}", describe_step(*step),
-              count == 1 ? "" : fmt::format(", and {} more", count - 1), step->reason);
-    for (const Difference& difference : step->differences) add_difference(lines, difference);
-  }
-  if (shown < result.steps.unchecked) lines.add("  unchecked: {} more", result.steps.unchecked - shown);
-}
-
-void add_kernel_rows(Lines& lines, const Result& result) {
-  const size_t width = name_column_width(result.kernels);
-  const auto row = [&](const auto&... cells) {
-    lines.add("  {:<{}}  {:>8}  {:>10}  {:>9}  {:>6}", cells...);
-  };
-  row("kernel", width, "launches", "mismatched", "unchecked", "native");
-  const auto cell = [](uint64_t count) { return count == 0 ? "-" : std::to_string(count); };
-  for (const compare::KernelTally& kernel : result.kernels) {
-    row(short_name(kernel.name), width, kernel.launches.total(), cell(kernel.launches.mismatched),
-        cell(kernel.launches.unchecked), cell(kernel.native));
-  }
-}
-
-std::string joined(const std::vector<std::string>& words, const char* separator) {
-  std::string text;
-  for (const std::string& word : words) text += (text.empty() ? "" : separator) + word;
-  return text;
+  if (dropped != 0) lines.add("  and {} more", dropped);
 }
 
 }  // namespace
 
-std::string human_bytes(uint64_t bytes) {
-  if (bytes < 1024) return counted(bytes, "byte");
-  constexpr std::array units{"KiB", "MiB", "GiB", "TiB"};
-  double value = static_cast<double>(bytes) / 1024;
-  size_t unit = 0;
-  for (; value >= 1024 && unit + 1 < units.size(); ++unit) value /= 1024;
-  return fmt::format("{:.1f} {}", value, units.at(unit));
-}
-
-std::string counted(uint64_t count, const std::string& noun) {
-  return fmt::format("{} {}{}", count, noun, count == 1 ? "" : noun.ends_with("ch") ? "es" : "s");
-}
-
-std::string to_text(const Result& result, const Style& style) {
+std::string to_text(const compare::Result& result, const Style& style, const Context& context) {
   Lines lines;
   lines.add("{}", headline(result));
-  if (!result.mismatches.empty()) {
-    const StepResult& first = result.mismatches.front();
-    if (!first.reason.empty()) lines.add("  it faulted: {}", first.reason);
-    for (const Difference& difference : first.differences) add_difference(lines, difference);
-  }
-  add_unchecked(lines, result);
-  for (const std::string& shortfall : result.shortfalls) {
-    if (!headline(result).ends_with(shortfall)) lines.add("  {}", shortfall);
-  }
-  for (const std::string& note : result.notes) lines.add("  note: {}", note);
-  if (!result.kernels.empty() && !result.device.empty()) {
-    lines.blank();
-    add_kernel_rows(lines, result);
-  }
+  for (const std::string& line : details(result)) lines.add("  {}", line);
+  add_table(lines, table_of(result), result.files ? most_files : SIZE_MAX);
   lines.blank();
-  lines.add("  steps    {} checked, {} mismatched, {} unchecked, {} skipped", result.steps.checked,
-            result.steps.mismatched, result.steps.unchecked, result.skipped);
-  lines.add("  engine   {} on {}; {}{}", result.engine,
-            describe_device(result.device, result.architecture, result.driver), to_string(result.mode),
-            result.moved == 0 ? "" : fmt::format(", {}", counted(result.moved, "relocation")));
-  const trace::Device& origin = result.recorded_on;
-  lines.add("  goldens  {} from {}", to_string(result.goldens),
-            describe_device(origin.name, origin.architecture, origin.driver));
-  return verdict_word(result.verdict(), style) + " " + lines.text();
+  for (const Fact& fact : facts(result)) lines.add("  {:<9}{}", fact.name, fact.text);
+  if (!context.page.empty()) lines.add("  report   {}", context.page);
+  if (!context.next.empty()) lines.add("  next     {}", context.next);
+  return coloured_verdict(result.verdict(), style) + " " + lines.text();
 }
 
 std::string to_text(const trace::Summary& summary) {

@@ -2,7 +2,8 @@
 
 // Reports for people. Text from a trace never reaches the terminal unescaped.
 
-#include "compare/result.h"
+#include "report/context.h"
+#include "report/wording.h"
 #include "trace/summary.h"
 
 namespace lockstep::report {
@@ -11,13 +12,8 @@ struct Style {
   bool colour = false;
 };
 
-/// The verdict, the first bad step, then a row for each kernel.
-std::string to_text(const compare::Result& result, const Style& style);
+/// The verdict, the first bad step, a row for each kernel, then the command to run next.
+std::string to_text(const compare::Result& result, const Style& style, const Context& context = {});
 std::string to_text(const trace::Summary& summary);
-
-/// As in "1.5 MiB".
-std::string human_bytes(uint64_t bytes);
-/// As in "1 step" and "2 launches".
-std::string counted(uint64_t count, const std::string& noun);
 
 }  // namespace lockstep::report

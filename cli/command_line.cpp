@@ -1,0 +1,96 @@
+#include "cli/command_line.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cctype>
+
+#include "base/names.h"
+
+namespace lockstep::cli {
+namespace {
+
+bool is_plain(char character) {
+  return std::isalnum(static_cast<uint8_t>(character)) != 0 ||
+         std::string_view("_-+./:,=@%").find(character) != std::string_view::npos;
+}
+
+std::string shell_word(const std::string& word) {
+  if (!word.empty() && std::ranges::all_of(word, is_plain)) return word;
+  // What cannot be printed needs the $'...' of bash and zsh.
+  const bool escapes = printable(word) != word;
+  std::string text = escapes ? "$'" : "'";
+  for (const char character : word) {
+    if (escapes && !is_plain(character)) {
+      text += fmt::format("\\x{:02x}", static_cast<uint8_t>(character));
+    } else {
+      text += character == '\'' ? R"('\'')" : std::string(1, character);
+    }
+  }
+  return text + '\'';
+}
+
+}  // namespace
+
+size_t CommandLine::find(const std::string& option) const {
+  const auto ends_search = [&](const std::string& word) {
+    return word == "--" || word == option || word.starts_with(option + '=');
+  };
+  return std::ranges::find_if(words_, ends_search) - words_.begin();
+}
+
+std::string CommandLine::value_of(const std::string& option) const {
+  const size_t at = find(option);
+  if (at == words_.size() || words_[at] == "--") return "";
+  if (words_[at] != option) return words_[at].substr(option.size() + 1);
+  return at + 1 < words_.size() ? words_[at + 1] : "";
+}
+
+CommandLine CommandLine::without(const std::string& option) const {
+  CommandLine result = *this;
+  if (value_of(option).empty()) return result;
+  const auto first = result.words_.begin() + static_cast<ptrdiff_t>(find(option));
+  result.words_.erase(first, first + (*first == option ? 2 : 1));
+  return result;
+}
+
+CommandLine CommandLine::with(const std::string& option, const std::string& value) const {
+  CommandLine result = without(option);
+  result.words_.insert(result.words_.begin() + static_cast<ptrdiff_t>(result.find(option)), {option, value});
+  return result;
+}
+
+CommandLine CommandLine::other(const std::vector<std::string>& arguments) const {
+  CommandLine result(arguments);
+  result.words_.insert(result.words_.begin(), words_.empty() ? "lockstep" : words_.front());
+  return result;
+}
+
+std::string CommandLine::quoted() const {
+  std::string text;
+  for (const std::string& word : words_) text += (text.empty() ? "" : " ") + shell_word(word);
+  return text;
+}
+
+std::string next_command(const CommandLine& command, const compare::Result& result) {
+  if (result.verdict() == compare::Verdict::pass) return "";
+  // A second run must not replace the results of this one.
+  const CommandLine again =
+      command.without("--json").without("--junit").without("--markdown").without("--report");
+  if (!result.mismatches.empty() && command.value_of("--report").empty())
+    return again.with("--report", "lockstep-report").quoted();
+  if (result.files) return "";
+
+  const std::string trace = result.trace.starts_with('-') ? "./" + result.trace : result.trace;
+  if (!result.engine_problem.empty())
+    return result.engine == "cpu" ? "" : again.without("--library").with("--engine", "cpu").quoted();
+  if (result.mismatches.empty() && result.unchecked.empty()) return command.other({"info", trace}).quoted();
+  const std::string step =
+      std::to_string((result.mismatches.empty() ? result.unchecked : result.mismatches).front().step);
+  if (result.mismatches.empty() || result.goldens != trace::Goldens::steps)
+    return command.other({"dump", trace, "--steps", step}).quoted();
+  if (result.mode == compare::Mode::chained) return again.with("--mode", "isolated").quoted();
+  return again.with("--steps", step).quoted();
+}
+
+}  // namespace lockstep::cli

@@ -1,0 +1,37 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "compare/result.h"
+
+namespace lockstep::cli {
+
+/// The words of a command, the program first. Options are spelt "--name value" or "--name=value".
+class CommandLine {
+ public:
+  CommandLine() = default;
+  explicit CommandLine(std::vector<std::string> words) : words_(std::move(words)) {}
+
+  /// Empty if the option is not there.
+  std::string value_of(const std::string& option) const;
+  /// For options that take a value.
+  CommandLine without(const std::string& option) const;
+  CommandLine with(const std::string& option, const std::string& value) const;
+  /// The same program with other arguments.
+  CommandLine other(const std::vector<std::string>& arguments) const;
+
+  /// For a shell.
+  std::string quoted() const;
+
+ private:
+  /// The index of the option, or else of the end of the options.
+  size_t find(const std::string& option) const;
+
+  std::vector<std::string> words_;
+};
+
+/// What to run after `command` gave `result`. Empty when there is nothing to suggest.
+std::string next_command(const CommandLine& command, const compare::Result& result);
+
+}  // namespace lockstep::cli

@@ -1,0 +1,225 @@
+#include "report/page.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cmath>
+#include <nlohmann/json.hpp>
+
+#include "base/names.h"
+#include "image/image_file.h"
+#include "report/tiles.h"
+#include "report/wording.h"
+
+namespace lockstep::report {
+namespace {
+
+using compare::Difference;
+using compare::Result;
+using compare::StepResult;
+using Json = nlohmann::ordered_json;
+
+constexpr uint64_t longest_unwrapped_row = 64;
+
+Sentences printable_lines(Sentences lines) {
+  for (std::string& line : lines) line = printable(line);
+  return lines;
+}
+
+std::vector<const StepResult*> findings_of(const Result& result) {
+  std::vector<const StepResult*> findings;
+  for (const auto* steps : {&result.mismatches, &result.unchecked, &result.tolerated}) {
+    for (const StepResult& step : *steps) findings.push_back(&step);
+  }
+  return findings;
+}
+
+/// What its evidence is shown as: bytes where it has no type. Nothing if there is nothing to show.
+std::optional<image::Layout> evidence_layout(const Difference& difference) {
+  if (!difference.evidence) return std::nullopt;
+  const uint64_t size = std::min(difference.evidence->golden.size(), difference.evidence->actual.size());
+  const image::Layout layout = difference.layout.value_or(image::Layout{.width = size});
+  return layout.bytes() != 0 && layout.bytes() <= size ? std::optional(layout) : std::nullopt;
+}
+
+/// A single long row is folded into a rectangle about twice as wide as high.
+image::Layout wrapped(image::Layout layout) {
+  if (layout.rows() != 1 || layout.width <= longest_unwrapped_row) return layout;
+  const uint64_t pixels = layout.width;
+  layout.width =
+      std::bit_ceil(static_cast<uint64_t>(std::sqrt(static_cast<double>(pixels)))) * (pixels < 4096 ? 2 : 1);
+  layout.height = ceil_div(pixels, layout.width);
+  layout.row_pitch = 0;
+  return layout;
+}
+
+class ViewWriter {
+ public:
+  explicit ViewWriter(Folder& folder) : folder_(folder) {}
+
+  /// Writes the tiles and files of a difference, and returns what the viewer must know of them.
+  Json write(const std::string& name, const Difference& difference, const compare::Evidence& evidence,
+             const image::Layout& layout) {
+    const image::Layout shown = wrapped(layout);
+    std::array<Bytes, 2> padded;
+    std::array<ByteView, 2> sides{ByteView(evidence.golden).first(layout.bytes()),
+                                  ByteView(evidence.actual).first(layout.bytes())};
+    for (size_t side = 0; side < 2 && shown.bytes() > layout.bytes(); ++side) {
+      padded.at(side).resize(shown.bytes());
+      std::ranges::copy(sides.at(side), padded.at(side).begin());
+      sides.at(side) = padded.at(side);
+    }
+    const Pyramid pyramid = write_tiles(folder_, name, shown, sides[0], sides[1], pool_);
+    std::array<Sentences, 2> files;
+    pool_.for_each(2, [&](size_t side) {
+      files.at(side) = write_files(name + (side == 0 ? "-golden" : "-actual"), layout, shown, sides.at(side));
+    });
+    files[0].insert(files[0].end(), files[1].begin(), files[1].end());
+
+    // The metrics know of masks and chosen channels, which the pyramid does not.
+    uint64_t worst = pyramid.worst_row * shown.width + pyramid.worst_x;
+    if (difference.metrics && !difference.metrics->worst.empty()) {
+      const compare::Position& at = difference.metrics->worst.front().at;
+      worst = (at.z * layout.height + at.y) * layout.width + at.x;
+    }
+    Json masks = Json::array();
+    for (const compare::Rectangle& mask : difference.masks) {
+      if (shown == layout) masks.push_back({mask.x, mask.y, mask.width, mask.height});
+    }
+    const bool floating = is_floating(layout.element);
+    const bool is_colour = layout.channels == 3 || layout.channels == 4;
+    const bool is_light = floating && is_colour && -pyramid.lowest <= pyramid.highest / 8;
+    const bool is_unit =
+        is_light || kind_of(layout.element) == image::ChannelKind::unorm || pyramid.lowest == pyramid.highest;
+    return {{"name", name},
+            {"format", format_name(layout) + (difference.inferred ? " (inferred)" : "")},
+            {"element", to_string(layout.element)},
+            {"channels", layout.channels},
+            {"pixel_bytes", layout.pixel_bytes()},
+            {"width", shown.width},
+            {"height", shown.height},
+            {"rows", shown.rows()},
+            {"pixels", layout.pixels()},
+            {"wrapped", shown != layout || (layout.rows() == 1 && !difference.pixel)},
+            {"offset", difference.offset},
+            {"size", pyramid.tile_size},
+            {"levels", pyramid.levels},
+            {"worst", {{"x", worst % shown.width}, {"y", worst / shown.width}}},
+            {"largest_error", pyramid.largest_error},
+            {"black", is_unit ? 0 : pyramid.lowest},
+            {"white", is_unit ? 1 : pyramid.highest},
+            {"linear_light", is_light},
+            {"judged", difference.channels},
+            {"masks", masks},
+            {"files", files[0]}};
+  }
+
+ private:
+  /// An EXR file of what is shown, and a .npy file wherever that is not exactly the data.
+  Sentences write_files(const std::string& stem, const image::Layout& layout, const image::Layout& shown,
+                        ByteView pixels) {
+    using enum image::FileFormat;
+    Sentences names;
+    bool exact = false;
+    if (can_hold(exr, shown)) {
+      const image::EncodedImage encoded = encode_image(exr, shown, pixels);
+      folder_.write(names.emplace_back(stem + ".exr"), encoded.bytes);
+      exact = encoded.loss.empty() && shown == layout;
+    }
+    if (!exact && can_hold(npy, layout))
+      folder_.write(names.emplace_back(stem + ".npy"),
+                    encode_image(npy, layout, pixels.first(layout.bytes())).bytes);
+    return names;
+  }
+
+  Folder& folder_;
+  ThreadPool pool_;
+};
+
+Json json_of(const compare::Grid& grid) {
+  Sentences rows;
+  for (const compare::Grid::Row& row : grid.rows)
+    rows.push_back(printable(row.is_kernel ? demangle(row.name) : '(' + row.name + ')'));
+  Json cells = Json::array();
+  for (const compare::GridCell& cell : grid.cells) {
+    const compare::WorstError& worst = cell.worst;
+    cells.push_back({cell.row, cell.frame, to_string(cell.status), cell.step, cell.steps, worst.max_abs,
+                     worst.max_abs_of_peak, worst.non_finite, describe_worst(worst)});
+  }
+  return {{"rows", rows}, {"frames_per_column", grid.frames_per_column}, {"cells", cells}};
+}
+
+Json json_of_findings(Folder& folder, const Result& result,
+                      const std::function<void(uint64_t, uint64_t)>& progress) {
+  const std::vector<const StepResult*> findings = findings_of(result);
+  uint64_t total = 0;
+  for (const StepResult* step : findings)
+    total += std::ranges::count_if(
+        step->differences, [](const Difference& difference) { return difference.evidence.has_value(); });
+  uint64_t done = 0;
+  ViewWriter views(folder);
+  Json list = Json::array();
+  for (const StepResult* step : findings) {
+    Json differences = Json::array();
+    for (const Difference& difference : step->differences) {
+      Json view;
+      if (const auto layout = evidence_layout(difference)) {
+        if (progress) progress(done++, total);
+        view = views.write(fmt::format("step-{}-{}", step->step, differences.size() + 1), difference,
+                           *difference.evidence, *layout);
+      }
+      differences.push_back({{"lines", printable_lines(describe_difference(difference))},
+                             {"tolerated", difference.tolerated},
+                             {"view", view}});
+    }
+    list.push_back({{"step", step->step},
+                    {"frame", step->frame},
+                    {"name", printable(name_of(result, *step))},
+                    {"title", printable(describe_step(result, *step))},
+                    {"status", to_string(step->status)},
+                    {"reason", printable(step->reason)},
+                    {"differences", differences}});
+  }
+  return list;
+}
+
+}  // namespace
+
+void write_page(Folder& folder, const Result& result, const Context& context,
+                const std::function<void(uint64_t, uint64_t)>& progress) {
+  Json fact_list = Json::array();
+  for (const Fact& fact : facts(result)) fact_list.push_back({fact.name, printable(fact.text)});
+  const Table table = table_of(result);
+  Json rows = Json::array();
+  for (const Table::Row& row : table.rows)
+    rows.push_back({{"cells", printable_lines(row.cells)}, {"verdict", to_string(row.verdict)}});
+  const Json data = {
+      {"verdict", to_string(result.verdict())},
+      {"headline", printable(headline(result))},
+      {"subject", printable(subject_of(result))},
+      {"shortfalls", printable_lines(result.shortfalls)},
+      {"notes", printable_lines(result.notes)},
+      {"facts", fact_list},
+      {"redacted", context.redacted},
+      {"next", context.next},
+      {"table", {{"headings", table.headings}, {"rows", rows}}},
+      {"grid", json_of(result.grid)},
+      {"finding_count", result.steps.mismatched + result.steps.unchecked + result.steps.tolerated},
+      {"findings", json_of_findings(folder, result, progress)}};
+  // '<' occurs only in strings. Escaped, it cannot end the script even if a tool moves that into the page.
+  std::string script = "const report = ";
+  for (const char character : data.dump(-1, ' ', true)) {
+    if (character == '<') {
+      script += "\\u003c";
+    } else {
+      script += character;
+    }
+  }
+  folder.write(page_data_name, as_bytes(script + ";\n"));
+  for (const PageSource& source : page_sources()) {
+    const std::string name(source.name);
+    folder.write(name == page_name ? name : "page/" + name, as_bytes(source.text));
+  }
+}
+
+}  // namespace lockstep::report

@@ -1,0 +1,71 @@
+#include "report/redact.h"
+
+#include <bit>
+#include <cmath>
+
+namespace lockstep::report {
+namespace {
+
+// Where one side is zero, an error is the other side's value, and its ulps are that value's bits.
+// So of any size only the power of two above it is kept.
+
+void blur(double& size) {
+  if (size > 0 && std::isfinite(size)) size = std::exp2(std::ceil(std::log2(size)));
+}
+
+void blur(uint64_t& steps) {
+  if (steps != 0) steps = steps > uint64_t{1} << 63 ? UINT64_MAX : std::bit_ceil(steps);
+}
+
+void redact(compare::WorstError& worst) {
+  blur(worst.max_abs);
+  blur(worst.max_abs_of_peak);
+  blur(worst.max_steps);
+  worst.psnr = std::floor(worst.psnr);
+}
+
+void redact(compare::Metrics& metrics) {
+  for (double* size : {&metrics.peak, &metrics.max_abs, &metrics.mean_abs, &metrics.max_rel,
+                       &metrics.mean_rel, &metrics.rmse})
+    blur(*size);
+  blur(metrics.max_steps);
+  metrics.psnr = std::floor(metrics.psnr);
+  metrics.worst.clear();
+  if (auto& flip = metrics.flip) flip = compare::Flip{.mean = flip->mean, .max = flip->max, .hdr = flip->hdr};
+}
+
+void redact(std::optional<compare::FileMetrics>& metrics) {
+  if (!metrics) return;
+  blur(metrics->max_abs);
+  metrics->psnr = std::floor(metrics->psnr);
+}
+
+void redact(compare::StepResult& step) {
+  // An engine's words may quote an instruction, or an address that was computed from data.
+  if (!step.reason.empty() && step.operation != "file") step.reason = "the reason is redacted";
+  for (compare::Difference& difference : step.differences) {
+    difference.golden.clear();
+    difference.actual.clear();
+    difference.evidence.reset();
+    if (difference.metrics) redact(*difference.metrics);
+    for (compare::Violation& violation : difference.violations)
+      violation.text = "limit '" + violation.limit + "'";
+  }
+}
+
+}  // namespace
+
+void redact(compare::Result& result) {
+  for (auto* steps : {&result.mismatches, &result.unchecked, &result.tolerated}) {
+    for (compare::StepResult& step : *steps) redact(step);
+  }
+  for (compare::KernelTally& kernel : result.kernels) redact(kernel.worst);
+  for (compare::GridCell& cell : result.grid.cells) redact(cell.worst);
+  if (auto& files = result.files) {
+    redact(files->metrics);
+    for (compare::FileComparison::Pair& pair : files->pairs) redact(pair.metrics);
+  }
+  result.notes.emplace_back("redacted: no contents or code, and errors are rounded up to a power of two");
+}
+
+}  // namespace lockstep::report

@@ -1,0 +1,67 @@
+#pragma once
+
+// The sentences that all reports for people share. They hold text from a trace as it is: each format
+// escapes them in its own way.
+
+#include "compare/result.h"
+
+namespace lockstep::report {
+
+using Sentences = std::vector<std::string>;
+
+struct Fact {
+  std::string name;
+  std::string text;
+};
+
+/// As in "1.5 MiB".
+std::string human_bytes(uint64_t bytes);
+/// As in "1 step" and "2 launches".
+std::string counted(uint64_t count, const std::string& noun);
+std::string joined(const std::vector<std::string>& words, const char* separator);
+
+/// The trace, or the golden file or folder.
+const std::string& subject_of(const compare::Result& result);
+
+/// As in "PASS".
+const char* verdict_word(compare::Verdict verdict);
+/// What follows that word.
+std::string headline(const compare::Result& result);
+
+std::string describe_device(const std::string& name, const std::string& architecture,
+                            const std::string& driver);
+/// As in "step 9 (frame 1), launch 1 of blur (native)".
+std::string describe_step(const compare::Result& result, const compare::StepResult& step);
+/// Its kernel, file or operation.
+std::string name_of(const compare::Result& result, const compare::StepResult& step);
+const std::string& name_of(const compare::FileComparison::Pair& pair);
+/// Empty if nothing differs.
+std::string describe_worst(const compare::WorstError& worst);
+/// Its name first, then indented lines.
+Sentences describe_difference(const compare::Difference& difference);
+/// Why it faulted or is unchecked, and how it differs.
+Sentences describe_finding(const compare::StepResult& step);
+
+/// The first mismatch, unchecked steps by reason, shortfalls and notes.
+Sentences details(const compare::Result& result);
+/// The counts of steps, the engine, and where the goldens came from.
+std::vector<Fact> facts(const compare::Result& result);
+
+/// A row for each kernel, or for each file of a folder. The first column is the name, the last is the
+/// worst error, and those between are short.
+struct Table {
+  struct Row {
+    Sentences cells;
+    compare::Verdict verdict = compare::Verdict::pass;
+  };
+
+  Sentences headings;
+  std::vector<Row> rows;
+
+  /// Drops rows, those that passed first, and returns how many.
+  size_t limit_to(size_t most_rows);
+};
+
+Table table_of(const compare::Result& result);
+
+}  // namespace lockstep::report
