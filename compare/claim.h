@@ -19,6 +19,12 @@ struct Subject {
   uint64_t size = 0;
   std::optional<image::Layout> layout;     ///< Of an array or a file. A buffer has none.
   std::vector<ParameterPointer> pointers;  ///< The launch's into this resource.
+  uint64_t step = 1;
+  std::optional<uint64_t> source_offset;  ///< Where a readback or a copy starts in its source.
+  Pixel origin;                           ///< Of a readback from an array.
+
+  /// Where what starts at `byte` ends at the latest: at the next of `pointers`, or else with the resource.
+  uint64_t bound_after(uint64_t byte) const;
 };
 
 /// Bytes that a rule judges.
@@ -32,6 +38,8 @@ struct Claim {
 
   uint64_t end() const { return offset + layout.bytes(); }
   bool overlaps(uint64_t start, uint64_t stop) const { return offset < stop && start < end(); }
+  /// Whether its bytes are thereby none of `later`'s business. Not so if they share out a layout's channels.
+  bool precedes(const Claim& later) const;
   /// Whether anything but identical bits can satisfy it.
   bool is_lenient() const { return rule->has_limit() || !rule->masks.empty() || !rule->channels.empty(); }
 };

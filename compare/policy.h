@@ -2,7 +2,6 @@
 
 // What counts as close enough. docs/policy.md is the reference; compare/judge.h applies a policy.
 
-#include <array>
 #include <filesystem>
 #include <set>
 
@@ -47,8 +46,10 @@ struct Rule {
   std::optional<uint32_t> parameter;
   std::optional<uint32_t> parameter_offset;
   uint32_t resource = 0;
-  std::string variable;  ///< A pattern.
+  std::string variable;                   ///< A pattern.
+  std::optional<uint64_t> source_offset;  ///< Of a readback or a copy.
   Range frames;
+  Range steps;
 
   // What the bytes are.
   std::optional<image::Layout> type;  ///< Its element and channels.
@@ -67,6 +68,7 @@ struct Rule {
   std::vector<OutlierLimit> outliers;
 
   bool has_limit() const { return !limits.empty() || !outliers.empty(); }
+  bool has_limit(std::string_view key) const;
   bool names_parameter() const { return parameter || parameter_offset; }
   bool names_resource() const { return names_parameter() || resource != 0 || !variable.empty(); }
   /// As in "rule 'f16 layers' (line 12)" or "the rule at line 12".

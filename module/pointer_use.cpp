@@ -1,6 +1,7 @@
 #include "module/pointer_use.h"
 
 #include "module/flow_analysis.h"
+#include "module/stored_types.h"
 
 namespace lockstep::module {
 namespace {
@@ -44,6 +45,11 @@ std::optional<KernelUse> PointerUse::kernel(const std::string& name) const {
   const ptx::Function* function = impl_->module.find_function(name);
   if (function == nullptr || !function->is_kernel || !function->defined) return std::nullopt;
   return flow::Analysis(impl_->module, *function, impl_->indirect_targets).run();
+}
+
+std::map<uint32_t, std::string> PointerUse::stored_types(const std::string& kernel) const {
+  const ptx::Function* function = impl_->module.find_function(kernel);
+  return function == nullptr ? std::map<uint32_t, std::string>() : module::stored_types(*function);
 }
 
 std::vector<FunctionSlot> PointerUse::function_slots() const {

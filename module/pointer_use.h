@@ -48,6 +48,8 @@ class PointerUse {
   /// Nothing when the module has no such kernel.
   std::optional<KernelUse> kernel(const std::string& name) const;
   std::vector<FunctionSlot> function_slots() const;
+  /// See module/stored_types.h.
+  std::map<uint32_t, std::string> stored_types(const std::string& kernel) const;
 
  private:
   struct Impl;

@@ -19,9 +19,6 @@ std::vector<compare::ParameterPointer> pointers_to(const compare::Difference& di
     pointers.push_back(
         {static_cast<uint32_t>(std::max<int64_t>(started - 1, 0)), reference.offset, reference.target});
   }
-  // The distance wraps for a pointer above the byte, which puts it last.
-  std::ranges::stable_sort(pointers, {},
-                           [&](const auto& pointer) { return difference.first_byte - pointer.target; });
   return pointers;
 }
 
@@ -32,19 +29,21 @@ bool starts_with_address(const compare::Difference& difference) {
 
 }  // namespace
 
-Executor::Executor(engine::Engine& engine, const trace::Reader& reader, const Plan& plan,
-                   const NativeFolder& natives)
+Executor::Executor(engine::Engine& engine, const trace::Reader& reader, const Options& options,
+                   const Plan& plan, const NativeFolder& natives)
     : engine_(engine),
       mode_(plan.mode),
       has_step_goldens_(reader.header().goldens != trace::Goldens::readbacks),
       facts_(reader, state_),
       placement_(engine, reader, state_, facts_, plan.regions),
       memory_(engine, reader, state_, placement_),
-      natives_(natives, engine) {}
+      natives_(natives, engine),
+      referee_(reader, state_, facts_, options, plan.mode) {}
 
 void Executor::pass(const trace::Event& event) {
   placement_.apply(event);
   memory_.note(event);
+  referee_.note(event);
   state_.apply(event);
 }
 
@@ -71,6 +70,7 @@ void Executor::execute(const trace::Event& event, compare::StepResult& result, c
     } else {
       fail<Unsupported>("{} is not modelled", result.operation);
     }
+    referee_.remember_before(step);
     state_.apply(event);
     taken_in = true;
     judge(step, std::move(run), result);
@@ -120,6 +120,7 @@ Executor::Run Executor::run_copy(const trace::Copy& copy, const Announce& announ
   announce({});
   engine_.copy(copy, host);
   if (copy.to.on_host()) run.readback = memory_.check_readback(copy, host);
+  if (run.readback) run.received = std::move(host);
   return run;
 }
 
@@ -164,8 +165,9 @@ std::string Executor::doubt_about_memory(const trace::Kernel& kernel, const modu
 }
 
 void Executor::judge(const trace::Step& step, Run run, compare::StepResult& result) {
+  TouchedPages touched;
   if (has_step_goldens_) {
-    result.differences = memory_.settle(step);
+    result.differences = memory_.settle(step, touched);
   } else {
     memory_.distrust(step);
   }
@@ -173,8 +175,8 @@ void Executor::judge(const trace::Step& step, Run run, compare::StepResult& resu
   if (const auto* launch = std::get_if<trace::Launch>(&step.operation)) {
     judge_launch(state_.kernel(launch->kernel), run, result);
   }
+  referee_.judge(step, std::move(touched), std::move(run.received), result);
   if (result.differences.empty()) {
-    result.status = compare::Status::matched;
     // Its effects are seen only at a later readback, which inherits the doubt.
     if (!has_step_goldens_ && inherited_doubt_.empty() && !run.doubt.empty()) {
       inherited_doubt_ = fmt::format("in step {}, {}", step.number, run.doubt);
@@ -182,8 +184,9 @@ void Executor::judge(const trace::Step& step, Run run, compare::StepResult& resu
     return;
   }
   const std::string& doubt = run.doubt.empty() ? inherited_doubt_ : run.doubt;
-  result.status = doubt.empty() ? compare::Status::differed : compare::Status::unchecked;
-  if (!doubt.empty()) result.reason = "it differs, but " + doubt;
+  if (doubt.empty()) return;
+  result.status = compare::Status::unchecked;
+  result.reason = "it differs, but " + doubt;
 }
 
 void Executor::judge_launch(const trace::Kernel& kernel, Run& run, compare::StepResult& result) {

@@ -4,13 +4,14 @@
 #include "replay/memory.h"
 #include "replay/native_folder.h"
 #include "replay/parameters.h"
+#include "replay/referee.h"
 
 namespace lockstep::replay {
 
 /// Follows a trace on an engine. Each event goes to exactly one of pass() and execute(), in order.
 class Executor {
  public:
-  Executor(engine::Engine& engine, const trace::Reader& reader, const Plan& plan,
+  Executor(engine::Engine& engine, const trace::Reader& reader, const Options& options, const Plan& plan,
            const NativeFolder& natives);
 
   const trace::State& state() const { return state_; }
@@ -31,6 +32,7 @@ class Executor {
     std::string doubt;
     std::vector<Reference> references;
     std::optional<compare::Difference> readback;
+    Bytes received;  ///< By the host, if that differs.
   };
 
   Run run_launch(const trace::Launch& launch, compare::StepResult& result, const Announce& announce);
@@ -51,6 +53,7 @@ class Executor {
   Placement placement_;
   Memory memory_;
   NativeKernels natives_;
+  Referee referee_;
   std::string inherited_doubt_;
 };
 

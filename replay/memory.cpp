@@ -197,7 +197,7 @@ void Memory::restore_golden() {
 }
 
 void Memory::compare_window(const trace::LiveResource& live, const Window& window,
-                            compare::Difference& difference, std::set<uint32_t>& differing) {
+                            compare::Difference& difference, TouchedPages::mapped_type& found) {
   const trace::Resource& resource = live.resource;
   const bool relocated = may_hold_moved_words(resource);
   const std::optional<compare::PixelGrid> grid = pixel_grid(resource, state_);
@@ -221,12 +221,16 @@ void Memory::compare_window(const trace::LiveResource& live, const Window& windo
     } else {
       add_differing_bytes(difference, grid, index * page_size, window.page(golden, index),
                           window.page(actual, index));
+      const ByteView page = window.page(actual, index);
+      if ((bytes_kept_ += page.size()) <= most_bytes_measured)
+        found[index].actual.assign(page.begin(), page.end());
     }
-    differing.insert(index);
+    found[index].differs = true;
   }
 }
 
-std::vector<compare::Difference> Memory::settle(const trace::Step& step) {
+std::vector<compare::Difference> Memory::settle(const trace::Step& step, TouchedPages& found) {
+  bytes_kept_ = 0;
   PageSets touched = take_engine_changes();
   for (const trace::PageChange& change : step.changes) touched[change.resource].insert(change.page);
   // Should the engine fail below, these pages must not pass for golden.
@@ -241,12 +245,11 @@ std::vector<compare::Difference> Memory::settle(const trace::Step& step) {
       if (actual_[id].page(page) != live.page(page)) unequal.insert(page);
     }
     compare::Difference difference{.resource = id};
-    std::set<uint32_t> differing;
     for (const Window& window : windows(live.resource, unequal, may_hold_moved_words(live.resource))) {
-      compare_window(live, window, difference, differing);
+      compare_window(live, window, difference, found[id]);
     }
     for (const uint32_t page : pages) {
-      if (!differing.contains(page)) drifted_[id].erase(page);
+      if (!found[id][page].differs) drifted_[id].erase(page);
     }
     if (drifted_[id].empty()) drifted_.erase(id);
     if (!difference.found()) continue;

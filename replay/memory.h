@@ -6,6 +6,16 @@
 
 namespace lockstep::replay {
 
+/// A page that a step changed, on the engine or in the golden.
+struct TouchedPage {
+  bool differs = false;
+  /// Of one that differs from a golden that the trace holds, with relocated pointers mapped back. Empty once
+  /// a step has kept `most_bytes_measured`.
+  Bytes actual;
+};
+using TouchedPages = std::map<trace::ResourceId, std::map<uint32_t, TouchedPage>>;
+constexpr uint64_t most_bytes_measured = uint64_t{1} << 30;
+
 /// Holds the contents of an engine's memory against golden state.
 ///
 /// Invariant: a page that is in neither `inputs_` nor `drifted_` holds what the state says, but for
@@ -26,7 +36,7 @@ class Memory {
   void restore_golden();
 
   /// After a step has run and the state has taken it in: how the pages that either changed now differ.
-  std::vector<compare::Difference> settle(const trace::Step& step);
+  std::vector<compare::Difference> settle(const trace::Step& step, TouchedPages& found);
 
   /// In place of settle(), for a step that is not held against its golden and may have run in part.
   void distrust(const trace::Step& step);
@@ -53,7 +63,7 @@ class Memory {
   PageSets take_engine_changes();
   void collect_unseen_changes();
   void compare_window(const trace::LiveResource& live, const Window& window, compare::Difference& difference,
-                      std::set<uint32_t>& differing);
+                      TouchedPages::mapped_type& found);
 
   engine::Engine& engine_;
   const trace::Reader& reader_;
@@ -65,6 +75,7 @@ class Memory {
   bool unseen_changes_ = false;  ///< The engine has changed pages that belong in `drifted_`.
   std::set<trace::ResourceId> guessed_;
   std::set<trace::ResourceId> confirmed_;
+  uint64_t bytes_kept_ = 0;  ///< In the TouchedPages of the step being settled.
   ThreadPool pool_;
 };
 

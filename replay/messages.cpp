@@ -6,10 +6,37 @@ namespace {
 // Both ends are the same program, so values travel as their bytes. One field list serves both ways.
 
 template <class Archive>
+void fields(Archive& archive, compare::Flip& value) {
+  archive(value.mean, value.max, value.hdr, value.first_exposure, value.last_exposure, value.exposures,
+          value.map);
+}
+
+template <class Archive>
+void fields(Archive& archive, compare::Metrics& value) {
+  archive(value.pixels, value.values, value.differing_pixels, value.differing_values, value.differing_padding,
+          value.peak, value.max_abs, value.mean_abs, value.max_rel, value.mean_rel, value.rmse, value.psnr,
+          value.max_steps, value.step_histogram, value.shares, value.non_finite, value.writes, value.box,
+          value.worst, value.ssim, value.flip);
+}
+
+template <class Archive>
+void fields(Archive& archive, compare::Violation& value) {
+  archive(value.limit, value.text);
+}
+
+template <class Archive>
+void fields(Archive& archive, compare::Evidence& value) {
+  archive(value.golden, value.actual);
+}
+
+template <class Archive>
 void fields(Archive& archive, compare::Difference& value) {
   archive(value.resource, value.label, value.readback, value.parameters, value.first_byte,
           value.differing_bytes, value.hashed_pages, value.pixel, value.differing_pixels, value.golden,
           value.actual);
+  archive(value.missed_bytes, value.extra_bytes, value.offset, value.layout, value.inferred, value.metrics,
+          value.channels, value.masks, value.rule, value.violations, value.tolerated, value.inherited,
+          value.evidence);
 }
 
 template <class Archive>
@@ -39,7 +66,15 @@ struct Archive {
       auto size = static_cast<uint32_t>(value.size());
       one(size);
       value.resize(size);
-      for (auto& item : value) one(item);
+      if constexpr (std::is_trivially_copyable_v<typename Value::value_type>) {
+        if (size != 0) transfer(reinterpret_cast<uint8_t*>(value.data()), size * sizeof value[0]);
+      } else {
+        for (auto& item : value) one(item);
+      }
+    } else if constexpr (requires { value.has_value(); }) {
+      bool present = value.has_value();
+      one(present);
+      if (present) one(value ? *value : value.emplace());
     } else {
       fields(*this, value);
     }

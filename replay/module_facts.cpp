@@ -33,4 +33,13 @@ const module::KernelUse* ModuleFacts::of_kernel(const trace::Kernel& kernel) {
   return entry->second ? &*entry->second : nullptr;
 }
 
+std::map<uint32_t, std::string> ModuleFacts::stored_types(const trace::Kernel& kernel) {
+  const auto [entry, is_new] = stored_types_.try_emplace(kernel.id);
+  if (is_new) {
+    if (const module::PointerUse* use = of_module(kernel.module))
+      entry->second = use->stored_types(kernel.name);
+  }
+  return entry->second;
+}
+
 }  // namespace lockstep::replay

@@ -17,12 +17,15 @@ class ModuleFacts {
   const module::PointerUse* of_module(trace::ModuleId id);
   /// Null when the kernel has none.
   const module::KernelUse* of_kernel(const trace::Kernel& kernel);
+  /// As module::stored_types(); empty when the kernel has no PTX.
+  std::map<uint32_t, std::string> stored_types(const trace::Kernel& kernel);
 
  private:
   const trace::Reader& reader_;
   const trace::State& state_;
   std::map<trace::ModuleId, std::unique_ptr<module::PointerUse>> modules_;
   std::map<trace::KernelId, std::optional<module::KernelUse>> kernels_;
+  std::map<trace::KernelId, std::map<uint32_t, std::string>> stored_types_;
 };
 
 /// The newest PTX in a module's image; empty if it has none, or cannot be unpacked.

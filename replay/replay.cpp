@@ -2,6 +2,7 @@
 
 #include "base/worker.h"
 #include "replay/scoreboard.h"
+#include "replay/subjects.h"
 #include "replay/worker_run.h"
 #include "trace/describe.h"
 
@@ -19,7 +20,8 @@ constexpr std::chrono::milliseconds least_limit_between_steps = 15min;
 /// Runs workers until every selected step has a result, starting another after a fault or a hang.
 class Supervisor {
  public:
-  Supervisor(const Job& job, compare::Result& result) : job_(job), result_(result), scoreboard_(result) {}
+  Supervisor(const Job& job, compare::Result& result)
+      : job_(job), result_(result), scoreboard_(result, job.options, job.plan.selected) {}
 
   void run() {
     while (scoreboard_.count() < job_.plan.selected && stop_reason_.empty()) run_worker();
@@ -161,6 +163,7 @@ compare::Result replay(const trace::Reader& reader, const Options& options) {
   Supervisor(job, result).run();
   note_recording(reader, plan, result);
   note_natives(options, natives, result);
+  note_policy(options.policy, rules_used(options.policy, reader), false, result);
   return result;
 }
 

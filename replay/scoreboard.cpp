@@ -11,12 +11,17 @@ using compare::Status;
 void Scoreboard::add(compare::StepResult step) {
   ++count_;
   last_step_ = step.step;
+  for (compare::Difference& difference : step.differences) {
+    if (difference.evidence && difference.evidence->size() > evidence_left_) difference.evidence.reset();
+    if (difference.evidence) evidence_left_ -= difference.evidence->size();
+  }
+  if (options_.progress) options_.progress(step, count_, total_);
   if (result_.goldens == trace::Goldens::readbacks) {
     if (!step.passed()) {
       release_waiting(Status::unchecked,
                       fmt::format("no readback vouches for it before step {} fails", step.step));
     } else if (step.operation == "readback") {
-      release_waiting(Status::matched, "");
+      release_waiting(step.status, "");
     } else {
       waiting_.push_back(std::move(step));
       return;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "compare/ledger.h"
+#include "replay/replay.h"
 
 namespace lockstep::replay {
 
@@ -10,7 +11,13 @@ namespace lockstep::replay {
 /// as checked only if that matches.
 class Scoreboard {
  public:
-  explicit Scoreboard(compare::Result& result) : result_(result), ledger_(result) {}
+  /// `total` steps will be added.
+  Scoreboard(compare::Result& result, const Options& options, uint64_t total)
+      : result_(result),
+        options_(options),
+        total_(total),
+        evidence_left_(options.evidence_budget),
+        ledger_(result) {}
 
   void add(compare::StepResult step);
   /// No later readback can vouch for the steps that wait.
@@ -24,6 +31,9 @@ class Scoreboard {
   void release_waiting(compare::Status status, const std::string& reason);
 
   compare::Result& result_;
+  const Options& options_;
+  uint64_t total_;
+  uint64_t evidence_left_;  ///< Each worker has the whole budget, so it is kept here too.
   compare::Ledger ledger_;
   std::vector<compare::StepResult> waiting_;
   uint64_t count_ = 0;

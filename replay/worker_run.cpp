@@ -23,7 +23,7 @@ bool must_execute(const Job& job, const trace::Step& step, bool selected) {
 }
 
 Message run_steps(const Job& job, engine::Engine& engine, uint64_t resume_after, const Send& send) {
-  Executor executor(engine, job.reader, job.plan, job.natives);
+  Executor executor(engine, job.reader, job.options, job.plan, job.natives);
   StepFilter filter(job.options.selection, job.reader.header().goldens);
   Message last{.kind = Kind::finished};
   job.reader.for_each_event([&](const trace::Event& event) {

@@ -1,0 +1,49 @@
+#pragma once
+
+#include <map>
+
+#include "trace/event.h"
+
+namespace lockstep::replay {
+
+/// Both sides of a run of whole pages of one resource, or of a readback.
+struct Span {
+  uint64_t start = 0;
+  Bytes golden;
+  Bytes actual;         ///< With relocated pointers mapped back.
+  Bytes golden_before;  ///< Empty for a readback.
+  Bytes actual_before;  ///< Empty if it is the same as `golden_before`.
+
+  uint64_t end() const { return start + golden.size(); }
+};
+
+/// The pages of a chained replay that differ from golden state within the policy. A difference is judged
+/// once, at the step that makes it; this tells such a difference from a new one when it shows again.
+///
+/// Invariant: a page here is what the engine holds, and what the golden state holds.
+class ToleratedDrift {
+ public:
+  struct Page {
+    Bytes golden;
+    Bytes actual;
+    uint64_t unit = 1;  ///< The size of the widest value that was tolerated; a power of two.
+  };
+
+  const Page* find(trace::ResourceId id, uint64_t page) const;
+  void keep(trace::ResourceId id, uint64_t index, Page page) { pages_[{id, index}] = std::move(page); }
+  void forget(trace::ResourceId id, uint64_t page) { pages_.erase({id, page}); }
+  /// Forgets what an event that the engine does not execute overwrites or destroys.
+  void note(const trace::Event& event);
+
+  /// Hides the drift in values that neither side changed, except in the byte ranges `spared`.
+  void hide_untouched(trace::ResourceId id, Span& span,
+                      const std::vector<std::pair<uint64_t, uint64_t>>& spared) const;
+  /// Hides what `copy` brought into `target` of the drift in its source, where it did so byte for byte.
+  /// Returns the widest unit of that drift; 0 if there was none.
+  uint64_t hide_copied(const trace::Copy& copy, Span& target) const;
+
+ private:
+  std::map<std::pair<trace::ResourceId, uint64_t>, Page> pages_;
+};
+
+}  // namespace lockstep::replay

@@ -1,0 +1,301 @@
+#include "replay/referee.h"
+
+#include <algorithm>
+
+#include "replay/subjects.h"
+
+namespace lockstep::replay {
+namespace {
+
+using compare::Claim;
+using compare::Difference;
+using trace::page_size;
+
+/// Whether a page that differs overlaps the bytes.
+bool differs_near(const TouchedPages::mapped_type& pages, uint64_t start, uint64_t end) {
+  for (auto page = pages.lower_bound(start / page_size); page != pages.end() && page->first * page_size < end;
+       ++page) {
+    if (page->second.differs) return start < end;
+  }
+  return false;
+}
+
+/// Ends a row of values that only count when changed where the changes end.
+void shorten(image::Layout& layout, uint64_t offset, uint64_t touched_end) {
+  if (layout.rows() == 1)
+    layout.width = std::min(layout.width, ceil_div(touched_end - offset, layout.pixel_bytes()));
+}
+
+/// The declared ranges in which either side changed anything. They are measured with all their drift.
+std::vector<std::pair<uint64_t, uint64_t>> changed_ranges(const std::vector<Claim>& claims,
+                                                          const Span& span) {
+  std::vector<std::pair<uint64_t, uint64_t>> ranges;
+  for (const Claim& claim : claims) {
+    if (!claim.declared || !claim.overlaps(span.start, span.end())) continue;
+    const uint64_t at = std::max(claim.offset, span.start) - span.start;
+    const uint64_t size = std::min(claim.end(), span.end()) - span.start - at;
+    if (std::memcmp(&span.golden[at], &span.golden_before[at], size) != 0 ||
+        std::memcmp(&span.actual[at], &span.actual_before[at], size) != 0) {
+      ranges.emplace_back(claim.offset, claim.end());
+    }
+  }
+  return ranges;
+}
+
+/// A texture over the whole of a pitched buffer.
+std::optional<compare::Guess> viewed_as(const compare::Subject& subject, const trace::State& state) {
+  for (const auto& [handle, object] : state.objects()) {
+    if (object.resource != subject.resource || !object.view) continue;
+    const trace::LinearView& view = *object.view;
+    if (view.offset != 0 || view.height <= 1 || view.pitch * view.height != subject.size) continue;
+    image::Layout layout = image::layout_of(view.format, view.width, view.height);
+    layout.row_pitch = view.pitch;
+    if (layout.width != 0 && layout.row_bytes() <= view.pitch) return compare::Guess{0, layout};
+  }
+  return std::nullopt;
+}
+
+}  // namespace
+
+Referee::Referee(const trace::Reader& reader, const trace::State& state, ModuleFacts& facts,
+                 const Options& options, compare::Mode mode)
+    : reader_(reader),
+      state_(state),
+      facts_(facts),
+      policy_(options.policy),
+      chained_(mode == compare::Mode::chained),
+      // A step's result must fit one message.
+      evidence_budget_(std::min(options.evidence_budget, uint64_t{1} << 31)) {}
+
+void Referee::remember_before(const trace::Step& step) {
+  before_.clear();
+  for (const trace::PageChange& change : step.changes) {
+    before_.try_emplace({change.resource, change.page}, state_.live(change.resource).page(change.page));
+  }
+}
+
+const Hash& Referee::page_before(trace::ResourceId id, uint32_t page) const {
+  const auto found = before_.find({id, page});
+  return found == before_.end() ? state_.live(id).page(page) : found->second;
+}
+
+void Referee::judge(const trace::Step& step, TouchedPages touched, Bytes received,
+                    compare::StepResult& result) {
+  problem_.clear();
+  std::map<std::pair<trace::ResourceId, bool>, Case> cases;  // By resource, and whether it is read back.
+  if (!policy_.rules.empty() || !result.differences.empty()) {
+    for (compare::Subject& subject : subjects_of(step, state_, reader_.header().goldens)) {
+      Case& matter = cases[{subject.resource, subject.operation == "readback"}];
+      matter.claims = claims_on(policy_, subject);
+      matter.subject = std::move(subject);
+      if (problem_.empty()) problem_ = first_problem(matter.claims);
+    }
+  }
+
+  std::vector<std::pair<trace::ResourceId, Case*>> tolerated;
+  for (Difference& found : std::exchange(result.differences, {})) {
+    const auto [entry, is_stray] = cases.try_emplace({found.resource, found.readback});
+    Case& matter = entry->second;
+    if (is_stray) matter.subject = subject_of(step, found.resource, state_);
+    const std::vector<compare::ParameterPointer> parameters = found.parameters;
+    Differences judged;
+    if (found.readback) {
+      Span span{.golden = reader_.read_blob(std::get<trace::Copy>(step.operation).host_data),
+                .actual = std::move(received)};
+      judged = judge_span(step, matter, span);
+    } else {
+      const trace::ResourceId id = found.resource;
+      judged = judge_resource(step, matter, std::move(found), touched.at(id));
+      if (chained_ && std::ranges::all_of(judged, &Difference::tolerated))
+        tolerated.emplace_back(id, &matter);
+    }
+    for (Difference& difference : judged) {
+      difference.parameters = parameters;
+      // The distance wraps for a pointer above the byte, which puts it last.
+      std::ranges::stable_sort(difference.parameters, {},
+                               [&](const auto& pointer) { return difference.first_byte - pointer.target; });
+      result.differences.push_back(std::move(difference));
+    }
+  }
+
+  for (const auto& [id, pages] : touched) {
+    for (const auto& [index, page] : pages) drift_.forget(id, index);
+  }
+  for (const auto& [id, matter] : tolerated) {
+    for (auto& [index, page] : touched.at(id)) {
+      if (!page.differs) continue;
+      Bytes golden(page.actual.size());
+      reader_.read_page(state_.live(id).page(index), golden);
+      drift_.keep(id, index, {std::move(golden), std::move(page.actual), matter->unit});
+    }
+  }
+  conclude(result, problem_);
+}
+
+Referee::Differences Referee::judge_resource(const trace::Step& step, Case& matter, Difference found,
+                                             Pages& pages) {
+  const trace::ResourceId id = found.resource;
+  const uint64_t size = matter.subject.size;
+  if (found.hashed_pages != 0)
+    return {leave_unmeasured(matter, std::move(found), pages, "the trace keeps only its hash")};
+
+  const uint64_t touched_end = std::min((pages.rbegin()->first + uint64_t{1}) * page_size, size);
+  uint64_t start = matter.subject.layout ? 0 : round_down(found.first_byte, page_size);
+  uint64_t end = matter.subject.layout ? size : touched_end;
+  const auto reach = [&](uint64_t offset, const image::Layout& layout) {
+    start = std::min(start, round_down(offset, page_size));
+    end = std::max(end, std::min(round_up(offset + layout.bytes(), page_size), size));
+  };
+  for (Claim& claim : matter.claims) {
+    if (!differs_near(pages, claim.offset, claim.end())) continue;
+    if (!claim.declared && !matter.subject.layout) shorten(claim.layout, claim.offset, touched_end);
+    reach(claim.offset, claim.layout);
+  }
+  if (!matter.subject.layout) matter.guess = guess_type(step, matter, pages);
+  if (matter.guess) {
+    shorten(matter.guess->layout, matter.guess->offset, touched_end);
+    reach(matter.guess->offset, matter.guess->layout);
+  }
+
+  const auto is_dropped = [](const auto& page) { return page.second.differs && page.second.actual.empty(); };
+  if (end - start > most_bytes_measured || std::ranges::any_of(pages, is_dropped)) {
+    return {leave_unmeasured(matter, std::move(found), pages, "it is too large to measure")};
+  }
+  std::optional<Span> span = load(id, start, end, pages);
+  if (!span) return {leave_unmeasured(matter, std::move(found), pages, "the trace keeps only its hash")};
+  if (!span->actual_before.empty()) drift_.hide_untouched(id, *span, changed_ranges(matter.claims, *span));
+  for (const auto& [index, page] : pages) {
+    if (const ToleratedDrift::Page* old = drift_.find(id, index))
+      matter.unit = std::max(matter.unit, old->unit);
+  }
+  return judge_span(step, matter, *span);
+}
+
+Referee::Differences Referee::judge_span(const trace::Step& step, Case& matter, Span& span) {
+  compare::JudgeOptions options{.start = span.start, .guess = matter.guess, .pool = &pool_};
+  const auto* copy = std::get_if<trace::Copy>(&step.operation);
+  if (chained_ && copy != nullptr && matter.subject.source_offset && matter.claims.empty()) {
+    const Bytes copied = span.actual;
+    const uint64_t unit = drift_.hide_copied(*copy, span);
+    if (unit != 0 && span.actual == span.golden) {
+      matter.unit = std::max(matter.unit, unit);
+      Differences inherited = compare::judge(
+          matter.subject, {}, {span.golden, copied, span.golden_before, span.actual_before}, options);
+      for (Difference& difference : inherited) {
+        difference.violations.clear();
+        difference.tolerated = difference.inherited = true;
+      }
+      return inherited;
+    }
+  }
+  options.evidence_budget = &evidence_budget_;
+  Differences judged =
+      compare::judge(matter.subject, matter.claims,
+                     {span.golden, span.actual, span.golden_before, span.actual_before}, options);
+  for (const Difference& difference : judged) {
+    if (!difference.layout) continue;
+    const image::Element element = difference.layout->element;
+    matter.unit =
+        std::max<uint64_t>(matter.unit, element == image::Element::unorm10 ? 4 : element_bytes(element));
+  }
+  return judged;
+}
+
+/// A page that differs is a mismatch unless a tolerance, this step's or an earlier one's, might cover it.
+Difference Referee::leave_unmeasured(const Case& matter, Difference found, const Pages& pages,
+                                     const char* why) {
+  for (const auto& entry : pages) {
+    const uint64_t start = entry.first * page_size;
+    const auto might_cover = [&](const Claim& claim) {
+      return !claim.problem.empty() || (claim.is_lenient() && claim.overlaps(start, start + page_size));
+    };
+    if (!entry.second.differs || std::ranges::any_of(matter.claims, might_cover) ||
+        drift_.find(found.resource, entry.first) != nullptr) {
+      continue;
+    }
+    found.violations.push_back({"identical", "it differs where no tolerance applies"});
+    return found;
+  }
+  if (problem_.empty()) problem_ = fmt::format("{} differs under a tolerance, but {}", found.label, why);
+  return found;
+}
+
+std::optional<compare::Guess> Referee::guess_type(const trace::Step& step, const Case& matter,
+                                                  const Pages& pages) {
+  if (std::optional<compare::Guess> view = viewed_as(matter.subject, state_)) return view;
+  const auto* launch = std::get_if<trace::Launch>(&step.operation);
+  if (launch == nullptr) return std::nullopt;
+  const std::map<uint32_t, std::string> types = facts_.stored_types(state_.kernel(launch->kernel));
+  std::optional<compare::Guess> guess;
+  for (const compare::ParameterPointer& pointer : matter.subject.pointers) {
+    const auto type = types.find(pointer.offset);
+    if (type == types.end()) continue;
+    const std::optional<image::Element> element = image::parse_element(type->second);
+    const uint64_t end = matter.subject.bound_after(pointer.target);
+    const auto is_claimed = [&](const Claim& claim) {
+      return claim.offset == pointer.target && claim.end() >= end;
+    };
+    if (!element || std::ranges::any_of(matter.claims, is_claimed) ||
+        !differs_in(matter.subject.resource, pages, pointer.target, end))
+      continue;
+    if (!guess || pointer.target < guess->offset) {
+      guess = {pointer.target,
+               {.element = *element, .width = (end - pointer.target) / element_bytes(*element)}};
+    }
+  }
+  return guess && guess->layout.width != 0 ? guess : std::nullopt;
+}
+
+/// Whether any of these bytes differs from its golden.
+bool Referee::differs_in(trace::ResourceId id, const Pages& pages, uint64_t start, uint64_t end) const {
+  for (auto page = pages.lower_bound(start / page_size); page != pages.end() && page->first * page_size < end;
+       ++page) {
+    const Bytes& actual = page->second.actual;
+    if (actual.empty()) continue;
+    Bytes golden(actual.size());
+    reader_.read_page(state_.live(id).page(page->first), golden);
+    const uint64_t base = page->first * page_size;
+    const uint64_t from = std::max(start, base) - base;
+    const uint64_t to = std::min<uint64_t>(end - base, actual.size());
+    if (from < to && std::memcmp(&actual[from], &golden[from], to - from) != 0) return true;
+  }
+  return false;
+}
+
+/// Nothing if the trace lacks a page. A page that neither side touched counts as golden, but for tolerated
+/// drift.
+std::optional<Span> Referee::load(trace::ResourceId id, uint64_t start, uint64_t end, const Pages& pages) {
+  const trace::LiveResource& live = state_.live(id);
+  const uint64_t first = start / page_size;
+  const uint64_t count = trace::page_count(end) - first;
+  bool has_drift = false;
+  for (uint64_t index = first; index < first + count; ++index) {
+    if (!reader_.has_page(live.page(index)) || !reader_.has_page(page_before(id, index))) return std::nullopt;
+    has_drift |= drift_.find(id, index) != nullptr;
+  }
+  const uint64_t size = end - start;
+  Span span{start, Bytes(size), Bytes(size), Bytes(size), Bytes(has_drift ? size : 0)};
+  pool_.for_each(count, [&](size_t nth) {
+    const uint64_t index = first + nth;
+    const auto part = [&](Bytes& bytes) {
+      return MutableByteView(bytes).subspan(nth * page_size, std::min(page_size, size - nth * page_size));
+    };
+    const auto put = [&](ByteView bytes, Bytes& into) { std::ranges::copy(bytes, part(into).begin()); };
+    reader_.read_page(live.page(index), part(span.golden));
+    if (page_before(id, index) == live.page(index)) {
+      put(part(span.golden), span.golden_before);
+    } else {
+      reader_.read_page(page_before(id, index), part(span.golden_before));
+    }
+    const ToleratedDrift::Page* old = drift_.find(id, index);
+    if (has_drift) put(old != nullptr ? ByteView(old->actual) : part(span.golden_before), span.actual_before);
+    if (const auto page = pages.find(index); page != pages.end()) {
+      put(page->second.differs ? ByteView(page->second.actual) : part(span.golden), span.actual);
+    } else {
+      put(old != nullptr ? ByteView(old->actual) : part(span.golden), span.actual);
+    }
+  });
+  return span;
+}
+
+}  // namespace lockstep::replay

@@ -1,0 +1,106 @@
+#include "replay/subjects.h"
+
+#include <algorithm>
+
+#include "trace/describe.h"
+
+namespace lockstep::replay {
+namespace {
+
+using Pointers = std::map<trace::ResourceId, std::vector<compare::ParameterPointer>>;
+
+/// Every word of the parameter block whose value is an address or a handle.
+Pointers pointers_of(const trace::Launch& launch, const trace::State& state) {
+  const std::vector<trace::Parameter>& parameters = state.kernel(launch.kernel).parameters;
+  Pointers pointers;
+  uint32_t index = 0;
+  for (uint32_t offset = 0; offset + sizeof(uint64_t) <= launch.parameters.size(); offset += 4) {
+    while (index + 1 < parameters.size() && parameters[index + 1].offset <= offset) ++index;
+    const auto word = load<uint64_t>(&launch.parameters[offset]);
+    if (const auto entry = state.objects().find(word); entry != state.objects().end()) {
+      const trace::Object& object = entry->second;
+      if (!state.resources().contains(object.resource)) continue;
+      pointers[object.resource].push_back({index, offset, object.view ? object.view->offset : 0});
+    } else if (const trace::Resource* resource = state.resource_at(word)) {
+      pointers[resource->id].push_back({index, offset, word - resource->address});
+    }
+  }
+  return pointers;
+}
+
+void narrow_to_readback(const trace::Copy& readback, compare::Subject& subject) {
+  subject.size = readback.extent.bytes();
+  if (!subject.layout) return;
+  image::Layout& layout = *subject.layout;
+  subject.origin = compare::PixelGrid{layout.pixel_bytes(), layout.row_bytes(), layout.height}.pixel_at(
+      readback.from.offset);
+  layout.width = readback.extent.width / layout.pixel_bytes();
+  layout.height = readback.extent.height;
+  layout.depth = readback.extent.depth;
+  if (layout.bytes() != subject.size) subject.layout.reset();
+}
+
+compare::Subject without_pointers(const trace::Step& step, trace::ResourceId id, const trace::State& state) {
+  const trace::Resource& resource = state.live(id).resource;
+  compare::Subject subject{.operation = trace::operation_name(step.operation),
+                           .frame = step.frame,
+                           .resource = id,
+                           .variable = resource.name,
+                           .label = describe(resource),
+                           .size = resource.size,
+                           .step = step.number};
+  if (resource.kind == trace::ResourceKind::array) {
+    const trace::ArrayShape& shape = resource.shape;
+    subject.layout = image::layout_of(shape.format, shape.width, shape.rows(), shape.slices());
+  }
+  if (const auto* launch = std::get_if<trace::Launch>(&step.operation))
+    subject.kernel = state.kernel(launch->kernel).name;
+  return subject;
+}
+
+}  // namespace
+
+compare::Subject subject_of(const trace::Step& step, trace::ResourceId id, const trace::State& state) {
+  compare::Subject subject = without_pointers(step, id, state);
+  if (const auto* launch = std::get_if<trace::Launch>(&step.operation))
+    subject.pointers = pointers_of(*launch, state)[id];
+  if (subject.operation == "readback")
+    subject.operation = "copy";  // Of the resource, not of what was received.
+  return subject;
+}
+
+std::vector<compare::Subject> subjects_of(const trace::Step& step, const trace::State& state,
+                                          trace::Goldens goldens) {
+  const bool is_readback = trace::is_readback(step.operation);
+  if (goldens == trace::Goldens::readbacks && !is_readback) return {};
+  std::vector<compare::Subject> subjects;
+  if (const auto* launch = std::get_if<trace::Launch>(&step.operation)) {
+    Pointers pointers = pointers_of(*launch, state);
+    for (const trace::PageChange& change : step.changes) pointers.try_emplace(change.resource);
+    for (auto& [id, into] : pointers)
+      subjects.emplace_back(without_pointers(step, id, state)).pointers = std::move(into);
+  } else if (const auto* copy = std::get_if<trace::Copy>(&step.operation); copy && !copy->from.on_host()) {
+    subjects.push_back(without_pointers(step, is_readback ? copy->from.resource : copy->to.resource, state));
+    subjects.back().source_offset = copy->from.offset;
+    if (is_readback) narrow_to_readback(*copy, subjects.back());
+  }
+  return subjects;
+}
+
+std::set<const compare::Rule*> rules_used(const compare::Policy& policy, const trace::Reader& reader) {
+  std::set<const compare::Rule*> used;
+  if (policy.rules.empty()) return used;
+  trace::State state;
+  reader.for_each_event([&](const trace::Event& event) {
+    state.apply(event);
+    if (const auto* step = std::get_if<trace::Step>(&event)) {
+      for (const compare::Subject& subject : subjects_of(*step, state, reader.header().goldens)) {
+        for (const compare::Claim& claim : claims_on(policy, subject)) used.insert(claim.rule);
+      }
+    }
+    return used.size() < policy.rules.size();
+  });
+  return used;
+}
+
+}  // namespace lockstep::replay

@@ -1,0 +1,22 @@
+#pragma once
+
+// What a policy's rules can match in a trace.
+
+#include "compare/claim.h"
+#include "trace/reader.h"
+#include "trace/state.h"
+
+namespace lockstep::replay {
+
+/// A resource that the step changed, whether or not it is open to rules.
+compare::Subject subject_of(const trace::Step& step, trace::ResourceId id, const trace::State& state);
+
+/// Those open to rules: what a launch's golden changes or its parameters name, a copy's target, a readback.
+/// A write anywhere else is stray, and no rule tolerates it.
+std::vector<compare::Subject> subjects_of(const trace::Step& step, const trace::State& state,
+                                          trace::Goldens goldens);
+
+/// The rules that have a claim anywhere in the trace, whichever steps are selected.
+std::set<const compare::Rule*> rules_used(const compare::Policy& policy, const trace::Reader& reader);
+
+}  // namespace lockstep::replay
