@@ -1,0 +1,213 @@
+"""`lockstep compare` on files that NumPy and this script write."""
+
+import io
+import math
+import struct
+import unittest
+import zlib
+from typing import Any
+
+from support import Case, skip
+
+try:
+    import numpy as np
+except ImportError:
+    skip("NumPy is not installed")
+
+COLOUR_TYPES = {1: 0, 2: 4, 3: 2, 4: 6}
+# The first column, first row, column step and row step of each pass.
+ADAM7 = [(0, 0, 8, 8), (4, 0, 8, 8), (0, 4, 4, 8), (2, 0, 4, 4), (0, 2, 2, 4), (1, 0, 2, 2), (0, 1, 1, 2)]
+
+
+def noise(dtype: str, *shape: int) -> Any:
+    return np.random.default_rng(1).integers(0, 65536 if dtype == "u2" else 100, shape).astype(dtype)
+
+
+def chunk(kind: bytes, data: bytes) -> bytes:
+    return struct.pack(">I", len(data)) + kind + data + struct.pack(">I", zlib.crc32(kind + data))
+
+
+def png(pixels: Any, extra: bytes = b"", interlaced: bool = False, **header: int) -> bytes:
+    """`header` overrides the width, height, depth or colour type that the pixels imply."""
+    height, width, channels = pixels.shape
+    fields = {
+        "width": width,
+        "height": height,
+        "depth": 8 * pixels.itemsize,
+        "colour": COLOUR_TYPES[channels],
+    }
+    pixels = pixels.astype(pixels.dtype.newbyteorder(">"))
+    passes = [pixels[y::dy, x::dx] for x, y, dx, dy in ADAM7] if interlaced else [pixels]
+    rows = b"".join(b"\0" + row.tobytes() for part in passes for row in part)
+    start = chunk(b"IHDR", struct.pack(">IIBBBBB", *(fields | header).values(), 0, 0, interlaced))
+    return b"\x89PNG\r\n\x1a\n" + start + extra + chunk(b"IDAT", zlib.compress(rows)) + chunk(b"IEND", b"")
+
+
+def npy(values: Any) -> bytes:
+    file = io.BytesIO()
+    np.save(file, values)
+    return file.getvalue()
+
+
+class Files(Case):
+    def arrays(self, verdict: str, golden: Any, actual: Any, *options: str) -> Any:
+        return self.compare(
+            verdict, self.write("g.npy", npy(golden)), self.write("a.npy", npy(actual)), *options
+        )
+
+    def png_holds(self, file: bytes, pixels: Any) -> None:
+        self.compare("pass", self.write("g.png", file), self.write("a.npy", npy(pixels)))
+
+    def test_figures(self) -> None:
+        golden = noise("f4", 20, 30, 3)
+        actual = golden.copy()
+        actual[3, 4] += 0.5
+        actual[5, 6, 1] -= 2
+        metrics = self.arrays("mismatch", golden, actual)["metrics"]
+        self.assertEqual((metrics["differing_pixels"], metrics["max_abs"]), (2, 2))
+        self.assertAlmostEqual(metrics["psnr"], 10 * math.log10(99**2 / (4.75 / golden.size)), places=4)
+        self.arrays("pass", golden, actual, self.policy("max_abs = 2"))
+        self.arrays("mismatch", golden, actual, self.policy("max_abs = 1.9"))
+
+    def test_identical_files_have_figures(self) -> None:
+        metrics = self.arrays("pass", noise("f2", 20, 30, 4), noise("f2", 20, 30, 4), "--flip", "--ssim")[
+            "metrics"
+        ]
+        self.assertEqual(
+            [metrics[key] for key in ("differing_pixels", "max_abs", "flip_mean", "ssim")], [0, 0, 0, 1]
+        )
+        self.assertIn("psnr", metrics)
+
+    def test_black_hdr_golden(self) -> None:
+        black = np.zeros((20, 30, 3), "f2")
+        metrics = self.arrays("mismatch", black, black + 0.25, "--flip")["metrics"]
+        self.assertTrue(0 < metrics["flip_mean"] <= 1 and math.isfinite(metrics["psnr"]), metrics)
+
+    def test_nan_against_a_number(self) -> None:
+        numbers, nans = np.array([1, 2], "f4"), np.array([1, np.nan], "f4")
+        self.arrays("mismatch", numbers, nans, self.policy("max_abs = 1e30"))
+        self.arrays("mismatch", nans, numbers, self.policy("max_abs = 1e30"))
+        self.arrays("pass", nans, nans)
+
+    def test_unlike_shapes(self) -> None:
+        for golden, actual in ((4, 6), (6, 4)), ((5, 6, 3), (5, 6, 4)), ((2, 3, 5, 6), (3, 2, 5, 6)):
+            result = self.arrays("mismatch", np.zeros(golden), np.zeros(actual), self.policy("max_abs = 1"))
+            self.assertIn("shapes differ", result["first_mismatch"]["reason"])
+        rgb = self.write("rgb.png", png(np.zeros((4, 4, 3), "u1")))
+        for cause, shape in ("channels differ", (4, 4, 4)), ("sizes differ", (4, 5, 3)):
+            other = self.write("other.png", png(np.zeros(shape, "u1")))
+            self.assertIn(cause, self.lockstep(1, "compare", rgb, other).stdout)
+
+    def test_every_dtype_order_and_endianness(self) -> None:
+        golden = noise("f8", 3, 5, 7, 2)
+        for dtype in "u1", "i1", "u2", ">i2", "u4", ">i4", "u8", "i8", ">f2", "f4", ">f8":
+            with self.subTest(dtype):
+                self.arrays("pass", golden, np.asfortranarray(golden.astype(dtype)))
+                self.arrays("mismatch", golden, (golden + 1).astype(dtype))
+        self.arrays("pass", np.array([True, False]), np.array([1, 0], "i4"))
+
+    def test_types_meet_only_where_that_is_exact(self) -> None:
+        self.arrays("mismatch", np.array([0.1], "f4"), np.array([0.1], "f2"))
+        self.arrays("mismatch", np.array([255], "u1"), np.array([-1], "i1"))
+        self.arrays("incomplete", np.array([2**53 + 1], "i8"), np.array([2**53], "f8"))
+        black = np.zeros((2, 2, 3), "u1")
+        self.compare(
+            "incomplete", self.write("g.png", png(black)), self.write("a.npy", npy(black.astype("f4")))
+        )
+
+    def test_png_codes_are_kept(self) -> None:
+        gamma = chunk(b"gAMA", struct.pack(">I", 20000))
+        for dtype in "u1", "u2":
+            for channels in COLOUR_TYPES:
+                pixels = noise(dtype, 9, 11, channels)
+                self.png_holds(png(pixels, gamma), pixels)
+                self.png_holds(png(pixels, interlaced=True), pixels)
+        self.png_holds(
+            png(np.array([[[0b10100000]]], "u1"), width=3, depth=1), np.array([[255, 0, 255]], "u1")
+        )
+        indices, palette = noise("u1", 9, 11, 1), noise("u1", 100, 4)
+        colours = chunk(b"PLTE", palette[:, :3].tobytes())
+        self.png_holds(png(indices, colours, colour=3), palette[indices[..., 0], :3])
+        self.png_holds(
+            png(indices, colours + chunk(b"tRNS", palette[:, 3].tobytes()), colour=3),
+            palette[indices[..., 0]],
+        )
+
+    def test_headerless_frames(self) -> None:
+        frame = noise("f2", 6, 8, 4)
+        golden, named = self.write("g.npy", npy(frame)), self.write("a.rgba16f", frame.tobytes())
+        self.compare("pass", golden, named, "--size", "8x6")
+        self.compare(
+            "pass", golden, self.write("a.raw", frame.tobytes()), "--size", "8x6", "--format", "rgba16f"
+        )
+        self.refused("needs a format and a size", "compare", golden, named)
+        self.refused("it has 384 bytes", "compare", golden, named, "--size", "8x5")
+        self.refused("not a size", "compare", golden, named, "--size", "8x")
+        self.refused("rgba17f", "compare", golden, named, "--size", "8x6", "--format", "rgba17f")
+
+    def test_bad_files(self) -> None:
+        pixels = noise("u1", 4, 4, 3)
+        sound = npy(pixels)
+        for name, contents, cause in (
+            ("a.npy", npy(np.zeros(2, "c8")), "<c8"),
+            ("a.npy", npy(np.array([None])), "|O"),
+            ("a.npy", npy(np.zeros(2, "i4,f4")), "records"),
+            ("a.npy", npy(np.zeros((0, 3))), "empty"),
+            ("a.npy", sound + b"x", "needs 48 bytes"),
+            ("a.npy", sound.replace(b"3), }" + b" " * 18, b"9" * 19 + b"), }"), "more values than can exist"),
+            ("a.png", png(pixels, width=900000, height=900000), "claims 900000x900000"),
+            ("a.png", png(pixels, height=3), "Too much image data"),
+            ("a.png", png(pixels, chunk(b"acTL", bytes(8))), "animated"),
+            ("a.png", png(pixels)[:-20], "cut off"),
+            ("a.exr", b"text", "does not start as"),
+            ("a.exr", b"", "empty"),
+        ):
+            with self.subTest(cause):
+                self.refused(cause, "compare", self.write(name, contents), name)
+        self.refused("No such file", "compare", self.write("g.npy", sound), "absent.npy")
+        self.refused("is a folder", "compare", ".", "g.npy")
+
+
+class Folders(Case):
+    def setUp(self) -> None:
+        super().setUp()
+        for number in 1, 2, 10:
+            self.write(f"g/frame-{number}.rgba16f", np.full(16, number, "f2").tobytes())
+            self.write(f"a/output-{number:03}.rgba16f", np.full(16, number, "f2").tobytes())
+
+    def test_frames_pair_by_number(self) -> None:
+        self.write("a/run-1.log", b"text")
+        result = self.compare("pass", "g", "a", "--size=2x2")
+        self.assertEqual((result["steps"]["checked"], result["metrics"]["differing_pixels"]), (3, 0))
+        self.assertIn("run-1.log", result["notes"][0])
+        self.write("a/output-010.rgba16f", np.full(16, 11, "f2").tobytes())
+        result = self.compare("mismatch", "g", "a", "--size=2x2", "--report=page")
+        self.assertEqual(result["first_mismatch"]["frame"], 10)
+        self.assertEqual((result["metrics"]["differing_pixels"], result["metrics"]["max_abs"]), (4, 1))
+        self.compare("pass", "g", "a", "--size=2x2", self.policy('frames = "10"\nmax_abs = 1'))
+        self.compare("mismatch", "g", "a", "--size=2x2", self.policy('frames = "2"\nmax_abs = 1'))
+
+    def test_missing_and_extra_frames(self) -> None:
+        (self.folder / "a/output-002.rgba16f").unlink()
+        self.assertIn(
+            "frame-2.rgba16f is missing", self.lockstep(1, "compare", "g", "a", "--size=2x2").stdout
+        )
+        self.assertIn("has no golden", self.lockstep(1, "compare", "a", "g", "--size=2x2").stdout)
+
+    def test_an_image_with_no_number_is_not_passed_over(self) -> None:
+        self.write("g/depth.npy", npy(np.zeros(3)))
+        self.compare("mismatch", "g", "a", "--size=2x2")
+        self.write("a/depth.npy", npy(np.zeros(3)))
+        self.compare("pass", "g", "a", "--size=2x2")
+
+    def test_ambiguity(self) -> None:
+        self.write("a/input-2.rgba16f", bytes(32))
+        self.refused("two files for frame 2", "compare", "g", "a", "--size=2x2")
+
+    def test_empty_folders(self) -> None:
+        (self.folder / "empty").mkdir()
+        self.compare("incomplete", "empty", "empty")
+        self.compare("mismatch", "g", "empty", "--size=2x2")
+
+
+unittest.main()
