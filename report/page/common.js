@@ -52,7 +52,12 @@ function oncePerFrame(draw) {
   };
 }
 
-const HEAT_STOPS = [[150, 50, 160], [225, 60, 90], [255, 140, 50], [255, 235, 130]];
+const HEAT_STOPS = [
+  [150, 50, 160],
+  [225, 60, 90],
+  [255, 140, 50],
+  [255, 235, 130],
+];
 
 /** Red, green and blue for an error from 0 (the least that is not none) to 1. */
 function heat(share) {

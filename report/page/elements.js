@@ -10,7 +10,7 @@ function floatTable(exponentBits, mantissaBits, infinities = true) {
     const [exponent, mantissa] = [(bits >> mantissaBits) & top, bits % unit];
     if (exponent === top && infinities) return mantissa === 0 ? sign * Infinity : NaN;
     if (exponent === top && mantissa === unit - 1) return NaN;
-    return sign * (exponent === 0 ? 2 * mantissa : unit + mantissa) / unit * 2 ** (exponent - bias);
+    return ((sign * (exponent === 0 ? 2 * mantissa : unit + mantissa)) / unit) * 2 ** (exponent - bias);
   });
 }
 

@@ -26,7 +26,8 @@ function showFinding(finding) {
   byId("finding-title").textContent = finding.title;
   byId("finding-reason").textContent = finding.reason && `${STATUS_WORDS[finding.status]}: ${finding.reason}`;
   const tabs = finding.differences.map((difference) =>
-    make("button", { onclick: (event) => showDifference(difference, event.target) }, difference.lines[0]));
+    make("button", { onclick: (event) => showDifference(difference, event.target) }, difference.lines[0]),
+  );
   byId("differences").replaceChildren(...tabs);
   byId("differences").hidden = tabs.length < 2;
   showDifference(finding.differences[0], tabs[0]);
@@ -35,13 +36,15 @@ function showFinding(finding) {
 
 function chooseCell(cell) {
   const finding = report.findings.find(({ step }) => step === cell.step);
-  showFinding(finding ?? {
-    step: cell.step,
-    status: cell.status,
-    title: describeCell(report.grid, cell).replaceAll("\n", " · "),
-    reason: `only the first findings are kept; see this one with --steps ${cell.step}`,
-    differences: [],
-  });
+  showFinding(
+    finding ?? {
+      step: cell.step,
+      status: cell.status,
+      title: describeCell(report.grid, cell).replaceAll("\n", " · "),
+      reason: `only the first findings are kept; see this one with --steps ${cell.step}`,
+      differences: [],
+    },
+  );
   if (finding) byId("findings").scrollTop = finding.button.offsetTop - byId("findings").offsetTop - 48;
 }
 
@@ -49,9 +52,13 @@ function fillHeader() {
   document.title = `${report.verdict.toUpperCase()}: ${report.subject}`;
   Object.assign(byId("verdict"), { className: report.verdict, textContent: report.verdict.toUpperCase() });
   byId("headline").textContent = report.headline;
-  byId("remarks").append(...report.shortfalls.map((text) => make("li", { className: "shortfall" }, text)),
-                         ...report.notes.map((text) => make("li", {}, `note: ${text}`)));
-  byId("facts").append(...report.facts.map(([name, text]) => make("div", {}, make("dt", {}, name), make("dd", {}, text))));
+  byId("remarks").append(
+    ...report.shortfalls.map((text) => make("li", { className: "shortfall" }, text)),
+    ...report.notes.map((text) => make("li", {}, `note: ${text}`)),
+  );
+  byId("facts").append(
+    ...report.facts.map(([name, text]) => make("div", {}, make("dt", {}, name), make("dd", {}, text))),
+  );
 }
 
 function fillFindings() {
@@ -59,8 +66,12 @@ function fillFindings() {
   byId("findings-section").hidden = !findings.length;
   byId("findings-count").textContent = findings.length < count ? `${findings.length} of ${count}` : count;
   for (const finding of findings) {
-    finding.button = make("button", { className: finding.status, onclick: () => showFinding(finding) },
-                          make("span", {}, finding.name), make("small", {}, `step ${finding.step}, frame ${finding.frame}`));
+    finding.button = make(
+      "button",
+      { className: finding.status, onclick: () => showFinding(finding) },
+      make("span", {}, finding.name),
+      make("small", {}, `step ${finding.step}, frame ${finding.frame}`),
+    );
     byId("findings").append(finding.button);
   }
   if (findings.length) showFinding(findings[0]);

@@ -5,16 +5,36 @@ const ROW_HEIGHT = 17;
 const AXIS_HEIGHT = 20;
 const GRID_DECADES = 6;
 const SEVERITY = ["matched", "tolerated", "unchecked", "differed", "faulted"];
-const STATUS_WORDS = { matched: "identical", tolerated: "within policy", unchecked: "unchecked",
-                       differed: "mismatch", faulted: "faulted" };
-const CELL_COLOURS = { matched: "#27493c", unchecked: "#8a93a3", faulted: "#ff2f2f", nonFinite: "#00ffff" };
+const STATUS_WORDS = {
+  matched: "identical",
+  tolerated: "within policy",
+  unchecked: "unchecked",
+  differed: "mismatch",
+  faulted: "faulted",
+};
+const CELL_COLOURS = {
+  matched: "#27493c",
+  unchecked: "#8a93a3",
+  faulted: "#ff2f2f",
+  unmeasured: "#e3a1b4",
+  nonFinite: "#00ffff",
+};
 const SERIES_COLOURS = ["#ff8c5a", "#6cb2ff", "#c792ea", "#4cc38a", "#f0d264"];
 
 const toleratedStyle = (share) => `hsl(212 70% ${32 + 36 * clamp(share, 0, 1)}%)`;
 
 function readCells(grid) {
-  return grid.cells.map(([row, frame, status, step, steps, error, ofPeak, nonFinite, worst]) =>
-    ({ row, frame, status, step, steps, error, ofPeak, nonFinite, worst }));
+  return grid.cells.map(([row, frame, status, step, steps, error, ofPeak, nonFinite, worst]) => ({
+    row,
+    frame,
+    status,
+    step,
+    steps,
+    error,
+    ofPeak,
+    nonFinite,
+    worst,
+  }));
 }
 
 const bySeverity = (one, other) =>
@@ -24,7 +44,8 @@ function cellColour(cell) {
   const share = 1 + Math.log10(cell.ofPeak) / GRID_DECADES;
   if (cell.status === "tolerated") return toleratedStyle(share);
   if (cell.status !== "differed") return CELL_COLOURS[cell.status];
-  return cell.nonFinite ? CELL_COLOURS.nonFinite : heatStyle(share);
+  if (cell.nonFinite) return CELL_COLOURS.nonFinite;
+  return cell.error ? heatStyle(share) : CELL_COLOURS.unmeasured;
 }
 
 function describeCell(grid, cell) {
@@ -90,14 +111,19 @@ class GridChart extends Chart {
     };
     const ramp = (style) => `linear-gradient(90deg, ${[0, 1 / 3, 2 / 3, 1].map(style)})`;
     const has = (status) => cells.some((cell) => cell.status === status);
-    byId("legend").append(...[
-      entry(CELL_COLOURS.matched, "identical"),
-      has("tolerated") && entry(ramp(toleratedStyle), "within policy", "ramp"),
-      has("differed") && entry(ramp(heatStyle), `mismatch, 1e-${GRID_DECADES} to 1 of peak`, "ramp"),
-      cells.some((cell) => cell.nonFinite) && entry(CELL_COLOURS.nonFinite, "NaN or infinite"),
-      has("faulted") && entry(CELL_COLOURS.faulted, "faulted"),
-      has("unchecked") && entry(CELL_COLOURS.unchecked, "unchecked"),
-    ].filter(Boolean));
+    const hasMismatch = (sized) =>
+      cells.some((cell) => cell.status === "differed" && !cell.nonFinite && cell.error > 0 === sized);
+    byId("legend").append(
+      ...[
+        entry(CELL_COLOURS.matched, "identical"),
+        has("tolerated") && entry(ramp(toleratedStyle), "within policy", "ramp"),
+        hasMismatch(true) && entry(ramp(heatStyle), `mismatch, 1e-${GRID_DECADES} to 1 of peak`, "ramp"),
+        hasMismatch(false) && entry(CELL_COLOURS.unmeasured, "mismatch of no measured size"),
+        cells.some((cell) => cell.nonFinite) && entry(CELL_COLOURS.nonFinite, "NaN or infinite"),
+        has("faulted") && entry(CELL_COLOURS.faulted, "faulted"),
+        has("unchecked") && entry(CELL_COLOURS.unchecked, "unchecked"),
+      ].filter(Boolean),
+    );
   }
 
   select(step) {
@@ -117,7 +143,10 @@ class GridChart extends Chart {
   }
 
   cellAt(x, y) {
-    const cells = y < AXIS_HEIGHT ? null : this.rows[Math.floor((y - AXIS_HEIGHT + this.scroller.scrollTop) / ROW_HEIGHT)];
+    const cells =
+      y < AXIS_HEIGHT
+        ? null
+        : this.rows[Math.floor((y - AXIS_HEIGHT + this.scroller.scrollTop) / ROW_HEIGHT)];
     return cells?.findLast((cell) => {
       const [left, width] = this.span(cell);
       return x >= left - 1 && x <= left + width + 1;
@@ -143,9 +172,16 @@ class GridChart extends Chart {
         context.fillRect(left, top + 1, wide, ROW_HEIGHT - 2);
         if (wide < 56 || cell.status === "matched") continue;
         // Words as well as colour, where there is room.
-        const small = cell.ofPeak < 1e-4 && !cell.nonFinite && ["differed", "tolerated"].includes(cell.status);
+        const small =
+          cell.ofPeak < 1e-4 &&
+          !cell.nonFinite &&
+          (cell.status === "tolerated" || (cell.status === "differed" && cell.error > 0));
         context.fillStyle = small ? "#fff" : "#000";
-        const words = cell.nonFinite ? "non-finite" : cell.error ? brief(cell.error) : STATUS_WORDS[cell.status];
+        const words = cell.nonFinite
+          ? "non-finite"
+          : cell.error
+            ? brief(cell.error)
+            : STATUS_WORDS[cell.status];
         context.fillText(words, left + wide / 2, top + ROW_HEIGHT / 2 + 1, wide);
       }
       const chosen = this.rows[row].find((cell) => cell.step === this.selected);
@@ -172,8 +208,11 @@ class GrowthChart extends Chart {
   constructor(grid, cells, onChoose) {
     super("plot", grid, cells, onChoose);
     this.axis = this.first === this.last ? "step" : "frame";
-    this.points = cells.filter((cell) => cell.error > 0 || cell.nonFinite).sort((one, other) => one.step - other.step);
-    if (this.axis === "step" && this.points.length) [this.first, this.last] = [this.points[0].step, this.points.at(-1).step];
+    this.points = cells
+      .filter((cell) => cell.error > 0 || cell.nonFinite)
+      .sort((one, other) => one.step - other.step);
+    if (this.axis === "step" && this.points.length)
+      [this.first, this.last] = [this.points[0].step, this.points.at(-1).step];
     this.series = new Map();
     for (const cell of this.points) {
       if (!this.series.has(cell.row)) this.series.set(cell.row, []);
@@ -188,8 +227,10 @@ class GrowthChart extends Chart {
   place(cell) {
     const { left, right, top, bottom } = this.box;
     const share = cell.nonFinite ? 1 : (Math.log10(cell.error) - this.low) / (this.high - this.low);
-    return [left + ((cell[this.axis] - this.first + 0.5) / (this.last - this.first + 1)) * (right - left),
-            bottom - share * (bottom - top)];
+    return [
+      left + ((cell[this.axis] - this.first + 0.5) / (this.last - this.first + 1)) * (right - left),
+      bottom - share * (bottom - top),
+    ];
   }
 
   cellAt(x, y) {
@@ -223,7 +264,11 @@ class GrowthChart extends Chart {
     const { context, width, height } = prepare(this.canvas);
     if (!this.points.length) {
       Object.assign(context, { fillStyle: theme("quiet"), textAlign: "center" });
-      context.fillText(this.anyDifference ? "No error has a size." : "Nothing differs.", width / 2, height / 2);
+      context.fillText(
+        this.anyDifference ? "No error has a size." : "Nothing differs.",
+        width / 2,
+        height / 2,
+      );
       return;
     }
     const named = Math.min(this.series.size, SERIES_COLOURS.length);
@@ -231,21 +276,31 @@ class GrowthChart extends Chart {
     this.box = { left: 46, right: width - 16, top: 8, bottom: height - 28 - 16 * Math.ceil(named / perLine) };
     this.drawAxes(context);
     context.textAlign = "left";
-    [...this.series].map(([row, cells], index) => ({ row, cells, index })).reverse().forEach(({ row, cells, index }) => {
-      const colour = SERIES_COLOURS[index] ?? "#59627380";
-      Object.assign(context, { strokeStyle: colour, fillStyle: colour, lineWidth: cells.length > 200 ? 1 : 1.5 });
-      if (index < named) {
-        context.fillText(elided(context, `● ${this.grid.rows[row]}`, 142), (index % perLine) * 150,
-                         this.box.bottom + 35 + 16 * Math.floor(index / perLine));
-      }
-      context.beginPath();
-      for (const cell of cells) context.lineTo(...this.place(cell));
-      context.stroke();
-      for (const cell of cells.filter((cell) => cell.nonFinite || cells.length <= 100)) {
-        const [x, y] = this.place(cell);
-        context.fillStyle = cell.nonFinite ? CELL_COLOURS.nonFinite : colour;
-        context.fillRect(x - 2.5, y - 2.5, 5, 5);
-      }
-    });
+    [...this.series]
+      .map(([row, cells], index) => ({ row, cells, index }))
+      .reverse()
+      .forEach(({ row, cells, index }) => {
+        const colour = SERIES_COLOURS[index] ?? "#6b7587";
+        Object.assign(context, {
+          strokeStyle: colour,
+          fillStyle: colour,
+          lineWidth: cells.length > 200 ? 1 : 1.5,
+        });
+        if (index < named) {
+          context.fillText(
+            elided(context, `● ${this.grid.rows[row]}`, 142),
+            (index % perLine) * 150,
+            this.box.bottom + 35 + 16 * Math.floor(index / perLine),
+          );
+        }
+        context.beginPath();
+        for (const cell of cells) context.lineTo(...this.place(cell));
+        context.stroke();
+        for (const cell of cells.filter((cell) => cell.nonFinite || cells.length <= 100)) {
+          const [x, y] = this.place(cell);
+          context.fillStyle = cell.nonFinite ? CELL_COLOURS.nonFinite : colour;
+          context.fillRect(x - 2.5, y - 2.5, 5, 5);
+        }
+      });
   }
 }

@@ -38,7 +38,7 @@ class Surface {
     this.view = view;
     this.onChange = onChange;
     this.element = elementOf(view);
-    this.tiles = new Map();  // In order of last use.
+    this.tiles = new Map(); // In order of last use.
     this.loading = 0;
     this.failed = false;
   }

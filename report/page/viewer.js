@@ -30,7 +30,9 @@ class Viewer {
     const together = view.channels > 1 ? [new Option(view.channels > 4 ? "All" : names.join(""), "")] : [];
     byId("channel").replaceChildren(...together, ...names.map((name, channel) => new Option(name, channel)));
     byId("exposure").value = 0;
-    byId("files").replaceChildren(...view.files.map((file) => make("a", { href: file, download: file }, file)));
+    byId("files").replaceChildren(
+      ...view.files.map((file) => make("a", { href: file, download: file }, file)),
+    );
     this.cursor = { ...view.worst };
     this.setMode(this.mode);
     this.fit();
@@ -117,7 +119,13 @@ class Viewer {
     let drag = null;
     canvas.onpointerdown = (event) => {
       canvas.setPointerCapture(event.pointerId);
-      drag = { x: event.clientX, y: event.clientY, centre: this.centre, divider: onDivider(event), moved: false };
+      drag = {
+        x: event.clientX,
+        y: event.clientY,
+        centre: this.centre,
+        divider: onDivider(event),
+        moved: false,
+      };
     };
     canvas.onpointerup = canvas.onpointercancel = () => {
       if (drag && !drag.moved && this.mode === "flip") this.setMode("flip");
@@ -130,7 +138,8 @@ class Viewer {
       } else if (drag) {
         const [right, down] = [event.clientX - drag.x, event.clientY - drag.y];
         drag.moved ||= Math.hypot(right, down) > 3;
-        if (drag.moved) this.moveTo({ x: drag.centre.x - right / this.zoom, y: drag.centre.y - down / this.zoom });
+        if (drag.moved)
+          this.moveTo({ x: drag.centre.x - right / this.zoom, y: drag.centre.y - down / this.zoom });
       } else {
         const point = this.pointAt(event);
         const [x, y] = [Math.floor(point.x), Math.floor(point.y)];
@@ -146,15 +155,25 @@ class Viewer {
   }
 
   listenToKeys() {
-    const buttons = { "+": "#zoom-in", "=": "#zoom-in", "-": "#zoom-out", 0: "#fit", w: "#worst",
-                      1: "[data-mode=side]", 2: "[data-mode=flip]", f: "[data-mode=flip]",
-                      3: "[data-mode=wipe]", 4: "[data-mode=heat]" };
+    const buttons = {
+      "+": "#zoom-in",
+      "=": "#zoom-in",
+      "-": "#zoom-out",
+      0: "#fit",
+      w: "#worst",
+      1: "[data-mode=side]",
+      2: "[data-mode=flip]",
+      f: "[data-mode=flip]",
+      3: "[data-mode=wipe]",
+      4: "[data-mode=heat]",
+    };
     const arrows = { ArrowLeft: [-1, 0], ArrowRight: [1, 0], ArrowUp: [0, -1], ArrowDown: [0, 1] };
     document.onkeydown = (event) => {
-      if (!this.surface || event.ctrlKey || event.metaKey || event.altKey || event.target.matches("select")) return;
+      if (!this.surface || event.ctrlKey || event.metaKey || event.altKey || event.target.matches("select"))
+        return;
       const [button, arrow] = [buttons[event.key.toLowerCase()], arrows[event.key]];
       if (button) document.querySelector(button).click();
-      if (arrow && (event.target === this.canvas || this.canvas.matches(":hover"))) {
+      if (arrow && !event.target.matches("input") && this.canvas.matches(":focus, :hover")) {
         event.preventDefault();
         this.goTo({ x: this.cursor.x + arrow[0], y: this.cursor.y + arrow[1] }, this.zoom);
       }
@@ -188,7 +207,10 @@ class Viewer {
   /** Draws a pane that starts at `left`, between the columns `from` and `to` of the canvas. */
   drawPane(context, height, look, side, left, from, to) {
     const { zoom, view } = this;
-    const origin = { x: left + this.paneWidth() / 2 - this.centre.x * zoom, y: height / 2 - this.centre.y * zoom };
+    const origin = {
+      x: left + this.paneWidth() / 2 - this.centre.x * zoom,
+      y: height / 2 - this.centre.y * zoom,
+    };
     const clip = (...box) => {
       context.save();
       context.beginPath();
@@ -206,15 +228,27 @@ class Viewer {
       const scale = zoom * 2 ** drawn;
       const indices = (start, low, high, pixels) => [
         Math.max(0, Math.floor((low - start) / (view.size * scale))),
-        Math.min(Math.ceil(pixels / (view.size * 2 ** drawn)), Math.ceil((high - start) / (view.size * scale))),
+        Math.min(
+          Math.ceil(pixels / (view.size * 2 ** drawn)),
+          Math.ceil((high - start) / (view.size * scale)),
+        ),
       ];
-      const [columns, rows] = [indices(origin.x, from, to, view.width), indices(origin.y, 0, height, view.rows)];
+      const [columns, rows] = [
+        indices(origin.x, from, to, view.width),
+        indices(origin.y, 0, height, view.rows),
+      ];
       for (let row = rows[0]; row < rows[1]; ++row) {
         for (let column = columns[0]; column < columns[1]; ++column) {
           const tile = this.surface.tile(drawn, column, row, fetch);
           if (!tile) continue;
           const [x, y] = [origin.x + column * view.size * scale, origin.y + row * view.size * scale];
-          context.drawImage(this.surface.picture(tile, side, look), x, y, tile.width * scale, tile.height * scale);
+          context.drawImage(
+            this.surface.picture(tile, side, look),
+            x,
+            y,
+            tile.width * scale,
+            tile.height * scale,
+          );
         }
       }
     };
@@ -224,8 +258,12 @@ class Viewer {
     context.fillStyle = "#4a5568e0";
     for (const [x, y, width, high] of side === "heat" ? view.masks : []) {
       for (let top = 0; top < view.rows; top += view.height) {
-        context.fillRect(origin.x + x * zoom, origin.y + (top + y) * zoom, Math.min(width, view.width) * zoom,
-                         clamp(view.height - y, 0, high) * zoom);
+        context.fillRect(
+          origin.x + x * zoom,
+          origin.y + (top + y) * zoom,
+          Math.min(width, view.width) * zoom,
+          clamp(view.height - y, 0, high) * zoom,
+        );
       }
     }
     if (zoom >= 12) {
@@ -237,7 +275,10 @@ class Viewer {
 
     const size = Math.max(zoom, 9);
     const corner = (axis) => origin[axis] + (this.cursor[axis] + 0.5) * zoom - size / 2;
-    for (const [colour, lineWidth] of [["#000", 3], ["#fff", 1]]) {
+    for (const [colour, lineWidth] of [
+      ["#000", 3],
+      ["#fff", 1],
+    ]) {
       Object.assign(context, { strokeStyle: colour, lineWidth });
       context.strokeRect(corner("x"), corner("y"), size, size);
     }
@@ -262,10 +303,14 @@ class Viewer {
     const index = y * view.width + x;
     const pixel = index < view.pixels ? this.surface.pixel(x, y) : [];
     const slice = view.rows > view.height ? `, ${Math.floor(y / view.height)}` : "";
-    const place = view.wrapped ? `element ${index}, byte ${view.offset + index * view.pixel_bytes}`
-                               : `pixel (${x}, ${y % view.height}${slice})`;
-    byId("position").textContent = this.surface.failed ? "Some pixels did not load: is the folder page/ whole?"
-                                 : index < view.pixels ? place : "past the end";
+    const place = view.wrapped
+      ? `element ${index}, byte ${view.offset + index * view.pixel_bytes}`
+      : `pixel (${x}, ${y % view.height}${slice})`;
+    byId("position").textContent = this.surface.failed
+      ? "Some pixels did not load: is the folder page/ whole?"
+      : index < view.pixels
+        ? place
+        : "past the end";
     let rows = (pixel ?? []).map((sides, channel) => ({ ...sides, channel }));
     const differs = (row) => row.golden.bits !== row.actual.bits;
     if (rows.length > MOST_READOUT_ROWS) {
@@ -273,11 +318,16 @@ class Viewer {
       rows = (rows.some(chosen) ? rows.filter(chosen) : rows).slice(0, MOST_READOUT_ROWS);
     }
     const cells = ({ golden, actual, channel }) => [
-      this.channelName(channel), golden.text, golden.bits, actual.text, actual.bits,
+      this.channelName(channel),
+      golden.text,
+      golden.bits,
+      actual.text,
+      actual.bits,
       golden.bits === actual.bits ? "" : brief(Number(actual.value - golden.value)),
     ];
     byId("readout").replaceChildren(
       tableRow("th", ["channel", "golden", "bits", "actual", "bits", "actual − golden"]),
-      ...rows.map((row) => tableRow("td", cells(row), differs(row) ? "mismatch" : "")));
+      ...rows.map((row) => tableRow("td", cells(row), differs(row) ? "mismatch" : "")),
+    );
   }
 }
