@@ -279,7 +279,7 @@ std::vector<Rule> read_rules(const toml::table& root) {
   const Value table{&root, "policy"};
   table.expect_table({"rule", "schema"}, "");
   if (const Value value = table["schema"]; value && value.node->value_exact<int64_t>() != 1)
-    value.must("be 1, the only one that this version reads");
+    value.must("be the number 1, the only one that this version reads");
   if (table["rule"] && !table["rule"].node->is_array()) table["rule"].must("be written [[rule]]");
   std::vector<Rule> rules;
   for (const Value& item : table["rule"].items()) rules.push_back(read_rule(item));

@@ -11,7 +11,7 @@ struct Span {
   uint64_t start = 0;
   Bytes golden;
   Bytes actual;         ///< With relocated pointers mapped back.
-  Bytes golden_before;  ///< Empty for a readback.
+  Bytes golden_before;  ///< May be empty for a readback.
   Bytes actual_before;  ///< Empty if it is the same as `golden_before`.
 
   uint64_t end() const { return start + golden.size(); }

@@ -102,6 +102,8 @@ void Referee::judge(const trace::Step& step, TouchedPages touched, Bytes receive
     if (found.readback) {
       Span span{.golden = reader_.read_blob(std::get<trace::Copy>(step.operation).host_data),
                 .actual = std::move(received)};
+      // A buffer starts as zeros, and its unused rest must not dilute the figures.
+      if (!matter.subject.layout && !matter.claims.empty()) span.golden_before.resize(span.golden.size());
       judged = judge_span(step, matter, span);
     } else {
       const trace::ResourceId id = found.resource;
@@ -163,7 +165,6 @@ Referee::Differences Referee::judge_resource(const trace::Step& step, Case& matt
   }
   std::optional<Span> span = load(id, start, end, pages);
   if (!span) return {leave_unmeasured(matter, std::move(found), pages, "the trace keeps only its hash")};
-  if (!span->actual_before.empty()) drift_.hide_untouched(id, *span, changed_ranges(matter.claims, *span));
   for (const auto& [index, page] : pages) {
     if (const ToleratedDrift::Page* old = drift_.find(id, index))
       matter.unit = std::max(matter.unit, old->unit);
@@ -174,19 +175,23 @@ Referee::Differences Referee::judge_resource(const trace::Step& step, Case& matt
 Referee::Differences Referee::judge_span(const trace::Step& step, Case& matter, Span& span) {
   compare::JudgeOptions options{.start = span.start, .guess = matter.guess, .pool = &pool_};
   const auto* copy = std::get_if<trace::Copy>(&step.operation);
-  if (chained_ && copy != nullptr && matter.subject.source_offset && matter.claims.empty()) {
-    const Bytes copied = span.actual;
-    const uint64_t unit = drift_.hide_copied(*copy, span);
-    if (unit != 0 && span.actual == span.golden) {
-      matter.unit = std::max(matter.unit, unit);
-      Differences inherited = compare::judge(
-          matter.subject, {}, {span.golden, copied, span.golden_before, span.actual_before}, options);
-      for (Difference& difference : inherited) {
-        difference.violations.clear();
-        difference.tolerated = difference.inherited = true;
-      }
-      return inherited;
+  const bool may_inherit =
+      chained_ && copy != nullptr && matter.subject.source_offset && matter.claims.empty();
+  const Bytes copied = may_inherit ? span.actual : Bytes();
+  // This comes first, because it needs the target as the engine left it.
+  const uint64_t copied_unit = may_inherit ? drift_.hide_copied(*copy, span) : 0;
+  if (!span.actual_before.empty()) {
+    drift_.hide_untouched(matter.subject.resource, span, changed_ranges(matter.claims, span));
+  }
+  if (copied_unit != 0 && span.actual == span.golden) {
+    matter.unit = std::max(matter.unit, copied_unit);
+    Differences inherited = compare::judge(
+        matter.subject, {}, {span.golden, copied, span.golden_before, span.actual_before}, options);
+    for (Difference& difference : inherited) {
+      difference.violations.clear();
+      difference.tolerated = difference.inherited = true;
     }
+    return inherited;
   }
   options.evidence_budget = &evidence_budget_;
   Differences judged =

@@ -1,0 +1,43 @@
+#include "base/error.h"
+#include "base/file.h"
+#include "base/names.h"
+#include "cli/commands.h"
+#include "replay/suggest.h"
+
+namespace lockstep::cli {
+
+int suggest_policy(const SuggestArguments& arguments) {
+  const std::filesystem::path output = arguments.output;
+  const auto require_room = [&] {
+    refuse_to_overwrite(arguments.trace, arguments.output);
+    if (!arguments.force && exists(symlink_status(output)))
+      fail("{} exists; --force replaces it", arguments.output);
+    if (!is_directory(absolute(output).parent_path())) fail("there is no folder for {}", arguments.output);
+  };
+  require_room();
+  const trace::Reader reader(arguments.trace);
+  if (!reader.damage().empty()) throw Error(reader.damage());
+  replay::Suggestion suggestion;
+  {
+    ProgressLine progress("step");
+    replay::Options options = arguments.options;
+    options.progress = [&](const compare::StepResult&, uint64_t done, uint64_t total) {
+      progress.update(done, total);
+    };
+    suggestion = replay::suggest_policy(reader, options);
+  }
+  require_room();  // The replays may have taken long.
+  write_file(output, as_bytes(suggestion.text));
+
+  const compare::Verdict verdict = suggestion.result.verdict();
+  std::string text =
+      fmt::format("Wrote {} {} to {}. The run {}\n", suggestion.rules,
+                  suggestion.rules == 1 ? "rule" : "rules", printable(arguments.output),
+                  verdict == compare::Verdict::pass ? "passes under it; read it before you rely on it."
+                                                    : "does not pass under it. Not accepted:");
+  for (const std::string& line : suggestion.refusals) text += "  " + printable(line) + "\n";
+  print(stdout, text);
+  return exit_code(verdict);
+}
+
+}  // namespace lockstep::cli
