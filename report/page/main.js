@@ -3,7 +3,7 @@
 
 const viewer = new Viewer();
 const cells = readCells(report.grid);
-byId("overview").hidden = !cells.length;
+byId("overview").hidden = cells.length < 2;
 const gridChart = cells.length ? new GridChart(report.grid, cells, chooseCell) : null;
 if (cells.length) new GrowthChart(report.grid, cells, chooseCell);
 

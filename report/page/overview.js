@@ -139,7 +139,7 @@ class GridChart extends Chart {
   span(cell) {
     const width = this.frameWidth * this.grid.frames_per_column;
     const left = this.left + (cell.frame - this.first) * this.frameWidth;
-    return [left, width > 6 ? width - 2 : Math.max(width, cell.status === "matched" ? 1 : 3)];
+    return [left, width > 6 ? width - 2 : Math.max(width + 1, cell.status === "matched" ? 1 : 3)];
   }
 
   cellAt(x, y) {
