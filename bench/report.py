@@ -12,7 +12,7 @@ import numpy
 SOURCE = Path(__file__).resolve().parents[1]
 sys.path.insert(0, str(SOURCE / "tests/report"))
 
-import browser  # type: ignore[import-not-found]  # noqa: E402
+import browser  # type: ignore[import]  # noqa: E402
 
 # The median of 60 redraws, each after a move. Reading a pixel back makes the canvas finish its work.
 REDRAWS = """const [canvas, move] = [document.getElementById(arguments[0]), new Function(arguments[1])];
