@@ -5,9 +5,8 @@ import math
 import struct
 import unittest
 import zlib
-from typing import Any
 
-from support import Case, skip
+from support import Case, Json, skip
 
 try:
     import numpy as np
@@ -19,7 +18,7 @@ COLOUR_TYPES = {1: 0, 2: 4, 3: 2, 4: 6}
 ADAM7 = [(0, 0, 8, 8), (4, 0, 8, 8), (0, 4, 4, 8), (2, 0, 4, 4), (0, 2, 2, 4), (1, 0, 2, 2), (0, 1, 1, 2)]
 
 
-def noise(dtype: str, *shape: int) -> Any:
+def noise(dtype: str, *shape: int) -> np.ndarray:
     return np.random.default_rng(1).integers(0, 65536 if dtype == "u2" else 100, shape).astype(dtype)
 
 
@@ -27,7 +26,7 @@ def chunk(kind: bytes, data: bytes) -> bytes:
     return struct.pack(">I", len(data)) + kind + data + struct.pack(">I", zlib.crc32(kind + data))
 
 
-def png(pixels: Any, extra: bytes = b"", interlaced: bool = False, **header: int) -> bytes:
+def png(pixels: np.ndarray, extra: bytes = b"", interlaced: bool = False, **header: int) -> bytes:
     """`header` overrides the width, height, depth or colour type that the pixels imply."""
     height, width, channels = pixels.shape
     fields = {
@@ -43,19 +42,19 @@ def png(pixels: Any, extra: bytes = b"", interlaced: bool = False, **header: int
     return b"\x89PNG\r\n\x1a\n" + start + extra + chunk(b"IDAT", zlib.compress(rows)) + chunk(b"IEND", b"")
 
 
-def npy(values: Any) -> bytes:
+def npy(values: np.ndarray) -> bytes:
     file = io.BytesIO()
     np.save(file, values)
     return file.getvalue()
 
 
 class Files(Case):
-    def arrays(self, verdict: str, golden: Any, actual: Any, *options: str) -> Any:
+    def arrays(self, verdict: str, golden: np.ndarray, actual: np.ndarray, *options: str) -> Json:
         return self.compare(
             verdict, self.write("g.npy", npy(golden)), self.write("a.npy", npy(actual)), *options
         )
 
-    def png_holds(self, file: bytes, pixels: Any) -> None:
+    def png_holds(self, file: bytes, pixels: np.ndarray) -> None:
         self.compare("pass", self.write("g.png", file), self.write("a.npy", npy(pixels)))
 
     def test_figures(self) -> None:

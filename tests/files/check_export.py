@@ -3,9 +3,8 @@
 import json
 import unittest
 from pathlib import Path
-from typing import Any
 
-from support import BUILD, SOURCE, Case, skip
+from support import BUILD, SOURCE, Case, Json, skip
 
 try:
     import numpy as np
@@ -18,7 +17,7 @@ UPLOAD, DRAW, FEATURES, BLUR, PRESENT, READBACK = 3, 5, 11, 16, 17, 18
 
 
 class Export(Case):
-    def export(self, step: int, *options: str | Path, trace: str | Path = TRACE, code: int = 0) -> Any:
+    def export(self, step: int, *options: str | Path, trace: str | Path = TRACE, code: int = 0) -> Json:
         self.lockstep(code, "export", trace, "--step", str(step), "-o", "out", *options)
         return json.loads(self.read(step, "manifest.json"))
 

@@ -11,6 +11,7 @@ from typing import Any, NoReturn
 
 BUILD = Path(os.environ["LOCKSTEP_BUILD_DIR"])
 SOURCE = Path(__file__).resolve().parents[2]
+Json = dict[str, Any]
 EXIT_CODES = {"pass": 0, "mismatch": 1, "incomplete": 3}
 
 
@@ -41,7 +42,7 @@ class Case(unittest.TestCase):
         self.assertEqual(done.returncode, code, done.stdout + done.stderr)
         return done
 
-    def compare(self, verdict: str, *arguments: str | Path) -> Any:
+    def compare(self, verdict: str, *arguments: str | Path) -> Json:
         result = json.loads(self.lockstep(EXIT_CODES[verdict], "compare", *arguments, "--json", "-").stdout)
         self.assertEqual((result["schema"], result["verdict"]), (1, verdict))
         return result

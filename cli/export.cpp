@@ -1,0 +1,101 @@
+#include <nlohmann/json.hpp>
+
+#include "base/names.h"
+#include "cli/commands.h"
+#include "trace/describe.h"
+
+namespace lockstep::cli {
+namespace {
+
+using Json = nlohmann::ordered_json;
+
+Json to_json(const trace::Dim3& size) {
+  return {size.x, size.y, size.z};
+}
+
+Json to_json(const replay::ExportedFile& file) {
+  Json json{{"file", file.name},
+            {"role", file.golden ? "golden" : "input"},
+            {"source", file.source},
+            {"resource", file.resource == 0 ? Json() : Json(file.resource)},
+            {"parameters", Json::array()},
+            {"offset", file.offset},
+            {"bytes", file.bytes},
+            {"layout", nullptr},
+            {"format", to_string(file.format)},
+            {"stored_as", to_string(file.stored_as)},
+            {"loss", file.loss.empty() ? Json() : Json(file.loss)}};
+  for (const compare::ParameterPointer& pointer : file.parameters) {
+    json["parameters"].push_back(
+        {{"index", pointer.index}, {"offset", pointer.offset}, {"target", pointer.target}});
+  }
+  if (const std::optional<image::Layout>& layout = file.layout) {
+    json["layout"] = {{"element", to_string(layout->element)},
+                      {"channels", layout->channels},
+                      {"width", layout->width},
+                      {"height", layout->height},
+                      {"depth", layout->depth}};
+  }
+  return json;
+}
+
+std::string manifest(const trace::Reader& reader, const replay::Export& result) {
+  Json json{{"schema", 1},
+            {"trace", reader.file().path().string()},
+            {"recorded_on", reader.device().name},
+            {"step", result.step.number},
+            {"frame", result.step.frame},
+            {"operation", trace::operation_name(result.step.operation)},
+            {"launch", nullptr},
+            {"files", Json::array()},
+            {"missing", result.missing},
+            {"notes", result.notes}};
+  if (const auto* launch = std::get_if<trace::Launch>(&result.step.operation);
+      launch != nullptr && result.kernel) {
+    json["launch"] = {{"kernel", result.kernel->name},
+                      {"grid", to_json(launch->grid)},
+                      {"block", to_json(launch->block)},
+                      {"shared_bytes", launch->shared_bytes},
+                      {"parameters", Json::array()}};
+    for (const trace::Parameter& parameter : result.kernel->parameters) {
+      json["launch"]["parameters"].push_back({{"offset", parameter.offset}, {"size", parameter.size}});
+    }
+  }
+  for (const replay::ExportedFile& file : result.files) json["files"].push_back(to_json(file));
+  return json.dump(2, ' ', false, Json::error_handler_t::replace) + '\n';
+}
+
+void print_line(const std::string& text) {
+  print(stdout, printable(text) + '\n');
+}
+
+}  // namespace
+
+int export_step(const ExportArguments& arguments) {
+  replay::ExportOptions options = arguments.options;
+  if (!arguments.policy.empty()) options.policy = compare::load_policy(arguments.policy);
+  const trace::Reader reader(arguments.trace);
+  const replay::Export result = replay::export_step(reader, options);
+  const std::string manifest_name =
+      replay::write_export_file(reader, options, "manifest.json", as_bytes(manifest(reader, result)));
+
+  const trace::Step& step = result.step;
+  print_line(
+      fmt::format("Step {} (frame {}), {}, in {}:", step.number, step.frame,
+                  result.kernel ? demangle(result.kernel->name) : trace::operation_name(step.operation),
+                  options.folder.string()));
+  size_t width = 0;
+  for (const replay::ExportedFile& file : result.files) width = std::max(width, file.name.size());
+  for (const replay::ExportedFile& file : result.files) {
+    const std::string type = file.layout ? to_string(*file.layout) : "";
+    print_line(fmt::format("  {:{}}  {}{}{}", file.name, width, file.source,
+                           file.source.find(type) == std::string::npos ? " as " + type : "",
+                           file.loss.empty() ? "" : "; not lossless: " + file.loss));
+  }
+  print_line("  " + manifest_name);
+  for (const std::string& note : result.notes) print_line("note: " + note);
+  for (const std::string& missing : result.missing) say("not exported: " + missing);
+  return result.missing.empty() ? exit_pass : exit_incomplete;
+}
+
+}  // namespace lockstep::cli
