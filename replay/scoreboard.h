@@ -1,8 +1,7 @@
 #pragma once
 
-#include <map>
-
-#include "compare/result.h"
+#include "compare/ledger.h"
+#include "replay/replay.h"
 
 namespace lockstep::replay {
 
@@ -12,7 +11,13 @@ namespace lockstep::replay {
 /// as checked only if that matches.
 class Scoreboard {
  public:
-  explicit Scoreboard(compare::Result& result) : result_(result) {}
+  /// `total` steps will be added.
+  Scoreboard(compare::Result& result, const Options& options, uint64_t total)
+      : result_(result),
+        options_(options),
+        total_(total),
+        evidence_left_(options.evidence_budget),
+        ledger_(result) {}
 
   void add(compare::StepResult step);
   /// No later readback can vouch for the steps that wait.
@@ -24,10 +29,12 @@ class Scoreboard {
 
  private:
   void release_waiting(compare::Status status, const std::string& reason);
-  void tally(compare::StepResult step);
 
   compare::Result& result_;
-  std::map<std::string, size_t> kernel_rows_;
+  const Options& options_;
+  uint64_t total_;
+  uint64_t evidence_left_;  ///< Each worker has the whole budget, so it is kept here too.
+  compare::Ledger ledger_;
   std::vector<compare::StepResult> waiting_;
   uint64_t count_ = 0;
   uint64_t last_step_ = 0;
