@@ -4,8 +4,8 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <chrono>
 #include <cmath>
+#include <ctime>
 #include <fstream>
 #include <functional>
 #include <random>
@@ -20,6 +20,8 @@ using namespace lockstep;
 using compare::MetricOptions;
 using compare::VectorLevel;
 
+/// Slow rows run fewer times, and only with the best instructions.
+constexpr size_t quick_runs = 9;
 constexpr image::Layout frame{image::Element::f16, 4, 3840, 2160};
 
 /// Waves of colour with grain, and highlights some 5 stops above the median. Every colour value is off by up
@@ -31,28 +33,33 @@ Bytes render(double error) {
   const auto centred = [](std::minstd_rand& random) {
     return static_cast<double>(random() % 2001) / 1000 - 1;
   };
+  std::vector<double> waves(4 * frame.width + frame.height);
+  for (size_t i = 0; i < waves.size(); ++i) waves[i] = std::sin(static_cast<double>(i) / 350);
+  uint8_t* out = bytes.data();
   for (uint64_t y = 0; y < frame.height; ++y) {
     for (uint64_t x = 0; x < frame.width; ++x) {
-      const double u = static_cast<double>(x) / 400;
-      const double v = static_cast<double>(y) / 300;
-      const double light = 0.2 + 8 * std::pow(std::sin(u) * std::sin(v), 16);
-      for (uint32_t channel = 0; channel < 4; ++channel) {
-        const double colour =
-            light * (1 + 0.5 * std::sin(u * (channel + 2) + v)) * (1 + 0.02 * centred(grain));
-        const double value = channel == 3 ? 1 : colour * (1 + error * centred(noise));
-        store(&bytes[frame.offset(x, y) + 2 * channel], image::to_half(value));
+      double highlight = waves[x] * waves[y];
+      for (int i = 0; i < 4; ++i) highlight *= highlight;
+      for (uint32_t channel = 0; channel < 4; ++channel, out += 2) {
+        if (channel == 3) {
+          store(out, image::to_half(1));
+          continue;
+        }
+        const double colour = (0.2 + 8 * highlight) * (1 + 0.5 * waves[x * (channel + 2) + y]);
+        store(out, image::to_half(colour * (1 + 0.02 * centred(grain)) * (1 + error * centred(noise))));
       }
     }
   }
   return bytes;
 }
 
+/// Of processor time, which other programs disturb less than the clock.
 double median_seconds(size_t runs, const std::function<void()>& work) {
   std::vector<double> times;
   while (times.size() < runs) {
-    const auto start = std::chrono::steady_clock::now();
+    const std::clock_t start = std::clock();
     work();
-    times.push_back(std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count());
+    times.push_back(static_cast<double>(std::clock() - start) / CLOCKS_PER_SEC);
   }
   std::ranges::sort(times);
   return times[runs / 2];
@@ -62,7 +69,8 @@ double median_seconds(size_t runs, const std::function<void()>& work) {
 void print_row(std::string_view name, size_t runs, const std::function<void()>& work) {
   fmt::print("| {} |", name);
   for (const VectorLevel level : {VectorLevel::avx512, VectorLevel::avx2, VectorLevel::baseline}) {
-    if (level > compare::best_vector_level()) {
+    if (level > compare::best_vector_level() ||
+        (runs < quick_runs && level != compare::best_vector_level())) {
       fmt::print(" |");
       continue;
     }
@@ -97,11 +105,11 @@ int main(int argc, char** argv) {
 
   fmt::print("| one core | AVX-512 | AVX2 | baseline |\n|---|---|---|---|\n");
   [[maybe_unused]] volatile int order = 0;
-  print_row("`memcmp`, for scale", 15,
+  print_row("`memcmp`, for scale", quick_runs,
             [&] { order = std::memcmp(golden.data(), same.data(), golden.size()); });
-  row("equal", 15, {golden, same}, {});
-  row("differing", 15, {golden, actual}, {.thresholds = {{0.01}}});
-  row("differing; RGB, a mask, a share of peak, writes", 15, {golden, actual, before},
+  row("equal", quick_runs, {golden, same}, {});
+  row("differing", quick_runs, {golden, actual}, {.thresholds = {{0.01}}});
+  row("differing; RGB, a mask, a share of peak, writes", quick_runs, {golden, actual, before},
       {.channels = {0, 1, 2},
        .masks = {{100, 100, 400, 200}},
        .only_changed = true,

@@ -11,10 +11,27 @@ namespace {
 
 constexpr size_t block_values = 2048;
 
-size_t sum_flags(const uint8_t* flags, size_t count) {
-  uint16_t sum = 0;
-  for (size_t i = 0; i < count; ++i) sum += flags[i];
-  return sum;
+template <size_t Size>
+size_t count_over(const int8_t* bytes, size_t count, int8_t limit) {
+  using R = Register<int8_t, Size>;
+  constexpr uint64_t even_bytes = 0x00ff00ff00ff00ff;
+  size_t over = 0;
+  while (count >= Size) {
+    // A lane counts to 127 at most.
+    const size_t rounds = std::min<size_t>(count / Size, INT8_MAX);
+    typename R::Type lanes{};
+#pragma GCC unroll 4
+    for (size_t i = 0; i < rounds; ++i) lanes -= R::at(bytes + i * Size) > limit;
+    const auto words = reinterpret_cast<typename Register<uint64_t, Size>::Type>(lanes);
+    const auto pairs = (words & even_bytes) + (words >> 8 & even_bytes);
+    uint64_t quarters = 0;
+    for (size_t i = 0; i < Size / 8; ++i) quarters += pairs[i];
+    over += quarters * 0x0001000100010001 >> 48;
+    bytes += rounds * Size;
+    count -= rounds * Size;
+  }
+  for (size_t i = 0; i < count; ++i) over += bytes[i] > limit;
+  return over;
 }
 
 template <class Pixel>
@@ -35,18 +52,21 @@ template <class Word>
 Writes count_writes(const uint8_t* golden, const uint8_t* actual, const uint8_t* golden_before,
                     const uint8_t* actual_before, uint8_t* __restrict keep, size_t count,
                     uint8_t keep_unchanged) {
-  uint16_t by_golden = 0;
-  uint16_t by_actual = 0;
-  uint16_t by_both = 0;
+  using Count = std::conditional_t<sizeof(Word) == 1, uint16_t, Word>;
+  Count by_golden = 0;
+  Count by_actual = 0;
+  Count by_both = 0;
   for (size_t i = 0; i < count; ++i) {
     const size_t at = i * sizeof(Word);
-    const uint8_t golden_changed = keep[i] & (load<Word>(golden + at) != load<Word>(golden_before + at));
-    const uint8_t actual_changed = keep[i] & (load<Word>(actual + at) != load<Word>(actual_before + at));
-    const uint8_t differs = load<Word>(golden + at) != load<Word>(actual + at);
+    const auto changed = [kept = Word{keep[i]}](Word a, Word b) { return a != b ? kept : Word{0}; };
+    const Word expected = load<Word>(golden + at);
+    const Word found = load<Word>(actual + at);
+    const Word golden_changed = changed(expected, load<Word>(golden_before + at));
+    const Word actual_changed = changed(found, load<Word>(actual_before + at));
     by_golden += golden_changed;
     by_actual += actual_changed;
     by_both += golden_changed & actual_changed;
-    keep[i] &= golden_changed | actual_changed | differs | keep_unchanged;
+    keep[i] = golden_changed | actual_changed | changed(expected, found) | (Word{keep[i]} & keep_unchanged);
   }
   return {by_golden, by_actual, uint64_t{by_golden} - by_both, uint64_t{by_actual} - by_both};
 }
@@ -138,8 +158,9 @@ void BlockReader::select(const Run& run) {
   });
 }
 
-size_t count_flags(const uint8_t* flags, size_t count) {
-  return vectorized<sum_flags>(flags, count);
+size_t count_bytes_over(const uint8_t* bytes, size_t count, int8_t limit) {
+  return vectorized_by_size<count_over<16>, count_over<32>, count_over<64>>(
+      reinterpret_cast<const int8_t*>(bytes), count, limit);
 }
 
 size_t count_flagged_pixels(const uint8_t* flags, size_t pixels, size_t channels) {

@@ -72,8 +72,11 @@ class BlockReader {
   std::vector<uint16_t> unpacked_[4];
 };
 
-/// How many of the flags are 1. The rest are 0, and there are at most 65,535.
-size_t count_flags(const uint8_t* flags, size_t count);
+/// How many bytes are above `limit`. None is above 127.
+size_t count_bytes_over(const uint8_t* bytes, size_t count, int8_t limit);
+inline size_t count_flags(const uint8_t* flags, size_t count) {
+  return count_bytes_over(flags, count, 0);
+}
 /// How many pixels have a flag set.
 size_t count_flagged_pixels(const uint8_t* flags, size_t pixels, size_t channels);
 

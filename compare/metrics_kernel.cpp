@@ -1,5 +1,6 @@
 #include "compare/metrics_kernel.h"
 
+#include "compare/metrics_half.h"
 #include "compare/metrics_loops.h"
 #include "compare/metrics_vector.h"
 
@@ -34,16 +35,17 @@ class SizedKernel : public Kernel {
         packed_(layout.element == image::Element::unorm10),
         capacity_(
             round_up(std::min<uint64_t>(BlockReader::most_pixels(layout), layout.pixels()) * layout.channels,
-                     loops::sum_lanes)) {
+                     cache_line)) {
     for (const double threshold : thresholds) limits_.push_back(limit_in_units<Real>(threshold, unit));
   }
 
   const uint8_t* differing() const override { return differing_.data(); }
-  double error(size_t value) const override { return static_cast<double>(absolute_[value]) / unit_; }
+  double error(size_t value) const override { return static_cast<double>(errors_[value]) / unit_; }
 
  protected:
   /// A value that is left out becomes 0 on both sides, so that the loops after this need no mask.
-  static const uint8_t* zero_the_rest(const uint8_t* words, const uint8_t* keep, size_t count, Bytes& copy) {
+  static const uint8_t* zero_the_rest(const uint8_t* words, const uint8_t* keep, size_t count,
+                                      AlignedVector<uint8_t>& copy) {
     if (keep == nullptr) return words;
     vectorized<loops::copy_kept<Word>>(words, keep, count, copy.data());
     return copy.data();
@@ -51,50 +53,65 @@ class SizedKernel : public Kernel {
 
   void add_steps(size_t count, Tally& tally) {
     for (size_t i = 3; packed_ && i < count; i += 4) steps_[i] /= image::unorm10_alpha_step;
-    const uint64_t most = vectorized<loops::largest<Word>>(steps_.data(), count);
+    const uint64_t most = vectorized<loops::narrow_steps<Word>>(steps_.data(), count, narrow_steps_.data());
     tally.max_steps = std::max(tally.max_steps, most);
     for (size_t bucket = 0; bucket_limit(bucket) < most; ++bucket) {
-      tally.over_bucket[bucket] += vectorized<loops::count_over<Word, loops::Counter<Word>>>(
-          steps_.data(), count, static_cast<Word>(bucket_limit(bucket)));
+      const auto limit = static_cast<Word>(bucket_limit(bucket));
+      tally.over_bucket[bucket] +=
+          limit < INT8_MAX
+              ? count_bytes_over(narrow_steps_.data(), count, static_cast<int8_t>(limit))
+              : vectorized<loops::count_over<Word, loops::Counter<Word>>>(steps_.data(), count, limit);
     }
   }
 
-  void add_errors(size_t count, const loops::Largest<Real>& most, Tally& tally) {
-    if (most.absolute == 0) return;
-    tally.max_abs = std::max(tally.max_abs, static_cast<double>(most.absolute) / unit_);
-    tally.max_rel = std::max<double>(tally.max_rel, most.relative);
-    for (size_t i = 0; i < limits_.size(); ++i) {
-      if (most.absolute <= limits_[i]) continue;
-      tally.over_threshold[i] +=
-          vectorized<loops::count_over<Real, loops::Ordered<Real>>>(absolute_.data(), count, limits_[i]);
+  /// Gives the largest error.
+  double add_errors(const Block& block, Tally& tally) {
+    const size_t count = block.count;
+    const size_t padded = round_up(count, cache_line / sizeof(Real));
+    std::fill(errors_.data() + count, errors_.data() + padded, 0);
+    const auto after = [&](const uint8_t* words) {
+      return reinterpret_cast<uintptr_t>(words) + count * sizeof(Word);
+    };
+    const loops::ErrorSums sums = vectorized_by_size<loops::sum_errors<Real, 16>, loops::sum_errors<Real, 32>,
+                                                     loops::sum_errors<Real, 64>>(
+        errors_.data(), magnitudes_.data(), padded,
+        loops::Upcoming{after(block.golden), after(block.actual), sizeof(Word)});
+    tally.max_abs = std::max(tally.max_abs, sums.max_abs / unit_);
+    tally.max_rel = std::max(tally.max_rel, sums.max_rel);
+    tally.sum_rel += sums.rel;
+    if (sums.max_abs == 0 || (sums.max_abs > 1e-100 && sums.max_abs < 1e100)) {
+      tally.sum_abs += sums.abs / unit_;
+      tally.sum_squares += sums.squares / unit_ / unit_;
+    } else {
+      // Only f64 has errors whose squares leave the range of a double.
+      for (const long double error : std::span(errors_.data(), count)) {
+        tally.sum_abs += error;
+        tally.sum_squares += error * error;
+      }
     }
-
-    const size_t padded = round_up(count, loops::sum_lanes);
-    std::fill(absolute_.data() + count, absolute_.data() + padded, 0);
-    std::fill(relative_.data() + count, relative_.data() + padded, 0);
-    // Scaling by a power of two is exact, and keeps the squares of f64 errors in range.
-    const Real scale =
-        sizeof(Word) == 8 ? std::ldexp(Real{1}, -std::clamp(std::ilogb(most.absolute), -1000, 1000)) : 1;
-    const long double divisor = static_cast<long double>(scale) * unit_;
-    tally.sum_abs += vectorized<loops::sum<Real, false>>(absolute_.data(), padded, scale) / divisor;
-    tally.sum_squares +=
-        vectorized<loops::sum<Real, true>>(absolute_.data(), padded, scale) / (divisor * divisor);
-    tally.sum_rel += vectorized<loops::sum<Real, false>>(relative_.data(), padded, Real{1});
+    using Count = std::conditional_t<sizeof(Real) == 4, uint32_t, uint64_t>;
+    for (size_t i = 0; i < limits_.size(); ++i) {
+      if (sums.max_abs <= limits_[i]) continue;
+      tally.over_threshold[i] +=
+          vectorized<loops::count_over<Real, Count>>(errors_.data(), count, limits_[i]);
+    }
+    return sums.max_abs / unit_;
   }
 
   uint32_t unit_;
   bool packed_;
   size_t capacity_;
   std::vector<Real> limits_;
-  Bytes kept_golden_ = Bytes(capacity_ * sizeof(Word));
-  Bytes kept_actual_ = Bytes(capacity_ * sizeof(Word));
-  Bytes finite_golden_ = Bytes(capacity_ * sizeof(Word));
-  Bytes finite_actual_ = Bytes(capacity_ * sizeof(Word));
-  Bytes finite_ = Bytes(capacity_);
-  Bytes differing_ = Bytes(capacity_);
-  std::vector<Word> steps_ = std::vector<Word>(capacity_);
-  std::vector<Real> absolute_ = std::vector<Real>(capacity_);
-  std::vector<Real> relative_ = std::vector<Real>(capacity_);
+  AlignedVector<uint8_t> kept_golden_ = AlignedVector<uint8_t>(capacity_ * sizeof(Word));
+  AlignedVector<uint8_t> kept_actual_ = kept_golden_;
+  AlignedVector<uint8_t> finite_golden_ = kept_golden_;
+  AlignedVector<uint8_t> finite_actual_ = kept_golden_;
+  AlignedVector<uint8_t> finite_ = AlignedVector<uint8_t>(capacity_);
+  AlignedVector<uint8_t> differing_ = finite_;
+  AlignedVector<uint8_t> narrow_steps_ = finite_;
+  AlignedVector<Word> steps_ = AlignedVector<Word>(capacity_);
+  AlignedVector<Real> errors_ = AlignedVector<Real>(capacity_);
+  AlignedVector<Real> magnitudes_ = errors_;
 };
 
 template <class Codec, class Word = typename Codec::Word, class Real = typename Codec::Real>
@@ -110,15 +127,13 @@ class TypedKernel final : public SizedKernel<Word, Real> {
 
   std::optional<double> add(const Block& block, Tally& tally) override {
     const size_t count = block.count;
-    const bool equal = std::memcmp(block.golden, block.actual, count * sizeof(Word)) == 0;
-    const Word most = largest_magnitude(block.golden, count);
-    const bool finite =
-        !Codec::floating ||
-        (Codec::is_finite(most) && (equal || Codec::is_finite(largest_magnitude(block.actual, count))));
+    const loops::Survey<Word> survey = vectorized<loops::survey<Codec>>(block.golden, block.actual, count);
+    const bool equal = survey.differing_bits == 0;
+    const bool finite = Codec::is_finite(std::max(survey.golden, survey.actual));
     const uint8_t* golden = this->zero_the_rest(block.golden, block.keep, count, this->kept_golden_);
     const uint8_t* actual =
         equal ? golden : this->zero_the_rest(block.actual, block.keep, count, this->kept_actual_);
-    const Word most_kept = block.keep == nullptr ? most : largest_magnitude(golden, count);
+    const Word most_kept = block.keep == nullptr ? survey.golden : largest_magnitude(golden, count);
     tally.largest_golden = std::max(tally.largest_golden, largest_finite(golden, count, most_kept));
 
     const bool mismatch = !finite && add_non_finite(block, golden, actual, tally);
@@ -130,12 +145,12 @@ class TypedKernel final : public SizedKernel<Word, Real> {
     const uint8_t* usable = finite ? nullptr : this->finite_.data();
     const double largest_error =
         add_finite(this->zero_the_rest(golden, usable, count, this->finite_golden_),
-                   this->zero_the_rest(actual, usable, count, this->finite_actual_), count, tally);
+                   this->zero_the_rest(actual, usable, count, this->finite_actual_), block, tally);
     if (!mismatch) return largest_error;
     for (size_t i = 0; i < count; ++i) {
       if (loops::is_non_finite_mismatch<Codec>(loops::word_at<Word>(golden, i),
                                                loops::word_at<Word>(actual, i))) {
-        this->absolute_[i] = std::numeric_limits<Real>::infinity();
+        this->errors_[i] = std::numeric_limits<Real>::infinity();
       }
     }
     return std::numeric_limits<double>::infinity();
@@ -174,13 +189,18 @@ class TypedKernel final : public SizedKernel<Word, Real> {
     return found.mismatched() != 0;
   }
 
-  double add_finite(const uint8_t* golden, const uint8_t* actual, size_t count, Tally& tally) {
-    vectorized<loops::find_steps<Codec>>(golden, actual, count, this->steps_.data());
-    const auto most = vectorized<loops::find_errors<Codec>>(golden, actual, this->steps_.data(), count,
-                                                            this->absolute_.data(), this->relative_.data());
-    this->add_steps(count, tally);
-    this->add_errors(count, most, tally);
-    return static_cast<double>(most.absolute) / Codec::unit;
+  double add_finite(const uint8_t* golden, const uint8_t* actual, const Block& block, Tally& tally) {
+    Word* steps = this->steps_.data();
+    Real* errors = this->errors_.data();
+    Real* magnitudes = this->magnitudes_.data();
+    vectorized<loops::find_steps<Codec>>(golden, actual, block.count, steps);
+    this->add_steps(block.count, tally);
+    size_t done = 0;
+    if constexpr (std::is_same_v<Codec, image::HalfCodec>)
+      done = find_half_errors(golden, actual, block.count, errors, magnitudes);
+    vectorized<loops::find_errors<Codec>>(golden + done * sizeof(Word), actual + done * sizeof(Word),
+                                          steps + done, block.count - done, errors + done, magnitudes + done);
+    return this->add_errors(block, tally);
   }
 };
 

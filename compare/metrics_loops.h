@@ -1,13 +1,13 @@
 #pragma once
 
 // The inner loops of the plain metrics. Each is written so that a compiler vectorises it: no branches,
-// counters as narrow as the data, and maxima of floats taken on their bits.
+// counters as narrow as the data.
 
 #include <algorithm>
-#include <array>
 #include <cmath>
 
 #include "compare/metrics.h"
+#include "compare/metrics_vector.h"
 #include "image/element_codec.h"
 
 namespace lockstep::compare::loops {
@@ -15,10 +15,6 @@ namespace lockstep::compare::loops {
 /// Holds the length of a block, and is no wider than it must be.
 template <class Word>
 using Counter = std::conditional_t<sizeof(Word) == 1, uint16_t, Word>;
-
-/// Orders as a float that is not negative does.
-template <class Real>
-using Ordered = std::conditional_t<sizeof(Real) == 4, int32_t, int64_t>;
 
 template <class Word>
 Word word_at(const uint8_t* words, size_t index) {
@@ -31,6 +27,29 @@ Word largest_magnitude(const uint8_t* words, size_t count) {
   Word largest = 0;
   for (size_t i = 0; i < count; ++i) largest = std::max(largest, Codec::magnitude(word_at<Word>(words, i)));
   return largest;
+}
+
+template <class Word>
+struct Survey {
+  Word golden = 0;  ///< The largest magnitude.
+  Word actual = 0;
+  Word differing_bits = 0;
+};
+
+/// The one pass that equal data takes.
+template <class Codec, class Word = typename Codec::Word>
+Survey<Word> survey(const uint8_t* golden, const uint8_t* actual, size_t count) {
+  Word most_golden = 0;
+  Word most_actual = 0;
+  Word differing_bits = 0;
+  for (size_t i = 0; i < count; ++i) {
+    const Word expected = word_at<Word>(golden, i);
+    const Word found = word_at<Word>(actual, i);
+    most_golden = std::max(most_golden, Codec::magnitude(expected));
+    most_actual = std::max(most_actual, Codec::magnitude(found));
+    differing_bits |= expected ^ found;
+  }
+  return {most_golden, most_actual, differing_bits};
 }
 
 template <class Word>
@@ -90,32 +109,29 @@ void find_steps(const uint8_t* golden, const uint8_t* actual, size_t count, Word
   }
 }
 
+/// Gives the most steps, and cuts each to 127: most buckets can then be counted on bytes.
 template <class Word>
-Word largest(const Word* values, size_t count) {
+Word narrow_steps(const Word* steps, size_t count, uint8_t* __restrict narrow) {
   Word most = 0;
-  for (size_t i = 0; i < count; ++i) most = std::max(most, values[i]);
+  for (size_t i = 0; i < count; ++i) {
+    most = std::max(most, steps[i]);
+    narrow[i] = std::min<Word>(steps[i], INT8_MAX);
+  }
   return most;
 }
 
 template <class Value, class Count>
 size_t count_over(const Value* values, size_t count, Value limit) {
   Count over = 0;
+#pragma GCC unroll 4
   for (size_t i = 0; i < count; ++i) over += values[i] > limit;
   return over;
 }
 
-template <class Real>
-struct Largest {
-  Real absolute;
-  Real relative;
-};
-
-/// All values are finite. Absolute errors are in the codec's units.
+/// All values are finite. The results are in the codec's units.
 template <class Codec, class Word = typename Codec::Word, class Real = typename Codec::Real>
-Largest<Real> find_errors(const uint8_t* golden, const uint8_t* actual, const Word* steps, size_t count,
-                          Real* __restrict absolute, Real* __restrict relative) {
-  Ordered<Real> most_absolute = 0;
-  Ordered<Real> most_relative = 0;
+void find_errors(const uint8_t* golden, const uint8_t* actual, const Word* steps, size_t count,
+                 Real* __restrict errors, Real* __restrict magnitudes) {
   for (size_t i = 0; i < count; ++i) {
     const Real expected = Codec::finite_number(word_at<Word>(golden, i));
     Real error = std::abs(Codec::finite_number(word_at<Word>(actual, i)) - expected);
@@ -123,35 +139,64 @@ Largest<Real> find_errors(const uint8_t* golden, const uint8_t* actual, const Wo
       error =
           Codec::floating ? std::min(error, std::numeric_limits<Real>::max()) : static_cast<Real>(steps[i]);
     }
-    // The last term is below every error but 0, and spares a test for 0 / 0.
-    constexpr Real tiny =
-        sizeof(Word) == 8 ? std::numeric_limits<Real>::denorm_min() : std::numeric_limits<Real>::min();
-    Real ratio = error / (expected != 0 ? std::abs(expected) : std::max(error, tiny));
-    if constexpr (sizeof(Word) == 8) ratio = std::min(ratio, 1e300);
-    absolute[i] = error;
-    relative[i] = ratio;
-    most_absolute = std::max(most_absolute, std::bit_cast<Ordered<Real>>(error));
-    most_relative = std::max(most_relative, std::bit_cast<Ordered<Real>>(ratio));
+    errors[i] = error;
+    magnitudes[i] = std::abs(expected);
   }
-  return {std::bit_cast<Real>(most_absolute), std::bit_cast<Real>(most_relative)};
 }
 
-inline constexpr size_t sum_lanes = 32;
+struct ErrorSums {
+  double max_abs = 0;
+  double max_rel = 0;
+  double abs = 0;
+  double rel = 0;
+  double squares = 0;
+};
 
-/// The sum of (value × scale), or of its square. `count` is a multiple of `sum_lanes`.
-template <class Real, bool Square>
-double sum(const Real* values, size_t count, Real scale) {
-  Real lanes[sum_lanes] = {};
-  for (size_t i = 0; i < count; i += sum_lanes) {
-#pragma GCC unroll 32
-    for (size_t lane = 0; lane < sum_lanes; ++lane) {
-      const Real value = values[i + lane] * scale;
-      lanes[lane] += Square ? value * value : value;
+/// Memory that the next block will read, fetched while the processor is busy with arithmetic.
+struct Upcoming {
+  uintptr_t golden = 0;
+  uintptr_t actual = 0;
+  size_t word_bytes = 0;
+};
+
+/// Sums keep a cache line of lanes, whatever the size of a register. `count` is a whole number of lines.
+template <class Real, size_t Size>
+ErrorSums sum_errors(const Real* errors, const Real* magnitudes, size_t count, Upcoming upcoming) {
+  using R = Register<Real, Size>;
+  using Values = typename R::Type;
+  constexpr size_t group = cache_line / Size;
+  const Values zero{};
+  const Values one = zero + 1;
+  Values max_abs{};
+  Values max_rel{};
+  Values abs[group]{};
+  Values rel[group]{};
+  Values squares[group]{};
+  for (size_t at = 0; at < count; at += group * R::lanes) {
+    __builtin_prefetch(reinterpret_cast<const void*>(upcoming.golden + at * upcoming.word_bytes), 0, 2);
+    __builtin_prefetch(reinterpret_cast<const void*>(upcoming.actual + at * upcoming.word_bytes), 0, 2);
+#pragma GCC unroll 4
+    for (size_t i = 0; i < group; ++i) {
+      const Values error = R::at(errors + at + i * R::lanes);
+      const Values magnitude = R::at(magnitudes + at + i * R::lanes);
+      Values ratio = magnitude == zero ? (error == zero ? zero : one) : error / magnitude;
+      if constexpr (sizeof(Real) == 8) ratio = ratio < zero + 1e300 ? ratio : zero + 1e300;
+      max_abs = max_abs > error ? max_abs : error;
+      max_rel = max_rel > ratio ? max_rel : ratio;
+      abs[i] += error;
+      rel[i] += ratio;
+      squares[i] += error * error;
     }
   }
-  double quarters[4] = {};
-  for (size_t lane = 0; lane < sum_lanes; ++lane) quarters[lane % 4] += lanes[lane];
-  return (quarters[0] + quarters[1]) + (quarters[2] + quarters[3]);
+  ErrorSums sums;
+#pragma GCC unroll 16
+  for (size_t i = 0; i < group * R::lanes; ++i) {
+    const size_t lane = i % R::lanes;
+    sums = {std::max<double>(sums.max_abs, max_abs[lane]), std::max<double>(sums.max_rel, max_rel[lane]),
+            sums.abs + abs[i / R::lanes][lane], sums.rel + rel[i / R::lanes][lane],
+            sums.squares + squares[i / R::lanes][lane]};
+  }
+  return sums;
 }
 
 }  // namespace lockstep::compare::loops

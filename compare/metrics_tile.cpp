@@ -2,7 +2,7 @@
 
 #include <cmath>
 
-#include "compare/metrics_vector.h"
+#include "compare/metrics_half.h"
 
 namespace lockstep::compare {
 namespace {
@@ -10,26 +10,30 @@ namespace {
 constexpr size_t band_rows = 48;
 constexpr size_t usual_stride = 256;
 
-template <class Real, bool Odd>
-void convolve(const Real* in, size_t step, const Real* weights, size_t taps, size_t count,
-              Real* __restrict out) {
-  constexpr size_t lanes = filter_chunk * sizeof(float) / sizeof(Real);
-  for (const Real* end = in + count; in < end; in += lanes, out += lanes) {
-    Real sums[lanes];
-#pragma GCC unroll 64
-    for (size_t i = 0; i < lanes; ++i) sums[i] = weights[0] * in[i];
-    const Real* before = in;
-    const Real* after = in;
+template <class Real, bool Odd, size_t Size>
+void convolve(const Real* in, size_t step, const Real* weights, size_t taps, size_t count, Real* out) {
+  using R = Register<Real, Size>;
+  constexpr size_t group = std::min<size_t>(8, filter_chunk / R::lanes);
+  for (const Real* end = in + count; in < end; in += group * R::lanes, out += group * R::lanes) {
+    typename R::Type sums[group];
+#pragma GCC unroll 8
+    for (size_t i = 0; i < group; ++i) sums[i] = weights[0] * R::at(in + i * R::lanes);
     for (size_t k = 1; k < taps; ++k) {
-      before -= step;
-      after += step;
-#pragma GCC unroll 64
-      for (size_t i = 0; i < lanes; ++i)
-        sums[i] += weights[k] * (Odd ? after[i] - before[i] : after[i] + before[i]);
+#pragma GCC unroll 8
+      for (size_t i = 0; i < group; ++i) {
+        const typename R::Type after = R::at(in + k * step + i * R::lanes);
+        const typename R::Type before = R::at(in - k * step + i * R::lanes);
+        sums[i] += weights[k] * (Odd ? after - before : after + before);
+      }
     }
-#pragma GCC unroll 64
-    for (size_t i = 0; i < lanes; ++i) out[i] = sums[i];
+#pragma GCC unroll 8
+    for (size_t i = 0; i < group; ++i) R::at(out + i * R::lanes) = sums[i];
   }
+}
+
+template <class Real, bool Odd, class... Args>
+void convolve_widest(Args... args) {
+  vectorized_by_size<convolve<Real, Odd, 16>, convolve<Real, Odd, 32>, convolve<Real, Odd, 64>>(args...);
 }
 
 template <class Real>
@@ -55,8 +59,8 @@ void take_channel(const Real* values, size_t channels, size_t count, Real* out) 
 
 template <class Real>
 void Filter<Real>::apply(const Real* in, size_t step, size_t count, Real* out) const {
-  if (odd) return vectorized<convolve<Real, true>>(in, step, weights.data(), weights.size(), count, out);
-  vectorized<convolve<Real, false>>(in, step, weights.data(), weights.size(), count, out);
+  if (odd) return convolve_widest<Real, true>(in, step, weights.data(), weights.size(), count, out);
+  convolve_widest<Real, false>(in, step, weights.data(), weights.size(), count, out);
 }
 
 std::vector<double> gaussian(double sigma, size_t radius) {
@@ -122,9 +126,13 @@ void Tile<Real>::read_run(const Run& run, std::span<const uint32_t> channels, si
   const image::Layout& layout = comparison_.layout;
   const Block block = reader_.read(run);
   const uint64_t offset = layout.offset(run.first_pixel % layout.width, run.first_pixel / layout.width);
-  const auto decode = [&](ByteView contents, std::vector<Real>& decoded, std::vector<Plane<Real>>& planes) {
+  const auto decode = [&](ByteView contents, AlignedVector<Real>& decoded, std::vector<Plane<Real>>& planes) {
     decoded.resize(block.count);
-    image::decode(layout.element, &contents[offset], block.count, decoded.data());
+    const uint8_t* values = &contents[offset];
+    const size_t done =
+        layout.element == image::Element::f16 ? decode_halves(values, block.count, decoded.data()) : 0;
+    image::decode(layout.element, values + done * sizeof(uint16_t), block.count - done,
+                  decoded.data() + done);
     for (size_t i = 0; i < channels.size(); ++i) {
       take_channel(&decoded[channels[i]], layout.channels, run.pixels, planes[i].row(y) + x);
     }

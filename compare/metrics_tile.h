@@ -6,6 +6,7 @@
 #include <span>
 
 #include "compare/metrics_block.h"
+#include "compare/metrics_vector.h"
 
 namespace lockstep::compare {
 
@@ -16,18 +17,13 @@ inline constexpr size_t filter_chunk = 64;
 template <class Real>
 class Plane {
  public:
-  Plane(size_t stride, size_t rows)
-      : stride_(stride), storage_(stride * (rows + 2) + alignment / sizeof(Real)) {}
+  Plane(size_t stride, size_t rows) : stride_(stride), storage_(stride * (rows + 2)) {}
 
-  Real* row(size_t y) {
-    const size_t skipped = -reinterpret_cast<uintptr_t>(storage_.data()) % alignment / sizeof(Real);
-    return storage_.data() + skipped + (y + 1) * stride_;
-  }
+  Real* row(size_t y) { return storage_.data() + (y + 1) * stride_; }
 
  private:
-  static constexpr size_t alignment = 64;
   size_t stride_;
-  std::vector<Real> storage_;
+  AlignedVector<Real> storage_;
 };
 
 /// Weights from the centre outwards. An odd filter has the opposite sign before the centre.
@@ -86,8 +82,8 @@ class Tile {
   uint64_t first_pixel_ = 0;
   bool equal_ = true;
   std::vector<PixelState> states_;
-  std::vector<Real> decoded_golden_;
-  std::vector<Real> decoded_actual_;
+  AlignedVector<Real> decoded_golden_;
+  AlignedVector<Real> decoded_actual_;
 };
 
 }  // namespace lockstep::compare

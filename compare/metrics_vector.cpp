@@ -4,6 +4,10 @@
 #include <array>
 #include <atomic>
 
+#if defined(__x86_64__)
+#include <cpuid.h>
+#endif
+
 namespace lockstep::compare {
 namespace {
 
@@ -21,6 +25,11 @@ std::string_view to_string(VectorLevel level) {
 
 VectorLevel best_vector_level() {
 #if defined(__x86_64__)
+  // Clang 14 does not know F16C by name.
+  unsigned unused = 0;
+  unsigned features = 0;
+  __get_cpuid(1, &unused, &unused, &features, &unused);
+  if ((features & bit_F16C) == 0) return VectorLevel::baseline;
   if (__builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512bw") &&
       __builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512vl")) {
     return VectorLevel::avx512;

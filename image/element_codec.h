@@ -103,6 +103,8 @@ struct FloatCodec {
   }
 };
 
+using HalfCodec = FloatCodec<uint16_t, 10>;
+
 /// 10:10:10:2 once unpacked: see unpack_unorm10().
 using Unorm10Codec = IntegerCodec<uint16_t, 1023>;
 inline constexpr uint16_t unorm10_alpha_step = 1023 / 3;
@@ -131,7 +133,7 @@ decltype(auto) with_codec(Element element, Visitor&& visitor) {
     case Element::snorm16: return visitor(IntegerCodec<int16_t, 32767>{});
     case Element::e4m3: return visitor(FloatCodec<uint8_t, 3, false>{});
     case Element::e5m2: return visitor(FloatCodec<uint8_t, 2>{});
-    case Element::f16: return visitor(FloatCodec<uint16_t, 10>{});
+    case Element::f16: return visitor(HalfCodec{});
     case Element::bf16: return visitor(FloatCodec<uint16_t, 7>{});
     case Element::f32: return visitor(FloatCodec<uint32_t, 23>{});
     case Element::f64: break;
