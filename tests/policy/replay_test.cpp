@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "compare/claim.h"
 #include "compare/ledger.h"
 #include "replay/suggest.h"
 #include "tests/policy/stage.h"
