@@ -202,7 +202,7 @@ TEST_CASE("a mistake in a policy is an error with its line") {
   }
   CHECK_THROWS_WITH(parse_policy("min_psnr = 60", "p"), contains("[[rule]]"));
   CHECK_THROWS_WITH(parse_policy("[rule]\nmin_psnr = 60", "p"), contains("[[rule]]"));
-  CHECK_THROWS_WITH(parse_policy("schema = 2", "p"), contains("must be 1"));
+  CHECK_THROWS_WITH(parse_policy("schema = 2", "p"), contains("the number 1"));
 }
 
 TEST_CASE("a policy saved on Windows") {
