@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """Measures the speed of comparison, and prints the tables of docs/metrics.md.
 
-Needs a build, and idiff and oiiotool (the package openimageio-tools). Whole processes are held to two cores.
+Needs a build, and idiff and oiiotool (from openimageio-tools). Whole processes are held to two cores.
 """
 
 import argparse
@@ -44,7 +44,8 @@ def write_uncompressed_exr(raw: Path, path: Path) -> None:
     halves = memoryview(raw.read_bytes()).cast("H")
     with path.open("wb") as file:
         file.write(header)
-        file.writelines(struct.pack("<Q", len(header) + 8 * HEIGHT + y * (8 + row_bytes)) for y in range(HEIGHT))
+        first_row = len(header) + 8 * HEIGHT
+        file.writelines(struct.pack("<Q", first_row + y * (8 + row_bytes)) for y in range(HEIGHT))
         for y in range(HEIGHT):
             row = halves[y * WIDTH * 4 : (y + 1) * WIDTH * 4]
             file.write(struct.pack("<2i", y, row_bytes))
@@ -85,7 +86,8 @@ def main() -> None:
         for compression in arguments.compression:
             pair = [f"{side}-{compression}.exr" for side in sides]
             for side, path in zip(sides, pair, strict=True):
-                subprocess.run(["oiiotool", f"{side}.exr", "--compression", compression, "-o", path], check=True)
+                convert = ["oiiotool", f"{side}.exr", "--compression", compression, "-o", path]
+                subprocess.run(convert, check=True)
             ours = [str(arguments.build / "bin/lockstep"), "compare", *pair]
             commands = {
                 "idiff": (["idiff", *pair], 2),
@@ -93,11 +95,11 @@ def main() -> None:
                 "lockstep compare --flip": ([*ours, "--flip"], 1),
             }
             # The commands take turns, so that a busy moment slows them alike.
-            rounds = [{label: timed(*command) for label, command in commands.items()} for _ in range(arguments.runs)]
+            rounds = [{label: timed(*commands[label]) for label in commands} for _ in range(arguments.runs)]
             idiff = statistics.median(times["idiff"][0] for times in rounds)
             for label in commands:
                 clock, processor = (statistics.median(times[label][i] for times in rounds) for i in (0, 1))
-                print(f"| {compression} | `{label}` | {clock:.2f} | {processor:.2f} | {clock / idiff:.2f} |", flush=True)
+                print(f"| {compression} | `{label}` | {clock:.2f} | {processor:.2f} | {clock / idiff:.2f} |")
 
 
 if __name__ == "__main__":
