@@ -42,8 +42,25 @@ std::set<uint64_t> origins(const Rule& rule, const Subject& subject) {
   return targets;
 }
 
+bool is_lenient(const Rule& rule) {
+  return rule.has_limit() || !rule.masks.empty() || !rule.channels.empty();
+}
+
+std::vector<const std::string*> unused_patterns(const Rule& rule, const Usage& used) {
+  std::vector<const std::string*> unused;
+  for (const auto* list : {&rule.kernels, &rule.files}) {
+    for (const std::string& pattern : *list) {
+      if (!used.patterns.contains(&pattern)) unused.push_back(&pattern);
+    }
+  }
+  return unused;
+}
+
 /// Element and channels; nothing if the rule is not about such data.
 std::optional<image::Layout> type_for(const Rule& rule, const Subject& subject) {
+  // Identical bits need no type, and a rule that asks for them must leave nothing to a looser one.
+  if (!is_lenient(rule) && rule.width == 0 && rule.offset == 0)
+    return subject.layout.value_or(rule.type.value_or(image::Layout()));
   if (!rule.type || !subject.layout) return rule.type ? rule.type : subject.layout;
   const bool same_element = rule.type->element == subject.layout->element;
   const bool whole_pixels =
@@ -89,6 +106,12 @@ void require_fit(const Claim& claim, const Subject& subject) {
   if (layout.width == 0)
     fail("there is no {} at byte {} of {}", format_name(layout), claim.offset, subject.size);
   image::validate(layout);
+  // Integer codes may hold anything, but floats read as another type hide their errors and their NaNs.
+  if (const auto& own = subject.layout; own && own->element != layout.element && claim.is_lenient() &&
+                                        (subject.converted || is_floating(own->element))) {
+    fail("it is compared as {}, which cannot be read as {}", to_string(own->element),
+         to_string(layout.element));
+  }
   if (!fits(claim.offset, layout.bytes(), subject.size)) {
     fail("{} from byte {} takes {} bytes, and there are {} in all", to_string(layout), claim.offset,
          layout.bytes(), subject.size);
@@ -130,6 +153,16 @@ uint64_t Subject::bound_after(uint64_t byte) const {
   return end;
 }
 
+bool Claim::is_lenient() const {
+  return compare::is_lenient(*rule);
+}
+
+bool Claim::can_be_diluted() const {
+  return !rule->outliers.empty() || std::ranges::any_of(rule->limits, [](const Limit& limit) {
+    return limit.kind->key != "max_abs" && limit.kind->key != "max_rel" && limit.kind->key != "max_steps";
+  });
+}
+
 bool Claim::precedes(const Claim& later) const {
   const std::vector<uint32_t>& mine = rule->channels;
   const std::vector<uint32_t>& theirs = later.rule->channels;
@@ -166,21 +199,51 @@ std::vector<Claim> claims_on(const Policy& policy, const Subject& subject) {
   return claims;
 }
 
-void note_policy(const Policy& policy, const std::set<const Rule*>& used, bool comparing_files,
-                 Result& result) {
+void Usage::add(const std::vector<Claim>& claims, const Subject& subject) {
+  const auto add_matching = [&](const std::vector<std::string>& list, const std::string& name) {
+    for (const std::string& pattern : list) {
+      if (!patterns.contains(&pattern) && kernel_matches(pattern, name)) patterns.insert(&pattern);
+    }
+  };
+  for (const Claim& claim : claims) {
+    rules.insert(claim.rule);
+    add_matching(claim.rule->kernels, subject.kernel);
+    add_matching(claim.rule->files, subject.file);
+  }
+}
+
+bool Usage::covers(const Policy& policy) const {
+  return rules.size() == policy.rules.size() && std::ranges::all_of(policy.rules, [&](const Rule& rule) {
+           return unused_patterns(rule, *this).empty();
+         });
+}
+
+void note_policy(const Policy& policy, const Usage& used, bool comparing_files, Result& result) {
   result.policy = policy.file;
   for (const Rule& rule : policy.rules) {
     const bool for_replay = matches_operation(rule, "launch") || matches_operation(rule, "readback") ||
                             matches_operation(rule, "copy");
-    if (used.contains(&rule) || !(comparing_files ? matches_operation(rule, "file") : for_replay)) continue;
+    if (!(comparing_files ? matches_operation(rule, "file") : for_replay)) continue;
+    std::vector<std::string>& remarks = rule.optional ? result.notes : result.shortfalls;
+    if (used.rules.contains(&rule)) {
+      for (const std::string* pattern : unused_patterns(rule, used))
+        remarks.push_back(
+            fmt::format("'{}' in {} of {} matches nothing", *pattern, rule.label(), policy.file));
+      if (!comparing_files && result.mode == Mode::isolated && result.steps.tolerated != 0 &&
+          !matches_operation(rule, "launch")) {
+        result.notes.push_back(rule.label() +
+                               " saw only golden state; --mode chained holds it to the tolerated errors");
+      }
+      continue;
+    }
     std::string text = fmt::format("{} of {} matches nothing", rule.label(), policy.file);
     if (&rule != policy.rules.data()) text += " that earlier rules leave";
     if (!comparing_files && result.goldens == trace::Goldens::readbacks && rule.operations.empty()) {
       text += R"(; this trace has goldens only for operation = "readback")";
-    } else if (!comparing_files && !rule.type) {
+    } else if (!comparing_files && !rule.type && is_lenient(rule)) {
       text += "; without a type it can match only arrays";
     }
-    (rule.optional ? result.notes : result.shortfalls).push_back(std::move(text));
+    remarks.push_back(std::move(text));
   }
 }
 

@@ -23,6 +23,8 @@ struct Subject {
   std::optional<uint64_t> source_offset;  ///< Where a readback or a copy starts in its source.
   Pixel origin;                           ///< Of a readback from an array.
 
+  bool converted = false;  ///< `layout` is that of a copy in a wider type.
+
   /// Where what starts at `byte` ends at the latest: at the next of `pointers`, or else with the resource.
   uint64_t bound_after(uint64_t byte) const;
 };
@@ -41,15 +43,25 @@ struct Claim {
   /// Whether its bytes are thereby none of `later`'s business. Not so if they share out a layout's channels.
   bool precedes(const Claim& later) const;
   /// Whether anything but identical bits can satisfy it.
-  bool is_lenient() const { return rule->has_limit() || !rule->masks.empty() || !rule->channels.empty(); }
+  bool is_lenient() const;
+  /// Whether counting more values that are right would help to satisfy it.
+  bool can_be_diluted() const;
 };
 
 /// In the order of the rules. A rule whose bytes earlier rules have all taken has no claim.
 std::vector<Claim> claims_on(const Policy& policy, const Subject& subject);
 
-/// Says in `result` which policy applied, and which of its rules are not among `used`: a shortfall, or a
-/// note if the rule is optional. Rules that are only for the other command, replay or compare, are let be.
-void note_policy(const Policy& policy, const std::set<const Rule*>& used, bool comparing_files,
-                 Result& result);
+/// The rules, and the patterns in their lists, that have matched something.
+struct Usage {
+  std::set<const Rule*> rules;
+  std::set<const std::string*> patterns;
+
+  void add(const std::vector<Claim>& claims, const Subject& subject);
+  bool covers(const Policy& policy) const;
+};
+
+/// Says in `result` which policy applied, and what of it is not in `used`: a shortfall, or a note if the
+/// rule is optional. Rules that are only for the other command, replay or compare, are let be.
+void note_policy(const Policy& policy, const Usage& used, bool comparing_files, Result& result);
 
 }  // namespace lockstep::compare

@@ -69,7 +69,8 @@ std::string shape_mismatch(const Image& golden, const Image& actual) {
 
 /// Changes an image's element, and returns whether every value survived.
 bool change_element(Image& image, image::Element element) {
-  if (image.layout.element == element || image.layout.element == image::code_element(element)) {
+  if (image.layout.element == image::code_element(element) ||
+      image::code_element(image.layout.element) == element || image.layout.element == element) {
     image.layout.element = element;
     return true;
   }
@@ -133,7 +134,7 @@ class FileComparer {
     ledger_.add(std::move(step));
   }
 
-  const std::set<const Rule*>& used_rules() const { return used_rules_; }
+  const Usage& used_rules() const { return used_rules_; }
 
  private:
   struct Findings {
@@ -172,6 +173,7 @@ class FileComparer {
         continue;
       }
       const std::string label = expected.name.empty() ? pair.actual : pair.actual + ", " + expected.name;
+      const image::Element stored = expected.layout.element;
       if (!make_comparable(expected, *got, label, findings)) continue;
       const Subject subject{.operation = "file",
                             .file = pair.golden,
@@ -179,7 +181,8 @@ class FileComparer {
                             .label = label,
                             .size = expected.layout.bytes(),
                             .layout = expected.layout,
-                            .step = findings.step.step};
+                            .step = findings.step.step,
+                            .converted = expected.layout.element != stored};
       const std::vector<Claim> claims = claims_for(subject, expected, golden.front());
       keep_first(findings.problem, label, first_problem(claims));
       // Means over a level of one pixel, or over depth, would say nothing about the picture.
@@ -243,7 +246,7 @@ class FileComparer {
         return !claim.problem.empty() || (!same_size && !claim.rule->masks.empty());
       });
     }
-    for (const Claim& claim : claims) used_rules_.insert(claim.rule);
+    used_rules_.add(claims, subject);
     return claims;
   }
 
@@ -252,7 +255,7 @@ class FileComparer {
   Ledger ledger_;
   ThreadPool pool_;
   uint64_t evidence_budget_;
-  std::set<const Rule*> used_rules_;
+  Usage used_rules_;
 };
 
 bool is_folder(const fs::path& path) {
@@ -271,6 +274,8 @@ std::vector<FileComparison::Pair> pair_folders(const fs::path& golden, const fs:
     ignored.push_back(fmt::format("and {} more", count - 4));
   }
   if (!ignored.empty()) result.notes.push_back("not frames, so not compared: " + listed(ignored));
+  for (const std::string& folder : pairing.golden_subfolders)
+    result.shortfalls.push_back(folder + " holds golden frames too; compare it by itself");
   if (pairing.pairs.empty()) result.shortfalls.emplace_back("neither folder holds a frame");
   return pairing.pairs;
 }

@@ -38,6 +38,14 @@ std::vector<fs::directory_entry> sorted_entries(const fs::path& folder) {
   return entries;
 }
 
+bool holds_frames(const fs::path& folder) {
+  return std::ranges::any_of(sorted_entries(folder), [](const fs::directory_entry& entry) {
+    if (entry.path().filename().string().starts_with('.')) return false;
+    return fs::is_directory(entry.symlink_status()) ? holds_frames(entry.path())
+                                                    : is_frame(entry.path().filename());
+  });
+}
+
 }  // namespace
 
 std::optional<uint64_t> frame_number(const fs::path& name) {
@@ -69,7 +77,9 @@ Pairing pair_frames(const fs::path& golden, const fs::path& actual) {
       if (name.starts_with('.')) continue;
       std::error_code dangling;
       if (entry.is_directory(dangling) || !is_frame(name)) {
-        pairing.ignored.push_back(entry.path().string());
+        const bool is_missed = side == &Pair::golden && entry.is_directory(dangling) &&
+                               !fs::equivalent(entry.path(), actual, dangling) && holds_frames(entry.path());
+        (is_missed ? pairing.golden_subfolders : pairing.ignored).push_back(entry.path().string());
         continue;
       }
       const std::optional<uint64_t> number = frame_number(name);

@@ -105,6 +105,11 @@ void Referee::judge(const trace::Step& step, TouchedPages touched, Bytes receive
       // A buffer starts as zeros, and its unused rest must not dilute the figures.
       if (!matter.subject.layout && !matter.claims.empty()) span.golden_before.resize(span.golden.size());
       judged = judge_span(step, matter, span);
+      for (const Claim& claim : matter.claims) {
+        if (matter.subject.layout || claim.declared || !claim.can_be_diluted() || !problem_.empty()) continue;
+        problem_ = claim.rule->label() +
+                   " needs a declared range: nothing says which values of a readback were computed";
+      }
     } else {
       const trace::ResourceId id = found.resource;
       judged = judge_resource(step, matter, std::move(found), touched.at(id));

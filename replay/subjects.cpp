@@ -87,18 +87,18 @@ std::vector<compare::Subject> subjects_of(const trace::Step& step, const trace::
   return subjects;
 }
 
-std::set<const compare::Rule*> rules_used(const compare::Policy& policy, const trace::Reader& reader) {
-  std::set<const compare::Rule*> used;
+compare::Usage rules_used(const compare::Policy& policy, const trace::Reader& reader) {
+  compare::Usage used;
   if (policy.rules.empty()) return used;
   trace::State state;
   reader.for_each_event([&](const trace::Event& event) {
     state.apply(event);
     if (const auto* step = std::get_if<trace::Step>(&event)) {
       for (const compare::Subject& subject : subjects_of(*step, state, reader.header().goldens)) {
-        for (const compare::Claim& claim : claims_on(policy, subject)) used.insert(claim.rule);
+        used.add(claims_on(policy, subject), subject);
       }
     }
-    return used.size() < policy.rules.size();
+    return !used.covers(policy);
   });
   return used;
 }

@@ -17,6 +17,6 @@ std::vector<compare::Subject> subjects_of(const trace::Step& step, const trace::
                                           trace::Goldens goldens);
 
 /// The rules that have a claim anywhere in the trace, whichever steps are selected.
-std::set<const compare::Rule*> rules_used(const compare::Policy& policy, const trace::Reader& reader);
+compare::Usage rules_used(const compare::Policy& policy, const trace::Reader& reader);
 
 }  // namespace lockstep::replay

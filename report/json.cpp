@@ -218,9 +218,9 @@ Json json_of(const std::optional<compare::FileMetrics>& measured) {
   for (Json& figure : fields) {
     if (!measured) figure = nullptr;
   }
-  if (metrics.ssim) fields["ssim"] = number(*metrics.ssim);
-  if (metrics.flip_mean) fields["flip_mean"] = number(*metrics.flip_mean);
-  if (metrics.flip_max) fields["flip_max"] = number(*metrics.flip_max);
+  fields["ssim"] = metrics.ssim ? number(*metrics.ssim) : Json();
+  fields["flip_mean"] = metrics.flip_mean ? number(*metrics.flip_mean) : Json();
+  fields["flip_max"] = metrics.flip_max ? number(*metrics.flip_max) : Json();
   return fields;
 }
 

@@ -17,6 +17,16 @@ void blur(uint64_t& steps) {
   if (steps != 0) steps = steps > uint64_t{1} << 63 ? UINT64_MAX : std::bit_ceil(steps);
 }
 
+// With one differing value, all the digits of a score would give that value away.
+
+void floor_score(std::optional<double>& score) {
+  if (score) score = std::floor(*score * 100) / 100;
+}
+
+double ceil_score(double score) {
+  return std::ceil(score * 100) / 100;
+}
+
 void redact(compare::WorstError& worst) {
   blur(worst.max_abs);
   blur(worst.max_abs_of_peak);
@@ -31,13 +41,19 @@ void redact(compare::Metrics& metrics) {
   blur(metrics.max_steps);
   metrics.psnr = std::floor(metrics.psnr);
   metrics.worst.clear();
-  if (auto& flip = metrics.flip) flip = compare::Flip{.mean = flip->mean, .max = flip->max, .hdr = flip->hdr};
+  floor_score(metrics.ssim);
+  if (auto& flip = metrics.flip)
+    flip = compare::Flip{.mean = ceil_score(flip->mean), .max = ceil_score(flip->max), .hdr = flip->hdr};
 }
 
 void redact(std::optional<compare::FileMetrics>& metrics) {
   if (!metrics) return;
   blur(metrics->max_abs);
   metrics->psnr = std::floor(metrics->psnr);
+  floor_score(metrics->ssim);
+  for (std::optional<double>* score : {&metrics->flip_mean, &metrics->flip_max}) {
+    if (*score) *score = ceil_score(**score);
+  }
 }
 
 void redact(compare::StepResult& step) {

@@ -141,8 +141,8 @@ Element code_element(Element element) {
 std::optional<Element> common_element(Element first, Element second) {
   if (first == second) return first;
   if (first == unorm10 || second == unorm10) return std::nullopt;
-  if (code_element(first) == second) return first;
-  if (code_element(second) == first) return second;
+  // The first is the golden, whose units a limit is written in.
+  if (code_element(first) == second || code_element(second) == first) return first;
   if (kind_of(first) == ChannelKind::unorm && kind_of(second) == ChannelKind::unorm) return unorm16;
   if (is_normalised(first) || is_normalised(second)) return std::nullopt;
   if (!is_floating(first) && !is_floating(second)) return common_integer(first, second);

@@ -208,5 +208,37 @@ class Folders(Case):
         self.compare("incomplete", "empty", "empty")
         self.compare("mismatch", "g", "empty", "--size=2x2")
 
+    def test_golden_frames_in_a_subfolder(self) -> None:
+        for name in ("x/f1.npy", "y/f1.npy", "x/more/f2.npy"):
+            self.write(name, npy(noise("f4", 2, 2)))
+        self.compare("incomplete", "x", "y")
+        self.compare("pass", "y", "x")
+
+
+class Types(Case):
+    def test_a_rule_cannot_read_floats_as_another_type(self) -> None:
+        golden = self.write("g.npy", npy(np.full((2, 2), 100, "f2")))
+        wider = self.write("wider.npy", npy(np.full((2, 2), 200, "f4")))
+        nan = self.write("nan.npy", npy(np.array([[np.nan, 100], [100, 100]], "f2")))
+        self.compare("incomplete", golden, wider, self.policy("file = 'g*'\ntype = 'f16'\nmax_abs = 0.5"))
+        self.compare("incomplete", golden, nan, self.policy("file = 'g*'\ntype = 'f32'\nmin_psnr = 60"))
+
+    def test_limits_are_in_the_goldens_units(self) -> None:
+        golden = self.write("g.npy", npy(np.zeros((2, 2, 3), "u1")))
+        white = self.write("a.png", png(np.full((2, 2, 3), 255, "u1")))
+        result = self.compare("mismatch", golden, white, self.policy("max_abs = 2"))
+        self.assertEqual(result["metrics"]["max_abs"], 255)
+
+    def test_redacted_scores_have_two_digits(self) -> None:
+        golden = self.write("g.npy", npy(np.zeros((16, 16), "f4")))
+        actual = self.write("a.npy", npy(np.eye(16, dtype="f4") * 0.371))
+        metrics = self.compare("mismatch", golden, actual, "--ssim", "--flip", "--redact")["metrics"]
+        for key in ("ssim", "flip_mean", "flip_max"):
+            self.assertEqual(metrics[key], round(metrics[key], 2))
+
+    def test_flip_is_null_where_it_cannot_be_measured(self) -> None:
+        files = (self.write(f"{side}.npy", npy(noise("f4", side, 2))) for side in (2, 3))
+        self.assertIsNone(self.compare("mismatch", *files, "--flip")["metrics"]["flip_mean"])
+
 
 unittest.main()

@@ -225,7 +225,8 @@ TEST_CASE("two elements meet in one that holds both") {
   CHECK(common_element(Element::e4m3, Element::u8) == Element::f16);
   CHECK(common_element(Element::u32, Element::f32) == Element::f64);
   CHECK(common_element(Element::u8, Element::i8) == Element::i16);
-  CHECK(common_element(Element::u8, Element::unorm8) == Element::unorm8);
+  CHECK(common_element(Element::u8, Element::unorm8) == Element::u8);
+  CHECK(common_element(Element::unorm8, Element::u8) == Element::unorm8);
   CHECK(common_element(Element::unorm16, Element::unorm8) == Element::unorm16);
   CHECK(!common_element(Element::unorm8, Element::f32));
 

@@ -146,6 +146,44 @@ TEST_CASE("the unused rest of a buffer that is read back dilutes nothing") {
   CHECK(outcome(stage.run(rule + "whole = true")) == "pass");
 }
 
+TEST_CASE("uploaded values in a readback never make a mean pass") {
+  Stage stage(Goldens::readbacks);
+  stage.builder.upload(stage.arena, 0, floats(std::vector<float>(4096, 1)));
+  add_drifting_layer(stage);
+  stage.builder.readback(stage.arena, 0, 16384);
+  const std::string rule = "[[rule]]\noperation = 'readback'\ntype = 'f32'\nmax_mean_abs = 0.01\n";
+  CHECK_THAT(stage.run(rule).unchecked.back().reason, contains("needs a declared range"));
+}
+
+TEST_CASE("a rule with no limit needs no type, and leaves nothing to a looser one") {
+  Stage stage;
+  add_drifting_layer(stage);
+  CHECK(outcome(stage.run("[[rule]]\nkernel = 'layer'\n" + tolerant)) == "mismatch identical");
+
+  const compare::Policy policy = compare::parse_policy("[[rule]]\ntype = 'u8'\n[[rule]]\nmin_psnr = 40", "p");
+  const auto claims = claims_on(
+      policy, {.operation = "launch", .size = 8, .layout = image::Layout{image::Element::f16, 4, 1}});
+  REQUIRE(claims.size() == 1);
+  CHECK_FALSE(claims[0].is_lenient());
+}
+
+TEST_CASE("a misspelt name in a list is no pass") {
+  Stage stage;
+  add_drifting_layer(stage);
+  const Result result =
+      stage.run("[[rule]]\nkernel = ['layer', 'lyaer']\nparameter = 0\ntype = 'f32'\nmax_abs = 1");
+  REQUIRE(result.shortfalls.size() == 1);
+  CHECK_THAT(result.shortfalls[0], contains("'lyaer'"));
+}
+
+TEST_CASE("isolated replay says that a rule for readbacks saw no drift") {
+  Stage stage;
+  add_drifting_layer(stage);
+  stage.builder.readback(stage.arena, 64, 16);
+  const Result result = stage.run(tolerant + "[[rule]]\noperation = 'readback'\ntype = 'f32'\nmax_abs = 0.1");
+  CHECK_THAT(result.notes.back(), contains("--mode chained"));
+}
+
 TEST_CASE("rules match variables by name, and will not choose among a struct's pointers") {
   const compare::Subject subject{
       .operation = "launch", .variable = "weights", .size = 64, .pointers = {{0, 0, 0}, {0, 8, 32}}};
