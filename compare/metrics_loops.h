@@ -71,9 +71,10 @@ void flag_finite(const uint8_t* words, size_t count, uint8_t* __restrict flags) 
 
 template <class Codec, class Word = typename Codec::Word>
 bool is_non_finite_mismatch(Word golden, Word actual) {
-  const bool both_finite = Codec::is_finite(golden) & Codec::is_finite(actual);
-  const bool both_nan = Codec::is_nan(golden) & Codec::is_nan(actual);
-  return (golden != actual) & !both_finite & !both_nan;
+  // No branches, so that the caller's loop is vectorised.
+  const bool golden_finite = Codec::is_finite(golden), actual_finite = Codec::is_finite(actual);
+  const bool golden_nan = Codec::is_nan(golden), actual_nan = Codec::is_nan(actual);
+  return (golden != actual) & !(golden_finite & actual_finite) & !(golden_nan & actual_nan);
 }
 
 /// Also flags the pairs that are finite on both sides.

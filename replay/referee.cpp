@@ -101,7 +101,7 @@ void Referee::judge(const trace::Step& step, TouchedPages touched, Bytes receive
     Differences judged;
     if (found.readback) {
       Span span{.golden = reader_.read_blob(std::get<trace::Copy>(step.operation).host_data),
-                .actual = std::move(received)};
+                .actual = std::exchange(received, {})};
       // A buffer starts as zeros, and its unused rest must not dilute the figures.
       if (!matter.subject.layout && !matter.claims.empty()) span.golden_before.resize(span.golden.size());
       judged = judge_span(step, matter, span);

@@ -336,7 +336,8 @@ std::vector<Fact> facts(const Result& result) {
 
 size_t Table::limit_to(size_t most_rows) {
   if (rows.size() <= most_rows) return 0;
-  std::ranges::stable_partition(rows, [](const Row& row) { return row.verdict != compare::Verdict::pass; });
+  std::stable_partition(rows.begin(), rows.end(),
+                        [](const Row& row) { return row.verdict != compare::Verdict::pass; });
   const size_t dropped = rows.size() - most_rows;
   rows.resize(most_rows);
   return dropped;

@@ -5,11 +5,11 @@ import re
 import subprocess
 import sys
 import tempfile
+import tomllib
 import unittest
 from pathlib import Path
 
 import jsonschema
-import tomllib
 
 LOCKSTEP = sys.argv.pop(1)
 ROOT = Path(__file__).resolve().parents[2]
@@ -53,7 +53,9 @@ class Commands(unittest.TestCase):
     def test_a_suggestion_passes_its_run_and_fails_a_worse_one(self) -> None:
         slight, worse = self.layer_off_by(1), self.layer_off_by(2)
         for mode in ["isolated", "chained"]:
-            run = on_frame_one("policy", "suggest", "--native", slight, "--mode", mode, "-o", self.policy, "--force")
+            run = on_frame_one(
+                "policy", "suggest", "--native", slight, "--mode", mode, "-o", self.policy, "--force"
+            )
             self.assertEqual(run.returncode, 0, run.stdout + run.stderr)
             VALIDATOR.validate(tomllib.loads(self.policy.read_text()))
             self.assertIn('parameter_offset = 24\ntype = "f16"', self.policy.read_text())
@@ -81,7 +83,13 @@ class Commands(unittest.TestCase):
             VALIDATOR.validate(tomllib.loads(text))
 
     def test_the_schema_refuses_what_the_program_does(self) -> None:
-        for rule in ["min_psrn = 1", "max_steps = 1.5", "max_flip = 1", "height = 2", "whole = true\nwidth = 1"]:
+        for rule in [
+            "min_psrn = 1",
+            "max_steps = 1.5",
+            "max_flip = 1",
+            "height = 2",
+            "whole = true\nwidth = 1",
+        ]:
             self.policy.write_text(f"[[rule]]\n{rule}\n")
             self.assertFalse(VALIDATOR.is_valid(tomllib.loads(self.policy.read_text())), rule)
             self.assertEqual(on_frame_one("replay", "--policy", self.policy).returncode, 2, rule)
