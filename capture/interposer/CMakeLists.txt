@@ -20,4 +20,4 @@ set_target_properties(lockstep_interposer PROPERTIES
   LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib/lockstep/interposer
   LINK_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
 # GCC 13 sees an overflow that is not there when it inlines fmt 9's float formatting.
-target_compile_options(lockstep_interposer PRIVATE -Wno-array-bounds)
+target_compile_options(lockstep_interposer PRIVATE -Wno-array-bounds -Wno-stringop-overflow)
