@@ -91,10 +91,7 @@ bool masks_everything(const std::vector<Rectangle>& masks, const image::Layout& 
   }
   for (const uint64_t x : columns) {
     for (const uint64_t y : rows) {
-      const auto covers = [&](const Rectangle& mask) {
-        return x - mask.x < mask.width && y - mask.y < mask.height;
-      };
-      if (std::ranges::none_of(masks, covers)) return false;
+      if (!is_masked(masks, x, y)) return false;
     }
   }
   return true;
@@ -169,6 +166,11 @@ bool Claim::precedes(const Claim& later) const {
   const bool shared_out = offset == later.offset && layout == later.layout && !mine.empty() &&
                           !theirs.empty() && std::ranges::find_first_of(mine, theirs) == mine.end();
   return problem.empty() && !shared_out;
+}
+
+bool is_masked(const std::vector<Rectangle>& masks, uint64_t x, uint64_t y) {
+  return std::ranges::any_of(
+      masks, [&](const Rectangle& mask) { return x - mask.x < mask.width && y - mask.y < mask.height; });
 }
 
 std::vector<Claim> claims_on(const Policy& policy, const Subject& subject) {

@@ -48,6 +48,8 @@ struct Claim {
   bool can_be_diluted() const;
 };
 
+bool is_masked(const std::vector<Rectangle>& masks, uint64_t x, uint64_t y);
+
 /// In the order of the rules. A rule whose bytes earlier rules have all taken has no claim.
 std::vector<Claim> claims_on(const Policy& policy, const Subject& subject);
 

@@ -69,10 +69,7 @@ uint64_t first_counted_byte(const Rule& rule, const image::Layout& layout, const
     for (uint64_t x = 0; x < layout.width; ++x) {
       const uint64_t at = layout.offset(x, row);
       if (std::memcmp(&contents.golden[at], &contents.actual[at], layout.pixel_bytes()) == 0) continue;
-      const auto covers = [&](const Rectangle& mask) {
-        return x - mask.x < mask.width && y - mask.y < mask.height;
-      };
-      if (std::ranges::any_of(rule.masks, covers)) continue;
+      if (is_masked(rule.masks, x, y)) continue;
       for (uint32_t channel = 0; channel < layout.channels; ++channel) {
         if ((rule.channels.empty() || std::ranges::binary_search(rule.channels, channel)) &&
             channel_bits(layout.element, &contents.golden[at], channel) !=
