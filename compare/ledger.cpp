@@ -32,6 +32,11 @@ void Ledger::add(StepResult step) {
     add_to(kernel.launches, step);
     kernel.worst.add(worst);
     if (step.native) ++kernel.native;
+    if (!step.fallback.empty()) ++kernel.fallbacks;
+    if (!step.on_cpu.empty()) ++kernel.on_cpu;
+    if (step.seconds) ++kernel.timed;
+    kernel.seconds += step.seconds.value_or(0);
+    kernel.approximations.insert(step.approximations.begin(), step.approximations.end());
   }
   if (step.status == Status::matched) return;
   std::vector<StepResult>& findings = step.is_mismatch() ? result_.mismatches

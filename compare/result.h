@@ -2,6 +2,8 @@
 
 // What a replay, or a comparison of files, found. Every report is made from this alone.
 
+#include <set>
+
 #include "compare/difference.h"
 #include "trace/metadata.h"
 
@@ -52,6 +54,10 @@ struct StepResult {
   std::string reason;  ///< Why it faulted or is unchecked.
   /// An unchecked step has these too when it differed but cannot be blamed. Tolerated ones come last.
   std::vector<Difference> differences;
+  std::optional<double> seconds;  ///< A launch's time on the device, with all phases of a native kernel.
+  std::string fallback;           ///< Why the folder's native kernel was passed over.
+  std::string on_cpu;             ///< Why a chain ran it on the cpu engine instead.
+  std::vector<std::string> approximations;  ///< As in engine::LaunchReport.
 
   bool is_mismatch() const { return status == Status::differed || status == Status::faulted; }
   bool passed() const { return status == Status::matched || status == Status::tolerated; }
@@ -73,6 +79,18 @@ struct KernelTally {
   Tally launches;
   uint64_t native = 0;
   WorstError worst;
+  uint64_t fallbacks = 0;
+  uint64_t on_cpu = 0;
+  uint64_t timed = 0;  ///< The launches whose time is known.
+  double seconds = 0;  ///< Their sum.
+  std::set<std::string> approximations;
+};
+
+/// Launches of a kernel that did not run where they were meant to, skipped ones in a chain included.
+struct Detour {
+  std::string kernel;
+  std::string reason;  ///< The first one's.
+  uint64_t launches = 0;
 };
 
 /// The steps of one row in one column.
@@ -139,6 +157,9 @@ struct Result {
   std::string device;
   std::string architecture;
   std::string driver;
+  std::string library;  ///< These three as in engine::Description.
+  std::vector<std::string> switches;
+  std::vector<std::string> workarounds;
   std::string engine_problem;  ///< Why the engine did not start at all.
   Mode mode = Mode::isolated;
   uint64_t moved = 0;  ///< Address ranges, variables, functions and handles that were relocated.
@@ -149,6 +170,8 @@ struct Result {
   uint64_t skipped = 0;
   uint64_t skipped_native = 0;       ///< Native launches that ran in a chain without being judged.
   std::vector<KernelTally> kernels;  ///< In order of first launch.
+  std::vector<Detour> fallbacks;     ///< From a native kernel to the recorded one.
+  std::vector<Detour> on_cpu;        ///< From the engine to the cpu engine.
   /// The first `findings_kept` of each kind; the tallies count them all.
   std::vector<StepResult> mismatches;
   std::vector<StepResult> unchecked;

@@ -1,11 +1,14 @@
 #pragma once
 
 #include <chrono>
+#include <filesystem>
+#include <optional>
 #include <span>
 #include <string>
 #include <vector>
 
 #include "base/error.h"
+#include "engine/common/native_module.h"
 #include "trace/event.h"
 
 namespace lockstep::engine {
@@ -32,12 +35,32 @@ struct Settings {
   bool relocate = false;
   /// For one launch, on an engine that can stop a kernel itself.
   std::chrono::milliseconds time_limit = std::chrono::minutes(1);
+  /// Run although HSA_OVERRIDE_GFX_VERSION makes the device pass for another.
+  bool allow_gfx_override = false;
+  /// For a shim: the code objects that it is to run in place of the kernels that they name.
+  std::filesystem::path handed_over;
 };
 
 struct Description {
   std::string device;
   std::string architecture;
   std::string driver;
+  /// The file and version of the library that was loaded, where `driver` does not identify it.
+  std::string library;
+  /// The environment variables that steer it, each as NAME=VALUE.
+  std::vector<std::string> switches;
+  /// What it lacks, and what the engine does instead.
+  std::vector<std::string> workarounds;
+};
+
+/// What an engine knows of a launch that has finished.
+struct LaunchReport {
+  std::optional<double> seconds;  ///< On the device.
+  /// Whether the library says that it ran a native kernel of its own accord; nothing if it is silent.
+  std::optional<bool> native;
+  std::string fallback;  ///< Why it says that it passed over a native kernel.
+  /// The instructions whose bits the engine only approximates, each once, as in "ex2.approx.f32".
+  std::vector<std::string> approximations;
 };
 
 /// Something that executes steps. Each call has finished on the device when it returns.
@@ -50,6 +73,9 @@ class Engine {
   virtual ~Engine() = default;
 
   virtual Description describe() const = 0;
+  /// False if it runs only what load_native() loaded. Replay then never calls load_module(), and keeps the
+  /// recorded modules' variables in buffers.
+  virtual bool runs_recorded_code() const { return true; }
 
   /// Provides memory for `range` and returns where it starts: at range.start if that can be had, else
   /// at the same offset in a 4 KiB page. No other range or variable starts where a moved range ends.
@@ -68,6 +94,14 @@ class Engine {
 
   /// `image` is PTX, a cubin or a fatbin.
   virtual void load_module(trace::ModuleId id, ByteView image) = 0;
+  /// Loads a file of a native folder, whose contents are `bytes`, as module `id`. The caller holds the
+  /// parameters that it reports against the recorded ones.
+  virtual NativeModule load_native(trace::ModuleId id, const std::filesystem::path& /*path*/,
+                                   ByteView bytes) {
+    NativeModule listing = list_native_module(bytes);
+    load_module(id, bytes);
+    return listing;
+  }
   virtual void unload_module(trace::ModuleId id) = 0;
 
   /// Gives the device function at `from` the address `to`, if the engine can choose such addresses.
@@ -80,6 +114,8 @@ class Engine {
 
   /// Runs kernel.name of kernel.module; launch.kernel is not used. Throws Fault.
   virtual void launch(const trace::Kernel& kernel, const trace::Launch& launch) = 0;
+  /// Of the last launch() that returned.
+  virtual LaunchReport last_launch() const { return {}; }
   /// `host` is the packed host side, if the copy has one; copy.host_data is not used.
   virtual void copy(const trace::Copy& copy, MutableByteView host) = 0;
   virtual void fill(const trace::Fill& fill) = 0;

@@ -7,7 +7,8 @@ namespace lockstep::module {
 namespace {
 
 struct ElfSymbol {
-  enum Type : uint8_t { object = 1, relocatable_object = 13 };
+  enum Type : uint8_t { object = 1, function = 2, relocatable_object = 13 };
+  enum Other : uint8_t { entry = 0x10 };
   enum Section : uint16_t { first_reserved = 0xff00, extended = 0xffff };
 
   uint32_t name;
@@ -80,14 +81,16 @@ bool holds_variables(std::string_view section) {
   return section == ".nv.global" || section == ".nv.global.init" || section == ".nv.constant3";
 }
 
-}  // namespace
-
-uint32_t cubin_architecture(ByteView cubin) {
-  const ElfHeader header = read_header(cubin);
-  return (header.abi_version >= 8 ? header.flags >> 8 : header.flags) & 0xff;
+bool is_variable(const ElfSymbol& symbol, std::string_view section) {
+  const int type = symbol.info & 0xf;
+  return (type == ElfSymbol::object || type == ElfSymbol::relocatable_object) && holds_variables(section);
 }
 
-std::vector<std::string> cubin_variable_names(ByteView cubin) {
+bool is_kernel(const ElfSymbol& symbol, std::string_view /*section*/) {
+  return (symbol.info & 0xf) == ElfSymbol::function && (symbol.other & ElfSymbol::entry) != 0;
+}
+
+std::vector<std::string> symbol_names(ByteView cubin, bool (*wanted)(const ElfSymbol&, std::string_view)) {
   const Sections sections(cubin);
   const uint32_t table = sections.find(ElfSection::symbols);
   if (table == 0) return {};
@@ -100,16 +103,30 @@ std::vector<std::string> cubin_variable_names(ByteView cubin) {
   uint64_t name_bytes = 0;
   for (uint64_t i = 0; i < symbols.size() / sizeof(ElfSymbol); ++i) {
     const auto symbol = element<ElfSymbol>(symbols, i);
-    const int type = symbol.info & 0xf;
-    if ((type != ElfSymbol::object && type != ElfSymbol::relocatable_object) || symbol.size == 0) continue;
+    if (symbol.size == 0) continue;
     const bool is_extended = symbol.section == ElfSymbol::extended;
     if (symbol.section >= ElfSymbol::first_reserved && !is_extended) continue;
-    if (!holds_variables(sections.name(is_extended ? element<uint32_t>(extended, i) : symbol.section)))
+    if (!wanted(symbol, sections.name(is_extended ? element<uint32_t>(extended, i) : symbol.section)))
       continue;
     name_bytes += names.emplace_back(string_at(strings, symbol.name)).size();
     if (name_bytes > cubin.size()) fail("the cubin's names are longer than the file");
   }
   return names;
+}
+
+}  // namespace
+
+uint32_t cubin_architecture(ByteView cubin) {
+  const ElfHeader header = read_header(cubin);
+  return (header.abi_version >= 8 ? header.flags >> 8 : header.flags) & 0xff;
+}
+
+std::vector<std::string> cubin_variable_names(ByteView cubin) {
+  return symbol_names(cubin, is_variable);
+}
+
+std::vector<std::string> cubin_kernel_names(ByteView cubin) {
+  return symbol_names(cubin, is_kernel);
 }
 
 }  // namespace lockstep::module

@@ -1,6 +1,6 @@
 #pragma once
 
-// NVIDIA's ELF files. Both functions throw an Error on a malformed one.
+// NVIDIA's ELF files. Each function throws an Error on a malformed one.
 
 #include <string>
 #include <vector>
@@ -13,5 +13,6 @@ uint32_t cubin_architecture(ByteView cubin);
 
 /// The `.global` and `.const` variables that it defines, in the order of its symbols.
 std::vector<std::string> cubin_variable_names(ByteView cubin);
+std::vector<std::string> cubin_kernel_names(ByteView cubin);
 
 }  // namespace lockstep::module

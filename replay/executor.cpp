@@ -90,6 +90,7 @@ void Executor::execute(const trace::Event& event, compare::StepResult& result, c
 Executor::Run Executor::run_launch(const trace::Launch& launch, compare::StepResult& result,
                                    const Announce& announce) {
   const trace::Kernel& kernel = state_.kernel(launch.kernel);
+  result.kernel = kernel.name;
   const module::KernelUse* use = facts_.of_kernel(kernel);
   Parameters parameters = relocate_parameters(launch.parameters, use, state_, placement_.relocation());
   for (const Reference& reference : parameters.references) {
@@ -113,6 +114,9 @@ Executor::Run Executor::run_launch(const trace::Launch& launch, compare::StepRes
     engine_.launch(kernel, relocated);
   }
   announce.executed();
+  engine::LaunchReport report = engine_.last_launch();
+  result.seconds = report.seconds;
+  result.approximations = std::move(report.approximations);
   return run;
 }
 

@@ -43,9 +43,11 @@ template <class Archive>
 void fields(Archive& archive, Message& value) {
   compare::StepResult& step = value.step;
   archive(value.kind, value.text, value.selected, value.moved);
-  archive(value.engine.device, value.engine.architecture, value.engine.driver);
+  archive(value.engine.device, value.engine.architecture, value.engine.driver, value.engine.library,
+          value.engine.switches, value.engine.workarounds);
   archive(step.step, step.frame, step.operation, step.kernel, step.launch, step.native, step.status,
           step.reason, step.differences);
+  archive(step.seconds, step.fallback, step.on_cpu, step.approximations);
 }
 
 /// `Transfer` moves bytes between a value and the message, one way or the other.

@@ -1,5 +1,7 @@
 #include "replay/replay.h"
 
+#include <algorithm>
+
 #include "base/worker.h"
 #include "replay/scoreboard.h"
 #include "replay/subjects.h"
@@ -15,6 +17,14 @@ using namespace std::chrono_literals;
 constexpr std::chrono::milliseconds grace = 2s;
 /// Between steps an engine may compile a large module.
 constexpr std::chrono::milliseconds least_limit_between_steps = 15min;
+
+void count_detour(std::vector<compare::Detour>& detours, const std::string& kernel,
+                  const std::string& reason) {
+  if (reason.empty()) return;
+  auto detour = std::ranges::find(detours, kernel, &compare::Detour::kernel);
+  if (detour == detours.end()) detour = detours.insert(detour, {kernel, reason});
+  ++detour->launches;
+}
 
 /// Runs workers until every selected step has a result, starting another after a fault or a hang.
 class Supervisor {
@@ -57,6 +67,9 @@ class Supervisor {
         result_.device = message.engine.device;
         result_.architecture = message.engine.architecture;
         result_.driver = message.engine.driver;
+        result_.library = message.engine.library;
+        result_.switches = message.engine.switches;
+        result_.workarounds = message.engine.workarounds;
         return true;
       case Kind::executing: executing_ = std::move(message); return true;
       case Kind::executed: executing_.reset(); return true;
@@ -66,6 +79,8 @@ class Supervisor {
         // After a gap that a recording filter left, the trace overwrites what earlier steps did.
         if (message.step.step != std::exchange(last_executed_, message.step.step) + 1) scoreboard_.close();
         if (!message.selected && message.step.native) ++result_.skipped_native;
+        count_detour(result_.fallbacks, message.step.kernel, message.step.fallback);
+        count_detour(result_.on_cpu, message.step.kernel, message.step.on_cpu);
         if (message.selected) scoreboard_.add(std::move(message.step));
         return true;
       case Kind::fault: fault(message.text); return false;
@@ -119,6 +134,13 @@ class Supervisor {
   std::string stop_reason_;
 };
 
+std::set<std::string> replaceable(const Plan& plan, const Options& options) {
+  std::set<std::string> kernels = plan.kernels;
+  if (const auto& only = options.native_kernels)
+    std::erase_if(kernels, [&](const std::string& name) { return !only->contains(name); });
+  return kernels;
+}
+
 void note_recording(const trace::Reader& reader, const Plan& plan, compare::Result& result) {
   const trace::Header& header = reader.header();
   if (!reader.ending().complete)
@@ -154,9 +176,9 @@ compare::Result replay(const trace::Reader& reader, const Options& options) {
   const Plan plan = make_plan(reader, options);
   // A step that matches reads no golden page, yet a damaged file must not pass as a whole.
   if (plan.skipped == 0 && reader.damage().empty()) reader.verify_checksums();
-  const NativeFolder natives = options.native.empty()
-                                   ? NativeFolder()
-                                   : read_native_folder(options.native, options.engine, plan.kernels);
+  const NativeFolder natives =
+      options.native.empty() ? NativeFolder()
+                             : read_native_folder(options.native, options.engine, replaceable(plan, options));
   compare::Result result{.trace = reader.file().path().string(),
                          .goldens = reader.header().goldens,
                          .recorded_on = reader.device(),
@@ -169,6 +191,21 @@ compare::Result replay(const trace::Reader& reader, const Options& options) {
   note_natives(options, natives, result);
   note_policy(options.policy, rules_used(options.policy, reader), false, result);
   return result;
+}
+
+std::vector<std::string> replaced_kernels(const trace::Reader& reader, const Options& options) {
+  std::vector<std::string> names;
+  if (options.native.empty()) return names;
+  const NativeFolder natives =
+      read_native_folder(options.native, options.engine, replaceable(make_plan(reader, options), options));
+  reader.for_each_event([&](const trace::Event& event) {
+    const auto* kernel = std::get_if<trace::Kernel>(&event);
+    if (kernel != nullptr && natives.by_kernel.contains(kernel->name) &&
+        std::ranges::count(names, kernel->name) == 0)
+      names.push_back(kernel->name);
+    return true;
+  });
+  return names;
 }
 
 }  // namespace lockstep::replay

@@ -3,6 +3,8 @@
 #include <chrono>
 #include <filesystem>
 #include <functional>
+#include <optional>
+#include <set>
 
 #include "compare/policy.h"
 #include "compare/result.h"
@@ -24,7 +26,14 @@ struct Options {
   std::optional<compare::Mode> mode;
   Selection selection;
   std::filesystem::path native;
+  /// If there is one, only kernels of these (mangled) names are replaced. The others are no fallbacks.
+  std::optional<std::set<std::string>> native_kernels;
+  bool native_fp8 = false;       ///< Prefer the folder's TARGET-fp8/.
+  bool native_accuracy = false;  ///< Use the tree under the folder's accuracy/.
+  /// Names the subfolder, in place of the device's architecture.
+  std::string native_target;
   bool require_native = false;
+  bool allow_gfx_override = false;  ///< As in engine::Settings.
   bool relocate = false;
   std::chrono::milliseconds time_limit = std::chrono::minutes(1);  ///< For one step.
   compare::Policy policy;
@@ -38,5 +47,9 @@ struct Options {
 /// Runs the trace in a worker process and holds each step against its golden. Whatever goes wrong with
 /// the engine is part of the result; bad options and a trace that cannot be read throw an Error.
 compare::Result replay(const trace::Reader& reader, const Options& options);
+
+/// The trace's kernels that options.native replaces on options.engine, by mangled name and in order of first
+/// launch. Throws Unavailable if the engine has to be asked for its target, and is not there.
+std::vector<std::string> replaced_kernels(const trace::Reader& reader, const Options& options);
 
 }  // namespace lockstep::replay

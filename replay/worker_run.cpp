@@ -10,8 +10,10 @@ using Kind = Message::Kind;
 using Send = std::function<void(const Message&)>;
 
 engine::Settings settings_for(const Job& job) {
-  engine::Settings settings{
-      .library = job.options.library, .relocate = job.options.relocate, .time_limit = job.options.time_limit};
+  engine::Settings settings{.library = job.options.library,
+                            .relocate = job.options.relocate,
+                            .time_limit = job.options.time_limit,
+                            .allow_gfx_override = job.options.allow_gfx_override};
   for (const Region& region : job.plan.regions) settings.ranges.push_back(region.range);
   return settings;
 }

@@ -1,4 +1,4 @@
-lockstep_library(engine_cpu PUBLIC lockstep_trace PRIVATE lockstep_image lockstep_module)
+lockstep_library(engine_cpu PUBLIC lockstep_engine_common PRIVATE lockstep_image lockstep_module)
 
 file(GLOB instruction_sources CONFIGURE_DEPENDS instructions/*.cpp)
 target_sources(lockstep_engine_cpu PRIVATE ${instruction_sources})

@@ -107,8 +107,13 @@ class CpuEngine final : public Engine {
       require_same_layout(loaded->tree().find_function(kernel.name), kernel);
       program = programs.emplace(kernel.name, decode_kernel(*loaded, kernel.name)).first;
     }
+    const auto start = std::chrono::steady_clock::now();
     launcher_.run({program->second, launch, addresses_, textures_});
+    last_launch_ = {.seconds =
+                        std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count()};
   }
+
+  LaunchReport last_launch() const override { return last_launch_; }
 
   void copy(const trace::Copy& copy, MutableByteView host) override {
     const trace::Extent& extent = copy.extent;
@@ -180,6 +185,7 @@ class CpuEngine final : public Engine {
   std::map<trace::ModuleId, Module> modules_;
   Textures textures_;
   Launcher launcher_;
+  LaunchReport last_launch_;
 };
 
 }  // namespace

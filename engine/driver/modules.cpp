@@ -20,18 +20,6 @@ std::optional<std::vector<trace::Parameter>> query_parameters(const Driver& driv
   }
 }
 
-void check_layout(const trace::Kernel& recorded, const std::vector<trace::Parameter>& loaded) {
-  if (loaded.size() != recorded.parameters.size()) {
-    fail<Unsupported>("kernel {} takes {} parameters, but {} were recorded", recorded.name, loaded.size(),
-                      recorded.parameters.size());
-  }
-  const auto [is, was] = std::ranges::mismatch(loaded, recorded.parameters);
-  if (is != loaded.end()) {
-    fail<Unsupported>("parameter {} of kernel {} has {} bytes at offset {}, but was recorded with {} at {}",
-                      is - loaded.begin(), recorded.name, is->size, is->offset, was->size, was->offset);
-  }
-}
-
 /// One pointer for each parameter. Every driver takes these, whereas ZLUDA refuses a block in `extra`.
 std::vector<void*> split(const trace::Kernel& kernel, const Bytes& block) {
   std::vector<void*> pointers;
@@ -96,7 +84,7 @@ AddressRange Modules::variable(trace::ModuleId module, const std::string& name) 
 
 void Modules::launch(const trace::Kernel& kernel, const trace::Launch& launch) {
   Function& function = find(kernel);
-  if (function.parameters) check_layout(kernel, *function.parameters);
+  if (function.parameters) require_layout(kernel.name, *function.parameters, kernel.parameters);
   set_attributes(function, launch.attributes);
   std::vector<void*> parameters = split(kernel, launch.parameters);
 

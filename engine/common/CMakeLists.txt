@@ -1,0 +1,1 @@
+lockstep_library(engine_common PUBLIC lockstep_trace PRIVATE lockstep_module)

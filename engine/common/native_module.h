@@ -1,0 +1,27 @@
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "trace/event.h"
+
+namespace lockstep::engine {
+
+/// What a file of native kernels defines.
+struct NativeModule {
+  /// By name, each with its parameters where the file tells them. Hidden ones are left out.
+  std::map<std::string, std::optional<std::vector<trace::Parameter>>> kernels;
+  /// Those that Engine::bind_variable() finds.
+  std::vector<std::string> variables;
+};
+
+/// Of PTX or a cubin. Throws an Error on anything else.
+NativeModule list_native_module(ByteView image);
+
+/// Throws Unsupported, naming the first difference, unless `name` takes the recorded parameters.
+void require_layout(const std::string& name, const std::vector<trace::Parameter>& parameters,
+                    const std::vector<trace::Parameter>& recorded);
+
+}  // namespace lockstep::engine
