@@ -72,6 +72,11 @@ std::string CommandLine::quoted() const {
   return text;
 }
 
+CommandLine& typed_command() {
+  static CommandLine command;
+  return command;
+}
+
 std::string next_command(const CommandLine& command, const compare::Result& result) {
   if (result.verdict() == compare::Verdict::pass) return "";
   // A second run must not replace the results of this one.

@@ -31,6 +31,9 @@ class CommandLine {
   std::vector<std::string> words_;
 };
 
+/// What this process was started with; main() sets it.
+CommandLine& typed_command();
+
 /// What to run after `command` gave `result`. Empty when there is nothing to suggest.
 std::string next_command(const CommandLine& command, const compare::Result& result);
 

@@ -1,6 +1,16 @@
 #include "cli/commands.h"
+#include "compare/files.h"
 
 namespace lockstep::cli {
+namespace {
+
+struct CompareArguments {
+  std::string golden;
+  std::string actual;
+  compare::FileOptions options;
+  std::string policy;
+  OutputOptions outputs;
+};
 
 int compare_files(const CompareArguments& arguments) {
   const Outputs outputs(arguments.outputs, {arguments.golden, arguments.actual, arguments.policy});
@@ -16,6 +26,29 @@ int compare_files(const CompareArguments& arguments) {
   const compare::Verdict verdict = result.verdict();
   outputs.write(std::move(result));
   return exit_code(verdict);
+}
+
+}  // namespace
+
+Command compare_command() {
+  Command command{"compare", "Compare two images, or two folders of numbered frames",
+                  "lockstep compare golden.exr actual.exr --flip --report report"};
+  CompareArguments& arguments = command.runs(compare_files);
+  compare::FileOptions& options = arguments.options;
+  command.text("GOLDEN", arguments.golden, "PATH", "An EXR, PNG, .npy or headerless file, or a folder")
+      .required();
+  command.text("ACTUAL", arguments.actual, "PATH", "What to hold against it").required();
+  add_policy(command, arguments.policy);
+  command.value("--size", "WxH", "Of headerless frames",
+                [&options](const std::string& text) { options.size = compare::parse_frame_size(text); });
+  command
+      .value("--format", "FORMAT", "Of headerless frames, as in rgba16f (default: their extension)",
+             [&options](const std::string& text) { options.format = image::parse_format(text); })
+      .needs("--size");
+  command.flag("--flip", options.flip, "Measure FLIP too: HDR for floats, LDR for the rest");
+  command.flag("--ssim", options.ssim, "Measure SSIM too");
+  add_outputs(command, arguments.outputs);
+  return command;
 }
 
 }  // namespace lockstep::cli

@@ -2,10 +2,17 @@
 
 #include "base/names.h"
 #include "cli/commands.h"
+#include "replay/export.h"
 #include "trace/describe.h"
 
 namespace lockstep::cli {
 namespace {
+
+struct ExportArguments {
+  std::string trace;
+  replay::ExportOptions options;
+  std::string policy;
+};
 
 using Json = nlohmann::ordered_json;
 
@@ -69,8 +76,6 @@ void print_line(const std::string& text) {
   print(stdout, printable(text) + '\n');
 }
 
-}  // namespace
-
 int export_step(const ExportArguments& arguments) {
   replay::ExportOptions options = arguments.options;
   if (!arguments.policy.empty()) options.policy = compare::load_policy(arguments.policy);
@@ -96,6 +101,28 @@ int export_step(const ExportArguments& arguments) {
   for (const std::string& note : result.notes) print_line("note: " + note);
   for (const std::string& missing : result.missing) say("not exported: " + missing);
   return result.missing.empty() ? exit_pass : exit_incomplete;
+}
+
+}  // namespace
+
+Command export_command() {
+  Command command{"export", "Write a step's inputs and goldens as files",
+                  "lockstep export run.lockstep --step 14 -o step-14"};
+  ExportArguments& arguments = command.runs(export_step);
+  replay::ExportOptions& options = arguments.options;
+  using enum image::FileFormat;
+  add_trace(command, arguments.trace);
+  const auto set_step = [&options](const std::string& text) {
+    const Range steps = parse_range(text);
+    if (steps.first != steps.last) fail("--step takes one step, and {} is a range", text);
+    options.step = steps.first;
+  };
+  command.value("--step", "N", "The step", set_step).required();
+  command.text("-o,--output", options.folder, "DIR", "The folder to write to").required();
+  command.choice("--format", options.format, {exr, png, npy, raw},
+                 "Of the files (default: for each, one that loses nothing)");
+  command.text("--policy", arguments.policy, "FILE", "Its rules give buffers a type and shape");
+  return command;
 }
 
 }  // namespace lockstep::cli

@@ -10,6 +10,20 @@
 namespace lockstep::cli {
 namespace {
 
+struct InspectArguments {
+  std::string trace;
+  std::string json;
+};
+
+struct DumpArguments {
+  std::string trace;
+  Range steps;
+  bool calls = false;
+  uint32_t module = 0;
+  bool ptx = false;
+  std::string output;
+};
+
 trace::CheckResult check_file(const std::string& path) {
   try {
     return trace::check(trace::Reader(path));
@@ -58,8 +72,6 @@ void dump_calls(const trace::Reader& reader) {
   });
 }
 
-}  // namespace
-
 int info(const InspectArguments& arguments) {
   const Destination destination(arguments.trace, arguments.json);
   const trace::Summary summary = trace::summarise(trace::Reader(arguments.trace), replay::readable_ptx);
@@ -94,6 +106,40 @@ int dump(const DumpArguments& arguments) {
   }
   if (!reader.ending().complete) say("the trace is incomplete: " + reader.ending().reason);
   return exit_pass;
+}
+
+Command inspection(Command command, int (*action)(const InspectArguments&)) {
+  InspectArguments& arguments = command.runs(action);
+  add_trace(command, arguments.trace);
+  add_json(command, arguments.json);
+  return command;
+}
+
+}  // namespace
+
+Command info_command() {
+  return inspection({"info", "Say what a trace holds", "lockstep info run.lockstep"}, info);
+}
+
+Command check_command() {
+  return inspection(
+      {"check", "Read a whole trace and say whether it is sound", "lockstep check run.lockstep"}, check);
+}
+
+Command dump_command() {
+  Command command{"dump", "List a trace's events or calls, or write out a module",
+                  "lockstep dump run.lockstep --module 1 --ptx -o kernels.ptx"};
+  DumpArguments& arguments = command.runs(dump);
+  add_trace(command, arguments.trace);
+  command.range("--steps", arguments.steps, "Only these steps, and what leads to each");
+  command.flag("--calls", arguments.calls, "The call log instead").excludes("--steps");
+  command.count("--module", arguments.module, UINT32_MAX, "Write out this module's image instead")
+      .excludes("--steps")
+      .excludes("--calls")
+      .needs("--output");
+  command.text("-o,--output", arguments.output, "FILE", "Where to write it").needs("--module");
+  command.flag("--ptx", arguments.ptx, "Its PTX, not its image").needs("--module");
+  return command;
 }
 
 }  // namespace lockstep::cli

@@ -5,6 +5,14 @@
 #include "replay/suggest.h"
 
 namespace lockstep::cli {
+namespace {
+
+struct SuggestArguments {
+  std::string trace;
+  replay::Options options;
+  std::string output;
+  bool force = false;
+};
 
 int suggest_policy(const SuggestArguments& arguments) {
   const std::filesystem::path output = arguments.output;
@@ -38,6 +46,19 @@ int suggest_policy(const SuggestArguments& arguments) {
   for (const std::string& line : suggestion.refusals) text += "  " + printable(line) + "\n";
   print(stdout, text);
   return exit_code(verdict);
+}
+
+}  // namespace
+
+Command suggest_command() {
+  Command command{"policy suggest", "Write a policy under which a replay that you accept passes",
+                  "lockstep policy suggest run.lockstep --native my-kernels -o policy.toml"};
+  SuggestArguments& arguments = command.runs(suggest_policy);
+  add_trace(command, arguments.trace);
+  command.text("-o,--output", arguments.output, "FILE", "The policy to write").required();
+  command.flag("--force", arguments.force, "Replace that file if it exists");
+  add_replay_options(command, arguments.options);
+  return command;
 }
 
 }  // namespace lockstep::cli

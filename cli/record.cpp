@@ -1,3 +1,4 @@
+#include "capture/record.h"
 #include "base/names.h"
 #include "cli/commands.h"
 #include "cli/output.h"
@@ -6,6 +7,11 @@
 
 namespace lockstep::cli {
 namespace {
+
+struct RecordArguments {
+  capture::Options options;
+  bool verify = false;
+};
 
 using report::counted;
 
@@ -67,8 +73,6 @@ int conclude(const RecordArguments& arguments, const capture::Outcome& outcome) 
   return outcome.ending.complete && outcome.totals.unmodelled.empty() ? exit_pass : exit_incomplete;
 }
 
-}  // namespace
-
 // Standard output belongs to the program, so all of this goes to standard error.
 int record(const RecordArguments& arguments) {
   capture::Options options = arguments.options;
@@ -76,6 +80,29 @@ int record(const RecordArguments& arguments) {
   const capture::Outcome outcome = capture::record(options);
   const int code = conclude(arguments, outcome);
   return outcome.ending.exit_code != 0 ? outcome.ending.exit_code : code;
+}
+
+}  // namespace
+
+Command record_command() {
+  Command command{"record", "Run a CUDA program and record it",
+                  "lockstep record -o run.lockstep --verify -- ./program --its-option"};
+  RecordArguments& arguments = command.runs(record);
+  capture::Options& options = arguments.options;
+  using enum trace::Goldens;
+  command.text("-o,--output", options.output, "FILE", "The trace to write").required();
+  command.choice("--goldens", options.goldens, {steps, hashes, readbacks},
+                 "Keep what every step wrote (default), its hashes, or only what was read back");
+  command.text("--frame-end", options.frame_end, "PATTERN", "A launch of such a kernel ends a frame");
+  command.range("--frames", options.frames, "Record only these frames");
+  command.text("--kernel", options.kernel, "PATTERN", "Record only launches of such kernels");
+  command.text("--driver", options.driver, "PATH|cpu", "The CUDA driver library to run on");
+  command.flag("--verify", arguments.verify, "Replay at once, and say whether the trace reproduces");
+  command.flag("--no-handle-tags", options.tag_handles, "Leave texture and surface handles as they are",
+               false);
+  command.words("PROGRAM", options.command, "", "The program and its arguments, after --", Option::Kind::rest)
+      .required();
+  return command;
 }
 
 }  // namespace lockstep::cli

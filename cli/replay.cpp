@@ -2,21 +2,16 @@
 #include "cli/output.h"
 
 namespace lockstep::cli {
+namespace {
 
-int exit_code(compare::Verdict verdict) {
-  if (verdict == compare::Verdict::pass) return exit_pass;
-  return verdict == compare::Verdict::mismatch ? exit_mismatch : exit_incomplete;
-}
+struct ReplayArguments {
+  std::string trace;
+  replay::Options options;
+  std::string policy;
+  OutputOptions outputs;
+};
 
-compare::Result replay_with_progress(const trace::Reader& reader, replay::Options options) {
-  ProgressLine line("step");
-  options.progress = [&line](const compare::StepResult&, uint64_t done, uint64_t total) {
-    line.update(done, total);
-  };
-  return replay::replay(reader, options);
-}
-
-int replay(const ReplayArguments& arguments) {
+int run_replay(const ReplayArguments& arguments) {
   replay::Options options = arguments.options;
   const Outputs outputs(arguments.outputs,
                         {arguments.trace, arguments.policy, options.library, options.native.string()});
@@ -30,6 +25,19 @@ int replay(const ReplayArguments& arguments) {
   // What precedes the damage has been replayed, but bad input outranks any verdict.
   if (!reader.damage().empty()) throw Error(reader.damage());
   return exit_code(verdict);
+}
+
+}  // namespace
+
+Command replay_command() {
+  Command command{"replay", "Run a trace again and compare each step with its golden",
+                  "lockstep replay run.lockstep --engine cpu --native my-kernels"};
+  ReplayArguments& arguments = command.runs(run_replay);
+  add_trace(command, arguments.trace);
+  add_replay_options(command, arguments.options);
+  add_policy(command, arguments.policy);
+  add_outputs(command, arguments.outputs);
+  return command;
 }
 
 }  // namespace lockstep::cli

@@ -1,0 +1,27 @@
+#include "cli/command_list.h"
+
+namespace lockstep::cli {
+
+Command record_command();
+Command replay_command();
+Command suggest_command();
+Command compare_command();
+Command export_command();
+Command info_command();
+Command check_command();
+Command dump_command();
+
+std::vector<Command> all_commands() {
+  std::vector<Command> commands;
+  commands.push_back(record_command());
+  commands.push_back(replay_command());
+  commands.push_back(suggest_command());
+  commands.push_back(compare_command());
+  commands.push_back(export_command());
+  commands.push_back(info_command());
+  commands.push_back(check_command());
+  commands.push_back(dump_command());
+  return commands;
+}
+
+}  // namespace lockstep::cli

@@ -1,0 +1,66 @@
+#include "cli/commands.h"
+
+#include <cstdlib>
+
+#include "base/error.h"
+
+namespace lockstep::cli {
+
+int exit_code(compare::Verdict verdict) {
+  if (verdict == compare::Verdict::pass) return exit_pass;
+  return verdict == compare::Verdict::mismatch ? exit_mismatch : exit_incomplete;
+}
+
+void add_trace(Command& command, std::string& trace) {
+  command.text("TRACE", trace, "FILE", "The trace").required();
+}
+
+void add_json(Command& command, std::string& json) {
+  command.text("--json", json, "FILE", "Write the result as JSON; - is standard output");
+}
+
+void add_policy(Command& command, std::string& policy) {
+  command.text("--policy", policy, "FILE", "What is close enough (default: identical bits)");
+}
+
+void add_outputs(Command& command, OutputOptions& outputs) {
+  outputs.command = typed_command();
+  add_json(command, outputs.json);
+  command.text("--junit", outputs.junit, "FILE", "Write the result as JUnit XML");
+  command.text("--markdown", outputs.markdown, "FILE", "Write the result as Markdown");
+  command.text("--report", outputs.report, "DIR", "Write a page that shows each mismatch: DIR/index.html");
+  command.flag("--redact", outputs.redact, "Leave buffer contents and code out of every output");
+}
+
+void add_replay_options(Command& command, replay::Options& options) {
+  using enum compare::Mode;
+  command.one_of("--engine", options.engine, {"cuda", "shim", "hip", "cpu"},
+                 "What executes the steps (default: cuda)");
+  command.text("--library", options.library, "PATH", "The engine's driver library");
+  command.choice("--mode", options.mode, {isolated, chained},
+                 "Start each step from golden state (default), or from the step before");
+  command.text("--native", options.native, "DIR", "Replace kernel NAME with DIR/NAME.ptx or NAME.cubin");
+  command.flag("--require-native", options.require_native, "Do not pass unless a native kernel ran");
+  command.flag("--relocate", options.relocate, "Move memory and handles even where they could stay");
+  command.range("--steps", options.selection.steps, "Check only these steps");
+  command.range("--frames", options.selection.frames, "Check only these frames");
+  command.text("--kernel", options.selection.kernel, "PATTERN", "Check only launches of such kernels");
+  command.value("--time-limit", "SECONDS", "A step that takes longer has hung (default: 60)",
+                [&options](const std::string& text) {
+                  char* end = nullptr;
+                  const double seconds = std::strtod(text.c_str(), &end);
+                  if (*end != '\0' || !(seconds >= 0.001 && seconds <= 1e6))
+                    fail("--time-limit must be from 0.001 to 1000000 seconds");
+                  options.time_limit = std::chrono::milliseconds(static_cast<int64_t>(seconds * 1000));
+                });
+}
+
+compare::Result replay_with_progress(const trace::Reader& reader, replay::Options options) {
+  ProgressLine line("step");
+  options.progress = [&line](const compare::StepResult&, uint64_t done, uint64_t total) {
+    line.update(done, total);
+  };
+  return replay::replay(reader, options);
+}
+
+}  // namespace lockstep::cli

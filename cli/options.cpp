@@ -1,0 +1,69 @@
+#include "cli/options.h"
+
+#include <charconv>
+
+#include "base/error.h"
+
+namespace lockstep::cli {
+
+Option& Option::required() {
+  is_required = true;
+  return *this;
+}
+
+Option& Option::needs(std::string other) {
+  needed.push_back(std::move(other));
+  return *this;
+}
+
+Option& Option::excludes(std::string other) {
+  excluded.push_back(std::move(other));
+  return *this;
+}
+
+Option& Command::value(std::string option, std::string type, std::string help, Option::Set set) {
+  return options.emplace_back(Option{std::move(option), std::move(type), std::move(help), std::move(set)});
+}
+
+Option& Command::flag(std::string option, bool& target, std::string help, bool given) {
+  Option& added =
+      value(std::move(option), "", std::move(help), [&target, given](const std::string&) { target = given; });
+  added.kind = Option::Kind::flag;
+  return added;
+}
+
+Option& Command::range(std::string option, Range& target, std::string help) {
+  return value(std::move(option), "A:B", std::move(help),
+               [&target](const std::string& given) { target = parse_range(given); });
+}
+
+Option& Command::words(std::string option, std::vector<std::string>& target, std::string type,
+                       std::string help, Option::Kind kind) {
+  Option& added = value(std::move(option), std::move(type), std::move(help),
+                        [&target](const std::string& given) { target.push_back(given); });
+  added.kind = kind;
+  return added;
+}
+
+Option& Command::one_of(const std::string& option, std::string& target, std::vector<std::string> choices,
+                        std::string help) {
+  Option& added = text(option, target, "", std::move(help));
+  added.choices = std::move(choices);
+  return added;
+}
+
+const std::string& Command::not_empty(const std::string& option, const std::string& given) {
+  if (given.empty()) fail("{} is empty", option);
+  return given;
+}
+
+uint64_t Command::parse_count(const std::string& option, const std::string& given, uint64_t most) {
+  uint64_t number = 0;
+  const char* end = given.data() + given.size();
+  const auto [stop, error] = std::from_chars(given.data(), end, number);
+  if (error != std::errc() || stop != end || number == 0 || number > most)
+    fail("{} takes a number from 1 to {}, not '{}'", option, most, given);
+  return number;
+}
+
+}  // namespace lockstep::cli

@@ -1,0 +1,96 @@
+#pragma once
+
+// A command and its options as plain data, from which main.cpp makes the parser and the help.
+
+#include <deque>
+#include <functional>
+#include <map>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "base/range.h"
+
+namespace lockstep::cli {
+
+struct Option {
+  enum class Kind : uint8_t {
+    value,
+    flag,
+    list,  ///< Several values: `set` is called for each.
+    rest,  ///< All the remaining words, whatever they look like.
+  };
+  /// Throws an Error on a bad value.
+  using Set = std::function<void(const std::string& value)>;
+
+  std::string name;  ///< "--json", "-o,--output", or "TRACE" for a positional one.
+  std::string type;  ///< As in "FILE".
+  std::string purpose;
+  Set set;
+  Kind kind = Kind::value;
+  std::vector<std::string> choices;
+  bool is_required = false;
+  std::vector<std::string> needed;  ///< Names of other options.
+  std::vector<std::string> excluded;
+
+  Option& required();
+  Option& needs(std::string other);
+  Option& excludes(std::string other);
+};
+
+struct Command {
+  std::string name;  ///< Two words for one of a group, as in "policy suggest".
+  std::string purpose;
+  std::string example;
+  /// Returns the exit code, and throws an Error on bad input.
+  std::function<int()> run;
+  std::deque<Option> options;
+
+  /// Returns the arguments that `action` will get, for the options to fill.
+  template <class Arguments>
+  Arguments& runs(int (*action)(const Arguments&)) {
+    const auto arguments = std::make_shared<Arguments>();
+    run = [arguments, action] { return action(*arguments); };
+    return *arguments;
+  }
+
+  Option& value(std::string option, std::string type, std::string help, Option::Set set);
+  /// Giving it sets `target` to `given`.
+  Option& flag(std::string option, bool& target, std::string help, bool given = true);
+  Option& range(std::string option, Range& target, std::string help);
+  Option& words(std::string option, std::vector<std::string>& target, std::string type, std::string help,
+                Option::Kind kind = Option::Kind::list);
+  Option& one_of(const std::string& option, std::string& target, std::vector<std::string> choices,
+                 std::string help);
+
+  /// An empty value is most likely an unset shell variable, and must not quietly mean "not given".
+  template <class Text>
+  Option& text(const std::string& option, Text& target, std::string type, std::string help) {
+    return value(option, std::move(type), std::move(help),
+                 [&target, option](const std::string& given) { target = not_empty(option, given); });
+  }
+
+  /// A whole number from 1 to `most`.
+  template <class Number>
+  Option& count(const std::string& option, Number& target, uint64_t most, std::string help) {
+    return value(option, "N", std::move(help), [&target, option, most](const std::string& given) {
+      target = static_cast<Number>(parse_count(option, given, most));
+    });
+  }
+
+  template <class Target, class Enum>
+  Option& choice(std::string option, Target& target, std::initializer_list<Enum> values, std::string help) {
+    std::map<std::string, Enum> by_name;
+    for (const Enum item : values) by_name.emplace(to_string(item), item);
+    Option& added = value(std::move(option), "", std::move(help),
+                          [&target, by_name](const std::string& given) { target = by_name.at(given); });
+    for (const Enum item : values) added.choices.emplace_back(to_string(item));
+    return added;
+  }
+
+ private:
+  static const std::string& not_empty(const std::string& option, const std::string& given);
+  static uint64_t parse_count(const std::string& option, const std::string& given, uint64_t most);
+};
+
+}  // namespace lockstep::cli
