@@ -15,3 +15,17 @@ else
   lockstep=${LOCKSTEP_BUILD:-$corpora/../build}/bin/lockstep
   programs=${LOCKSTEP_BUILD:-$corpora/../build}/corpora
 fi
+
+# A trace keeps the command line and these variables, and should say nothing of this machine's folders.
+forget_environment() {
+  local variable
+  for variable in "${!CUDA_@}" "${!HIP_@}" "${!ZLUDA_@}" "${!D4R_@}"; do
+    [[ $variable == CUDA_VISIBLE_DEVICES ]] || unset "$variable"
+  done
+}
+
+from_nvidia() {
+  [[ $("$lockstep" info "$1" --json -) == *'"origin": "nvidia"'* ]] && return
+  echo "$0: goldens must come from an NVIDIA GPU" >&2
+  return 1
+}
