@@ -1,0 +1,57 @@
+#pragma once
+
+// AMDGPU code objects (.hsaco), bare or in a Clang offload bundle. Malformed input throws an Error.
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "base/bytes.h"
+
+namespace lockstep::module {
+
+struct CodeObject {
+  struct Argument {
+    uint32_t offset = 0;
+    uint32_t size = 0;
+  };
+
+  struct Kernel {
+    std::string name;
+    std::vector<Argument> arguments;  ///< The user's, without the hidden ones. A struct is one.
+    uint32_t kernarg_bytes = 0;       ///< With the hidden ones.
+    uint32_t shared_bytes = 0;        ///< Static.
+    uint32_t wave_size = 0;
+    uint32_t max_block_threads = 0;
+  };
+
+  /// One that a loader can find by name.
+  struct Variable {
+    std::string name;
+    uint64_t size = 0;
+    Bytes initial;  ///< Empty when it starts as zeros.
+  };
+
+  std::string target;  ///< From the ELF header: "gfx1201", "gfx12-generic".
+  std::vector<Kernel> kernels;
+  std::vector<Variable> variables;
+  Bytes elf;  ///< The file itself, out of its bundle.
+
+  const Kernel* find_kernel(std::string_view name) const;
+  const Variable* find_variable(std::string_view name) const;
+};
+
+/// Whether it starts as an AMDGPU ELF file or an offload bundle does. Never throws.
+bool is_code_object(ByteView image);
+
+/// The one object of an ELF file, or each that a bundle holds: at least one.
+std::vector<CodeObject> read_code_objects(ByteView image);
+
+/// Whether a device of `architecture` ("gfx1201", with or without ":features") runs code for `target`.
+bool target_runs_on(std::string_view target, std::string_view architecture);
+
+/// The object that such a device loads: one for that very chip before a generic one. Throws
+/// Unsupported, naming both sides, when there is none.
+CodeObject read_code_object(ByteView image, std::string_view architecture);
+
+}  // namespace lockstep::module
