@@ -71,6 +71,16 @@ void File::append(ByteView bytes) {
   }
 }
 
+void File::overwrite(uint64_t offset, ByteView bytes) {
+  while (!bytes.empty()) {
+    const ssize_t count = ::pwrite(descriptor_, bytes.data(), bytes.size(), static_cast<off_t>(offset));
+    if (count < 0 && errno == EINTR) continue;
+    if (count < 0) fail_to("write", path_);
+    bytes = bytes.subspan(count);
+    offset += count;
+  }
+}
+
 Bytes read_file(const std::filesystem::path& path) {
   const File file = File::open(path);
   Bytes contents(file.size());

@@ -22,6 +22,8 @@ class File {
   /// Fills `into` or throws. Safe on many threads, and across a fork.
   void read_at(uint64_t offset, MutableByteView into) const;
   void append(ByteView bytes);
+  /// Replaces bytes that are there already. Safe while another thread appends.
+  void overwrite(uint64_t offset, ByteView bytes);
 
  private:
   File(int descriptor, std::filesystem::path path);

@@ -11,7 +11,7 @@ namespace {
 void fields(auto& io, trace::Blob& x) { io(x.size, x.pages); }
 void fields(auto& io, trace::Module& x) { io(x.id, x.image); }
 void fields(auto& io, trace::Kernel& x) { io(x.id, x.module, x.name, x.parameters); }
-void fields(auto& io, trace::Resource& x) { io(x.id, x.kind, x.size, x.address, x.pitch, x.shape, x.module, x.name); }
+void fields(auto& io, trace::Resource& x) { io(x.id, x.kind, x.size, x.address, x.pitch, x.shape, x.module, x.name, x.memory, x.device, x.allocation, x.level); }
 void fields(auto& io, trace::Contents& x) { io(x.pages); }
 void fields(auto& io, trace::Copy& x) { io(x.from, x.to, x.extent, x.host_data); }
 void fields(auto& io, trace::UnmodelledCall& x) { io(x.name); }
@@ -26,11 +26,12 @@ void fields(auto& io, VariableNames& x) { io(x.names, x.error); }
 // clang-format on
 
 void fields(auto& io, trace::Launch& x) {
-  io(x.kernel, x.grid, x.block, x.shared_bytes, x.parameters, x.cluster, x.cooperative, x.attributes);
+  io(x.kernel, x.grid, x.block, x.shared_bytes, x.parameters, x.cluster, x.cooperative, x.attributes,
+     x.limits, x.tensor_maps);
 }
 
 void fields(auto& io, trace::Step& x) {
-  io(x.number, x.frame, x.ends_frame, x.call, x.device, x.context, x.stream, x.operation, x.changes);
+  io(x.number, x.frame, x.ends_frame, x.call, x.device, x.context, x.stream, x.operation, x.changes, x.label);
 }
 
 template <class List>

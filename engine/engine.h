@@ -87,6 +87,11 @@ class Engine {
   virtual void create_buffer(trace::ResourceId id, uint64_t address, uint64_t size) = 0;
   /// A zeroed array.
   virtual void create_array(trace::ResourceId id, const trace::ArrayShape& shape) = 0;
+  /// A zeroed level of a mipmap, of `shape`. Level 0 comes first, and has the id `id - level.index`.
+  virtual void create_level(trace::ResourceId /*id*/, const trace::ArrayShape& /*shape*/,
+                            trace::Level /*level*/) {
+    fail<Unsupported>("this engine has no mipmapped arrays");
+  }
   /// Makes a resource of a module's variable, leaving its contents alone, and returns where it lies.
   virtual AddressRange bind_variable(trace::ResourceId id, trace::ModuleId module,
                                      const std::string& name) = 0;
@@ -110,8 +115,16 @@ class Engine {
 
   /// Returns the engine's handle; object.handle is only a wish.
   virtual uint64_t create_object(const trace::Object& object) = 0;
+  /// The same, for an object that is mipmapped or has an array_view. create_object() gets neither.
+  virtual uint64_t create_view(const trace::Object& /*object*/) {
+    fail<Unsupported>("this engine has no mipmapped textures or resource views");
+  }
   virtual void destroy_object(uint64_t handle) = 0;
 
+  /// Comes before each launch for which the program had set any; launch.limits is not used.
+  virtual void set_limits(const trace::Limits& /*limits*/) {
+    fail<Unsupported>("this engine cannot set the size of the stack or the heap");
+  }
   /// Runs kernel.name of kernel.module; launch.kernel is not used. Throws Fault.
   virtual void launch(const trace::Kernel& kernel, const trace::Launch& launch) = 0;
   /// Of the last launch() that returned.

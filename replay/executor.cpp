@@ -100,6 +100,7 @@ Executor::Run Executor::run_launch(const trace::Launch& launch, compare::StepRes
   Run run{.doubt = std::move(parameters.doubt), .references = std::move(parameters.references)};
   if (run.doubt.empty()) run.doubt = doubt_about_memory(kernel, use, run.references);
 
+  if (launch.limits != trace::Limits()) engine_.set_limits(launch.limits);
   trace::Launch relocated = launch;
   relocated.parameters = std::move(parameters.bytes);
   if (natives_.replaces(kernel)) {

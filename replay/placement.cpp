@@ -84,7 +84,10 @@ Placement::PlacedRegion& Placement::region_of(const trace::Resource& buffer) {
 }
 
 void Placement::create_resource(const trace::Resource& resource) {
-  if (resource.kind == trace::ResourceKind::array) {
+  if (resource.level) {
+    if (resource.level->index != 0) require_resource(resource.id - resource.level->index);
+    engine_.create_level(resource.id, resource.shape, *resource.level);
+  } else if (resource.kind == trace::ResourceKind::array) {
     engine_.create_array(resource.id, resource.shape);
   } else if (resource.kind == trace::ResourceKind::buffer) {
     PlacedRegion& placed = region_of(resource);
@@ -123,7 +126,9 @@ void Placement::destroy_resource(const trace::Resource& resource) {
 
 void Placement::create_object(const trace::Object& object) {
   require_resource(object.resource);
-  relocation_.add_handle(object.handle, engine_.create_object(object));
+  const bool is_view = object.mipmapped || object.array_view;
+  relocation_.add_handle(object.handle,
+                         is_view ? engine_.create_view(object) : engine_.create_object(object));
 }
 
 void Placement::destroy_object(uint64_t handle) {

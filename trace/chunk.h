@@ -22,7 +22,7 @@ class CutOff : public Error {
 };
 
 /// The version written, and the newest that can be read.
-constexpr uint32_t format_version = 1;
+constexpr uint32_t format_version = 2;
 
 constexpr uint64_t preamble_size = 24;
 constexpr uint64_t chunk_header_size = 24;

@@ -32,6 +32,12 @@ void ChunkPipeline::drain() {
   wait_for_backlog(0, lock);
 }
 
+void ChunkPipeline::require_reader(uint32_t version) {
+  if (version <= oldest_reader_) return;
+  file_.overwrite(0, make_preamble(format_version, version));
+  oldest_reader_ = version;
+}
+
 void ChunkPipeline::wait_for_backlog(uint64_t at_most, std::unique_lock<std::mutex>& lock) {
   progress_.wait(lock, [&] { return failure_ || submitted_ - written_ <= at_most; });
   if (failure_) std::rethrow_exception(failure_);

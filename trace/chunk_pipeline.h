@@ -22,6 +22,8 @@ class ChunkPipeline {
   void submit(ChunkKind kind, Make make, Placed placed = {});
   /// Waits until all is written.
   void drain();
+  /// Makes readers older than `version` refuse the file. It takes effect before any chunk submitted later.
+  void require_reader(uint32_t version);
 
  private:
   struct Made {
@@ -36,6 +38,7 @@ class ChunkPipeline {
 
   File file_;
   uint64_t offset_ = preamble_size;
+  uint32_t oldest_reader_ = 1;
 
   std::mutex mutex_;
   std::condition_variable progress_;

@@ -63,11 +63,27 @@ struct ArrayShape {
   uint64_t rows() const { return height == 0 ? 1 : height; }
   uint64_t slices() const { return depth == 0 ? 1 : depth; }
   uint64_t bytes() const { return row_bytes() * rows() * slices(); }
+
+  /// The shape of a mipmap's level `index`, below 32, when this is that of level 0. Layers do not shrink.
+  ArrayShape level(uint32_t index) const {
+    const auto halve = [&](uint32_t side) { return side != 0 && side >> index == 0 ? 1 : side >> index; };
+    return {format, halve(width), halve(height), (flags & (layered | cubemap)) != 0 ? depth : halve(depth),
+            flags};
+  }
 };
 
 enum class ResourceKind : uint8_t { buffer, array, variable };
 
-/// A new resource. It holds zeros until a Contents or a Step says otherwise.
+/// Who could write to it besides steps. What they wrote is in Contents, so engines treat all kinds alike.
+enum class MemoryKind : uint8_t { device, host, managed, external };
+
+/// An array's place in a mipmap. Each level is a resource, and their ids follow each other from level 0.
+struct Level {
+  uint32_t index = 0;
+  uint32_t count = 1;
+};
+
+/// A new resource. It holds zeros, or what its aliases hold, until a Contents or a Step says otherwise.
 struct Resource {
   ResourceId id = 0;
   ResourceKind kind = ResourceKind::buffer;
@@ -77,6 +93,12 @@ struct Resource {
   ArrayShape shape;      ///< Arrays.
   ModuleId module = 0;   ///< Variables.
   std::string name;      ///< Variables.
+  MemoryKind memory = MemoryKind::device;
+  uint32_t device = 0;
+  /// Buffers with the same number, unless it is 0, are aliases: they map one allocation. A step's writes
+  /// through one show in all of them when the step ends.
+  uint32_t allocation = 0;
+  std::optional<Level> level;  ///< The arrays of a mipmap.
 };
 
 struct DestroyResource {
@@ -91,8 +113,9 @@ struct PageChange {
   friend bool operator==(const PageChange&, const PageChange&) = default;
 };
 
-/// Pages that changed outside any recorded step: a module's initial values, or what the steps that a
-/// recording filter left out did. They are inputs, so their data is stored at every golden level.
+/// Pages that changed outside any recorded step: a module's initial values, writes by the host or by another
+/// API, or what the steps that a recording filter left out did. They are inputs, so their data is stored at
+/// every golden level.
 struct Contents {
   std::vector<PageChange> pages;
 };
@@ -117,13 +140,25 @@ enum class AddressMode : uint8_t { wrap, clamp, mirror, border };  // As CUaddre
 enum class Filter : uint8_t { point, linear };                     // As CUfilter_mode.
 
 struct Sampler {
-  enum Flags : uint32_t { read_as_integer = 1, normalized_coordinates = 2, srgb = 16 };  // As CU_TRSF_*.
+  // As CU_TRSF_*.
+  enum Flags : uint32_t {
+    read_as_integer = 1,
+    normalized_coordinates = 2,
+    srgb = 16,
+    exact_trilinear = 32,
+    seamless_cubemap = 64
+  };
 
   std::array<AddressMode, 3> address{};
   Filter filter = Filter::point;
   uint32_t flags = 0;
   uint32_t max_anisotropy = 0;
   std::array<float, 4> border{};
+  // For mipmaps.
+  Filter level_filter = Filter::point;
+  float level_bias = 0;
+  float min_level = 0;
+  float max_level = 0;
 };
 
 /// How a texture sees a buffer or a variable.
@@ -135,12 +170,26 @@ struct LinearView {
   uint64_t pitch = 0;
 };
 
+/// How a texture sees an array, where not as it is: CUDA's resource view. Ranges include both ends.
+struct ArrayView {
+  uint32_t format = 0;  ///< A CUresourceViewFormat; 0 for the array's own.
+  uint32_t width = 0;
+  uint32_t height = 0;
+  uint32_t depth = 0;
+  uint32_t first_level = 0;
+  uint32_t last_level = 0;
+  uint32_t first_layer = 0;
+  uint32_t last_layer = 0;
+};
+
 /// A texture object or, without a sampler, a surface object.
 struct Object {
   uint64_t handle = 0;  ///< The value that the program was given.
   ResourceId resource = 0;
   std::optional<Sampler> sampler;
   std::optional<LinearView> view;  ///< Present unless the resource is an array.
+  bool mipmapped = false;          ///< The resource is level 0 of a mipmap, and the texture sees every level.
+  std::optional<ArrayView> array_view;
 };
 
 struct DestroyObject {
@@ -164,6 +213,17 @@ struct FunctionAttribute {
   int32_t value = 0;
 };
 
+/// What the program set with cuCtxSetLimit; 0 where it left the default.
+struct Limits {
+  uint64_t stack_bytes = 0;  ///< Of each thread.
+  uint64_t heap_bytes = 0;
+
+  friend bool operator==(const Limits&, const Limits&) = default;
+};
+
+/// A tensor map is opaque, but for its first word, which is the tensor's address.
+constexpr uint32_t tensor_map_size = 128;
+
 struct Launch {
   KernelId kernel = 0;
   Dim3 grid;
@@ -173,6 +233,8 @@ struct Launch {
   std::optional<Dim3> cluster;  ///< Given with the launch.
   bool cooperative = false;
   std::vector<FunctionAttribute> attributes;
+  Limits limits;
+  std::vector<uint32_t> tensor_maps;  ///< Where each starts in `parameters`.
 };
 
 /// The size of a box of bytes.
@@ -229,6 +291,7 @@ struct Step {
   Operation operation;
   /// The golden: each page that the step left different. Empty at the `readbacks` level.
   std::vector<PageChange> changes;
+  std::string label;  ///< The NVTX ranges that were open, outermost first and joined by '/'.
 };
 
 /// From here on the program has state that the recorder cannot see, so no later step can be checked.

@@ -1,6 +1,7 @@
 // Each type's write() stands beside its read().
 
 #include <algorithm>
+#include <bit>
 
 #include "trace/table_support.h"
 #include "trace/tables.h"
@@ -45,6 +46,14 @@ image::TexelFormat read(const fb::TexelFormat& format) {
   return {read_enum<image::ChannelKind>(format.kind()), format.bits(), format.channels()};
 }
 
+Level read(const fb::Level& level) {
+  return {level.index(), level.count()};
+}
+
+ArrayView read(const fb::ArrayView& view) {
+  return std::bit_cast<ArrayView>(view);
+}
+
 // Parts of events
 
 Offset<fb::Blob> write(Builder& builder, const Blob& blob) {
@@ -68,7 +77,9 @@ Offset<fb::Sampler> write(Builder& builder, const Sampler& sampler) {
   const auto mode = [&](size_t axis) { return static_cast<fb::AddressMode>(sampler.address[axis]); };
   return fb::CreateSampler(builder, mode(0), mode(1), mode(2), static_cast<fb::Filter>(sampler.filter),
                            sampler.flags, sampler.max_anisotropy,
-                           builder.CreateVector(sampler.border.data(), sampler.border.size()));
+                           builder.CreateVector(sampler.border.data(), sampler.border.size()),
+                           static_cast<fb::Filter>(sampler.level_filter), sampler.level_bias,
+                           sampler.min_level, sampler.max_level);
 }
 
 Sampler read(const fb::Sampler& stored) {
@@ -77,7 +88,11 @@ Sampler read(const fb::Sampler& stored) {
                   read_enum<AddressMode>(stored.address_z())},
       .filter = read_enum<Filter>(stored.filter()),
       .flags = stored.flags(),
-      .max_anisotropy = stored.max_anisotropy()};
+      .max_anisotropy = stored.max_anisotropy(),
+      .level_filter = read_enum<Filter>(stored.level_filter()),
+      .level_bias = stored.level_bias(),
+      .min_level = stored.min_level(),
+      .max_level = stored.max_level()};
   const std::vector<float> border = read_vector<float>(stored.border());
   std::copy_n(border.begin(), std::min(border.size(), sampler.border.size()), sampler.border.begin());
   return sampler;
@@ -104,10 +119,11 @@ Offset<fb::Launch> write(Builder& builder, const Launch& launch) {
   const fb::Dim3 grid = write(launch.grid);
   const fb::Dim3 block = write(launch.block);
   const fb::Dim3 cluster = write(launch.cluster.value_or(Dim3()));
-  return fb::CreateLaunch(builder, launch.kernel, &grid, &block, launch.shared_bytes,
-                          builder.CreateVector(launch.parameters), launch.cluster ? &cluster : nullptr,
-                          launch.cooperative,
-                          write_structs<fb::FunctionAttribute>(builder, launch.attributes));
+  return fb::CreateLaunch(
+      builder, launch.kernel, &grid, &block, launch.shared_bytes, builder.CreateVector(launch.parameters),
+      launch.cluster ? &cluster : nullptr, launch.cooperative,
+      write_structs<fb::FunctionAttribute>(builder, launch.attributes), launch.limits.stack_bytes,
+      launch.limits.heap_bytes, launch.tensor_maps.empty() ? 0 : builder.CreateVector(launch.tensor_maps));
 }
 
 Launch read(const fb::Launch& launch) {
@@ -118,7 +134,9 @@ Launch read(const fb::Launch& launch) {
           .parameters = read_vector<uint8_t>(launch.parameters()),
           .cluster = read_optional(launch.cluster()),
           .cooperative = launch.cooperative(),
-          .attributes = read_vector<FunctionAttribute>(launch.attributes())};
+          .attributes = read_vector<FunctionAttribute>(launch.attributes()),
+          .limits = {launch.stack_bytes(), launch.heap_bytes()},
+          .tensor_maps = read_vector<uint32_t>(launch.tensor_maps())};
 }
 
 Offset<fb::Copy> write(Builder& builder, const Copy& copy) {
@@ -169,7 +187,8 @@ Offset<fb::Step> write(Builder& builder, const Step& step) {
       std::visit([&](const auto& part) { return write(builder, part).Union(); }, step.operation);
   return fb::CreateStep(builder, step.number, step.frame, step.ends_frame, step.call, step.device,
                         step.context, step.stream, union_tag<fb::Operation>(step.operation), operation,
-                        write_structs<fb::PageChange>(builder, step.changes));
+                        write_structs<fb::PageChange>(builder, step.changes),
+                        step.label.empty() ? 0 : builder.CreateSharedString(step.label));
 }
 
 Step read(const fb::Step& step) {
@@ -181,7 +200,8 @@ Step read(const fb::Step& step) {
           .context = step.context(),
           .stream = step.stream(),
           .operation = read_operation(step),
-          .changes = read_vector<PageChange>(step.changes())};
+          .changes = read_vector<PageChange>(step.changes()),
+          .label = read(step.label())};
 }
 
 Offset<fb::Kernel> write(Builder& builder, const Kernel& kernel) {
@@ -194,10 +214,12 @@ Kernel read(const fb::Kernel& kernel) {
 }
 
 Offset<fb::Resource> write(Builder& builder, const Resource& resource) {
-  return fb::CreateResource(builder, resource.id, static_cast<fb::ResourceKind>(resource.kind), resource.size,
-                            resource.address, resource.pitch,
-                            resource.kind == ResourceKind::array ? write(builder, resource.shape) : 0,
-                            resource.module, builder.CreateString(resource.name));
+  const auto level = std::bit_cast<fb::Level>(resource.level.value_or(Level()));
+  return fb::CreateResource(
+      builder, resource.id, static_cast<fb::ResourceKind>(resource.kind), resource.size, resource.address,
+      resource.pitch, resource.kind == ResourceKind::array ? write(builder, resource.shape) : 0,
+      resource.module, builder.CreateString(resource.name), static_cast<fb::MemoryKind>(resource.memory),
+      resource.device, resource.allocation, resource.level ? &level : nullptr);
 }
 
 Resource read(const fb::Resource& resource) {
@@ -208,17 +230,28 @@ Resource read(const fb::Resource& resource) {
           .pitch = resource.pitch(),
           .shape = read_optional(resource.shape()).value_or(ArrayShape()),
           .module = resource.module_id(),
-          .name = read(resource.name())};
+          .name = read(resource.name()),
+          .memory = read_enum<MemoryKind>(resource.memory()),
+          .device = resource.device(),
+          .allocation = resource.allocation(),
+          .level = read_optional(resource.level())};
 }
 
 Offset<fb::Object> write(Builder& builder, const Object& object) {
+  const auto array_view = std::bit_cast<fb::ArrayView>(object.array_view.value_or(ArrayView()));
   return fb::CreateObject(builder, object.handle, object.resource,
                           object.sampler ? write(builder, *object.sampler) : 0,
-                          object.view ? write(builder, *object.view) : 0);
+                          object.view ? write(builder, *object.view) : 0, object.mipmapped,
+                          object.array_view ? &array_view : nullptr);
 }
 
 Object read(const fb::Object& object) {
-  return {object.handle(), object.resource(), read_optional(object.sampler()), read_optional(object.view())};
+  return {object.handle(),
+          object.resource(),
+          read_optional(object.sampler()),
+          read_optional(object.view()),
+          object.mipmapped(),
+          read_optional(object.array_view())};
 }
 
 Offset<fb::Module> write(Builder& builder, const Module& loaded) {

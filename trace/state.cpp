@@ -1,5 +1,7 @@
 #include "trace/state.h"
 
+#include <tuple>
+
 #include "base/error.h"
 #include "base/overloaded.h"
 
@@ -59,6 +61,11 @@ const Resource* State::resource_at(uint64_t address) const {
   return address - resource.address < resource.size ? &resource : nullptr;
 }
 
+const LiveResource* State::alias_of(const Resource& resource) const {
+  const auto found = allocations_.find(resource.allocation);
+  return found == allocations_.end() ? nullptr : &live(found->second.front());
+}
+
 void State::require_module(ModuleId id) const {
   if (!modules_.contains(id)) fail("module {} is not loaded", id);
 }
@@ -105,6 +112,12 @@ void State::validate_resource(const Resource& resource) const {
   if (resource.size == 0 || resource.size > largest_resource) {
     fail("resource {} has {} bytes; the limits are 1 and {}", resource.id, resource.size, largest_resource);
   }
+  const LiveResource* alias = alias_of(resource);
+  if ((resource.allocation != 0 && resource.kind != ResourceKind::buffer) ||
+      (alias != nullptr && alias->resource.size != resource.size)) {
+    fail("resource {} cannot map allocation {}", resource.id, resource.allocation);
+  }
+  if (resource.level) validate_level(resource);
   if (resource.kind == ResourceKind::array) {
     const ArrayShape& shape = resource.shape;
     validate_format(shape.format);
@@ -124,12 +137,42 @@ void State::validate_resource(const Resource& resource) const {
   }
 }
 
+void State::validate_level(const Resource& resource) const {
+  const auto [index, count] = *resource.level;
+  bool fits_in = resource.kind == ResourceKind::array && index < count && count <= 32;
+  if (fits_in && index != 0) {
+    const Resource& first = live(resource.id - index).resource;
+    const auto sides = [](const ArrayShape& shape) {
+      return std::tuple(shape.format, shape.width, shape.height, shape.depth, shape.flags);
+    };
+    fits_in = first.level && first.level->index == 0 && first.level->count == count &&
+              sides(first.shape.level(index)) == sides(resource.shape);
+  }
+  if (!fits_in) fail("resource {} is not level {} of a mipmap of {}", resource.id, index, count);
+}
+
+void State::validate_view(const Object& object) const {
+  const Resource& first = live(object.resource).resource;
+  bool suits = object.sampler && first.kind == ResourceKind::array && (first.level || !object.mipmapped);
+  const uint32_t levels = suits && object.mipmapped ? first.level->count : 1;
+  for (uint32_t index = 0; suits && object.mipmapped && index < levels; ++index) {
+    const std::optional<Level>& level = live(first.id + index).resource.level;
+    suits = level && level->index == index;
+  }
+  const ArrayView view = object.array_view.value_or(ArrayView());
+  if (!suits || view.first_level > view.last_level || view.last_level >= levels ||
+      view.first_layer > view.last_layer || view.last_layer >= first.shape.slices()) {
+    fail("object {:#x} sees levels or layers that its resource lacks", object.handle);
+  }
+}
+
 void State::validate_object(const Object& object) const {
   if (objects_.contains(object.handle)) fail("handle {:#x} is taken", object.handle);
   const Resource& resource = live(object.resource).resource;
   if (object.view.has_value() == (resource.kind == ResourceKind::array) || (object.view && !object.sampler)) {
     fail("object {:#x} does not suit its resource", object.handle);
   }
+  if (object.mipmapped || object.array_view) validate_view(object);
   if (!object.view) return;
   const LinearView& view = *object.view;
   validate_format(view.format);
@@ -178,6 +221,10 @@ void State::validate_step(const Step& step) const {
       if (!fits(parameter.offset, parameter.size, launch->parameters.size()))
         fail("its parameters are too short");
     }
+    for (const uint32_t offset : launch->tensor_maps) {
+      if (offset % 4 != 0 || !fits(offset, tensor_map_size, launch->parameters.size()))
+        fail("a tensor map lies outside its parameters");
+    }
   } else if (const auto* copy = std::get_if<Copy>(&step.operation)) {
     if (copy->from.on_host() && copy->to.on_host()) fail("it copies from the host to the host");
     validate_box(copy->from, copy->extent);
@@ -209,7 +256,10 @@ void State::apply(const Event& event) {
                  [&](const UnloadModule& unload) { modules_.erase(unload.id); },
                  [&](const Kernel& added) { kernels_.emplace(added.id, added); },
                  [&](const Resource& resource) {
-                   resources_.emplace(resource.id, LiveResource{resource, {}});
+                   LiveResource added{resource, {}};
+                   if (const LiveResource* alias = alias_of(resource)) added.pages = alias->pages;
+                   resources_.emplace(resource.id, std::move(added));
+                   if (resource.allocation != 0) allocations_[resource.allocation].push_back(resource.id);
                    if (resource.kind == ResourceKind::variable)
                      variables_.at(resource.module).push_back(resource.id);
                    if (resource.kind != ResourceKind::array)
@@ -220,6 +270,11 @@ void State::apply(const Event& event) {
                    if (resource.kind != ResourceKind::array) by_address_.erase(resource.address);
                    if (resource.kind == ResourceKind::variable)
                      std::erase(variables_.at(resource.module), destroy.id);
+                   if (const auto aliases = allocations_.find(resource.allocation);
+                       aliases != allocations_.end()) {
+                     std::erase(aliases->second, destroy.id);
+                     if (aliases->second.empty()) allocations_.erase(aliases);
+                   }
                    resources_.erase(destroy.id);
                  },
                  [&](const Contents& contents) { set_pages(contents.pages); },

@@ -46,8 +46,15 @@ class State {
   /// The buffer or variable that holds `address`, or null.
   const Resource* resource_at(uint64_t address) const;
 
+  /// The live buffers of each allocation, oldest first.
+  const std::map<uint32_t, std::vector<ResourceId>>& allocations() const { return allocations_; }
+  /// A live buffer of the same allocation, whose contents a new `resource` starts with; or null.
+  const LiveResource* alias_of(const Resource& resource) const;
+
  private:
   void validate_resource(const Resource& resource) const;
+  void validate_level(const Resource& resource) const;
+  void validate_view(const Object& object) const;
   void validate_object(const Object& object) const;
   void validate_step(const Step& step) const;
   void validate_box(const Place& place, const Extent& extent) const;
@@ -59,6 +66,7 @@ class State {
   std::map<ModuleId, std::vector<ResourceId>> variables_;
   std::map<ResourceId, LiveResource> resources_;
   std::map<uint64_t, ResourceId> by_address_;
+  std::map<uint32_t, std::vector<ResourceId>> allocations_;
   std::map<uint64_t, Object> objects_;
   std::map<KernelId, Kernel> kernels_;
   std::optional<BlindSpot> blind_spot_;

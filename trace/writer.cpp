@@ -39,6 +39,20 @@ class Writer::Impl {
         kind, [table = std::move(table)] { return compress_table(encode(table)); }, std::move(placed));
   }
 
+  /// The oldest reader that judges the event rightly, though it skips the fields that it does not know.
+  uint32_t reader_for(const Event& event) {
+    bool needs_second = false;
+    if (const auto* resource = std::get_if<Resource>(&event)) {
+      needs_second = resource->allocation != 0 && !allocations.insert(resource->allocation).second;
+    } else if (const auto* object = std::get_if<Object>(&event)) {
+      needs_second = object->mipmapped || object->array_view;
+    } else if (const auto* step = std::get_if<Step>(&event)) {
+      const auto* launch = std::get_if<Launch>(&step->operation);
+      needs_second = launch != nullptr && launch->limits != Limits();
+    }
+    return needs_second ? 2 : 1;
+  }
+
   void flush_calls() {
     if (calls.empty()) return;
     submit_table(ChunkKind::calls, std::exchange(calls, {}),
@@ -57,6 +71,7 @@ class Writer::Impl {
   Index index;  ///< Its lists of offsets belong to the pipeline until that has drained.
   EventCounter counter;
   std::unordered_set<Hash> known_pages{zero_page()};
+  std::unordered_set<uint32_t> allocations;
   std::vector<Call> calls;
   std::vector<Event> events;
   size_t event_bytes = 0;
@@ -84,6 +99,7 @@ void Writer::log(const Call& call) {
 }
 
 void Writer::append(const Event& event) {
+  impl_->pipeline.require_reader(impl_->reader_for(event));
   impl_->counter.count(event, impl_->index.totals);
   impl_->events.push_back(event);
   impl_->event_bytes += rough_size(event);

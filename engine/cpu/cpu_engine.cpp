@@ -66,6 +66,11 @@ class CpuEngine final : public Engine {
     resources_[id] = {std::make_shared<Storage>(shape.bytes()), std::nullopt, shape};
   }
 
+  void create_level(trace::ResourceId id, const trace::ArrayShape& shape, trace::Level level) override {
+    create_array(id, shape);
+    resources_[id].level = level;
+  }
+
   AddressRange bind_variable(trace::ResourceId id, trace::ModuleId module, const std::string& name) override {
     check_unused(id);
     const auto& [address, storage] = find_in(modules_, module, "module").loaded->variable(name);
@@ -99,6 +104,9 @@ class CpuEngine final : public Engine {
   }
 
   void destroy_object(uint64_t handle) override { textures_.remove(handle); }
+
+  /// Stacks grow as they must, and a kernel that uses the heap is refused anyway.
+  void set_limits(const trace::Limits&) override {}
 
   void launch(const trace::Kernel& kernel, const trace::Launch& launch) override {
     auto& [loaded, programs] = find_in(modules_, kernel.module, "module");
@@ -167,6 +175,7 @@ class CpuEngine final : public Engine {
     std::shared_ptr<Storage> storage;  ///< A variable's is shared with its module.
     std::optional<uint64_t> buffer_address;
     std::optional<trace::ArrayShape> shape;
+    trace::Level level;
   };
 
   struct Module {
