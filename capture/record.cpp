@@ -1,9 +1,9 @@
 #include "capture/record.h"
+#include "base/partial_file.h"
 
 #include <algorithm>
 #include <cstring>
 #include <ctime>
-#include <random>
 
 #include "base/child_process.h"
 #include "base/file.h"
@@ -73,31 +73,6 @@ std::vector<std::string> program_environment(const fs::path& interposer, const f
   set(channel_variable, channel);
   return environment;
 }
-
-/// A file beside the output that takes its place only on request.
-class PartialFile {
- public:
-  explicit PartialFile(fs::path output)
-      : output_(std::move(output)),
-        path_(fmt::format("{}.{:08x}.partial", output_.string(), std::random_device()())) {
-    if (fs::exists(output_) && !fs::is_regular_file(output_))
-      fail("{} is not a regular file", output_.string());
-    const fs::path folder = fs::absolute(output_).parent_path();
-    if (!fs::is_directory(folder)) fail("cannot create {}: there is no such folder", output_.string());
-  }
-
-  ~PartialFile() {
-    std::error_code ignored;
-    fs::remove(path_, ignored);
-  }
-
-  const fs::path& path() const { return path_; }
-  void publish() const { fs::rename(path_, output_); }
-
- private:
-  fs::path output_;
-  fs::path path_;
-};
 
 /// The Channel, open for as long as this object lives.
 class OpenChannel {

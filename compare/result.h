@@ -5,6 +5,7 @@
 #include <set>
 
 #include "compare/difference.h"
+#include "trace/event.h"
 #include "trace/metadata.h"
 
 namespace lockstep::compare {
@@ -58,6 +59,9 @@ struct StepResult {
   std::string fallback;           ///< Why the folder's native kernel was passed over.
   std::string on_cpu;             ///< Why a chain ran it on the cpu engine instead.
   std::vector<std::string> approximations;  ///< As in engine::LaunchReport.
+  std::optional<trace::Variation> varies_on_reference;
+  uint64_t poisoned_bytes = 0;  ///< Bytes that the reference writes, and that still hold poison.
+  Hash digest;                  ///< Of all that differs from the golden, to tell runs apart.
 
   bool is_mismatch() const { return status == Status::differed || status == Status::faulted; }
   bool passed() const { return status == Status::matched || status == Status::tolerated; }
@@ -91,6 +95,14 @@ struct Detour {
   std::string kernel;
   std::string reason;  ///< The first one's.
   uint64_t launches = 0;
+};
+
+/// A step that did not give the same result in every run.
+struct Unsteady {
+  uint64_t step = 0;
+  std::string name;  ///< A mangled kernel name, or else an operation.
+  uint32_t outcomes = 0;
+  uint32_t mismatched_runs = 0;
 };
 
 /// The steps of one row in one column.
@@ -178,6 +190,12 @@ struct Result {
   std::vector<StepResult> tolerated;
   static constexpr size_t findings_kept = 1000;
   Grid grid;
+
+  uint64_t vary_on_reference = 0;  ///< Selected steps that the trace marks so.
+  uint32_t runs = 1;               ///< Each step's result is its worst of them.
+  std::vector<Unsteady> unsteady;  ///< In order.
+  bool poisoned = false;
+  std::string other_trace;  ///< Of `lockstep diff`, which runs no engine: what stands in its place.
 
   /// Reasons, apart from unchecked steps, for which the run cannot pass.
   std::vector<std::string> shortfalls;

@@ -39,6 +39,8 @@ struct Settings {
   bool allow_gfx_override = false;
   /// For a shim: the code objects that it is to run in place of the kernels that they name.
   std::filesystem::path handed_over;
+  /// Unless it is 0, an engine that orders blocks and warps itself takes another order, which this chooses.
+  uint64_t seed = 0;
 };
 
 struct Description {

@@ -19,6 +19,8 @@ struct Selection {
   std::string kernel;  ///< A pattern; if there is one, only launches that match it.
 };
 
+struct Harvest;
+
 struct Options {
   std::string engine = "cuda";
   std::string library;
@@ -35,6 +37,9 @@ struct Options {
   bool require_native = false;
   bool allow_gfx_override = false;  ///< As in engine::Settings.
   bool relocate = false;
+  uint32_t repeat = 1;
+  bool poison = false;  ///< Fill what nothing has written with 0xff, not zeros.
+  const Harvest* harvest = nullptr;
   std::chrono::milliseconds time_limit = std::chrono::minutes(1);  ///< For one step.
   compare::Policy policy;
   /// The most bytes of evidence, golden and actual together, that the result keeps. Only differences that

@@ -4,25 +4,11 @@
 
 #include "base/error.h"
 #include "base/thread_pool.h"
+#include "trace/copy.h"
 #include "trace/state.h"
 
 namespace lockstep::trace {
 namespace {
-
-/// The pages whose data the trace must hold for this event.
-std::vector<Hash> pages_needed(const Event& event, Goldens goldens) {
-  std::vector<Hash> pages;
-  const auto add = [&](const std::vector<PageChange>& changes) {
-    for (const PageChange& change : changes) pages.push_back(change.hash);
-  };
-  if (const auto* loaded = std::get_if<Module>(&event)) pages = loaded->image.pages;
-  if (const auto* contents = std::get_if<Contents>(&event)) add(contents->pages);
-  if (const auto* step = std::get_if<Step>(&event)) {
-    if (const auto* copy = std::get_if<Copy>(&step->operation)) pages = copy->host_data.pages;
-    if (goldens == Goldens::steps) add(step->changes);
-  }
-  return pages;
-}
 
 void check_contents(const Reader& reader) {
   const std::vector<PageEntry>& pages = reader.index().pages;

@@ -118,6 +118,7 @@ struct PageChange {
 /// every golden level.
 struct Contents {
   std::vector<PageChange> pages;
+  std::vector<PageChange> unwritten;  ///< As in Step.
 };
 
 // Textures and surfaces
@@ -280,6 +281,12 @@ struct UnmodelledCall {
 
 using Operation = std::variant<Launch, Copy, Fill, UnmodelledCall>;
 
+/// How far runs of one step on the device that recorded it lay from its golden, at the most.
+struct Variation {
+  uint64_t differing_bytes = 0;
+  std::optional<double> max_abs;  ///< Where the bytes had a type, be it inferred.
+};
+
 struct Step {
   uint64_t number = 0;  ///< From 1, in the whole run: steps that a filter left out keep their numbers.
   uint64_t frame = 1;
@@ -292,6 +299,13 @@ struct Step {
   /// The golden: each page that the step left different. Empty at the `readbacks` level.
   std::vector<PageChange> changes;
   std::string label;  ///< The NVTX ranges that were open, outermost first and joined by '/'.
+
+  // What `record --verify` has learnt.
+  std::optional<Variation> varies;
+  /// The masks that the step changed. A page's mask is a page too: 0xff for each byte that nothing has
+  /// written, whose golden is therefore 0. Every mask starts as zeros.
+  std::vector<PageChange> unwritten;
+  bool needs_zeros = false;  ///< With poison in those bytes, it did not give its golden.
 };
 
 /// From here on the program has state that the recorder cannot see, so no later step can be checked.

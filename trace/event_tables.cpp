@@ -107,6 +107,18 @@ LinearView read(const fb::LinearView& view) {
   return {view.offset(), read(*view.format()), view.width(), view.height(), view.pitch()};
 }
 
+Offset<fb::Variation> write(Builder& builder, const Variation& variation) {
+  return fb::CreateVariation(builder, variation.differing_bytes, variation.max_abs.value_or(-1));
+}
+
+Variation read(const fb::Variation& stored) {
+  return {stored.differing_bytes(), stored.max_abs() >= 0 ? std::optional(stored.max_abs()) : std::nullopt};
+}
+
+auto write_masks(Builder& builder, const std::vector<PageChange>& masks) {
+  return masks.empty() ? 0 : write_structs<fb::PageChange>(builder, masks);
+}
+
 template <class Stored>
 auto read_optional(const Stored* stored) -> std::optional<decltype(read(*stored))> {
   if (stored == nullptr) return std::nullopt;
@@ -188,7 +200,9 @@ Offset<fb::Step> write(Builder& builder, const Step& step) {
   return fb::CreateStep(builder, step.number, step.frame, step.ends_frame, step.call, step.device,
                         step.context, step.stream, union_tag<fb::Operation>(step.operation), operation,
                         write_structs<fb::PageChange>(builder, step.changes),
-                        step.label.empty() ? 0 : builder.CreateSharedString(step.label));
+                        step.label.empty() ? 0 : builder.CreateSharedString(step.label),
+                        step.varies ? write(builder, *step.varies) : 0, write_masks(builder, step.unwritten),
+                        step.needs_zeros);
 }
 
 Step read(const fb::Step& step) {
@@ -201,7 +215,10 @@ Step read(const fb::Step& step) {
           .stream = step.stream(),
           .operation = read_operation(step),
           .changes = read_vector<PageChange>(step.changes()),
-          .label = read(step.label())};
+          .label = read(step.label()),
+          .varies = read_optional(step.varies()),
+          .unwritten = read_vector<PageChange>(step.unwritten()),
+          .needs_zeros = step.needs_zeros()};
 }
 
 Offset<fb::Kernel> write(Builder& builder, const Kernel& kernel) {
@@ -267,7 +284,8 @@ Offset<fb::DestroyResource> write(Builder& builder, const DestroyResource& destr
 }
 
 Offset<fb::Contents> write(Builder& builder, const Contents& contents) {
-  return fb::CreateContents(builder, write_structs<fb::PageChange>(builder, contents.pages));
+  return fb::CreateContents(builder, write_structs<fb::PageChange>(builder, contents.pages),
+                            write_masks(builder, contents.unwritten));
 }
 
 Offset<fb::DestroyObject> write(Builder& builder, const DestroyObject& destroy) {
@@ -286,7 +304,8 @@ Event read(const fb::Event& event) {
   if (const auto* body = event.body_as_Module()) return Module{body->id(), read(*body->image())};
   if (const auto* body = event.body_as_UnloadModule()) return UnloadModule{body->id()};
   if (const auto* body = event.body_as_DestroyResource()) return DestroyResource{body->id()};
-  if (const auto* body = event.body_as_Contents()) return Contents{read_vector<PageChange>(body->pages())};
+  if (const auto* body = event.body_as_Contents())
+    return Contents{read_vector<PageChange>(body->pages()), read_vector<PageChange>(body->unwritten())};
   if (const auto* body = event.body_as_DestroyObject()) return DestroyObject{body->handle()};
   if (const auto* body = event.body_as_BlindSpot())
     return BlindSpot{read(body->call()), read(body->reason())};

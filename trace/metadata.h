@@ -25,8 +25,9 @@ struct Header {
   std::vector<std::string> environment;  ///< NAME=VALUE, of allow-listed names only.
   Goldens goldens = Goldens::steps;
   Range frames;
-  std::string frame_end;  ///< A kernel pattern, or empty.
-  std::string kernel;     ///< A kernel pattern, or empty.
+  std::string frame_end;      ///< A kernel pattern, or empty.
+  std::string kernel;         ///< A kernel pattern, or empty.
+  bool knows_writes = false;  ///< The events say which bytes are unwritten.
 };
 
 enum class Origin : uint8_t { other, nvidia, cpu };

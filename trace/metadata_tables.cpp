@@ -57,7 +57,7 @@ Bytes encode(const Header& header) {
                                           builder.CreateVectorOfStrings(header.environment),
                                           static_cast<fb::Goldens>(header.goldens), header.frames.first,
                                           header.frames.last, builder.CreateString(header.frame_end),
-                                          builder.CreateString(header.kernel)));
+                                          builder.CreateString(header.kernel), header.knows_writes));
 }
 
 Header decode_header(ByteView table) {
@@ -69,7 +69,8 @@ Header decode_header(ByteView table) {
           .goldens = read_enum<Goldens>(header.goldens()),
           .frames = {header.first_frame(), header.last_frame()},
           .frame_end = read(header.frame_end()),
-          .kernel = read(header.kernel())};
+          .kernel = read(header.kernel()),
+          .knows_writes = header.knows_writes()};
 }
 
 Bytes encode(const Device& device) {

@@ -63,18 +63,32 @@ bool Reader::has_page(const Hash& hash) const {
   return hash == zero_page() || page_offsets_.contains(hash);
 }
 
+uint64_t Reader::page_offset(const Hash& hash) const {
+  const auto found = page_offsets_.find(hash);
+  if (found == page_offsets_.end())
+    fail<Damaged>("{} lacks the page {}", file_.path().string(), to_string(hash));
+  return found->second;
+}
+
+Bytes Reader::stored_page(const Hash& hash) const {
+  const uint64_t offset = page_offset(hash);
+  return at_chunk(file_, offset, [&] {
+    Bytes payload = read_payload(file_, offset, ChunkKind::page);
+    if (stored_page_hash(payload) != hash) fail("a page is not where the index says");
+    return payload;
+  });
+}
+
 void Reader::read_page(const Hash& hash, MutableByteView into) const {
   if (hash == zero_page()) {
     std::ranges::fill(into, 0);
     return;
   }
-  const auto found = page_offsets_.find(hash);
-  if (found == page_offsets_.end())
-    fail<Damaged>("{} lacks the page {}", file_.path().string(), to_string(hash));
+  const uint64_t offset = page_offset(hash);
   std::array<uint8_t, page_size> whole;
   const MutableByteView page = into.size() == page_size ? into : MutableByteView(whole);
-  at_chunk(file_, found->second, [&] {
-    decompress_page(read_payload(file_, found->second, ChunkKind::page), page);
+  at_chunk(file_, offset, [&] {
+    decompress_page(read_payload(file_, offset, ChunkKind::page), page);
     if (hash_page(page) != hash) fail("a page is not what its hash says");
   });
   if (page.data() != into.data()) std::copy_n(page.begin(), std::min(into.size(), page_size), into.begin());

@@ -40,9 +40,13 @@ class Reader {
   bool has_page(const Hash& hash) const;
   /// Fills `into`, of at most page_size bytes, with the start of the page.
   void read_page(const Hash& hash, MutableByteView into) const;
+  /// The payload of its chunk, still compressed. Not of the page of zeros.
+  Bytes stored_page(const Hash& hash) const;
   Bytes read_blob(const Blob& blob) const;
 
  private:
+  uint64_t page_offset(const Hash& hash) const;
+
   File file_;
   uint32_t version_ = 0;
   Header header_;

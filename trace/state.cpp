@@ -89,7 +89,10 @@ void State::validate(const Event& event) const {
                  },
                  [&](const Resource& resource) { validate_resource(resource); },
                  [&](const DestroyResource& destroy) { live(destroy.id); },
-                 [&](const Contents& contents) { validate_pages(contents.pages); },
+                 [&](const Contents& contents) {
+                   validate_pages(contents.pages);
+                   validate_pages(contents.unwritten);
+                 },
                  [&](const Object& object) { validate_object(object); },
                  [&](const DestroyObject& destroy) {
                    if (!objects_.contains(destroy.handle))
@@ -214,6 +217,7 @@ void State::validate_step(const Step& step) const {
   if (step.number <= last_step_) fail("it follows step {}", last_step_);
   if (step.frame == 0) fail("its frame is 0");
   validate_pages(step.changes);
+  validate_pages(step.unwritten);
   if (const auto* launch = std::get_if<Launch>(&step.operation)) {
     const Kernel& launched = kernel(launch->kernel);
     require_module(launched.module);

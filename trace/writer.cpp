@@ -17,9 +17,9 @@ constexpr size_t event_bytes_per_chunk = 512 * 1024;
 size_t rough_size(const Event& event) {
   size_t size = 128;
   if (const auto* contents = std::get_if<Contents>(&event))
-    size += contents->pages.size() * sizeof(PageChange);
+    size += (contents->pages.size() + contents->unwritten.size()) * sizeof(PageChange);
   if (const auto* step = std::get_if<Step>(&event)) {
-    size += step->changes.size() * sizeof(PageChange);
+    size += (step->changes.size() + step->unwritten.size()) * sizeof(PageChange);
     if (const auto* launch = std::get_if<Launch>(&step->operation)) size += launch->parameters.size();
     if (const auto* copy = std::get_if<Copy>(&step->operation))
       size += copy->host_data.pages.size() * sizeof(Hash);
@@ -51,6 +51,14 @@ class Writer::Impl {
       needs_second = launch != nullptr && launch->limits != Limits();
     }
     return needs_second ? 2 : 1;
+  }
+
+  void submit_page(const Hash& hash, ChunkPipeline::Make make) {
+    known_pages.insert(hash);
+    ++index.totals.pages;
+    pipeline.submit(ChunkKind::page, std::move(make), [this, hash](uint64_t offset) {
+      index.pages.push_back({hash, offset});
+    });
   }
 
   void flush_calls() {
@@ -108,18 +116,22 @@ void Writer::append(const Event& event) {
 
 void Writer::put_page(const Hash& hash, ByteView bytes) {
   if (bytes.size() > page_size) fail("a page of {} bytes is too large", bytes.size());
-  if (!impl_->known_pages.insert(hash).second) return;
-  ++impl_->index.totals.pages;
-  impl_->pipeline.submit(
-      ChunkKind::page,
-      [hash, page = Bytes(bytes.begin(), bytes.end())]() mutable {
-        page.resize(page_size);
-        if (hash_page(page) != hash) fail("a page changed between being fingerprinted and being copied");
-        return compress_page(hash, page);
-      },
-      [&index = impl_->index, hash](uint64_t offset) {
-        index.pages.push_back({hash, offset});
-      });
+  if (has_page(hash)) return;
+  impl_->submit_page(hash, [hash, page = Bytes(bytes.begin(), bytes.end())]() mutable {
+    page.resize(page_size);
+    if (hash_page(page) != hash) fail("a page changed between being fingerprinted and being copied");
+    return compress_page(hash, page);
+  });
+}
+
+void Writer::put_stored_page(Bytes payload) {
+  const Hash hash = stored_page_hash(payload);
+  if (!has_page(hash))
+    impl_->submit_page(hash, [payload = std::move(payload)]() mutable { return std::move(payload); });
+}
+
+bool Writer::has_page(const Hash& hash) const {
+  return impl_->known_pages.contains(hash);
 }
 
 Blob Writer::put_blob(ByteView bytes) {

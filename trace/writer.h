@@ -26,6 +26,9 @@ class Writer {
   /// Copies and stores a page of at most page_size bytes, unless it is known or all zero. Waits while
   /// the compressors are far behind.
   void put_page(const Hash& hash, ByteView bytes);
+  /// Takes what Reader::stored_page() gave.
+  void put_stored_page(Bytes payload);
+  bool has_page(const Hash& hash) const;
   Blob put_blob(ByteView bytes);
 
   /// Sends buffered calls and events towards the file.

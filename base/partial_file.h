@@ -1,0 +1,24 @@
+#pragma once
+
+#include <filesystem>
+
+namespace lockstep {
+
+/// A file beside the output that takes its place only on request, so that failed work replaces nothing.
+class PartialFile {
+ public:
+  /// Throws an Error if the output cannot be a regular file.
+  explicit PartialFile(std::filesystem::path output);
+  PartialFile(const PartialFile&) = delete;
+  PartialFile& operator=(const PartialFile&) = delete;
+  ~PartialFile();
+
+  const std::filesystem::path& path() const { return path_; }
+  void publish() const;
+
+ private:
+  std::filesystem::path output_;
+  std::filesystem::path path_;
+};
+
+}  // namespace lockstep
