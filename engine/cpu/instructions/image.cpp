@@ -94,6 +94,30 @@ void read_texture(Decoder& d) {
   d.emit(op);
 }
 
+/// Op::mode is the axis.
+void run_size_query(Warp& warp, const Op& op) {
+  Objects objects(warp, op);
+  for_each_lane(warp.active(), [&](uint32_t lane) {
+    const Texture& texture = objects.of(lane);
+    warp.narrow(op.results[0])[lane] = static_cast<uint32_t>(op.mode == 0 ? texture.width : texture.height);
+  });
+}
+
+void query_size(Decoder& d) {
+  const uint32_t axis = d.require_one_of({"width", "height"});
+  const Type type = d.take_type({types::b32});
+  const ptx::Operand& place = d.operand(1);
+  if (place.kind != OperandKind::address || place.elements.size() != 1 || place.value != 0 ||
+      place.elements[0].kind == OperandKind::symbol) {
+    d.refuse("it is supported only with an object's handle");
+  }
+  d.emit({.run = run_size_query,
+          .results = {d.result_slot(d.operand(0), type)},
+          .sources = {d.read(place.elements[0], types::u64).slot},
+          .immediate = 2,
+          .mode = axis});
+}
+
 enum OutOfBounds : uint32_t { trap, clamp, zero };
 
 const Texture& surface_of(Objects& objects, uint32_t lane) {
@@ -189,7 +213,7 @@ void access_surface(Decoder& d) {
 }
 
 constexpr NamedDefinition definitions[] = {
-    {"tex", read_texture}, {"suld", access_surface}, {"sust", access_surface}};
+    {"tex", read_texture}, {"txq", query_size}, {"suld", access_surface}, {"sust", access_surface}};
 
 }  // namespace
 
