@@ -57,3 +57,5 @@ if(nvcc_help MATCHES "--compress-mode")
 else()
   message(STATUS "No nvcc with --compress-mode: the corpus kernels are not compiled")
 endif()
+
+include(Ports.cmake)

@@ -1,12 +1,14 @@
 #pragma once
 
-// Types for parameter blocks, which the host compiler and nvcc must lay out alike.
+// Types for parameter blocks, which the host compiler, nvcc and hiprtc must lay out alike.
 
+#ifndef CORPUS_PORT
 #include <cstdint>
+#endif
 
 namespace lockstep::corpus {
 
-#ifdef __CUDACC__
+#if defined(__CUDACC__) || defined(CORPUS_PORT)
 template <class T>
 using DevicePointer = T*;
 #else

@@ -2,7 +2,7 @@
 
 // Each kernel takes one packed block. None has padding, so no byte of a launch is left to chance.
 
-#include "corpora/common/device_types.h"
+#include "../common/device_types.h"
 
 namespace lockstep::corpus::upscaler {
 

@@ -3,7 +3,7 @@
 // A balloon over a mountain lake at sunset. The picture is one unit high, with y down and x = 0 in the
 // middle. Each layer slides at its own speed, so its motion is known exactly.
 
-#include "corpora/upscaler/colour.cuh"
+#include "colour.cuh"
 
 namespace lockstep::corpus::upscaler {
 
