@@ -5,6 +5,7 @@ namespace lockstep::cli {
 Command record_command();
 Command replay_command();
 Command suggest_command();
+Command manifest_command();
 Command compare_command();
 Command export_command();
 Command info_command();
@@ -16,6 +17,7 @@ std::vector<Command> all_commands() {
   commands.push_back(record_command());
   commands.push_back(replay_command());
   commands.push_back(suggest_command());
+  commands.push_back(manifest_command());
   commands.push_back(compare_command());
   commands.push_back(export_command());
   commands.push_back(info_command());

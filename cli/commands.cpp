@@ -39,8 +39,19 @@ void add_replay_options(Command& command, replay::Options& options) {
   command.text("--library", options.library, "PATH", "The engine's driver library");
   command.choice("--mode", options.mode, {isolated, chained},
                  "Start each step from golden state (default), or from the step before");
-  command.text("--native", options.native, "DIR", "Replace kernel NAME with DIR/NAME.ptx or NAME.cubin");
-  command.flag("--require-native", options.require_native, "Do not pass unless a native kernel ran");
+  command.text("--native", options.native, "DIR",
+               "Replace kernel NAME with DIR/NAME.hsaco, .hip, .spv, .cubin or .ptx");
+  command
+      .text("--native-target", options.native_target, "NAME",
+            "Use DIR/NAME/ (default: the device's, as in gfx1201)")
+      .needs("--native");
+  command.flag("--native-fp8", options.native_fp8, "Prefer DIR/NAME-fp8/").needs("--native");
+  command.flag("--native-accuracy", options.native_accuracy, "Use the tree under DIR/accuracy/")
+      .needs("--native");
+  command.flag("--require-native", options.require_native,
+               "Do not pass unless a native kernel ran, and none fell back");
+  command.flag("--allow-gfx-override", options.allow_gfx_override,
+               "Run although HSA_OVERRIDE_GFX_VERSION is set");
   command.flag("--relocate", options.relocate, "Move memory and handles even where they could stay");
   command.range("--steps", options.selection.steps, "Check only these steps");
   command.range("--frames", options.selection.frames, "Check only these frames");

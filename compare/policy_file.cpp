@@ -7,8 +7,8 @@
 #include <numeric>
 
 #include "base/error.h"
-#include "base/file.h"
 #include "base/names.h"
+#include "base/text_file.h"
 #include "compare/policy.h"
 
 namespace lockstep::compare {
@@ -301,7 +301,7 @@ Policy parse_policy(std::string_view text, const std::string& file) {
 }
 
 Policy load_policy(const std::filesystem::path& path) {
-  return parse_policy(as_text(read_file(path)), path.string());
+  return parse_policy(read_text_file(path), path.string());
 }
 
 }  // namespace lockstep::compare

@@ -29,7 +29,8 @@ struct AddressRange {
 struct Settings {
   /// The driver library to load; empty for the system's.
   std::string library;
-  /// Every range that reserve() will be given, in ascending order, so that they can be claimed early.
+  /// Every range that reserve() will be given for buffers, in ascending order, so that they can be claimed
+  /// early.
   std::vector<AddressRange> ranges;
   /// Put memory, variables and handles elsewhere than they were recorded, even where they could stay.
   bool relocate = false;

@@ -41,7 +41,7 @@ Executor::Executor(engine::Engine& engine, const trace::Reader& reader, const Op
       facts_(reader, state_),
       placement_(engine, reader, state_, facts_, plan.regions),
       memory_(engine, reader, state_, placement_),
-      natives_(natives, engine),
+      dispatcher_(engine, reader, options, plan, natives, state_, facts_, placement_, memory_),
       referee_(reader, state_, facts_, options, plan.mode) {}
 
 void Executor::pass(const trace::Event& event) {
@@ -49,6 +49,11 @@ void Executor::pass(const trace::Event& event) {
   memory_.note(event);
   referee_.note(event);
   state_.apply(event);
+  dispatcher_.note(event);
+}
+
+void Executor::rehearse(const trace::Step& step) {
+  if (const auto* launch = std::get_if<trace::Launch>(&step.operation)) dispatcher_.rehearse(*launch);
 }
 
 void Executor::execute(const trace::Event& event, compare::StepResult& result, const Announce& announce) {
@@ -85,39 +90,18 @@ void Executor::execute(const trace::Event& event, compare::StepResult& result, c
     memory_.distrust(step);
     if (!taken_in) state_.apply(event);
   }
+  dispatcher_.note(event);
 }
 
 Executor::Run Executor::run_launch(const trace::Launch& launch, compare::StepResult& result,
                                    const Announce& announce) {
   const trace::Kernel& kernel = state_.kernel(launch.kernel);
-  result.kernel = kernel.name;
   const module::KernelUse* use = facts_.of_kernel(kernel);
-  Parameters parameters = relocate_parameters(launch.parameters, use, state_, placement_.relocation());
-  for (const Reference& reference : parameters.references) {
-    placement_.require_resource(reference.resource);
-    if (reference.handle) placement_.require_object(*reference.handle);
-  }
-  Run run{.doubt = std::move(parameters.doubt), .references = std::move(parameters.references)};
+  const Parameters parameters = relocate_parameters(launch.parameters, use, state_, placement_.relocation());
+  Run run{.doubt = parameters.doubt, .references = parameters.references};
   if (run.doubt.empty()) run.doubt = doubt_about_memory(kernel, use, run.references);
-
-  if (launch.limits != trace::Limits()) engine_.set_limits(launch.limits);
-  trace::Launch relocated = launch;
-  relocated.parameters = std::move(parameters.bytes);
-  if (natives_.replaces(kernel)) {
-    natives_.prepare(kernel);
-    for (const trace::ResourceId id : reached(kernel, {})) placement_.require_resource(id);
-    result.native = true;
-    announce.executing(run.doubt);
-    natives_.launch(kernel, relocated, state_);
-  } else {
-    placement_.require_module(kernel.module);
-    announce.executing(run.doubt);
-    engine_.launch(kernel, relocated);
-  }
-  announce.executed();
-  engine::LaunchReport report = engine_.last_launch();
-  result.seconds = report.seconds;
-  result.approximations = std::move(report.approximations);
+  dispatcher_.launch(
+      launch, parameters, result, [&] { announce.executing(run.doubt); }, announce.executed);
   return run;
 }
 
@@ -166,6 +150,9 @@ std::string Executor::doubt_about_memory(const trace::Kernel& kernel, const modu
   }
   if ((loads_pointers || loads_handles) && placement_.lacks_anything()) {
     return "it may reach a resource that the engine could not create";
+  }
+  for (const trace::ResourceId id : state_.variables_of(kernel.module)) {
+    if (!placement_.has_resource(id)) return "it may read a variable that the engine could not provide";
   }
   if (use != nullptr && use->follows_loaded_pointers) return {};
   for (const trace::ResourceId id : reached(kernel, references)) {

@@ -1,8 +1,8 @@
 #pragma once
 
 #include "compare/result.h"
+#include "replay/dispatcher.h"
 #include "replay/memory.h"
-#include "replay/native_folder.h"
 #include "replay/parameters.h"
 #include "replay/referee.h"
 
@@ -19,6 +19,8 @@ class Executor {
 
   /// Takes in an event. A step's golden stands in for it.
   void pass(const trace::Event& event);
+  /// Call it before pass(), for a step that the selection leaves out.
+  void rehearse(const trace::Step& step);
 
   /// Brackets the engine's own work on a step, to which alone a fault or a hang is laid.
   struct Announce {
@@ -56,7 +58,7 @@ class Executor {
   ModuleFacts facts_;
   Placement placement_;
   Memory memory_;
-  NativeKernels natives_;
+  Dispatcher dispatcher_;
   Referee referee_;
   std::string inherited_doubt_;
 };

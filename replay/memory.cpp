@@ -182,6 +182,11 @@ void Memory::collect_unseen_changes() {
   unseen_changes_ = false;
 }
 
+const trace::LiveResource& Memory::on_engine(trace::ResourceId id) {
+  collect_unseen_changes();
+  return actual_[id];
+}
+
 void Memory::load_inputs() {
   if (inputs_.empty()) return;
   collect_unseen_changes();

@@ -41,6 +41,9 @@ class Memory {
   /// In place of settle(), for a step that is not held against its golden and may have run in part.
   void distrust(const trace::Step& step);
 
+  /// The hashes of the resource's pages as the engine has them now.
+  const trace::LiveResource& on_engine(trace::ResourceId id);
+
   /// The host side of an upload, as the engine must get it.
   Bytes upload_data(const trace::Copy& upload);
   std::optional<compare::Difference> check_readback(const trace::Copy& readback,

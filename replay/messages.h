@@ -9,7 +9,7 @@ namespace lockstep::replay {
 
 struct Message {
   enum class Kind : uint8_t {
-    started,      ///< The engine is up: `engine`.
+    started,      ///< The engine is up: `engine`. It may come again, with more.
     executing,    ///< `step` is about to run, and `text` is why it could not be blamed for a fault.
     executed,     ///< The engine is done with it, and comparing begins.
     result,       ///< A selected step is done: `step`, `moved`.

@@ -1,98 +1,125 @@
 #include "replay/native_folder.h"
 
-#include <algorithm>
-
-#include "base/file.h"
-#include "module/image.h"
+#include "base/text_file.h"
+#include "module/code_object.h"
+#include "replay/native_tree.h"
 
 namespace lockstep::replay {
 namespace {
 
-/// Our own modules and resources count down from here, far from a trace's.
-constexpr uint32_t highest_id = UINT32_MAX;
+namespace fs = std::filesystem;
 
-struct SharedVariable {
-  trace::ResourceId recorded = 0;
-  trace::ResourceId native = 0;
-  uint64_t size = 0;
-};
+/// By kernel name.
+std::map<std::string, fs::path> files_for(const std::string& engine, const std::set<fs::path>& entries) {
+  std::map<std::string, fs::path> files;
+  for (const std::string_view extension : native_extensions(engine)) {
+    for (const fs::path& entry : entries) {
+      if (entry.extension() == extension) files.emplace(entry.stem().string(), entry);
+    }
+  }
+  return files;
+}
+
+/// Empty if the manifest allows the kernel to be replaced. The first word is that of d4r's own log.
+std::string why_refused(const Manifest& manifest, const IdentifiedKernel& recorded) {
+  if (recorded.identities.empty()) return "ptx_identity: its module has no PTX, and so no identity";
+  if (const auto listed = manifest.find(recorded.kernel.name); listed != manifest.end()) {
+    for (const Identity identity : recorded.identities) {
+      if (listed->second.contains(identity)) return "";
+    }
+  }
+  return fmt::format("ptx_identity: {} does not list it with its module's identity, {:016x}", manifest_name,
+                     *recorded.identities.begin());
+}
+
+Replacement read_replacement(const fs::path& file) {
+  if (file.extension() != ".ptx" && file.extension() != ".hip") return {file, read_file(file)};
+  const std::string text = read_text_file(file);
+  return {file, Bytes(text.begin(), text.end())};
+}
+
+/// A shim checks neither the target nor the parameters, and a wrong guess at either can hang the GPU.
+void inspect_for_shim(Replacement& replacement, const trace::Kernel& kernel, const std::string& target) {
+  replacement.handed_over = true;
+  try {
+    const std::vector<module::CodeObject> objects =
+        target.empty() ? module::read_code_objects(replacement.image)
+                       : std::vector{module::read_code_object(replacement.image, target)};
+    for (const module::CodeObject& object : objects) {
+      const module::CodeObject::Kernel* found = object.find_kernel(kernel.name);
+      if (found == nullptr) fail("it has no kernel {}", kernel.name);
+      std::vector<trace::Parameter> parameters;
+      for (const auto& [offset, size] : found->arguments) parameters.push_back({offset, size});
+      engine::require_layout(kernel.name, parameters, kernel.parameters);
+      replacement.has_prep |= object.find_kernel(kernel.name + "_prep") != nullptr;
+    }
+  } catch (const Error& error) {
+    replacement.problem = fmt::format("{} does not load: {}", replacement.path.string(), error.what());
+  }
+}
+
+/// The shim gets only what applies, under a manifest in the one form that all its versions read.
+void hand_over(NativeFolder& natives, const std::vector<IdentifiedKernel>& kernels, const Options& options) {
+  natives.for_shim = std::make_shared<TemporaryFolder>();
+  std::optional<std::string> target;
+  Manifest manifest;
+  for (const auto& [kernel, identities] : kernels) {
+    const auto entry = natives.replacements.find(kernel.id);
+    if (entry == natives.replacements.end() || entry->second->path.extension() != ".hsaco") continue;
+    if (!target) target = find_target(options);
+    Replacement replacement = *entry->second;
+    inspect_for_shim(replacement, kernel, *target);
+    if (replacement.problem.empty()) {
+      write_file(*natives.for_shim / replacement.path.filename(), replacement.image);
+      manifest[kernel.name].insert(identities.begin(), identities.end());
+    }
+    entry->second = std::make_shared<Replacement>(std::move(replacement));
+  }
+  write_file(*natives.for_shim / manifest_name, as_bytes(to_text(manifest)));
+}
 
 }  // namespace
 
-NativeFolder read_native_folder(const std::filesystem::path& folder, const std::string& engine,
-                                const std::set<std::string>& kernels) {
-  std::error_code error;
-  const std::filesystem::directory_iterator listing(folder, error);
-  if (error) fail("cannot read the native folder {}: {}", folder.string(), error.message());
-  // Sorted, so that NAME.cubin is preferred to NAME.ptx.
-  const std::set<std::filesystem::path> files(begin(listing), end(listing));
+const Replacement* NativeFolder::find(const trace::Kernel& kernel) const {
+  const auto found = replacements.find(kernel.id);
+  return found == replacements.end() ? nullptr : found->second.get();
+}
 
-  NativeFolder natives;
-  for (const std::filesystem::path& file : files) {
-    if (file.filename() == "d4r-kernels.txt") {
-      fail("{}: this version cannot apply a manifest; remove it to replace kernels by name", file.string());
-    }
-    const std::string kernel = file.stem().string();
-    const bool runs_here = file.extension() == ".ptx" || (file.extension() == ".cubin" && engine == "cuda");
-    if (runs_here && kernels.contains(kernel) && !natives.by_kernel.contains(kernel)) {
-      Bytes image = read_file(file);
-      constexpr std::string_view byte_order_mark = "\xef\xbb\xbf";
-      if (as_text(image).starts_with(byte_order_mark))
-        image.erase(image.begin(), image.begin() + byte_order_mark.size());
-      natives.by_kernel[kernel] = {file, std::move(image)};
-    } else {
-      natives.unused.push_back(file.filename().string());
-    }
+NativeFolder read_native_folder(const trace::Reader& reader, const Options& options, const Plan& plan) {
+  if (options.native.empty()) return {};
+  NativeFolder natives{.path = choose_folder(options)};
+  std::set<fs::path> entries = list_folder(natives.path);
+  natives.has_manifest = entries.erase(natives.path / manifest_name) != 0;
+  const Manifest manifest = natives.has_manifest ? read_manifest(natives.path / manifest_name) : Manifest();
+  const std::map<std::string, fs::path> files = files_for(options.engine, entries);
+  const std::set<std::string> with_files = kernels_with_files(natives.path);
+
+  std::set<std::string> names;
+  for (const std::string& name : plan.kernels) {
+    if (files.contains(name)) entries.erase(files.at(name));
+    if (options.native_kernels && !options.native_kernels->contains(name)) continue;
+    // A listed kernel with a file for another engine is not missing.
+    if (files.contains(name) || (manifest.contains(name) && !with_files.contains(name))) names.insert(name);
   }
+  natives.unused.assign(entries.begin(), entries.end());
+
+  const std::vector<IdentifiedKernel> kernels = identify_kernels(reader, names);
+  std::map<std::string, std::shared_ptr<const Replacement>> by_name;
+  for (const IdentifiedKernel& recorded : kernels) {
+    const std::string& name = recorded.kernel.name;
+    std::string refusal = natives.has_manifest ? why_refused(manifest, recorded) : "";
+    if (!files.contains(name))
+      refusal = fmt::format("object_missing: {} lists it, but it has no file", manifest_name);
+    if (!refusal.empty()) {
+      natives.fallbacks[recorded.kernel.id] = refusal;
+      continue;
+    }
+    if (!by_name.contains(name))
+      by_name[name] = std::make_shared<Replacement>(read_replacement(files.at(name)));
+    natives.replacements[recorded.kernel.id] = by_name[name];
+  }
+  if (options.engine == "shim") hand_over(natives, kernels, options);
   return natives;
-}
-
-void NativeKernels::prepare(const trace::Kernel& kernel) {
-  const auto [entry, is_new] = loaded_.try_emplace(kernel.name);
-  Loaded& loaded = entry->second;
-  if (is_new) {
-    const NativeFolder::Replacement& replacement = folder_.by_kernel.at(kernel.name);
-    loaded.id = highest_id - loaded_.size();
-    try {
-      engine_.load_module(loaded.id, replacement.image);
-      loaded.variables = module::variable_names(replacement.image, UINT32_MAX);
-    } catch (const Error& error) {
-      loaded.failure = fmt::format("{} does not load: {}", replacement.path.string(), error.what());
-    }
-  }
-  if (!loaded.failure.empty()) throw Unsupported(loaded.failure);
-}
-
-void NativeKernels::launch(const trace::Kernel& kernel, const trace::Launch& launch,
-                           const trace::State& state) {
-  const Loaded& loaded = loaded_.at(kernel.name);
-  std::vector<SharedVariable> shared;
-  const auto unbind = [&] {
-    for (const SharedVariable& variable : shared) engine_.destroy_resource(variable.native);
-  };
-  const auto copy = [&](trace::ResourceId from, trace::ResourceId to, uint64_t size) {
-    engine_.copy({.from = {from, 0, size, size}, .to = {to, 0, size, size}, .extent = {size}}, {});
-  };
-  try {
-    for (const std::string& name : loaded.variables) {
-      const std::vector<trace::ResourceId>& candidates = state.variables_of(kernel.module);
-      const auto recorded = std::ranges::find(
-          candidates, name, [&](trace::ResourceId id) { return state.live(id).resource.name; });
-      if (recorded == candidates.end()) continue;
-      const auto id = static_cast<trace::ResourceId>(highest_id - shared.size());
-      shared.push_back({*recorded, id, engine_.bind_variable(id, loaded.id, name).size});
-      if (shared.back().size != state.live(*recorded).resource.size) {
-        fail<Unsupported>("the replacement's variable {} has another size than the recorded one", name);
-      }
-      copy(*recorded, id, shared.back().size);
-    }
-    engine_.launch({kernel.id, loaded.id, kernel.name, kernel.parameters}, launch);
-    for (const SharedVariable& variable : shared) copy(variable.native, variable.recorded, variable.size);
-  } catch (const Unsupported&) {
-    unbind();
-    throw;
-  }
-  unbind();
 }
 
 }  // namespace lockstep::replay

@@ -2,51 +2,40 @@
 
 #include <filesystem>
 #include <map>
-#include <set>
+#include <memory>
 
-#include "engine/engine.h"
-#include "trace/state.h"
+#include "base/file.h"
+#include "replay/plan.h"
 
 namespace lockstep::replay {
 
-/// The user's replacements for recorded kernels: NAME.ptx, or NAME.cubin on the cuda engine.
+struct Replacement {
+  std::filesystem::path path;
+  Bytes image;
+  /// The shim loads and launches it, in place of the recorded kernel, without the engine's help.
+  bool handed_over = false;
+  bool has_prep = false;  ///< Known only of one that is handed over.
+  std::string problem;    ///< Why one that would be handed over must not run.
+};
+
+/// What the user's folder means for each kernel of a trace. All of it is settled before anything runs.
 struct NativeFolder {
-  struct Replacement {
-    std::filesystem::path path;
-    Bytes image;
-  };
+  std::filesystem::path path;  ///< The subfolder that was chosen.
+  bool has_manifest = false;
+  /// Ids ascend with the first launch.
+  std::map<trace::KernelId, std::shared_ptr<const Replacement>> replacements;
+  /// Why a kernel that the folder means to replace is not replaced.
+  std::map<trace::KernelId, std::string> fallbacks;
+  std::vector<std::filesystem::path> unused;
+  /// On a shim: copies of the code objects that apply, and their manifest.
+  std::shared_ptr<TemporaryFolder> for_shim;
 
-  std::map<std::string, Replacement> by_kernel;
-  std::vector<std::string> unused;  ///< File names.
+  /// Null if the kernel has none.
+  const Replacement* find(const trace::Kernel& kernel) const;
 };
 
-/// Reads the replacements for `kernels`. Throws an Error on a folder that cannot be used.
-NativeFolder read_native_folder(const std::filesystem::path& folder, const std::string& engine,
-                                const std::set<std::string>& kernels);
-
-/// Launches the replacements on an engine.
-class NativeKernels {
- public:
-  NativeKernels(const NativeFolder& folder, engine::Engine& engine) : folder_(folder), engine_(engine) {}
-
-  bool replaces(const trace::Kernel& kernel) const { return folder_.by_kernel.contains(kernel.name); }
-
-  /// Loads the kernel's replacement, once. Throws Unsupported, naming the file, if the engine refuses it.
-  void prepare(const trace::Kernel& kernel);
-
-  /// A variable of the replacement stands for the recorded module's variable of the same name.
-  void launch(const trace::Kernel& kernel, const trace::Launch& launch, const trace::State& state);
-
- private:
-  struct Loaded {
-    trace::ModuleId id = 0;
-    std::vector<std::string> variables;
-    std::string failure;
-  };
-
-  const NativeFolder& folder_;
-  engine::Engine& engine_;
-  std::map<std::string, Loaded> loaded_;
-};
+/// Reads options.native for the kernels that `plan` may launch; empty without that option. Throws an Error on
+/// a folder that cannot be used, and Unavailable as find_target() does.
+NativeFolder read_native_folder(const trace::Reader& reader, const Options& options, const Plan& plan);
 
 }  // namespace lockstep::replay

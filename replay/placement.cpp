@@ -64,6 +64,10 @@ void Placement::apply(const trace::Event& event) {
 }
 
 void Placement::load_module(const trace::Module& loaded) {
+  if (!engine_.runs_recorded_code()) {
+    absent_modules_[loaded.id] = "this engine runs only native kernels, and has none for it";
+    return;
+  }
   const Bytes image = reader_.read_blob(loaded.image);
   try {
     engine_.load_module(loaded.id, image);
@@ -97,8 +101,9 @@ void Placement::create_resource(const trace::Resource& resource) {
       relocation_.add_range(range.start, range.size, *placed.address);
     }
     engine_.create_buffer(resource.id, *placed.address + (resource.address - range.start), resource.size);
+  } else if (absent_modules_.contains(resource.module)) {
+    create_lone_variable(resource);
   } else {
-    require_module(resource.module);
     const engine::AddressRange actual = engine_.bind_variable(resource.id, resource.module, resource.name);
     if (actual.size != resource.size) {
       engine_.destroy_resource(resource.id);
@@ -110,11 +115,20 @@ void Placement::create_resource(const trace::Resource& resource) {
   }
 }
 
+// Copies, native kernels and the cpu stand-in still need it, so it lives in a buffer.
+void Placement::create_lone_variable(const trace::Resource& variable) {
+  const uint64_t address = engine_.reserve({variable.address, variable.size});
+  lone_variables_[variable.id] = address;
+  engine_.create_buffer(variable.id, address, variable.size);
+  relocation_.add_range(variable.address, variable.size, address);
+}
+
 void Placement::destroy_resource(const trace::Resource& resource) {
   if (absent_resources_.erase(resource.id) == 0) engine_.destroy_resource(resource.id);
   if (resource.kind == trace::ResourceKind::variable) {
     relocation_.remove_range(resource.address);
     untouched_variables_.erase(resource.id);
+    if (const auto lone = lone_variables_.extract(resource.id)) engine_.release(lone.mapped());
   } else if (resource.kind == trace::ResourceKind::buffer) {
     // A region that moved is kept: were its addresses used again, a dangling pointer into it could
     // pass for a pointer to something else.

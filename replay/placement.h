@@ -40,6 +40,7 @@ class Placement {
   void load_module(const trace::Module& loaded);
   void unload_module(trace::ModuleId id);
   void create_resource(const trace::Resource& resource);
+  void create_lone_variable(const trace::Resource& variable);
   void destroy_resource(const trace::Resource& resource);
   void create_object(const trace::Object& object);
   void destroy_object(uint64_t handle);
@@ -55,6 +56,7 @@ class Placement {
   std::map<uint64_t, PlacedRegion> regions_;
   std::set<trace::ResourceId> untouched_variables_;  ///< Still holding the engine's own initial values.
   std::map<trace::ModuleId, std::set<uint64_t>> functions_;  ///< Their recorded addresses.
+  std::map<trace::ResourceId, uint64_t> lone_variables_;     ///< Of absent modules, with their addresses.
   bool lost_a_function_ = false;
   std::map<uint64_t, std::string> absent_modules_;
   std::map<uint64_t, std::string> absent_resources_;

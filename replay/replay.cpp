@@ -32,10 +32,15 @@ class Supervisor {
   Supervisor(const Job& job, compare::Result& result)
       : job_(job), result_(result), scoreboard_(result, job.options, job.plan.selected) {}
 
-  void run() {
+  /// `no_engine` is why the engine is not there, if that is known already.
+  void run(const std::string& no_engine) {
+    if (!no_engine.empty()) take({.kind = Kind::unavailable, .text = no_engine});
     while (scoreboard_.count() < job_.plan.selected && stop_reason_.empty()) run_worker();
     if (scoreboard_.count() < job_.plan.selected) leave_rest_unchecked();
     scoreboard_.close();
+    // Whoever limits the native kernels to none has asked for just that.
+    if (!result_.on_cpu.empty() && !launched_on_engine_ && !job_.options.native_kernels)
+      result_.shortfalls.push_back(fmt::format("no launch ran on the {} engine", job_.options.engine));
   }
 
  private:
@@ -81,6 +86,7 @@ class Supervisor {
         if (!message.selected && message.step.native) ++result_.skipped_native;
         count_detour(result_.fallbacks, message.step.kernel, message.step.fallback);
         count_detour(result_.on_cpu, message.step.kernel, message.step.on_cpu);
+        launched_on_engine_ |= !message.step.kernel.empty() && message.step.on_cpu.empty();
         if (message.selected) scoreboard_.add(std::move(message.step));
         return true;
       case Kind::fault: fault(message.text); return false;
@@ -107,6 +113,7 @@ class Supervisor {
     if (job_.plan.mode == compare::Mode::chained) {
       stop_reason_ = fmt::format("the chain broke at step {}: {}", step.step, step.reason);
     }
+    count_detour(result_.fallbacks, step.kernel, step.fallback);
     if (executing_->selected) scoreboard_.add(std::move(step));
   }
 
@@ -131,15 +138,9 @@ class Supervisor {
   Scoreboard scoreboard_;
   std::optional<Message> executing_;
   uint64_t last_executed_ = 0;
+  bool launched_on_engine_ = false;
   std::string stop_reason_;
 };
-
-std::set<std::string> replaceable(const Plan& plan, const Options& options) {
-  std::set<std::string> kernels = plan.kernels;
-  if (const auto& only = options.native_kernels)
-    std::erase_if(kernels, [&](const std::string& name) { return !only->contains(name); });
-  return kernels;
-}
 
 void note_recording(const trace::Reader& reader, const Plan& plan, compare::Result& result) {
   const trace::Header& header = reader.header();
@@ -158,27 +159,43 @@ void note_recording(const trace::Reader& reader, const Plan& plan, compare::Resu
 }
 
 void note_natives(const Options& options, const NativeFolder& natives, compare::Result& result) {
-  if (result.native_launches() + result.skipped_native != 0) {
+  if (result.native_launches() + result.skipped_native == 0) {
+    if (options.require_native) {
+      result.shortfalls.emplace_back("no launch ran a native kernel");
+    } else if (!options.native.empty()) {
+      result.notes.emplace_back("no launch ran a native kernel");
+    }
+  } else if (!options.native.empty() && !natives.has_manifest) {
     result.notes.emplace_back("native kernels were chosen by name alone");
-  } else if (options.require_native) {
-    result.shortfalls.emplace_back("no launch ran a native kernel");
-  } else if (!options.native.empty()) {
-    result.notes.emplace_back("no launch ran a native kernel");
   }
-  for (const std::string& file : natives.unused)
-    result.notes.push_back("not used: " + (options.native / file).string());
+  if (options.require_native && !result.fallbacks.empty())
+    result.shortfalls.emplace_back("a launch fell back from its native kernel");
+  if (!natives.path.empty() && natives.path != options.native)
+    result.notes.push_back("native kernels are from " + natives.path.string());
+  for (const std::filesystem::path& file : natives.unused)
+    result.notes.push_back("not used: " + file.string());
+}
+
+void require_usable(const Options& options) {
+  if (options.engine == "cpu" && !options.library.empty()) fail("the cpu engine takes no --library");
+  if (options.engine == "shim" && options.library.empty())
+    fail("the shim engine needs --library, as in --library zluda/libcuda.so");
 }
 
 }  // namespace
 
 compare::Result replay(const trace::Reader& reader, const Options& options) {
-  if (options.engine == "cpu" && !options.library.empty()) fail("the cpu engine takes no --library");
+  require_usable(options);
   const Plan plan = make_plan(reader, options);
   // A step that matches reads no golden page, yet a damaged file must not pass as a whole.
   if (plan.skipped == 0 && reader.damage().empty()) reader.verify_checksums();
-  const NativeFolder natives =
-      options.native.empty() ? NativeFolder()
-                             : read_native_folder(options.native, options.engine, replaceable(plan, options));
+  NativeFolder natives;
+  std::string no_engine;
+  try {
+    natives = read_native_folder(reader, options, plan);
+  } catch (const Unavailable& error) {
+    no_engine = error.what();
+  }
   compare::Result result{.trace = reader.file().path().string(),
                          .goldens = reader.header().goldens,
                          .recorded_on = reader.device(),
@@ -186,7 +203,7 @@ compare::Result replay(const trace::Reader& reader, const Options& options) {
                          .mode = plan.mode,
                          .skipped = plan.skipped};
   const Job job{reader, options, plan, natives};
-  Supervisor(job, result).run();
+  Supervisor(job, result).run(no_engine);
   note_recording(reader, plan, result);
   note_natives(options, natives, result);
   note_policy(options.policy, rules_used(options.policy, reader), false, result);
@@ -194,17 +211,13 @@ compare::Result replay(const trace::Reader& reader, const Options& options) {
 }
 
 std::vector<std::string> replaced_kernels(const trace::Reader& reader, const Options& options) {
+  require_usable(options);
+  const NativeFolder natives = read_native_folder(reader, options, make_plan(reader, options));
   std::vector<std::string> names;
-  if (options.native.empty()) return names;
-  const NativeFolder natives =
-      read_native_folder(options.native, options.engine, replaceable(make_plan(reader, options), options));
-  reader.for_each_event([&](const trace::Event& event) {
-    const auto* kernel = std::get_if<trace::Kernel>(&event);
-    if (kernel != nullptr && natives.by_kernel.contains(kernel->name) &&
-        std::ranges::count(names, kernel->name) == 0)
-      names.push_back(kernel->name);
-    return true;
-  });
+  for (const auto& [id, replacement] : natives.replacements) {
+    const std::string name = replacement->path.stem().string();
+    if (std::ranges::count(names, name) == 0) names.push_back(name);
+  }
   return names;
 }
 

@@ -14,6 +14,7 @@ engine::Settings settings_for(const Job& job) {
                             .relocate = job.options.relocate,
                             .time_limit = job.options.time_limit,
                             .allow_gfx_override = job.options.allow_gfx_override};
+  if (job.natives.for_shim) settings.handed_over = job.natives.for_shim->path();
   for (const Region& region : job.plan.regions) settings.ranges.push_back(region.range);
   return settings;
 }
@@ -36,6 +37,7 @@ Message run_steps(const Job& job, engine::Engine& engine, uint64_t resume_after,
     }
     const std::optional<compare::StepResult> selected = filter.next(*step, executor.state());
     if (step->number <= resume_after || !must_execute(job, *step, selected.has_value())) {
+      if (!selected) executor.rehearse(*step);
       executor.pass(event);
       return true;
     }
@@ -67,7 +69,10 @@ void run_job(const Job& job, uint64_t resume_after, const Send& send) {
     return;
   }
   try {
-    send(run_steps(job, *engine, resume_after, send));
+    const Message last = run_steps(job, *engine, resume_after, send);
+    // A shim finds out as it goes what its library lacks.
+    send({.kind = Kind::started, .engine = engine->describe()});
+    send(last);
   } catch (const engine::Fault& fault) {
     send({.kind = Kind::fault, .text = fault.what()});
   } catch (const trace::Damaged& error) {

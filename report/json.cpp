@@ -64,6 +64,10 @@ Json json_of(const compare::Share& share) {
           {"share", number(share.share)}};
 }
 
+Json json_of(const compare::Detour& detour) {
+  return {{"kernel", detour.kernel}, {"launches", detour.launches}, {"reason", detour.reason}};
+}
+
 Json json_of(const compare::StepResult& step);
 Json json_of(const compare::Difference& difference);
 Json json_of(const compare::KernelTally& kernel);
@@ -172,6 +176,11 @@ Json json_of(const compare::KernelTally& kernel) {
           {"unchecked", kernel.launches.unchecked},
           {"tolerated", kernel.launches.tolerated},
           {"native", kernel.native},
+          {"fallbacks", kernel.fallbacks},
+          {"on_cpu", kernel.on_cpu},
+          {"timed", kernel.timed},
+          {"seconds", kernel.timed == 0 ? Json() : number(kernel.seconds)},
+          {"approximations", kernel.approximations},
           {"worst", json_of(kernel.worst)}};
 }
 
@@ -190,6 +199,10 @@ Json json_of(const compare::StepResult& step) {
           {"kernel", or_null(step.kernel)},
           {"launch", step.launch == 0 ? Json() : Json(step.launch)},
           {"native", step.native},
+          {"fallback", or_null(step.fallback)},
+          {"on_cpu", or_null(step.on_cpu)},
+          {"seconds", step.seconds ? number(*step.seconds) : Json()},
+          {"approximations", step.approximations},
           {"status", to_string(step.status)},
           {"reason", or_null(step.reason)},
           {"differences", list_of(step.differences)}};
@@ -200,10 +213,15 @@ Json replay_fields(const compare::Result& result) {
       {"trace", result.trace},
       {"engine", result.engine},
       {"device", {{"name", result.device}, {"architecture", result.architecture}, {"driver", result.driver}}},
+      {"library", or_null(result.library)},
+      {"switches", result.switches},
+      {"workarounds", result.workarounds},
       {"mode", to_string(result.mode)},
       {"relocations", result.moved},
       {"goldens", {{"level", to_string(result.goldens)}, {"device", json_of(result.recorded_on)}}},
       {"launches", {{"total", result.launches()}, {"native", result.native_launches()}}},
+      {"fallbacks", list_of(result.fallbacks)},
+      {"on_cpu", list_of(result.on_cpu)},
       {"kernels", list_of(result.kernels)}};
 }
 

@@ -178,7 +178,7 @@ std::string to_junit(const Result& result) {
   }
   std::vector<Fact> properties = facts(result);
   properties.insert(properties.begin(), {"verdict", to_string(result.verdict())});
-  for (const std::string& note : result.notes) properties.push_back({"note", note});
+  for (const std::string& note : notes(result)) properties.push_back({"note", note});
   return suite.document(subject_of(result), properties);
 }
 

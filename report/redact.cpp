@@ -56,9 +56,13 @@ void redact(std::optional<compare::FileMetrics>& metrics) {
   }
 }
 
+constexpr const char* redacted_reason = "the reason is redacted";
+
 void redact(compare::StepResult& step) {
   // An engine's words may quote an instruction, or an address that was computed from data.
-  if (!step.reason.empty() && step.operation != "file") step.reason = "the reason is redacted";
+  if (!step.reason.empty() && step.operation != "file") step.reason = redacted_reason;
+  if (!step.on_cpu.empty()) step.on_cpu = redacted_reason;
+  step.approximations.clear();
   for (compare::Difference& difference : step.differences) {
     difference.golden.clear();
     difference.actual.clear();
@@ -75,7 +79,11 @@ void redact(compare::Result& result) {
   for (auto* steps : {&result.mismatches, &result.unchecked, &result.tolerated}) {
     for (compare::StepResult& step : *steps) redact(step);
   }
-  for (compare::KernelTally& kernel : result.kernels) redact(kernel.worst);
+  for (compare::KernelTally& kernel : result.kernels) {
+    redact(kernel.worst);
+    kernel.approximations.clear();
+  }
+  for (compare::Detour& detour : result.on_cpu) detour.reason = redacted_reason;
   for (compare::GridCell& cell : result.grid.cells) redact(cell.worst);
   if (auto& files = result.files) {
     redact(files->metrics);

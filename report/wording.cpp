@@ -139,16 +139,46 @@ void add_unchecked(Sentences& lines, const Result& result) {
     lines.push_back(fmt::format("unchecked: {} more", result.steps.unchecked - shown));
 }
 
+void add_detours(Sentences& lines, const std::vector<compare::Detour>& detours, const char* what) {
+  std::vector<std::string> reasons;
+  std::map<std::string, std::pair<uint64_t, Sentences>> by_reason;
+  for (const compare::Detour& detour : detours) {
+    auto& [launches, kernels] = by_reason[detour.reason];
+    if (kernels.empty()) reasons.push_back(detour.reason);
+    launches += detour.launches;
+    kernels.push_back(demangle(detour.kernel));
+  }
+  for (const std::string& reason : reasons) {
+    const auto& [launches, kernels] = by_reason[reason];
+    lines.push_back(
+        fmt::format("{} of {} {}: {}", counted(launches, "launch"), joined(kernels, ", "), what, reason));
+  }
+}
+
+/// What a pass owes to other code than was asked for.
+std::string describe_detours(const Result& result) {
+  const auto part = [](const std::vector<compare::Detour>& detours, const char* what) {
+    uint64_t launches = 0;
+    for (const compare::Detour& detour : detours) launches += detour.launches;
+    return launches == 0 ? "" : fmt::format("; {} {}", counted(launches, "launch"), what);
+  };
+  return part(result.fallbacks, "fell back") + part(result.on_cpu, "ran on cpu");
+}
+
 Table kernel_table(const Result& result) {
   using enum compare::Verdict;
-  Table table{{"kernel", "launches", "mismatched", "unchecked", "native", "worst error"}};
+  Table table{{"kernel", "launches", "mismatched", "unchecked", "native", "ms each", "worst error"}};
   if (result.device.empty()) return table;
   const auto cell = [](uint64_t count) { return count == 0 ? "-" : std::to_string(count); };
   for (const compare::KernelTally& kernel : result.kernels) {
     const compare::Tally& launches = kernel.launches;
     const std::string worst = describe_worst(kernel.worst);
     table.rows.push_back({{demangle(kernel.name), std::to_string(launches.total()), cell(launches.mismatched),
-                           cell(launches.unchecked), cell(kernel.native), worst.empty() ? "-" : worst},
+                           cell(launches.unchecked), cell(kernel.native),
+                           kernel.timed == 0 ? "-"
+                                             : fmt::format("{:.3f}", 1000 * kernel.seconds /
+                                                                         static_cast<double>(kernel.timed)),
+                           worst.empty() ? "-" : worst},
                           launches.mismatched != 0  ? mismatch
                           : launches.unchecked != 0 ? incomplete
                                                     : pass});
@@ -217,7 +247,8 @@ std::string headline(const Result& result) {
   const std::string matched = steps.tolerated == 0 ? checked + " matched bit for bit"
                                                    : fmt::format("{} within the policy, {} bit for bit",
                                                                  checked, steps.checked - steps.tolerated);
-  return result.shortfalls.empty() ? matched : matched + ", but " + result.shortfalls.front();
+  return result.shortfalls.empty() ? matched + describe_detours(result)
+                                   : matched + ", but " + result.shortfalls.front();
 }
 
 std::string describe_device(const std::string& name, const std::string& architecture,
@@ -242,7 +273,10 @@ std::string describe_step(const Result& result, const StepResult& step) {
   const std::string what = step.launch == 0
                                ? step.operation
                                : fmt::format("launch {} of {}{}", step.launch, demangle(step.kernel),
-                                             step.native ? " (native)" : "");
+                                             step.native              ? " (native)"
+                                             : !step.on_cpu.empty()   ? " (on cpu)"
+                                             : !step.fallback.empty() ? " (fallback)"
+                                                                      : "");
   return fmt::format("step {} (frame {}), {}", step.step, step.frame, what);
 }
 
@@ -287,10 +321,20 @@ Sentences describe_finding(const StepResult& step) {
   Sentences lines;
   if (!step.reason.empty())
     lines.push_back((step.status == compare::Status::faulted ? "it faulted: " : "") + step.reason);
+  if (!step.approximations.empty() && !step.differences.empty())
+    lines.push_back("the engine only approximates " + joined(step.approximations, ", "));
   const size_t shown = std::min(step.differences.size(), most_differences);
   for (size_t nth = 0; nth < shown; ++nth) append(lines, describe_difference(step.differences[nth]));
   if (shown < step.differences.size())
     lines.push_back(fmt::format("and {} more", step.differences.size() - shown));
+  return lines;
+}
+
+Sentences notes(const Result& result) {
+  Sentences lines;
+  add_detours(lines, result.fallbacks, "fell back from the native kernel");
+  add_detours(lines, result.on_cpu, "ran on cpu");
+  append(lines, result.notes);
   return lines;
 }
 
@@ -305,7 +349,7 @@ Sentences details(const Result& result) {
   for (const std::string& shortfall : result.shortfalls) {
     if (!headline(result).ends_with(shortfall)) lines.push_back(shortfall);
   }
-  for (const std::string& note : result.notes) lines.push_back("note: " + note);
+  for (const std::string& note : notes(result)) lines.push_back("note: " + note);
   return lines;
 }
 
@@ -326,6 +370,9 @@ std::vector<Fact> facts(const Result& result) {
                                describe_device(result.device, result.architecture, result.driver),
                                to_string(result.mode),
                                result.moved == 0 ? "" : ", " + counted(result.moved, "relocation"))});
+    if (!result.library.empty()) list.push_back({"library", result.library});
+    if (!result.switches.empty()) list.push_back({"switches", joined(result.switches, " ")});
+    if (!result.workarounds.empty()) list.push_back({"lacks", joined(result.workarounds, "; ")});
     list.push_back(
         {"goldens", fmt::format("{} from {}", to_string(result.goldens),
                                 describe_device(origin.name, origin.architecture, origin.driver))});

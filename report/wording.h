@@ -42,6 +42,8 @@ Sentences describe_difference(const compare::Difference& difference);
 /// Why it faulted or is unchecked, and how it differs.
 Sentences describe_finding(const compare::StepResult& step);
 
+/// The launches that did not run where they were meant to, and then the result's own notes.
+Sentences notes(const compare::Result& result);
 /// The first mismatch, unchecked steps by reason, shortfalls and notes.
 Sentences details(const compare::Result& result);
 /// The counts of steps, the engine, and where the goldens came from.

@@ -1,0 +1,128 @@
+#include "replay/dispatcher.h"
+
+namespace lockstep::replay {
+namespace {
+
+trace::Launch with_parameters(trace::Launch launch, const Parameters& relocated) {
+  launch.parameters = relocated.bytes;
+  return launch;
+}
+
+/// Of a launch of the recorded kernel, which a shim may have replaced. Only its own word counts.
+void note_backend(const engine::LaunchReport& report, bool handed_over, compare::StepResult& result) {
+  result.native = report.native.value_or(false);
+  if (!handed_over || result.native) return;
+  result.fallback = !report.native            ? "the shim's log does not say which kernel it ran"
+                    : report.fallback.empty() ? "the shim ran the translated kernel"
+                                              : "the shim says: " + report.fallback;
+}
+
+}  // namespace
+
+Dispatcher::Dispatcher(engine::Engine& engine, const trace::Reader& reader, const Options& options,
+                       const Plan& plan, const NativeFolder& natives, const trace::State& state,
+                       ModuleFacts& facts, const Placement& placement, Memory& memory)
+    : engine_(engine),
+      reader_(reader),
+      options_(options),
+      plan_(plan),
+      state_(state),
+      facts_(facts),
+      placement_(placement),
+      memory_(memory),
+      natives_(natives, engine, state) {}
+
+void Dispatcher::note(const trace::Event& event) {
+  ++events_;
+  natives_.note(event);
+  if (stand_in_) stand_in_->note(event);
+}
+
+void Dispatcher::require_operands(const trace::Kernel& kernel, const Parameters& relocated,
+                                  bool is_native) const {
+  if (is_native) {
+    for (const trace::ResourceId id : state_.variables_of(kernel.module)) placement_.require_resource(id);
+  } else {
+    placement_.require_module(kernel.module);
+  }
+  for (const Reference& reference : relocated.references) {
+    placement_.require_resource(reference.resource);
+    if (reference.handle) placement_.require_object(*reference.handle);
+  }
+}
+
+StandIn& Dispatcher::stand_in() {
+  if (!stand_in_) {
+    stand_in_ =
+        std::make_unique<StandIn>(reader_, plan_, options_.time_limit, events_, engine_, placement_, memory_);
+  }
+  return *stand_in_;
+}
+
+void Dispatcher::launch(const trace::Launch& launch, const Parameters& relocated, compare::StepResult& result,
+                        const std::function<void()>& starting, const std::function<void()>& finished) {
+  const trace::Kernel& kernel = state_.kernel(launch.kernel);
+  const NativeFolder& folder = natives_.folder();
+  result.kernel = kernel.name;
+  if (folder.fallbacks.contains(kernel.id)) result.fallback = folder.fallbacks.at(kernel.id);
+  NativeKernel* native = natives_.find(kernel);
+  const bool handed_over = native == nullptr && folder.find(kernel) != nullptr;
+
+  engine::LaunchReport report;
+  try {
+    require_operands(kernel, relocated, native != nullptr);
+    if (launch.limits != trace::Limits()) engine_.set_limits(launch.limits);
+    result.native = native != nullptr;
+    starting();
+    if (native != nullptr) {
+      report = native->launch(with_parameters(launch, relocated));
+    } else {
+      engine_.launch(kernel, with_parameters(launch, relocated));
+      report = engine_.last_launch();
+      note_backend(report, handed_over, result);
+    }
+  } catch (const Unsupported& refusal) {
+    result.native = false;
+    // The recorded kernel must never vouch for a native one.
+    if (plan_.mode != compare::Mode::chained || options_.engine == "cpu" || native != nullptr || handed_over)
+      throw;
+    finished();
+    try {
+      stand_in().prepare(kernel);
+      starting();
+      report = stand_in().launch(kernel, launch);
+    } catch (const Unsupported& second) {
+      fail<Unsupported>("{}; and on cpu, {}", refusal.what(), second.what());
+    }
+    result.on_cpu = refusal.what();
+  }
+  finished();
+  result.seconds = report.seconds;
+  result.approximations = std::move(report.approximations);
+}
+
+void Dispatcher::rehearse(const trace::Launch& launch) {
+  const trace::Kernel& kernel = state_.kernel(launch.kernel);
+  const Replacement* replacement = natives_.folder().find(kernel);
+  if (replacement == nullptr) return;
+  try {
+    NativeKernel* native = natives_.find(kernel);
+    const Parameters parameters =
+        relocate_parameters(launch.parameters, facts_.of_kernel(kernel), state_, placement_.relocation());
+    const trace::Launch relocated = with_parameters(launch, parameters);
+    if (!(native != nullptr ? native->leaves_state(relocated) : replacement->has_prep)) return;
+    require_operands(kernel, parameters, native != nullptr);
+    memory_.restore_golden();
+    memory_.distrust({});
+    if (native != nullptr) {
+      native->rehearse(relocated);
+    } else {
+      engine_.launch(kernel, relocated);  // A shim prepares only as part of a whole launch.
+    }
+    memory_.restore_golden();
+  } catch (const Unsupported&) {
+    return;  // A launch that cannot run prepares nothing.
+  }
+}
+
+}  // namespace lockstep::replay

@@ -1,0 +1,46 @@
+#pragma once
+
+#include "replay/native_kernels.h"
+#include "replay/parameters.h"
+#include "replay/stand_in.h"
+
+namespace lockstep::replay {
+
+/// Runs each launch where it belongs: as a native kernel, as the recorded one, or in a chain on the cpu
+/// engine.
+class Dispatcher {
+ public:
+  Dispatcher(engine::Engine& engine, const trace::Reader& reader, const Options& options, const Plan& plan,
+             const NativeFolder& natives, const trace::State& state, ModuleFacts& facts,
+             const Placement& placement, Memory& memory);
+
+  /// Call it for every event, once that is done with.
+  void note(const trace::Event& event);
+
+  /// Says in `result` what ran, and for how long. `relocated` are the launch's parameters. `starting` is
+  /// called before the work that may fault or hang, and `finished` after it.
+  void launch(const trace::Launch& launch, const Parameters& relocated, compare::StepResult& result,
+              const std::function<void()>& starting, const std::function<void()>& finished);
+
+  /// For a launch that is skipped, with golden state to be had: lets its native kernel prepare what it would
+  /// have, so that what goes stale in the whole run goes stale in a part of it too.
+  void rehearse(const trace::Launch& launch);
+
+ private:
+  void require_operands(const trace::Kernel& kernel, const Parameters& relocated, bool is_native) const;
+  StandIn& stand_in();
+
+  engine::Engine& engine_;
+  const trace::Reader& reader_;
+  const Options& options_;
+  const Plan& plan_;
+  const trace::State& state_;
+  ModuleFacts& facts_;
+  const Placement& placement_;
+  Memory& memory_;
+  NativeKernels natives_;
+  uint64_t events_ = 0;
+  std::unique_ptr<StandIn> stand_in_;  ///< Made when it is first needed.
+};
+
+}  // namespace lockstep::replay

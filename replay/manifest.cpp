@@ -1,0 +1,85 @@
+#include "replay/manifest.h"
+
+#include <charconv>
+#include <sstream>
+
+#include "base/error.h"
+#include "base/text_file.h"
+#include "module/image.h"
+
+namespace lockstep::replay {
+namespace {
+
+constexpr size_t identity_digits = 16;
+
+/// None if the image cannot be unpacked.
+std::set<Identity> identities_in(ByteView image) {
+  std::set<Identity> identities;
+  try {
+    for (const module::Code& code : module::unpack(image)) {
+      if (code.kind == module::CodeKind::ptx) identities.insert(identity_of(as_text(code.bytes)));
+    }
+  } catch (const Error&) {
+    return {};
+  }
+  return identities;
+}
+
+}  // namespace
+
+Identity identity_of(std::string_view ptx) {
+  Identity hash = 0xcbf29ce484222325;
+  for (const char byte : ptx.substr(0, ptx.find_last_not_of('\0') + 1))
+    hash = (hash ^ static_cast<uint8_t>(byte)) * 0x100000001b3;
+  return hash;
+}
+
+Manifest read_manifest(const std::filesystem::path& file) {
+  Manifest manifest;
+  std::istringstream lines(read_text_file(file));
+  std::string line;
+  for (uint64_t number = 1; std::getline(lines, line); ++number) {
+    std::istringstream words(line.substr(0, line.find('#')));
+    std::string name;
+    std::string digits;
+    std::string surplus;
+    if (!(words >> name)) continue;
+    words >> digits >> surplus;
+    Identity identity = 0;
+    const char* end = digits.data() + digits.size();
+    if (digits.size() != identity_digits || std::from_chars(digits.data(), end, identity, 16).ptr != end ||
+        !surplus.empty()) {
+      fail("{}:{}: a line must be a kernel's name and {} hexadecimal digits", file.string(), number,
+           identity_digits);
+    }
+    manifest[name].insert(identity);
+  }
+  return manifest;
+}
+
+std::string to_text(const Manifest& manifest) {
+  std::string text;
+  for (const auto& [name, identities] : manifest) {
+    for (const Identity identity : identities) text += fmt::format("{} {:016x}\n", name, identity);
+  }
+  return text;
+}
+
+std::vector<IdentifiedKernel> identify_kernels(const trace::Reader& reader,
+                                               const std::set<std::string>& names) {
+  std::vector<IdentifiedKernel> kernels;
+  std::map<trace::ModuleId, trace::Blob> images;
+  std::map<trace::ModuleId, std::set<Identity>> known;
+  reader.for_each_event([&](const trace::Event& event) {
+    if (const auto* loaded = std::get_if<trace::Module>(&event)) images[loaded->id] = loaded->image;
+    const auto* kernel = std::get_if<trace::Kernel>(&event);
+    if (kernel == nullptr || !names.contains(kernel->name)) return true;
+    const auto [entry, is_new] = known.try_emplace(kernel->module);
+    if (is_new) entry->second = identities_in(reader.read_blob(images[kernel->module]));
+    kernels.push_back({*kernel, entry->second});
+    return true;
+  });
+  return kernels;
+}
+
+}  // namespace lockstep::replay

@@ -1,0 +1,35 @@
+#include "replay/native_kernels.h"
+
+#include "replay/device_kernel.h"
+
+namespace lockstep::replay {
+
+void NativeKernels::note(const trace::Event& event) {
+  const auto* unload = std::get_if<trace::UnloadModule>(&event);
+  if (unload == nullptr) return;
+  std::erase_if(loaded_, [&](const auto& entry) {
+    if (state_.kernel(entry.first).module != unload->id) return false;
+    if (entry.second.kernel) entry.second.kernel->unload();
+    return true;
+  });
+}
+
+NativeKernel* NativeKernels::find(const trace::Kernel& kernel) {
+  const Replacement* replacement = folder_.find(kernel);
+  if (replacement == nullptr) return nullptr;
+  if (!replacement->problem.empty()) throw Unsupported(replacement->problem);
+  if (replacement->handed_over) return nullptr;
+  const auto [entry, is_new] = loaded_.try_emplace(kernel.id);
+  Loaded& loaded = entry->second;
+  if (is_new) {
+    try {
+      loaded.kernel = load_device_kernel(*replacement, kernel, engine_, state_);
+    } catch (const Error& error) {
+      loaded.failure = fmt::format("{} does not load: {}", replacement->path.string(), error.what());
+    }
+  }
+  if (!loaded.kernel) throw Unsupported(loaded.failure);
+  return loaded.kernel.get();
+}
+
+}  // namespace lockstep::replay

@@ -1,0 +1,50 @@
+#pragma once
+
+#include "replay/native_folder.h"
+
+namespace lockstep::replay {
+
+/// The user's replacement for one recorded kernel, ready to run. Launches come with the engine's addresses.
+class NativeKernel {
+ public:
+  virtual ~NativeKernel() = default;
+
+  virtual engine::LaunchReport launch(const trace::Launch& launch) = 0;
+
+  /// Whether this launch would leave something in the kernel that later launches build on.
+  virtual bool leaves_state(const trace::Launch& /*launch*/) const { return false; }
+  /// Does that part of a launch that is skipped.
+  virtual void rehearse(const trace::Launch& /*launch*/) {}
+
+  /// Frees what it holds on the engine. The destructor does not: after a fault every call fails.
+  virtual void unload() {}
+};
+
+/// Loads replacements as they are needed. As in d4r, each lives as long as the recorded kernel's module.
+class NativeKernels {
+ public:
+  NativeKernels(const NativeFolder& folder, engine::Engine& engine, const trace::State& state)
+      : folder_(folder), engine_(engine), state_(state) {}
+
+  const NativeFolder& folder() const { return folder_; }
+
+  /// Call it for every event.
+  void note(const trace::Event& event);
+
+  /// Null unless the kernel has a replacement for the engine to launch. Throws Unsupported, naming the file,
+  /// if it has one that cannot be used.
+  NativeKernel* find(const trace::Kernel& kernel);
+
+ private:
+  struct Loaded {
+    std::unique_ptr<NativeKernel> kernel;
+    std::string failure;
+  };
+
+  const NativeFolder& folder_;
+  engine::Engine& engine_;
+  const trace::State& state_;
+  std::map<trace::KernelId, Loaded> loaded_;
+};
+
+}  // namespace lockstep::replay

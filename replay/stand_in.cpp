@@ -1,0 +1,113 @@
+#include "replay/stand_in.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "engine/registry.h"
+#include "replay/parameters.h"
+
+namespace lockstep::replay {
+namespace {
+
+using trace::page_size;
+
+struct Side {
+  engine::Engine& engine;
+  const Relocation& relocation;
+};
+
+/// Returns the bytes as `to` got them.
+Bytes move_page(const trace::Resource& resource, uint32_t page, const Side& from, const Side& to) {
+  const uint64_t offset = uint64_t{page} * page_size;
+  Bytes bytes(std::min<uint64_t>(page_size, resource.size - offset));
+  from.engine.read(resource.id, offset, bytes);
+  if (resource.kind != trace::ResourceKind::array) {
+    from.relocation.to_recorded(bytes);
+    to.relocation.to_engine(bytes);
+  }
+  to.engine.write(resource.id, offset, bytes);
+  return bytes;
+}
+
+}  // namespace
+
+StandIn::StandIn(const trace::Reader& reader, const Plan& plan, std::chrono::milliseconds time_limit,
+                 uint64_t events, engine::Engine& engine, const Placement& placement, Memory& memory)
+    : engine_(engine),
+      engine_placement_(placement),
+      engine_memory_(memory),
+      cpu_(engine::create("cpu", {.time_limit = time_limit})),
+      facts_(reader, state_),
+      placement_(*cpu_, reader, state_, facts_, plan.regions) {
+  reader.for_each_event([&](const trace::Event& event) {
+    if (events-- == 0) return false;
+    note(event);
+    return true;
+  });
+}
+
+void StandIn::note(const trace::Event& event) {
+  placement_.apply(event);
+  state_.apply(event);
+  if (const auto* destroy = std::get_if<trace::DestroyResource>(&event)) copied_.erase(destroy->id);
+}
+
+void StandIn::prepare(const trace::Kernel& kernel) {
+  placement_.require_module(kernel.module);
+  for (const auto& [id, live] : state_.resources()) {
+    if (engine_placement_.has_resource(id) && placement_.has_resource(id)) fetch(live.resource);
+  }
+  cpu_->changed_pages();
+}
+
+void StandIn::fetch(const trace::Resource& resource) {
+  const trace::LiveResource& current = engine_memory_.on_engine(resource.id);
+  const auto [entry, is_new] = copied_.try_emplace(resource.id);
+  trace::LiveResource& copied = entry->second;
+  std::set<uint32_t> stale;
+  for (const auto* pages : {&current.pages, &std::as_const(copied).pages}) {
+    for (const auto& [page, hash] : *pages) {
+      if (current.page(page) != copied.page(page)) stale.insert(page);
+    }
+  }
+  // Unlike other resources, a variable need not start as zeros.
+  if (is_new && resource.kind == trace::ResourceKind::variable) {
+    for (uint32_t page = 0; page < trace::page_count(resource.size); ++page) stale.insert(page);
+  }
+  for (const uint32_t page : stale) {
+    move_page(resource, page, {engine_, engine_placement_.relocation()}, {*cpu_, placement_.relocation()});
+    copied.set_page(page, current.page(page));
+  }
+}
+
+engine::LaunchReport StandIn::launch(const trace::Kernel& kernel, const trace::Launch& launch) {
+  Parameters parameters =
+      relocate_parameters(launch.parameters, facts_.of_kernel(kernel), state_, placement_.relocation());
+  for (const Reference& reference : parameters.references) {
+    engine_placement_.require_resource(reference.resource);
+    placement_.require_resource(reference.resource);
+    if (reference.handle) placement_.require_object(*reference.handle);
+  }
+  trace::Launch relocated = launch;
+  relocated.parameters = std::move(parameters.bytes);
+  if (launch.limits != trace::Limits()) cpu_->set_limits(launch.limits);
+  try {
+    cpu_->launch(kernel, relocated);
+  } catch (const engine::Fault& fault) {
+    fail<Unsupported>("it faulted: {}", fault.what());
+  }
+  write_back();
+  return {.approximations = cpu_->last_launch().approximations};
+}
+
+void StandIn::write_back() {
+  for (const trace::PageChange& change : cpu_->changed_pages()) {
+    engine_placement_.require_resource(change.resource);
+    const Bytes written =
+        move_page(state_.live(change.resource).resource, change.page, {*cpu_, placement_.relocation()},
+                  {engine_, engine_placement_.relocation()});
+    copied_[change.resource].set_page(change.page, trace::hash_page(written));
+  }
+}
+
+}  // namespace lockstep::replay
