@@ -8,6 +8,7 @@ Command suggest_command();
 Command manifest_command();
 Command compare_command();
 Command export_command();
+Command import_command();
 Command info_command();
 Command check_command();
 Command dump_command();
@@ -20,6 +21,7 @@ std::vector<Command> all_commands() {
   commands.push_back(manifest_command());
   commands.push_back(compare_command());
   commands.push_back(export_command());
+  commands.push_back(import_command());
   commands.push_back(info_command());
   commands.push_back(check_command());
   commands.push_back(dump_command());

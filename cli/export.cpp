@@ -2,6 +2,7 @@
 
 #include "base/names.h"
 #include "cli/commands.h"
+#include "replay/d4r_export.h"
 #include "replay/export.h"
 #include "trace/describe.h"
 
@@ -10,6 +11,8 @@ namespace {
 
 struct ExportArguments {
   std::string trace;
+  Range steps;
+  std::string format;
   replay::ExportOptions options;
   std::string policy;
 };
@@ -76,8 +79,32 @@ void print_line(const std::string& text) {
   print(stdout, printable(text) + '\n');
 }
 
+int export_dumps(const ExportArguments& arguments) {
+  if (!arguments.policy.empty()) fail("--format d4r writes bytes as they are, and takes no --policy");
+  const trace::Reader reader(arguments.trace);
+  const std::filesystem::path& folder = arguments.options.folder;
+  int code = exit_pass;
+  for (const replay::d4r::ExportedDump& dump : replay::d4r::export_dumps(reader, arguments.steps, folder)) {
+    print_line((folder / dump.name).string());
+    for (const std::string& missing : dump.missing) {
+      say(fmt::format("{} has no gpu-output, for it cannot hold {}", dump.name, missing));
+      code = exit_incomplete;
+    }
+  }
+  if (reader.device().origin != trace::Origin::nvidia) print_line("note: the goldens are not NVIDIA's");
+  return code;
+}
+
 int export_step(const ExportArguments& arguments) {
+  if (arguments.format == "d4r") return export_dumps(arguments);
+  const Range& steps = arguments.steps;
+  if (steps.first != steps.last) fail("--step takes one step, and {} is a range", to_string(steps));
   replay::ExportOptions options = arguments.options;
+  options.step = steps.first;
+  using enum image::FileFormat;
+  for (const image::FileFormat format : {exr, png, npy, raw}) {
+    if (arguments.format == to_string(format)) options.format = format;
+  }
   if (!arguments.policy.empty()) options.policy = compare::load_policy(arguments.policy);
   const trace::Reader reader(arguments.trace);
   const replay::Export result = replay::export_step(reader, options);
@@ -110,17 +137,12 @@ Command export_command() {
                   "lockstep export run.lockstep --step 14 -o step-14"};
   ExportArguments& arguments = command.runs(export_step);
   replay::ExportOptions& options = arguments.options;
-  using enum image::FileFormat;
   add_trace(command, arguments.trace);
-  const auto set_step = [&options](const std::string& text) {
-    const Range steps = parse_range(text);
-    if (steps.first != steps.last) fail("--step takes one step, and {} is a range", text);
-    options.step = steps.first;
-  };
-  command.value("--step", "N", "The step", set_step).required();
+  const auto set_steps = [&arguments](const std::string& text) { arguments.steps = parse_range(text); };
+  command.value("--step", "N", "The step; with --format d4r, also a range", set_steps).required();
   command.text("-o,--output", options.folder, "DIR", "The folder to write to").required();
-  command.choice("--format", options.format, {exr, png, npy, raw},
-                 "Of the files (default: for each, one that loses nothing)");
+  command.one_of("--format", arguments.format, {"exr", "png", "npy", "raw", "d4r"},
+                 "Of the files (default: for each, one that loses nothing); d4r writes launch dumps");
   command.text("--policy", arguments.policy, "FILE", "Its rules give buffers a type and shape");
   return command;
 }

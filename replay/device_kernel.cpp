@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <array>
 
+#include "replay/d4r_dump.h"
+
 namespace lockstep::replay {
 namespace {
 
@@ -46,6 +48,7 @@ class DeviceKernel final : public NativeKernel {
 
   /// Throws an Error unless the file keeps to the conventions.
   void read_conventions() {
+    if (state_.modules().at(recorded_.module).image.size == 0) adopt_layout();
     if (!has_phase("")) fail("it has no kernel {}", recorded_.name);
     block_z_ = setting("block_z");
     grid_x_ = setting("grid_x");
@@ -101,6 +104,17 @@ class DeviceKernel final : public NativeKernel {
     trace::ResourceId native = 0;
     uint64_t size = 0;
   };
+
+  /// A kernel that was imported without code has one block of parameters. Any layout that fills it will do.
+  void adopt_layout() {
+    const auto found = contents_.kernels.find(recorded_.name);
+    if (found == contents_.kernels.end() || !found->second) return;
+    const uint64_t own = d4r::parameter_bytes(*found->second);
+    const uint64_t dumped = d4r::parameter_bytes(recorded_.parameters);
+    if (!d4r::fills_arguments(own, dumped))
+      fail("{} takes {} bytes of parameters, but its dump has {}", recorded_.name, own, dumped);
+    recorded_.parameters = *found->second;
+  }
 
   /// Every phase gets the recorded parameters, so this also holds its layout against theirs.
   bool has_phase(const std::string& suffix) const {

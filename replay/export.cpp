@@ -14,9 +14,6 @@ namespace fs = std::filesystem;
 using image::FileFormat;
 using image::Layout;
 
-/// A few bytes of trace can declare a terabyte of zeros.
-constexpr uint64_t largest_export = uint64_t{16} << 30;
-
 /// Bytes with a type.
 struct View {
   uint64_t offset = 0;

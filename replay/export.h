@@ -8,6 +8,9 @@
 
 namespace lockstep::replay {
 
+/// A few bytes of trace can declare a terabyte of zeros.
+constexpr uint64_t largest_export = uint64_t{16} << 30;
+
 struct ExportOptions {
   uint64_t step = 0;
   std::filesystem::path folder;

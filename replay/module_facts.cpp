@@ -29,6 +29,8 @@ const module::KernelUse* ModuleFacts::of_kernel(const trace::Kernel& kernel) {
   const auto [entry, is_new] = kernels_.try_emplace(kernel.id);
   if (is_new) {
     if (const module::PointerUse* use = of_module(kernel.module)) entry->second = use->kernel(kernel.name);
+    // A dump came without code. Its pointers are the words that fall in its allocations, as unread ones are.
+    if (state_.modules().at(kernel.module).image.size == 0) entry->second.emplace();
   }
   return entry->second ? &*entry->second : nullptr;
 }

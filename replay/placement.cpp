@@ -70,6 +70,7 @@ void Placement::load_module(const trace::Module& loaded) {
   }
   const Bytes image = reader_.read_blob(loaded.image);
   try {
+    if (image.empty()) fail("it was imported without code; give --native, or import it with --module");
     engine_.load_module(loaded.id, image);
   } catch (const Error& error) {
     // The recording loaded it, so even a syntax error is the engine's shortcoming.
