@@ -7,6 +7,7 @@
 #include <atomic>
 #include <cerrno>
 #include <csignal>
+#include <cstdlib>
 #include <cstring>
 
 #include "base/error.h"
@@ -33,6 +34,10 @@ std::vector<char*> pointers_to(const std::vector<std::string>& strings) {
 }
 
 }  // namespace
+
+void set_environment_variable(const std::string& name, const std::string& value) {
+  ::setenv(name.c_str(), value.c_str(), 1);
+}
 
 std::vector<std::string> current_environment() {
   std::vector<std::string> variables;

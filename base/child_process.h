@@ -9,6 +9,8 @@ namespace lockstep {
 
 /// This process's environment, as NAME=VALUE.
 std::vector<std::string> current_environment();
+/// For the libraries that this process will load. No other thread may be running.
+void set_environment_variable(const std::string& name, const std::string& value);
 
 struct ExitStatus {
   int code = 0;    ///< As a shell gives it: 128 + the signal, if one killed the program.

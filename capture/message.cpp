@@ -23,6 +23,8 @@ void fields(auto& io, Warning& x) { io(x.text); }
 void fields(auto& io, Stop& x) { io(x.reason); }
 void fields(auto& io, Settings& x) { io(x.goldens, x.frames, x.frame_end, x.kernel, x.tag_handles); }
 void fields(auto& io, VariableNames& x) { io(x.names, x.error); }
+void fields(auto& io, LayoutQuery& x) { io(x.kernel); }
+void fields(auto& io, KernelLayout& x) { io(x.parameters, x.error); }
 // clang-format on
 
 void fields(auto& io, trace::Launch& x) {
@@ -131,8 +133,10 @@ T decode(ByteView bytes) {
 template void encode(const Message&, Bytes&);
 template void encode(const Settings&, Bytes&);
 template void encode(const VariableNames&, Bytes&);
+template void encode(const KernelLayout&, Bytes&);
 template Message decode(ByteView);
 template Settings decode(ByteView);
 template VariableNames decode(ByteView);
+template KernelLayout decode(ByteView);
 
 }  // namespace lockstep::capture

@@ -33,6 +33,12 @@ struct VariableQuery {
   uint32_t architecture = 0;
 };
 
+/// Asks for a kernel's parameters in the PTX of the image sent last. The interposer waits for the
+/// KernelLayout.
+struct LayoutQuery {
+  std::string kernel;
+};
+
 struct Warning {
   std::string text;
 };
@@ -42,7 +48,8 @@ struct Stop {
   std::string reason;
 };
 
-using Message = std::variant<EventMessage, Pages, BlobPart, VariableQuery, trace::Device, Warning, Stop>;
+using Message =
+    std::variant<EventMessage, Pages, BlobPart, VariableQuery, LayoutQuery, trace::Device, Warning, Stop>;
 
 // From the recorder
 
@@ -59,7 +66,12 @@ struct VariableNames {
   std::string error;
 };
 
-/// Appends a Message, Settings or VariableNames.
+struct KernelLayout {
+  std::vector<trace::Parameter> parameters;
+  std::string error;
+};
+
+/// Appends a Message, or one of these answers.
 template <class T>
 void encode(const T& value, Bytes& out);
 

@@ -6,6 +6,7 @@
 #include "capture/origin.h"
 #include "cuda/calls.h"
 #include "module/image.h"
+#include "module/ptx.h"
 
 namespace lockstep::capture {
 
@@ -145,6 +146,30 @@ void Receiver::handle(const VariableQuery& query) {
     answer.clear();
     encode(VariableNames{{}, error.what()}, answer);
   }
+  channel_.answer.write(answer);
+  ++channel_.queries_answered;
+}
+
+void Receiver::handle(const LayoutQuery& query) {
+  KernelLayout layout;
+  try {
+    const auto [entry, is_new] = layouts_.try_emplace(hash128(image_));
+    const std::optional<std::string> ptx = is_new ? module::find_ptx(image_) : std::nullopt;
+    if (ptx) {
+      for (const module::ptx::Function& function : module::ptx::parse(*ptx).functions) {
+        if (!function.is_kernel) continue;
+        std::vector<trace::Parameter>& parameters = entry->second[function.name];
+        for (const module::ptx::Variable& parameter : function.parameters)
+          parameters.push_back({parameter.offset, static_cast<uint32_t>(parameter.size)});
+      }
+    }
+    if (!entry->second.contains(query.kernel)) fail("its module has no PTX for it that can be read");
+    layout.parameters = entry->second.at(query.kernel);
+  } catch (const Error& error) {
+    layout.error = error.what();
+  }
+  Bytes answer;
+  encode(layout, answer);
   channel_.answer.write(answer);
   ++channel_.queries_answered;
 }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <set>
 #include <unordered_map>
 
@@ -36,6 +37,7 @@ class Receiver {
   void handle(const Pages& pages);
   void handle(const BlobPart& part);
   void handle(const VariableQuery& query);
+  void handle(const LayoutQuery& query);
   void handle(const trace::Device& device);
   void handle(const Warning& warning) { warn(warning.text); }
   void handle(const Stop& stop) { stop_reason_ = stop.reason; }
@@ -52,6 +54,8 @@ class Receiver {
   trace::Call call_;
   std::unordered_map<BlobId, trace::Blob> blobs_;
   Bytes image_;
+  /// Of the images whose PTX has been asked about, by hash and kernel.
+  std::map<Hash, std::map<std::string, std::vector<trace::Parameter>>> layouts_;
   std::set<std::string> warned_;
   trace::Device device_;
   std::string stop_reason_;

@@ -35,8 +35,8 @@ Owned<CUmodule> load_module(const Driver& driver, ByteView image) {
   if (result == CUDA_ERROR_NOT_SUPPORTED)
     result = attempt(driver.cuModuleLoadData, &module, terminated.data());
   if (result != CUDA_SUCCESS) {
-    fail<Unsupported>("the driver cannot load the module: {}{}", describe(driver, result),
-                      as_suffix(log.data()));
+    fail<Unsupported>("the driver cannot load the module: cuModuleLoadData gave {}{}",
+                      describe(driver, result), as_suffix(log.data()));
   }
   return {module, driver.cuModuleUnload};
 }

@@ -7,8 +7,9 @@ namespace lockstep::engine {
 
 std::unique_ptr<Engine> create(const std::string& name, const Settings& settings) {
   if (name == "cpu") return cpu::create(settings);
+  if (name == "shim") return driver::create_shim(settings);
   if (name == "cuda") return driver::create(settings);
-  fail<Unavailable>("this version has only the engines cuda and cpu");
+  fail<Unavailable>("there is no engine named {}", name);
 }
 
 }  // namespace lockstep::engine

@@ -76,7 +76,7 @@ std::vector<IdentifiedKernel> identify_kernels(const trace::Reader& reader,
     if (kernel == nullptr || !names.contains(kernel->name)) return true;
     const auto [entry, is_new] = known.try_emplace(kernel->module);
     if (is_new) entry->second = identities_in(reader.read_blob(images[kernel->module]));
-    kernels.push_back({*kernel, entry->second});
+    kernels.push_back({*kernel, entry->second, images[kernel->module].size != 0});
     return true;
   });
   return kernels;

@@ -26,6 +26,7 @@ struct IdentifiedKernel {
   trace::Kernel kernel;
   /// One for each PTX text in its module: which of them a shim compiles is up to the shim.
   std::set<Identity> identities;
+  bool has_code = true;  ///< A launch dump has none, so only its name identifies it.
 };
 
 /// The trace's kernels that have one of these names, in order of first launch.

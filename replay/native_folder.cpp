@@ -63,7 +63,7 @@ void hand_over(NativeFolder& natives, const std::vector<IdentifiedKernel>& kerne
   natives.for_shim = std::make_shared<TemporaryFolder>();
   std::optional<std::string> target;
   Manifest manifest;
-  for (const auto& [kernel, identities] : kernels) {
+  for (const auto& [kernel, identities, has_code] : kernels) {
     const auto entry = natives.replacements.find(kernel.id);
     if (entry == natives.replacements.end() || entry->second->path.extension() != ".hsaco") continue;
     if (!target) target = find_target(options);
@@ -89,8 +89,8 @@ NativeFolder read_native_folder(const trace::Reader& reader, const Options& opti
   if (options.native.empty()) return {};
   NativeFolder natives{.path = choose_folder(options)};
   std::set<fs::path> entries = list_folder(natives.path);
-  natives.has_manifest = entries.erase(natives.path / manifest_name) != 0;
-  const Manifest manifest = natives.has_manifest ? read_manifest(natives.path / manifest_name) : Manifest();
+  const bool has_manifest = entries.erase(natives.path / manifest_name) != 0;
+  const Manifest manifest = has_manifest ? read_manifest(natives.path / manifest_name) : Manifest();
   const std::map<std::string, fs::path> files = files_for(options.engine, entries);
   const std::set<std::string> with_files = kernels_with_files(natives.path);
 
@@ -107,13 +107,14 @@ NativeFolder read_native_folder(const trace::Reader& reader, const Options& opti
   std::map<std::string, std::shared_ptr<const Replacement>> by_name;
   for (const IdentifiedKernel& recorded : kernels) {
     const std::string& name = recorded.kernel.name;
-    std::string refusal = natives.has_manifest ? why_refused(manifest, recorded) : "";
+    std::string refusal = has_manifest && recorded.has_code ? why_refused(manifest, recorded) : "";
     if (!files.contains(name))
       refusal = fmt::format("object_missing: {} lists it, but it has no file", manifest_name);
     if (!refusal.empty()) {
       natives.fallbacks[recorded.kernel.id] = refusal;
       continue;
     }
+    natives.by_name_alone |= !has_manifest || !recorded.has_code;
     if (!by_name.contains(name))
       by_name[name] = std::make_shared<Replacement>(read_replacement(files.at(name)));
     natives.replacements[recorded.kernel.id] = by_name[name];

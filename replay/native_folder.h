@@ -21,7 +21,7 @@ struct Replacement {
 /// What the user's folder means for each kernel of a trace. All of it is settled before anything runs.
 struct NativeFolder {
   std::filesystem::path path;  ///< The subfolder that was chosen.
-  bool has_manifest = false;
+  bool by_name_alone = false;  ///< Whether any replacement applies with no identity to vouch for it.
   /// Ids ascend with the first launch.
   std::map<trace::KernelId, std::shared_ptr<const Replacement>> replacements;
   /// Why a kernel that the folder means to replace is not replaced.

@@ -165,7 +165,7 @@ void note_natives(const Options& options, const NativeFolder& natives, compare::
     } else if (!options.native.empty()) {
       result.notes.emplace_back("no launch ran a native kernel");
     }
-  } else if (!options.native.empty() && !natives.has_manifest) {
+  } else if (natives.by_name_alone) {
     result.notes.emplace_back("native kernels were chosen by name alone");
   }
   if (options.require_native && !result.fallbacks.empty())

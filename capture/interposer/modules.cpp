@@ -117,7 +117,8 @@ std::vector<trace::FunctionAttribute> Modules::attributes(const Context& context
   return list;
 }
 
-std::vector<trace::Parameter> Modules::query_parameters(void* function, bool is_kernel) const {
+std::vector<trace::Parameter> Modules::query_parameters(void* function, const Function& known,
+                                                        bool is_kernel) const {
   std::vector<trace::Parameter> parameters;
   for (;;) {
     size_t offset = 0;
@@ -128,6 +129,12 @@ std::vector<trace::Parameter> Modules::query_parameters(void* function, bool is_
             ? attempt(driver_.cuKernelGetParamInfo, static_cast<CUkernel>(function), index, &offset, &size)
             : attempt(driver_.cuFuncGetParamInfo, static_cast<CUfunction>(function), index, &offset, &size);
     if (result == CUDA_ERROR_INVALID_VALUE) return parameters;
+    if (result == CUDA_ERROR_NOT_SUPPORTED) {
+      const KernelLayout layout = sender_.ask_for_layout(known.code->image, known.name);
+      if (!layout.error.empty())
+        fail<Unsupported>("the driver cannot tell its kernel's parameters, and {}", layout.error);
+      return layout.parameters;
+    }
     check(driver_, is_kernel ? "cuKernelGetParamInfo" : "cuFuncGetParamInfo", result);
     parameters.push_back({static_cast<uint32_t>(offset), static_cast<uint32_t>(size)});
   }
@@ -137,7 +144,7 @@ Function& Modules::prepare(const char* call, Context& context, void* function) {
   const FunctionHandle* handle = find_function(function);
   if (handle == nullptr) fail<Unsupported>("its kernel was loaded by a call that is not modelled");
   Function& found = *handle->function;
-  if (!found.parameters) found.parameters = query_parameters(function, handle->context == nullptr);
+  if (!found.parameters) found.parameters = query_parameters(function, found, handle->context == nullptr);
   if (found.code->context != nullptr && found.code->context != &context) {
     fail<Unsupported>("its kernel belongs to another context");
   }

@@ -85,7 +85,7 @@ class Modules {
   };
 
   const FunctionHandle* find_function(void* function);
-  std::vector<trace::Parameter> query_parameters(void* function, bool is_kernel) const;
+  std::vector<trace::Parameter> query_parameters(void* function, const Function& known, bool is_kernel) const;
   Code::Instance& post_module(const char* call, Context& context, Code& code);
   /// Nothing if the driver has no such variable, or it is a resource already.
   std::optional<trace::ResourceId> add_variable(const char* call, Context& context, Code& code,

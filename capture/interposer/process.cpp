@@ -4,6 +4,8 @@
 
 #include <cstdlib>
 
+#include "cuda/workarounds.h"
+
 namespace lockstep::capture {
 
 Process& Process::get() noexcept {
@@ -17,7 +19,8 @@ Process::Process() noexcept {
   try {
     if (driver_path == nullptr) return;
     library_.emplace(driver_path);
-    driver_ = cuda::Driver::load([&](const char* symbol) { return library_->find(symbol); });
+    driver_ = cuda::with_workarounds(
+        cuda::Driver::load([&](const char* symbol) { return library_->find(symbol); }));
     if (channel_name != nullptr) connect(channel_name);
   } catch (const std::exception&) {
     // With no recorder to tell, calls are only forwarded. The recorder reports that it saw none.

@@ -88,11 +88,20 @@ BlobId Sender::send_blob(ByteView bytes, bool is_image) {
   return id;
 }
 
-VariableNames Sender::ask_for_variables(uint32_t architecture) {
-  send(VariableQuery{architecture});
+ByteView Sender::ask(const Message& query) {
+  send(query);
   ++queries_;
   require_of_recorder(channel_, [&] { return channel_.queries_answered == queries_; });
-  return decode<VariableNames>(channel_.answer.read());
+  return channel_.answer.read();
+}
+
+VariableNames Sender::ask_for_variables(uint32_t architecture) {
+  return decode<VariableNames>(ask(VariableQuery{architecture}));
+}
+
+KernelLayout Sender::ask_for_layout(ByteView image, const std::string& kernel) {
+  send_blob(image, true);
+  return decode<KernelLayout>(ask(LayoutQuery{kernel}));
 }
 
 }  // namespace lockstep::capture

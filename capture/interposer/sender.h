@@ -28,12 +28,17 @@ class Sender {
   BlobId send_blob(ByteView bytes, bool is_image = false);
   /// Of the image sent last.
   VariableNames ask_for_variables(uint32_t architecture);
+  /// For a driver that cannot tell a kernel's parameters.
+  KernelLayout ask_for_layout(ByteView image, const std::string& kernel);
 
   /// Room in the page ring for between 1 and `pages` pages, to be filled and then passed on by send_pages.
   MutableByteView reserve(uint64_t pages);
   void send_pages(std::vector<Hash> hashes);
 
  private:
+  /// Waits for the answer.
+  ByteView ask(const Message& query);
+
   Channel& channel_;
   Bytes encoded_;
   uint64_t pages_written_ = 0;

@@ -36,7 +36,8 @@ std::vector<AddressRange> round_and_merge(std::span<const AddressRange> ranges) 
 }  // namespace
 
 Claims::Claims(const Driver& driver, std::span<const AddressRange> ranges) : driver_(driver) {
-  for (const AddressRange& wish : round_and_merge(ranges)) {
+  const std::vector<AddressRange> wishes = round_and_merge(ranges);
+  for (const AddressRange& wish : wishes) {
     CUdeviceptr address = 0;
     if (attempt(driver_.cuMemAddressReserve, &address, wish.size, 0, wish.start, 0) != CUDA_SUCCESS) continue;
     // The wish is only a hint: the call also succeeds somewhere else.
@@ -46,6 +47,7 @@ Claims::Claims(const Driver& driver, std::span<const AddressRange> ranges) : dri
       attempt(driver_.cuMemAddressFree, address, wish.size);
     }
   }
+  complete_ = held_.size() == wishes.size();
 }
 
 Claims::~Claims() {

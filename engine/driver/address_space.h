@@ -18,10 +18,13 @@ class Claims {
   ~Claims();
 
   bool cover(const AddressRange& range) const;
+  /// Whether the driver let us have them all.
+  bool complete() const { return complete_; }
 
  private:
   const cuda::Driver& driver_;
   std::vector<AddressRange> held_;
+  bool complete_ = true;
 };
 
 /// Provides memory for ranges: under their recorded addresses where those are claimed, else elsewhere.

@@ -1,10 +1,12 @@
 #include "engine/driver/driver_engine.h"
 
-#include "cuda/fingerprinter.h"
+#include "cuda/workarounds.h"
 #include "engine/driver/address_space.h"
 #include "engine/driver/copies.h"
 #include "engine/driver/modules.h"
 #include "engine/driver/objects.h"
+#include "engine/driver/page_watch.h"
+#include "engine/driver/shim.h"
 
 namespace lockstep::engine::driver {
 namespace {
@@ -26,8 +28,9 @@ Owned<CUcontext> create_context(const Driver& driver, CUdevice device) {
 
 class DriverEngine final : public Engine {
  public:
-  explicit DriverEngine(const Settings& settings)
-      : driver_(open_driver(settings.library)),
+  DriverEngine(const Settings& settings, bool is_shim)
+      : shim_(is_shim ? std::make_unique<Shim>(settings) : nullptr),
+        driver_(is_shim ? with_workarounds(open_driver(settings.library)) : open_driver(settings.library)),
         device_(first_device(driver_)),
         // Claimed when relocating too, so that a pointer left as recorded faults instead of hitting
         // something.
@@ -36,7 +39,7 @@ class DriverEngine final : public Engine {
         addresses_(driver_, device_, claims_, settings.relocate),
         modules_(driver_),
         objects_(driver_, settings.relocate),
-        fingerprinter_(driver_) {}
+        pages_(driver_, is_shim) {}
 
   ~DriverEngine() override { attempt(driver_.cuCtxSetCurrent, context_.get()); }
 
@@ -45,12 +48,19 @@ class DriverEngine final : public Engine {
     int major = 0;
     int minor = 0;
     int version = 0;
-    LOCKSTEP_CU(driver_, cuDeviceGetName, name.data(), static_cast<int>(name.size() - 1), device_);
-    LOCKSTEP_CU(driver_, cuDeviceGetAttribute, &major, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, device_);
-    LOCKSTEP_CU(driver_, cuDeviceGetAttribute, &minor, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR, device_);
-    LOCKSTEP_CU(driver_, cuDriverGetVersion, &version);
-    return {name.data(), fmt::format("sm_{}{}", major, minor),
-            fmt::format("CUDA {}.{}", version / 1000, version % 1000 / 10)};
+    attempt(driver_.cuDeviceGetName, name.data(), static_cast<int>(name.size() - 1), device_);
+    attempt(driver_.cuDeviceGetAttribute, &major, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, device_);
+    attempt(driver_.cuDeviceGetAttribute, &minor, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR, device_);
+    attempt(driver_.cuDriverGetVersion, &version);
+    Description description{
+        name[0] == '\0' ? "an unnamed device" : name.data(),
+        major == 0 ? "" : fmt::format("sm_{}{}", major, minor),
+        version == 0 ? "" : fmt::format("CUDA {}.{}", version / 1000, version % 1000 / 10)};
+    if (shim_) {
+      shim_->describe(description);
+      description.workarounds = workarounds();
+    }
+    return description;
   }
 
   uint64_t reserve(const AddressRange& range) override {
@@ -90,7 +100,7 @@ class DriverEngine final : public Engine {
 
   void destroy_resource(ResourceId id) override {
     in_context([&] {
-      fingerprinter_.untrack(id);
+      pages_.untrack(id);
       resources_.erase(id);
     });
   }
@@ -112,8 +122,12 @@ class DriverEngine final : public Engine {
   }
 
   void launch(const trace::Kernel& kernel, const trace::Launch& launch) override {
-    in_context([&] { modules_.launch(kernel, launch); });
+    if (shim_) shim_->read_log();
+    last_launch_ = {.seconds = in_context([&] { return modules_.launch(kernel, launch); })};
+    if (shim_) shim_->report_launch(kernel.name, last_launch_);
   }
+
+  LaunchReport last_launch() const override { return last_launch_; }
 
   void copy(const trace::Copy& copy, MutableByteView host) override {
     const auto side = [&](const trace::Place& place) {
@@ -137,7 +151,8 @@ class DriverEngine final : public Engine {
   }
 
   std::vector<trace::PageChange> changed_pages() override {
-    return in_context([&] { return fingerprinter_.sweep(); });
+    if (shim_) shim_->read_log();
+    return in_context([&] { return pages_.sweep(); });
   }
 
  private:
@@ -168,9 +183,22 @@ class DriverEngine final : public Engine {
     });
   }
 
+  std::vector<std::string> workarounds() const {
+    std::vector<std::string> list;
+    if (!claims_.complete()) list.emplace_back("fixed addresses, so memory is relocated");
+    if (modules_.needs_extra()) list.emplace_back("kernelParams, so parameters go in extra");
+    if (!pages_.problem().empty())
+      list.push_back(
+          fmt::format("a working fingerprint kernel ({}), so memory is read back and hashed on the host",
+                      pages_.problem()));
+    for (const std::string& call : calls_worked_around())
+      list.push_back(call + ", for which other calls stand in");
+    return list;
+  }
+
   void add(Resource resource) {
     const ResourceId id = resource.memory.id;
-    fingerprinter_.track(resource.memory);
+    pages_.track(resource.memory);
     resources_.emplace(id, std::move(resource));
   }
 
@@ -181,6 +209,7 @@ class DriverEngine final : public Engine {
   }
 
   // Each member may use only those above it.
+  std::unique_ptr<Shim> shim_;
   Driver driver_;
   CUdevice device_;
   Claims claims_;
@@ -189,19 +218,28 @@ class DriverEngine final : public Engine {
   Modules modules_;
   std::unordered_map<ResourceId, Resource> resources_;
   Objects objects_;
-  Fingerprinter fingerprinter_;
+  PageWatch pages_;
+  LaunchReport last_launch_;
 };
 
-}  // namespace
-
-std::unique_ptr<Engine> create(const Settings& settings) {
+std::unique_ptr<Engine> start(const Settings& settings, bool is_shim) {
   try {
-    return std::make_unique<DriverEngine>(settings);
+    return std::make_unique<DriverEngine>(settings, is_shim);
   } catch (const Unavailable&) {
     throw;
   } catch (const Error& error) {
     fail<Unavailable>("the CUDA device cannot be used: {}", error.what());
   }
+}
+
+}  // namespace
+
+std::unique_ptr<Engine> create(const Settings& settings) {
+  return start(settings, false);
+}
+
+std::unique_ptr<Engine> create_shim(const Settings& settings) {
+  return start(settings, true);
 }
 
 }  // namespace lockstep::engine::driver

@@ -10,4 +10,8 @@ namespace lockstep::engine::driver {
 /// when there is no such library or device.
 std::unique_ptr<Engine> create(const Settings& settings);
 
+/// The same on a library that translates for another GPU, such as ZLUDA: it works around what that lacks, and
+/// reads its log. It takes over the process's standard error and environment, so there is one in a process.
+std::unique_ptr<Engine> create_shim(const Settings& settings);
+
 }  // namespace lockstep::engine::driver

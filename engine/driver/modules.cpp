@@ -1,6 +1,7 @@
 #include "engine/driver/modules.h"
 
 #include <algorithm>
+#include <array>
 
 namespace lockstep::engine::driver {
 namespace {
@@ -20,7 +21,7 @@ std::optional<std::vector<trace::Parameter>> query_parameters(const Driver& driv
   }
 }
 
-/// One pointer for each parameter. Every driver takes these, whereas ZLUDA refuses a block in `extra`.
+/// One pointer for each parameter. These come first, because ZLUDA refuses a block in `extra`.
 std::vector<void*> split(const trace::Kernel& kernel, const Bytes& block) {
   std::vector<void*> pointers;
   pointers.reserve(kernel.parameters.size());
@@ -33,8 +34,16 @@ std::vector<void*> split(const trace::Kernel& kernel, const Bytes& block) {
   return pointers;
 }
 
-/// Uses the oldest call that can express the launch.
-CUresult start(const Driver& driver, CUfunction function, const trace::Launch& launch, void** parameters) {
+/// The oldest call that can express the launch.
+const char* call_for(const trace::Launch& launch) {
+  return launch.cluster       ? "cuLaunchKernelEx"
+         : launch.cooperative ? "cuLaunchCooperativeKernel"
+                              : "cuLaunchKernel";
+}
+
+/// Makes that call, with one of `parameters` and `extra`.
+CUresult start(const Driver& driver, CUfunction function, const trace::Launch& launch, void** parameters,
+               void** extra) {
   const trace::Dim3& grid = launch.grid;
   const trace::Dim3& block = launch.block;
   if (launch.cluster) {
@@ -52,14 +61,15 @@ CUresult start(const Driver& driver, CUfunction function, const trace::Launch& l
                                 nullptr,
                                 attributes.data(),
                                 launch.cooperative ? 2U : 1U};
-    return attempt(driver.cuLaunchKernelEx, &config, function, parameters, nullptr);
+    return attempt(driver.cuLaunchKernelEx, &config, function, parameters, extra);
   }
   if (launch.cooperative) {
+    if (extra != nullptr) return CUDA_ERROR_NOT_SUPPORTED;
     return attempt(driver.cuLaunchCooperativeKernel, function, grid.x, grid.y, grid.z, block.x, block.y,
                    block.z, launch.shared_bytes, nullptr, parameters);
   }
   return attempt(driver.cuLaunchKernel, function, grid.x, grid.y, grid.z, block.x, block.y, block.z,
-                 launch.shared_bytes, nullptr, parameters, nullptr);
+                 launch.shared_bytes, nullptr, parameters, extra);
 }
 
 }  // namespace
@@ -78,25 +88,36 @@ AddressRange Modules::variable(trace::ModuleId module, const std::string& name) 
   const CUresult result =
       attempt(driver_.cuModuleGetGlobal, &address, &size, find(module).handle.get(), name.c_str());
   if (result != CUDA_SUCCESS)
-    fail<Unsupported>("the driver cannot find variable {}: {}", name, describe(driver_, result));
+    fail<Unsupported>("the driver cannot find variable {}: cuModuleGetGlobal gave {}", name,
+                      describe(driver_, result));
   return {address, size};
 }
 
-void Modules::launch(const trace::Kernel& kernel, const trace::Launch& launch) {
+std::optional<double> Modules::launch(const trace::Kernel& kernel, const trace::Launch& launch) {
   Function& function = find(kernel);
   if (function.parameters) require_layout(kernel.name, *function.parameters, kernel.parameters);
   set_attributes(function, launch.attributes);
   std::vector<void*> parameters = split(kernel, launch.parameters);
+  size_t size = launch.parameters.size();
+  std::array<void*, 5> extra{CU_LAUNCH_PARAM_BUFFER_POINTER, const_cast<uint8_t*>(launch.parameters.data()),
+                             CU_LAUNCH_PARAM_BUFFER_SIZE, &size, CU_LAUNCH_PARAM_END};
 
-  CUresult result = start(driver_, function.handle, launch, parameters.data());
+  stopwatch_.start();
+  CUresult result = start(driver_, function.handle, launch, parameters.data(), nullptr);
+  if (result == CUDA_ERROR_NOT_SUPPORTED) {
+    result = start(driver_, function.handle, launch, nullptr, extra.data());
+    needs_extra_ |= result == CUDA_SUCCESS;
+  }
+  stopwatch_.stop();
   const bool started = result == CUDA_SUCCESS;
   if (started) result = attempt(driver_.cuCtxSynchronize);
-  if (result == CUDA_SUCCESS) return;
+  if (result == CUDA_SUCCESS) return stopwatch_.seconds();
   // A driver that runs kernels at once reports their faults from the launch call.
   if (is_fault(result) || (started && result != CUDA_ERROR_NOT_SUPPORTED)) {
     fail<Fault>("kernel {} failed with {}", kernel.name, describe(driver_, result));
   }
-  fail<Unsupported>("the driver refused to launch {}: {}", kernel.name, describe(driver_, result));
+  fail<Unsupported>("the driver refused to launch {}: {} gave {}", kernel.name,
+                    started ? "cuCtxSynchronize" : call_for(launch), describe(driver_, result));
 }
 
 Modules::Module& Modules::find(trace::ModuleId id) {
@@ -113,7 +134,8 @@ Modules::Function& Modules::find(const trace::Kernel& kernel) {
   const CUresult result =
       attempt(driver_.cuModuleGetFunction, &handle, module.handle.get(), kernel.name.c_str());
   if (result != CUDA_SUCCESS) {
-    fail<Unsupported>("the driver cannot load kernel {}: {}", kernel.name, describe(driver_, result));
+    fail<Unsupported>("the driver cannot load kernel {}: cuModuleGetFunction gave {}", kernel.name,
+                      describe(driver_, result));
   }
   return module.functions.emplace(kernel.name, Function{handle, query_parameters(driver_, handle)})
       .first->second;
@@ -139,8 +161,8 @@ void Modules::set_attribute(Function& function, uint32_t id, int value) const {
   if (attribute.current == value) return;
   if (const CUresult result = attempt(driver_.cuFuncSetAttribute, function.handle, name, value);
       result != CUDA_SUCCESS) {
-    fail<Unsupported>("the driver refused {} for function attribute {}: {}", value, id,
-                      describe(driver_, result));
+    fail<Unsupported>("the driver refused {} for function attribute {}: cuFuncSetAttribute gave {}", value,
+                      id, describe(driver_, result));
   }
   attribute.current = value;
 }

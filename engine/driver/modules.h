@@ -5,6 +5,7 @@
 #include <unordered_map>
 
 #include "cuda/owned.h"
+#include "engine/driver/stopwatch.h"
 #include "engine/engine.h"
 
 namespace lockstep::engine::driver {
@@ -12,15 +13,18 @@ namespace lockstep::engine::driver {
 /// The loaded modules, and launches of their kernels.
 class Modules {
  public:
-  explicit Modules(const cuda::Driver& driver) : driver_(driver) {}
+  explicit Modules(const cuda::Driver& driver) : driver_(driver), stopwatch_(driver) {}
 
   void load(trace::ModuleId id, ByteView image);
   void unload(trace::ModuleId id);
 
   AddressRange variable(trace::ModuleId module, const std::string& name);
 
-  /// As Engine::launch.
-  void launch(const trace::Kernel& kernel, const trace::Launch& launch);
+  /// As Engine::launch. Returns its seconds on the device, if the driver can tell.
+  std::optional<double> launch(const trace::Kernel& kernel, const trace::Launch& launch);
+
+  /// Whether the driver has turned out to take parameters only as one block.
+  bool needs_extra() const { return needs_extra_; }
 
  private:
   /// Each is missing while the driver has not told it.
@@ -50,6 +54,8 @@ class Modules {
 
   const cuda::Driver& driver_;
   std::unordered_map<trace::ModuleId, Module> modules_;
+  Stopwatch stopwatch_;
+  bool needs_extra_ = false;
 };
 
 }  // namespace lockstep::engine::driver

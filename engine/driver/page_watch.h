@@ -1,0 +1,38 @@
+#pragma once
+
+#include <map>
+#include <optional>
+
+#include "cuda/fingerprinter.h"
+#include "trace/state.h"
+
+namespace lockstep::engine::driver {
+
+/// Finds the pages that changed: with the Fingerprinter, or by reading all memory back where its kernel does
+/// not load, does not launch or computes wrongly.
+class PageWatch {
+ public:
+  /// Unless `may_read_back`, a device on which that kernel fails is an Error.
+  PageWatch(const cuda::Driver& driver, bool may_read_back);
+
+  /// Why the device cannot hash its pages; empty if it does.
+  const std::string& problem() const { return problem_; }
+
+  /// As in Fingerprinter.
+  void track(const cuda::Memory& memory);
+  void untrack(trace::ResourceId id);
+  std::vector<trace::PageChange> sweep();
+
+ private:
+  struct Watched {
+    cuda::Memory memory;
+    trace::LiveResource hashes;
+  };
+
+  const cuda::Driver& driver_;
+  std::optional<cuda::Fingerprinter> fingerprinter_;
+  std::string problem_;
+  std::map<trace::ResourceId, Watched> watched_;  ///< Only without a fingerprinter.
+};
+
+}  // namespace lockstep::engine::driver

@@ -1,0 +1,37 @@
+#pragma once
+
+#include <cstdlib>
+
+#include "replay/manifest.h"
+#include "tests/replay/rig.h"
+
+namespace lockstep::test {
+
+/// A native folder.
+struct Natives : TemporaryFolder {
+  void put(const std::filesystem::path& name, const std::string& contents) const {
+    create_directories((*this / name).parent_path());
+    write_file(*this / name, as_bytes(contents));
+  }
+};
+
+inline std::string manifest_line(const std::string& kernel, const std::string& ptx) {
+  return fmt::format("{} {:016x}\n", kernel, replay::identity_of(ptx));
+}
+
+/// `words` are as test_shim.cpp lists them.
+inline compare::Result run_on_shim(const std::filesystem::path& trace, const std::string& words,
+                                   replay::Options options = {}) {
+  ::setenv("LOCKSTEP_TEST_SHIM", words.c_str(), 1);
+  options.engine = "shim";
+  options.library = LOCKSTEP_BUILD_DIR "/tests/native/libtest_shim.so";
+  return replay::replay(trace::Reader(trace), options);
+}
+
+inline std::string all_of(const std::vector<std::string>& lines) {
+  std::string text;
+  for (const std::string& line : lines) text += line + '\n';
+  return text;
+}
+
+}  // namespace lockstep::test
