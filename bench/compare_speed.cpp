@@ -18,7 +18,6 @@ namespace {
 
 using namespace lockstep;
 using compare::MetricOptions;
-using compare::VectorLevel;
 
 /// Slow rows run fewer times, and only with the best instructions.
 constexpr size_t quick_runs = 9;
@@ -69,12 +68,11 @@ double median_seconds(size_t runs, const std::function<void()>& work) {
 void print_row(std::string_view name, size_t runs, const std::function<void()>& work) {
   fmt::print("| {} |", name);
   for (const VectorLevel level : {VectorLevel::avx512, VectorLevel::avx2, VectorLevel::baseline}) {
-    if (level > compare::best_vector_level() ||
-        (runs < quick_runs && level != compare::best_vector_level())) {
+    if (level > best_vector_level() || (runs < quick_runs && level != best_vector_level())) {
       fmt::print(" |");
       continue;
     }
-    compare::limit_vector_level(level);
+    limit_vector_level(level);
     const double seconds = median_seconds(runs, work);
     fmt::print(" {:.1f} ms, {:.2f} GB/s |", seconds * 1e3,
                static_cast<double>(frame.bytes()) / seconds / 1e9);
@@ -116,7 +114,7 @@ int main(int argc, char** argv) {
        .thresholds = {{0.001, true}}});
   row("with SSIM", 1, {golden, actual}, {.ssim = true});
   row("with LDR-FLIP", 1, {golden, actual}, {.flip = true, .flip_range = compare::FlipRange::ldr});
-  compare::limit_vector_level(compare::best_vector_level());
+  limit_vector_level(best_vector_level());
   const uint32_t exposures = compare::measure(frame, {golden, same}, {.flip = true}).flip->exposures;
   row(fmt::format("with HDR-FLIP, {} exposures", exposures), 1, {golden, actual}, {.flip = true});
 }

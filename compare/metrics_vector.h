@@ -7,20 +7,11 @@
 
 #include <cstdint>
 #include <new>
-#include <string_view>
 #include <vector>
 
+#include "base/vector_level.h"
+
 namespace lockstep::compare {
-
-enum class VectorLevel : uint8_t { baseline, avx2, avx512 };
-
-std::string_view to_string(VectorLevel level);
-/// The best that this processor has.
-VectorLevel best_vector_level();
-/// The one in use.
-VectorLevel vector_level();
-/// For tests and benchmarks: uses nothing above `level` from now on.
-void limit_vector_level(VectorLevel level);
 
 inline constexpr size_t cache_line = 64;
 

@@ -4,37 +4,9 @@
 #include "module/stored_types.h"
 
 namespace lockstep::module {
-namespace {
-
-void collect_functions(std::span<const ptx::Operand> operands, std::set<uint32_t>& functions) {
-  for (const ptx::Operand& operand : operands) {
-    if (operand.kind == ptx::OperandKind::symbol && operand.symbol.kind == ptx::SymbolKind::function) {
-      functions.insert(operand.symbol.index);
-    }
-    collect_functions(operand.elements, functions);
-  }
-}
-
-std::vector<uint32_t> functions_whose_address_is_taken(const ptx::Module& module) {
-  std::set<uint32_t> functions;
-  for (const ptx::Variable& variable : module.variables) {
-    for (const ptx::AddressSlot& slot : variable.addresses) {
-      if (slot.symbol.kind == ptx::SymbolKind::function) functions.insert(slot.symbol.index);
-    }
-  }
-  for (const ptx::Function& function : module.functions) {
-    for (const ptx::Instruction& instruction : function.body) {
-      if (instruction.opcode != "call") collect_functions(instruction.operands, functions);
-    }
-  }
-  return {functions.begin(), functions.end()};
-}
-
-}  // namespace
-
 struct PointerUse::Impl {
   ptx::Module module;
-  std::vector<uint32_t> indirect_targets = functions_whose_address_is_taken(module);
+  std::vector<uint32_t> indirect_targets = module.address_taken_functions();
 };
 
 PointerUse::PointerUse(const std::string& ptx) : impl_(std::make_unique<Impl>(Impl{ptx::parse(ptx)})) {}

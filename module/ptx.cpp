@@ -1,6 +1,7 @@
 #include "module/ptx.h"
 
 #include <algorithm>
+#include <set>
 
 namespace lockstep::module::ptx {
 namespace {
@@ -9,6 +10,15 @@ template <class T>
 const T* find_named(const std::vector<T>& list, std::string_view name) {
   const auto found = std::ranges::find(list, name, &T::name);
   return found == list.end() ? nullptr : &*found;
+}
+
+void collect_functions(std::span<const Operand> operands, std::set<uint32_t>& functions) {
+  for (const Operand& operand : operands) {
+    if (operand.kind == OperandKind::symbol && operand.symbol.kind == SymbolKind::function) {
+      functions.insert(operand.symbol.index);
+    }
+    collect_functions(operand.elements, functions);
+  }
 }
 
 }  // namespace
@@ -60,6 +70,21 @@ const Function* Module::find_function(std::string_view name) const {
 
 const Variable* Module::find_variable(std::string_view name) const {
   return find_named(variables, name);
+}
+
+std::vector<uint32_t> Module::address_taken_functions() const {
+  std::set<uint32_t> taken;
+  for (const Variable& variable : variables) {
+    for (const AddressSlot& slot : variable.addresses) {
+      if (slot.symbol.kind == SymbolKind::function) taken.insert(slot.symbol.index);
+    }
+  }
+  for (const Function& function : functions) {
+    for (const Instruction& instruction : function.body) {
+      if (instruction.opcode != "call") collect_functions(instruction.operands, taken);
+    }
+  }
+  return {taken.begin(), taken.end()};
 }
 
 }  // namespace lockstep::module::ptx

@@ -179,6 +179,8 @@ struct Module {
   /// Null when there is none.
   const Function* find_function(std::string_view name) const;
   const Variable* find_variable(std::string_view name) const;
+  /// The functions that an initialiser or an instruction takes the address of, in ascending order.
+  std::vector<uint32_t> address_taken_functions() const;
 };
 
 /// Throws an Error that starts "PTX line L, column C: ". Nesting is bounded, no variable is larger than

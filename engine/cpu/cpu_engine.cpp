@@ -37,8 +37,11 @@ void require_same_layout(const ptx::Function* function, const trace::Kernel& ker
 
 class CpuEngine final : public Engine {
  public:
-  explicit CpuEngine(const Settings& settings)
-      : addresses_(settings.relocate), textures_(settings.relocate), launcher_(settings.time_limit) {}
+  CpuEngine(const Settings& settings, const Options& options)
+      : options_(options),
+        addresses_(settings.relocate),
+        textures_(settings.relocate),
+        launcher_(settings.time_limit, settings.seed, options.cores != 0 ? options.cores : core_count()) {}
 
   Description describe() const override {
     return {"Lockstep CPU", fmt::format("sm_{}", architecture), "PTX interpreter"};
@@ -116,7 +119,10 @@ class CpuEngine final : public Engine {
       program = programs.emplace(kernel.name, decode_kernel(*loaded, kernel.name)).first;
     }
     const auto start = std::chrono::steady_clock::now();
-    launcher_.run({program->second, launch, addresses_, textures_});
+    heap_.begin_launch();
+    launcher_.run({program->second, launch, addresses_, textures_, heap_, options_.print});
+    if (heap_.outlives_launch() && !options_.lasting_heap)
+      fail<Unsupported>("kernel {} keeps memory from malloc, which no trace holds", kernel.name);
     last_launch_ = {.seconds =
                         std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count()};
   }
@@ -189,7 +195,9 @@ class CpuEngine final : public Engine {
     if (resources_.contains(id)) fail("the cpu engine already has a resource {}", id);
   }
 
+  Options options_;
   AddressSpace addresses_;
+  Heap heap_;
   std::map<trace::ResourceId, Resource> resources_;
   std::map<trace::ModuleId, Module> modules_;
   Textures textures_;
@@ -199,8 +207,8 @@ class CpuEngine final : public Engine {
 
 }  // namespace
 
-std::unique_ptr<Engine> create(const Settings& settings) {
-  return std::make_unique<CpuEngine>(settings);
+std::unique_ptr<Engine> create(const Settings& settings, const Options& options) {
+  return std::make_unique<CpuEngine>(settings, options);
 }
 
 }  // namespace lockstep::engine::cpu

@@ -1,6 +1,8 @@
 #pragma once
 
+#include <functional>
 #include <memory>
+#include <string_view>
 
 #include "engine/engine.h"
 
@@ -9,10 +11,20 @@ namespace lockstep::engine::cpu {
 /// The architecture whose PTX the engine picks from a fatbin: 89 for sm_89.
 constexpr uint32_t architecture = 89;
 
+/// What only this engine can be told.
+struct Options {
+  unsigned cores = 0;  ///< 0 for all.
+  /// Takes what kernels print, a call at a time and on any thread.
+  std::function<void(std::string_view)> print;
+  /// Lets memory from a kernel's malloc outlive its launch. No trace holds such memory, and its addresses
+  /// are the engine's own, so a replay has to refuse that launch.
+  bool lasting_heap = false;
+};
+
 /// An engine that interprets PTX and gives NVIDIA's bits. Its device is named "Lockstep CPU".
 ///
 /// Device addresses are only names, so reserve() takes any range at any time, whatever Settings::ranges
 /// says, and a Fault leaves the engine usable. One thread at a time may call it.
-std::unique_ptr<Engine> create(const Settings& settings);
+std::unique_ptr<Engine> create(const Settings& settings, const Options& options = {});
 
 }  // namespace lockstep::engine::cpu

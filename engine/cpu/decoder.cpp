@@ -2,7 +2,10 @@
 
 #include <algorithm>
 
+#include "engine/cpu/code_order.h"
+#include "engine/cpu/instructions/calls.h"
 #include "engine/cpu/instructions/definitions.h"
+#include "engine/cpu/special_registers.h"
 
 namespace lockstep::engine::cpu {
 namespace {
@@ -36,7 +39,8 @@ Definition find_definition(const ptx::Instruction& instruction) {
   for (const Definitions& family :
        {on_floats ? floating_instructions() : integer_instructions(), bit_instructions(),
         comparison_instructions(), conversion_instructions(), memory_instructions(), control_instructions(),
-        warp_instructions(), matrix_instructions(), image_instructions()}) {
+        atomic_instructions(), barrier_instructions(), call_instructions(), warp_instructions(),
+        matrix_instructions(), image_instructions()}) {
     for (const auto& [opcode, definition] : family) {
       if (opcode == instruction.opcode) return definition;
     }
@@ -71,17 +75,23 @@ Decoder::Decoder(Linker& linker, uint32_t routine)
 
 void Decoder::decode_routine() {
   const ptx::Function& function = linker_.function(routine_);
-  std::vector<size_t> starts;
-  for (const ptx::Instruction& instruction : function.body) {
-    starts.push_back(ops_.size());
-    decode(instruction);
-  }
-  starts.push_back(ops_.size());
   const ptx::Instruction final_return{
       .opcode = "ret", .line = function.body.empty() ? function.line : function.body.back().line};
-  decode(final_return);
-  linker_.program().routines[routine_].entry = starts[0];
-  for (const auto& [op, label] : jumps_) ops_[op].immediate = starts.at(function.labels[label].instruction);
+  const ptx::Instruction heading{.opcode = "func", .line = function.line};
+  linker_.program().routines[routine_].entry = ops_.size();
+  instruction_ = &heading;
+  receive_parameters(*this);
+
+  const std::vector<uint32_t> order = order_code(function);
+  std::vector<size_t> starts(order.size());
+  for (size_t i = 0; i < order.size(); ++i) {
+    const uint32_t index = order[i];
+    starts[index] = ops_.size();
+    decode(index < function.body.size() ? function.body[index] : final_return);
+    if (falls_through(*instruction_) && (i + 1 == order.size() || order[i + 1] != index + 1))
+      jump_to(index + 1);
+  }
+  for (const auto& [op, index] : jumps_) ops_[op].immediate = starts.at(index);
 }
 
 void Decoder::decode(const ptx::Instruction& instruction) {
@@ -110,6 +120,7 @@ void Decoder::apply_guard(size_t first_op) {
   if (ops_.size() > first_op + 1) {
     // One of the operations may write the predicate, so they all obey a copy.
     guard = apply([](uint32_t value) { return value; }, guard);
+    for (auto jump = jumps_.rbegin(); jump != jumps_.rend() && jump->first >= first_op; ++jump) ++jump->first;
     std::rotate(ops_.begin() + static_cast<ptrdiff_t>(first_op++), ops_.end() - 1, ops_.end());
   }
   for (size_t i = first_op; i < ops_.size(); ++i) {
@@ -209,6 +220,12 @@ Value Decoder::register_of(const ptx::Operand& operand, Type type) const {
   return linker_.register_of(routine_, operand.reg);
 }
 
+std::optional<Type> Decoder::type_of(const ptx::Operand& operand) const {
+  if (operand.kind != OperandKind::reg) return std::nullopt;
+  const ptx::Type declared = linker_.function(routine_).registers[operand.reg].type;
+  return declared.kind == ptx::TypeKind::predicate ? types::pred : Type{Type::bits, declared.bytes};
+}
+
 Value Decoder::read(const ptx::Operand& source, Type type) {
   if (source.negated && (source.kind != OperandKind::reg || type != types::pred))
     refuse("only a predicate can be negated");
@@ -217,16 +234,30 @@ Value Decoder::read(const ptx::Operand& source, Type type) {
       const Value value = resize(register_of(source, type), type.wide());
       return source.negated ? apply([](uint32_t predicate) { return ~predicate; }, value) : value;
     }
-    case OperandKind::special: {
-      const std::optional<Value> value = linker_.special(source.name);
-      if (!value || !type.is_integer()) refuse(fmt::format("{} is not supported", source.name));
-      return resize(*value, type.wide());
-    }
+    case OperandKind::special:
+      if (!type.is_integer()) refuse(fmt::format("{} is an integer", source.name));
+      return resize(read_special(source.name), type.wide());
     case OperandKind::symbol:
       if (!type.is_integer()) refuse("an address must be an integer");
       return address_of(source.symbol, source.value, type.wide());
     default: return read_literal(source, type);
   }
+}
+
+Value Decoder::read_special(const std::string& name) {
+  if (!is_clock(name)) {
+    const std::optional<Value> value = linker_.special(name);
+    if (!value) refuse(fmt::format("{} is not supported", name));
+    return *value;
+  }
+  const Handler run = [](Warp& warp, const Op& op) {
+    Lanes<uint64_t> time;
+    time.fill(warp.tick() >> op.count);
+    warp.commit(op.results[0], time);
+  };
+  const Value time = temporary(true);
+  emit(Op{.run = run, .results = {time.slot}, .count = name.ends_with("_hi") ? 32U : 0U});
+  return time;
 }
 
 Value Decoder::read_literal(const ptx::Operand& source, Type type) {
@@ -305,11 +336,9 @@ Op& Decoder::emit(Handler handler, std::initializer_list<Value> sources) {
   return ops_.back();
 }
 
-void Decoder::aim_at(const ptx::Operand& label) {
-  if (label.kind != OperandKind::symbol || label.symbol.kind != ptx::SymbolKind::label || label.value != 0) {
-    refuse("its target must be a label");
-  }
-  jumps_.emplace_back(ops_.size() - 1, label.symbol.index);
+void Decoder::jump_to(uint32_t index) {
+  jumps_.emplace_back(ops_.size(), index);
+  emit([](Warp& warp, const Op& op) { warp.jump(warp.active(), static_cast<uint32_t>(op.immediate)); });
 }
 
 Value Decoder::emit_lanewise(Handler handler, bool wide_result, std::span<const bool> wide_arguments,

@@ -81,6 +81,9 @@ class Decoder {
   /// The two sides of `a|b`; the second is null for a plain operand.
   std::pair<const ptx::Operand*, const ptx::Operand*> pair(size_t index);
 
+  /// The size of a register as a .b type, or .pred; nothing for any other operand.
+  std::optional<Type> type_of(const ptx::Operand& operand) const;
+
   Value read(const ptx::Operand& source, Type type);
   Value read(size_t index, Type type) { return read(operand(index), type); }
   /// The address of a symbol in its own state space, plus `offset`.
@@ -100,24 +103,24 @@ class Decoder {
   /// The reference lasts until the next operation is emitted, so operands are read first.
   Op& emit(Handler handler, std::initializer_list<Value> sources = {});
   void emit(const Op& op);
-  /// The immediate of the last operation becomes the place of a label.
-  void aim_at(const ptx::Operand& label);
+  /// Emits a jump to the instruction at `index` in the function's body.
+  void jump_to(uint32_t index);
 
   /// Emits `function`, a lambda without captures, over `sources`.
   template <class Function, class... Values>
   Value apply(Function /*function*/, Values... sources) {
     using Operation = Lanewise<Function>;
     static_assert(Operation::wide_arguments.size() == sizeof...(Values));
-    return emit_lanewise(Operation::run, is_wide<typename Operation::Result>, Operation::wide_arguments,
-                         {sources...});
+    return emit_lanewise(vectorized<Operation::run>(), is_wide<typename Operation::Result>,
+                         Operation::wide_arguments, {sources...});
   }
 
   /// The same over operands 1, 2 and so on, each a `type` unless its size says that it is a .u32 or .u64.
   template <class Function>
   Value apply_to_operands(Type type, Function /*function*/) {
     using Operation = Lanewise<Function>;
-    return emit_over_operands(Operation::run, is_wide<typename Operation::Result>, Operation::wide_arguments,
-                              type);
+    return emit_over_operands(vectorized<Operation::run>(), is_wide<typename Operation::Result>,
+                              Operation::wide_arguments, type);
   }
 
   /// The same, with the result going to operand 0.
@@ -163,6 +166,7 @@ class Decoder {
   void apply_guard(size_t first_op);
   void check_integer(Type type) const;
   Value register_of(const ptx::Operand& operand, Type type) const;
+  Value read_special(const std::string& name);
   Value read_literal(const ptx::Operand& source, Type type);
   Value emit_lanewise(Handler handler, bool wide_result, std::span<const bool> wide_arguments,
                       const std::vector<Value>& sources);
@@ -173,7 +177,7 @@ class Decoder {
   uint32_t routine_;
   std::vector<Op>& ops_;
   std::array<std::vector<Value>, 2> temporaries_;   ///< Narrow, then wide.
-  std::vector<std::pair<size_t, uint32_t>> jumps_;  ///< An operation, and the label that it aims at.
+  std::vector<std::pair<size_t, uint32_t>> jumps_;  ///< An operation, and the instruction that it aims at.
 
   // Of the current instruction.
   const ptx::Instruction* instruction_ = nullptr;

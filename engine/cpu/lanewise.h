@@ -5,6 +5,7 @@
 #include <type_traits>
 #include <utility>
 
+#include "engine/cpu/vectorized.h"
 #include "engine/cpu/warp.h"
 
 namespace lockstep::engine::cpu {
@@ -45,7 +46,9 @@ struct Lanewise<Function, R (Function::*)(Arguments...) const> {
   using Result = R;
   static constexpr std::array<bool, sizeof...(Arguments)> wide_arguments{is_wide<Arguments>...};
 
-  static void run(Warp& warp, const Op& op) { run_over(warp, op, std::index_sequence_for<Arguments...>{}); }
+  [[gnu::always_inline]] static void run(Warp& warp, const Op& op) {
+    run_over(warp, op, std::index_sequence_for<Arguments...>{});
+  }
 
  private:
   template <size_t... Index>

@@ -2,6 +2,12 @@
 
 #include <algorithm>
 #include <cfenv>
+#include <list>
+#include <numeric>
+#include <random>
+
+#include "engine/cpu/turns.h"
+#include "engine/cpu/warp.h"
 
 namespace lockstep::engine::cpu {
 namespace {
@@ -10,6 +16,13 @@ using Clock = std::chrono::steady_clock;
 
 constexpr uint64_t shared_limit = 227 << 10;
 constexpr uint64_t block_limit = 1024;
+/// More than any GPU holds at once.
+constexpr uint64_t resident_warps = 1 << 14;
+constexpr uint64_t resident_bytes = uint64_t{4} << 30;
+/// A GPU starts blocks roughly in order, and kernels that wait for earlier blocks rely on it.
+constexpr uint64_t narrow_window = 64;
+constexpr uint64_t wide_window = 1 << 14;
+constexpr std::chrono::microseconds brief_work{100};
 
 /// The program that hosts the engine may have set another rounding mode, or flush-to-zero.
 class DefaultFloatingPoint {
@@ -26,72 +39,140 @@ class DefaultFloatingPoint {
   std::fenv_t saved_{};
 };
 
-/// Runs blocks one after another on one core.
-class BlockRunner {
- public:
-  BlockRunner(const Grid& grid, Clock::time_point start, std::chrono::milliseconds time_limit)
-      : grid_(grid), start_(start), time_limit_(time_limit) {}
+/// The numbers below `count`, in the order that `seed` stands for.
+std::vector<uint32_t> shuffled(uint64_t count, uint64_t seed) {
+  std::vector<uint32_t> order(count);
+  std::iota(order.begin(), order.end(), 0);
+  if (seed == 1) std::ranges::reverse(order);
+  if (seed <= 1) return order;
+  // Unlike std::shuffle, this is the same with every standard library.
+  std::mt19937_64 random(seed);
+  for (; count > 1; --count) std::swap(order[count - 1], order[random() % count]);
+  return order;
+}
 
-  void run(uint64_t number) {
-    block_.index = position_in(grid_.launch.grid, number);
-    block_.shared.assign(grid_.program.static_shared_bytes + grid_.launch.shared_bytes, 0);
-    for (uint32_t thread = 0; thread < grid_.launch.block.count(); thread += warp_size) {
-      // A warp that finishes at once leaves its registers, still in the cache, to the next.
-      if (idle_.empty()) idle_.push_back(std::make_unique<Warp>(grid_, block_));
-      std::unique_ptr<Warp> warp = std::move(idle_.back());
-      idle_.pop_back();
-      warp->start(thread);
-      if (thread == 0) check_time(*warp);
-      advance(std::move(warp));
+uint64_t warps_per_block(const Grid& grid) {
+  return ceil_div(grid.launch.block.count(), warp_size);
+}
+
+/// How many blocks can be under way at once.
+uint64_t resident_limit(const Grid& grid) {
+  const Program& program = grid.program;
+  const uint64_t thread_bytes =
+      program.slots.narrow * 4 + program.slots.wide * 8 + program.routines[0].frame_size;
+  const uint64_t block_bytes = thread_bytes * warp_size * warps_per_block(grid) +
+                               program.static_shared_bytes + grid.launch.shared_bytes;
+  return std::max<uint64_t>(std::min(resident_bytes / block_bytes, resident_warps / warps_per_block(grid)),
+                            1);
+}
+
+/// One launch. Workers start blocks in one order and run them side by side, each until it needs its turn.
+/// A block that then stalls is parked, so that later ones can start; whoever has the turn resumes it.
+class Run {
+ public:
+  Run(const Grid& grid, std::chrono::milliseconds time_limit, uint64_t seed, size_t workers)
+      : grid_(grid),
+        time_limit_(time_limit),
+        blocks_(grid.launch.grid.count()),
+        window_(grid.program.blocks_communicate ? std::min(narrow_window, resident_limit(grid))
+                                                : wide_window),
+        full_window_(shuffled(blocks_ >= window_ ? window_ : 0, seed)),
+        last_window_(shuffled(blocks_ % window_, seed)),
+        warp_order_(shuffled(warps_per_block(grid), seed)),
+        turns_(blocks_, workers) {}
+
+  void work(size_t worker) {
+    const DefaultFloatingPoint floating_point;
+    std::unique_ptr<Block> block;
+    while (const std::optional<uint64_t> position = turns_.next(worker)) {
+      try {
+        if (!run_new(block, *position) && worker != 0) break;
+      } catch (...) {
+        turns_.fail(*position, std::current_exception());
+      }
     }
-    while (!paused_.empty() || !waiting_.empty()) {
-      if (paused_.empty()) complete_barrier();
-      for (auto& warp : std::exchange(paused_, {})) advance(std::move(warp));
-    }
+    turns_.retire(worker);
+  }
+
+  /// After all work.
+  void finish() {
+    turns_.rethrow();
+    const DefaultFloatingPoint floating_point;
+    while (!parked_.empty()) resume_parked(blocks_);
   }
 
  private:
-  using Warps = std::vector<std::unique_ptr<Warp>>;
-
-  void advance(std::unique_ptr<Warp> warp) {
-    const Warp::Status status = warp->run();
-    if (status == Warp::Status::finished) return idle_.push_back(std::move(warp));
-    if (status == Warp::Status::at_barrier) return waiting_.push_back(std::move(warp));
-    check_time(*warp);
-    paused_.push_back(std::move(warp));
+  uint64_t block_at(uint64_t position) const {
+    const uint64_t start = round_down(position, window_);
+    return start + (blocks_ - start >= window_ ? full_window_ : last_window_)[position - start];
   }
 
-  /// Every thread has exited or waits, and those that have exited count as arrived.
-  void complete_barrier() {
-    check_time(*waiting_[0]);
-    const uint32_t barrier = waiting_[0]->barrier();
-    for (const auto& warp : waiting_) {
-      if (warp->barrier() != barrier) warp->fault_where_stopped("waits at a barrier that cannot complete");
-      warp->leave_barrier();
-    }
-    paused_.swap(waiting_);
+  /// Returns false if the block did so little before its turn that more than one core only costs time.
+  bool run_new(std::unique_ptr<Block>& block, uint64_t position) {
+    struct {
+      uint64_t position;
+      Clock::time_point start = Clock::now();
+      bool worth_a_core = true;
+    } attempt{position};
+    if (!block) block = std::make_unique<Block>(grid_, warp_order_);
+    block->start(block_at(position), [this, &attempt] {
+      const bool brief = Clock::now() - attempt.start < brief_work;
+      attempt.worth_a_core = !turns_.wait(attempt.position) || !brief;
+    });
+    if (is_late(attempt.start)) fault_before_start(block->index());
+    const bool finished = run(*block, position);
+    if (!block->has_turn()) return true;
+    if (!finished) parked_.push_back(std::move(block));
+    if (finished || std::has_single_bit(parked_.size())) resume_parked(position);
+    while (!finished && parked_.size() >= resident_limit(grid_)) resume_parked(position);
+    return attempt.worth_a_core;
   }
 
-  void check_time(const Warp& warp) const {
-    if (std::chrono::duration_cast<std::chrono::milliseconds>(Clock::now() - start_) > time_limit_) {
-      warp.fault_where_stopped(fmt::format("still runs at the time limit of {} ms", time_limit_.count()));
+  /// Returns whether the block has finished; else it has stalled.
+  bool run(Block& block, uint64_t position) const {
+    for (Block::Status status = block.run(); status != Block::Status::finished; status = block.run()) {
+      turns_.check(position);
+      if (is_late(Clock::now())) block.fault_where_stopped("still runs at " + limit_text());
+      if (status == Block::Status::stalled) return false;
     }
+    return true;
+  }
+
+  void resume_parked(uint64_t position) {
+    while (parked_.remove_if([&](const std::unique_ptr<Block>& block) { return run(*block, position); }) !=
+           0) {
+    }
+  }
+
+  bool is_late(Clock::time_point now) const {
+    return std::chrono::duration_cast<std::chrono::milliseconds>(now - start_) > time_limit_;
+  }
+
+  std::string limit_text() const { return fmt::format("the time limit of {} ms", time_limit_.count()); }
+
+  [[noreturn]] void fault_before_start(const trace::Dim3& block) const {
+    fault_in(grid_, block, 0, grid_.program.routines[0].entry, "has yet to start at " + limit_text());
   }
 
   const Grid& grid_;
-  Clock::time_point start_;
+  Clock::time_point start_ = Clock::now();
   std::chrono::milliseconds time_limit_;
-  Block block_;
-  Warps idle_;
-  Warps paused_;
-  Warps waiting_;
+  uint64_t blocks_;
+  uint64_t window_;  ///< Blocks are shuffled in runs of this many.
+  std::vector<uint32_t> full_window_;
+  std::vector<uint32_t> last_window_;
+  std::vector<uint32_t> warp_order_;
+  Turns turns_;
+  std::list<std::unique_ptr<Block>> parked_;
 };
 
 bool within(const trace::Dim3& size, const trace::Dim3& limit) {
   return size.x - 1 < limit.x && size.y - 1 < limit.y && size.z - 1 < limit.z;
 }
 
-void check_launch(const Program& program, const trace::Launch& launch) {
+void check_launch(const Grid& grid) {
+  const Program& program = grid.program;
+  const trace::Launch& launch = grid.launch;
   const auto refuse = [&](const std::string& what) {
     fail<Unsupported>("kernel {} is launched with {}", program.name, what);
   };
@@ -111,44 +192,25 @@ void check_launch(const Program& program, const trace::Launch& launch) {
   }
   if (launch.cluster && *launch.cluster != trace::Dim3{})
     refuse("clusters, which the cpu engine does not have");
-  if (launch.cooperative && launch.grid.count() > 1)
-    refuse("cooperating blocks, which the cpu engine does not have");
+  if (launch.cooperative && launch.grid.count() > resident_limit(grid)) {
+    refuse(fmt::format("{} cooperating blocks, of which the cpu engine can hold {}", launch.grid.count(),
+                       resident_limit(grid)));
+  }
 }
 
 }  // namespace
 
 void Launcher::run(const Grid& grid) {
-  check_launch(grid.program, grid.launch);
-  const Clock::time_point start = Clock::now();
-  const uint64_t blocks = grid.launch.grid.count();
-
-  struct Failure {
-    uint64_t block = UINT64_MAX;
-    std::exception_ptr error;
-  };
-  std::vector<Failure> failures(grid.program.ordered_blocks ? 1 : std::min<uint64_t>(core_count(), blocks));
-  std::atomic<uint64_t> next_block = 0;
-  // Blocks are taken in order, so when one fails, every earlier one has been started and will end.
-  const auto work = [&](size_t worker) {
-    const DefaultFloatingPoint floating_point;
-    BlockRunner runner(grid, start, time_limit_);
-    for (uint64_t block = next_block++; block < blocks; block = next_block++) {
-      try {
-        runner.run(block);
-      } catch (...) {
-        failures[worker] = {block, std::current_exception()};
-        next_block = blocks;
-      }
-    }
-  };
-  if (failures.size() == 1) {
-    work(0);
+  check_launch(grid);
+  const size_t workers = std::min<uint64_t>(cores_, grid.launch.grid.count());
+  Run run(grid, time_limit_, seed_, workers);
+  if (workers == 1) {
+    run.work(0);
   } else {
-    if (!pool_) pool_.emplace();
-    pool_->for_each(failures.size(), work);
+    if (!pool_) pool_.emplace(cores_);
+    pool_->for_each(workers, [&](size_t worker) { run.work(worker); });
   }
-  const Failure& first = *std::ranges::min_element(failures, {}, &Failure::block);
-  if (first.error) std::rethrow_exception(first.error);
+  run.finish();
 }
 
 }  // namespace lockstep::engine::cpu

@@ -4,20 +4,25 @@
 #include <optional>
 
 #include "base/thread_pool.h"
-#include "engine/cpu/warp.h"
+#include "engine/cpu/grid.h"
 
 namespace lockstep::engine::cpu {
 
-/// Runs the blocks of a launch, on several cores where their order cannot matter.
+/// Runs the blocks of a launch on all cores. The results of a kernel without races do not depend on how
+/// many there are.
 class Launcher {
  public:
-  explicit Launcher(std::chrono::milliseconds time_limit) : time_limit_(time_limit) {}
+  /// `seed` orders blocks and warps: 0 from first to last, 1 backwards, and any other by chance.
+  Launcher(std::chrono::milliseconds time_limit, uint64_t seed, unsigned cores)
+      : time_limit_(time_limit), seed_(seed), cores_(cores) {}
 
-  /// Of several blocks that fail, the first in the grid is the one reported.
+  /// Of several blocks that fail, the first in that order is the one reported.
   void run(const Grid& grid);
 
  private:
   std::chrono::milliseconds time_limit_;
+  uint64_t seed_;
+  unsigned cores_;
   std::optional<ThreadPool> pool_;  ///< Started by the first launch that can use it.
 };
 

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "engine/cpu/warp.h"
+#include "engine/cpu/special_registers.h"
 
 namespace lockstep::engine::cpu {
 namespace {
@@ -18,29 +18,9 @@ constexpr uint32_t slot_limit = 1 << 18;
 /// Stands for the start of dynamic shared memory until that is known.
 constexpr uint64_t dynamic_shared = UINT64_MAX;
 
-using Position = const ThreadPosition&;
-
-constexpr std::array<std::pair<std::string_view, uint32_t (*)(Position)>, 19> special_registers{{
-    {"%tid.x", [](Position at) { return at.thread.x; }},
-    {"%tid.y", [](Position at) { return at.thread.y; }},
-    {"%tid.z", [](Position at) { return at.thread.z; }},
-    {"%ntid.x", [](Position at) { return at.launch.block.x; }},
-    {"%ntid.y", [](Position at) { return at.launch.block.y; }},
-    {"%ntid.z", [](Position at) { return at.launch.block.z; }},
-    {"%ctaid.x", [](Position at) { return at.block.x; }},
-    {"%ctaid.y", [](Position at) { return at.block.y; }},
-    {"%ctaid.z", [](Position at) { return at.block.z; }},
-    {"%nctaid.x", [](Position at) { return at.launch.grid.x; }},
-    {"%nctaid.y", [](Position at) { return at.launch.grid.y; }},
-    {"%nctaid.z", [](Position at) { return at.launch.grid.z; }},
-    {"%laneid", [](Position at) { return at.lane; }},
-    {"%lanemask_eq", [](Position at) { return 1U << at.lane; }},
-    {"%lanemask_lt", [](Position at) { return ~(all_lanes << at.lane); }},
-    {"%lanemask_le", [](Position at) { return ~(all_lanes << at.lane << 1); }},
-    {"%lanemask_gt", [](Position at) { return all_lanes << at.lane << 1; }},
-    {"%lanemask_ge", [](Position at) { return all_lanes << at.lane; }},
-    {"%dynamic_smem_size", [](Position at) { return at.launch.shared_bytes; }},
-}};
+/// The shared memory that a GPU keeps for each block, where cooperative groups synchronise large tiles.
+constexpr std::string_view reserved_prefix = "%reserved_smem_offset_";
+constexpr uint32_t reserved_bytes = 1024;
 
 /// Appends a variable to a space that is `size` bytes long so far.
 uint32_t append(uint32_t& size, const ptx::Variable& variable) {
@@ -53,9 +33,6 @@ uint32_t append(uint32_t& size, const ptx::Variable& variable) {
 }
 
 FrameSpan add_to_frame(Routine& routine, const ptx::Variable& variable) {
-  if (variable.space == Space::reg) {
-    fail<Unsupported>("PTX line {}: parameters in registers are not supported", variable.line);
-  }
   routine.frame_alignment = std::max(routine.frame_alignment, variable.alignment);
   return {append(routine.frame_size, variable), static_cast<uint32_t>(variable.size)};
 }
@@ -67,9 +44,10 @@ bool same_sizes(const std::vector<ptx::Variable>& one, const std::vector<ptx::Va
 }  // namespace
 
 Linker::Linker(const LoadedModule& module, const ptx::Function& kernel)
-    : module_(module), address_taken_(module.address_taken_functions()) {
+    : module_(module), address_taken_(module.tree().address_taken_functions()) {
   program_.name = kernel.name;
   program_.parameter_bytes = kernel.parameter_bytes;
+  program_.module_allocates = module.tree().find_function("malloc") != nullptr;
   add_routine(kernel);
   for (uint32_t routine = 0; routine < layouts_.size(); ++routine) {
     for (const ptx::Instruction& instruction : function(routine).body) {
@@ -106,6 +84,11 @@ void Linker::add_routine(const ptx::Function& function) {
 /// Only the module's shared variables that the kernel names take room.
 void Linker::scan(const ptx::Operand& operand) {
   for (const ptx::Operand& element : operand.elements) scan(element);
+  if (operand.kind == OperandKind::special && operand.name.starts_with(reserved_prefix) &&
+      !reserved_shared_) {
+    reserved_shared_ =
+        append(program_.static_shared_bytes, {.name = operand.name, .alignment = 16, .size = reserved_bytes});
+  }
   if (operand.kind != OperandKind::symbol || operand.symbol.kind != SymbolKind::module_variable) return;
   const ptx::Variable& variable = module_.tree().variables[operand.symbol.index];
   if (variable.space == Space::shared && !module_shared_.contains(operand.symbol.index)) {
@@ -186,16 +169,24 @@ Value Linker::constant(uint64_t bits, bool wide) {
 }
 
 std::optional<Value> Linker::special(const std::string& name) {
-  for (const auto& [known, read] : special_registers) {
-    if (known != name) continue;
-    const auto [entry, is_new] = specials_.try_emplace(name);
-    if (is_new) {
-      entry->second = new_slot(false);
-      program_.specials.push_back({entry->second.slot, read});
-    }
-    return entry->second;
+  if (name.starts_with(reserved_prefix) && reserved_shared_) {
+    const bool is_end = name.ends_with("_end");
+    return constant(
+        name.ends_with("_cap") ? reserved_bytes : *reserved_shared_ + (is_end ? reserved_bytes : 0), false);
   }
-  return std::nullopt;
+  const SpecialReader read = find_special_register(name);
+  if (read == nullptr) return std::nullopt;
+  const auto [entry, is_new] = specials_.try_emplace(name);
+  if (is_new) {
+    entry->second = new_slot(false);
+    program_.specials.push_back({entry->second.slot, read});
+  }
+  return entry->second;
+}
+
+FrameSpan Linker::extend_frame(uint32_t routine, uint32_t size) {
+  return add_to_frame(program_.routines[routine],
+                      {.name = "an argument", .size = size, .line = function(routine).line});
 }
 
 }  // namespace lockstep::engine::cpu

@@ -28,6 +28,8 @@ class Linker {
   }
   Location locate(uint32_t routine, const ptx::Symbol& symbol) const;
 
+  /// Room in a routine's frame that nothing else uses.
+  FrameSpan extend_frame(uint32_t routine, uint32_t size);
   /// A slot that nothing else uses.
   Value new_slot(bool wide);
   Value constant(uint64_t bits, bool wide);
@@ -50,6 +52,7 @@ class Linker {
   std::vector<Layout> layouts_;                 ///< As in program_.routines.
   std::map<uint32_t, uint32_t> routines_;       ///< By function.
   std::map<uint32_t, uint64_t> module_shared_;  ///< Offsets, by module variable.
+  std::optional<uint32_t> reserved_shared_;
   uint32_t dynamic_alignment_ = 1;
   std::map<std::pair<uint64_t, bool>, Value> constants_;
   std::map<std::string, Value> specials_;

@@ -1,7 +1,6 @@
 #include "engine/cpu/loaded_module.h"
 
 #include <algorithm>
-#include <set>
 
 #include "engine/cpu/cpu_engine.h"
 #include "module/image.h"
@@ -83,25 +82,6 @@ bool LoadedModule::move_function(uint64_t from, uint64_t to) {
   if (moved == function_addresses_.end() || std::ranges::count(function_addresses_, to) != 0) return false;
   *moved = to;
   return true;
-}
-
-std::vector<uint32_t> LoadedModule::address_taken_functions() const {
-  std::set<uint32_t> taken;
-  const auto note = [&](const ptx::Symbol& symbol) {
-    if (symbol.kind == ptx::SymbolKind::function) taken.insert(symbol.index);
-  };
-  for (const ptx::Variable& declared : tree_.variables) {
-    for (const ptx::AddressSlot& slot : declared.addresses) note(slot.symbol);
-  }
-  for (const ptx::Function& function : tree_.functions) {
-    for (const ptx::Instruction& instruction : function.body) {
-      if (instruction.opcode == "call") continue;
-      for (const ptx::Operand& operand : instruction.operands) {
-        if (operand.kind == ptx::OperandKind::symbol) note(operand.symbol);
-      }
-    }
-  }
-  return {taken.begin(), taken.end()};
 }
 
 }  // namespace lockstep::engine::cpu

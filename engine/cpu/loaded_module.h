@@ -27,8 +27,6 @@ class LoadedModule {
   uint64_t address_of(const ptx::Symbol& symbol) const;
   /// False if no function is at `from`, or another is at `to`.
   bool move_function(uint64_t from, uint64_t to);
-  /// The functions that an initialiser or an instruction takes the address of.
-  std::vector<uint32_t> address_taken_functions() const;
 
  private:
   void initialise(const ptx::Variable& declared, Storage& storage) const;

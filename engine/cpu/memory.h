@@ -71,6 +71,7 @@ struct Region {
   uint8_t* data = nullptr;
   Storage* storage = nullptr;  ///< Null outside global memory.
   bool writable = true;
+  bool lasting = true;  ///< The same for every thread of a block, until the launch ends.
 
   bool holds(uint64_t address, uint64_t bytes) const { return fits(address - start, bytes, size); }
 };

@@ -69,12 +69,13 @@ struct CallSite {
   std::vector<FrameSpan> results;
 };
 
-struct ThreadPosition;
+/// Fills a narrow slot of a warp that is about to start.
+using SpecialReader = void (*)(Warp&, Slot);
 
 /// A narrow slot that holds a special register.
 struct Special {
   Slot slot = no_slot;
-  uint32_t (*read)(const ThreadPosition&) = nullptr;
+  SpecialReader read = nullptr;
 };
 
 /// How many slots of each file there are.
@@ -97,8 +98,9 @@ struct Program {
 
   uint32_t parameter_bytes = 0;
   uint32_t static_shared_bytes = 0;  ///< Dynamic shared memory starts here.
-  /// Blocks can see each other's writes on purpose, so they must run one after another.
-  bool ordered_blocks = false;
+  /// Blocks can see each other's writes on purpose, so one may wait for another.
+  bool blocks_communicate = false;
+  bool module_allocates = false;  ///< Some kernel of the module can call malloc.
 };
 
 /// Throws Unsupported, naming the line and the instruction, for what the engine cannot run.

@@ -1,15 +1,19 @@
 #include "engine/cpu/warp.h"
 
 #include <algorithm>
+#include <utility>
+
+#include "engine/cpu/vectorized.h"
 
 namespace lockstep::engine::cpu {
 namespace {
 
 /// Pauses let a thread that spins see another's write, and let the time limit be checked.
 constexpr uint32_t steps_between_pauses = 4096;
-constexpr uint64_t stack_limit = 512 << 10;
-constexpr size_t call_depth_limit = 1024;
-constexpr size_t saved_register_limit = 1 << 18;
+constexpr uint32_t pauses_before_yielding = 32;
+constexpr uint32_t repeated_polls_before_pause = 4;
+constexpr uint32_t exchanged_sources = 4;
+constexpr uint32_t exchanged_results = 2;
 
 uint32_t first_lane(LaneMask lanes) {
   return std::countr_zero(lanes);
@@ -17,13 +21,30 @@ uint32_t first_lane(LaneMask lanes) {
 
 }  // namespace
 
-trace::Dim3 position_in(const trace::Dim3& size, uint64_t number) {
-  return {static_cast<uint32_t>(number % size.x), static_cast<uint32_t>(number / size.x % size.y),
-          static_cast<uint32_t>(number / size.x / size.y)};
+void fault_in(const Grid& grid, const trace::Dim3& block, uint32_t thread, uint32_t op,
+              const std::string& what) {
+  const trace::Dim3 at = position_in(grid.launch.block, thread);
+  fail<Fault>("kernel {}, block ({}, {}, {}), thread ({}, {}, {}), PTX line {}: {}", grid.program.name,
+              block.x, block.y, block.z, at.x, at.y, at.z, grid.program.ops[op].line, what);
+}
+
+void Warp::run_path(Warp& warp, const Op& first) {
+  const Op* ops = &first;
+  while (warp.running_.next < warp.run_until_) {
+    const Op& op = ops[warp.running_.next++];
+    LaneMask active = warp.running_.lanes;
+    if (op.guard != no_slot) active &= warp.where(op.guard) ^ op.guard_flip;
+    warp.active_ = active;
+    if (active != 0) op.run(warp, op);
+  }
 }
 
 Warp::Warp(const Grid& grid, Block& block)
-    : grid_(grid), block_(block), narrow_(grid.program.slots.narrow), wide_(grid.program.slots.wide) {
+    : grid_(grid),
+      block_(block),
+      run_path_(vectorized<run_path>()),
+      narrow_(grid.program.slots.narrow + exchanged_sources + exchanged_results),
+      wide_(grid.program.slots.wide) {
   for (const auto& [value, bits] : grid.program.constants) {
     value.wide ? wide_[value.slot].fill(bits) : narrow_[value.slot].fill(static_cast<uint32_t>(bits));
   }
@@ -38,39 +59,31 @@ void Warp::start(uint32_t first_thread) {
   // Zeros keep a kernel that reads an unset register from depending on which warp ran here before.
   std::memset(narrow_.data(), 0, program.registers.narrow * sizeof narrow_[0]);
   std::memset(wide_.data(), 0, program.registers.wide * sizeof wide_[0]);
-
-  ThreadPosition position{grid_.launch, block_.index, position_in(size, first_thread)};
-  for (; position.lane < warp_size; ++position.lane) {
-    threads_[position.lane].local.assign(program.routines[0].frame_size, 0);
-    threads_[position.lane].calls.clear();
-    for (const Special& special : program.specials)
-      narrow_[special.slot][position.lane] = special.read(position);
-    if (++position.thread.x == size.x) position.thread = position_in(size, first_thread + position.lane + 1);
+  for (const Special& special : program.specials) special.read(*this, special.slot);
+  if (stacks_used_) {
+    for (Thread& thread : threads_) {
+      thread.local.assign(program.routines[0].frame_size, 0);
+      thread.calls.clear();
+    }
   }
+  stacks_used_ = program.routines[0].frame_size != 0;
+  patience_ = 0;
+  clock_ = 0;
+  polls_ = {};
+  repeated_polls_ = 0;
 }
 
 Warp::Status Warp::run() {
   steps_left_ = steps_between_pauses;
+  if (patience_ == 0) patience_ = pauses_before_yielding;
   while (choose_path() || (wake_paths() && choose_path())) {
-    run_path();
-    if (steps_left_ == 0) {
-      running_.wait = Wait::turn;
-      add(running_);
-      return Status::paused;
-    }
+    run_path_(*this, grid_.program.ops[0]);
     add(running_);
+    if (steps_left_ == 0 && run_until_ == 0 && live_ != 0) return Status::paused;
   }
-  return live_ == 0 ? Status::finished : Status::at_barrier;
-}
-
-void Warp::run_path() {
-  const Op* ops = grid_.program.ops.data();
-  while (running_.next < run_until_) {
-    const Op& op = ops[running_.next++];
-    active_ = running_.lanes;
-    if (op.guard != no_slot) active_ &= where(op.guard) ^ op.guard_flip;
-    if (active_ != 0) op.run(*this, op);
-  }
+  if (live_ == 0) return Status::finished;
+  check_arrival();
+  return Status::at_barrier;
 }
 
 bool Warp::choose_path() {
@@ -95,17 +108,17 @@ bool Warp::choose_path() {
 
 /// With no path ready, readies those whose wait is over.
 bool Warp::wake_paths() {
-  LaneMask converging = 0;
+  if (std::ranges::all_of(paths_, [](const Path& path) { return path.wait == Wait::barrier; })) return false;
+  bool woken = exchange_between_paths();
   LaneMask synchronising = 0;
   for (const Path& path : paths_) {
-    if (path.wait == Wait::lanes_here) converging |= path.lanes;
     if (path.wait == Wait::lanes_anywhere) synchronising |= path.lanes;
   }
-  bool woken = false;
   for (Path path : std::exchange(paths_, {})) {
     const LaneMask missing = path.awaited & live_ & ~path.lanes;
     const bool passes = path.wait == Wait::lanes_anywhere && (missing & ~synchronising) == 0;
-    if (passes || path.wait == Wait::turn || (path.wait == Wait::lanes_here && missing == 0)) {
+    const bool complete = (path.wait == Wait::lanes_here || path.wait == Wait::lanes_alike) && missing == 0;
+    if (passes || complete || path.wait == Wait::turn) {
       path.next += passes ? 1 : 0;
       path.wait = Wait::none;
       woken = true;
@@ -113,14 +126,49 @@ bool Warp::wake_paths() {
     add(path);
   }
   if (woken) return true;
-  for (const Path& path : paths_) {
-    if (path.wait == Wait::barrier) continue;
-    if ((path.awaited & live_ & ~converging) == 0) {
-      fail<Unsupported>(
-          "kernel {}, PTX line {}: lanes that exchange values from different instructions are not supported",
-          grid_.program.name, grid_.program.ops[path.next].line);
+  const Path& stuck =
+      *std::ranges::find_if(paths_, [](const Path& path) { return path.wait != Wait::barrier; });
+  fault_in(grid_, block_.index(), first_thread_ + first_lane(stuck.lanes), stuck.next,
+           "waits for lanes of its warp that never arrive");
+}
+
+/// Runs as one the operations at which a group of paths wait for each other, if there is such a group.
+bool Warp::exchange_between_paths() {
+  const std::vector<Op>& ops = grid_.program.ops;
+  for (const Path& leader : paths_) {
+    if (leader.wait != Wait::lanes_alike) continue;
+    Op joint = ops[leader.next];
+    LaneMask group = 0;
+    LaneMask awaited = leader.lanes;
+    for (size_t pass = 0; pass < paths_.size(); ++pass) {
+      for (const Path& path : paths_) {
+        if (path.wait != Wait::lanes_alike || (path.lanes & awaited) == 0) continue;
+        const Op& op = ops[path.next];
+        if (op.run != joint.run || op.mode != joint.mode || op.count != joint.count) continue;
+        group |= path.lanes;
+        awaited |= path.awaited & live_;
+      }
     }
-    fault_at(path.next, first_lane(path.lanes), "waits for lanes of its warp that never arrive");
+    if (awaited != group) continue;
+
+    Slot spare = grid_.program.slots.narrow;
+    for (uint32_t i = 0; i < exchanged_sources; ++i) narrow_[joint.sources[i] = spare++].fill(0);
+    for (uint32_t i = 0; i < exchanged_results; ++i) joint.results[i] = spare++;
+    for (const Path& path : paths_) {
+      active_ = path.lanes & group;
+      for (uint32_t i = 0; active_ != 0 && i < exchanged_sources; ++i)
+        commit(joint.sources[i], narrow_[ops[path.next].sources[i]]);
+    }
+    running_ = {active_ = group, leader.next + 1, leader.depth};
+    joint.run(*this, joint);
+    for (Path& path : paths_) {
+      active_ = path.lanes & group;
+      if (active_ == 0) continue;
+      for (uint32_t i = 0; i < exchanged_results; ++i)
+        commit(ops[path.next].results[i], narrow_[joint.results[i]]);
+      path = {path.lanes, path.next + 1, path.depth};
+    }
+    return true;
   }
   return false;
 }
@@ -146,127 +194,69 @@ void Warp::split(const Path& path) {
   add(path);
 }
 
-void Warp::jump(uint32_t target) {
-  if (target < running_.next && --steps_left_ == 0) {
-    split({active_, target, running_.depth, Wait::turn});
-  } else if (active_ == running_.lanes && paths_.empty()) {
-    running_.next = target;
-  } else {
-    split({active_, target, running_.depth});
-  }
-}
-
 void Warp::exit() {
   live_ &= ~active_;
   running_.lanes &= ~active_;
   run_until_ = 0;
 }
 
-void Warp::call(const CallSite& site, Slot callees) {
-  --steps_left_;
-  for_each_lane(active_, [&](uint32_t lane) {
-    const uint64_t address = wide_[callees][lane];
-    const auto callee = site.callees.find(address);
-    if (callee == site.callees.end())
-      fault(lane, fmt::format("calls {:#x}, which is no function of that type", address));
-    enter(lane, site, callee->second);
-    split({lane_bits[lane], grid_.program.routines[callee->second].entry, running_.depth + 1});
-  });
+void Warp::arrive(const Arrival& arrival) {
+  arrival_ = {arrival.barrier,
+              arrival.threads,
+              arrival_.waits || arrival.waits,
+              {arrival_.votes.in_favour + arrival.votes.in_favour, arrival_.votes.cast + arrival.votes.cast}};
+  split({active_, running_.next, running_.depth, Wait::barrier, arrival.barrier});
 }
 
-void Warp::return_from_call() {
-  for_each_lane(active_, [&](uint32_t lane) { split({lane_bits[lane], leave(lane), running_.depth - 1}); });
-}
-
-void Warp::enter(uint32_t lane, const CallSite& site, uint32_t callee) {
-  const Routine& routine = grid_.program.routines[callee];
-  auto& [local, calls] = threads_[lane];
-  Call call{&site, callee, running_.next, static_cast<uint32_t>(local.size())};
-  const uint64_t frame = round_up(local.size(), routine.frame_alignment);
-  if (frame + routine.frame_size > stack_limit || calls.size() == call_depth_limit ||
-      calls.size() * routine.registers.size() > saved_register_limit) {
-    fault(lane, "overflows its stack");
-  }
-  local.resize(frame + routine.frame_size);
-
-  const uint64_t caller_frame = wide_[grid_.program.routines[site.caller].frame][lane];
-  for (size_t i = 0; i < site.arguments.size(); ++i) {
-    std::copy_n(local.data() + caller_frame + site.arguments[i].offset, site.arguments[i].size,
-                local.data() + frame + routine.parameters[i].offset);
-  }
-  if (std::ranges::any_of(calls, [&](const Call& outer) { return outer.callee == callee; })) {
-    for (const auto& [slot, is_wide] : routine.registers) {
-      call.saved.push_back(is_wide ? wide_[slot][lane] : narrow_[slot][lane]);
-    }
-  }
-  wide_[routine.frame][lane] = frame;
-  calls.push_back(std::move(call));
-}
-
-uint32_t Warp::leave(uint32_t lane) {
-  auto& [local, calls] = threads_[lane];
-  const Call call = std::move(calls.back());
-  calls.pop_back();
-  const Routine& routine = grid_.program.routines[call.callee];
-  const uint64_t frame = wide_[routine.frame][lane];
-  for (size_t i = 0; i < call.saved.size(); ++i) {
-    const auto [slot, is_wide] = routine.registers[i];
-    if (is_wide) {
-      wide_[slot][lane] = call.saved[i];
-    } else {
-      narrow_[slot][lane] = static_cast<uint32_t>(call.saved[i]);
-    }
-  }
-  const uint64_t caller_frame = wide_[grid_.program.routines[call.site->caller].frame][lane];
-  for (size_t i = 0; i < routine.results.size(); ++i) {
-    std::copy_n(local.data() + frame + routine.results[i].offset, routine.results[i].size,
-                local.data() + caller_frame + call.site->results[i].offset);
-  }
-  local.resize(call.caller_stack);
-  return call.return_to;
-}
-
-void Warp::wait_at_barrier(uint32_t barrier) {
-  split({active_, running_.next, running_.depth, Wait::barrier, barrier});
-}
-
-uint32_t Warp::barrier() const {
+void Warp::check_arrival() {
   for (const Path& path : paths_) {
-    if (path.awaited != paths_[0].awaited) fault_where_stopped("waits at a barrier that cannot complete");
+    if (path.awaited != arrival_.barrier) fault_where_stopped("waits at a barrier that cannot complete");
   }
-  return paths_[0].awaited;
 }
 
-void Warp::leave_barrier() {
-  for (const Path& path : std::exchange(paths_, {})) add({path.lanes, path.next, path.depth});
+void Warp::leave_barrier(const Votes& votes) {
+  votes_ = votes;
+  arrival_ = {};
+  for (Path& path : paths_) path.wait = Wait::none;
 }
 
-bool Warp::converge(Slot members, bool anywhere) {
+bool Warp::gather(Slot members, Meeting meeting) {
   LaneMask awaited = 0;
-  for_each_lane(active_, [&](uint32_t lane) {
-    if ((narrow_[members][lane] & lane_bits[lane]) == 0) fault(lane, "is not in its own member mask");
-    awaited |= narrow_[members][lane];
-  });
+  LaneMask named = 0;
+  for (uint32_t lane = 0; lane < warp_size; ++lane) {
+    awaited |= (active_ & lane_bits[lane]) != 0 ? narrow_[members][lane] : 0;
+    named |= narrow_[members][lane] & lane_bits[lane];
+  }
+  if ((active_ & ~named) != 0) fault(first_lane(active_ & ~named), "is not in its own member mask");
   if ((awaited & live_ & ~active_) == 0) return true;
-  split({active_, running_.next - 1, running_.depth, anywhere ? Wait::lanes_anywhere : Wait::lanes_here,
-         awaited});
+  constexpr std::array waits{Wait::lanes_here, Wait::lanes_anywhere, Wait::lanes_alike};
+  split({active_, running_.next - 1, running_.depth, waits.at(static_cast<size_t>(meeting)), awaited});
   return false;
 }
 
+void Warp::poll(const Op& op, uint64_t address, bool global) {
+  const uint64_t index = &op - grid_.program.ops.data();
+  const uint64_t hash = address + (index + 1) * 0x9e37'79b9'7f4a'7c15;
+  if (std::exchange(polls_[index % polls_.size()], hash) != hash) return;
+  if (++repeated_polls_ % repeated_polls_before_pause != 0) return;
+  steps_left_ = std::min(steps_left_, 1U);
+  patience_ = 1;
+  if (global) block_.note_stall();
+}
+
 void Warp::fault(uint32_t lane, const std::string& what) const {
-  fault_at(running_.next - 1, lane, what);
+  fault_in(grid_, block_.index(), first_thread_ + lane, running_.next - 1, what);
+}
+
+void Warp::refuse(const std::string& why) const {
+  fail<Unsupported>("kernel {}: PTX line {}: {}", grid_.program.name,
+                    grid_.program.ops[running_.next - 1].line, why);
 }
 
 void Warp::fault_where_stopped(const std::string& what) const {
   const Path& path = paths_.at(0);
-  fault_at(path.wait == Wait::barrier ? path.next - 1 : path.next, first_lane(path.lanes), what);
-}
-
-void Warp::fault_at(uint32_t op, uint32_t lane, const std::string& what) const {
-  const trace::Dim3& block = block_.index;
-  const trace::Dim3 thread = position_in(grid_.launch.block, first_thread_ + lane);
-  fail<Fault>("kernel {}, block ({}, {}, {}), thread ({}, {}, {}), PTX line {}: {}", grid_.program.name,
-              block.x, block.y, block.z, thread.x, thread.y, thread.z, grid_.program.ops[op].line, what);
+  fault_in(grid_, block_.index(), first_thread_ + first_lane(path.lanes),
+           path.wait == Wait::barrier ? path.next - 1 : path.next, what);
 }
 
 }  // namespace lockstep::engine::cpu

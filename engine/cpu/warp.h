@@ -1,9 +1,11 @@
 #pragma once
 
+#include <array>
 #include <bit>
+#include <string>
+#include <vector>
 
-#include "engine/cpu/program.h"
-#include "engine/cpu/texture.h"
+#include "engine/cpu/block.h"
 
 namespace lockstep::engine::cpu {
 
@@ -22,28 +24,9 @@ constexpr Lanes<LaneMask> lane_bits = [] {
   return bits;
 }();
 
-/// What all the threads of a launch share.
-struct Grid {
-  const Program& program;
-  const trace::Launch& launch;
-  const AddressSpace& memory;
-  const Textures& textures;
-};
-
-struct Block {
-  trace::Dim3 index;
-  Bytes shared;
-};
-
-struct ThreadPosition {
-  const trace::Launch& launch;
-  trace::Dim3 block;
-  trace::Dim3 thread;
-  uint32_t lane = 0;
-};
-
-/// Thread or block `number`, with x counting fastest.
-trace::Dim3 position_in(const trace::Dim3& size, uint64_t number);
+/// Throws the Fault of a block's thread number `thread`, at an index in Program::ops.
+[[noreturn]] void fault_in(const Grid& grid, const trace::Dim3& block, uint32_t thread, uint32_t op,
+                           const std::string& what);
 
 /// The state of up to 32 threads, and the order in which they run.
 ///
@@ -53,15 +36,31 @@ class Warp {
  public:
   enum class Status : uint8_t { finished, at_barrier, paused };
 
+  /// Where the lanes that an operation names have to be.
+  enum class Meeting : uint8_t {
+    here,
+    anywhere,  ///< At any operation that meets in this way.
+    /// At operations with the same handler, mode and count. These have up to four narrow sources and two
+    /// narrow results; the warp runs them as one.
+    alike,
+  };
+
+  struct Arrival {
+    uint32_t barrier = 0;
+    uint32_t threads = 0;  ///< 0 for all.
+    bool waits = false;
+    Votes votes;
+  };
+
   Warp(const Grid& grid, Block& block);
 
   /// Becomes the warp whose lane 0 is `first_thread` of the block.
   void start(uint32_t first_thread);
   /// Runs until each lane has exited or is at a barrier, or pauses after many jumps backwards.
   Status run();
-  /// The barrier at which all live lanes wait; a fault if they do not all wait at the same one.
-  uint32_t barrier() const;
-  void leave_barrier();
+  /// Of a warp that is at a barrier.
+  const Arrival& arrival() const { return arrival_; }
+  void leave_barrier(const Votes& votes);
   /// A fault that names a thread which has not exited, and the line at which it stands.
   [[noreturn]] void fault_where_stopped(const std::string& what) const;
 
@@ -69,7 +68,16 @@ class Warp {
 
   const Grid& grid() const { return grid_; }
   Block& block() { return block_; }
+  uint32_t first_thread() const { return first_thread_; }
   Bytes& local_memory(uint32_t lane) { return threads_[lane].local; }
+  /// Of a routine that the lane is in.
+  uint8_t* frame(uint32_t routine, uint32_t lane) {
+    return threads_[lane].local.data() + wide_[grid_.program.routines[routine].frame][lane];
+  }
+  /// Of the last barrier.
+  const Votes& votes() const { return votes_; }
+  /// A clock that runs only while it is read, so that it reads the same in every run.
+  uint64_t tick() { return clock_ += 1024; }
   /// The lanes that execute the current operation.
   LaneMask active() const { return active_; }
 
@@ -86,7 +94,7 @@ class Warp {
 
   /// Writes the active lanes.
   template <class Word>
-  void commit(Slot slot, const Lanes<Word>& values) {
+  [[gnu::always_inline]] void commit(Slot slot, const Lanes<Word>& values) {
     Lanes<Word>& to = file<Word>(slot);
     const LaneMask lanes = active_;
     if (lanes == all_lanes) {
@@ -100,26 +108,51 @@ class Warp {
   }
 
   /// The lanes, active or not, in which a predicate holds.
-  LaneMask where(Slot predicate) const {
+  [[gnu::always_inline]] LaneMask where(Slot predicate) const {
     LaneMask lanes = 0;
     for (uint32_t lane = 0; lane < warp_size; ++lane) lanes |= narrow_[predicate][lane] & lane_bits[lane];
     return lanes;
   }
 
-  void jump(uint32_t target);
+  /// Sends active lanes to an index in Program::ops.
+  void jump(LaneMask lanes, uint32_t target) {
+    const bool backwards = target < running_.next;
+    if (backwards && steps_left_ != 0) --steps_left_;
+    if (backwards && steps_left_ == 0) {
+      split({lanes, target, running_.depth, --patience_ == 0 ? Wait::turn : Wait::none});
+    } else if (lanes == running_.lanes && (!backwards || paths_.empty())) {
+      running_.next = target;
+    } else {
+      split({lanes, target, running_.depth});
+    }
+  }
   void exit();
   /// `callees` is a wide slot with the address that each lane calls.
   void call(const CallSite& site, Slot callees);
   void return_from_call();
-  void wait_at_barrier(uint32_t barrier);
+  /// Makes a lane's local memory `size` bytes long, while it is in `routine`.
+  void resize_stack(uint32_t lane, uint32_t routine, uint64_t size);
+  /// The active lanes wait for the rest of the warp, which then arrives as one.
+  void arrive(const Arrival& arrival);
+
   /// Whether every live lane named in the narrow slot `members` is here. If not, the active lanes wait
-  /// and repeat the operation later. With `anywhere` it is enough that they all wait at such an operation.
-  bool converge(Slot members, bool anywhere = false);
+  /// and repeat the operation later.
+  [[gnu::always_inline]] bool converge(Slot members, Meeting meeting = Meeting::here) {
+    LaneMask common = all_lanes;
+    for (uint32_t lane = 0; lane < warp_size; ++lane) common &= narrow_[members][lane];
+    return (common == all_lanes && active_ == live_) || gather(members, meeting);
+  }
+
+  /// Notes that `op` has looked at `address` for another thread's write. Lanes that keep looking at the same
+  /// one let others run, and if it is `global`, other blocks too.
+  void poll(const Op& op, uint64_t address, bool global);
 
   [[noreturn]] void fault(uint32_t lane, const std::string& what) const;
+  /// Throws Unsupported, naming the kernel and the line.
+  [[noreturn]] void refuse(const std::string& why) const;
 
  private:
-  enum class Wait : uint8_t { none, turn, lanes_here, lanes_anywhere, barrier };
+  enum class Wait : uint8_t { none, turn, lanes_here, lanes_anywhere, lanes_alike, barrier };
 
   struct Path {
     LaneMask lanes = 0;
@@ -147,14 +180,17 @@ class Warp {
   void add(const Path& path);
   bool choose_path();
   bool wake_paths();
-  void run_path();
+  bool gather(Slot members, Meeting meeting);
+  bool exchange_between_paths();
+  void check_arrival();
+  [[gnu::always_inline]] inline static void run_path(Warp& warp, const Op& first);
   void enter(uint32_t lane, const CallSite& site, uint32_t callee);
   uint32_t leave(uint32_t lane);
-  [[noreturn]] void fault_at(uint32_t op, uint32_t lane, const std::string& what) const;
 
   const Grid& grid_;
   Block& block_;
-  std::vector<Lanes<uint32_t>> narrow_;
+  Handler run_path_;
+  std::vector<Lanes<uint32_t>> narrow_;  ///< The program's slots, then those of exchange_between_paths().
   std::vector<Lanes<uint64_t>> wide_;
   std::array<Thread, warp_size> threads_;
   uint32_t first_thread_ = 0;
@@ -164,6 +200,13 @@ class Warp {
   uint32_t run_until_ = 0;   ///< The running path stops here, where it may meet another.
   std::vector<Path> paths_;  ///< All the others.
   uint32_t steps_left_ = 0;  ///< Jumps backwards and calls, until the next pause.
+  uint32_t patience_ = 0;    ///< Pauses, until looping lanes let those behind the loop go on without them.
+  bool stacks_used_ = true;
+  Arrival arrival_;
+  Votes votes_;
+  uint64_t clock_ = 0;
+  std::array<uint64_t, 8> polls_{};  ///< Hashes of recent operations and addresses.
+  uint32_t repeated_polls_ = 0;
 };
 
 }  // namespace lockstep::engine::cpu

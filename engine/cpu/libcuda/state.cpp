@@ -2,6 +2,8 @@
 
 #include <mutex>
 
+#include <cstdio>
+
 #include "engine/cpu/cpu_engine.h"
 
 namespace lockstep::engine::cpu::libcuda {
@@ -19,7 +21,11 @@ CUcontext current_context() {
 }  // namespace
 
 // A GPU without a display lets a kernel run for ever.
-State::State() : engine(create({.time_limit = std::chrono::hours(24 * 365)})) {}
+// What kernels print goes to the program's standard output, as it does with NVIDIA's driver.
+State::State()
+    : engine(create({.time_limit = std::chrono::hours(24 * 365)},
+                    {.print = [](std::string_view text) { std::fwrite(text.data(), 1, text.size(), stdout); },
+                     .lasting_heap = true})) {}
 
 CUcontext State::context_of(CUstream stream) const {
   const bool is_default = stream == nullptr || stream == CU_STREAM_LEGACY || stream == CU_STREAM_PER_THREAD;

@@ -1,4 +1,4 @@
-#include "compare/metrics_vector.h"
+#include "base/vector_level.h"
 
 #include <algorithm>
 #include <array>
@@ -8,7 +8,7 @@
 #include <cpuid.h>
 #endif
 
-namespace lockstep::compare {
+namespace lockstep {
 namespace {
 
 std::atomic<VectorLevel>& current_level() {
@@ -29,7 +29,7 @@ VectorLevel best_vector_level() {
   unsigned unused = 0;
   unsigned features = 0;
   __get_cpuid(1, &unused, &unused, &features, &unused);
-  if ((features & bit_F16C) == 0) return VectorLevel::baseline;
+  if ((features & bit_F16C) == 0 || (features & bit_FMA) == 0) return VectorLevel::baseline;
   if (__builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512bw") &&
       __builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512vl")) {
     return VectorLevel::avx512;
@@ -47,4 +47,4 @@ void limit_vector_level(VectorLevel level) {
   current_level() = std::min(level, best_vector_level());
 }
 
-}  // namespace lockstep::compare
+}  // namespace lockstep

@@ -1,0 +1,55 @@
+#include "engine/cpu/access.h"
+
+namespace lockstep::engine::cpu {
+namespace {
+
+constexpr std::array space_names{"global", "constant", "shared", "local", "parameter", "generic"};
+/// An access this far from every buffer has not merely overrun one.
+constexpr uint64_t far_away = 1 << 20;
+
+Region find_region(Warp& warp, Space named, uint32_t lane, uint64_t address) {
+  const bool generic = named == Space::generic;
+  const Space space = generic ? space_at(address) : named;
+  const auto whole = [&](const Bytes& bytes) {
+    return Region{.start = generic ? round_down(address, window::size) : 0,
+                  .size = bytes.size(),
+                  .data = const_cast<uint8_t*>(bytes.data()),
+                  .writable = space != Space::parameters,
+                  .lasting = space != Space::local};
+  };
+  if (space == Space::shared) return whole(warp.block().shared_memory());
+  if (space == Space::local) return whole(warp.local_memory(lane));
+  if (space == Space::parameters) return whole(warp.grid().launch.parameters);
+  if (address - Heap::addresses.start >= Heap::addresses.size) return warp.grid().memory.find(address);
+  warp.block().take_turn();
+  Region region = warp.grid().heap.find(address);
+  region.lasting = false;
+  return region;
+}
+
+/// Whether the address may be one that malloc gave to an earlier launch on the recording GPU.
+bool may_be_recorded_heap(const Grid& grid, uint64_t address, const Region& below) {
+  return grid.program.module_allocates && address >= zone::end && address >> 47 == 0 &&
+         address - below.start > below.size + far_away &&
+         grid.memory.find(address + far_away).start < address;
+}
+
+}  // namespace
+
+Region Access::look_up(Warp& warp, const Op& op, uint32_t lane, uint64_t address, uint64_t size,
+                       bool writes) {
+  const Region region = find_region(warp, static_cast<Space>(op.mode), lane, address);
+  const char* problem = !region.holds(address, size) ? "is out of bounds"
+                        : address % size != 0        ? "is misaligned"
+                        : writes && !region.writable ? "is to read-only memory"
+                                                     : nullptr;
+  if (problem == nullptr) return warp.block().recent_region(op) = region;
+  if (may_be_recorded_heap(warp.grid(), address, region)) {
+    warp.refuse(fmt::format(
+        "address {:#x} may come from an earlier launch's malloc, whose memory no trace holds", address));
+  }
+  warp.fault(lane, fmt::format("a {} of {} bytes at {} address {:#x} {}", writes ? "store" : "load", size,
+                               space_names.at(op.mode), address, problem));
+}
+
+}  // namespace lockstep::engine::cpu

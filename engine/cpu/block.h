@@ -1,0 +1,102 @@
+#pragma once
+
+#include <array>
+#include <functional>
+#include <memory>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "engine/cpu/grid.h"
+
+namespace lockstep::engine::cpu {
+
+constexpr uint32_t barrier_count = 16;
+
+/// The predicates that threads have brought to a barrier.
+struct Votes {
+  uint32_t in_favour = 0;
+  uint32_t cast = 0;
+};
+
+/// The warps of one block, its shared memory and its barriers. It is used for one block after another.
+class Block {
+ public:
+  enum class Status : uint8_t {
+    finished,
+    paused,
+    stalled,  ///< It seems to wait for another block.
+  };
+
+  /// Warps take their turns in `warp_order`, which must outlive the block.
+  Block(const Grid& grid, std::span<const uint32_t> warp_order);
+  Block(const Block&) = delete;
+  Block& operator=(const Block&) = delete;
+  ~Block();
+
+  /// Becomes block `number` of the grid. `await_turn` is called at most once, by take_turn().
+  void start(uint64_t number, std::function<void()> await_turn);
+  /// Runs for a bounded time.
+  Status run();
+  bool has_turn() const { return has_turn_; }
+  /// A fault that names a thread which has not exited, and the line at which it stands.
+  [[noreturn]] void fault_where_stopped(const std::string& what) const;
+
+  // The rest is for operations.
+
+  const trace::Dim3& index() const { return index_; }
+  Bytes& shared_memory() { return shared_; }
+
+  /// Comes before whatever other blocks may see on purpose, and waits until no earlier block runs. Such
+  /// operations therefore happen in one order on any number of cores.
+  void take_turn() {
+    if (has_turn_) return;
+    await_turn_();
+    has_turn_ = true;
+  }
+  void note_stall() { stalled_ = true; }
+
+  /// Where `op` last found memory; an empty region if that is not known.
+  Region& recent_region(const Op& op) {
+    Recent& recent = recent_[reinterpret_cast<uintptr_t>(&op) / sizeof op % recent_.size()];
+    if (recent.op != &op) recent = {&op, {}};
+    return recent.region;
+  }
+
+ private:
+  using WarpMask = uint32_t;
+
+  struct Barrier {
+    uint32_t threads = 0;  ///< 0 for all that have not exited.
+    uint32_t arrived = 0;  ///< Warps.
+    WarpMask waiting = 0;
+    Votes votes;
+  };
+
+  struct Recent {
+    const Op* op = nullptr;
+    Region region;
+  };
+
+  /// Returns whether the warp used up its time.
+  bool advance(uint32_t number);
+  void arrive(uint32_t number);
+  void release_if_complete(Barrier& barrier);
+
+  const Grid& grid_;
+  std::span<const uint32_t> warp_order_;
+  trace::Dim3 index_;
+  Bytes shared_;
+  std::vector<std::unique_ptr<Warp>> warps_;  ///< Null before a warp starts and after it finishes.
+  std::vector<std::unique_ptr<Warp>> spare_;
+  WarpMask live_ = 0;
+  WarpMask waiting_ = 0;
+  std::array<Barrier, barrier_count> barriers_;
+  std::function<void()> await_turn_;
+  bool has_turn_ = false;
+  bool stalled_ = false;
+  uint32_t pauses_ = 0;
+  std::array<Recent, 256> recent_;
+};
+
+}  // namespace lockstep::engine::cpu

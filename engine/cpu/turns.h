@@ -1,0 +1,48 @@
+#pragma once
+
+#include <atomic>
+#include <cstdint>
+#include <exception>
+#include <mutex>
+#include <optional>
+#include <vector>
+
+namespace lockstep::engine::cpu {
+
+/// Hands the positions 0, 1, 2 ... to workers, and lets a worker wait until all before its own are done.
+class Turns {
+ public:
+  Turns(uint64_t count, size_t workers) : count_(count), workers_(workers) {}
+
+  /// Ends the worker's position and gives it the next, unless none is left or one has failed.
+  std::optional<uint64_t> next(size_t worker);
+  /// Ends the worker's position for good.
+  void retire(size_t worker) { move(worker, idle); }
+
+  /// Returns whether it had to wait. Throws if an earlier position has failed.
+  bool wait(uint64_t position);
+  /// Throws if an earlier position has failed, so that this one is given up.
+  void check(uint64_t position) const;
+
+  void fail(uint64_t position, std::exception_ptr error);
+  /// Throws the error of the first position that failed, if any did.
+  void rethrow() const;
+
+ private:
+  static constexpr uint64_t idle = UINT64_MAX;
+
+  struct alignas(64) Worker {
+    std::atomic<uint64_t> position = idle;  ///< Never above one that it has taken and not ended.
+  };
+
+  void move(size_t worker, uint64_t position);
+
+  uint64_t count_;
+  std::vector<Worker> workers_;
+  std::atomic<uint64_t> next_ = 0;
+  std::atomic<uint64_t> first_failure_ = idle;
+  std::mutex failing_;
+  std::exception_ptr error_;
+};
+
+}  // namespace lockstep::engine::cpu
