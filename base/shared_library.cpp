@@ -12,6 +12,20 @@ SharedLibrary::SharedLibrary(const std::string& name)
   if (handle_ == nullptr) fail<Unavailable>("{}", ::dlerror());
 }
 
+SharedLibrary SharedLibrary::first_of(const std::vector<std::string>& names) {
+  std::string absent;
+  std::string broken;
+  for (const std::string& name : names) {
+    try {
+      return SharedLibrary(name);
+    } catch (const Unavailable& error) {
+      const bool is_absent = std::string_view(error.what()).starts_with(name + ": cannot open");
+      if (std::string& reason = is_absent ? absent : broken; reason.empty()) reason = error.what();
+    }
+  }
+  throw Unavailable(broken.empty() ? absent : broken);
+}
+
 void* SharedLibrary::find(const char* symbol) const {
   return ::dlsym(handle_, symbol);
 }

@@ -12,6 +12,7 @@ Command import_command();
 Command info_command();
 Command check_command();
 Command dump_command();
+Command devices_command();
 
 std::vector<Command> all_commands() {
   std::vector<Command> commands;
@@ -25,6 +26,7 @@ std::vector<Command> all_commands() {
   commands.push_back(info_command());
   commands.push_back(check_command());
   commands.push_back(dump_command());
+  commands.push_back(devices_command());
   return commands;
 }
 

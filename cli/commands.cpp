@@ -3,6 +3,7 @@
 #include <cstdlib>
 
 #include "base/error.h"
+#include "engine/inventory.h"
 
 namespace lockstep::cli {
 
@@ -35,7 +36,12 @@ void add_outputs(Command& command, OutputOptions& outputs) {
 void add_replay_options(Command& command, replay::Options& options) {
   using enum compare::Mode;
   command.one_of("--engine", options.engine, {"cuda", "shim", "hip", "cpu"},
-                 "What executes the steps (default: cuda)");
+                 "What executes the steps (default: cuda, or else hip)");
+  options.engine.clear();
+  command.run = [run = std::move(command.run), &options] {
+    if (options.engine.empty()) options.engine = engine::default_engine(options.library);
+    return run();
+  };
   command.text("--library", options.library, "PATH", "The engine's driver library");
   command.choice("--mode", options.mode, {isolated, chained},
                  "Start each step from golden state (default), or from the step before");

@@ -17,6 +17,7 @@ void add_json(Command& command, std::string& json);
 void add_policy(Command& command, std::string& policy);
 /// For every command that judges.
 void add_outputs(Command& command, OutputOptions& outputs);
+/// Call it after Command::runs(): it settles the default engine before the command runs.
 void add_replay_options(Command& command, replay::Options& options);
 
 /// replay::replay(), followed by a ProgressLine.

@@ -33,8 +33,8 @@ struct ParameterPointer {
 
 /// One reason why a difference is outside the policy.
 struct Violation {
-  /// The rule's key, as in "min_psnr"; or "identical", "non_finite" or "padding", which are no rule's to
-  /// waive.
+  /// The rule's key, as in "min_psnr"; or "identical", "non_finite", "padding" or "backing", which are no
+  /// rule's to waive.
   std::string limit;
   std::string text;  ///< As in "PSNR 41.2 dB is under 60 dB". It never holds a buffer's contents.
 };

@@ -2,5 +2,6 @@ add_subdirectory(common)
 add_subdirectory(cpu)
 add_subdirectory(cpu/libcuda)
 add_subdirectory(driver)
+add_subdirectory(hip)
 
-lockstep_library(engine PUBLIC lockstep_engine_common PRIVATE lockstep_engine_cpu lockstep_engine_driver)
+lockstep_library(engine PUBLIC lockstep_engine_common PRIVATE lockstep_engine_cpu lockstep_engine_driver lockstep_engine_hip)

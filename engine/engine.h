@@ -2,6 +2,7 @@
 
 #include <chrono>
 #include <filesystem>
+#include <map>
 #include <optional>
 #include <span>
 #include <string>
@@ -64,6 +65,13 @@ struct LaunchReport {
   std::string fallback;  ///< Why it says that it passed over a native kernel.
   /// The instructions whose bits the engine only approximates, each once, as in "ex2.approx.f32".
   std::vector<std::string> approximations;
+};
+
+/// Texels whose backing, on an engine that lacks their format, held a value that the format cannot.
+struct BadTexels {
+  uint64_t first = 0;  ///< Counted in texels from the array's start.
+  uint64_t count = 0;
+  std::string channel;  ///< Of the first, as in "green".
 };
 
 /// Something that executes steps. Each call has finished on the device when it returns.
@@ -143,6 +151,8 @@ class Engine {
   /// Every page of every live resource whose hash is not what it was at the last call, by resource
   /// and page. A resource that is new since then is held against zeros.
   virtual std::vector<trace::PageChange> changed_pages() = 0;
+  /// Those that launches have left since the last call. They now hold the nearest value of their format.
+  virtual std::map<trace::ResourceId, BadTexels> take_bad_texels() { return {}; }
 };
 
 }  // namespace lockstep::engine

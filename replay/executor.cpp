@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "replay/bad_texels.h"
 #include "trace/describe.h"
 
 namespace lockstep::replay {
@@ -64,6 +65,7 @@ void Executor::execute(const trace::Event& event, compare::StepResult& result, c
     if (state_.blind_spot()) throw Unsupported(explain(*state_.blind_spot()));
     if (mode_ == compare::Mode::isolated) {
       memory_.restore_golden();
+      engine_.take_bad_texels();  // An unchecked step may have left some.
     } else {
       memory_.load_inputs();
     }
@@ -175,6 +177,8 @@ void Executor::judge(const trace::Step& step, Run run, compare::StepResult& resu
     judge_launch(state_.kernel(launch->kernel), run, result);
   }
   referee_.judge(step, std::move(touched), std::move(run.received), result);
+  // Without goldens of their own, launches may go unreported: only a readback is sure to be judged.
+  if (has_step_goldens_ || trace::is_readback(step.operation)) add_bad_texels(engine_, state_, result);
   if (result.differences.empty()) {
     // Its effects are seen only at a later readback, which inherits the doubt.
     if (!has_step_goldens_ && inherited_doubt_.empty() && !run.doubt.empty()) {

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/worker.h"
+#include "engine/inventory.h"
 #include "replay/scoreboard.h"
 #include "replay/subjects.h"
 #include "replay/worker_run.h"
@@ -177,6 +178,8 @@ void note_natives(const Options& options, const NativeFolder& natives, compare::
 }
 
 void require_usable(const Options& options) {
+  const std::string overridden = engine::gfx_override_problem(options.engine);
+  if (!overridden.empty() && !options.allow_gfx_override) throw Error(overridden);
   if (options.engine == "cpu" && !options.library.empty()) fail("the cpu engine takes no --library");
   if (options.engine == "shim" && options.library.empty())
     fail("the shim engine needs --library, as in --library zluda/libcuda.so");

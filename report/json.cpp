@@ -315,4 +315,29 @@ std::string to_json(const trace::CheckResult& result) {
   return document({{"health", to_string(result.health)}, {"problem", or_null(result.problem)}});
 }
 
+std::string to_json(const std::vector<engine::Inventory>& inventories) {
+  const auto unless_zero = [](uint64_t value) { return value == 0 ? Json() : Json(value); };
+  Json devices = Json::array();
+  Json engines = Json::array();
+  for (const engine::Inventory& inventory : inventories) {
+    engines.push_back({{"engine", inventory.engine},
+                       {"available", !inventory.devices.empty()},
+                       {"reason", or_null(inventory.problem)}});
+    size_t ordinal = 0;
+    for (const engine::Device& device : inventory.devices) {
+      devices.push_back({{"engine", inventory.engine},
+                         {"ordinal", ordinal++},
+                         {"name", device.name},
+                         {"architecture", device.architecture},
+                         {"wave_size", unless_zero(device.wave_size)},
+                         {"memory", unless_zero(device.memory)},
+                         {"runtime", or_null(device.runtime)},
+                         {"driver", or_null(device.driver)},
+                         {"eligible", device.obstacle.empty()},
+                         {"reason", or_null(device.obstacle)}});
+    }
+  }
+  return document({{"devices", devices}, {"engines", engines}});
+}
+
 }  // namespace lockstep::report

@@ -40,4 +40,16 @@ void require_layout(const std::string& name, const std::vector<trace::Parameter>
   }
 }
 
+std::vector<void*> split_parameters(const trace::Kernel& kernel, const Bytes& block) {
+  std::vector<void*> pointers;
+  pointers.reserve(kernel.parameters.size());
+  for (const trace::Parameter& parameter : kernel.parameters) {
+    if (!fits(parameter.offset, parameter.size, block.size())) {
+      fail("a launch of {} has too few parameter bytes", kernel.name);
+    }
+    pointers.push_back(const_cast<uint8_t*>(block.data()) + parameter.offset);
+  }
+  return pointers;
+}
+
 }  // namespace lockstep::engine

@@ -24,4 +24,7 @@ NativeModule list_native_module(ByteView image);
 void require_layout(const std::string& name, const std::vector<trace::Parameter>& parameters,
                     const std::vector<trace::Parameter>& recorded);
 
+/// One pointer into `block` for each parameter, as launch calls take them.
+std::vector<void*> split_parameters(const trace::Kernel& kernel, const Bytes& block);
+
 }  // namespace lockstep::engine

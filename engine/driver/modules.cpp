@@ -21,19 +21,6 @@ std::optional<std::vector<trace::Parameter>> query_parameters(const Driver& driv
   }
 }
 
-/// One pointer for each parameter. These come first, because ZLUDA refuses a block in `extra`.
-std::vector<void*> split(const trace::Kernel& kernel, const Bytes& block) {
-  std::vector<void*> pointers;
-  pointers.reserve(kernel.parameters.size());
-  for (const trace::Parameter& parameter : kernel.parameters) {
-    if (!fits(parameter.offset, parameter.size, block.size())) {
-      fail("a launch of {} has too few parameter bytes", kernel.name);
-    }
-    pointers.push_back(const_cast<uint8_t*>(block.data()) + parameter.offset);
-  }
-  return pointers;
-}
-
 /// The oldest call that can express the launch.
 const char* call_for(const trace::Launch& launch) {
   return launch.cluster       ? "cuLaunchKernelEx"
@@ -97,7 +84,8 @@ std::optional<double> Modules::launch(const trace::Kernel& kernel, const trace::
   Function& function = find(kernel);
   if (function.parameters) require_layout(kernel.name, *function.parameters, kernel.parameters);
   set_attributes(function, launch.attributes);
-  std::vector<void*> parameters = split(kernel, launch.parameters);
+  // These come first, because ZLUDA refuses a block in `extra`.
+  std::vector<void*> parameters = split_parameters(kernel, launch.parameters);
   size_t size = launch.parameters.size();
   std::array<void*, 5> extra{CU_LAUNCH_PARAM_BUFFER_POINTER, const_cast<uint8_t*>(launch.parameters.data()),
                              CU_LAUNCH_PARAM_BUFFER_SIZE, &size, CU_LAUNCH_PARAM_END};

@@ -1,0 +1,1 @@
+lockstep_library(engine_hip PUBLIC lockstep_engine_common PRIVATE lockstep_image lockstep_module)

@@ -1,0 +1,16 @@
+#pragma once
+
+#include <filesystem>
+#include <optional>
+#include <string_view>
+
+#include "base/hash.h"
+
+namespace lockstep::engine::hip {
+
+/// A hash of every file that `source`, which lies in `folder`, may include from there, and of which of them
+/// do not exist. Conditions are not evaluated, so it covers too much and never too little. Nothing if that
+/// cannot be known without preprocessing, as when a macro names the file.
+std::optional<Hash> hash_includes(std::string_view source, const std::filesystem::path& folder);
+
+}  // namespace lockstep::engine::hip

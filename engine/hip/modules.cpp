@@ -1,0 +1,126 @@
+#include "engine/hip/modules.h"
+
+#include "module/code_object.h"
+
+namespace lockstep::engine::hip {
+namespace {
+
+Owned<EventHandle> create_event(const Runtime& runtime) {
+  EventHandle event = nullptr;
+  LOCKSTEP_HIP(runtime, hipEventCreate, &event);
+  return {event, runtime.hipEventDestroy};
+}
+
+Bytes link_spirv(const Runtime& runtime, const std::string& name, ByteView spirv) {
+  if (!runtime.has_linker())
+    fail<Unsupported>("{} cannot link SPIR-V: hipLinkCreate came with ROCm 6.4", runtime.path);
+  LinkHandle handle = nullptr;
+  // No options: HIP refuses all of CUDA's, the log buffers too.
+  LOCKSTEP_HIP(runtime, hipLinkCreate, 0, nullptr, nullptr, &handle);
+  const Owned<LinkHandle> link(handle, runtime.hipLinkDestroy);
+  LOCKSTEP_HIP(runtime, hipLinkAddData, handle, link_input_spirv, spirv.data(), spirv.size(), name.c_str(), 0,
+               nullptr, nullptr);
+  void* code = nullptr;
+  size_t size = 0;
+  LOCKSTEP_HIP(runtime, hipLinkComplete, handle, &code, &size);
+  return {static_cast<uint8_t*>(code), static_cast<uint8_t*>(code) + size};
+}
+
+Status start(const Runtime& runtime, FunctionHandle function, const trace::Launch& launch,
+             void** parameters) {
+  const trace::Dim3& grid = launch.grid;
+  const trace::Dim3& block = launch.block;
+  if (launch.cooperative) {
+    return runtime.hipModuleLaunchCooperativeKernel(function, grid.x, grid.y, grid.z, block.x, block.y,
+                                                    block.z, launch.shared_bytes, nullptr, parameters);
+  }
+  return runtime.hipModuleLaunchKernel(function, grid.x, grid.y, grid.z, block.x, block.y, block.z,
+                                       launch.shared_bytes, nullptr, parameters, nullptr);
+}
+
+}  // namespace
+
+Modules::Modules(const Runtime& runtime, std::string target)
+    : runtime_(runtime),
+      target_(std::move(target)),
+      start_(create_event(runtime)),
+      stop_(create_event(runtime)) {}
+
+Bytes Modules::to_code_object(const std::filesystem::path& path, ByteView bytes) {
+  if (path.extension() == ".spv") return link_spirv(runtime_, path.filename().string(), bytes);
+  if (path.extension() != ".hip") return {bytes.begin(), bytes.end()};
+  if (!compiler_) compiler_.emplace(runtime_.path);
+  return compiler_->compile(path, as_text(bytes), target_);
+}
+
+NativeModule Modules::load(trace::ModuleId id, const std::filesystem::path& path, ByteView bytes) {
+  module::CodeObject code = module::read_code_object(to_code_object(path, bytes), target_);
+  Module loaded{std::move(code.elf)};
+  ModuleHandle handle = nullptr;
+  LOCKSTEP_HIP(runtime_, hipModuleLoadData, &handle, loaded.image.data());
+  loaded.handle = {handle, runtime_.hipModuleUnload};
+
+  NativeModule listing;
+  for (const module::CodeObject::Kernel& kernel : code.kernels) {
+    Function function{.max_block_threads = kernel.max_block_threads};
+    LOCKSTEP_HIP(runtime_, hipModuleGetFunction, &function.handle, handle, kernel.name.c_str());
+    for (const auto& [offset, size] : kernel.arguments) function.parameters.push_back({offset, size});
+    listing.kernels[kernel.name] = function.parameters;
+    loaded.functions[kernel.name] = std::move(function);
+  }
+  for (const module::CodeObject::Variable& variable : code.variables)
+    listing.variables.push_back(variable.name);
+  modules_.erase(id);
+  modules_.emplace(id, std::move(loaded));
+  return listing;
+}
+
+AddressRange Modules::variable(trace::ModuleId module, const std::string& name) const {
+  Address address = 0;
+  size_t size = 0;
+  const Status status = runtime_.hipModuleGetGlobal(&address, &size, find(module).handle.get(), name.c_str());
+  if (status != Status::success)
+    fail<Unsupported>("the runtime cannot find variable {}: {}", name, describe(runtime_, status));
+  return {address, size};
+}
+
+std::optional<double> Modules::launch(const trace::Kernel& kernel, const trace::Launch& launch) const {
+  const Function& function = find(kernel);
+  require_layout(kernel.name, function.parameters, kernel.parameters);
+  if (launch.cluster && launch.cluster->count() > 1) fail<Unsupported>("HIP has no clusters of blocks");
+  if (function.max_block_threads != 0 && launch.block.count() > function.max_block_threads) {
+    fail<Unsupported>("kernel {} was compiled for blocks of at most {} threads, and is launched with {}",
+                      kernel.name, function.max_block_threads, launch.block.count());
+  }
+  std::vector<void*> parameters = split_parameters(kernel, launch.parameters);
+
+  LOCKSTEP_HIP(runtime_, hipEventRecord, start_.get(), nullptr);
+  check(runtime_, ("the launch of " + kernel.name).c_str(),
+        start(runtime_, function.handle, launch, parameters.data()));
+  const Status recorded = runtime_.hipEventRecord(stop_.get(), nullptr);
+  if (const Status status = runtime_.hipDeviceSynchronize(); status == Status::not_supported) {
+    fail<Unsupported>("the runtime cannot run {}: {}", kernel.name, describe(runtime_, status));
+  } else if (status != Status::success) {
+    fail<Fault>("kernel {} failed with {}", kernel.name, describe(runtime_, status));
+  }
+  float milliseconds = 0;
+  const bool timed =
+      recorded == Status::success &&
+      runtime_.hipEventElapsedTime(&milliseconds, start_.get(), stop_.get()) == Status::success;
+  return timed && milliseconds >= 0 ? std::optional(milliseconds / 1000.0) : std::nullopt;
+}
+
+const Modules::Module& Modules::find(trace::ModuleId id) const {
+  const auto found = modules_.find(id);
+  if (found == modules_.end()) fail<Unsupported>("the hip engine runs only native kernels");
+  return found->second;
+}
+
+const Modules::Function& Modules::find(const trace::Kernel& kernel) const {
+  const std::map<std::string, Function>& functions = find(kernel.module).functions;
+  const auto found = functions.find(kernel.name);
+  if (found == functions.end()) fail<Unsupported>("the code object has no kernel {}", kernel.name);
+  return found->second;
+}
+
+}  // namespace lockstep::engine::hip

@@ -1,0 +1,11 @@
+add_subdirectory(stand_in)
+
+lockstep_test(hip LIBRARIES lockstep_engine lockstep_engine_hip lockstep_image NEEDS hip_stand_in_6 hip_stand_in_7)
+
+# The distribution's modules are installed for the distribution's Python, which need not be first on the path.
+find_program(LOCKSTEP_SYSTEM_PYTHON python3 HINTS /usr/bin REQUIRED)
+foreach(suite devices replay runtime abi)
+  add_test(NAME hip_${suite} COMMAND ${LOCKSTEP_SYSTEM_PYTHON} -B ${CMAKE_CURRENT_SOURCE_DIR}/${suite}_test.py)
+  set_tests_properties(hip_${suite} PROPERTIES SKIP_RETURN_CODE 77 TIMEOUT 900 ENVIRONMENT
+    "LOCKSTEP_BUILD=${PROJECT_BINARY_DIR};PYTHONPATH=${PROJECT_SOURCE_DIR}/tests/cli;CXX=${CMAKE_CXX_COMPILER}")
+endforeach()

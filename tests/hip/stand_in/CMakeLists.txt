@@ -1,0 +1,15 @@
+add_library(hip_stand_in_core OBJECT device.cpp memory_calls.cpp module_calls.cpp)
+target_link_libraries(hip_stand_in_core PUBLIC lockstep_engine_cpu lockstep_image lockstep_module)
+
+# As tests/hip/rocmN/libamdhip64.so.N.
+set(exports ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
+foreach(major 6 7)
+  add_library(hip_stand_in_${major} SHARED rocm${major}.cpp)
+  target_link_libraries(hip_stand_in_${major} PRIVATE hip_stand_in_core)
+  target_link_options(hip_stand_in_${major} PRIVATE "LINKER:--no-undefined,--version-script=${exports}")
+  set_target_properties(hip_stand_in_${major} PROPERTIES
+    OUTPUT_NAME amdhip64
+    SOVERSION ${major}
+    LINK_DEPENDS ${exports}
+    LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests/hip/rocm${major})
+endforeach()
