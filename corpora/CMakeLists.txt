@@ -17,7 +17,7 @@ target_link_libraries(corpus_link_stub PRIVATE lockstep_cuda_calls)
 set_target_properties(corpus_link_stub PROPERTIES
   OUTPUT_NAME cuda SOVERSION 1 LIBRARY_OUTPUT_DIRECTORY ${folder}/link-stub)
 
-foreach(name pointers surfaces upscaler)
+foreach(name denoiser pointers surfaces upscaler)
   file(GLOB sources CONFIGURE_DEPENDS ${name}/*.cpp)
   add_executable(corpus_${name} ${sources})
   target_link_libraries(corpus_${name} PRIVATE corpus_common)
@@ -49,6 +49,7 @@ endif()
 if(nvcc_help MATCHES "--compress-mode")
   corpus_nvcc(upscaler.fatbin upscaler/kernels.cu -fatbin)
   corpus_nvcc(pointers.fatbin pointers/kernels.cu -fatbin)
+  corpus_nvcc(denoiser.fatbin denoiser/kernels.cu -fatbin)
   corpus_nvcc(runtime runtime/main.cu -cudart static -gencode arch=compute_90,code=sm_90)
   # For tests/hardware only: linking leaves it no PTX.
   corpus_nvcc(function_pointers ../tests/hardware/function_pointers.cu -rdc=true
