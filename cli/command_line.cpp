@@ -60,6 +60,30 @@ CommandLine CommandLine::with(const std::string& option, const std::string& valu
   return result;
 }
 
+CommandLine CommandLine::with_flag(const std::string& flag) const {
+  CommandLine result = without_flag(flag);
+  result.words_.insert(result.words_.begin() + static_cast<ptrdiff_t>(result.find(flag)), flag);
+  return result;
+}
+
+CommandLine CommandLine::without_flag(const std::string& flag) const {
+  CommandLine result = *this;
+  const size_t at = find(flag);
+  if (at != words_.size() && words_[at] != "--")
+    result.words_.erase(result.words_.begin() + static_cast<ptrdiff_t>(at));
+  return result;
+}
+
+CommandLine CommandLine::without_outputs() const {
+  return without("--json").without("--junit").without("--markdown").without("--report");
+}
+
+CommandLine CommandLine::as(const std::string& command) const {
+  CommandLine result = *this;
+  result.words_.at(1) = command;
+  return result;
+}
+
 CommandLine CommandLine::other(const std::vector<std::string>& arguments) const {
   CommandLine result(arguments);
   result.words_.insert(result.words_.begin(), words_.empty() ? "lockstep" : words_.front());
@@ -77,11 +101,23 @@ CommandLine& typed_command() {
   return command;
 }
 
+CommandLine without_native(const CommandLine& command) {
+  CommandLine result = command;
+  for (const char* option : {"--native", "--native-kernels", "--native-target"})
+    result = result.without(option);
+  for (const char* flag : {"--require-native", "--native-fp8", "--native-accuracy"})
+    result = result.without_flag(flag);
+  return result;
+}
+
 std::string next_command(const CommandLine& command, const compare::Result& result) {
   if (result.verdict() == compare::Verdict::pass) return "";
-  // A second run must not replace the results of this one.
-  const CommandLine again =
-      command.without("--json").without("--junit").without("--markdown").without("--report");
+  const CommandLine again = command.without_outputs();
+  if (const auto& bisection = result.bisection; bisection && !result.mismatches.empty()) {
+    if (!bisection->culprits.empty()) return bisection->culprits.front().command;
+    if (!bisection->fails_without_native) return again.as("replay").without("--mode").quoted();
+    return without_native(again).quoted();
+  }
   if (!result.mismatches.empty() && command.value_of("--report").empty())
     return again.with("--report", "lockstep-report").quoted();
   if (result.files) return "";
@@ -94,7 +130,8 @@ std::string next_command(const CommandLine& command, const compare::Result& resu
       std::to_string((result.mismatches.empty() ? result.unchecked : result.mismatches).front().step);
   if (result.mismatches.empty() || result.goldens != trace::Goldens::steps)
     return command.other({"dump", trace, "--steps", step}).quoted();
-  if (result.mode == compare::Mode::chained) return again.with("--mode", "isolated").quoted();
+  if (result.mode == compare::Mode::chained)
+    return again.without_flag("--outputs-only").with("--mode", "isolated").quoted();
   return again.with("--steps", step).quoted();
 }
 

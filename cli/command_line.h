@@ -18,6 +18,12 @@ class CommandLine {
   /// For options that take a value.
   CommandLine without(const std::string& option) const;
   CommandLine with(const std::string& option, const std::string& value) const;
+  CommandLine with_flag(const std::string& flag) const;
+  CommandLine without_flag(const std::string& flag) const;
+  /// Without the options that name files to write, so that a second run leaves the first one's results.
+  CommandLine without_outputs() const;
+  /// The same arguments for another command of one word.
+  CommandLine as(const std::string& command) const;
   /// The same program with other arguments.
   CommandLine other(const std::vector<std::string>& arguments) const;
 
@@ -33,6 +39,9 @@ class CommandLine {
 
 /// What this process was started with; main() sets it.
 CommandLine& typed_command();
+
+/// Without --native and the options that go with it.
+CommandLine without_native(const CommandLine& command);
 
 /// What to run after `command` gave `result`. Empty when there is nothing to suggest.
 std::string next_command(const CommandLine& command, const compare::Result& result);

@@ -4,6 +4,8 @@ namespace lockstep::cli {
 
 Command record_command();
 Command replay_command();
+Command bisect_command();
+Command extract_command();
 Command suggest_command();
 Command manifest_command();
 Command compare_command();
@@ -18,6 +20,8 @@ std::vector<Command> all_commands() {
   std::vector<Command> commands;
   commands.push_back(record_command());
   commands.push_back(replay_command());
+  commands.push_back(bisect_command());
+  commands.push_back(extract_command());
   commands.push_back(suggest_command());
   commands.push_back(manifest_command());
   commands.push_back(compare_command());

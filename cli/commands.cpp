@@ -1,11 +1,25 @@
 #include "cli/commands.h"
 
+#include <algorithm>
 #include <cstdlib>
 
 #include "base/error.h"
 #include "engine/inventory.h"
 
 namespace lockstep::cli {
+namespace {
+
+std::set<std::string> split_names(const std::string& text) {
+  std::set<std::string> names;
+  for (size_t start = 0, end = 0; start <= text.size(); start = end + 1) {
+    end = std::min(text.find(',', start), text.size());
+    if (end == start) fail("--native-kernels has an empty name");
+    names.insert(text.substr(start, end - start));
+  }
+  return names;
+}
+
+}  // namespace
 
 int exit_code(compare::Verdict verdict) {
   if (verdict == compare::Verdict::pass) return exit_pass;
@@ -47,6 +61,10 @@ void add_replay_options(Command& command, replay::Options& options) {
                  "Start each step from golden state (default), or from the step before");
   command.text("--native", options.native, "DIR",
                "Replace kernel NAME with DIR/NAME.hsaco, .hip, .spv, .cubin or .ptx");
+  command
+      .value("--native-kernels", "NAMES", "Replace only these kernels: mangled names, with commas between",
+             [&options](const std::string& text) { options.native_kernels = split_names(text); })
+      .needs("--native");
   command
       .text("--native-target", options.native_target, "NAME",
             "Use DIR/NAME/ (default: the device's, as in gfx1201)")

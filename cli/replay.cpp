@@ -1,24 +1,43 @@
-#include "cli/commands.h"
-#include "cli/output.h"
+#include "cli/replay.h"
+
+#include <algorithm>
+
+#include "replay/outputs.h"
 
 namespace lockstep::cli {
 namespace {
 
-struct ReplayArguments {
-  std::string trace;
-  replay::Options options;
-  std::string policy;
-  OutputOptions outputs;
-};
+/// A misspelt name would switch its kernel off, and the run might pass.
+void require_replaced(const trace::Reader& reader, const replay::Options& options) {
+  try {
+    const std::vector<std::string> replaced = replay::replaced_kernels(reader, options);
+    for (const std::string& name : *options.native_kernels) {
+      if (std::ranges::count(replaced, name) == 0)
+        fail("--native-kernels names {}, but {} replaces no such kernel of the trace", name,
+             options.native.string());
+    }
+  } catch (const Unavailable&) {
+    return;  // The replay says so.
+  }
+}
 
 int run_replay(const ReplayArguments& arguments) {
+  return judge_trace(arguments, [](const trace::Reader& reader, const replay::Options& options) {
+    return replay_with_progress(reader, options.outputs_only ? replay::judging_outputs(options) : options);
+  });
+}
+
+}  // namespace
+
+int judge_trace(const ReplayArguments& arguments, const Judge& judge) {
   replay::Options options = arguments.options;
   const Outputs outputs(arguments.outputs,
                         {arguments.trace, arguments.policy, options.library, options.native.string()});
   if (!arguments.policy.empty()) options.policy = compare::load_policy(arguments.policy);
   options.evidence_budget = arguments.outputs.evidence_budget();
   const trace::Reader reader(arguments.trace);
-  compare::Result result = replay_with_progress(reader, options);
+  if (options.native_kernels) require_replaced(reader, options);
+  compare::Result result = judge(reader, options);
   const compare::Verdict verdict = result.verdict();
   if (!result.engine_problem.empty()) say(result.engine_problem + " (--engine cpu needs no GPU)");
   outputs.write(std::move(result));
@@ -27,16 +46,20 @@ int run_replay(const ReplayArguments& arguments) {
   return exit_code(verdict);
 }
 
-}  // namespace
+void add_replay_arguments(Command& command, ReplayArguments& arguments) {
+  add_trace(command, arguments.trace);
+  add_replay_options(command, arguments.options);
+  add_policy(command, arguments.policy);
+  add_outputs(command, arguments.outputs);
+}
 
 Command replay_command() {
   Command command{"replay", "Run a trace again and compare each step with its golden",
                   "lockstep replay run.lockstep --engine cpu --native my-kernels"};
   ReplayArguments& arguments = command.runs(run_replay);
-  add_trace(command, arguments.trace);
-  add_replay_options(command, arguments.options);
-  add_policy(command, arguments.policy);
-  add_outputs(command, arguments.outputs);
+  add_replay_arguments(command, arguments);
+  command.flag("--outputs-only", arguments.options.outputs_only,
+               "Replay chained and judge only outputs, as bisect does");
   return command;
 }
 

@@ -38,6 +38,7 @@ struct Rule {
   std::string name;
   uint32_t line = 0;
   bool optional = false;  ///< It may match nothing.
+  bool output = false;    ///< The steps that it matches are outputs.
 
   // What it matches. Whatever is left out matches anything.
   std::vector<std::string> operations;  ///< If empty, launches and files.

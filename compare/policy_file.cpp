@@ -132,7 +132,7 @@ std::vector<std::string_view> rule_keys() {
       "name",     "optional", "operation",     "kernel", "file",  "parameter", "parameter_offset",
       "resource", "variable", "source_offset", "frames", "steps", "type",      "offset",
       "width",    "height",   "depth",         "pitch",  "whole", "channels",  "mask",
-      "peak",     "outliers"};
+      "peak",     "outliers", "output"};
   for (const LimitKind& kind : limit_kinds()) keys.push_back(kind.key);
   return keys;
 }
@@ -263,6 +263,7 @@ Rule read_rule(const Value& table) {
   Rule rule{.line = table.node->source().begin.line};
   if (const Value value = table["name"]) rule.name = value.text();
   if (const Value value = table["optional"]) rule.optional = value.flag();
+  if (const Value value = table["output"]) rule.output = value.flag();
   read_match(table, rule);
   read_layout(table, rule);
   if (const Value value = table["channels"]) read_channels(value, rule);

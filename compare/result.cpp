@@ -18,6 +18,10 @@ const char* to_string(Status status) {
       static_cast<size_t>(status));
 }
 
+const char* to_string(Culprit::Proof proof) {
+  return std::array{"switching", "starting", "isolation"}.at(static_cast<size_t>(proof));
+}
+
 void WorstError::add(const WorstError& other) {
   differing_bytes = std::max(differing_bytes, other.differing_bytes);
   measured |= other.measured;

@@ -158,8 +158,41 @@ struct FileComparison {
   std::optional<FileMetrics> metrics;  ///< Nothing if no pair could be measured.
 };
 
+/// One replay of a bisection.
+struct Probe {
+  Mode mode = Mode::chained;
+  Range steps;
+  std::set<std::string> native;  ///< The native kernels that were switched on.
+  Verdict verdict = Verdict::incomplete;
+};
+
+struct Culprit {
+  enum class Proof : uint8_t {
+    switching,  ///< The outputs fail with it switched on, and pass with it off.
+    starting,   ///< They fail in a chain that starts at its step, and pass in one that starts after it.
+    isolation,  ///< It breaks the policy on golden inputs.
+  };
+
+  std::string name;  ///< A mangled kernel name.
+  Proof proof = Proof::switching;
+  std::vector<std::string> together_with;  ///< Without any one of these, the outputs pass.
+  std::optional<StepResult> first_bad;     ///< Nothing if the trace's goldens cannot show it.
+  Probe reproducer;                        ///< A replay that fails because of it.
+  std::string command;                     ///< That replay, quoted for a shell.
+};
+
+const char* to_string(Culprit::Proof proof);
+
+struct Bisection {
+  std::vector<Culprit> culprits;      ///< In order of first launch.
+  std::vector<std::string> suspects;  ///< Kernels that could be neither blamed nor cleared.
+  bool fails_without_native = false;
+  std::vector<Probe> probes;
+};
+
 struct Result {
   std::optional<FileComparison> files;  ///< With it, the trace, the engine and the mode mean nothing.
+  std::optional<Bisection> bisection;   ///< With it, the rest is that of its first replay.
 
   std::string trace;
   trace::Goldens goldens = trace::Goldens::steps;

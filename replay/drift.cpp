@@ -6,6 +6,22 @@ namespace lockstep::replay {
 
 using trace::page_size;
 
+void ToleratedDrift::Page::mark_unjudged(const Page* old, bool accepted) {
+  const bool had_any = old != nullptr && !old->unjudged.empty();
+  if (accepted && !had_any) return;
+  unjudged.resize(actual.size());
+  for (size_t at = 0; at < actual.size(); at += unit) {
+    const size_t size = std::min<size_t>(unit, actual.size() - at);
+    const auto same = [&](const Bytes& one, const Bytes& other) {
+      return std::memcmp(&one[at], &other[at], size) == 0;
+    };
+    if (same(actual, golden)) continue;
+    const bool untouched = old != nullptr && same(actual, old->actual) && same(golden, old->golden);
+    for (size_t byte = at; byte < at + size; ++byte)
+      unjudged[byte] = untouched ? had_any && old->unjudged[byte] : !accepted;
+  }
+}
+
 const ToleratedDrift::Page* ToleratedDrift::find(trace::ResourceId id, uint64_t page) const {
   const auto found = pages_.find({id, page});
   return found == pages_.end() ? nullptr : &found->second;
@@ -66,7 +82,13 @@ uint64_t ToleratedDrift::hide_copied(const trace::Copy& copy, Span& target) cons
           std::memcmp(golden, &page->golden[from % page_size], size) != 0) {
         continue;
       }
-      std::memcpy(actual, golden, size);
+      if (page->unjudged.empty()) {
+        std::memcpy(actual, golden, size);
+      } else {
+        for (uint64_t at = 0; at < size; ++at) {
+          if (!page->unjudged[from % page_size + at]) actual[at] = golden[at];
+        }
+      }
       unit = std::max(unit, page->unit);
     }
   }

@@ -27,6 +27,13 @@ class ToleratedDrift {
     Bytes golden;
     Bytes actual;
     uint64_t unit = 1;  ///< The size of the widest value that was tolerated; a power of two.
+    /// Bytes that no rule has accepted, in a chain that judges only outputs; empty if there are none. A copy
+    /// of them inherits no tolerance.
+    std::vector<bool> unjudged;
+
+    /// Fills `unjudged` for a step that turned `old` (null if there was no drift) into this page.
+    /// `accepted` says whether the step's own differences were within the policy.
+    void mark_unjudged(const Page* old, bool accepted);
   };
 
   const Page* find(trace::ResourceId id, uint64_t page) const;

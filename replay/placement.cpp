@@ -56,7 +56,11 @@ void Placement::apply(const trace::Event& event) {
             create_or_note(absent_objects_, object.handle, [&] { create_object(object); });
           },
           [&](const trace::DestroyObject& destroy) { destroy_object(destroy.handle); },
-          [&](const trace::Contents& contents) { learn_function_addresses(contents); },
+          [&](const trace::Contents& contents) {
+            learn_function_addresses(contents);
+            for (const trace::PageChange& change : contents.pages)
+              untouched_variables_.erase(change.resource);
+          },
           [&](const trace::Step&) { untouched_variables_.clear(); },
           [](const auto&) {},
       },

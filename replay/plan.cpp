@@ -66,7 +66,9 @@ std::optional<compare::StepResult> StepFilter::next(const trace::Step& step, con
     const auto [progress, is_new] = kernels_.try_emplace(result.kernel);
     if (is_new) progress->second.selected = wanted || kernel_matches(selection_.kernel, result.kernel);
     wanted = progress->second.selected;
-    result.launch = ++progress->second.launches;
+    uint64_t& launches = progress->second.launches;
+    launches = std::max(launches, state.kernel(launch->kernel).earlier_launches) + 1;
+    result.launch = launches;
   } else if (goldens_ == trace::Goldens::readbacks && trace::is_readback(step.operation)) {
     // Nothing else can vouch for a launch, and any later one may be the first to show its fault.
     if (has_selected_) return result;

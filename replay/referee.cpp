@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "replay/outputs.h"
 #include "replay/subjects.h"
 
 namespace lockstep::replay {
@@ -62,6 +63,7 @@ Referee::Referee(const trace::Reader& reader, const trace::State& state, ModuleF
     : reader_(reader),
       state_(state),
       facts_(facts),
+      options_(options),
       policy_(options.policy),
       chained_(mode == compare::Mode::chained),
       // A step's result must fit one message.
@@ -82,6 +84,7 @@ const Hash& Referee::page_before(trace::ResourceId id, uint32_t page) const {
 void Referee::judge(const trace::Step& step, TouchedPages touched, Bytes received,
                     compare::StepResult& result) {
   problem_.clear();
+  counts_ = !options_.outputs_only || is_output(step, state_, reader_.header().goldens, options_);
   std::map<std::pair<trace::ResourceId, bool>, Case> cases;  // By resource, and whether it is read back.
   if (!policy_.rules.empty() || !result.differences.empty()) {
     for (compare::Subject& subject : subjects_of(step, state_, reader_.header().goldens)) {
@@ -92,7 +95,8 @@ void Referee::judge(const trace::Step& step, TouchedPages touched, Bytes receive
     }
   }
 
-  std::vector<std::pair<trace::ResourceId, Case*>> tolerated;
+  const std::string misfit = problem_;
+  std::map<trace::ResourceId, const Case*> drifting;
   for (Difference& found : std::exchange(result.differences, {})) {
     const auto [entry, is_stray] = cases.try_emplace({found.resource, found.readback});
     Case& matter = entry->second;
@@ -113,8 +117,8 @@ void Referee::judge(const trace::Step& step, TouchedPages touched, Bytes receive
     } else {
       const trace::ResourceId id = found.resource;
       judged = judge_resource(step, matter, std::move(found), touched.at(id));
-      if (chained_ && std::ranges::all_of(judged, &Difference::tolerated))
-        tolerated.emplace_back(id, &matter);
+      matter.accepted = std::ranges::all_of(judged, &Difference::tolerated);
+      if (chained_ && (matter.accepted || !counts_)) drifting[id] = &matter;
     }
     for (Difference& difference : judged) {
       difference.parameters = parameters;
@@ -125,18 +129,25 @@ void Referee::judge(const trace::Step& step, TouchedPages touched, Bytes receive
     }
   }
 
-  for (const auto& [id, pages] : touched) {
-    for (const auto& [index, page] : pages) drift_.forget(id, index);
-  }
-  for (const auto& [id, matter] : tolerated) {
-    for (auto& [index, page] : touched.at(id)) {
-      if (!page.differs) continue;
-      Bytes golden(page.actual.size());
-      reader_.read_page(state_.live(id).page(index), golden);
-      drift_.keep(id, index, {std::move(golden), std::move(page.actual), matter->unit});
+  keep_drift(std::move(touched), drifting);
+  conclude(result, counts_ ? problem_ : misfit);
+  if (!counts_ && misfit.empty()) waive_differences(result);
+}
+
+void Referee::keep_drift(TouchedPages touched, const std::map<trace::ResourceId, const Case*>& drifting) {
+  for (auto& [id, pages] : touched) {
+    const auto matter = drifting.find(id);
+    for (auto& [index, page] : pages) {
+      if (matter == drifting.end() || page.actual.empty()) {
+        drift_.forget(id, index);
+        continue;
+      }
+      ToleratedDrift::Page kept{Bytes(page.actual.size()), std::move(page.actual), matter->second->unit};
+      reader_.read_page(state_.live(id).page(index), kept.golden);
+      kept.mark_unjudged(drift_.find(id, index), matter->second->accepted);
+      drift_.keep(id, index, std::move(kept));
     }
   }
-  conclude(result, problem_);
 }
 
 Referee::Differences Referee::judge_resource(const trace::Step& step, Case& matter, Difference found,
@@ -198,7 +209,7 @@ Referee::Differences Referee::judge_span(const trace::Step& step, Case& matter, 
     }
     return inherited;
   }
-  options.evidence_budget = &evidence_budget_;
+  if (counts_) options.evidence_budget = &evidence_budget_;
   Differences judged =
       compare::judge(matter.subject, matter.claims,
                      {span.golden, span.actual, span.golden_before, span.actual_before}, options);

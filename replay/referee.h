@@ -29,11 +29,13 @@ class Referee {
     compare::Subject subject;
     std::vector<compare::Claim> claims;
     std::optional<compare::Guess> guess;
-    uint64_t unit = 1;  ///< As in ToleratedDrift::Page.
+    uint64_t unit = 1;      ///< As in ToleratedDrift::Page.
+    bool accepted = false;  ///< It differs, but within the policy.
   };
   using Pages = TouchedPages::mapped_type;
   using Differences = std::vector<compare::Difference>;
 
+  void keep_drift(TouchedPages touched, const std::map<trace::ResourceId, const Case*>& drifting);
   Differences judge_resource(const trace::Step& step, Case& matter, compare::Difference found, Pages& pages);
   Differences judge_span(const trace::Step& step, Case& matter, Span& span);
   compare::Difference leave_unmeasured(const Case& matter, compare::Difference found, const Pages& pages,
@@ -46,11 +48,13 @@ class Referee {
   const trace::Reader& reader_;
   const trace::State& state_;
   ModuleFacts& facts_;
+  const Options& options_;
   const compare::Policy& policy_;
   bool chained_;
   uint64_t evidence_budget_;
   std::map<std::pair<trace::ResourceId, uint32_t>, Hash> before_;  ///< Of the pages that the golden changed.
   ToleratedDrift drift_;
+  bool counts_ = true;   ///< Not so a step between outputs, when only those are judged.
   std::string problem_;  ///< Why the step being judged cannot pass.
   ThreadPool pool_;
 };

@@ -4,6 +4,7 @@
 
 #include "base/worker.h"
 #include "engine/inventory.h"
+#include "replay/outputs.h"
 #include "replay/scoreboard.h"
 #include "replay/subjects.h"
 #include "replay/worker_run.h"
@@ -155,6 +156,7 @@ void note_recording(const trace::Reader& reader, const Plan& plan, compare::Resu
     result.notes.push_back("only frames " + to_string(header.frames) + " were recorded");
   if (!header.kernel.empty())
     result.notes.push_back("only launches of '" + header.kernel + "' were recorded");
+  if (!header.outline.empty()) result.notes.emplace_back("the trace is an extract of a longer one");
   if (reader.device().origin != trace::Origin::nvidia)
     result.notes.emplace_back("the goldens are not NVIDIA's");
 }
@@ -209,6 +211,7 @@ compare::Result replay(const trace::Reader& reader, const Options& options) {
   Supervisor(job, result).run(no_engine);
   note_recording(reader, plan, result);
   note_natives(options, natives, result);
+  if (options.outputs_only) note_outputs(reader, options, result);
   note_policy(options.policy, rules_used(options.policy, reader), false, result);
   return result;
 }

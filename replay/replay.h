@@ -37,6 +37,8 @@ struct Options {
   bool require_native = false;
   bool allow_gfx_override = false;  ///< As in engine::Settings.
   bool relocate = false;
+  bool outputs_only = false;  ///< Set these two through judging_outputs().
+  std::string output_kernel;
   uint32_t repeat = 1;
   bool poison = false;  ///< Fill what nothing has written with 0xff, not zeros.
   const Harvest* harvest = nullptr;

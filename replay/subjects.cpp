@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "trace/describe.h"
+#include "trace/outline.h"
 
 namespace lockstep::replay {
 namespace {
@@ -91,7 +92,7 @@ compare::Usage rules_used(const compare::Policy& policy, const trace::Reader& re
   compare::Usage used;
   if (policy.rules.empty()) return used;
   trace::State state;
-  reader.for_each_event([&](const trace::Event& event) {
+  trace::for_each_outlined_event(reader, [&](const trace::Event& event) {
     state.apply(event);
     if (const auto* step = std::get_if<trace::Step>(&event)) {
       for (const compare::Subject& subject : subjects_of(*step, state, reader.header().goldens)) {

@@ -16,7 +16,7 @@ compare::Subject subject_of(const trace::Step& step, trace::ResourceId id, const
 std::vector<compare::Subject> subjects_of(const trace::Step& step, const trace::State& state,
                                           trace::Goldens goldens);
 
-/// The rules that have a claim anywhere in the trace, whichever steps are selected.
+/// The rules that have a claim anywhere in the trace, whichever steps are selected or were extracted.
 compare::Usage rules_used(const compare::Policy& policy, const trace::Reader& reader);
 
 }  // namespace lockstep::replay

@@ -68,6 +68,8 @@ Json json_of(const compare::Detour& detour) {
   return {{"kernel", detour.kernel}, {"launches", detour.launches}, {"reason", detour.reason}};
 }
 
+Json json_of(const compare::Probe& probe);
+Json json_of(const compare::Culprit& culprit);
 Json json_of(const compare::StepResult& step);
 Json json_of(const compare::Difference& difference);
 Json json_of(const compare::KernelTally& kernel);
@@ -208,6 +210,33 @@ Json json_of(const compare::StepResult& step) {
           {"differences", list_of(step.differences)}};
 }
 
+Json json_of(const compare::Probe& probe) {
+  return {{"mode", to_string(probe.mode)},
+          {"first_step", probe.steps.first},
+          {"last_step", probe.steps.last},
+          {"native", probe.native},
+          {"verdict", to_string(probe.verdict)}};
+}
+
+Json json_of(const compare::Culprit& culprit) {
+  return {{"kernel", culprit.name},
+          {"demangled", demangle(culprit.name)},
+          {"proof", to_string(culprit.proof)},
+          {"together_with", culprit.together_with},
+          {"first_bad", culprit.first_bad ? json_of(*culprit.first_bad) : Json()},
+          {"command", culprit.command}};
+}
+
+Json bisection_fields(const compare::Bisection& bisection) {
+  Json names = Json::array();
+  for (const compare::Culprit& culprit : bisection.culprits) names.push_back(culprit.name);
+  return {{"culprits", names},
+          {"blame", list_of(bisection.culprits)},
+          {"suspects", bisection.suspects},
+          {"fails_without_native", bisection.fails_without_native},
+          {"replays", list_of(bisection.probes)}};
+}
+
 Json replay_fields(const compare::Result& result) {
   return {
       {"trace", result.trace},
@@ -267,6 +296,7 @@ std::string to_json(const compare::Result& result, const Context& context) {
                    {"unchecked", result.steps.unchecked},
                    {"skipped", result.skipped},
                    {"tolerated", result.steps.tolerated}}}};
+  if (result.bisection) fields.update(bisection_fields(*result.bisection));
   fields.update(result.files ? file_fields(*result.files) : replay_fields(result));
   fields.update(
       Json{{"policy", or_null(result.policy)},

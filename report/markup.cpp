@@ -6,6 +6,7 @@
 #include <cctype>
 
 #include "base/names.h"
+#include "report/bisection.h"
 #include "report/wording.h"
 
 namespace lockstep::report {
@@ -162,6 +163,10 @@ std::string markdown_table(Table table) {
 
 std::string to_junit(const Result& result) {
   Suite suite;
+  for (const compare::Culprit& culprit : culprits_of(result)) {
+    const Sentences lines = describe_culprit(result, culprit);
+    suite.add_problem("culprits", demangle(culprit.name), true, lines.front(), lines);
+  }
   if (result.files) {
     add_file_cases(suite, result, *result.files);
   } else {

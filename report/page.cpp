@@ -8,6 +8,7 @@
 
 #include "base/names.h"
 #include "image/image_file.h"
+#include "report/bisection.h"
 #include "report/tiles.h"
 #include "report/wording.h"
 
@@ -28,8 +29,15 @@ Sentences printable_lines(Sentences lines) {
 
 std::vector<const StepResult*> findings_of(const Result& result) {
   std::vector<const StepResult*> findings;
+  std::set<uint64_t> blamed;
+  for (const compare::Culprit& culprit : culprits_of(result)) {
+    if (culprit.first_bad && blamed.insert(culprit.first_bad->step).second)
+      findings.push_back(&*culprit.first_bad);
+  }
   for (const auto* steps : {&result.mismatches, &result.unchecked, &result.tolerated}) {
-    for (const StepResult& step : *steps) findings.push_back(&step);
+    for (const StepResult& step : *steps) {
+      if (!blamed.contains(step.step)) findings.push_back(&step);
+    }
   }
   return findings;
 }
@@ -198,6 +206,7 @@ void write_page(Folder& folder, const Result& result, const Context& context,
       {"headline", printable(headline(result))},
       {"subject", printable(subject_of(result))},
       {"shortfalls", printable_lines(result.shortfalls)},
+      {"culprits", printable_lines(summarise_culprits(result))},
       {"notes", printable_lines(notes(result))},
       {"facts", fact_list},
       {"redacted", context.redacted},

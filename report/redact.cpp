@@ -79,6 +79,11 @@ void redact(compare::Result& result) {
   for (auto* steps : {&result.mismatches, &result.unchecked, &result.tolerated}) {
     for (compare::StepResult& step : *steps) redact(step);
   }
+  if (result.bisection) {
+    for (compare::Culprit& culprit : result.bisection->culprits) {
+      if (culprit.first_bad) redact(*culprit.first_bad);
+    }
+  }
   for (compare::KernelTally& kernel : result.kernels) {
     redact(kernel.worst);
     kernel.approximations.clear();

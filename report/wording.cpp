@@ -8,6 +8,7 @@
 #include <map>
 
 #include "base/names.h"
+#include "report/bisection.h"
 #include "trace/describe.h"
 
 namespace lockstep::report {
@@ -115,6 +116,8 @@ void add_judgement(Sentences& lines, const Difference& difference) {
   }
   if (difference.inherited) {
     lines.emplace_back("a faithful copy of what an earlier step was allowed");
+  } else if (difference.tolerated && !difference.violations.empty()) {
+    lines.emplace_back("not an output, so it does not count");
   } else if (difference.tolerated && !difference.rule.empty()) {
     lines.push_back("within " + difference.rule);
   }
@@ -237,6 +240,7 @@ const char* verdict_word(compare::Verdict verdict) {
 
 std::string headline(const Result& result) {
   const compare::Tally& steps = result.steps;
+  if (result.bisection && !result.mismatches.empty()) return bisection_headline(*result.bisection);
   if (!result.mismatches.empty())
     return (result.files ? "in " : "at ") + describe_step(result, result.mismatches.front());
   if (steps.unchecked != 0)
@@ -340,7 +344,9 @@ Sentences notes(const Result& result) {
 
 Sentences details(const Result& result) {
   Sentences lines;
-  if (!result.mismatches.empty()) {
+  if (result.bisection && !result.mismatches.empty()) {
+    lines = describe_bisection(result);
+  } else if (!result.mismatches.empty()) {
     lines = describe_finding(result.mismatches.front());
   } else if (result.files && result.steps.total() == 1 && !result.tolerated.empty()) {
     lines = describe_finding(result.tolerated.front());
@@ -378,6 +384,7 @@ std::vector<Fact> facts(const Result& result) {
                                 describe_device(origin.name, origin.architecture, origin.driver))});
   }
   if (!result.policy.empty()) list.push_back({"policy", result.policy});
+  if (result.bisection) list.push_back({"search", counted(result.bisection->probes.size(), "replay")});
   return list;
 }
 

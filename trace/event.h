@@ -45,6 +45,7 @@ struct Kernel {
   ModuleId module = 0;
   std::string name;  ///< Mangled.
   std::vector<Parameter> parameters;
+  uint64_t earlier_launches = 0;  ///< In an extract: those of this name that were cut off before it.
 };
 
 // Memory

@@ -223,11 +223,12 @@ Step read(const fb::Step& step) {
 
 Offset<fb::Kernel> write(Builder& builder, const Kernel& kernel) {
   return fb::CreateKernel(builder, kernel.id, kernel.module, builder.CreateString(kernel.name),
-                          write_structs<fb::Parameter>(builder, kernel.parameters));
+                          write_structs<fb::Parameter>(builder, kernel.parameters), kernel.earlier_launches);
 }
 
 Kernel read(const fb::Kernel& kernel) {
-  return {kernel.id(), kernel.module_id(), read(kernel.name()), read_vector<Parameter>(kernel.parameters())};
+  return {kernel.id(), kernel.module_id(), read(kernel.name()), read_vector<Parameter>(kernel.parameters()),
+          kernel.earlier_launches()};
 }
 
 Offset<fb::Resource> write(Builder& builder, const Resource& resource) {

@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "base/bytes.h"
 #include "base/range.h"
 
 namespace lockstep::trace {
@@ -28,6 +29,7 @@ struct Header {
   std::string frame_end;      ///< A kernel pattern, or empty.
   std::string kernel;         ///< A kernel pattern, or empty.
   bool knows_writes = false;  ///< The events say which bytes are unwritten.
+  Bytes outline;  ///< Of the trace that this one was extracted from, if it was; see trace/outline.h.
 };
 
 enum class Origin : uint8_t { other, nvidia, cpu };

@@ -57,7 +57,8 @@ Bytes encode(const Header& header) {
                                           builder.CreateVectorOfStrings(header.environment),
                                           static_cast<fb::Goldens>(header.goldens), header.frames.first,
                                           header.frames.last, builder.CreateString(header.frame_end),
-                                          builder.CreateString(header.kernel), header.knows_writes));
+                                          builder.CreateString(header.kernel), header.knows_writes,
+                                          header.outline.empty() ? 0 : builder.CreateVector(header.outline)));
 }
 
 Header decode_header(ByteView table) {
@@ -70,7 +71,8 @@ Header decode_header(ByteView table) {
           .frames = {header.first_frame(), header.last_frame()},
           .frame_end = read(header.frame_end()),
           .kernel = read(header.kernel()),
-          .knows_writes = header.knows_writes()};
+          .knows_writes = header.knows_writes(),
+          .outline = read_vector<uint8_t>(header.outline())};
 }
 
 Bytes encode(const Device& device) {

@@ -53,6 +53,7 @@ function fillHeader() {
   Object.assign(byId("verdict"), { className: report.verdict, textContent: report.verdict.toUpperCase() });
   byId("headline").textContent = report.headline;
   byId("remarks").append(
+    ...report.culprits.map((text) => make("li", {}, text)),
     ...report.shortfalls.map((text) => make("li", { className: "shortfall" }, text)),
     ...report.notes.map((text) => make("li", {}, `note: ${text}`)),
   );

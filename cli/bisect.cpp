@@ -1,0 +1,50 @@
+#include "replay/bisect.h"
+
+#include <fmt/core.h>
+
+#include "cli/replay.h"
+
+namespace lockstep::cli {
+namespace {
+
+/// The `replay` that does what the probe did, with all other options as they were typed.
+std::string command_for(const compare::Probe& probe, const CommandLine& typed) {
+  CommandLine command = typed.as("replay").without_outputs().without("--frames").without("--mode");
+  command =
+      probe.native.empty()
+          ? without_native(command)
+          : command.with("--native-kernels", report::joined({probe.native.begin(), probe.native.end()}, ","));
+  command = probe.mode == compare::Mode::chained ? command.with_flag("--outputs-only")
+                                                 : command.without("--kernel");
+  return command.with("--steps", to_string(probe.steps)).quoted();
+}
+
+compare::Result bisect_with_progress(const trace::Reader& reader, replay::Options options) {
+  std::optional<ProgressLine> line;
+  uint64_t replays = 0;
+  options.progress = [&](const compare::StepResult&, uint64_t done, uint64_t total) {
+    if (done == 1 || !line) line.emplace(fmt::format("replay {}, step", ++replays));
+    line->update(done, total);
+  };
+  return replay::bisect(reader, options);
+}
+
+int run_bisect(const ReplayArguments& arguments) {
+  return judge_trace(arguments, [&](const trace::Reader& reader, const replay::Options& options) {
+    compare::Result result = bisect_with_progress(reader, options);
+    for (compare::Culprit& culprit : result.bisection.value().culprits)
+      culprit.command = command_for(culprit.reproducer, arguments.outputs.command);
+    return result;
+  });
+}
+
+}  // namespace
+
+Command bisect_command() {
+  Command command{"bisect", "Find the kernels that make a chained replay's outputs fail",
+                  "lockstep bisect run.lockstep --native my-kernels --policy policy.toml"};
+  add_replay_arguments(command, command.runs(run_bisect));
+  return command;
+}
+
+}  // namespace lockstep::cli

@@ -1,0 +1,46 @@
+#include "replay/extract.h"
+
+#include "base/names.h"
+#include "cli/commands.h"
+
+namespace lockstep::cli {
+namespace {
+
+struct ExtractArguments {
+  std::string trace;
+  std::string output;
+  replay::ExtractOptions options;
+};
+
+int run_extract(const ExtractArguments& arguments) {
+  refuse_to_overwrite(arguments.trace, arguments.output);
+  const trace::Reader source(arguments.trace);
+  const Range steps = replay::extract(source, arguments.options, arguments.output);
+  const trace::Reader small(arguments.output);
+  const trace::Totals& totals = small.totals();
+  print(stdout, printable(fmt::format(
+                    "Extracted {} ({}) to {}: {}, {}, {} of {}", report::counted(totals.steps, "step"),
+                    to_string(steps), arguments.output, report::counted(totals.modules, "module"),
+                    report::counted(totals.pages, "page"), report::human_bytes(small.file().size()),
+                    report::human_bytes(source.file().size()))) +
+                    '\n');
+  if (!small.ending().complete) say("like its source, the extract is incomplete: " + small.ending().reason);
+  return exit_pass;
+}
+
+}  // namespace
+
+Command extract_command() {
+  Command command{"extract", "Cut steps or frames into a small trace that stands alone",
+                  "lockstep extract run.lockstep --steps 14 -o step-14.lockstep"};
+  ExtractArguments& arguments = command.runs(run_extract);
+  add_trace(command, arguments.trace);
+  command.range("--steps", arguments.options.steps, "Keep only these steps");
+  command.range("--frames", arguments.options.frames, "Keep only these frames");
+  command.flag("--all-memory", arguments.options.all_memory,
+               "Also keep memory that the steps do not seem to reach");
+  command.text("-o,--output", arguments.output, "FILE", "The trace to write").required();
+  return command;
+}
+
+}  // namespace lockstep::cli

@@ -1,0 +1,23 @@
+#pragma once
+
+// What `replay` and `bisect` share.
+
+#include "cli/commands.h"
+
+namespace lockstep::cli {
+
+struct ReplayArguments {
+  std::string trace;
+  replay::Options options;
+  std::string policy;
+  OutputOptions outputs;
+};
+
+void add_replay_arguments(Command& command, ReplayArguments& arguments);
+
+using Judge = std::function<compare::Result(const trace::Reader&, const replay::Options&)>;
+
+/// Opens the inputs, writes the outputs for what `judge` finds, and returns the exit code.
+int judge_trace(const ReplayArguments& arguments, const Judge& judge);
+
+}  // namespace lockstep::cli

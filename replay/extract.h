@@ -1,0 +1,22 @@
+#pragma once
+
+// `lockstep extract`: some steps of a trace as a trace of their own. Nothing is executed.
+
+#include <filesystem>
+
+#include "trace/reader.h"
+
+namespace lockstep::replay {
+
+struct ExtractOptions {
+  Range steps;
+  Range frames;
+  bool all_memory = false;  ///< Keep what the steps cannot be seen to reach, too.
+};
+
+/// Writes the trace, which appears at `output` only once it is whole, and returns the steps that it holds.
+/// Throws an Error if the source lacks any of them, or the state before them.
+Range extract(const trace::Reader& source, const ExtractOptions& options,
+              const std::filesystem::path& output);
+
+}  // namespace lockstep::replay

@@ -1,0 +1,82 @@
+#include "replay/prober.h"
+
+#include <algorithm>
+
+#include "replay/outputs.h"
+#include "replay/plan.h"
+
+namespace lockstep::replay {
+
+using compare::Mode;
+using compare::StepResult;
+
+Prober::Prober(const trace::Reader& reader, Options options) : reader_(reader), options_(std::move(options)) {
+  const Plan plan = make_plan(reader, options_);
+  steps_ = {plan.first_step, plan.last_step};
+  outputs_ = output_steps(reader, options_);
+  // Without goldens to start from, a chain runs the steps before the selection too.
+  const uint64_t first_run = reader.header().goldens == trace::Goldens::steps ? steps_.first : 1;
+  trace::State state;
+  reader.for_each_event([&](const trace::Event& event) {
+    state.apply(event);
+    const auto* step = std::get_if<trace::Step>(&event);
+    if (step == nullptr || step->number < first_run) return true;
+    steps_.first = std::min(steps_.first, step->number);
+    if (const auto* launch = std::get_if<trace::Launch>(&step->operation))
+      launches_[state.kernel(launch->kernel).name].push_back(step->number);
+    return step->number < steps_.last;
+  });
+  unjudged_before_ = plan.first_step;
+}
+
+Prober::Run Prober::as_asked(const Names& native) {
+  return run(options_, native, steps_);
+}
+
+Prober::Run Prober::chain(const Names& native, const Range& steps) {
+  Options options = narrowed(native, steps);
+  options.evidence_budget = 0;
+  return run(std::move(options), native, steps);
+}
+
+Prober::Run Prober::isolate(const Names& native, const Range& steps) {
+  Options options = narrowed(native, steps);
+  options.mode = Mode::isolated;
+  options.outputs_only = false;
+  return run(std::move(options), native, steps);
+}
+
+Options Prober::narrowed(const Names& native, const Range& steps) const {
+  Options options = options_;
+  options.selection = {.steps = judged(steps)};
+  options.require_native = false;
+  options.native_kernels = native;
+  if (native.empty()) options.native.clear();
+  return options;
+}
+
+Prober::Run Prober::run(Options options, const Names& native, const Range& steps) {
+  Run run;
+  options.progress = [&](const StepResult& step, uint64_t done, uint64_t total) {
+    if (step.status != compare::Status::matched)
+      run.trial.first_difference = std::min(run.trial.first_difference, step.step);
+    if (!step.differences.empty() || step.is_mismatch()) run.inexact.push_back(step);
+    if (options_.progress) options_.progress(step, done, total);
+  };
+  run.result = replay(reader_, options);
+  const compare::Verdict verdict = run.result.verdict();
+  probes_.push_back({run.result.mode, judged(steps), native, verdict});
+
+  if (run.result.goldens == trace::Goldens::readbacks || steps.first < unjudged_before_)
+    run.trial.first_difference = steps.first;
+  if (verdict == compare::Verdict::pass) run.trial.outcome = Outcome::passes;
+  if (verdict == compare::Verdict::mismatch) {
+    run.trial.outcome = Outcome::fails;
+    // A fault can strike between outputs, and a chain that ends before the next could never pass.
+    const auto output = std::ranges::lower_bound(outputs_, run.result.mismatches.front().step);
+    run.trial.failed_at = output == outputs_.end() ? steps_.last : *output;
+  }
+  return run;
+}
+
+}  // namespace lockstep::replay

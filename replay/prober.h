@@ -1,0 +1,51 @@
+#pragma once
+
+#include <algorithm>
+#include <map>
+
+#include "replay/replay.h"
+#include "replay/search.h"
+
+namespace lockstep::replay {
+
+/// Runs the replays of one bisection, and lists them.
+class Prober {
+ public:
+  struct Run {
+    compare::Result result;
+    Trial trial;
+    std::vector<compare::StepResult> inexact;  ///< Every step that differed or faulted, in order.
+  };
+
+  /// `options` have been through judging_outputs(). Throws an Error if they do not suit the trace.
+  Prober(const trace::Reader& reader, Options options);
+
+  const Range& steps() const { return steps_; }  ///< Those that the chain runs.
+  /// The part of `steps` that is selected.
+  Range judged(const Range& steps) const { return {std::max(steps.first, unjudged_before_), steps.last}; }
+  bool has_output_from(uint64_t step) const { return !outputs_.empty() && step <= outputs_.back(); }
+  /// The launches of each kernel among steps().
+  const std::map<std::string, std::vector<uint64_t>>& launches() const { return launches_; }
+  const std::vector<compare::Probe>& probes() const { return probes_; }
+
+  /// The chain that was asked for. `native` names what it replaces, for the list.
+  Run as_asked(const Names& native);
+  /// A chain that is judged by its outputs.
+  Run chain(const Names& native, const Range& steps);
+  /// Every step on golden inputs, judged by the policy.
+  Run isolate(const Names& native, const Range& steps);
+
+ private:
+  Options narrowed(const Names& native, const Range& steps) const;
+  Run run(Options options, const Names& native, const Range& steps);
+
+  const trace::Reader& reader_;
+  Options options_;
+  Range steps_;
+  uint64_t unjudged_before_ = 0;
+  std::vector<uint64_t> outputs_;
+  std::map<std::string, std::vector<uint64_t>> launches_;
+  std::vector<compare::Probe> probes_;
+};
+
+}  // namespace lockstep::replay
