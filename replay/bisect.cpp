@@ -92,38 +92,40 @@ class Bisector {
     }
   }
 
-  /// A culprit's first bad launch is the first that breaks the policy itself, or else the one from which the
-  /// failure grows.
+  /// The first launch of a kernel that is bad, given one that is known to matter. Noise is not, even where
+  /// the lack of a rule makes a mismatch of it.
+  const StepResult& first_bad(std::span<const StepResult> origins, const StepResult& decisive) const {
+    const compare::WorstError harm = decisive.worst();
+    for (const StepResult& step : origins) {
+      if (step.step >= decisive.step) break;
+      if (step.kernel != decisive.kernel || !step.is_mismatch()) continue;
+      const bool is_as_far_off =
+          harm.measured && harm.non_finite == 0 && step.worst().max_abs >= harm.max_abs / 2;
+      if (is_bad(step) || is_as_far_off) return step;
+    }
+    return decisive;
+  }
+
   void blame_group(const Group& group) {
     Names native = group.culprits;
     native.insert(group.undecided.begin(), group.undecided.end());
     Range steps = group.steps;
     Origins origins = (can_isolate() ? prober_.isolate(native, steps) : prober_.chain(native, steps)).inexact;
     std::erase_if(origins, [&](const StepResult& step) { return !group.culprits.contains(step.kernel); });
-    const auto first_of = [&](const std::string& name, const auto& suits) {
-      return std::ranges::find_if(origins,
-                                  [&](const StepResult& step) { return step.kernel == name && suits(step); });
-    };
-    const auto first_bad = [&](const std::string& name) {
-      return first_of(name, [&](const StepResult& step) { return is_bad(step); });
-    };
-    if (can_isolate() && std::ranges::any_of(group.culprits, [&](const auto& name) {
-          return first_bad(name) == origins.end();
-        })) {
-      const size_t start = boundary_among(origins, native, steps.last).last_failing;
-      if (start != 0) steps.first = origins[start].step;
-    }
+    size_t start = 0;
+    if (can_isolate() && !origins.empty() && !is_bad(origins.front()))
+      start = boundary_among(origins, native, steps.last).last_failing;
+    if (start != 0) steps.first = origins[start].step;
 
+    const std::span<const StepResult> needed = std::span(origins).subspan(start);
     for (const std::string& name : group.culprits) {
-      Culprit& culprit =
-          found_.culprits.emplace_back(Culprit{.name = name, .reproducer = failing_chain(native, steps)});
+      Culprit culprit{.name = name, .reproducer = failing_chain(native, steps)};
       for (const std::string& other : group.culprits) {
         if (other != name) culprit.together_with.push_back(other);
       }
-      auto launch = first_bad(name);
-      if (launch == origins.end())
-        launch = first_of(name, [&](const StepResult& step) { return step.step >= steps.first; });
-      if (launch != origins.end()) culprit.first_bad = *launch;
+      const auto decisive = std::ranges::find(needed, name, &StepResult::kernel);
+      if (decisive != needed.end()) culprit.first_bad = first_bad(origins, *decisive);
+      add(std::move(culprit));
     }
   }
 
@@ -137,7 +139,7 @@ class Bisector {
       for (const StepResult& step : origins) {
         if (step.kernel == blamed->kernel) last = step.step;
       }
-      if (last == origins.back().step || !prober_.has_output_from(last + 1)) break;
+      if (last == origins.back().step) break;
       const uint64_t next = std::ranges::upper_bound(origins, last, {}, &StepResult::step)->step;
       if (!prober_.has_output_from(next)) break;
       const Trial later = prober_.chain(native_, {next, prober_.steps().last}).trial;
@@ -175,12 +177,9 @@ class Bisector {
       return nullptr;
     }
     if (start != 0) steps.first = origin.step;
-    const auto earlier = std::ranges::find_if(origins.first(start), [&](const StepResult& step) {
-      return step.kernel == origin.kernel && is_bad(step);
-    });
     add({.name = origin.kernel,
          .proof = Proof::starting,
-         .first_bad = earlier == origins.first(start).end() ? origin : *earlier,
+         .first_bad = first_bad(origins, origin),
          .reproducer = failing_chain(native_, steps)});
     return &origin;
   }
