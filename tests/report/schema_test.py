@@ -37,7 +37,7 @@ class SchemaTest(ReportTest):
         result = json.loads(text, parse_constant=lambda word: self.fail(f"{word} is not JSON"))
         Draft202012Validator(SCHEMA).validate(result)
         exact = closed({key: value for key, value in SCHEMA.items() if key != "oneOf"})
-        exact["properties"] |= exact["$defs"][arguments[0]]["properties"]
+        exact["properties"] |= exact["$defs"]["compare" if arguments[0] == "compare" else "replay"]["properties"]
         Draft202012Validator(exact).validate(result)
         return result
 
@@ -46,6 +46,7 @@ class SchemaTest(ReportTest):
         self.valid("replay", UPSCALER, *CPU, "--frames", "1", code=0)
         self.valid("replay", UPSCALER, "--library", self.folder / "absent.so", code=3)
         self.valid(*FAULTY, "--frames", "1", "--mode", "chained", code=1)
+        self.valid("bisect", *FAULTY[1:], "--frames", "1", code=1)
         self.valid(*self.replay_of("names"), code=3)
         self.valid(*self.replay_of("killed"), code=3)
         self.valid(*self.replay_of("secret"), "--redact", code=1)

@@ -1,0 +1,8 @@
+lockstep_test(bisect LIBRARIES lockstep_replay)
+
+foreach(suite commands faults)
+  add_test(NAME bisect_${suite} COMMAND Python3::Interpreter -B -m unittest ${suite}_test
+           WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR})
+  set_tests_properties(bisect_${suite} PROPERTIES TIMEOUT 900
+    ENVIRONMENT "LOCKSTEP_BUILD=${PROJECT_BINARY_DIR};PYTHONPATH=${PROJECT_SOURCE_DIR}/tests/cli")
+endforeach()
