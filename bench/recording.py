@@ -60,6 +60,14 @@ class Bench:
             ]
 
 
+def find_programs() -> tuple[str, str]:
+    """Lockstep and the upscaler, in the bundle or in a checkout."""
+    bundled = (ROOT / "corpora/bin").is_dir()
+    lockstep = ROOT / ("bin/lockstep" if bundled else "build/bin/lockstep")
+    upscaler = ROOT / ("corpora/bin/upscaler" if bundled else "build/corpora/upscaler")
+    return str(lockstep), str(upscaler)
+
+
 def print_row(cells: list[str]) -> None:
     print(f"| {' | '.join(cells)} |", flush=True)
 
@@ -73,10 +81,7 @@ def main() -> int:
     if options.runs < 1:
         parser.error("--runs takes a number from 1")
 
-    bundled = (ROOT / "corpora/bin").is_dir()
-    lockstep = ROOT / ("bin/lockstep" if bundled else "build/bin/lockstep")
-    upscaler = ROOT / ("corpora/bin/upscaler" if bundled else "build/corpora/upscaler")
-    bench = Bench(str(lockstep), str(upscaler), options.frames, options.runs)
+    bench = Bench(*find_programs(), options.frames, options.runs)
 
     print_row(COLUMNS)
     print_row(["---", "---"] + ["---:"] * (len(COLUMNS) - 2))

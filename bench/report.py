@@ -49,9 +49,7 @@ def measure(title: str, report: Path, *arguments: str | Path) -> None:
         opened = time.perf_counter()
         page.execute_script("document.getElementById('worst').click()")
         browser.settle(page)
-        print(
-            f"  opened in {opened - start:.2f} s, worst pixel {time.perf_counter() - opened:.2f} s later"
-        )
+        print(f"  opened in {opened - start:.2f} s, worst pixel {time.perf_counter() - opened:.2f} s later")
         for canvas, move in REDRAWS_OF.items():
             print(f"  redrawing the {canvas}: {page.execute_script(REDRAWS, canvas, move):.1f} ms")
 

@@ -84,7 +84,8 @@ class Bisector {
     if (findings.fails_with_none) return;
     if (found_.culprits.empty()) {
       result_.notes.emplace_back(
-          "replays with native kernels switched off were incomplete, so they prove nothing");
+          "switching native kernels off proved nothing: replays were incomplete, or the failure does not "
+          "repeat");
     } else {
       result_.notes.emplace_back(
           findings.rest_passes ? "with the culprits switched off, the outputs pass"

@@ -33,8 +33,7 @@ class Search {
     trials_[{remaining, whole_.first, whole_.last}] = trial;
 
     while (trial.outcome == Outcome::fails) {
-      const std::optional<Names> failing = narrow(remaining, trial);
-      const Group group = failing ? prove(*failing) : Group();
+      const Group group = find_group(remaining, trial);
       if (group.culprits.empty() && group.undecided.empty()) {
         findings_.fails_with_none = true;
         break;
@@ -81,16 +80,16 @@ class Search {
 
   Outcome outcome(const Names& on) { return ask(on, steps_for(on)).outcome; }
 
-  /// A few of `units` that still fail; nothing if the trial fails with none.
-  std::optional<Names> narrow(const Names& units, const Trial& failed) {
+  /// It is empty if the trial fails with no unit.
+  Group find_group(const Names& units, const Trial& failed) {
     // Starting at the first difference is cheapest, but hides a fault in state that a unit keeps to itself.
     const uint64_t late = std::clamp(failed.first_difference, whole_.first, failed.failed_at);
     for (const Range& window : {Range{late, failed.failed_at}, Range{whole_.first, failed.failed_at}}) {
-      if (!look_at(window)) return std::nullopt;
-      if (std::optional<Names> found = halve(units)) return found;
+      if (!look_at(window)) return {};
+      if (const std::optional<Names> failing = halve(units)) return prove(*failing);
     }
-    // The failure does not repeat, so nothing smaller is known.
-    return look_at(whole_) ? std::optional(units) : std::nullopt;
+    // The failure does not repeat, so a pass would clear nothing.
+    return {.undecided = units, .steps = whole_};
   }
 
   /// Finds the earliest unit that the failure needs, then the next, until those found fail by themselves.

@@ -30,7 +30,9 @@ class Bisect(LockstepTest):
         self.assertEqual((result["verdict"], result["culprits"]), ("mismatch", ["dilate_motion"]))
         command = result["blame"][0]["command"]
         self.assertIn(command, text)
-        self.assertEqual(subprocess.run(["bash", "-c", command], capture_output=True, check=False).returncode, 1)
+        self.assertEqual(
+            subprocess.run(["bash", "-c", command], capture_output=True, check=False).returncode, 1
+        )
         self.assertEqual(names["json"].read_text(), written)
 
     def test_redaction_reaches_the_culprit(self):
@@ -41,9 +43,13 @@ class Bisect(LockstepTest):
         result = self.json("bisect", CORPORA / "pointers.lockstep", *CPU)
         self.assertEqual((result["verdict"], result["culprits"]), ("pass", []))
         self.assertEqual(self.json("bisect", UPSCALER, *CPU, "--steps", "8:9", code=3)["culprits"], [])
-        self.json("bisect", UPSCALER, "--engine", "cuda", "--library", self.folder / "none.so", *FAULTY, code=3)
+        self.json(
+            "bisect", UPSCALER, "--engine", "cuda", "--library", self.folder / "none.so", *FAULTY, code=3
+        )
         self.refused("bisect", UPSCALER, *CPU, "--mode", "isolated", code=2, saying="cannot be isolated")
-        self.refused("bisect", UPSCALER, *CPU, "--native", self.folder / "none", code=2, saying="native folder")
+        self.refused(
+            "bisect", UPSCALER, *CPU, "--native", self.folder / "none", code=2, saying="native folder"
+        )
         self.refused("bisect", UPSCALER, *CPU, *FAULTY, "--native-kernels", "dilate", code=2, saying="dilate")
 
 

@@ -15,7 +15,7 @@ constexpr uint64_t variable_address = 0x7f12c0000000;
 struct Extract {
   Extract(const std::filesystem::path& source, const replay::ExtractOptions& options) {
     replay::extract(trace::Reader(source), options, path);
-    CHECK(trace::check(trace::Reader(path)).problem == trace::Reader(source).ending().reason);
+    CHECK(trace::check(trace::Reader(path)).health == trace::check(trace::Reader(source)).health);
   }
 
   bool holds(const Bytes& page) const { return trace::Reader(path).has_page(trace::hash_page(page)); }

@@ -54,7 +54,9 @@ class Faults(LockstepTest):
 
     def test_satfinite_turns_infinity_into_nan(self):
         metrics = self.blame("satfinite", "quantise", launch=1, frame=1)
-        self.assertEqual((metrics["worst_pixels"][0]["golden"], metrics["worst_pixels"][0]["actual"]), (448, "NaN"))
+        self.assertEqual(
+            (metrics["worst_pixels"][0]["golden"], metrics["worst_pixels"][0]["actual"]), (448, "NaN")
+        )
 
     def test_one_block_of_a_second_launch_is_21_steps_off(self):
         metrics = self.blame("one-block", "fp8_layer", launch=2, frame=1)
