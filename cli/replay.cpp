@@ -39,7 +39,7 @@ int judge_trace(const ReplayArguments& arguments, const Judge& judge) {
   if (options.native_kernels) require_replaced(reader, options);
   compare::Result result = judge(reader, options);
   const compare::Verdict verdict = result.verdict();
-  if (!result.engine_problem.empty()) say(result.engine_problem + " (--engine cpu needs no GPU)");
+  if (!result.engine_problem.empty()) say(result.engine_problem + " (see `lockstep devices`; --engine cpu needs no GPU)");
   outputs.write(std::move(result));
   // What precedes the damage has been replayed, but bad input outranks any verdict.
   if (!reader.damage().empty()) throw Error(reader.damage());

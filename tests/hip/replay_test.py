@@ -126,6 +126,12 @@ class ReplayTest(StandInTest):
             self.assertEqual((result["steps"]["mismatched"], result["launches"]["native"]), (0, 4))
             self.assertEqual(self.replay(SURFACES, *CHAINED, library=library)["steps"]["unchecked"], 0)
 
+    def test_recorded_variables_are_resources(self):
+        # Step 38 uploads to a variable, and step 41 reads one back that holds its initial value.
+        result = self.replay(CORPORA / "pointers.lockstep", code=3)
+        self.assertEqual({step["operation"] for step in result["unchecked"]}, {"launch"})
+        self.assertEqual((result["steps"]["checked"], result["steps"]["mismatched"]), (38, 0))
+
     def test_a_backing_value_that_is_no_code_fails_under_any_policy(self):
         # Step 33 stores to 10:10:10:2, and this twin leaves the floats as they are.
         self.port(SURFACES, "store_four", [8, 4, 4, 16])
