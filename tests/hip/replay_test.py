@@ -139,7 +139,9 @@ class ReplayTest(StandInTest):
         policy.write_text("[[rule]]\nmax_abs = 1.0\n")
         for options in ((), ("--policy", policy), CHAINED):
             result = self.replay(SURFACES, "--steps", "33:34", *options, code=1)
-            self.assertEqual([step["step"] for step in result["mismatches"]], [33])
+            # In a chain the readback sees the nearest code, which is not NVIDIA's.
+            blamed = [33, 34] if options == CHAINED else [33]
+            self.assertEqual([step["step"] for step in result["mismatches"]], blamed)
             difference, rounded = result["first_mismatch"]["differences"]
             self.assertEqual(rounded["tolerated"], policy in options)
             self.assertEqual(
