@@ -1,0 +1,118 @@
+"""The corpus's HIP ports: as PTX on `cpu`, and through hiprtc on the HIP stand-in."""
+
+import json
+import os
+import shutil
+import subprocess
+import sys
+import unittest
+
+from harness import BUILD, CORPORA, CPU, SOURCE, UPSCALER, LockstepTest
+
+PTX = BUILD / "corpora/ptx"
+HIP = BUILD / "tools/hip/lib"
+STAND_IN = BUILD / "tests/hip/rocm6/libamdhip64.so.6"
+STRICT = CORPORA / "upscaler/hip/policy.toml"
+LAUNCHES = {"surfaces": 17, "upscaler": 48}
+
+WITH_FAULTS = "${word#corpora/}"
+WITHOUT_FAULTS = "upscaler/hip"
+WRAPPER = """#!/bin/sh
+for word; do
+  [ "$previous" != --native ] || export HIP_STAND_IN_TWINS="$REAL_BUILD/corpora/twins/{twins}"
+  previous=$word
+done
+exec "$REAL_BUILD/bin/lockstep" "$@"
+"""
+
+
+class PtxTest(LockstepTest):
+    needs = (PTX / "upscaler/hip/present.ptx", "the ports were not compiled to PTX, for want of clang++")
+
+    def test_every_kernel_has_a_port_and_the_manifests_are_current(self):
+        for program in LAUNCHES:
+            trace, ports = CORPORA / f"{program}.lockstep", CORPORA / program / "hip"
+            kernels = {kernel["name"] for kernel in self.json("info", trace)["kernels"]}
+            self.assertEqual({file.stem for file in ports.glob("*.hip")}, kernels)
+            copy = shutil.copytree(ports, self.folder / program, ignore=shutil.ignore_patterns("*.txt"))
+            self.lockstep("manifest", trace, copy)
+            self.assertEqual((copy / "d4r-kernels.txt").read_text(), (ports / "d4r-kernels.txt").read_text())
+
+    def test_ports_pass(self):
+        for program, policy, mode in (
+            ("surfaces", "hip/policy.toml", "isolated"),
+            ("upscaler", "hip/policy.toml", "isolated"),
+            ("upscaler", "policy.toml", "chained"),
+        ):
+            options = ("--native", PTX / program / "hip", "--policy", CORPORA / program / policy)
+            result = self.json("replay", CORPORA / f"{program}.lockstep", *CPU, *options, "--mode", mode)
+            self.assertEqual(result["launches"]["native"], LAUNCHES[program])
+
+    def test_the_policy_lets_neither_planted_fault_through(self):
+        options = ("--native", PTX / "upscaler/hip-faulty", "--policy", STRICT, "--frames", "1")
+        result = self.json("replay", UPSCALER, *CPU, *options, code=1)
+        blamed = {kernel["name"] for kernel in result["kernels"] if kernel["mismatched"]}
+        self.assertEqual(blamed, {"dilate_motion", "dense_layer"})
+
+
+class AmdCheckTest(LockstepTest):
+    def amd_check(self, library, *options, code, twins=WITH_FAULTS):
+        # The stand-in finds a twin by its kernel's name, so each run has to be told which folder is meant.
+        program = self.folder / "bin/lockstep"
+        program.parent.mkdir(exist_ok=True)
+        program.write_text(WRAPPER.format(twins=twins))
+        program.chmod(0o755)
+        variables = {
+            "LOCKSTEP_BUILD": self.folder,
+            "LOCKSTEP_HIPRTC": HIP / "libhiprtc.so",
+            "LOCKSTEP_CACHE": self.folder / "cache",
+            "REAL_BUILD": BUILD,
+        }
+        done = subprocess.run(
+            [SOURCE / "ci/amd-check", "--library", library, *options],
+            cwd=self.folder,
+            env=os.environ | {name: str(value) for name, value in variables.items()},
+            capture_output=True,
+            text=True,
+            check=False,
+        )
+        self.assertEqual(done.returncode, code, done.stdout + done.stderr)
+        text = (self.folder / "amd-check.json").read_text()
+        self.assertNotIn(f"{SOURCE}/", text)
+        return json.loads(text)
+
+
+class NoDeviceTest(AmdCheckTest):
+    needs = (SOURCE, "")
+
+    def test_it_is_incomplete_and_says_why(self):
+        result = self.amd_check(self.folder / "absent.so", "--zluda", self.folder / "absent.so", code=3)
+        self.assertEqual(result["verdict"], "incomplete")
+        self.assertEqual([check["outcome"] for check in result["checks"]], ["incomplete"] * 10)
+        self.assertIn("no HIP runtime", result["devices"]["output"])
+
+
+class StandInTest(AmdCheckTest):
+    """hiprtc compiles each port for gfx1201, and the engine holds its layout against the trace's."""
+
+    needs = (HIP / "libhiprtc.so", "no hiprtc; `ci/setup test` installs it")
+
+    def test_ports_pass_and_planted_faults_are_found(self):
+        result = self.amd_check(STAND_IN, code=0)
+        self.assertEqual([check["exit"] for check in result["checks"]], [0, 0, 0, 0, 1, 1])
+        self.assertEqual(result["devices"]["result"]["devices"][0]["architecture"], "gfx1201")
+
+        # A fault that does not show is a failure of the check.
+        result = self.amd_check(STAND_IN, code=1, twins=WITHOUT_FAULTS)
+        self.assertEqual(
+            [check["outcome"] for check in result["checks"][2:]], ["pass", "pass", "fail", "fail"]
+        )
+
+
+if __name__ == "__main__":
+    suite = globals()[sys.argv[1]]
+    for path, reason in (suite.needs, *([PtxTest.needs] if suite is StandInTest else [])):
+        if not path.exists():
+            print(f"skipped: {reason}")
+            sys.exit(77)
+    unittest.main()
