@@ -109,7 +109,8 @@ void Receiver::handle(EventMessage& message) {
   if (auto* loaded = std::get_if<trace::Module>(&message.event)) {
     loaded->image = take_blob(message.blob);
   } else if (auto* step = std::get_if<trace::Step>(&message.event)) {
-    if (auto* copy = std::get_if<trace::Copy>(&step->operation)) copy->host_data = take_blob(message.blob);
+    auto* copy = std::get_if<trace::Copy>(&step->operation);
+    if (copy != nullptr && message.blob != 0) copy->host_data = take_blob(message.blob);
   } else if (const auto* spot = std::get_if<trace::BlindSpot>(&message.event)) {
     warn(fmt::format("{}: {}; no later step can be checked", spot->call, spot->reason));
   }

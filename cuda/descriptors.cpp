@@ -1,6 +1,7 @@
 // The part of transfer.h that concerns arrays, textures and surfaces.
 
 #include <algorithm>
+#include <bit>
 
 #include "base/error.h"
 #include "cuda/transfer.h"
@@ -44,6 +45,31 @@ trace::ResourceId place_view(trace::LinearView& view, CUdeviceptr address, const
   return memory->id;
 }
 
+void add_level_settings(const CUDA_TEXTURE_DESC& descriptor, trace::Sampler& sampler) {
+  const unsigned filter = descriptor.mipmapFilterMode;
+  if (filter > CU_TR_FILTER_MODE_LINEAR) fail("{} is not a filter mode", filter);
+  sampler.level_filter = static_cast<trace::Filter>(filter);
+  sampler.level_bias = descriptor.mipmapLevelBias;
+  sampler.min_level = descriptor.minMipmapLevelClamp;
+  sampler.max_level = descriptor.maxMipmapLevelClamp;
+}
+
+trace::ArrayView to_view(const CUDA_RESOURCE_VIEW_DESC& view, const ArrayShape& shape, uint32_t levels) {
+  if (view.firstMipmapLevel > view.lastMipmapLevel || view.lastMipmapLevel >= levels ||
+      view.firstLayer > view.lastLayer || view.lastLayer >= shape.slices() ||
+      std::max({view.width, view.height, view.depth}) > UINT32_MAX) {
+    fail("a resource view reaches outside its array");
+  }
+  return {view.format,
+          static_cast<uint32_t>(view.width),
+          static_cast<uint32_t>(view.height),
+          static_cast<uint32_t>(view.depth),
+          view.firstMipmapLevel,
+          view.lastMipmapLevel,
+          view.firstLayer,
+          view.lastLayer};
+}
+
 }  // namespace
 
 ArrayShape to_shape(const CUDA_ARRAY3D_DESCRIPTOR& descriptor) {
@@ -57,11 +83,12 @@ ArrayShape to_shape(const CUDA_ARRAY3D_DESCRIPTOR& descriptor) {
       std::max({descriptor.Width, descriptor.Height, descriptor.Depth}) > longest_side) {
     fail("an array cannot be {}x{}x{}", descriptor.Width, descriptor.Height, descriptor.Depth);
   }
-  if ((descriptor.Flags & ~known_flags) != 0)
+  // That another API renders to it changes nothing that a kernel sees.
+  if ((descriptor.Flags & ~(known_flags | CUDA_ARRAY3D_COLOR_ATTACHMENT)) != 0)
     fail<Unsupported>("array flags {:#x} are not supported", descriptor.Flags);
   return {to_format(descriptor.Format, descriptor.NumChannels), static_cast<uint32_t>(descriptor.Width),
           static_cast<uint32_t>(descriptor.Height), static_cast<uint32_t>(descriptor.Depth),
-          descriptor.Flags};
+          descriptor.Flags & known_flags};
 }
 
 ArrayShape to_shape(const CUDA_ARRAY_DESCRIPTOR& descriptor) {
@@ -71,6 +98,12 @@ ArrayShape to_shape(const CUDA_ARRAY_DESCRIPTOR& descriptor) {
 
 CUDA_ARRAY3D_DESCRIPTOR to_descriptor(const ArrayShape& shape) {
   return {shape.width, shape.height, shape.depth, to_code(shape.format), shape.format.channels, shape.flags};
+}
+
+uint32_t level_count(const ArrayShape& shape, uint32_t wanted) {
+  const bool has_layers = (shape.flags & (ArrayShape::layered | ArrayShape::cubemap)) != 0;
+  const uint32_t longest = std::max({shape.width, shape.height, has_layers ? 0 : shape.depth});
+  return std::clamp<uint32_t>(wanted, 1, std::bit_width(longest));
 }
 
 trace::Sampler to_sampler(const CUDA_TEXTURE_DESC& descriptor) {
@@ -98,22 +131,34 @@ CUDA_TEXTURE_DESC to_descriptor(const trace::Sampler& sampler) {
   descriptor.flags = sampler.flags;
   descriptor.maxAnisotropy = sampler.max_anisotropy;
   std::ranges::copy(sampler.border, descriptor.borderColor);
+  descriptor.mipmapFilterMode = static_cast<CUfilter_mode>(sampler.level_filter);
+  descriptor.mipmapLevelBias = sampler.level_bias;
+  descriptor.minMipmapLevelClamp = sampler.min_level;
+  descriptor.maxMipmapLevelClamp = sampler.max_level;
   return descriptor;
 }
 
 trace::Object to_object(const CUDA_RESOURCE_DESC& resource, const CUDA_TEXTURE_DESC* texture,
-                        const MemoryLookup& lookup) {
-  trace::Object object;
+                        const MemoryLookup& lookup, const CUDA_RESOURCE_VIEW_DESC* view) {
+  trace::Object object{.mipmapped = resource.resType == CU_RESOURCE_TYPE_MIPMAPPED_ARRAY};
+  if (view != nullptr && resource.resType != CU_RESOURCE_TYPE_ARRAY && !object.mipmapped)
+    fail("a resource view needs an array");
   if (texture != nullptr) {
     object.sampler = to_sampler(*texture);
+    if (object.mipmapped) add_level_settings(*texture, *object.sampler);
   } else if (resource.resType != CU_RESOURCE_TYPE_ARRAY) {
     fail("a surface needs an array");
   }
   switch (resource.resType) {
-    case CU_RESOURCE_TYPE_ARRAY: {
-      const std::optional<Memory> memory = lookup.find(resource.res.array.hArray);
+    case CU_RESOURCE_TYPE_ARRAY:
+    case CU_RESOURCE_TYPE_MIPMAPPED_ARRAY: {
+      const std::optional<Memory> memory = object.mipmapped
+                                               ? lookup.find_mipmap(resource.res.mipmap.hMipmappedArray)
+                                               : lookup.find(resource.res.array.hArray);
       if (!memory) fail<Unsupported>("a texture or surface names an unknown array");
       object.resource = memory->id;
+      if (view != nullptr)
+        object.array_view = to_view(*view, memory->shape, object.mipmapped ? memory->levels : 1);
       return object;
     }
     case CU_RESOURCE_TYPE_LINEAR: {
@@ -133,9 +178,19 @@ trace::Object to_object(const CUDA_RESOURCE_DESC& resource, const CUDA_TEXTURE_D
       object.resource = place_view(*object.view, pitched.devPtr, lookup);
       return object;
     }
-    case CU_RESOURCE_TYPE_MIPMAPPED_ARRAY: fail<Unsupported>("mipmapped textures are not supported");
   }
   fail("{} is not a resource type", static_cast<unsigned>(resource.resType));
+}
+
+CUDA_RESOURCE_VIEW_DESC to_descriptor(const trace::ArrayView& view) {
+  return {static_cast<CUresourceViewFormat>(view.format),
+          view.width,
+          view.height,
+          view.depth,
+          view.first_level,
+          view.last_level,
+          view.first_layer,
+          view.last_layer};
 }
 
 CUDA_RESOURCE_DESC to_descriptor(const Memory& memory, const std::optional<trace::LinearView>& view) {

@@ -2,6 +2,8 @@
 
 #include "cuda/transfer.h"
 
+#include <algorithm>
+
 #include "base/error.h"
 
 namespace lockstep::cuda {
@@ -155,6 +157,46 @@ To common_fields(const From& from) {
   return to;
 }
 
+/// The same end of a box in linear memory, with no offsets.
+Endpoint at_start(const Endpoint& end, const Extent& extent) {
+  return {
+      .type = end.type, .address = linear_box(end, extent).start, .pitch = end.pitch, .height = end.height};
+}
+
+/// How many bytes lie between the start of the box and the end of its mapping, if the box goes past that.
+std::optional<uint64_t> bytes_before_seam(const Endpoint& end, const Extent& extent,
+                                          const MemoryLookup& lookup) {
+  if (end.type != CU_MEMORYTYPE_DEVICE && end.type != CU_MEMORYTYPE_UNIFIED) return std::nullopt;
+  const LinearBox box = linear_box(end, extent);
+  const std::optional<Memory> memory = lookup.find(CUdeviceptr{box.start});
+  if (!memory || !memory->is_mapping || box.end - memory->address <= memory->size) return std::nullopt;
+  const CUdeviceptr seam = memory->address + memory->size;
+  const std::optional<Memory> next = lookup.find(seam);
+  if (!next || !next->is_mapping) fail("a copy or fill at {:#x} reaches outside its mappings", box.start);
+  return seam - box.start;
+}
+
+/// Halves the slices, then the rows, and cuts the one row that crosses a seam.
+void split(Endpoint from, Endpoint to, const Extent& extent, const MemoryLookup& lookup,
+           std::vector<CUDA_MEMCPY3D>& parts) {
+  const uint64_t room = std::min(bytes_before_seam(from, extent, lookup).value_or(UINT64_MAX),
+                                 bytes_before_seam(to, extent, lookup).value_or(UINT64_MAX));
+  if (room == UINT64_MAX) return parts.push_back(to_memcpy(from, to, extent));
+  const bool is_row = extent.depth == 1 && extent.height == 1;
+  const auto side = is_row ? &Extent::width : extent.depth > 1 ? &Extent::depth : &Extent::height;
+  const auto axis = is_row ? &Endpoint::x : extent.depth > 1 ? &Endpoint::z : &Endpoint::y;
+  Extent first = extent;
+  Extent rest = extent;
+  first.*side = is_row ? room : extent.*side / 2;
+  rest.*side -= first.*side;
+  split(from, to, first, lookup, parts);
+  for (Endpoint* end : {&from, &to}) {
+    end->*axis += first.*side;
+    if (end->type != CU_MEMORYTYPE_ARRAY) *end = at_start(*end, rest);
+  }
+  split(from, to, rest, lookup, parts);
+}
+
 }  // namespace
 
 Endpoint on_host(const void* pointer) {
@@ -211,6 +253,58 @@ CUDA_MEMCPY3D widen(const CUDA_MEMCPY2D& copy) {
 
 CUDA_MEMCPY2D narrow(const CUDA_MEMCPY3D& copy) {
   return common_fields<CUDA_MEMCPY2D>(copy);
+}
+
+CUDA_MEMCPY3D widen(const CUDA_MEMCPY3D_BATCH_OP& copy, const MemoryLookup& lookup) {
+  std::optional<uint64_t> texel;
+  for (const CUmemcpy3DOperand* operand : {&copy.src, &copy.dst}) {
+    if (operand->type == CU_MEMCPY_OPERAND_TYPE_POINTER) continue;
+    const std::optional<Memory> memory =
+        operand->type == CU_MEMCPY_OPERAND_TYPE_ARRAY ? lookup.find(operand->op.array.array) : std::nullopt;
+    if (!memory) fail<Unsupported>("a copy names an unknown array");
+    if (texel && texel != memory->shape.format.bytes())
+      fail("a copy's arrays have texels of different sizes");
+    texel = memory->shape.format.bytes();
+  }
+  const auto bytes = [&](uint64_t count) { return advance(0, count, texel.value_or(1)); };
+  const auto end = [&](const CUmemcpy3DOperand& operand) -> Endpoint {
+    if (operand.type == CU_MEMCPY_OPERAND_TYPE_POINTER) {
+      const auto& linear = operand.op.ptr;
+      return {.type = CU_MEMORYTYPE_UNIFIED,
+              .address = linear.ptr,
+              .pitch = bytes(linear.rowLength),
+              .height = linear.layerHeight};
+    }
+    const auto& [x, y, z] = operand.op.array.offset;
+    return {CU_MEMORYTYPE_ARRAY, 0, operand.op.array.array, bytes(x), y, z};
+  };
+  return to_memcpy(end(copy.src), end(copy.dst),
+                   {bytes(copy.extent.width), copy.extent.height, copy.extent.depth});
+}
+
+std::vector<CUDA_MEMCPY3D> split_at_seams(const CUDA_MEMCPY3D& copy, const MemoryLookup& lookup) {
+  const Extent extent{copy.WidthInBytes, copy.Height, copy.Depth};
+  if (is_empty(extent)) return {copy};
+  const auto plain = [&](const Endpoint& end) {
+    return end.type == CU_MEMORYTYPE_ARRAY ? end : at_start(with_pitches(end, extent), extent);
+  };
+  std::vector<CUDA_MEMCPY3D> parts;
+  split(plain(source(copy)), plain(destination(copy)), extent, lookup, parts);
+  return parts;
+}
+
+bool is_satisfied(const CUstreamBatchMemOpParams& wait, uint64_t value) {
+  // In the upper half, 32 bits compare and wrap around as 64 do.
+  const int shift = wait.writeValue.operation == CU_STREAM_MEM_OP_WAIT_VALUE_32 ? 32 : 0;
+  const uint64_t held = value << shift;
+  const uint64_t given = wait.writeValue.value64 << shift;
+  switch (wait.writeValue.flags & ~CU_STREAM_WAIT_VALUE_FLUSH) {
+    case CU_STREAM_WAIT_VALUE_GEQ: return static_cast<int64_t>(held - given) >= 0;
+    case CU_STREAM_WAIT_VALUE_EQ: return held == given;
+    case CU_STREAM_WAIT_VALUE_AND: return (held & given) != 0;
+    case CU_STREAM_WAIT_VALUE_NOR: return ~(held | given) >> shift != 0;
+    default: return false;
+  }
 }
 
 bool HostBox::is_packed(const Extent& extent) const {

@@ -6,8 +6,9 @@
 // express, throws Unsupported.
 
 #include <optional>
+#include <vector>
 
-#include "cuda/abi.h"
+#include "cuda/abi_memory.h"
 #include "trace/event.h"
 
 namespace lockstep::cuda {
@@ -18,7 +19,10 @@ struct Memory {
   uint64_t size = 0;
   CUdeviceptr address = 0;
   CUarray array = nullptr;
-  trace::ArrayShape shape;  ///< Arrays.
+  trace::ArrayShape shape;            ///< Arrays.
+  CUmipmappedArray mipmap = nullptr;  ///< That of which the array is a level.
+  uint32_t levels = 1;                ///< In that mipmap.
+  bool is_mapping = false;            ///< Made by cuMemMap, so that a copy may run on into the next.
 };
 
 /// Finds the resources that a descriptor names.
@@ -29,6 +33,8 @@ class MemoryLookup {
   /// The buffer or variable that holds the byte at `address`.
   virtual std::optional<Memory> find(CUdeviceptr address) const = 0;
   virtual std::optional<Memory> find(CUarray array) const = 0;
+  /// Its level 0.
+  virtual std::optional<Memory> find_mipmap(CUmipmappedArray /*mipmap*/) const { return std::nullopt; }
 };
 
 // Copies. Every kind is first widened to a CUDA_MEMCPY3D.
@@ -56,6 +62,12 @@ CUDA_MEMCPY3D to_memcpy(const Endpoint& from, const Endpoint& to, const trace::E
 CUDA_MEMCPY3D widen(const CUDA_MEMCPY2D& copy);
 /// The first slice of `copy`.
 CUDA_MEMCPY2D narrow(const CUDA_MEMCPY3D& copy);
+
+/// One copy of a batch, whose sizes are in texels if it names an array.
+CUDA_MEMCPY3D widen(const CUDA_MEMCPY3D_BATCH_OP& copy, const MemoryLookup& lookup);
+
+/// Copies that together do what `copy` does, and of which none runs from one mapping into the next.
+std::vector<CUDA_MEMCPY3D> split_at_seams(const CUDA_MEMCPY3D& copy, const MemoryLookup& lookup);
 
 /// A box in host memory: row y of slice z starts at start + y * row_pitch + z * slice_pitch.
 struct HostBox {
@@ -88,11 +100,16 @@ trace::Fill to_fill(CUdeviceptr address, uint64_t pitch, uint32_t value, uint8_t
 /// number of rows; copy other boxes slice by slice.
 Endpoint to_endpoint(const Memory& memory, const trace::Place& place, const trace::Extent& extent);
 
+/// Whether a stream that waits on a word, as `wait` says, may go on when the word holds `value`.
+bool is_satisfied(const CUstreamBatchMemOpParams& wait, uint64_t value);
+
 // Arrays
 
 trace::ArrayShape to_shape(const CUDA_ARRAY3D_DESCRIPTOR& descriptor);
 trace::ArrayShape to_shape(const CUDA_ARRAY_DESCRIPTOR& descriptor);
 CUDA_ARRAY3D_DESCRIPTOR to_descriptor(const trace::ArrayShape& shape);
+/// How many levels a mipmap gets when `wanted` are asked for.
+uint32_t level_count(const trace::ArrayShape& shape, uint32_t wanted);
 
 // Textures and surfaces
 
@@ -101,7 +118,8 @@ CUDA_TEXTURE_DESC to_descriptor(const trace::Sampler& sampler);
 
 /// A texture object or, with a null `texture`, a surface object. The caller fills in the handle.
 trace::Object to_object(const CUDA_RESOURCE_DESC& resource, const CUDA_TEXTURE_DESC* texture,
-                        const MemoryLookup& lookup);
+                        const MemoryLookup& lookup, const CUDA_RESOURCE_VIEW_DESC* view = nullptr);
+CUDA_RESOURCE_VIEW_DESC to_descriptor(const trace::ArrayView& view);
 CUDA_RESOURCE_DESC to_descriptor(const Memory& memory, const std::optional<trace::LinearView>& view);
 
 }  // namespace lockstep::cuda

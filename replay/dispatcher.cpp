@@ -107,8 +107,8 @@ void Dispatcher::rehearse(const trace::Launch& launch) {
   if (replacement == nullptr) return;
   try {
     NativeKernel* native = natives_.find(kernel);
-    const Parameters parameters =
-        relocate_parameters(launch.parameters, facts_.of_kernel(kernel), state_, placement_.relocation());
+    const Parameters parameters = relocate_parameters(launch.parameters, facts_.of_kernel(kernel), state_,
+                                                      placement_.relocation(), launch.tensor_maps);
     const trace::Launch relocated = with_parameters(launch, parameters);
     if (!(native != nullptr ? native->leaves_state(relocated) : replacement->has_prep)) return;
     require_operands(kernel, parameters, native != nullptr);

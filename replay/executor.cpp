@@ -69,6 +69,7 @@ void Executor::execute(const trace::Event& event, compare::StepResult& result, c
     } else {
       memory_.load_inputs();
     }
+    const std::vector<engine::AliasGroup> aliases = placement_.alias_groups();
     Run run;
     if (const auto* launch = std::get_if<trace::Launch>(&step.operation)) {
       run = run_launch(*launch, result, announce);
@@ -82,6 +83,7 @@ void Executor::execute(const trace::Event& event, compare::StepResult& result, c
     } else {
       fail<Unsupported>("{} is not modelled", result.operation);
     }
+    for (const engine::AliasGroup& group : aliases) group.merge();
     referee_.remember_before(step);
     state_.apply(event);
     taken_in = true;
@@ -99,7 +101,8 @@ Executor::Run Executor::run_launch(const trace::Launch& launch, compare::StepRes
                                    const Announce& announce) {
   const trace::Kernel& kernel = state_.kernel(launch.kernel);
   const module::KernelUse* use = facts_.of_kernel(kernel);
-  const Parameters parameters = relocate_parameters(launch.parameters, use, state_, placement_.relocation());
+  const Parameters parameters =
+      relocate_parameters(launch.parameters, use, state_, placement_.relocation(), launch.tensor_maps);
   Run run{.doubt = parameters.doubt, .references = parameters.references};
   if (run.doubt.empty()) run.doubt = doubt_about_memory(kernel, use, run.references);
   dispatcher_.launch(

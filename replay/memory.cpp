@@ -107,6 +107,8 @@ void Memory::note(const trace::Event& event) {
   if (const auto* contents = std::get_if<trace::Contents>(&event)) add_inputs(contents->pages);
   if (const auto* step = std::get_if<trace::Step>(&event)) add_inputs(step->changes);
   if (const auto* resource = std::get_if<trace::Resource>(&event)) {
+    const trace::LiveResource* alias = state_.alias_of(*resource);
+    if (alias != nullptr && placement_.has_resource(resource->id)) inherit(resource->id, alias->resource.id);
     // Unlike other resources, a variable need not start as zeros on the engine.
     if (resource->kind != trace::ResourceKind::variable || !placement_.has_resource(resource->id)) return;
     for (uint32_t page = 0; page < trace::page_count(resource->size); ++page)
@@ -119,6 +121,16 @@ void Memory::note(const trace::Event& event) {
     guessed_.erase(destroy->id);
     confirmed_.erase(destroy->id);
   }
+}
+
+void Memory::inherit(trace::ResourceId id, trace::ResourceId alias) {
+  unseen_changes_ = true;
+  collect_unseen_changes();
+  drifted_.erase(id);
+  for (PageSets* sets : {&inputs_, &drifted_}) {
+    if (sets->contains(alias)) (*sets)[id] = sets->at(alias);
+  }
+  if (holds_guesses(alias)) guessed_.insert(id);
 }
 
 Memory::PageSets Memory::take_engine_changes() {

@@ -63,6 +63,8 @@ class Memory {
   bool may_hold_moved_words(const trace::Resource& resource) const;
   Bytes read_golden(const trace::LiveResource& live, const Window& window);
   void write_golden(const PageSets& pages);
+  /// The engine has copied `alias` to the new resource `id`.
+  void inherit(trace::ResourceId id, trace::ResourceId alias);
   PageSets take_engine_changes();
   void collect_unseen_changes();
   void compare_window(const trace::LiveResource& live, const Window& window, compare::Difference& difference,

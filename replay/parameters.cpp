@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+
 namespace lockstep::replay {
 namespace {
 
@@ -49,11 +51,15 @@ const trace::Resource* resource_at_or_before(const trace::State& state, uint64_t
 }  // namespace
 
 Parameters relocate_parameters(ByteView recorded, const module::KernelUse* use, const trace::State& state,
-                               const Relocation& relocation) {
+                               const Relocation& relocation, std::span<const uint32_t> tensor_maps) {
   Parameters result{.bytes = Bytes(recorded.begin(), recorded.end())};
   for (uint32_t offset = 0; offset + sizeof(uint64_t) <= recorded.size(); offset += 4) {
+    const auto map = std::ranges::find_if(
+        tensor_maps, [&](uint32_t start) { return offset - start < trace::tensor_map_size; });
+    if (map != tensor_maps.end() && *map != offset) continue;
     const auto word = load<uint64_t>(&recorded[offset]);
-    const module::WordUse word_use = use_at(use, offset);
+    const module::WordUse word_use =
+        map != tensor_maps.end() ? module::WordUse{.address = true} : use_at(use, offset);
     const auto doubt = [&](std::string_view why) {
       if (result.doubt.empty())
         result.doubt = fmt::format("the word {:#x} at parameter byte {} {}", word, offset, why);

@@ -22,7 +22,8 @@ struct Parameters {
 };
 
 /// Relocates a parameter block. `use` is what the kernel's PTX does with it, or null when that is unknown.
+/// Of the tensor maps that start at `tensor_maps`, only the first word is an address.
 Parameters relocate_parameters(ByteView recorded, const module::KernelUse* use, const trace::State& state,
-                               const Relocation& relocation);
+                               const Relocation& relocation, std::span<const uint32_t> tensor_maps = {});
 
 }  // namespace lockstep::replay

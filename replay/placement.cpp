@@ -43,6 +43,20 @@ void Placement::require_object(uint64_t handle) const {
   require(absent_objects_, handle);
 }
 
+std::vector<engine::AliasGroup> Placement::alias_groups() const {
+  std::vector<engine::AliasGroup> groups;
+  for (const auto& [allocation, ids] : state_.allocations()) {
+    if (ids.size() == 1) continue;
+    std::vector<trace::Place> places;
+    for (const trace::ResourceId id : ids) {
+      require_resource(id);
+      places.push_back({id});
+    }
+    groups.emplace_back(engine_, std::move(places), state_.live(ids.front()).resource.size);
+  }
+  return groups;
+}
+
 void Placement::apply(const trace::Event& event) {
   std::visit(
       Overloaded{
@@ -99,6 +113,8 @@ void Placement::create_resource(const trace::Resource& resource) {
   } else if (resource.kind == trace::ResourceKind::array) {
     engine_.create_array(resource.id, resource.shape);
   } else if (resource.kind == trace::ResourceKind::buffer) {
+    const trace::LiveResource* alias = state_.alias_of(resource);
+    if (alias != nullptr) require_resource(alias->resource.id);
     PlacedRegion& placed = region_of(resource);
     const engine::AddressRange& range = placed.region.range;
     if (!placed.address) {
@@ -106,6 +122,7 @@ void Placement::create_resource(const trace::Resource& resource) {
       relocation_.add_range(range.start, range.size, *placed.address);
     }
     engine_.create_buffer(resource.id, *placed.address + (resource.address - range.start), resource.size);
+    if (alias != nullptr) engine_.copy({{alias->resource.id}, {resource.id}, {resource.size}}, {});
   } else if (absent_modules_.contains(resource.module)) {
     create_lone_variable(resource);
   } else {

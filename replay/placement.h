@@ -2,6 +2,7 @@
 
 #include <map>
 
+#include "engine/alias_group.h"
 #include "engine/engine.h"
 #include "replay/module_facts.h"
 #include "replay/plan.h"
@@ -22,6 +23,9 @@ class Placement {
   const Relocation& relocation() const { return relocation_; }
   bool has_resource(trace::ResourceId id) const { return !absent_resources_.contains(id); }
   bool lacks_anything() const { return !absent_resources_.empty() || !absent_objects_.empty(); }
+
+  /// The allocations that are mapped more than once. Take them before a step runs, and merge them after.
+  std::vector<engine::AliasGroup> alias_groups() const;
 
   /// Whether a device function has another address on the engine, and nothing can make up for it.
   bool lost_a_function() const { return lost_a_function_; }

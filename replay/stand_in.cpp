@@ -81,8 +81,8 @@ void StandIn::fetch(const trace::Resource& resource) {
 }
 
 engine::LaunchReport StandIn::launch(const trace::Kernel& kernel, const trace::Launch& launch) {
-  Parameters parameters =
-      relocate_parameters(launch.parameters, facts_.of_kernel(kernel), state_, placement_.relocation());
+  Parameters parameters = relocate_parameters(launch.parameters, facts_.of_kernel(kernel), state_,
+                                              placement_.relocation(), launch.tensor_maps);
   for (const Reference& reference : parameters.references) {
     engine_placement_.require_resource(reference.resource);
     placement_.require_resource(reference.resource);

@@ -10,7 +10,8 @@ LINE = re.compile(r"(cu\w+) +(\d+) +(ptds|ptsz|-) +(modelled|none|step|blind) +(
 # The types that fill a 64-bit argument, besides pointers. The upper half of any other is undefined.
 WIDE = re.compile(
     r".*\*|size_t|uint64_t|unsigned long long|CU(deviceptr|context|module|library|function|kernel|array"
-    r"|stream|event|texObject|surfObject|hostFn|memGenericAllocationHandle)"
+    r"|stream|event|texObject|surfObject|hostFn|memGenericAllocationHandle|mipmappedArray|memoryPool"
+    r"|externalMemory|externalSemaphore)"
 )
 
 
@@ -64,6 +65,7 @@ def driver_header(calls: list[Call]) -> str:
     return f"""{BANNER}#pragma once
 
 #include "cuda/abi.h"
+#include "cuda/abi_memory.h"
 
 /// Calls X(member, symbol) for each member of Driver.
 #define LOCKSTEP_CUDA_DRIVER_CALLS(X) \\

@@ -1,6 +1,8 @@
 #include "capture/interposer/call.h"
 
 #include <algorithm>
+#include <exception>
+#include <utility>
 
 #include "capture/interposer/process.h"
 
@@ -54,17 +56,35 @@ cuda::CUstream Call::resolve(cuda::CUstream stream) const {
 }
 
 cuda::CUresult Call::forward() noexcept {
-  if (result_) return *result_;
-  const auto function =
-      reinterpret_cast<cuda::CUresult (*)(LOCKSTEP_ANY_PARAMETERS)>(Process::get().real(id_));
-  const auto invoke = [&](auto... words) { return function(words..., floats_[0], floats_[1]); };
-  result_ = function != nullptr ? std::apply(invoke, forwarded_) : Process::get().result_of_missing_call();
-  if (channel_ != nullptr) {
+  const bool is_logged = result_.has_value();
+  if (part_ != nullptr) {
+    result_ = std::exchange(part_, nullptr)->issue();
+  } else if (!is_logged) {
+    const auto function =
+        reinterpret_cast<cuda::CUresult (*)(LOCKSTEP_ANY_PARAMETERS)>(Process::get().real(id_));
+    const auto invoke = [&](auto... words) { return function(words..., floats_[0], floats_[1]); };
+    result_ = function != nullptr ? std::apply(invoke, forwarded_) : Process::get().result_of_missing_call();
+  }
+  if (!is_logged && channel_ != nullptr) {
     LoggedCall logged{0, id_, this_thread.number, time_ns_, static_cast<int32_t>(*result_)};
     std::ranges::copy(arguments_, logged.arguments);
     number_ = log_call(*channel_, logged);
   }
   return *result_;
+}
+
+void Call::in_parts(std::span<const Part> parts) {
+  std::exception_ptr failure;
+  for (const Part& part : parts) {
+    part_ = &part;
+    try {
+      if (part.record && !failure) part.record();
+    } catch (const std::exception&) {
+      failure = std::current_exception();
+    }
+    if (!succeeds()) break;
+  }
+  if (failure) std::rethrow_exception(failure);
 }
 
 }  // namespace lockstep::capture

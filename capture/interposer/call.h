@@ -1,6 +1,8 @@
 #pragma once
 
+#include <functional>
 #include <optional>
+#include <span>
 
 #include "capture/channel.h"
 #include "cuda/calls.h"
@@ -33,6 +35,15 @@ class Call {
   cuda::CUresult forward() noexcept;
   bool succeeds() noexcept { return forward() == cuda::CUDA_SUCCESS; }
 
+  /// A share of a call's work.
+  struct Part {
+    std::function<cuda::CUresult()> issue;  ///< Asks the driver for it.
+    std::function<void()> record;  ///< If set, treats the part as the whole call: forward() then issues it.
+  };
+  /// Does the call's work in parts, until one fails, instead of forwarding it. The call is logged with the
+  /// result of the first. When recording one throws, the others are still issued.
+  void in_parts(std::span<const Part> parts);
+
  private:
   CallId id_;
   const Arguments& arguments_;
@@ -42,6 +53,7 @@ class Call {
   uint64_t time_ns_ = 0;
   uint64_t number_ = 0;
   std::optional<cuda::CUresult> result_;
+  const Part* part_ = nullptr;  ///< Not issued yet.
 };
 
 }  // namespace lockstep::capture

@@ -105,6 +105,10 @@ void cuModuleGetGlobal(Call& call, CUdeviceptr*, size_t*, CUmodule module, const
   expose_variable(call, module, name);
 }
 
+void cuLibraryGetManaged(Call& call, CUdeviceptr*, size_t*, CUlibrary library, const char* name) {
+  expose_variable(call, library, name);
+}
+
 void cuLibraryGetGlobal(Call& call, CUdeviceptr*, size_t*, CUlibrary library, const char* name) {
   expose_variable(call, library, name);
 }

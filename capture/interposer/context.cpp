@@ -16,8 +16,10 @@ Context::Context(const Driver& driver, CUcontext handle) : driver_(driver), hand
 }
 
 void Context::abandon() {
-  if (fingerprinter_) fingerprinter_->abandon();
-  fingerprinter_.reset();
+  for (std::unique_ptr<Fingerprinter>& owned : fingerprinters_) {
+    if (owned) owned->abandon();
+    owned.reset();
+  }
   driver_ = {};
 }
 
@@ -29,9 +31,10 @@ uint32_t Context::architecture() const {
   return major * 10 + minor;
 }
 
-Fingerprinter& Context::fingerprinter() {
-  if (!fingerprinter_) fingerprinter_ = std::make_unique<Fingerprinter>(driver_);
-  return *fingerprinter_;
+Fingerprinter& Context::fingerprinter(bool exposed) {
+  std::unique_ptr<Fingerprinter>& owned = fingerprinters_[exposed ? 1 : 0];
+  if (!owned) owned = std::make_unique<Fingerprinter>(driver_);
+  return *owned;
 }
 
 CUstream Context::private_stream() {

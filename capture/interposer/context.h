@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <map>
 #include <memory>
 
@@ -34,8 +35,11 @@ class Context {
   /// 90 for sm_90.
   uint32_t architecture() const;
 
-  cuda::Fingerprinter& fingerprinter();
-  bool has_fingerprinter() const { return fingerprinter_ != nullptr; }
+  /// Exposed memory has one of its own, because it is swept at other times.
+  cuda::Fingerprinter& fingerprinter(bool exposed = false);
+  bool has_fingerprinter(bool exposed = false) const { return fingerprinters_[exposed ? 1 : 0] != nullptr; }
+
+  trace::Limits limits;
 
   // These two work on a private stream, so they wait for none of the program's work.
   void zero(const cuda::Memory& memory);
@@ -59,7 +63,7 @@ class Context {
   cuda::CUcontext handle_;
   cuda::CUdevice device_ = 0;
   cuda::CUstream stream_ = nullptr;
-  std::unique_ptr<cuda::Fingerprinter> fingerprinter_;
+  std::array<std::unique_ptr<cuda::Fingerprinter>, 2> fingerprinters_;
   std::multimap<uint64_t, Staging> spare_staging_;
   bool can_map_ = true;
 };

@@ -20,11 +20,12 @@ Context* Contexts::of(const char* call, CUstream stream) {
   } catch (const DriverError&) {
     return nullptr;  // It was destroyed, and the program's call will say so.
   }
-  if (!device_) {
-    device_ = context->device();
+  if (!architecture_) {
+    architecture_ = context->architecture();
     sender_.send(describe_device(*context));
-  } else if (device_ != context->device()) {
-    outbox_.blind_spot(call, "it uses a second device");
+  } else if (architecture_ != context->architecture()) {
+    // A replay runs all steps on one device.
+    outbox_.blind_spot(call, "it uses devices of two architectures");
   }
   return context;
 }

@@ -14,7 +14,7 @@ class Contexts {
       : driver_(driver), sender_(sender), outbox_(outbox) {}
 
   /// The context in which work on `stream` runs; null if there is none. `call` is named if it is the first
-  /// to use a second device.
+  /// to use a device of a second architecture.
   Context* of(const char* call, cuda::CUstream stream = nullptr);
   /// Null unless it has been met.
   Context* find(cuda::CUcontext handle);
@@ -32,7 +32,7 @@ class Contexts {
   Sender& sender_;
   Outbox& outbox_;
   Map contexts_;
-  std::optional<cuda::CUdevice> device_;
+  std::optional<uint32_t> architecture_;
 };
 
 }  // namespace lockstep::capture

@@ -132,6 +132,85 @@ void Goldens::send_new_pages(const std::vector<PageChange>& pages) {
   }
 }
 
+Hash Goldens::send_page(ByteView bytes) {
+  const Hash hash = trace::hash_page(bytes);
+  if (!sent_.insert(hash).second) return hash;
+  const MutableByteView room = sender_.reserve(1);
+  std::fill(std::ranges::copy(bytes, room.begin()).out, room.end(), 0);
+  sender_.send_pages({hash});
+  return hash;
+}
+
+bool Goldens::track_new_exposed() {
+  const std::set<trace::ResourceId> added = resources_.take_untracked(true);
+  for (const trace::ResourceId id : added) {
+    const LiveResource& resource = resources_.at(id);
+    const ContextScope scope(*resource.context);
+    resource.context->fingerprinter(true).track(resource.memory);
+    for (uint32_t page = 0; page < resource.pages.size(); ++page) {
+      if (resource.pages[page] != trace::zero_page()) unsettled_.emplace(id, page);
+    }
+  }
+  return !added.empty();
+}
+
+// Others may be writing meanwhile, so a fingerprint only says where to look. The trace gets the hash of
+// the bytes that were read.
+void Goldens::read_exposed(const char* call, Context& context, std::span<const PageChange> pages,
+                           std::vector<PageChange>& changes) {
+  constexpr size_t batch_size = 256;
+  Bytes buffer(std::min(pages.size(), batch_size) * trace::page_size);
+  while (!pages.empty()) {
+    const auto batch = pages.first(std::min(pages.size(), batch_size));
+    pages = pages.subspan(batch.size());
+    context.fingerprinter(true).fetch(batch, buffer.data());
+    for (size_t i = 0; i < batch.size(); ++i) {
+      const auto [id, page, fingerprint] = batch[i];
+      const Hash hash = send_page(trace::page_of(buffer, i));
+      if (hash != fingerprint && fingerprint != Hash()) unsettled_.emplace(id, page);
+      if (std::exchange(resources_.at(id).pages[page], hash) == hash) continue;
+      changes.push_back({id, page, hash});
+      pinned_.expose_targets(call, trace::page_of(buffer, i));
+    }
+  }
+}
+
+std::vector<PageChange> Goldens::sweep_exposed(const char* call, Context& context,
+                                               std::optional<cuda::CUstream> stream) {
+  std::vector<PageChange> changes;
+  const auto sweep_context = [&](Context& owner, std::optional<cuda::CUstream> after) {
+    const ContextScope scope(owner);
+    std::vector<PageChange> pages = owner.fingerprinter(true).sweep(after);
+    std::erase_if(unsettled_, [&](const auto& entry) {
+      if (!resources_.live().contains(entry.first)) return true;
+      if (resources_.at(entry.first).context != &owner) return false;
+      pages.push_back({entry.first, entry.second});
+      return true;
+    });
+    read_exposed(call, owner, pages, changes);
+  };
+  or_go_blind(call, [&] {
+    if (!stream) wait_for_all();
+    sweep_context(context, stream);
+    for (auto& [handle, other] : contexts_) {
+      if (&other != &context && other.has_fingerprinter(true)) sweep_context(other, std::nullopt);
+    }
+  });
+  if (outbox_.is_blind()) changes.clear();
+  return changes;
+}
+
+void Goldens::post_inputs(const char* call, Context& context, std::optional<cuda::CUstream> stream) {
+  or_go_blind(call, [&] {
+    track_new_exposed();
+    // What is read may point to more.
+    do {
+      trace::Contents inputs{sweep_exposed(call, context, stream)};
+      if (!inputs.pages.empty()) outbox_.post(std::move(inputs));
+    } while (track_new_exposed());
+  });
+}
+
 void Goldens::post_initial_values(const std::vector<trace::ResourceId>& variables) {
   if (variables.empty() || outbox_.is_blind()) return;
   trace::Contents contents;
@@ -139,13 +218,8 @@ void Goldens::post_initial_values(const std::vector<trace::ResourceId>& variable
     LiveResource& variable = resources_.at(id);
     const Bytes value = variable.context->read(variable.memory);
     for (uint32_t page = 0; page < variable.pages.size(); ++page) {
-      const ByteView bytes = trace::page_of(value, page);
-      const Hash hash = variable.pages[page] = trace::hash_page(bytes);
+      const Hash hash = variable.pages[page] = send_page(trace::page_of(value, page));
       if (hash != trace::zero_page()) contents.pages.push_back({id, page, hash});
-      if (!sent_.insert(hash).second) continue;
-      const MutableByteView room = sender_.reserve(1);
-      std::fill(std::ranges::copy(bytes, room.begin()).out, room.end(), 0);
-      sender_.send_pages({hash});
     }
   }
   outbox_.post(std::move(contents));

@@ -13,4 +13,28 @@ using namespace cuda;
 /// The hook of every other call.
 void unmodelled(Call& call);
 
+/// Runs `work(recording)` after a call that succeeded. What it cannot record is a blind spot.
+template <class Work>
+void record_or_go_blind(Call& call, const Work& work) {
+  record_success(call, [&](Recording& recording) {
+    try {
+      work(recording);
+    } catch (const Error& error) {
+      if (fault_in(error)) throw;
+      recording.outbox.blind_spot(call.symbol(), error.what());
+    }
+  });
+}
+
+/// The same, as `work(recording, context)`, for a call that created something in the context of `stream`.
+template <class Work>
+void record_creation(Call& call, const Work& work, CUstream stream = nullptr) {
+  record_or_go_blind(call, [&](Recording& recording) {
+    Context* context = recording.contexts.of(call.symbol(), stream);
+    if (context == nullptr) fail("it ran with no current context");
+    const ContextScope scope(*context);
+    work(recording, *context);
+  });
+}
+
 }  // namespace lockstep::capture::hooks

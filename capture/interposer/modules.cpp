@@ -182,25 +182,34 @@ std::optional<trace::ResourceId> Modules::add_variable(const char* call, Context
                                                        const std::string& name) {
   CUdeviceptr address = 0;
   size_t size = 0;
-  const CUresult result =
-      code.library != nullptr
-          ? attempt(driver_.cuLibraryGetGlobal, &address, &size, code.library, name.c_str())
-          : attempt(driver_.cuModuleGetGlobal, &address, &size, code.module, name.c_str());
+  CUresult result = code.library != nullptr
+                        ? attempt(driver_.cuLibraryGetGlobal, &address, &size, code.library, name.c_str())
+                        : attempt(driver_.cuModuleGetGlobal, &address, &size, code.module, name.c_str());
+  if (result != CUDA_SUCCESS && code.library != nullptr &&
+      attempt(driver_.cuLibraryGetManaged, &address, &size, code.library, name.c_str()) == CUDA_SUCCESS) {
+    result = CUDA_SUCCESS;
+  }
   // The compiler drops variables that no kernel uses.
   if (result == CUDA_ERROR_NOT_FOUND) return std::nullopt;
   check(driver_, "finding a variable", result);
-  if (size == 0 || resources_.find(address)) return std::nullopt;
+  if (size == 0) return std::nullopt;
+  if (const std::optional<Memory> known = resources_.find(address)) {
+    if (resources_.at(known->id).context != &context)
+      outbox_.blind_spot(call, fmt::format("two contexts share the managed variable {}", name));
+    return std::nullopt;
+  }
 
   unsigned is_managed = 0;
   attempt(driver_.cuPointerGetAttribute, &is_managed, CU_POINTER_ATTRIBUTE_IS_MANAGED, address);
-  if (is_managed != 0) outbox_.blind_spot(call, fmt::format("the variable {} is managed memory", name));
 
   Code::Instance& instance = code.instances.at(&context);
-  const trace::Resource variable{.kind = trace::ResourceKind::variable,
-                                 .size = size,
-                                 .address = address,
-                                 .module = instance.id,
-                                 .name = name};
+  const trace::Resource variable{
+      .kind = trace::ResourceKind::variable,
+      .size = size,
+      .address = address,
+      .module = instance.id,
+      .name = name,
+      .memory = is_managed != 0 ? trace::MemoryKind::managed : trace::MemoryKind::device};
   return instance.variables.emplace_back(resources_.add(context, variable).memory.id);
 }
 

@@ -28,6 +28,8 @@ void Recording::after_call(cuda::CUresult result) noexcept {
 void Recording::destroy(Context& context) {
   context.abandon();
   modules.remove_all(context);
+  mappings.detach(context);
+  pinned.remove_all(context);
   resources.remove_all(context);
   contexts.forget(context);
 }

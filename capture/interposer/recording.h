@@ -6,6 +6,10 @@
 
 namespace lockstep::capture {
 
+/// What has been mapped of each imported memory object, as offset and size by resource.
+using ExternalRanges =
+    std::map<cuda::CUexternalMemory, std::map<trace::ResourceId, std::pair<uint64_t, uint64_t>>>;
+
 /// All that is known of the program, behind one lock. Calls with no effect on replay, the waits among
 /// them, never wait for that lock.
 class Recording {
@@ -32,9 +36,14 @@ class Recording {
   Outbox outbox{sender};
   Contexts contexts{driver, sender, outbox};
   Resources resources{outbox};
-  Goldens goldens{settings.goldens, sender, outbox, contexts, resources};
+  Pinned pinned{outbox, resources};
+  Mappings mappings{outbox, resources};
+  ExternalRanges external_ranges;
+  TensorMaps tensor_maps;
+  Goldens goldens{settings.goldens, sender, outbox, contexts, resources, pinned};
   Modules modules{driver, settings, sender, outbox, resources, goldens};
-  Steps steps{driver, settings, sender, outbox, contexts, resources, goldens, modules};
+  Steps steps{driver,  settings, sender, outbox,   contexts,   resources,
+              goldens, modules,  pinned, mappings, tensor_maps};
 
  private:
   bool is_active() const { return !stopped_ && !sender.channel().closed; }

@@ -1,38 +1,88 @@
 #include "capture/interposer/resources.h"
 
+#include <algorithm>
+
 namespace lockstep::capture {
 
+trace::ResourceId Resources::post(trace::Resource resource) {
+  resource.id = ++last_id_;
+  outbox_.post(std::move(resource));
+  return last_id_;
+}
+
+void Resources::make_room(uint64_t address, uint64_t size) {
+  const auto next = by_address_.lower_bound(address);
+  if (find(cuda::CUdeviceptr{address}) || (next != by_address_.end() && next->first < address + size)) {
+    fail<Unsupported>("its memory overlaps memory that the recorder knows already");
+  }
+  for (auto& [allocation, parked] : parked_) {
+    cuda::Memory& memory = parked.memory;
+    if (memory.address >= address + size || memory.address + memory.size <= address) continue;
+    memory.address = std::exchange(next_spare_address_, next_spare_address_ + 2 * memory.size);
+    const trace::ResourceId moved = post(
+        {.size = memory.size, .address = memory.address, .memory = parked.kind, .allocation = allocation});
+    outbox_.post(trace::DestroyResource{std::exchange(memory.id, moved)});
+  }
+}
+
 LiveResource& Resources::add(Context& context, trace::Resource resource, cuda::CUarray array) {
-  const trace::ResourceId id = resource.id = ++last_id_;
-  LiveResource& added = live_[id] = {{id, resource.size, resource.address, array, resource.shape},
-                                     &context,
-                                     std::vector<Hash>(trace::page_count(resource.size), trace::zero_page())};
+  if (array == nullptr) make_room(resource.address, resource.size);
+  resource.device = context.device();
+  const uint32_t allocation = resource.allocation;
+  LiveResource added{.memory = {.size = resource.size,
+                                .address = resource.address,
+                                .array = array,
+                                .shape = resource.shape,
+                                .is_mapping = allocation != 0},
+                     .context = &context,
+                     .kind = resource.memory,
+                     .allocation = allocation};
+  if (const auto alias = by_allocation_.find(allocation); alias != by_allocation_.end()) {
+    added.pages = live_.at(alias->second).pages;
+  } else if (parked_.contains(allocation)) {
+    added.pages = parked_.at(allocation).pages;
+  }
+  added.pages.resize(trace::page_count(resource.size), trace::zero_page());
+
+  const trace::ResourceId id = added.memory.id = post(std::move(resource));
+  drop_parked(allocation);
   if (array != nullptr) {
     by_array_[array] = id;
   } else {
-    by_address_[resource.address] = id;
+    by_address_[added.memory.address] = id;
   }
-  untracked_.insert(id);
-  outbox_.post(std::move(resource));
-  return added;
+  if (allocation != 0) by_allocation_.emplace(allocation, id);
+  if (added.is_exposed()) exposed_.insert(id);
+  untracked_[added.is_exposed() ? 1 : 0].insert(id);
+  return live_[id] = std::move(added);
 }
 
-void Resources::remove(trace::ResourceId id) {
+LiveResource Resources::take_out(trace::ResourceId id) {
   for (auto view = objects_by_resource_.lower_bound({id, 0});
        view != objects_by_resource_.end() && view->first == id;) {
     remove_object((view++)->second);
   }
-  const LiveResource& resource = live_.at(id);
+  LiveResource resource = std::move(live_.at(id));
+  live_.erase(id);
   if (resource.memory.array != nullptr) {
     by_array_.erase(resource.memory.array);
   } else {
     by_address_.erase(resource.memory.address);
   }
-  if (untracked_.erase(id) == 0 && resource.context->has_fingerprinter()) {
-    const ContextScope scope(*resource.context);
-    resource.context->fingerprinter().untrack(id);
+  if (resource.allocation != 0) {
+    const auto [first, last] = by_allocation_.equal_range(resource.allocation);
+    by_allocation_.erase(std::find_if(first, last, [&](const auto& entry) { return entry.second == id; }));
   }
-  live_.erase(id);
+  const bool exposed = exposed_.erase(id) != 0;
+  if (untracked_[exposed ? 1 : 0].erase(id) == 0 && resource.context->has_fingerprinter(exposed)) {
+    const ContextScope scope(*resource.context);
+    resource.context->fingerprinter(exposed).untrack(id);
+  }
+  return resource;
+}
+
+void Resources::remove(trace::ResourceId id) {
+  take_out(id);
   outbox_.post(trace::DestroyResource{id});
 }
 
@@ -41,7 +91,17 @@ void Resources::remove_all(const Context& context) {
     const auto& [id, resource] = *next++;
     if (resource.context == &context) remove(id);
   }
-  std::erase_if(pinned_, [&](const auto& entry) { return entry.second.context == &context; });
+}
+
+void Resources::park(trace::ResourceId id) {
+  const uint32_t allocation = live_.at(id).allocation;
+  if (by_allocation_.count(allocation) > 1) return remove(id);
+  parked_[allocation] = take_out(id);
+}
+
+void Resources::drop_parked(uint32_t allocation) {
+  if (const auto parked = parked_.extract(allocation))
+    outbox_.post(trace::DestroyResource{parked.mapped().memory.id});
 }
 
 std::optional<cuda::Memory> Resources::find(cuda::CUdeviceptr address) const {
@@ -56,41 +116,32 @@ std::optional<cuda::Memory> Resources::find(cuda::CUarray array) const {
   return found == by_array_.end() ? std::nullopt : std::optional(live_.at(found->second).memory);
 }
 
+std::optional<cuda::Memory> Resources::find_mipmap(cuda::CUmipmappedArray mipmap) const {
+  const auto first =
+      std::ranges::find(live_, mipmap, [](const auto& entry) { return entry.second.memory.mipmap; });
+  return mipmap == nullptr || first == live_.end() ? std::nullopt : std::optional(first->second.memory);
+}
+
 uint64_t Resources::add_object(trace::Object object, bool tag) {
-  const uint64_t driver_handle = object.handle;
-  if (objects_.contains(driver_handle)) fail<Unsupported>("two contexts have objects with the same handle");
   // Other drivers hand out pointers, which have no room for a tag and need none.
-  if (tag && driver_handle <= UINT32_MAX) object.handle = trace::tag_handle(driver_handle, ++last_object_);
-  objects_.emplace(driver_handle, object);
-  objects_by_resource_.emplace(object.resource, driver_handle);
+  if (tag && object.handle <= UINT32_MAX) object.handle = trace::tag_handle(object.handle, ++last_object_);
+  if (!objects_.emplace(object.handle, object).second)
+    fail<Unsupported>("two contexts have objects with the same handle");
+  objects_by_resource_.emplace(object.resource, object.handle);
   outbox_.post(object);
   return object.handle;
 }
 
-void Resources::remove_object(uint64_t driver_handle) {
-  const auto removed = objects_.extract(driver_handle);
-  if (!removed) return;
-  objects_by_resource_.erase({removed.mapped().resource, driver_handle});
-  outbox_.post(trace::DestroyObject{removed.mapped().handle});
-}
-
-void Resources::add_pinned(const Context* context, const void* start, uint64_t size) {
-  pinned_[reinterpret_cast<uintptr_t>(start)] = {size, context};
-}
-
-bool Resources::is_pinned(uint64_t address) const {
-  auto range = pinned_.upper_bound(address);
-  if (range == pinned_.begin()) return false;
-  --range;
-  return address - range->first < range->second.size;
-}
-
-bool Resources::points_into_pinned(ByteView parameters) const {
-  if (pinned_.empty()) return false;
-  for (size_t offset = 0; offset + sizeof(uint64_t) <= parameters.size(); offset += 4) {
-    if (is_pinned(load<uint64_t>(parameters.data() + offset))) return true;
+void Resources::remove_object(uint64_t handle) {
+  auto found = objects_.find(handle);
+  if (found == objects_.end() && !trace::is_tagged(handle)) {
+    found = std::ranges::find(objects_, handle,
+                              [](const auto& entry) { return trace::untag_handle(entry.first); });
   }
-  return false;
+  if (found == objects_.end()) return;
+  objects_by_resource_.erase({found->second.resource, found->first});
+  outbox_.post(trace::DestroyObject{found->first});
+  objects_.erase(found);
 }
 
 }  // namespace lockstep::capture

@@ -11,58 +11,77 @@ struct LiveResource {
   Context* context = nullptr;
   /// The hashes of its pages, as the trace has them so far.
   std::vector<Hash> pages;
+  trace::MemoryKind kind = trace::MemoryKind::device;
+  uint32_t allocation = 0;
+
+  /// Whether the host or another API can write to it, and read it, with no call that would show.
+  bool is_exposed() const { return kind != trace::MemoryKind::device; }
 };
 
-/// The program's allocations, arrays, variables, pinned host memory, and texture and surface objects.
-/// Each change is posted as an event.
+/// The program's allocations, arrays, variables, and texture and surface objects. Each change is posted as
+/// an event.
 class Resources : public cuda::MemoryLookup {
  public:
   using Map = std::map<trace::ResourceId, LiveResource>;
 
   explicit Resources(Outbox& outbox) : outbox_(outbox) {}
 
-  /// Gives `resource` its id.
+  /// Gives `resource` its id. Throws Unsupported if its addresses are another's.
   LiveResource& add(Context& context, trace::Resource resource, cuda::CUarray array = nullptr);
   /// Removes the objects that view it too.
   void remove(trace::ResourceId id);
+  /// The mappings that it swept must have been parked.
   void remove_all(const Context& context);
+
+  /// Removes a mapping. The last of an allocation stays in the trace, out of the program's reach, to hand
+  /// the contents to the next.
+  void park(trace::ResourceId id);
+  /// The allocation will never be mapped again.
+  void drop_parked(uint32_t allocation);
+  bool has_mappings() const { return !by_allocation_.empty(); }
 
   std::optional<cuda::Memory> find(cuda::CUdeviceptr address) const override;
   std::optional<cuda::Memory> find(cuda::CUarray array) const override;
+  std::optional<cuda::Memory> find_mipmap(cuda::CUmipmappedArray mipmap) const override;
   LiveResource& at(trace::ResourceId id) { return live_.at(id); }
   const Map& live() const { return live_; }
+  const std::set<trace::ResourceId>& exposed() const { return exposed_; }
   /// Those added since the last call, which no fingerprinter knows yet.
-  std::set<trace::ResourceId> take_untracked() { return std::exchange(untracked_, {}); }
+  std::set<trace::ResourceId> take_untracked(bool exposed = false) {
+    return std::exchange(untracked_[exposed ? 1 : 0], {});
+  }
 
   /// `object` has the driver's handle. Returns the one for the program.
   uint64_t add_object(trace::Object object, bool tag);
-  void remove_object(uint64_t driver_handle);
-
-  void add_pinned(const Context* context, const void* start, uint64_t size);
-  void remove_pinned(const void* start) { pinned_.erase(reinterpret_cast<uintptr_t>(start)); }
-  bool is_pinned(uint64_t address) const;
-  /// Whether any 4-byte aligned word of a parameter block is such an address.
-  bool points_into_pinned(ByteView parameters) const;
+  /// By the program's handle, with or without its tag.
+  void remove_object(uint64_t handle);
 
  private:
-  struct Pinned {
-    uint64_t size;
-    const Context* context;
-  };
+  /// Posts the resource as it is, but for its id.
+  trace::ResourceId post(trace::Resource resource);
+  /// Forgets a resource, and posts nothing but the end of its objects.
+  LiveResource take_out(trace::ResourceId id);
+  /// Moves aside what is parked in these addresses, and throws if anything else is there.
+  void make_room(uint64_t address, uint64_t size);
 
   Outbox& outbox_;
   Map live_;
   std::map<cuda::CUdeviceptr, trace::ResourceId> by_address_;
   std::unordered_map<cuda::CUarray, trace::ResourceId> by_array_;
-  std::set<trace::ResourceId> untracked_;
+  std::multimap<uint32_t, trace::ResourceId> by_allocation_;
+  std::set<trace::ResourceId> exposed_;
+  std::array<std::set<trace::ResourceId>, 2> untracked_;
   trace::ResourceId last_id_ = 0;
 
-  /// By the driver's handle.
+  /// By allocation.
+  std::map<uint32_t, LiveResource> parked_;
+  /// Where parked memory goes when its addresses are used again: no driver hands out any so high.
+  uint64_t next_spare_address_ = uint64_t{1} << 59;
+
+  /// By the program's handle.
   std::map<uint64_t, trace::Object> objects_;
   std::set<std::pair<trace::ResourceId, uint64_t>> objects_by_resource_;
   uint64_t last_object_ = 0;
-
-  std::map<uint64_t, Pinned> pinned_;
 };
 
 }  // namespace lockstep::capture

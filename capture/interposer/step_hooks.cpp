@@ -1,6 +1,7 @@
 // The hooks of launches, copies and fills, and of the calls that are not modelled.
 
 #include "capture/interposer/hooks.h"
+#include "capture/interposer/transfers.h"
 
 namespace lockstep::capture::hooks {
 namespace {
@@ -10,7 +11,7 @@ void launch(Call& call, const LaunchRequest& request) {
 }
 
 void copy_box(Call& call, const CUDA_MEMCPY3D* box, std::optional<CUstream> stream = {}) {
-  if (box != nullptr) record(call, [&](Recording& recording) { recording.steps.copy(call, *box, stream); });
+  if (box != nullptr) record(call, [&](Recording& recording) { record_copy(recording, call, *box, stream); });
 }
 
 void copy_box(Call& call, const CUDA_MEMCPY2D* box, std::optional<CUstream> stream = {}) {
@@ -26,7 +27,7 @@ void copy_row(Call& call, const Endpoint& from, const Endpoint& to, size_t size,
 }
 
 void fill(Call& call, const FillRequest& request, CUstream stream = nullptr) {
-  record(call, [&](Recording& recording) { recording.steps.fill(call, request, stream); });
+  record(call, [&](Recording& recording) { record_fill(recording, call, request, stream); });
 }
 
 }  // namespace

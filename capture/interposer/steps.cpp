@@ -89,6 +89,7 @@ void Steps::run(Call& call, std::optional<CUstream> stream, const Describe& desc
     return;
   }
   const ContextScope scope(*plan.context);
+  mappings_.attach(*plan.context);
   std::string obstacle;
   try {
     describe(plan);
@@ -102,10 +103,13 @@ void Steps::run(Call& call, std::optional<CUstream> stream, const Describe& desc
   const bool is_wanted = plan.function != nullptr ? plan.function->is_wanted : settings_.kernel.empty();
   const bool is_selected = is_wanted && settings_.frames.contains(frame_);
   if (is_selected) goldens_.before_step(call.symbol());
+  plan.touches_exposed = is_selected && goldens_.watches_exposed() && touches_exposed(*plan.operation);
+  if (plan.touches_exposed) goldens_.post_inputs(call.symbol(), *plan.context, plan.stream);
   if (plan.function != nullptr && last_kernel_ != plan.function->name) last_kernel_ = plan.function->name;
   if (!call.succeeds()) return;
 
   ++last_step_;
+  pinned_.expose_targets(call.symbol(), plan.uploaded);
   if (!obstacle.empty())
     outbox_.warn(fmt::format("{}: {}; such steps cannot be checked", call.symbol(), obstacle));
   Channel& channel = sender_.channel();
@@ -133,11 +137,48 @@ void Steps::record(Call& call, Plan& plan) {
   if (auto* launch = std::get_if<trace::Launch>(&step.operation)) {
     launch->kernel = modules_.kernel_id(*plan.context, *plan.function);
   }
-  if (goldens_.sweeps_steps()) {
-    is_waiting_for_launch_ = plan.function != nullptr;
-    step.changes = goldens_.after_step(call.symbol(), *plan.context, plan.stream);
-    is_waiting_for_launch_ = false;
+  is_waiting_for_launch_ = plan.function != nullptr;
+  if (goldens_.sweeps_steps()) step.changes = goldens_.after_step(call.symbol(), *plan.context, plan.stream);
+  if (plan.touches_exposed) {
+    const std::vector<trace::PageChange> changes =
+        goldens_.sweep_exposed(call.symbol(), *plan.context, plan.stream);
+    if (goldens_.sweeps_steps()) step.changes.insert(step.changes.end(), changes.begin(), changes.end());
+    std::ranges::stable_sort(step.changes, {}, &trace::PageChange::resource);
   }
+  is_waiting_for_launch_ = false;
+  if (!plan.touches_exposed || goldens_.sweeps_steps()) return post(std::move(step), plan);
+  post(step, plan);
+  post_exposed_readbacks(std::move(step));
+}
+
+void Steps::post_exposed_readbacks(trace::Step step) {
+  if (!goldens_.watches_exposed()) return;
+  step.ends_frame = false;
+  for (const trace::ResourceId id : resources_.exposed()) {
+    const LiveResource& resource = resources_.at(id);
+    const trace::ArrayShape& shape = resource.memory.shape;
+    const trace::Extent extent = resource.memory.array == nullptr
+                                     ? trace::Extent{resource.memory.size}
+                                     : trace::Extent{shape.row_bytes(), shape.rows(), shape.slices()};
+    step.number = ++last_step_;
+    step.operation = trace::Copy{.from = {id, 0, extent.width, extent.width * extent.height},
+                                 .extent = extent,
+                                 .host_data = {resource.memory.size, resource.pages}};
+    outbox_.post(step);
+  }
+}
+
+bool Steps::touches_exposed(const trace::Operation& operation) const {
+  const auto is_exposed = [&](const trace::Place& place) {
+    return resources_.exposed().contains(place.resource);
+  };
+  if (const auto* copy = std::get_if<trace::Copy>(&operation))
+    return is_exposed(copy->from) || is_exposed(copy->to);
+  const auto* fill = std::get_if<trace::Fill>(&operation);
+  return fill == nullptr || is_exposed(fill->to);
+}
+
+void Steps::post(trace::Step step, const Plan& plan) {
   if (plan.host.start == nullptr) return outbox_.post(std::move(step));
 
   const trace::Copy copy = std::get<trace::Copy>(step.operation);
@@ -166,11 +207,10 @@ void Steps::launch(Call& call, const LaunchRequest& request) {
                          .shared_bytes = config.sharedMemBytes,
                          .parameters = parameter_block(request, *plan.function->parameters),
                          .cooperative = request.cooperative,
-                         .attributes = Modules::attributes(*plan.context, *plan.function)};
-    if (resources_.points_into_pinned(launch.parameters)) {
-      outbox_.blind_spot(call.symbol(), fmt::format("{} is given a pointer to pinned host memory",
-                                                    demangle(plan.function->name)));
-    }
+                         .attributes = Modules::attributes(*plan.context, *plan.function),
+                         .limits = plan.context->limits};
+    launch.tensor_maps = tensor_maps_.find_in(launch.parameters);
+    pinned_.expose_targets(call.symbol(), launch.parameters);
     for (unsigned i = 0; config.attrs != nullptr && i < config.numAttrs; ++i)
       apply_attribute(config.attrs[i], launch);
     plan.operation = std::move(launch);
@@ -179,7 +219,7 @@ void Steps::launch(Call& call, const LaunchRequest& request) {
 
 bool Steps::is_pinned(const void* address) const {
   const auto number = reinterpret_cast<CUdeviceptr>(address);
-  if (resources_.is_pinned(number)) return true;
+  if (pinned_.holds(number)) return true;
   // The driver knows nothing of pageable memory.
   CUmemorytype type{};
   if (attempt(driver_.cuPointerGetAttribute, &type, CU_POINTER_ATTRIBUTE_MEMORY_TYPE, number) !=
@@ -192,14 +232,18 @@ bool Steps::is_pinned(const void* address) const {
 
 void Steps::copy(Call& call, CUDA_MEMCPY3D request, std::optional<CUstream> stream) {
   run(call, call.resolve(stream.value_or(nullptr)), [&](Plan& plan) {
-    // Pinned memory may be named as device memory, at the same address.
-    const auto unify_pinned = [&](CUmemorytype& type, CUdeviceptr address) {
-      if (type == CU_MEMORYTYPE_DEVICE && resources_.is_pinned(address)) type = CU_MEMORYTYPE_UNIFIED;
+    // Pinned memory may be named as device memory, and managed memory as the host's, at the same address.
+    const auto unify = [&](CUmemorytype& type, const void* host, CUdeviceptr& device) {
+      const auto address = reinterpret_cast<CUdeviceptr>(host);
+      if (type == CU_MEMORYTYPE_DEVICE && pinned_.holds(device)) type = CU_MEMORYTYPE_UNIFIED;
+      if (type != CU_MEMORYTYPE_HOST || !pinned_.find(address)) return;
+      type = CU_MEMORYTYPE_UNIFIED;
+      device = address;
     };
-    unify_pinned(request.srcMemoryType, request.srcDevice);
-    unify_pinned(request.dstMemoryType, request.dstDevice);
+    unify(request.srcMemoryType, request.srcHost, request.srcDevice);
+    unify(request.dstMemoryType, request.dstHost, request.dstDevice);
 
-    const Transfer transfer = to_transfer(request, resources_);
+    const Transfer transfer = to_transfer(request, pinned_);
     if (transfer.copy.extent.bytes() == 0) return;
     plan.is_asynchronous = stream.has_value();
     for (const HostBox& end : {transfer.host_from, transfer.host_to}) {
@@ -207,13 +251,19 @@ void Steps::copy(Call& call, CUDA_MEMCPY3D request, std::optional<CUstream> stre
       plan.host = end;
       plan.is_pinned = is_pinned(end.start);
     }
-    if (!transfer.copy.from.on_host() || !transfer.copy.to.on_host()) plan.operation = transfer.copy;
+    const trace::Copy& box = transfer.copy;
+    if (box.from.on_host() && box.to.on_host()) return;
+    plan.operation = box;
+    // Tables of pointers are small, and looking through every upload would slow the large ones.
+    if (box.from.on_host() && box.extent.bytes() <= trace::page_size && plan.host.is_packed(box.extent)) {
+      plan.uploaded = {plan.host.start, box.extent.bytes()};
+    }
   });
 }
 
 void Steps::fill(Call& call, const FillRequest& request, CUstream stream) {
   run(call, call.resolve(stream), [&](Plan& plan) {
-    if (resources_.is_pinned(request.address)) return;
+    if (pinned_.holds(request.address)) return;
     const trace::Fill fill = to_fill(request.address, request.pitch, request.value, request.value_size,
                                      request.count, request.height, resources_);
     if (fill.extent.bytes() != 0) plan.operation = fill;

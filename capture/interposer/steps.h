@@ -1,7 +1,9 @@
 #pragma once
 
 #include "capture/interposer/call.h"
+#include "capture/interposer/mappings.h"
 #include "capture/interposer/modules.h"
+#include "capture/interposer/tensor_maps.h"
 
 namespace lockstep::capture {
 
@@ -28,7 +30,8 @@ struct FillRequest {
 class Steps {
  public:
   Steps(const cuda::Driver& driver, const Settings& settings, Sender& sender, Outbox& outbox,
-        Contexts& contexts, Resources& resources, Goldens& goldens, Modules& modules)
+        Contexts& contexts, Resources& resources, Goldens& goldens, Modules& modules, Pinned& pinned,
+        Mappings& mappings, const TensorMaps& tensor_maps)
       : driver_(driver),
         settings_(settings),
         sender_(sender),
@@ -36,7 +39,10 @@ class Steps {
         contexts_(contexts),
         resources_(resources),
         goldens_(goldens),
-        modules_(modules) {}
+        modules_(modules),
+        pinned_(pinned),
+        mappings_(mappings),
+        tensor_maps_(tensor_maps) {}
 
   void launch(Call& call, const LaunchRequest& request);
   /// With no stream, the call is one that waits until the host's memory is no longer needed.
@@ -59,14 +65,22 @@ class Steps {
     std::optional<trace::Operation> operation;  ///< Nothing if the call touches no device memory.
     const Function* function = nullptr;
     cuda::HostBox host;  ///< The host's end of a copy.
+    ByteView uploaded;   ///< To be searched for pointers, once the driver has accepted it.
     bool is_asynchronous = false;
     bool is_pinned = false;
+    bool touches_exposed = false;
   };
 
   /// `describe(plan)` fills in the plan, or throws an Error.
   template <class Describe>
   void run(Call& call, std::optional<cuda::CUstream> stream, const Describe& describe);
   void record(Call& call, Plan& plan);
+  /// With the host's end of a copy.
+  void post(trace::Step step, const Plan& plan);
+  /// Whether the operation may read or write memory that others can.
+  bool touches_exposed(const trace::Operation& operation) const;
+  /// At the `readbacks` level, stands for the host's reading exposed memory after `step`.
+  void post_exposed_readbacks(trace::Step step);
   /// Throws Unsupported if `address` is not the host's.
   bool is_pinned(const void* address) const;
 
@@ -78,6 +92,9 @@ class Steps {
   Resources& resources_;
   Goldens& goldens_;
   Modules& modules_;
+  Pinned& pinned_;
+  Mappings& mappings_;
+  const TensorMaps& tensor_maps_;
 
   uint64_t last_step_ = 0;
   uint64_t frame_ = 1;

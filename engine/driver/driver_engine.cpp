@@ -90,6 +90,25 @@ class DriverEngine final : public Engine {
     });
   }
 
+  void create_level(ResourceId id, const trace::ArrayShape& shape, trace::Level level) override {
+    to_completion([&] {
+      Resource resource{{.id = id, .size = shape.bytes(), .shape = shape, .levels = level.count}};
+      if (level.index == 0) {
+        const CUDA_ARRAY3D_DESCRIPTOR descriptor = to_descriptor(shape);
+        LOCKSTEP_CU(driver_, cuMipmappedArrayCreate, &resource.memory.mipmap, &descriptor, level.count);
+        resource.mipmap = std::make_shared<Owned<CUmipmappedArray>>(resource.memory.mipmap,
+                                                                    driver_.cuMipmappedArrayDestroy);
+      } else {
+        resource.memory.mipmap = memory_of(id - level.index).mipmap;
+        resource.mipmap = resources_.at(id - level.index).mipmap;
+      }
+      LOCKSTEP_CU(driver_, cuMipmappedArrayGetLevel, &resource.memory.array, resource.memory.mipmap,
+                  level.index);
+      zero(driver_, resource.memory);
+      add(std::move(resource));
+    });
+  }
+
   AddressRange bind_variable(ResourceId id, trace::ModuleId module, const std::string& name) override {
     return in_context([&] {
       const AddressRange range = modules_.variable(module, name);
@@ -117,8 +136,22 @@ class DriverEngine final : public Engine {
     return in_context([&] { return objects_.create(object, memory_of(object.resource)); });
   }
 
+  uint64_t create_view(const trace::Object& object) override { return create_object(object); }
+
   void destroy_object(uint64_t handle) override {
     in_context([&] { objects_.destroy(handle); });
+  }
+
+  void set_limits(const trace::Limits& limits) override {
+    const auto set = [&](CUlimit limit, uint64_t wanted, uint64_t& current) {
+      if (wanted == 0 || wanted == current) return;
+      LOCKSTEP_CU(driver_, cuCtxSetLimit, limit, wanted);
+      current = wanted;
+    };
+    in_context([&] {
+      set(CU_LIMIT_STACK_SIZE, limits.stack_bytes, limits_.stack_bytes);
+      set(CU_LIMIT_MALLOC_HEAP_SIZE, limits.heap_bytes, limits_.heap_bytes);
+    });
   }
 
   void launch(const trace::Kernel& kernel, const trace::Launch& launch) override {
@@ -159,6 +192,7 @@ class DriverEngine final : public Engine {
   struct Resource {
     Memory memory;
     Owned<CUarray> array;
+    std::shared_ptr<Owned<CUmipmappedArray>> mipmap;  ///< Shared by its levels.
   };
 
   /// Runs `work` in this engine's context, from any thread. What the driver refuses is Unsupported: the
@@ -220,6 +254,7 @@ class DriverEngine final : public Engine {
   Objects objects_;
   PageWatch pages_;
   LaunchReport last_launch_;
+  trace::Limits limits_;
 };
 
 std::unique_ptr<Engine> start(const Settings& settings, bool is_shim) {

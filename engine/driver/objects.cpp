@@ -16,14 +16,20 @@ void Objects::destroy(uint64_t handle) {
 }
 
 Objects::Object Objects::make(const trace::Object& object, const cuda::Memory& memory) const {
-  const cuda::CUDA_RESOURCE_DESC resource = cuda::to_descriptor(memory, object.view);
+  cuda::CUDA_RESOURCE_DESC resource = cuda::to_descriptor(memory, object.view);
+  if (object.mipmapped) {
+    resource.resType = cuda::CU_RESOURCE_TYPE_MIPMAPPED_ARRAY;
+    resource.res.mipmap = {memory.mipmap};
+  }
   cuda::CUtexObject handle = 0;
   if (!object.sampler) {
     LOCKSTEP_CU(driver_, cuSurfObjectCreate, &handle, &resource);
     return {handle, driver_.cuSurfObjectDestroy};
   }
   const cuda::CUDA_TEXTURE_DESC texture = cuda::to_descriptor(*object.sampler);
-  LOCKSTEP_CU(driver_, cuTexObjectCreate, &handle, &resource, &texture, nullptr);
+  const cuda::CUDA_RESOURCE_VIEW_DESC view =
+      cuda::to_descriptor(object.array_view.value_or(trace::ArrayView()));
+  LOCKSTEP_CU(driver_, cuTexObjectCreate, &handle, &resource, &texture, object.array_view ? &view : nullptr);
   return {handle, driver_.cuTexObjectDestroy};
 }
 

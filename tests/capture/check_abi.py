@@ -73,7 +73,8 @@ def main() -> int:
         print("skipped: no CUDA 13 SDK")
         return SKIPPED
 
-    ours = [f"SHOW({fact})" for fact in facts((source / "cuda/abi.h").read_text())]
+    headers = sorted(source.glob("cuda/abi*.h"))
+    ours = [f"SHOW({fact})" for fact in facts("".join(map(Path.read_text, headers)))]
     theirs = list(ours)
     symbols: set[str] = set()
     for line in (source / "schemas/cuda_calls.txt").read_text().splitlines():
@@ -86,7 +87,8 @@ def main() -> int:
             ours.append(f'show_call("{symbol}", (CUresult(*){arguments}) nullptr);')
             theirs.append(f'show_call("{symbol}", PFN_{name}_v{version}{{}});')
 
-    got = run(compiler, source, '#include "cuda/abi.h"\nusing namespace lockstep::cuda;\n', ours)
+    includes = "".join(f'#include "cuda/{each.name}"\n' for each in headers)
+    got = run(compiler, source, includes + "using namespace lockstep::cuda;\n", ours)
     internal = "#define __CUDA_API_VERSION_INTERNAL\n#include <cudaTypedefs.h>\n"
     expected = run(compiler, sdk / "include", internal, theirs)
     faults = [f"ours: {a}; the SDK's: {b}" for a, b in zip(got, expected, strict=True) if a != b]

@@ -179,13 +179,13 @@ TEST_CASE("a context takes its resources and modules with it") {
   CHECK(run.state_before(0).modules().empty());
 }
 
-TEST_CASE("a call that is not modelled is a step of its own, named once") {
+TEST_CASE("a call that is not modelled is a step of its own, named once", "[cpu]") {
   const Recorded run("unmodelled_step");
   REQUIRE(run.steps.size() == 3);
-  CHECK(std::get<UnmodelledCall>(run.steps[1].operation).name == "cuStreamWriteValue32_v2");
+  CHECK(std::get<UnmodelledCall>(run.steps[1].operation).name == "cuLaunchKernelEx");
   CHECK(run.word_written(run.steps[1]) == 12);
   REQUIRE(run.warnings.size() == 1);
-  CHECK_THAT(run.warnings[0], contains("cuStreamWriteValue32_v2"));
+  CHECK_THAT(run.warnings[0], contains("cuLaunchKernelEx"));
 }
 
 // NVIDIA's driver refuses an attribute that it does not know.
@@ -199,18 +199,18 @@ TEST_CASE("a launch attribute is recorded, passed over, or makes the step unmode
   CHECK_THAT(run.warnings.at(0), contains("launch attribute 1000"));
 }
 
-TEST_CASE("a kernel given pinned memory is a blind spot") {
+TEST_CASE("what the host wrote to pinned memory is an input, and what a kernel wrote a golden") {
   const Recorded run("pinned_parameter");
-  REQUIRE(run.state_before(1).blind_spot());
-  CHECK_THAT(run.warnings.at(0), contains("add is given a pointer to pinned"));
+  CHECK(run.all<Resource>().back().memory == MemoryKind::host);
+  CHECK(run.word_in(run.all<Contents>().back().pages.at(0).hash) == 1);
+  CHECK(run.word_written(run.steps.at(0)) == 2);
 }
 
-TEST_CASE("managed memory is a blind spot") {
-  const Recorded run("managed_memory");
-  CHECK_FALSE(run.state_before(1).blind_spot());
-  REQUIRE(run.state_before(2).blind_spot());
-  CHECK(run.all<BlindSpot>().size() == 1);
-  CHECK_THAT(run.warnings.at(0), contains("cuMemAllocManaged"));
+TEST_CASE("without goldens, exposed memory is read back after each launch") {
+  const Recorded run("pinned_parameter", {.goldens = Goldens::readbacks});
+  REQUIRE(run.steps.size() == 2);
+  CHECK(run.steps[0].changes.empty());
+  CHECK(run.word_copied(run.steps[1]) == 2);
 }
 
 TEST_CASE("stream capture is a blind spot, and is not disturbed", "[.][gpu]") {

@@ -87,24 +87,16 @@ TEST_CASE("a call that the table lacks works, is logged, and is a blind spot") {
   CHECK(Recorded("unknown_name_unused", on_future_driver()).events.empty());
 }
 
-TEST_CASE("calls that can wait for the host are never waited for") {
-  // As steps they would hang the program: the host writes the awaited value only after they return.
-  int found = 0;
-  for (const cuda::CallInfo& call : cuda::calls) {
-    const std::string_view name = call.name;
-    if (!name.starts_with("cuStreamWaitValue") && name != "cuStreamBatchMemOp") continue;
-    INFO(call.symbol);
-    CHECK(call.effect == cuda::Effect::blind);
-    ++found;
-  }
-  CHECK(found >= 6);
+TEST_CASE("after a wait for a value that is yet to come, no step is waited for") {
+  const Recorded run("unmet_wait");
+  CHECK(run.outcome.ending.complete);
+  CHECK_THAT(run.all<BlindSpot>().at(0).reason, contains("yet to be written"));
+  CHECK(run.steps.back().changes.empty());
 }
 
-TEST_CASE("limits that replay will lack are named") {
+TEST_CASE("a launch carries the limits that were set") {
   const Recorded run("limits");
-  REQUIRE(run.warnings.size() == 2);
-  CHECK_THAT(run.warnings[0], contains("a stack of 4096 bytes"));
-  CHECK_THAT(run.warnings[1], contains("a heap of 16777216 bytes"));
+  CHECK(std::get<Launch>(run.steps.at(0).operation).limits == Limits{4096, 16 << 20});
 }
 
 TEST_CASE("older and newer ABIs of a modelled call do not reach its hook") {

@@ -300,9 +300,12 @@ void contexts() {
 
 void unmodelled_step() {
   start();
-  const CUdeviceptr word = allocate(4);
-  CU(cuStreamWriteValue32, nullptr, word, 11, 0);
-  CU(cuStreamWriteValue32, nullptr, word, 12, 0);
+  CUdeviceptr word = allocate(4);
+  uint32_t amount = 6;
+  void* parameters[] = {&amount, &word};
+  CUlaunchAttribute unknown{static_cast<CUlaunchAttributeID>(999)};
+  const CUlaunchConfig config{1, 1, 1, 1, 1, 1, 0, nullptr, &unknown, 1};
+  for (int i = 0; i < 2; ++i) CU(cuLaunchKernelEx, &config, kernel("add"), parameters, nullptr);
   add(word, 1);
 }
 
@@ -311,17 +314,22 @@ void limits() {
   CU(cuCtxSetLimit, CU_LIMIT_PRINTF_FIFO_SIZE, 2 << 20);
   CU(cuCtxSetLimit, CU_LIMIT_STACK_SIZE, 4096);
   CU(cuCtxSetLimit, CU_LIMIT_MALLOC_HEAP_SIZE, 16 << 20);
+  launch(kernel("present"));
 }
 
-void managed_memory() {
+void unmet_wait() {
   start();
-  add(allocate(4), 1);
-  CUdeviceptr managed = 0;
-  CU(cuMemAllocManaged, &managed, 4, 1);
-  CU(cuMemAllocManaged, &managed, 4, 1);
-  CU(cuMemsetD32, managed, 5, 1);
-  add(managed, 1);
-  EXPECT(read_word(managed) == 6);
+  const CUdeviceptr word = allocate(4);
+  uint32_t* flag = allocate_pinned();
+  *flag = 0;
+  add(word, 1);
+  std::thread writer([&] {
+    std::this_thread::sleep_for(std::chrono::milliseconds(500));
+    std::atomic_ref(*flag) = 1;
+  });
+  CU(cuStreamWaitValue32, nullptr, reinterpret_cast<CUdeviceptr>(flag), 1, CU_STREAM_WAIT_VALUE_EQ);
+  add(word, 1);
+  writer.join();
 }
 
 void pinned_parameter() {
@@ -440,7 +448,7 @@ int main(int argc, char** argv) {
                                                     SCENARIO(contexts),
                                                     SCENARIO(unmodelled_step),
                                                     SCENARIO(limits),
-                                                    SCENARIO(managed_memory),
+                                                    SCENARIO(unmet_wait),
                                                     SCENARIO(pinned_parameter),
                                                     SCENARIO(stream_capture),
                                                     SCENARIO(fault),

@@ -17,8 +17,8 @@ uint64_t map(uint64_t address, uint64_t size, int protection) {
   return mapped == MAP_FAILED ? 0 : reinterpret_cast<uintptr_t>(mapped);
 }
 
-uint64_t claim_exactly(uint64_t address, uint64_t size) {
-  const uint64_t start = map(address, size, PROT_NONE);
+uint64_t claim_exactly(uint64_t address, uint64_t size, int protection = PROT_NONE) {
+  const uint64_t start = map(address, size, protection);
   if (start == address) return start;
   if (start != 0) munmap(reinterpret_cast<void*>(start), size);
   return 0;
@@ -28,7 +28,8 @@ uint64_t claim_exactly(uint64_t address, uint64_t size) {
 
 AddressClaim::AddressClaim(uint64_t size, Use use, uint64_t wish) : size_(size) {
   if (use == Use::host) {
-    start_ = map(0, size, PROT_READ | PROT_WRITE);
+    start_ =
+        wish == 0 ? map(0, size, PROT_READ | PROT_WRITE) : claim_exactly(wish, size, PROT_READ | PROT_WRITE);
   } else {
     if (wish != 0) start_ = claim_exactly(wish, size);
     for (int i = 0; start_ == 0 && i < most_attempts; ++i) {
@@ -36,6 +37,12 @@ AddressClaim::AddressClaim(uint64_t size, Use use, uint64_t wish) : size_(size) 
     }
   }
   if (start_ == 0) throw std::bad_alloc();
+}
+
+AddressClaim::AddressClaim(int descriptor, uint64_t size) : size_(size) {
+  void* mapped = mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_SHARED, descriptor, 0);
+  if (mapped == MAP_FAILED) throw std::bad_alloc();
+  start_ = reinterpret_cast<uintptr_t>(mapped);
 }
 
 AddressClaim::~AddressClaim() {

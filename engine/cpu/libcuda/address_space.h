@@ -10,8 +10,10 @@ class AddressClaim {
   enum class Use : uint8_t { device, host };
 
   /// At `wish` if that is not 0 and is free; else near 0x7f..., where NVIDIA's allocations lie. The host
-  /// can touch the memory only for Use::host. Throws std::bad_alloc.
+  /// can touch the memory only for Use::host, where a wish must be met. Throws std::bad_alloc.
   AddressClaim(uint64_t size, Use use, uint64_t wish = 0);
+  /// The first `size` bytes of a file, shared with whoever else maps it. Throws std::bad_alloc.
+  AddressClaim(int descriptor, uint64_t size);
   AddressClaim(const AddressClaim&) = delete;
   AddressClaim& operator=(const AddressClaim&) = delete;
   ~AddressClaim();

@@ -79,7 +79,7 @@ std::shared_ptr<const Program> Program::read(ByteView image) {
       program->kernels[function.name] = signature_of(parsed, function);
   }
   for (const ptx::Variable& variable : parsed.variables) {
-    if (variable.is_device_data()) program->variables.push_back(variable.name);
+    if (variable.is_device_data()) program->variables[variable.name] |= variable.managed;
   }
   return program;
 }
@@ -118,9 +118,8 @@ CUmodule Code::load_module(CUcontext context, const std::shared_ptr<const Progra
     for (const auto& [name, signature] : program->kernels) {
       module.functions[name] = functions.add({handle, name, &signature});
     }
-    for (const std::string& name : program->variables) {
-      if (!module.variables.contains(name))
-        module.variables.emplace(name, memory_.add_variable(id, name, context));
+    for (const auto& [name, is_managed] : program->variables) {
+      module.variables.emplace(name, memory_.add_variable(id, name, context, is_managed));
     }
   } catch (...) {
     unload_module(handle);

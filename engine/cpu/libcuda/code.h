@@ -19,7 +19,7 @@ struct Signature {
 struct Program {
   std::string ptx;
   std::map<std::string, Signature> kernels;
-  std::vector<std::string> variables;
+  std::map<std::string, bool> variables;  ///< Whether each is managed.
 
   /// Throws the Refusal that NVIDIA's driver has for an image that it cannot load.
   static std::shared_ptr<const Program> read(ByteView image);

@@ -163,6 +163,13 @@ LOCKSTEP_EXPORT cuLibraryGetGlobal(CUdeviceptr* address, size_t* size, CUlibrary
   });
 }
 
+LOCKSTEP_EXPORT cuLibraryGetManaged(CUdeviceptr* address, size_t* size, CUlibrary library, const char* name) {
+  const CUresult result = in_driver([&](State& state) {
+    require(named(state.code.libraries.at(library).program->variables, name), CUDA_ERROR_NOT_FOUND);
+  });
+  return result == CUDA_SUCCESS ? cuLibraryGetGlobal(address, size, library, name) : result;
+}
+
 LOCKSTEP_EXPORT cuKernelGetFunction(CUfunction* function, CUkernel kernel) {
   return in_context(
       [&](State& state, CUcontext context) { required(function) = state.code.function_in(context, kernel); });

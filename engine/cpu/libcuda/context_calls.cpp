@@ -6,8 +6,12 @@ namespace lockstep::engine::cpu::libcuda {
 namespace {
 
 void require_known(const State& state, CUcontext context) {
-  require(context == state.primary || state.contexts.at(context, CUDA_ERROR_INVALID_CONTEXT).active,
-          CUDA_ERROR_CONTEXT_IS_DESTROYED);
+  const Context& known = state.contexts.at(context, CUDA_ERROR_INVALID_CONTEXT);
+  require(known.is_primary || known.active, CUDA_ERROR_CONTEXT_IS_DESTROYED);
+}
+
+Context& primary(const State& state, CUdevice device) {
+  return state.contexts.at(state.primaries[device]);
 }
 
 size_t& limit_of(Context& context, CUlimit limit) {
@@ -29,16 +33,16 @@ CUresult with_current(CUcontext context, const Call& call) {
 
 LOCKSTEP_EXPORT cuDevicePrimaryCtxRetain(CUcontext* context, CUdevice device) {
   return for_device(device, [&](State& state) {
-    required(context) = state.primary;
-    state.contexts.at(state.primary).active = true;
-    ++state.primary_users;
+    required(context) = state.primaries[device];
+    primary(state, device).active = true;
+    ++primary(state, device).users;
   });
 }
 
 LOCKSTEP_EXPORT cuDevicePrimaryCtxRelease_v2(CUdevice device) {
   return for_device(device, [&](State& state) {
-    require(state.primary_users != 0, CUDA_ERROR_INVALID_CONTEXT);
-    if (--state.primary_users == 0) state.clear(state.primary);
+    require(primary(state, device).users != 0, CUDA_ERROR_INVALID_CONTEXT);
+    if (--primary(state, device).users == 0) state.clear(state.primaries[device]);
   });
 }
 
@@ -48,7 +52,7 @@ LOCKSTEP_EXPORT cuDevicePrimaryCtxRelease(CUdevice device) {
 
 /// The context stays retained, but must be retained once more before it is used.
 LOCKSTEP_EXPORT cuDevicePrimaryCtxReset_v2(CUdevice device) {
-  return for_device(device, [&](State& state) { state.clear(state.primary); });
+  return for_device(device, [&](State& state) { state.clear(state.primaries[device]); });
 }
 
 LOCKSTEP_EXPORT cuDevicePrimaryCtxReset(CUdevice device) {
@@ -56,20 +60,20 @@ LOCKSTEP_EXPORT cuDevicePrimaryCtxReset(CUdevice device) {
 }
 
 LOCKSTEP_EXPORT cuDevicePrimaryCtxSetFlags_v2(CUdevice device, unsigned flags) {
-  return for_device(device, [&](State& state) { state.contexts.at(state.primary).flags = flags; });
+  return for_device(device, [&](State& state) { primary(state, device).flags = flags; });
 }
 
 LOCKSTEP_EXPORT cuDevicePrimaryCtxGetState(CUdevice device, unsigned* flags, int* active) {
   return for_device(device, [&](State& state) {
-    required(flags) = state.contexts.at(state.primary).flags;
-    required(active) = state.contexts.at(state.primary).active ? 1 : 0;
+    required(flags) = primary(state, device).flags;
+    required(active) = primary(state, device).active ? 1 : 0;
   });
 }
 
 LOCKSTEP_EXPORT cuCtxCreate_v2(CUcontext* context, unsigned flags, CUdevice device) {
   return for_device(device, [&](State& state) {
     require(context != nullptr);
-    *context = context_stack().emplace_back(state.contexts.add({flags}));
+    *context = context_stack().emplace_back(state.contexts.add({.flags = flags, .device = device}));
   });
 }
 
@@ -86,7 +90,7 @@ LOCKSTEP_EXPORT cuCtxCreate_v4(CUcontext* context, void* /*parameters*/, unsigne
 LOCKSTEP_EXPORT cuCtxDestroy_v2(CUcontext context) {
   return in_driver([&](State& state) {
     require(context != nullptr);
-    require(context != state.primary, CUDA_ERROR_INVALID_CONTEXT);
+    require(!state.contexts.at(context, CUDA_ERROR_INVALID_CONTEXT).is_primary, CUDA_ERROR_INVALID_CONTEXT);
     require_known(state, context);
     state.clear(context);
     if (!context_stack().empty() && context_stack().back() == context) context_stack().pop_back();
@@ -128,12 +132,19 @@ LOCKSTEP_EXPORT cuCtxPopCurrent_v2(CUcontext* context) {
 LOCKSTEP_EXPORT cuCtxGetDevice(CUdevice* device) {
   return in_driver([&](State& state) {
     require_known(state, state.context_of(nullptr));
-    required(device) = 0;
+    required(device) = state.contexts.at(state.context_of(nullptr)).device;
   });
 }
 
 LOCKSTEP_EXPORT cuCtxGetDevice_v2(CUdevice* device, CUcontext context) {
   return with_current(context, [&] { return cuCtxGetDevice(device); });
+}
+
+LOCKSTEP_EXPORT cuCtxEnablePeerAccess(CUcontext peer, unsigned flags) {
+  return in_context([&](State& state, CUcontext context) {
+    require_known(state, peer);
+    require(flags == 0 && peer != context);
+  });
 }
 
 LOCKSTEP_EXPORT cuCtxSynchronize() {

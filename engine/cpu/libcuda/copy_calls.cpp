@@ -103,9 +103,4 @@ LOCKSTEP_EXPORT_PAIR(cuMemsetD2D16_v2, cuMemsetD2D16Async, fill(to, pitch, value
 LOCKSTEP_EXPORT_PAIR(cuMemsetD2D32_v2, cuMemsetD2D32Async, fill(to, pitch, value, count, rows, stream),
                      CUdeviceptr to, size_t pitch, uint32_t value, size_t count, size_t rows);
 
-LOCKSTEP_EXPORT cuStreamWriteValue32_v2(CUstream stream, CUdeviceptr to, uint32_t value, unsigned /*flags*/) {
-  return fill(to, 0, value, 1, 1, stream);
-}
-LOCKSTEP_EXPORT_TWIN(cuStreamWriteValue32_v2, ptsz);
-
 }  // namespace lockstep::engine::cpu::libcuda

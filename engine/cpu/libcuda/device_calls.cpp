@@ -1,4 +1,4 @@
-// The driver itself and its one device, which reports the limits of compute capability 8.9.
+// The driver itself and its devices, which report the limits of compute capability 8.9.
 
 #include <dlfcn.h>
 
@@ -87,7 +87,7 @@ LOCKSTEP_EXPORT cuGetExportTable(const void** table, const CUuuid* /*id*/) {
 }
 
 LOCKSTEP_EXPORT cuDeviceGetCount(int* count) {
-  return in_driver([&](State&) { required(count) = 1; });
+  return in_driver([&](State&) { required(count) = device_count(); });
 }
 
 LOCKSTEP_EXPORT cuDeviceGet(CUdevice* device, int ordinal) {
@@ -102,11 +102,21 @@ LOCKSTEP_EXPORT cuDeviceGetName(char* name, int size, CUdevice device) {
 }
 
 LOCKSTEP_EXPORT cuDeviceGetUuid_v2(CUuuid* id, CUdevice device) {
-  return for_device(device, [&](State&) { required(id) = {"lockstep-cpu"}; });
+  return for_device(device, [&](State&) {
+    required(id) = {"lockstep-cpu"};
+    id->bytes[15] = static_cast<char>(device);
+  });
 }
 
 LOCKSTEP_EXPORT cuDeviceGetAttribute(int* value, CUdevice_attribute id, CUdevice device) {
   return for_device(device, [&](State&) { required(value) = device_attribute(id); });
+}
+
+LOCKSTEP_EXPORT cuDeviceCanAccessPeer(int* can, CUdevice device, CUdevice peer) {
+  return for_device(device, [&](State&) {
+    require(peer >= 0 && peer < device_count(), CUDA_ERROR_INVALID_DEVICE);
+    required(can) = device != peer ? 1 : 0;
+  });
 }
 
 LOCKSTEP_EXPORT cuDeviceTotalMem_v2(size_t* bytes, CUdevice device) {

@@ -1,16 +1,13 @@
 #include "engine/cpu/libcuda/device_memory.h"
 
 #include <algorithm>
+#include <utility>
 
 namespace lockstep::engine::cpu::libcuda {
 namespace {
 
 uint32_t heap_blocks(uint64_t size) {
   return static_cast<uint32_t>(ceil_div(size, DeviceMemory::alignment));
-}
-
-uint8_t* host_pointer(const Region& region) {
-  return reinterpret_cast<uint8_t*>(region.memory.address);
 }
 
 }  // namespace
@@ -37,10 +34,10 @@ uint64_t DeviceMemory::allocate(CUcontext context, uint64_t size) {
 uint64_t DeviceMemory::allocate_on_host(CUcontext context, uint64_t size, Region::Kind kind) {
   require(size != 0);
   require(size <= capacity, CUDA_ERROR_OUT_OF_MEMORY);
-  if (kind == Region::Kind::managed && size > largest_mirror) {
-    fail<Unsupported>("the CPU driver's managed allocations hold at most {} bytes", largest_mirror);
+  if (kind == Region::Kind::managed && size > Mirrors::largest) {
+    fail<Unsupported>("the CPU driver's managed allocations hold at most {} bytes", Mirrors::largest);
   }
-  auto claim = std::make_unique<AddressClaim>(size, AddressClaim::Use::host);
+  auto claim = std::make_shared<AddressClaim>(size, AddressClaim::Use::host);
   const uint64_t address = claim->start();
   add_host_region({kind, context, {0, size, address}, std::move(claim)});
   return address;
@@ -58,17 +55,33 @@ void DeviceMemory::register_host(CUcontext context, uint64_t address, uint64_t s
 
 void DeviceMemory::add_host_region(Region region) {
   const Memory memory = region.memory;
-  if (memory.size <= largest_mirror) {
-    region.mirrored.resize(memory.size);
+  if (memory.size <= Mirrors::largest) {
     region.memory = resources_.create_buffer(memory.address, memory.size);
+    mirrors_.add(region.memory.id, memory.address, memory.size);
   }
   regions_.emplace(memory.address, std::move(region));
 }
 
-Memory DeviceMemory::add_variable(trace::ModuleId module, const std::string& name, CUcontext context) {
+Memory DeviceMemory::add_variable(trace::ModuleId module, const std::string& name, CUcontext context,
+                                  bool is_managed) {
   const Memory memory = resources_.bind_variable(module, name);
-  regions_.emplace(memory.address, Region{Region::Kind::variable, context, memory});
+  Region& region = regions_[memory.address] = {Region::Kind::variable, context, memory};
+  if (!is_managed || memory.size == 0) return memory;
+  // The engine leaves a gap after each variable, so no two share one of the host's pages.
+  const uint64_t start = round_down(memory.address, 4096);
+  region.kind = Region::Kind::managed_variable;
+  region.claim =
+      std::make_shared<AddressClaim>(memory.address + memory.size - start, AddressClaim::Use::host, start);
+  engine_.read(memory.id, 0, {reinterpret_cast<uint8_t*>(memory.address), memory.size});
+  mirrors_.add(memory.id, memory.address, memory.size);
   return memory;
+}
+
+void DeviceMemory::add_external(CUcontext context, const std::shared_ptr<AddressClaim>& file,
+                                uint64_t address, uint64_t size) {
+  if (size > Mirrors::largest)
+    fail<Unsupported>("the CPU driver maps at most {} bytes of external memory", Mirrors::largest);
+  add_host_region({Region::Kind::external, context, {0, size, address}, file});
 }
 
 const Region* DeviceMemory::region_at(uint64_t address) const {
@@ -79,7 +92,8 @@ const Region* DeviceMemory::region_at(uint64_t address) const {
 
 void DeviceMemory::remove(uint64_t address) {
   const Region& region = regions_.at(address);
-  if (region.kind == Region::Kind::variable) {
+  mirrors_.remove(region.memory.id);
+  if (region.kind == Region::Kind::variable || region.kind == Region::Kind::managed_variable) {
     resources_.destroy(region.memory);
   } else if (region.memory.id != 0) {
     resources_.destroy_buffer(region.memory);
@@ -93,9 +107,10 @@ void DeviceMemory::remove(uint64_t address) {
   if (heap_blocks_.end() == 0) heap_.reset();
 }
 
-CUarray DeviceMemory::create_array(CUcontext context, const trace::ArrayShape& shape) {
+CUarray DeviceMemory::add_array(CUcontext context, const trace::ArrayShape& shape,
+                                std::optional<trace::Level> level) {
   require(shape.bytes() <= available(), CUDA_ERROR_OUT_OF_MEMORY);
-  const Memory memory = resources_.create_array(shape);
+  const Memory memory = resources_.create_array(shape, level);
   CUarray array = arrays_.add({context, memory});
   arrays_.at(array).memory.array = array;
   used_ += memory.size;
@@ -103,14 +118,55 @@ CUarray DeviceMemory::create_array(CUcontext context, const trace::ArrayShape& s
   return array;
 }
 
-void DeviceMemory::destroy_array(CUarray array) {
+void DeviceMemory::remove_array(CUarray array) {
   const Memory& memory = arrays_.at(array).memory;
+  mirrors_.remove(memory.id);
   resources_.destroy(memory);
   used_ -= memory.size;
   arrays_.remove(array);
 }
 
+CUarray DeviceMemory::create_array(CUcontext context, const trace::ArrayShape& shape) {
+  return add_array(context, shape, std::nullopt);
+}
+
+void DeviceMemory::destroy_array(CUarray array) {
+  require(arrays_.at(array).memory.mipmap == nullptr);
+  remove_array(array);
+}
+
+CUmipmappedArray DeviceMemory::create_mipmap(CUcontext context, const trace::ArrayShape& shape,
+                                             uint32_t levels, const std::shared_ptr<AddressClaim>& file,
+                                             uint64_t address) {
+  CUmipmappedArray mipmap = mipmaps_.add({context, {}, file});
+  try {
+    for (uint32_t index = 0; index < levels; ++index) {
+      CUarray array = add_array(context, shape.level(index), trace::Level{index, levels});
+      mipmaps_.at(mipmap).levels.push_back(array);
+      Memory& memory = arrays_.at(array).memory;
+      memory.mipmap = mipmap;
+      memory.levels = levels;
+      if (file) mirrors_.add(memory.id, std::exchange(address, address + memory.size), memory.size);
+    }
+  } catch (...) {
+    destroy_mipmap(mipmap);
+    throw;
+  }
+  return mipmap;
+}
+
+CUarray DeviceMemory::level_of(CUmipmappedArray mipmap, uint32_t index) const {
+  require(index < mipmaps_.at(mipmap).levels.size());
+  return mipmaps_.at(mipmap).levels[index];
+}
+
+void DeviceMemory::destroy_mipmap(CUmipmappedArray mipmap) {
+  for (CUarray array : mipmaps_.at(mipmap).levels) remove_array(array);
+  mipmaps_.remove(mipmap);
+}
+
 void DeviceMemory::remove_all_of(CUcontext context) {
+  for (CUmipmappedArray mipmap : mipmaps_.owned_by(context)) destroy_mipmap(mipmap);
   for (CUarray array : arrays_.owned_by(context)) destroy_array(array);
   for (auto next = regions_.begin(); next != regions_.end();) {
     const auto& [address, region] = *next++;
@@ -128,39 +184,21 @@ std::optional<Memory> DeviceMemory::find(CUarray array) const {
   return arrays_.at(array).memory;
 }
 
-void DeviceMemory::update_mirror(Region& region) {
-  if (std::memcmp(region.mirrored.data(), host_pointer(region), region.mirrored.size()) == 0) return;
-  std::memcpy(region.mirrored.data(), host_pointer(region), region.mirrored.size());
-  engine_.write(region.memory.id, 0, region.mirrored);
-}
-
-/// Writes only the bytes that the device changed: other threads may be writing the rest.
-void DeviceMemory::update_host(Region& region) {
-  Bytes now(region.mirrored.size());
-  engine_.read(region.memory.id, 0, now);
-  if (now == region.mirrored) return;
-  uint8_t* host = host_pointer(region);
-  for (size_t i = 0; i < now.size(); ++i) {
-    if (now[i] != region.mirrored[i]) host[i] = now[i];
-  }
-  region.mirrored = std::move(now);
-}
-
-template <class Wanted, class Operation>
-void DeviceMemory::with_mirrors(const Wanted& wanted, const Operation& operation) {
-  const auto for_each_mirror = [&](void (DeviceMemory::*update)(Region&)) {
-    for (auto& [address, region] : regions_) {
-      if (!region.mirrored.empty() && wanted(region.memory.id)) (this->*update)(region);
-    }
+template <class Operation>
+void DeviceMemory::coherently(trace::ResourceId first, trace::ResourceId second, const Operation& operation) {
+  for (const trace::ResourceId id : {first, second}) mirrors_.from_host(id);
+  const std::vector<AliasGroup> aliases = mapped_.alias_groups();
+  const auto publish = [&] {
+    for (const AliasGroup& group : aliases) group.merge();
+    for (const trace::ResourceId id : {first, second}) mirrors_.to_host(id);
   };
-  for_each_mirror(&DeviceMemory::update_mirror);
   try {
     operation();
   } catch (...) {
-    for_each_mirror(&DeviceMemory::update_host);
+    publish();
     throw;
   }
-  for_each_mirror(&DeviceMemory::update_host);
+  publish();
 }
 
 void DeviceMemory::copy(const CUDA_MEMCPY3D& copy) {
@@ -170,19 +208,18 @@ void DeviceMemory::copy(const CUDA_MEMCPY3D& copy) {
   Bytes packed(box.from.on_host() || box.to.on_host() ? box.extent.bytes() : 0);
   if (box.from.on_host()) pack(transfer.host_from, box.extent, packed);
   if (!box.from.on_host() || !box.to.on_host()) {
-    with_mirrors([&](trace::ResourceId id) { return id == box.from.resource || id == box.to.resource; },
-                 [&] { engine_.copy(box, packed); });
+    coherently(box.from.resource, box.to.resource, [&] { engine_.copy(box, packed); });
   }
   if (box.to.on_host()) unpack(packed, box.extent, transfer.host_to);
 }
 
 void DeviceMemory::fill(const trace::Fill& fill) {
   if (fill.extent.bytes() == 0) return;
-  with_mirrors([&](trace::ResourceId id) { return id == fill.to.resource; }, [&] { engine_.fill(fill); });
+  coherently(fill.to.resource, 0, [&] { engine_.fill(fill); });
 }
 
 void DeviceMemory::launch(const trace::Kernel& kernel, const trace::Launch& launch) {
-  with_mirrors([](trace::ResourceId) { return true; }, [&] { engine_.launch(kernel, launch); });
+  coherently(Mirrors::all, 0, [&] { engine_.launch(kernel, launch); });
 }
 
 }  // namespace lockstep::engine::cpu::libcuda

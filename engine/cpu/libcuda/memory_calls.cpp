@@ -30,15 +30,14 @@ void free_region(State& state, uint64_t address, std::initializer_list<Kind> kin
 
 uint64_t device_pointer(const Region& region, uint64_t address) {
   if (region.memory.id == 0) {
-    fail<Unsupported>("the CPU driver's kernels reach host ranges of at most {} bytes",
-                      DeviceMemory::largest_mirror);
+    fail<Unsupported>("the CPU driver's kernels reach host ranges of at most {} bytes", Mirrors::largest);
   }
   return address;
 }
 
 void require_device_location(const CUmemLocation& location) {
   require(location.type == CU_MEM_LOCATION_TYPE_DEVICE);
-  require(location.id == 0, CUDA_ERROR_INVALID_DEVICE);
+  require(location.id >= 0 && location.id < device_count(), CUDA_ERROR_INVALID_DEVICE);
 }
 
 void require_device_memory(const CUmemAllocationProp* properties) {
@@ -55,6 +54,34 @@ LOCKSTEP_EXPORT cuMemAllocAsync(CUdeviceptr* address, size_t size, CUstream stre
   });
 }
 LOCKSTEP_EXPORT_TWIN(cuMemAllocAsync, ptsz);
+
+// Pools differ only in when they give memory back, so all allocate from the one heap.
+
+LOCKSTEP_EXPORT cuMemPoolCreate(CUmemoryPool* pool, const CUmemPoolProps* properties) {
+  return in_driver([&](State& state) {
+    require(pool != nullptr && required(properties).allocType == CU_MEM_ALLOCATION_TYPE_PINNED);
+    require_device_location(properties->location);
+    *pool = state.pools.add({});
+  });
+}
+
+LOCKSTEP_EXPORT cuMemPoolDestroy(CUmemoryPool pool) {
+  return in_driver([&](State& state) {
+    require(pool != state.default_pool);
+    state.pools.remove(pool);
+  });
+}
+
+LOCKSTEP_EXPORT cuDeviceGetDefaultMemPool(CUmemoryPool* pool, CUdevice device) {
+  return for_device(device, [&](State& state) { required(pool) = state.default_pool; });
+}
+
+LOCKSTEP_EXPORT cuMemAllocFromPoolAsync(CUdeviceptr* address, size_t size, CUmemoryPool pool,
+                                        CUstream stream) {
+  const CUresult result = in_driver([&](State& state) { state.pools.at(pool, CUDA_ERROR_INVALID_VALUE); });
+  return result == CUDA_SUCCESS ? cuMemAllocAsync(address, size, stream) : result;
+}
+LOCKSTEP_EXPORT_TWIN(cuMemAllocFromPoolAsync, ptsz);
 
 LOCKSTEP_EXPORT cuMemAlloc_v2(CUdeviceptr* address, size_t size) {
   return cuMemAllocAsync(address, size, nullptr);
@@ -79,7 +106,9 @@ LOCKSTEP_EXPORT cuMemAllocManaged(CUdeviceptr* address, size_t size, unsigned fl
 }
 
 LOCKSTEP_EXPORT cuMemFree_v2(CUdeviceptr address) {
-  return in_driver([&](State& state) { free_region(state, address, {Kind::allocation, Kind::managed}); });
+  return in_driver([&](State& state) {
+    free_region(state, address, {Kind::allocation, Kind::managed, Kind::external});
+  });
 }
 
 LOCKSTEP_EXPORT cuMemFreeAsync(CUdeviceptr address, CUstream stream) {
@@ -108,14 +137,18 @@ LOCKSTEP_EXPORT cuPointerGetAttribute(void* value, CUpointer_attribute id, CUdev
     const std::optional<Memory> mapped = state.memory.mapped().find(address);
     const Region virtual_region{.memory = mapped.value_or(Memory{})};
     const Region& region = mapped ? virtual_region : region_holding(state, address);
-    const bool managed = region.kind == Kind::managed;
+    const bool managed = region.is_managed();
     switch (id) {
       case CU_POINTER_ATTRIBUTE_CONTEXT: return store(value, region.context);
       case CU_POINTER_ATTRIBUTE_MEMORY_TYPE:
-        return store(value, region.on_host() && !managed ? CU_MEMORYTYPE_HOST : CU_MEMORYTYPE_DEVICE);
+        return store(value, region.on_host() ? CU_MEMORYTYPE_HOST : CU_MEMORYTYPE_DEVICE);
       case CU_POINTER_ATTRIBUTE_DEVICE_POINTER: return store(value, device_pointer(region, address));
-      case CU_POINTER_ATTRIBUTE_HOST_POINTER: require(region.on_host()); return store(value, address);
+      case CU_POINTER_ATTRIBUTE_HOST_POINTER:
+        require(region.on_host() || managed);
+        return store(value, address);
       case CU_POINTER_ATTRIBUTE_IS_MANAGED: return store(value, managed ? 1U : 0U);
+      case CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL:
+        return store(value, mapped ? 0 : state.contexts.at(region.context).device);
       case CU_POINTER_ATTRIBUTE_RANGE_START_ADDR: return store(value, region.memory.address);
       case CU_POINTER_ATTRIBUTE_RANGE_SIZE: return store(value, region.memory.size);
       default: fail<Unsupported>("the CPU driver has no pointer attribute {}", static_cast<unsigned>(id));
@@ -157,7 +190,7 @@ LOCKSTEP_EXPORT cuMemHostUnregister(void* pointer) {
 LOCKSTEP_EXPORT cuMemHostGetDevicePointer_v2(CUdeviceptr* address, void* pointer, unsigned flags) {
   return in_context([&](State& state, CUcontext) {
     const Region& region = region_holding(state, address_of(pointer));
-    require(flags == 0 && region.on_host());
+    require(flags == 0 && (region.on_host() || region.is_managed()));
     required(address) = device_pointer(region, address_of(pointer));
   });
 }

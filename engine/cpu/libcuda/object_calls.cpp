@@ -58,19 +58,30 @@ LOCKSTEP_EXPORT cuArrayDestroy(CUarray array) {
   return in_context([&](State& state, CUcontext) { state.memory.destroy_array(array); });
 }
 
+LOCKSTEP_EXPORT cuMipmappedArrayCreate(CUmipmappedArray* mipmap, const CUDA_ARRAY3D_DESCRIPTOR* descriptor,
+                                       unsigned levels) {
+  return in_context([&](State& state, CUcontext context) {
+    require(mipmap != nullptr);
+    const trace::ArrayShape shape = to_shape(required(descriptor));
+    *mipmap = state.memory.create_mipmap(context, shape, level_count(shape, levels));
+  });
+}
+
+LOCKSTEP_EXPORT cuMipmappedArrayGetLevel(CUarray* array, CUmipmappedArray mipmap, unsigned level) {
+  return in_context([&](State& state, CUcontext) { required(array) = state.memory.level_of(mipmap, level); });
+}
+
+LOCKSTEP_EXPORT cuMipmappedArrayDestroy(CUmipmappedArray mipmap) {
+  return in_context([&](State& state, CUcontext) { state.memory.destroy_mipmap(mipmap); });
+}
+
 LOCKSTEP_EXPORT cuTexObjectCreate(CUtexObject* handle, const CUDA_RESOURCE_DESC* resource,
                                   const CUDA_TEXTURE_DESC* texture, const CUDA_RESOURCE_VIEW_DESC* view) {
   return in_context([&](State& state, CUcontext context) {
     require(handle != nullptr);
     Object object{context, required(resource), required(texture)};
     require_aligned(object.resource);
-    if (view != nullptr) {
-      require(resource->resType == CU_RESOURCE_TYPE_ARRAY);
-      if (view->format != CU_RES_VIEW_FORMAT_NONE || view->firstLayer != 0 || view->lastLayer != 0) {
-        fail<Unsupported>("the CPU driver has no views that change a format or pick layers");
-      }
-      object.view = *view;
-    }
+    if (view != nullptr) object.view = *view;
     *handle = state.resources.create_object(object, state.memory);
   });
 }

@@ -17,9 +17,13 @@ Memory Resources::create_buffer(uint64_t address, uint64_t size) {
   return memory;
 }
 
-Memory Resources::create_array(const trace::ArrayShape& shape) {
+Memory Resources::create_array(const trace::ArrayShape& shape, std::optional<trace::Level> level) {
   const Memory memory{.id = ++last_id_, .size = shape.bytes(), .shape = shape};
-  engine_.create_array(memory.id, shape);
+  if (level) {
+    engine_.create_level(memory.id, shape, *level);
+  } else {
+    engine_.create_array(memory.id, shape);
+  }
   return memory;
 }
 
@@ -50,11 +54,15 @@ void Resources::scribble(trace::ResourceId id, uint64_t offset, uint64_t size) {
 }
 
 uint64_t Resources::create_object(Object object, const MemoryLookup& lookup) {
-  trace::Object wanted = translated(
-      [&] { return to_object(object.resource, object.texture ? &*object.texture : nullptr, lookup); });
+  trace::Object wanted = translated([&] {
+    return to_object(object.resource, object.texture ? &*object.texture : nullptr, lookup,
+                     object.view ? &*object.view : nullptr);
+  });
   wanted.handle = 1;
   while (objects_.contains(wanted.handle)) ++wanted.handle;
-  if (const uint64_t given = engine_.create_object(wanted); given != wanted.handle) {
+  const bool is_view = wanted.mipmapped || wanted.array_view;
+  if (const uint64_t given = is_view ? engine_.create_view(wanted) : engine_.create_object(wanted);
+      given != wanted.handle) {
     engine_.destroy_object(given);
     throw Refusal(CUDA_ERROR_UNKNOWN, "the cpu engine refused a free handle");
   }

@@ -24,7 +24,7 @@ class Resources {
   explicit Resources(Engine& engine) : engine_(engine) {}
 
   Memory create_buffer(uint64_t address, uint64_t size);
-  Memory create_array(const trace::ArrayShape& shape);
+  Memory create_array(const trace::ArrayShape& shape, std::optional<trace::Level> level);
   Memory bind_variable(trace::ModuleId module, const std::string& name);
   void destroy_buffer(const Memory& memory);
   /// For arrays and variables.

@@ -1,8 +1,8 @@
 #include "engine/cpu/libcuda/state.h"
 
-#include <mutex>
-
 #include <cstdio>
+#include <cstdlib>
+#include <mutex>
 
 #include "engine/cpu/cpu_engine.h"
 
@@ -25,7 +25,19 @@ CUcontext current_context() {
 State::State()
     : engine(create({.time_limit = std::chrono::hours(24 * 365)},
                     {.print = [](std::string_view text) { std::fwrite(text.data(), 1, text.size(), stdout); },
-                     .lasting_heap = true})) {}
+                     .lasting_heap = true})) {
+  for (CUdevice device = 0; device < device_count(); ++device)
+    primaries.push_back(contexts.add({.active = false, .device = device, .is_primary = true}));
+}
+
+int device_count() {
+  static const int count = [] {
+    const char* text = std::getenv("LOCKSTEP_CPU_DEVICES");
+    const std::string_view digit = text != nullptr ? text : "";
+    return digit.size() == 1 && digit >= "1" && digit <= "8" ? digit[0] - '0' : 1;
+  }();
+  return count;
+}
 
 CUcontext State::context_of(CUstream stream) const {
   const bool is_default = stream == nullptr || stream == CU_STREAM_LEGACY || stream == CU_STREAM_PER_THREAD;
@@ -45,7 +57,8 @@ void State::clear(CUcontext context) {
   memory.remove_all_of(context);
   for (CUstream stream : streams.owned_by(context)) streams.remove(stream);
   for (CUevent event : events.owned_by(context)) events.remove(event);
-  contexts.at(context) = {.active = false};
+  Context& old = contexts.at(context);
+  old = {.active = false, .device = old.device, .is_primary = old.is_primary, .users = old.users};
 }
 
 std::vector<CUcontext>& context_stack() {
@@ -67,7 +80,7 @@ CUresult in_driver(const std::function<void(State&)>& body) {
 
 CUresult for_device(CUdevice device, const std::function<void(State&)>& body) {
   return in_driver([&](State& state) {
-    require(device == 0, CUDA_ERROR_INVALID_DEVICE);
+    require(device >= 0 && device < device_count(), CUDA_ERROR_INVALID_DEVICE);
     body(state);
   });
 }

@@ -2,8 +2,8 @@
 
 // What the CPU driver knows, and the frame in which each of its calls runs.
 //
-// It has one device. Every call finishes its work before it returns, which is one of the orders that
-// streams allow.
+// Its devices share one engine, and so reach each other's memory. Every call finishes its work before it
+// returns, which is one of the orders that streams allow.
 
 #include <chrono>
 #include <functional>
@@ -34,6 +34,9 @@ struct Context {
   bool active = true;
   CUresult fault = CUDA_SUCCESS;  ///< Once a kernel has faulted, every call in the context returns this.
   std::string fault_reason;
+  CUdevice device = 0;
+  bool is_primary = false;
+  unsigned users = 0;  ///< Of a primary context.
   std::map<CUlimit, size_t> limits{{CU_LIMIT_STACK_SIZE, 1024},
                                    {CU_LIMIT_PRINTF_FIFO_SIZE, 1 << 20},
                                    {CU_LIMIT_MALLOC_HEAP_SIZE, 8 << 20}};
@@ -48,6 +51,19 @@ struct Event {
   unsigned flags = 0;
   std::optional<std::chrono::steady_clock::time_point> recorded;
 };
+
+struct Pool {};
+
+/// A file descriptor that the program has handed over.
+using Descriptor = std::shared_ptr<const int>;
+
+struct ExternalMemory {
+  Descriptor file;
+  uint64_t size = 0;
+};
+
+/// LOCKSTEP_CPU_DEVICES, from 1 to 8; else 1.
+int device_count();
 
 struct State {
   State();
@@ -67,8 +83,11 @@ struct State {
   HandleTable<CUcontext, Context> contexts;
   HandleTable<CUstream, Stream> streams;
   HandleTable<CUevent, Event> events;
-  CUcontext primary = contexts.add({.active = false});
-  unsigned primary_users = 0;
+  std::vector<CUcontext> primaries;  ///< By device.
+  HandleTable<CUmemoryPool, Pool> pools;
+  CUmemoryPool default_pool = pools.add({});
+  HandleTable<CUexternalMemory, ExternalMemory> external_memories;
+  HandleTable<CUexternalSemaphore, Descriptor> external_semaphores;
 };
 
 /// This thread's; the last is current.
@@ -76,7 +95,7 @@ std::vector<CUcontext>& context_stack();
 
 /// Each runs `body` under the driver's lock, and turns its exception into a result.
 CUresult in_driver(const std::function<void(State&)>& body);
-/// Needs the ordinal of the one device.
+/// Needs the ordinal of a device.
 CUresult for_device(CUdevice device, const std::function<void(State&)>& body);
 /// Needs a current context that has not faulted.
 CUresult in_context(const std::function<void(State&, CUcontext)>& body);

@@ -1,5 +1,7 @@
 #include "engine/cpu/libcuda/virtual_memory.h"
 
+#include <utility>
+
 namespace lockstep::engine::cpu::libcuda {
 
 uint64_t VirtualMemory::reserve(uint64_t size, uint64_t alignment, uint64_t wish) {
@@ -27,27 +29,31 @@ CUmemGenericAllocationHandle VirtualMemory::create(uint64_t size) {
 }
 
 void VirtualMemory::release(CUmemGenericAllocationHandle handle) {
-  require(allocations_.erase(handle) != 0);
+  require(allocations_.contains(handle) && !std::exchange(allocations_.at(handle).is_released, true));
+  if (allocations_.at(handle).mapped_at.empty()) allocations_.erase(handle);
 }
 
 void VirtualMemory::map(uint64_t address, uint64_t size, CUmemGenericAllocationHandle handle) {
   Reservation& reservation = reservation_holding(address, size);
-  require(allocations_.contains(handle) && address % granularity == 0);
+  require(allocations_.contains(handle) && !allocations_.at(handle).is_released &&
+          address % granularity == 0);
   Allocation& allocation = allocations_.at(handle);
   require(size == allocation.size,
           size > allocation.size ? CUDA_ERROR_INVALID_VALUE : CUDA_ERROR_NOT_SUPPORTED);
   const auto last = at_or_before(reservation.mappings, address + size - 1);
   require(last == reservation.mappings.end() || last->first + last->second.size <= address);
-  if (allocation.mapped) fail<Unsupported>("the CPU driver cannot map an allocation twice");
 
   Memory& memory = reservation.memory;
   if (memory.id == 0) memory = resources_.create_buffer(memory.address, memory.size);
-  if (allocation.contents.empty()) {
+  if (!allocation.mapped_at.empty()) {
+    engine_.copy({place_of(*allocation.mapped_at.begin()), place_of(address), {size}}, {});
+  } else if (allocation.contents.empty()) {
     resources_.scribble(memory.id, address - memory.address, size);
   } else {
     engine_.write(memory.id, address - memory.address, allocation.contents);
   }
-  allocation = {.size = size, .mapped = true};
+  allocation.contents = Bytes();
+  allocation.mapped_at.insert(address);
   reservation.mappings.emplace(address, Mapping{size, handle});
 }
 
@@ -56,11 +62,13 @@ void VirtualMemory::unmap(uint64_t address, uint64_t size) {
   Memory& memory = reservation.memory;
   for (const uint64_t start : whole_mappings(reservation, address, size)) {
     const auto kept = allocations_.find(reservation.mappings.at(start).allocation);
-    if (kept != allocations_.end()) {
-      Allocation& allocation = kept->second;
+    Allocation& allocation = kept->second;
+    allocation.mapped_at.erase(start);
+    if (allocation.mapped_at.empty() && allocation.is_released) {
+      allocations_.erase(kept);
+    } else if (allocation.mapped_at.empty()) {
       allocation.contents.resize(allocation.size);
       engine_.read(memory.id, start - memory.address, allocation.contents);
-      allocation.mapped = false;
     }
     reservation.mappings.erase(start);
   }
@@ -74,6 +82,22 @@ void VirtualMemory::set_access(uint64_t address, uint64_t size, bool accessible)
   for (const uint64_t start : whole_mappings(reservation, address, size)) {
     reservation.mappings.at(start).accessible = accessible;
   }
+}
+
+trace::Place VirtualMemory::place_of(uint64_t address) const {
+  const Memory& memory = at_or_before(reservations_, address)->second.memory;
+  return {memory.id, address - memory.address};
+}
+
+std::vector<AliasGroup> VirtualMemory::alias_groups() const {
+  std::vector<AliasGroup> groups;
+  for (const auto& [handle, allocation] : allocations_) {
+    if (allocation.mapped_at.size() < 2) continue;
+    std::vector<trace::Place> places;
+    for (const uint64_t address : allocation.mapped_at) places.push_back(place_of(address));
+    groups.emplace_back(engine_, std::move(places), allocation.size);
+  }
+  return groups;
 }
 
 std::optional<Memory> VirtualMemory::find(uint64_t address) const {

@@ -1,7 +1,9 @@
 #pragma once
 
 #include <memory>
+#include <set>
 
+#include "engine/alias_group.h"
 #include "engine/cpu/libcuda/address_space.h"
 #include "engine/cpu/libcuda/resources.h"
 
@@ -27,19 +29,23 @@ class VirtualMemory {
   void unmap(uint64_t address, uint64_t size);
   void set_access(uint64_t address, uint64_t size, bool accessible);
 
+  /// The allocations that are mapped more than once.
+  std::vector<AliasGroup> alias_groups() const;
+
   /// The reservation's buffer, cut off where the accessible run that holds `address` ends.
   std::optional<Memory> find(uint64_t address) const;
 
  private:
   struct Allocation {
     uint64_t size = 0;
-    bool mapped = false;
+    bool is_released = false;
+    std::set<uint64_t> mapped_at;
     Bytes contents;  ///< While it is not mapped, if it ever was.
   };
 
   struct Mapping {
     uint64_t size = 0;
-    CUmemGenericAllocationHandle allocation = 0;  ///< It may have been released since.
+    CUmemGenericAllocationHandle allocation = 0;
     bool accessible = false;
   };
 
@@ -49,6 +55,7 @@ class VirtualMemory {
     std::map<uint64_t, Mapping> mappings;
   };
 
+  trace::Place place_of(uint64_t address) const;
   Reservation& reservation_holding(uint64_t address, uint64_t size);
   /// The starts of the mappings that make up exactly this range.
   static std::vector<uint64_t> whole_mappings(const Reservation& reservation, uint64_t address,

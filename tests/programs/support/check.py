@@ -1,0 +1,89 @@
+"""Records test programs at every golden level, replays each trace, and has a planted fault found in it."""
+
+import argparse
+import json
+import os
+import subprocess
+import sys
+import tempfile
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+SKIPPED = 77
+FAULTY = Path(__file__).parent / "faulty"
+LEVELS = ["steps", "hashes", "readbacks"]
+
+
+class CheckError(Exception):
+    pass
+
+
+def run(*command: str | Path, code: int = 0) -> subprocess.CompletedProcess[str]:
+    done = subprocess.run(command, capture_output=True, text=True, check=False, timeout=200)
+    if done.returncode != code:
+        words = " ".join(map(str, command))
+        raise CheckError(f"{words}\nexited with {done.returncode}, not {code}\n{done.stdout}{done.stderr}")
+    return done
+
+
+def replays(level: str, cpu_driver: Path | None, *, brief: bool) -> list[list[str | Path]]:
+    """The options of each replay that must pass. The first is also run with the fault."""
+    cuda: list[str | Path] = ["--engine", "cuda", *(["--library", cpu_driver] if cpu_driver else [])]
+    ways = [cuda]
+    if level == "steps":
+        ways.append([*cuda, "--mode", "chained", "--relocate"])
+    if cpu_driver and not brief:
+        ways.append(["--engine", "cpu", "--relocate"])
+    return ways
+
+
+def check(lockstep: Path, program: Path, level: str, cpu_driver: Path | None, *, brief: bool) -> str:
+    """Returns a line of the table, with what went wrong below it."""
+    title = f"{program.name}, {level}"
+    with tempfile.TemporaryDirectory() as folder:
+        trace = Path(folder, "trace")
+        driver = ["--driver", "cpu"] if cpu_driver else []
+        record: list[str | Path] = [lockstep, "record", "-o", trace, "--goldens", level, *driver, "--", program]
+        done = subprocess.run(record, capture_output=True, text=True, check=False, timeout=200)
+        if done.returncode == SKIPPED:
+            return f"skip  {title}: {done.stderr.splitlines()[0]}"
+        try:
+            if done.returncode != 0 or "warning" in done.stderr:
+                raise CheckError(f"record exited with {done.returncode}\n{done.stderr}")
+            run(lockstep, "check", trace)
+            ways = replays(level, cpu_driver, brief=brief)
+            for options in ways:
+                run(lockstep, "replay", trace, *options)
+            found = run(lockstep, "replay", trace, *ways[0], "--native", FAULTY, "--json", "-", code=1)
+            first = json.loads(found.stdout)["first_mismatch"]
+            if level != "readbacks" and first["kernel"] != "add":
+                raise CheckError(f"the fault was laid to {first}")
+        except CheckError as error:
+            return f"FAIL  {title}\n{error}"
+    return f"pass  {title}"
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--driver", choices=["cpu"], help="in place of the system's")
+    parser.add_argument("--level", choices=LEVELS, action="append")
+    parser.add_argument("lockstep", type=Path)
+    parser.add_argument("programs", type=Path, nargs="+")
+    options = parser.parse_args()
+    cpu_driver = options.lockstep.parent.parent / "lib/lockstep/cpu/libcuda.so.1" if options.driver else None
+    os.environ["LOCKSTEP_CPU_DEVICES"] = "2"
+
+    def check_case(case: tuple[Path, str]) -> str:
+        line = check(options.lockstep, *case, cpu_driver, brief=case[1] == "hashes")
+        print(line, flush=True)
+        return line[:4]
+
+    cases = [(program.resolve(), level) for level in options.level or LEVELS for program in options.programs]
+    # On a GPU, most of the time goes into starting the driver.
+    with ThreadPoolExecutor(1 if cpu_driver else os.cpu_count()) as pool:
+        outcomes = set(pool.map(check_case, cases))
+    return 1 if "FAIL" in outcomes else 0 if "pass" in outcomes else SKIPPED
+
+
+if __name__ == "__main__":
+    sys.exit(main())
