@@ -1,5 +1,9 @@
 #include "replay/native_folder.h"
 
+#include <algorithm>
+#include <array>
+#include <iterator>
+
 #include "base/text_file.h"
 #include "module/code_object.h"
 #include "replay/native_tree.h"
@@ -18,6 +22,12 @@ std::map<std::string, fs::path> files_for(const std::string& engine, const std::
     }
   }
   return files;
+}
+
+/// Headers and policies are at home in a native folder.
+bool accompanies_kernels(const fs::path& file) {
+  constexpr std::array<std::string_view, 4> extensions{".h", ".hpp", ".cuh", ".toml"};
+  return std::ranges::count(extensions, file.extension().string()) != 0;
 }
 
 /// Empty if the manifest allows the kernel to be replaced. The first word is that of d4r's own log.
@@ -101,7 +111,7 @@ NativeFolder read_native_folder(const trace::Reader& reader, const Options& opti
     // A listed kernel with a file for another engine is not missing.
     if (files.contains(name) || (manifest.contains(name) && !with_files.contains(name))) names.insert(name);
   }
-  natives.unused.assign(entries.begin(), entries.end());
+  std::ranges::remove_copy_if(entries, std::back_inserter(natives.unused), accompanies_kernels);
 
   const std::vector<IdentifiedKernel> kernels = identify_kernels(reader, names);
   std::map<std::string, std::shared_ptr<const Replacement>> by_name;

@@ -7,9 +7,7 @@
 #include "base/file.h"
 #include "base/partial_file.h"
 #include "base/text_file.h"
-#include "base/worker.h"
-#include "engine/registry.h"
-#include "replay/messages.h"
+#include "engine/inventory.h"
 
 namespace lockstep::replay {
 namespace {
@@ -33,21 +31,11 @@ bool is_target_folder(const fs::path& path) {
   return (name.starts_with("gfx") || name.starts_with("sm_")) && is_directory(path);
 }
 
-/// In a worker, because a driver that has been started does not survive a fork.
-std::string ask_architecture(const std::string& engine, const engine::Settings& settings) {
-  Worker worker([&](const Worker::Send& send) {
-    try {
-      send(encode({.kind = Message::Kind::started, .engine = engine::create(engine, settings)->describe()}));
-    } catch (const std::exception& error) {
-      send(encode({.kind = Message::Kind::unavailable, .text = error.what()}));
-    }
-  });
-  Bytes bytes;
-  if (worker.receive(bytes, std::chrono::minutes(15)) != Worker::Outcome::message)
-    fail<Unavailable>("the engine's process {}", worker.stop());
-  const Message answer = decode_message(bytes);
-  if (answer.kind != Message::Kind::started) throw Unavailable(answer.text);
-  return answer.engine.architecture;
+/// Of the first device, which is the one that an engine takes.
+std::string ask_architecture(const std::string& engine, const std::string& library) {
+  const engine::Inventory inventory = engine::take_inventory(engine, library, true);
+  if (inventory.devices.empty()) throw Unavailable(inventory.problem);
+  return inventory.devices.front().architecture;
 }
 
 std::string without_features(const std::string& architecture) {
@@ -103,16 +91,12 @@ std::set<std::string> kernels_with_files(const fs::path& folder) {
 
 std::string find_target(const Options& options) {
   if (!options.native_target.empty()) return without_features(options.native_target);
-  engine::Settings settings{.allow_gfx_override = options.allow_gfx_override};
-  if (options.engine != "shim") {
-    settings.library = options.library;
-    return without_features(ask_architecture(options.engine, settings));
-  }
+  if (options.engine != "shim") return without_features(ask_architecture(options.engine, options.library));
   // A shim poses as an NVIDIA card, but runs on HIP's first device.
   if (const char* chosen = std::getenv("D4R_GPU_ARCH"); chosen != nullptr && *chosen != '\0')
     return without_features(chosen);
   try {
-    return without_features(ask_architecture("hip", settings));
+    return without_features(ask_architecture("hip", ""));
   } catch (const Unavailable&) {
     return "";
   }

@@ -15,7 +15,7 @@ std::set<std::filesystem::path> list_folder(const std::filesystem::path& folder)
 /// The kernels for which the folder holds a file for any engine.
 std::set<std::string> kernels_with_files(const std::filesystem::path& folder);
 
-/// The name of the subfolder for the engine's device, as in "gfx1201". It may start the engine in a worker,
+/// The name of the subfolder for the engine's device, as in "gfx1201". It may ask the engine's library,
 /// and throws Unavailable if it is not there. Empty if a shim's GPU cannot be found out.
 std::string find_target(const Options& options);
 

@@ -16,17 +16,31 @@ struct Side {
   const Relocation& relocation;
 };
 
-/// Returns the bytes as `to` got them.
-Bytes move_page(const trace::Resource& resource, uint32_t page, const Side& from, const Side& to) {
+/// Returns the hash of the page as `to` got it.
+///
+/// A pointer may lie across the page's edge, so half a word beyond each edge is moved too. Twice that is
+/// read, since those bytes may as well be the half of a pointer that lies wholly outside.
+Hash move_page(const trace::Resource& resource, uint32_t page, const Side& from, const Side& to) {
+  const bool has_pointers = resource.kind != trace::ResourceKind::array;
   const uint64_t offset = uint64_t{page} * page_size;
-  Bytes bytes(std::min<uint64_t>(page_size, resource.size - offset));
-  from.engine.read(resource.id, offset, bytes);
-  if (resource.kind != trace::ResourceKind::array) {
+  const auto widened = [&](uint64_t margin) {
+    if (!has_pointers) margin = 0;
+    const uint64_t start = offset - std::min(offset, margin);
+    return engine::AddressRange{start, std::min(offset + page_size + margin, resource.size) - start};
+  };
+  const engine::AddressRange read = widened(sizeof(uint64_t));
+  Bytes bytes(read.size);
+  from.engine.read(resource.id, read.start, bytes);
+  if (has_pointers) {
     from.relocation.to_recorded(bytes);
     to.relocation.to_engine(bytes);
   }
-  to.engine.write(resource.id, offset, bytes);
-  return bytes;
+  const auto part = [&](const engine::AddressRange& range) {
+    return ByteView(bytes).subspan(range.start - read.start, range.size);
+  };
+  const engine::AddressRange written = widened(sizeof(uint32_t));
+  to.engine.write(resource.id, written.start, part(written));
+  return trace::hash_page(part(widened(0)));
 }
 
 }  // namespace
@@ -103,10 +117,10 @@ engine::LaunchReport StandIn::launch(const trace::Kernel& kernel, const trace::L
 void StandIn::write_back() {
   for (const trace::PageChange& change : cpu_->changed_pages()) {
     engine_placement_.require_resource(change.resource);
-    const Bytes written =
+    const Hash written =
         move_page(state_.live(change.resource).resource, change.page, {*cpu_, placement_.relocation()},
                   {engine_, engine_placement_.relocation()});
-    copied_[change.resource].set_page(change.page, trace::hash_page(written));
+    copied_[change.resource].set_page(change.page, written);
   }
 }
 

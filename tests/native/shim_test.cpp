@@ -27,6 +27,10 @@ std::filesystem::path scaling(TraceBuilder& builder, const std::vector<uint32_t>
   return builder.finish();
 }
 
+/// ++**a, with the pointer's halves left in %r and %s.
+const std::string follow =
+    "ld.global.u32 %r, [%a]; ld.global.u32 %s, [%a+4]; mov.b64 %x, {%r, %s}; red.global.add.u32 [%x], 1;";
+
 /// `body` as the kernel `name`.
 std::string named(const std::string& name, const std::string& body, const std::string& declarations = "") {
   std::string text = ptx_kernel(body, declarations);
@@ -190,6 +194,22 @@ TEST_CASE("variables and pointers in memory reach cpu, though the engine cannot 
   const compare::Result result = run_on_shim(builder.finish(), "unloadable:hard(", {.mode = Mode::chained});
   CHECK(result.verdict() == Verdict::pass);
   CHECK(result.on_cpu.size() == 1);
+}
+
+TEST_CASE("a pointer across a page's edge, or just beside it, reaches cpu and comes back") {
+  const uint64_t at = trace::page_size - GENERATE(0, 4, 8);
+  TraceBuilder builder;
+  const auto table = builder.buffer(first_address, 3 * trace::page_size);
+  const auto target = builder.buffer(second_address, 4);
+  const auto hard = builder.kernel(
+      builder.module(named("hard", follow + "st.global.u32 [%a+65536], %r; st.global.u32 [%a+65540], %s;")),
+      "hard", {8, 8});
+  builder.upload(table, at, pack(second_address));
+  builder.launch(hard, pack(first_address + at, 0UL),
+                 {{target, 0, pack(1U)}, {table, at + trace::page_size, pack(second_address)}});
+  builder.launch(add_kernel(builder, follow), pack(first_address + at + trace::page_size, 0UL),
+                 {{target, 0, pack(2U)}});
+  CHECK(run_on_shim(builder.finish(), "refuse:hard", {.mode = Mode::chained}).verdict() == Verdict::pass);
 }
 
 TEST_CASE("a chain cannot pass on cpu alone, and breaks where cpu fails too") {
