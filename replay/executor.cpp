@@ -105,8 +105,12 @@ Executor::Run Executor::run_launch(const trace::Launch& launch, compare::StepRes
       relocate_parameters(launch.parameters, use, state_, placement_.relocation(), launch.tensor_maps);
   Run run{.doubt = parameters.doubt, .references = parameters.references};
   if (run.doubt.empty()) run.doubt = doubt_about_memory(kernel, use, run.references);
-  dispatcher_.launch(
-      launch, parameters, result, [&] { announce.executing(run.doubt); }, announce.executed);
+  const auto starting = [&] {
+    if (run.doubt.empty() && result.native && use != nullptr && use->calls_through_pointers)
+      run.doubt = "it may be given a recorded function's address, which means nothing to a native kernel";
+    announce.executing(run.doubt);
+  };
+  dispatcher_.launch(launch, parameters, result, starting, announce.executed);
   return run;
 }
 

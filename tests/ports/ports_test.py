@@ -54,6 +54,13 @@ class PtxTest(LockstepTest):
         blamed = {kernel["name"] for kernel in result["kernels"] if kernel["mismatched"]}
         self.assertEqual(blamed, {"dilate_motion", "dense_layer"})
 
+    def test_a_sound_port_is_not_blamed_for_recorded_function_addresses(self):
+        trace = CORPORA / "pointers.lockstep"
+        for kernel in ("call_parameter", "call_variable"):
+            self.lockstep("dump", trace, "--module", 1, "--ptx", "-o", self.folder / f"{kernel}.ptx")
+        result = self.json("replay", trace, *CPU, "--native", self.folder, code=3)
+        self.assertEqual((result["steps"]["mismatched"], result["steps"]["unchecked"]), (0, 3))
+
 
 class AmdCheckTest(LockstepTest):
     def amd_check(self, library, *options, code, twins=WITH_FAULTS):
