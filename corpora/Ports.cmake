@@ -3,9 +3,11 @@
 #   build/corpora/twins/PROGRAM/FOLDER    the same on HIP's backing formats, for the tests' HIP stand-in
 
 find_program(PORTS_CLANG NAMES clang++ clang++-14 clang++-18)
-add_custom_target(lockstep_ports ALL)
 if(NOT PORTS_CLANG)
   message(STATUS "No clang++: the HIP ports are not compiled to PTX")
+  # So that installing one later configures again.
+  file(GLOB installed CONFIGURE_DEPENDS /usr/bin/clang++*)
+  add_custom_target(lockstep_ports)
   return()
 endif()
 
@@ -30,5 +32,4 @@ foreach(port ${ports})
     list(APPEND port_outputs ${output})
   endforeach()
 endforeach()
-add_custom_target(lockstep_port_files DEPENDS ${port_outputs})
-add_dependencies(lockstep_ports lockstep_port_files)
+add_custom_target(lockstep_ports ALL DEPENDS ${port_outputs})
