@@ -47,8 +47,8 @@ class Image:
 class Case:
     """One launch of one kernel.
 
-    In `body`, %index is the thread's number in the grid, %in and %out point at its own records, and %object is
-    the image's handle. Registers such as %r7 are declared by their letter, as REGISTERS lists them.
+    In `body`, %index is the thread's number in the grid, %in and %out point at its own records, and
+    %object is the image's handle. Registers such as %r7 are declared by their letter in REGISTERS.
     """
 
     name: str
@@ -60,6 +60,7 @@ class Case:
     declarations: str = ""  # At module scope.
     block: int = 128
     shared_bytes: int = 0  # Dynamic shared memory.
+    target: str = "sm_89"
 
     def entry(self, kernel: str) -> str:
         counts: dict[str, int] = {}
@@ -101,5 +102,9 @@ def modules(cases: list[Case]) -> list[tuple[str, dict[str, Case]]]:
             groups.append({})
         groups[-1][name] = case
         closed = bool(case.declarations) or len(groups[-1]) == 32
-    header = ".version 8.7\n.target sm_89\n.address_size 64\n"
-    return [(header + "".join(case.entry(name) for name, case in group.items()), group) for group in groups]
+    return [(module_text(group), group) for group in groups]
+
+
+def module_text(group: dict[str, Case]) -> str:
+    header = f".version 8.7\n.target {max(case.target for case in group.values())}\n.address_size 64\n"
+    return header + "".join(case.entry(name) for name, case in group.items())

@@ -6,16 +6,19 @@ A register's letter says what it holds:
     s, r, l  integers of 16, 32, 64 bits     x         two f16
     e        any 16 bits, as of two fp8      b, y      one and two bf16
 
-Numbers 1 to 3 are inputs, 0 and 4 are results, and higher ones are free. "(a|b)" stands for one case with each
-choice, and "¦" for PTX's own bar.
+Numbers 1 to 3 are inputs, 0 and 4 are results, and higher ones are free. "(a|b)" stands for one case with
+each choice, and "¦" for PTX's own bar. A pattern that starts with HOPPER needs sm_90.
 """
 
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 from random import Random
 
 from case import Case
 from values import BF16, EDGES, F16, F32, F64, Float, Integer, pack
+
+HOPPER = "sm_90: "
 
 # The widest come first, which keeps every operand aligned.
 KINDS: dict[str, tuple[Float | Integer, ...]] = {
@@ -53,20 +56,22 @@ def operand(random: Random, letter: str, edge: int | None, thread: int) -> int:
     return low | sum(part.awkward(random) << 16 for part in rest)
 
 
-def from_patterns(patterns: list[str], random: Random, threads: int) -> Iterator[Case]:
-    """The first EDGES² threads get every pair of edges as operands 1 and 2."""
+def from_patterns(patterns: list[str], random: Random, threads: int, edges: int = EDGES**2) -> Iterator[Case]:
+    """The first `edges` threads get pairs of edges as operands 1 and 2; by default, every pair."""
     texts = [text for pattern in patterns for text in expand(pattern)]
     inputs = [(letter, n) for letter in KINDS for n in (1, 2, 3) if any(f"%{letter}{n}" in t for t in texts)]
     records = bytearray()
     for thread in range(threads):
-        edges = [thread % EDGES, thread // EDGES, random.randrange(EDGES)]
+        pair = thread * 7 % EDGES**2 if edges < EDGES**2 else thread
+        choices = [pair % EDGES, pair // EDGES, random.randrange(EDGES)]
         for letter, n in inputs:
-            edge = edges[n - 1] if thread < EDGES**2 else None
+            edge = choices[n - 1] if thread < edges else None
             records += pack(SIZES[letter], [operand(random, letter, edge, thread)])
         records += bytes(-len(records) % 8)
     data = bytes(records)
     for text in texts:
-        yield with_loads_and_stores(text, inputs, threads, data)
+        case = with_loads_and_stores(text.removeprefix(HOPPER), inputs, threads, data)
+        yield replace(case, target="sm_90") if text.startswith(HOPPER) else case
 
 
 def with_loads_and_stores(text: str, inputs: list[tuple[str, int]], threads: int, data: bytes) -> Case:

@@ -125,6 +125,8 @@ class CpuEngine final : public Engine {
       fail<Unsupported>("kernel {} keeps memory from malloc, which no trace holds", kernel.name);
     last_launch_ = {.seconds =
                         std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count()};
+    last_launch_.approximations.assign(program->second.approximations.begin(),
+                                       program->second.approximations.end());
   }
 
   LaunchReport last_launch() const override { return last_launch_; }

@@ -12,7 +12,7 @@ namespace {
 
 using ptx::OperandKind;
 
-constexpr std::array<std::pair<std::string_view, Type>, 17> type_names{{
+constexpr std::pair<std::string_view, Type> type_names[] = {
     {"pred", types::pred},
     {"b8", {Type::bits, 1}},
     {"b16", types::b16},
@@ -30,17 +30,25 @@ constexpr std::array<std::pair<std::string_view, Type>, 17> type_names{{
     {"f16x2", types::f16x2},
     {"f32", types::f32},
     {"f64", types::f64},
-}};
+    {"bf16", types::bf16},
+    {"bf16x2", types::bf16x2},
+    {"tf32", types::tf32},
+    {"e4m3x2", types::e4m3x2},
+    {"e5m2x2", types::e5m2x2},
+};
 
 Definition find_definition(const ptx::Instruction& instruction) {
   // Integers and floats share some opcodes.
-  const bool on_floats =
-      instruction.has("f16") || instruction.has("f16x2") || instruction.has("f32") || instruction.has("f64");
+  const bool on_floats = std::ranges::any_of(std::array{"f16", "f16x2", "bf16", "bf16x2", "f32", "f64"},
+                                             [&](const char* type) { return instruction.has(type); });
+  const bool approximate = instruction.has("approx") || instruction.has("full");
   for (const Definitions& family :
-       {on_floats ? floating_instructions() : integer_instructions(), bit_instructions(),
-        comparison_instructions(), conversion_instructions(), memory_instructions(), control_instructions(),
-        atomic_instructions(), barrier_instructions(), call_instructions(), warp_instructions(),
-        matrix_instructions(), image_instructions()}) {
+       {approximate ? approximate_instructions()
+        : on_floats ? floating_instructions()
+                    : integer_instructions(),
+        bit_instructions(), video_instructions(), comparison_instructions(), conversion_instructions(),
+        memory_instructions(), control_instructions(), atomic_instructions(), barrier_instructions(),
+        call_instructions(), warp_instructions(), matrix_instructions(), image_instructions()}) {
     for (const auto& [opcode, definition] : family) {
       if (opcode == instruction.opcode) return definition;
     }
@@ -71,7 +79,7 @@ Program decode_kernel(const LoadedModule& module, const std::string& name) {
 }
 
 Decoder::Decoder(Linker& linker, uint32_t routine)
-    : linker_(linker), routine_(routine), ops_(linker.program().ops) {}
+    : linker_(linker), routine_(routine), ops_(linker.program().ops), assembler_(linker.function(routine)) {}
 
 void Decoder::decode_routine() {
   const ptx::Function& function = linker_.function(routine_);
@@ -100,8 +108,6 @@ void Decoder::decode(const ptx::Instruction& instruction) {
   operands_taken_.assign(instruction.operands.size(), false);
   temporaries_used_ = {};
   fresh_result_.reset();
-  if (instruction.has("approx") || instruction.has("full"))
-    refuse("approximate instructions are not supported");
   const Definition definition = find_definition(instruction);
   if (definition == nullptr) refuse("the instruction is not supported");
 
@@ -131,6 +137,10 @@ void Decoder::apply_guard(size_t first_op) {
 
 void Decoder::refuse(const std::string& why) const {
   fail<Unsupported>("PTX line {}: {}: {}", instruction_->line, instruction_->mnemonic(), why);
+}
+
+void Decoder::approximate() {
+  linker_.program().approximations.insert(instruction_->mnemonic());
 }
 
 bool Decoder::take(std::string_view modifier) {
@@ -297,13 +307,26 @@ void Decoder::write(const ptx::Operand& target, Value value, Type type) {
   if (target.kind == OperandKind::sink) return;
   if (target.negated || value.wide != type.wide()) refuse("its result does not suit its type");
   const Value to = register_of(target, type);
-  value = resize(value, to.wide, type.is_signed());
+  keep(resize(value, to.wide, type.is_signed()), to);
+}
+
+void Decoder::keep(Value value, Value slot) {
   if (!fresh_result_ || fresh_result_->slot != value.slot || fresh_result_->wide != value.wide) {
-    with_word(to.wide ? types::b64 : types::b32,
+    with_word(slot.wide ? types::b64 : types::b32,
               [&]<class T>() { return apply([](T from) { return from; }, value); });
   }
-  ops_.back().results[0] = to.slot;
+  ops_.back().results[0] = slot.slot;
   fresh_result_.reset();
+}
+
+uint32_t Decoder::add_detail(std::any detail) {
+  linker_.program().details.push_back(std::move(detail));
+  return linker_.program().details.size() - 1;
+}
+
+Value Decoder::carry() {
+  if (!carry_) carry_ = linker_.new_slot(false);
+  return *carry_;
 }
 
 Slot Decoder::result_slot(const ptx::Operand& target, Type type) {

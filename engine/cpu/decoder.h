@@ -3,6 +3,7 @@
 #include <initializer_list>
 #include <string_view>
 
+#include "engine/cpu/assembler.h"
 #include "engine/cpu/lanewise.h"
 #include "engine/cpu/linker.h"
 #include "image/float_format.h"
@@ -11,7 +12,19 @@ namespace lockstep::engine::cpu {
 
 /// The type that an instruction names.
 struct Type {
-  enum Kind : uint8_t { bits, unsigned_integer, signed_integer, floating, half_pair, predicate };
+  enum Kind : uint8_t {
+    bits,
+    unsigned_integer,
+    signed_integer,
+    floating,
+    half_pair,
+    predicate,
+    bfloat,
+    bfloat_pair,
+    tensor_float,
+    e4m3_pair,
+    e5m2_pair
+  };
 
   Kind kind = bits;
   uint8_t bytes = 4;
@@ -32,6 +45,11 @@ constexpr Type s32{Type::signed_integer, 4};
 constexpr Type u64{Type::unsigned_integer, 8};
 constexpr Type f16{Type::floating, 2};
 constexpr Type f16x2{Type::half_pair, 4};
+constexpr Type bf16{Type::bfloat, 2};
+constexpr Type bf16x2{Type::bfloat_pair, 4};
+constexpr Type tf32{Type::tensor_float, 4};
+constexpr Type e4m3x2{Type::e4m3_pair, 2};
+constexpr Type e5m2x2{Type::e5m2_pair, 2};
 constexpr Type f32{Type::floating, 4};
 constexpr Type f64{Type::floating, 8};
 }  // namespace types
@@ -50,14 +68,19 @@ class Decoder {
   void decode_routine();
 
   Linker& linker() { return linker_; }
+  const Assembler& assembler() const { return assembler_; }
   uint32_t routine() const { return routine_; }
   const ptx::Instruction& instruction() const { return *instruction_; }
   bool is(std::string_view opcode) const { return instruction_->opcode == opcode; }
   [[noreturn]] void refuse(const std::string& why) const;
+  /// Has reports say that the instruction's results may not be the hardware's.
+  void approximate();
 
   // Modifiers
 
   bool take(std::string_view modifier);
+  /// Those not yet taken, in order.
+  std::vector<std::string_view> modifiers_left() const { return modifiers_; }
   /// The position among `choices` of the one that is there.
   std::optional<uint32_t> take_one_of(std::initializer_list<std::string_view> choices);
   uint32_t require_one_of(std::initializer_list<std::string_view> choices);
@@ -100,6 +123,12 @@ class Decoder {
 
   /// A slot that is free until the next instruction.
   Value temporary(bool wide);
+  /// Copies a value to a slot that outlasts the instruction.
+  void keep(Value value, Value slot);
+  /// Adds to Program::details, and returns the index.
+  uint32_t add_detail(std::any detail);
+  /// The slot of the carry flag.
+  Value carry();
   /// The reference lasts until the next operation is emitted, so operands are read first.
   Op& emit(Handler handler, std::initializer_list<Value> sources = {});
   void emit(const Op& op);
@@ -176,6 +205,8 @@ class Decoder {
   Linker& linker_;
   uint32_t routine_;
   std::vector<Op>& ops_;
+  Assembler assembler_;
+  std::optional<Value> carry_;
   std::array<std::vector<Value>, 2> temporaries_;   ///< Narrow, then wide.
   std::vector<std::pair<size_t, uint32_t>> jumps_;  ///< An operation, and the instruction that it aims at.
 

@@ -2,8 +2,10 @@
 
 // A kernel and the functions that it can call, decoded into one array of operations on whole warps.
 
+#include <any>
 #include <array>
 #include <map>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -89,7 +91,9 @@ struct Program {
   std::vector<Op> ops;
   std::vector<Routine> routines;  ///< The kernel is the first.
   std::vector<CallSite> calls;
-  std::vector<std::string> messages;  ///< For operations that refuse to run.
+  std::vector<std::string> messages;     ///< For operations that refuse to run.
+  std::vector<std::any> details;         ///< For operations that need more than an Op holds.
+  std::set<std::string> approximations;  ///< Instructions whose results may not be the hardware's.
 
   SlotCounts registers;  ///< The first slots of each file, which every thread finds zeroed.
   SlotCounts slots;

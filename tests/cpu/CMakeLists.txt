@@ -1,9 +1,6 @@
-file(GLOB case_sources CONFIGURE_DEPENDS conformance/case.cpp conformance/*_cases.cpp)
-add_library(lockstep_conformance STATIC ${case_sources})
-target_link_libraries(lockstep_conformance PUBLIC lockstep_trace)
+lockstep_test(cpu LIBRARIES lockstep_engine_cpu)
 
-add_executable(measure_conformance conformance/measure.cpp)
-target_link_libraries(measure_conformance PRIVATE lockstep_conformance lockstep_engine_driver)
-set_target_properties(measure_conformance PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
-
-lockstep_test(cpu LIBRARIES lockstep_conformance lockstep_engine_cpu)
+add_test(NAME cpu_conformance COMMAND Python3::Interpreter -B -m unittest conformance_test
+         WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR})
+set_tests_properties(cpu_conformance PROPERTIES TIMEOUT 900
+  ENVIRONMENT "LOCKSTEP_BUILD=${PROJECT_BINARY_DIR};PYTHONPATH=../cli:${PROJECT_SOURCE_DIR}/corpora/conformance")

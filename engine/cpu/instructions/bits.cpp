@@ -89,7 +89,8 @@ void logical_not(Decoder& d) {
 }
 
 void lookup_logic(Decoder& d) {
-  d.compute(d.take_type({types::b32}), [](uint32_t a, uint32_t b, uint32_t c, uint32_t table) {
+  const Type type = d.take_type({types::b32});
+  const Value bits = d.apply_to_operands(type, [](uint32_t a, uint32_t b, uint32_t c, uint32_t table) {
     uint32_t result = 0;
     for (uint32_t row = 0; row < 8; ++row) {
       result |= -(table >> row & 1) & ((row & 4) != 0 ? a : ~a) & ((row & 2) != 0 ? b : ~b) &
@@ -97,6 +98,16 @@ void lookup_logic(Decoder& d) {
     }
     return result;
   });
+  const auto [target, predicate] = d.pair(0);
+  if (predicate != nullptr) {
+    const auto join = [](uint32_t a, bool other, bool both) {
+      return both ? a != 0 && other : a != 0 || other;
+    };
+    const Value holds =
+        d.apply(join, bits, d.read(5, types::pred), d.constant(d.require_one_of({"or", "and"})));
+    d.write(*predicate, holds, types::pred);
+  }
+  d.write(*target, bits, type);
 }
 
 void shift(Decoder& d) {
@@ -115,12 +126,21 @@ void shift(Decoder& d) {
   d.write(d.is("shl") ? d.with_word(type, left) : d.with_integer(type, right), type);
 }
 
+/// Operand `index` as a number of bits: .wrap takes it modulo 32, and .clamp stops it at 32.
+Value read_bit_count(Decoder& d, size_t index, bool wrap) {
+  const Value count = d.read(index, types::u32);
+  if (wrap) return d.apply([](uint32_t bits) { return bits % 32; }, count);
+  return d.apply([](uint32_t bits) { return std::min(bits, 32U); }, count);
+}
+
+bool take_wrap(Decoder& d) {
+  return d.require_one_of({"wrap", "clamp"}) == 0;
+}
+
 void funnel_shift(Decoder& d) {
   const bool left = d.require_one_of({"l", "r"}) == 0;
-  const bool wrap = d.require_one_of({"wrap", "clamp"}) == 0;
   const Type type = d.take_type({types::b32});
-  Value amount = wrap ? d.apply([](uint32_t by) { return by % 32; }, d.read(3, type))
-                      : d.apply([](uint32_t by) { return std::min(by, 32U); }, d.read(3, type));
+  Value amount = read_bit_count(d, 3, take_wrap(d));
   if (left) amount = d.apply([](uint32_t by) { return 32 - by; }, amount);
   const auto right = [](uint32_t low, uint32_t high, uint32_t by) {
     return static_cast<uint32_t>((uint64_t{high} << 32 | low) >> by % 64);
@@ -129,13 +149,53 @@ void funnel_shift(Decoder& d) {
 }
 
 void permute(Decoder& d) {
-  d.compute(d.take_type({types::b32}), [](uint32_t low, uint32_t high, uint32_t selectors) {
+  const Type type = d.take_type({types::b32});
+  Value choice = d.read(3, type);
+  if (const auto mode = d.take_one_of({"f4e", "b4e", "rc8", "ecl", "ecr", "rc16"})) {
+    // Each mode has four sets of selectors, the first lowest.
+    constexpr std::array<uint64_t, 6> modes{0x6543'5432'4321'3210, 0x0123'7012'6701'5670,
+                                            0x3333'2222'1111'0000, 0x3333'3222'3211'3210,
+                                            0x3210'2210'1110'0000, 0x3232'1010'3232'1010};
+    choice = d.apply([](uint64_t sets, uint32_t set) { return static_cast<uint32_t>(sets >> set % 4 * 16); },
+                     d.constant(modes.at(*mode), true), choice);
+  }
+  const auto gather = [](uint32_t low, uint32_t high, uint32_t selectors) {
     uint32_t result = 0;
     for (uint32_t i = 0; i < 4; ++i, selectors >>= 4) {
       const auto byte = static_cast<int8_t>((uint64_t{high} << 32 | low) >> 8 * (selectors & 7));
       result |= uint32_t{static_cast<uint8_t>((selectors & 8) != 0 ? byte >> 7 : byte)} << 8 * i;
     }
     return result;
+  };
+  d.write(d.apply(gather, d.read(1, type), d.read(2, type), choice), type);
+}
+
+void extend_bits(Decoder& d) {
+  const Type type = d.take_type({types::u32, types::s32});
+  const auto extend = [](uint32_t a, uint32_t count, bool is_signed) {
+    const auto kept = low_bits<uint32_t>(count);
+    return is_signed && (a & kept & ~(kept >> 1)) != 0 ? a | ~kept : a & kept;
+  };
+  d.write(d.apply(extend, d.read(1, type), read_bit_count(d, 2, take_wrap(d)), d.constant(type.is_signed())),
+          type);
+}
+
+void bit_mask(Decoder& d) {
+  const bool wrap = take_wrap(d);
+  const auto mask = [](uint32_t start, uint32_t count) {
+    return low_bits<uint32_t>(start + count) & ~low_bits<uint32_t>(start);
+  };
+  d.write(d.apply(mask, read_bit_count(d, 1, wrap), read_bit_count(d, 2, wrap)), d.take_type({types::b32}));
+}
+
+void find_nth_set_bit(Decoder& d) {
+  d.compute(d.take_type({types::b32}), [](uint32_t mask, uint32_t base, int32_t offset) {
+    if (offset == 0) return base < 32 && (mask >> base & 1) != 0 ? base : UINT32_MAX;
+    const int32_t step = offset < 0 ? -1 : 1;
+    for (uint32_t bit = base; bit < 32; bit += step) {
+      if ((mask >> bit & 1) != 0 && (offset -= step) == 0) return bit;
+    }
+    return UINT32_MAX;
   });
 }
 
@@ -202,11 +262,11 @@ void find_bit(Decoder& d) {
 }
 
 constexpr NamedDefinition definitions[] = {
-    {"mov", move},         {"and", logic},        {"or", logic},          {"xor", logic},
-    {"not", logic},        {"cnot", logical_not}, {"lop3", lookup_logic}, {"shl", shift},
-    {"shr", shift},        {"shf", funnel_shift}, {"prmt", permute},      {"bfe", extract_field},
-    {"bfi", insert_field}, {"brev", reverse},     {"popc", count_bits},   {"clz", count_bits},
-    {"bfind", find_bit},
+    {"mov", move},         {"and", logic},         {"or", logic},          {"xor", logic},
+    {"not", logic},        {"cnot", logical_not},  {"lop3", lookup_logic}, {"shl", shift},
+    {"shr", shift},        {"shf", funnel_shift},  {"prmt", permute},      {"bfe", extract_field},
+    {"bfi", insert_field}, {"brev", reverse},      {"popc", count_bits},   {"clz", count_bits},
+    {"bfind", find_bit},   {"szext", extend_bits}, {"bmsk", bit_mask},     {"fns", find_nth_set_bit},
 };
 
 }  // namespace

@@ -45,10 +45,14 @@ std::vector<Value> compare_operands(Decoder& d, Type type) {
     return {d.with_integer(type, [&]<class T>() { return compare<T>(d, left, right, outcomes); })};
 
   std::vector<Value> results;
-  const auto half_at = [](uint32_t pair, uint32_t shift) { return image::half_to_float(pair >> shift); };
+  const auto half_at = [&](Value halves, uint32_t at) {
+    return with_half(type, [&]<const image::FloatFormat & format>() {
+      return d.apply([](uint32_t pair, uint32_t shift) { return widen<format>(pair >> shift); }, halves,
+                     d.constant(at));
+    });
+  };
   for (uint32_t shift = 0; shift < 8U * type.bytes; shift += 16) {
-    const Value by = d.constant(shift);
-    results.push_back(compare<float>(d, d.apply(half_at, left, by), d.apply(half_at, right, by), outcomes));
+    results.push_back(compare<float>(d, half_at(left, shift), half_at(right, shift), outcomes));
   }
   return results;
 }
@@ -80,7 +84,7 @@ void set(Decoder& d) {
   if (type.wide() || type.bytes == 1) d.refuse("its type is not supported");
   std::vector<Value> results = compare_operands(d, d.take_type());
   combine(d, results);
-  const uint64_t truth = is_half(type)        ? image::f16.one() * 0x10001
+  const uint64_t truth = is_half(type)        ? (is_bfloat(type) ? bf16 : image::f16).one() * 0x10001
                          : type == types::f32 ? image::f32.one()
                                               : UINT32_MAX;
   const auto spread = [](uint32_t low, uint32_t high, uint32_t bits) {
@@ -89,11 +93,21 @@ void set(Decoder& d) {
   d.write(d.apply(spread, results.front(), results.back(), d.constant(truth)), type);
 }
 
+/// Operand 3 of `slct` chooses by its sign.
+Value is_not_negative(Decoder& d) {
+  const Type type = d.take_type({types::s32, types::f32});
+  Value value = d.read(3, type);
+  if (type == types::s32) return compare<int32_t>(d, value, d.constant(0), greater | equal);
+  if (d.take("ftz")) value = flush(d, value, type);
+  return compare<float>(d, value, d.constant(0), greater | equal);
+}
+
 void select(Decoder& d) {
   const Type type = d.take_type();
+  const Value choice = d.is("selp") ? d.read(3, types::pred) : is_not_negative(d);
   d.with_word(type, [&]<class T>() {
     const auto choose = [](T a, T b, bool first) { return first ? a : b; };
-    d.write(d.apply(choose, d.read(1, type), d.read(2, type), d.read(3, types::pred)), type);
+    d.write(d.apply(choose, d.read(1, type), d.read(2, type), choice), type);
   });
 }
 
@@ -119,7 +133,7 @@ void test_property(Decoder& d) {
 }
 
 constexpr NamedDefinition definitions[] = {
-    {"setp", set_predicate}, {"set", set}, {"selp", select}, {"testp", test_property}};
+    {"setp", set_predicate}, {"set", set}, {"selp", select}, {"slct", select}, {"testp", test_property}};
 
 }  // namespace
 

@@ -17,7 +17,9 @@ using Definitions = std::span<const NamedDefinition>;
 
 Definitions integer_instructions();
 Definitions bit_instructions();
+Definitions video_instructions();
 Definitions floating_instructions();
+Definitions approximate_instructions();
 Definitions comparison_instructions();
 Definitions conversion_instructions();
 Definitions memory_instructions();

@@ -1,6 +1,9 @@
 // Arithmetic on floats: the host's IEEE results, with NVIDIA's NaNs.
 
+#include <algorithm>
+#include <array>
 #include <cfenv>
+#include <utility>
 
 #include "engine/cpu/instructions/definitions.h"
 #include "engine/cpu/instructions/floats.h"
@@ -11,52 +14,66 @@ namespace {
 using image::FloatFormat;
 using image::Rounding;
 
-/// On doubles a NaN operand is handed on, made quiet. The first of `operands` that is one wins.
-template <class... Doubles>
-double with_nan_of(double result, Doubles... operands) {
-  if (result == result) return result;
-  for (const double operand : {operands...}) {
-    if (operand != operand) return from_word<double>(to_word(operand) | quiet_bit);
-  }
-  return from_word<double>(invalid_double);
-}
-
 // Each operation, once for all types. `on_doubles` says which operand's NaN is handed on.
 
 struct Add {
+  static constexpr bool takes_halves = true;
   static auto of(auto a, auto b) { return a + b; }
   static double on_doubles(double a, double b) { return with_nan_of(of(a, b), b, a); }
 };
 
 struct Subtract {
+  static constexpr bool takes_halves = true;
   static auto of(auto a, auto b) { return a - b; }
   static double on_doubles(double a, double b) { return with_nan_of(of(a, b), b, a); }
 };
 
 struct Multiply {
+  static constexpr bool takes_halves = true;
   static auto of(auto a, auto b) { return a * b; }
   static double on_doubles(double a, double b) { return with_nan_of(of(a, b), b, a); }
 };
 
 struct Divide {
+  static constexpr bool takes_halves = false;
   static auto of(auto a, auto b) { return a / b; }
   static double on_doubles(double a, double b) { return with_nan_of(of(a, b), a, b); }
 };
 
 struct MultiplyAdd {
+  static constexpr bool takes_halves = true;
   static auto of(auto a, auto b, auto c) { return std::fma(a, b, c); }
   static double on_doubles(double a, double b, double c) { return with_nan_of(of(a, b, c), b, c, a); }
 };
 
 struct SquareRoot {
+  static constexpr bool takes_halves = false;
   static auto of(auto a) { return std::sqrt(a); }
   static double on_doubles(double a) { return with_nan_of(of(a), a); }
 };
 
 struct Reciprocal {
+  static constexpr bool takes_halves = false;
   static auto of(auto a) { return 1 / a; }
   static double on_doubles(double a) { return with_nan_of(of(a), a); }
 };
+
+/// Enough of a result to round it to a half correctly.
+template <class Operation, const FloatFormat& format>
+auto before_rounding(Wider<format> a, Wider<format> b) {
+  return Operation::of(a, b);
+}
+
+template <class Operation, const FloatFormat& format>
+double before_rounding(double a, double b, double c) {
+  const double product = a * b;
+  const double sum = product + c;
+  if constexpr (&format == &bf16) {
+    // The product may be a tie that only a lost addend breaks. A small step towards that does the same.
+    if (sum == product && c != 0 && std::isfinite(sum)) return sum + std::copysign(sum * 0x1p-40, c);
+  }
+  return sum;
+}
 
 template <class T, size_t>
 using Repeat = T;
@@ -71,13 +88,19 @@ Value apply_operation(Decoder& d, Type type, const std::array<Value, sizeof...(I
     return d.apply([](Repeat<float, Index>... x) { return canonical(Operation::of(x...)); },
                    sources[Index]...);
   }
-  // A double holds enough of any such result that rounding it again gives the correctly rounded half.
-  const auto on_pairs = [](Repeat<uint32_t, Index>... words) {
-    return on_halves(
-        [](auto... x) { return image::to_half(Operation::of(double{image::half_to_float(x)}...)); },
-        words...);
-  };
-  return d.apply(on_pairs, sources[Index]...);
+  if constexpr (Operation::takes_halves) {
+    return with_half(type, [&]<const FloatFormat & format>() {
+      const auto on_pairs = [](Repeat<uint32_t, Index>... words) {
+        return on_halves(
+            [](auto... x) {
+              return nearest<format>(before_rounding<Operation, format>(widen<format>(x)...));
+            },
+            words...);
+      };
+      return d.apply(on_pairs, sources[Index]...);
+    });
+  }
+  d.refuse("its type is not supported");
 }
 
 template <class Operation, size_t... Index>
@@ -90,22 +113,26 @@ Value flush_result(Decoder& d, Type type, Value result, Rounding rounding,
     return doubtful && underflows<f32>(Operation::of(double{x}...), how) ? bits & f32.sign()
                                                                          : f32.flush(bits);
   };
-  const auto on_pairs = [](uint32_t pair, Rounding how, Repeat<uint32_t, Index>... words) {
-    const auto on_half = [how](uint16_t bits, auto... x) {
-      return underflows<f16>(Operation::of(double{image::half_to_float(x)}...), how) ? bits & f16.sign()
-                                                                                     : bits;
+  if (type == types::f32)
+    return d.apply(on_floats, result, d.constant(static_cast<uint32_t>(rounding)), sources[Index]...);
+  if constexpr (Operation::takes_halves) {
+    const auto on_pairs = [](uint32_t pair, Repeat<uint32_t, Index>... words) {
+      const auto on_half = [](uint16_t bits, auto... x) {
+        // Half a step of the binade below the smallest normal.
+        constexpr double threshold = 0x1p-14 - 0x1p-26;
+        return std::abs(before_rounding<Operation, f16>(widen<f16>(x)...)) < threshold ? bits & f16.sign()
+                                                                                       : bits;
+      };
+      return on_halves(on_half, pair, words...);
     };
-    return on_halves(on_half, pair, words...);
-  };
-  const Value how = d.constant(static_cast<uint32_t>(rounding));
-  return type == types::f32 ? d.apply(on_floats, result, how, sources[Index]...)
-                            : d.apply(on_pairs, result, how, sources[Index]...);
+    return d.apply(on_pairs, result, sources[Index]...);
+  }
+  d.refuse("its type is not supported");
 }
 
 void set_host_rounding(Decoder& d, Rounding rounding) {
-  constexpr std::array modes{FE_TONEAREST, FE_TOWARDZERO, FE_DOWNWARD, FE_UPWARD};
   d.emit([](Warp&, const Op& op) { std::fesetround(static_cast<int>(op.mode)); }).mode =
-      modes.at(static_cast<size_t>(rounding));
+      host_rounding(rounding);
 }
 
 Value read_float(Decoder& d, size_t index, Type type, bool ftz) {
@@ -114,17 +141,12 @@ Value read_float(Decoder& d, size_t index, Type type, bool ftz) {
 }
 
 template <class Operation, size_t Arity>
-void arithmetic(Decoder& d) {
-  const Type type = take_float_type(d);
-  const std::optional<Rounding> given = d.take_rounding();
-  if (!given && !d.is("add") && !d.is("sub") && !d.is("mul")) d.refuse("it needs a rounding mode");
-  const Rounding rounding = given.value_or(Rounding::nearest_even);
+void write_result(Decoder& d, Type type, std::array<Value, Arity> sources, Rounding rounding, bool ftz) {
   const bool directed = rounding != Rounding::nearest_even;
   if (directed && is_half(type)) d.refuse("halves are only rounded to nearest");
-  const bool ftz = d.take("ftz");
-
-  std::array<Value, Arity> sources;
-  for (size_t i = 0; i < Arity; ++i) sources[i] = read_float(d, i + 1, type, ftz);
+  if (ftz) {
+    for (Value& source : sources) source = flush(d, source, type);
+  }
   if (directed) set_host_rounding(d, rounding);
   Value result = apply_operation<Operation>(d, type, sources, std::make_index_sequence<Arity>{});
   if (ftz)
@@ -135,18 +157,90 @@ void arithmetic(Decoder& d) {
   d.write(result, type);
 }
 
-/// -0 is below +0, and a number wins over a NaN unless `nan_wins`.
+template <class Operation, size_t Arity>
+void arithmetic(Decoder& d) {
+  const Type type = take_float_type(d);
+  const std::optional<Rounding> given = d.take_rounding();
+  if (!given && !d.is("add") && !d.is("sub") && !d.is("mul")) d.refuse("it needs a rounding mode");
+  std::array<Value, Arity> sources;
+  for (size_t i = 0; i < Arity; ++i) sources[i] = d.read(i + 1, type);
+  write_result<Operation>(d, type, sources, given.value_or(Rounding::nearest_even), d.take("ftz"));
+}
+
+/// `abs` and `neg` are arithmetic, not bit operations: they treat a NaN as an addition would.
+Value change_sign(Decoder& d, Value value, Type type, bool negative) {
+  const auto emit = [&](auto function) { return d.apply(function, value, d.constant(negative)); };
+  if (type == types::f64)
+    return emit([](double a, bool negate) { return with_nan_of(negate ? -a : std::abs(a), a); });
+  if (type == types::f32)
+    return emit([](float a, bool negate) { return canonical(negate ? -a : std::abs(a)); });
+  return with_half(type, [&]<const FloatFormat & format>() {
+    return emit([](uint32_t pair, bool negate) {
+      const auto on_half = [&](uint16_t a) {
+        return format.is_nan(a) ? format.canonical_nan() : negate ? a ^ format.sign() : format.magnitude(a);
+      };
+      return on_halves(on_half, pair);
+    });
+  });
+}
+
+void abs_or_negate(Decoder& d) {
+  const Type type = take_float_type(d);
+  d.write(change_sign(d, read_float(d, 1, type, d.take("ftz")), type, d.is("neg")), type);
+}
+
+/// Whichever of a product and its sums is decoded first makes the slots.
+const std::array<Value, 2>& kept_factors(Decoder& d, Product& product, Type type) {
+  for (Value& factor : product.factors) {
+    if (factor.slot != no_slot) continue;
+    factor = d.linker().new_slot(type.wide());
+    d.linker().program().routines[d.routine()].registers.push_back(factor);
+  }
+  return product.factors;
+}
+
+void multiply(Decoder& d) {
+  if (d.assembler().product_of(d.instruction()) == nullptr) return arithmetic<Multiply, 2>(d);
+  const Type type = take_float_type(d);
+  write_product(d, d.read(1, type), d.read(2, type), type, d.take("ftz"));
+}
+
+template <class Operation>
+void add_or_subtract(Decoder& d) {
+  const Fusion* fusion = d.assembler().fusion_of(d.instruction());
+  if (fusion == nullptr) return arithmetic<Operation, 2>(d);
+  const Type type = take_float_type(d);
+  Product& product = *fusion->product;
+  std::array<Value, 3> sources;
+  for (size_t i = 0; i < 2; ++i) {
+    sources[i] = product.operands_last ? d.read(product.instruction->operands[i + 1], type)
+                                       : kept_factors(d, product, type)[i];
+  }
+  d.operand(fusion->operand);
+  sources[2] = d.read(3 - fusion->operand, type);
+  if (fusion->negated != (d.is("sub") && fusion->operand == 2))
+    sources[0] = change_sign(d, sources[0], type, true);
+  if (d.is("sub") && fusion->operand == 1) sources[2] = change_sign(d, sources[2], type, true);
+  write_result<MultiplyAdd>(d, type, sources, Rounding::nearest_even, d.take("ftz"));
+}
+
+enum ExtremeForm : uint32_t { largest = 1, nan_wins = 2, of_magnitudes = 4 };
+
+/// -0 is below +0, and a number wins over a NaN unless `nan_wins`. The extreme `of_magnitudes` gets the sign
+/// that a product would.
 template <const FloatFormat& format, class Bits>
-Bits extreme(Bits a, Bits b, bool largest, bool nan_wins) {
+Bits extreme(Bits a, Bits b, uint32_t form) {
   constexpr auto sign = static_cast<Bits>(format.sign());
   const auto is_nan = [](Bits x) {
     return static_cast<Bits>(x & ~sign) > static_cast<Bits>(format.infinity());
   };
-  const auto rank = [](Bits x) { return static_cast<Bits>((x & sign) != 0 ? ~x : x | sign); };
-  if (nan_wins ? is_nan(a) || is_nan(b) : is_nan(a) && is_nan(b)) {
+  const Bits ignored = (form & of_magnitudes) != 0 ? sign : 0;
+  const auto rank = [&](Bits x) { return static_cast<Bits>((x & sign & ~ignored) != 0 ? ~x : x | sign); };
+  if ((form & nan_wins) != 0 ? is_nan(a) || is_nan(b) : is_nan(a) && is_nan(b)) {
     return static_cast<Bits>(is_wide<Bits> ? b | quiet_bit : format.canonical_nan());
   }
-  return is_nan(b) || (!is_nan(a) && (rank(a) > rank(b)) == largest) ? a : b;
+  const Bits winner = is_nan(b) || (!is_nan(a) && (rank(a) > rank(b)) == ((form & largest) != 0)) ? a : b;
+  return (winner & ~ignored) | ((a ^ b) & ignored);
 }
 
 void min_or_max(Decoder& d) {
@@ -154,40 +248,21 @@ void min_or_max(Decoder& d) {
   const bool ftz = d.take("ftz");
   const Value left = read_float(d, 1, type, ftz);
   const Value right = read_float(d, 2, type, ftz);
-  const auto emit = [&](auto function) {
-    d.write(d.apply(function, left, right, d.constant(d.is("max")), d.constant(d.take("NaN"))), type);
-  };
-  if (type == types::f64) {
-    return emit([](uint64_t a, uint64_t b, bool largest, bool nan) {
-      return extreme<image::f64>(a, b, largest, nan);
+  uint32_t form = d.is("max") * largest | d.take("NaN") * nan_wins;
+  if (d.take("xorsign")) {
+    d.require_one_of({"abs"});
+    form |= of_magnitudes;
+  }
+  const auto emit = [&](auto function) { d.write(d.apply(function, left, right, d.constant(form)), type); };
+  if (!is_half(type)) {
+    return d.with_word(type, [&]<class T>() {
+      emit([](T a, T b, uint32_t how) { return extreme<format_of<T>>(a, b, how); });
     });
   }
-  if (type == types::f32) {
-    return emit([](uint32_t a, uint32_t b, bool largest, bool nan) {
-      return extreme<image::f32>(a, b, largest, nan);
+  with_half(type, [&]<const FloatFormat & format>() {
+    emit([](uint32_t a, uint32_t b, uint32_t how) {
+      return on_halves([&](uint16_t x, uint16_t y) { return extreme<format>(x, y, how); }, a, b);
     });
-  }
-  emit([](uint32_t a, uint32_t b, bool largest, bool nan) {
-    return on_halves([&](uint16_t x, uint16_t y) { return extreme<image::f16>(x, y, largest, nan); }, a, b);
-  });
-}
-
-/// These are arithmetic, not bit operations: they treat a NaN as an addition would.
-void abs_or_negate(Decoder& d) {
-  const Type type = take_float_type(d);
-  const Value value = read_float(d, 1, type, d.take("ftz"));
-  const auto emit = [&](auto function) { d.write(d.apply(function, value, d.constant(d.is("neg"))), type); };
-  if (type == types::f64)
-    return emit([](double a, bool negate) { return with_nan_of(negate ? -a : std::abs(a), a); });
-  if (type == types::f32)
-    return emit([](float a, bool negate) { return canonical(negate ? -a : std::abs(a)); });
-  emit([](uint32_t pair, bool negate) {
-    using image::f16;
-    return on_halves(
-        [&](uint16_t a) {
-          return f16.is_nan(a) ? f16.canonical_nan() : negate ? a ^ f16.sign() : f16.magnitude(a);
-        },
-        pair);
   });
 }
 
@@ -201,9 +276,9 @@ void copy_sign(Decoder& d) {
 }
 
 constexpr NamedDefinition definitions[] = {
-    {"add", arithmetic<Add, 2>},
-    {"sub", arithmetic<Subtract, 2>},
-    {"mul", arithmetic<Multiply, 2>},
+    {"add", add_or_subtract<Add>},
+    {"sub", add_or_subtract<Subtract>},
+    {"mul", multiply},
     {"div", arithmetic<Divide, 2>},
     {"fma", arithmetic<MultiplyAdd, 3>},
     {"mad", arithmetic<MultiplyAdd, 3>},
@@ -225,13 +300,29 @@ Bits saturated(Bits bits) {
 }  // namespace
 
 Type take_float_type(Decoder& d) {
-  return d.take_type({types::f16, types::f16x2, types::f32, types::f64});
+  return d.take_type({types::f16, types::f16x2, types::bf16, types::bf16x2, types::f32, types::f64});
+}
+
+int host_rounding(Rounding rounding) {
+  return std::array{FE_TONEAREST, FE_TOWARDZERO, FE_DOWNWARD, FE_UPWARD}.at(static_cast<size_t>(rounding));
+}
+
+void write_product(Decoder& d, Value left, Value right, Type type, bool ftz) {
+  Product* product = d.assembler().product_of(d.instruction());
+  if (product != nullptr && !product->operands_last) {
+    const std::array<Value, 2> kept = kept_factors(d, *product, type);
+    d.keep(std::exchange(left, kept[0]), kept[0]);
+    d.keep(std::exchange(right, kept[1]), kept[1]);
+  }
+  d.operand(0);
+  if (product == nullptr || product->needed)
+    write_result<Multiply>(d, type, std::array{left, right}, Rounding::nearest_even, ftz);
 }
 
 Value flush(Decoder& d, Value value, Type type) {
   if (type == types::f32)
     return d.apply([](uint32_t a) { return static_cast<uint32_t>(image::f32.flush(a)); }, value);
-  if (!is_half(type)) d.refuse(".ftz is not supported here");
+  if (!is_half(type) || is_bfloat(type)) d.refuse(".ftz is not supported here");
   return d.apply(
       [](uint32_t pair) { return on_halves([](uint16_t a) { return image::f16.flush(a); }, pair); }, value);
 }
@@ -239,7 +330,10 @@ Value flush(Decoder& d, Value value, Type type) {
 Value saturate(Decoder& d, Value value, Type type) {
   if (type == types::f64) return d.apply([](uint64_t a) { return saturated<image::f64>(a); }, value);
   if (type == types::f32) return d.apply([](uint32_t a) { return saturated<image::f32>(a); }, value);
-  return d.apply([](uint32_t pair) { return on_halves(saturated<image::f16, uint16_t>, pair); }, value);
+  if (!is_half(type) || is_bfloat(type)) d.refuse(".sat is not supported here");
+  return d.apply(
+      [](uint32_t pair) { return on_halves([](uint16_t a) { return saturated<image::f16>(a); }, pair); },
+      value);
 }
 
 Value rectify(Decoder& d, Value value, Type type) {

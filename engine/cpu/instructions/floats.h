@@ -3,6 +3,7 @@
 // What the instructions on floats share. A single half is treated as a pair whose upper one is junk.
 
 #include <cmath>
+#include <limits>
 
 #include "engine/cpu/decoder.h"
 
@@ -15,9 +16,67 @@ constexpr uint64_t quiet_bit = image::f64.smallest_normal() / 2;
 /// What an operation on doubles gives when it makes a NaN of numbers.
 constexpr uint64_t invalid_double = 0xfff8'0000'0000'0000;
 
-inline bool is_half(Type type) {
-  return type == types::f16 || type == types::f16x2;
+inline constexpr image::FloatFormat bf16{8, 7};
+inline constexpr image::FloatFormat tf32{8, 10};
+inline constexpr image::FloatFormat e5m2{5, 2};
+/// Its top exponent holds numbers too: it has no infinity, and only the canonical NaN.
+inline constexpr image::FloatFormat e4m3{4, 3};
+
+inline bool is_bfloat(Type type) {
+  return type == types::bf16 || type == types::bf16x2;
 }
+
+/// Of either kind, single or in a pair.
+inline bool is_half(Type type) {
+  return type == types::f16 || type == types::f16x2 || is_bfloat(type);
+}
+
+/// Calls `body.operator()<format>()` with the format of a half.
+template <class Body>
+auto with_half(Type type, Body body) {
+  return is_bfloat(type) ? body.template operator()<bf16>() : body.template operator()<image::f16>();
+}
+
+/// The value of the low bits, which are a float of 8 or 16.
+template <const image::FloatFormat& format>
+float widen(uint32_t bits) {
+  if constexpr (&format == &bf16) {
+    return from_word<float>(bits << 16);
+  } else if constexpr (&format == &e4m3) {
+    const uint32_t scaled = (bits & 0x80) << 8 | (bits & 0x7f) << 7;
+    return (bits & 0x7f) == 0x7f ? std::numeric_limits<float>::quiet_NaN()
+                                 : image::half_to_float(scaled) * 256;
+  } else {
+    return image::half_to_float(static_cast<uint16_t>(&format == &e5m2 ? bits << 8 : bits));
+  }
+}
+
+/// The bits of the nearest float of 8 or 16 bits, ties to even. Magnitudes stop at `limit`, by default where
+/// infinity begins. It has no branches, so that loops over it vectorise.
+template <const image::FloatFormat& format, class T>
+uint32_t nearest(T value, T limit = from_word<T>((format_of<T>.bias() + format.bias() + 1) *
+                                                 format_of<T>.smallest_normal())) {
+  using Bits = Word<T>;
+  constexpr image::FloatFormat from = format_of<T>;
+  static_assert(from.exponent_bits > format.exponent_bits);
+  constexpr int dropped = from.fraction_bits - format.fraction_bits;
+  constexpr T smallest_normal =
+      std::bit_cast<T>(static_cast<Bits>((from.bias() - format.bias() + 1) * from.smallest_normal()));
+  const T magnitude = std::abs(value) < limit ? std::abs(value) : limit;
+  const Bits binade =
+      to_word(magnitude > smallest_normal ? magnitude : smallest_normal) & static_cast<Bits>(from.infinity());
+  // The last place of this number is the result's, so adding it rounds.
+  const Bits rounder = binade + (Bits{dropped} << from.fraction_bits);
+  const Bits steps = to_word(magnitude + from_word<T>(rounder)) - rounder;
+  const Bits sign = to_word(value) >> (from.exponent_bits + from.fraction_bits)
+                                          << (format.exponent_bits + format.fraction_bits);
+  const auto bits = static_cast<uint32_t>(sign | (((binade - to_word(smallest_normal)) >> dropped) + steps));
+  return value == value ? bits : static_cast<uint32_t>(format.canonical_nan());
+}
+
+/// A type that holds any sum or product of two such halves well enough to round it again.
+template <const image::FloatFormat& format>
+using Wider = std::conditional_t<&format == &bf16, double, float>;
 
 /// Calls `function` with the low halves of the words, then with the high ones, and packs the results.
 template <class Function, class... Words>
@@ -32,6 +91,19 @@ inline float canonical(float value) {
   return value == value ? value : from_word<float>(image::f32.canonical_nan());
 }
 
+/// On doubles a NaN operand is handed on, made quiet. The first of `operands` that is one wins.
+template <class... Doubles>
+double with_nan_of(double result, Doubles... operands) {
+  if (result == result) return result;
+  for (const double operand : {operands...}) {
+    if (operand != operand) return from_word<double>(to_word(operand) | quiet_bit);
+  }
+  return from_word<double>(invalid_double);
+}
+
+/// The host's rounding mode that does the same.
+int host_rounding(image::Rounding rounding);
+
 /// .ftz also flushes a result that only the coarse steps of subnormals would round up to a normal.
 template <const image::FloatFormat& format>
 bool underflows(double exact, image::Rounding rounding) {
@@ -40,6 +112,10 @@ bool underflows(double exact, image::Rounding rounding) {
 }
 
 Type take_float_type(Decoder& d);
+
+/// Writes the product that ends a `mul` or an approximate division, or hands its factors to the sums that
+/// the assembler fuses it into.
+void write_product(Decoder& d, Value left, Value right, Type type, bool ftz);
 
 /// .ftz: subnormals become zeros of their sign. Doubles are never flushed.
 Value flush(Decoder& d, Value value, Type type);

@@ -1,6 +1,9 @@
 // Integer arithmetic. It is done on unsigned words wherever overflow is possible.
 
+#include <functional>
+
 #include "engine/cpu/instructions/definitions.h"
+#include "engine/cpu/instructions/floats.h"
 
 namespace lockstep::engine::cpu {
 namespace {
@@ -13,27 +16,51 @@ int32_t saturate(int64_t value) {
   return static_cast<int32_t>(std::clamp<int64_t>(value, INT32_MIN, INT32_MAX));
 }
 
-void add_or_subtract(Decoder& d) {
-  if (d.take("sat")) {
-    const Type type = d.take_type({types::s32});
-    if (d.is("add")) return d.compute(type, [](int32_t a, int32_t b) { return saturate(int64_t{a} + b); });
-    return d.compute(type, [](int32_t a, int32_t b) { return saturate(int64_t{a} - b); });
-  }
-  const Type type = d.take_integer_type();
+/// Writes a + b or a - b, with the carry flag as `addc`, `subc`, `madc` and .cc want it. As in the hardware,
+/// a subtraction adds the complement, so it leaves the flag set unless it borrows.
+void write_with_carry(Decoder& d, Value a, Value b, Type type, bool subtract) {
+  if (type.bytes < 4) d.refuse("its type is not supported");
+  const Value carry = d.instruction().opcode.ends_with('c') ? d.carry() : d.constant(subtract);
   d.with_word(type, [&]<class T>() {
-    if (d.is("add")) return d.compute(type, [](T a, T b) { return a + b; });
-    d.compute(type, [](T a, T b) { return a - b; });
+    if (subtract) b = d.apply([](T x) { return ~x; }, b);
+    const Value sum = d.apply([](T x, T y, uint32_t flag) -> T { return x + y + (flag & 1); }, a, b, carry);
+    if (d.take("cc")) {
+      const auto carry_out = [](T x, T y, T total) {
+        return static_cast<uint32_t>(((x & y) | ((x | y) & ~total)) >> (8 * sizeof(T) - 1));
+      };
+      d.keep(d.apply(carry_out, a, b, sum), d.carry());
+    }
+    d.write(sum, type);
   });
 }
 
-/// Writes a product; for the `mad` forms, with operand 3 added.
-void write_product(Decoder& d, Value product, Type type) {
-  if (d.instruction().opcode.starts_with("mad")) {
-    const Value addend = d.read(3, type);
-    product = d.with_word(
-        type, [&]<class T>() { return d.apply([](T a, T b) { return a + b; }, product, addend); });
+void write_sum(Decoder& d, Value left, Value right, Type type, bool subtract) {
+  const auto emit = [&](auto function) { d.write(d.apply(function, left, right), type); };
+  if (d.instruction().opcode.ends_with('c') || d.instruction().has("cc"))
+    return write_with_carry(d, left, right, type, subtract);
+  if (type == types::s32 && d.take("sat")) {
+    if (subtract) return emit([](int32_t a, int32_t b) { return saturate(int64_t{a} - b); });
+    return emit([](int32_t a, int32_t b) { return saturate(int64_t{a} + b); });
   }
-  d.write(product, type);
+  d.with_word(type, [&]<class T>() {
+    if (subtract) return emit([](T a, T b) { return a - b; });
+    emit([](T a, T b) { return a + b; });
+  });
+}
+
+void add_or_subtract(Decoder& d) {
+  if (d.is("add") && d.take_one_of({"u16x2", "s16x2"})) {
+    return d.compute(types::b32, [](uint32_t a, uint32_t b) { return on_halves(std::plus{}, a, b); });
+  }
+  const Type type = d.take_integer_type();
+  const Value left = d.read(1, type);
+  write_sum(d, left, d.read(2, type), type, d.instruction().opcode.starts_with("sub"));
+}
+
+/// Writes a product; for the `mad` forms, with operand 3 added.
+void write_or_add(Decoder& d, Value product, Type type) {
+  if (!d.instruction().opcode.starts_with("mad")) return d.write(product, type);
+  write_sum(d, product, d.read(3, type), type, false);
 }
 
 void multiply(Decoder& d) {
@@ -43,7 +70,7 @@ void multiply(Decoder& d) {
   if (part == low) {
     const Value product = d.with_word(
         type, [&]<class T>() { return d.apply_to_operands(type, [](T a, T b) { return a * b; }); });
-    return write_product(d, product, type);
+    return write_or_add(d, product, type);
   }
   const Value product = d.with_integer(type, [&]<class T>() -> Value {
     if (part == high) {
@@ -58,7 +85,7 @@ void multiply(Decoder& d) {
     }
   });
   if (part == wide) type.bytes *= 2;
-  write_product(d, product, type);
+  write_or_add(d, product, type);
 }
 
 void multiply24(Decoder& d) {
@@ -73,7 +100,7 @@ void multiply24(Decoder& d) {
         },
         left, right, shift);
   };
-  write_product(d, type.is_signed() ? emit.operator()<int32_t>() : emit.operator()<uint32_t>(), type);
+  write_or_add(d, type.is_signed() ? emit.operator()<int32_t>() : emit.operator()<uint32_t>(), type);
 }
 
 /// Dividing by zero gives all ones, for the quotient and for the remainder.
@@ -93,12 +120,25 @@ void divide(Decoder& d) {
   });
 }
 
+void min_or_max_of_pairs(Decoder& d, bool is_signed) {
+  const auto extremes = [](uint32_t a, uint32_t b, uint32_t sign, bool largest) {
+    return on_halves([&](uint16_t x, uint16_t y) { return ((x ^ sign) > (y ^ sign)) == largest ? x : y; }, a,
+                     b);
+  };
+  const Value pair = d.apply(extremes, d.read(1, types::b32), d.read(2, types::b32),
+                             d.constant(is_signed ? 0x8000 : 0), d.constant(d.is("max")));
+  d.write(is_signed && d.take("relu") ? rectify(d, pair, types::f16x2) : pair, types::b32);
+}
+
 void min_or_max(Decoder& d) {
+  if (const auto pairs = d.take_one_of({"u16x2", "s16x2"})) return min_or_max_of_pairs(d, *pairs == 1);
   const Type type = d.take_type();
-  d.with_integer(type, [&]<class T>() {
-    if (d.is("min")) return d.compute(type, [](T a, T b) { return a < b ? a : b; });
-    d.compute(type, [](T a, T b) { return a > b ? a : b; });
+  Value value = d.with_integer(type, [&]<class T>() {
+    if (d.is("min")) return d.apply_to_operands(type, [](T a, T b) { return a < b ? a : b; });
+    return d.apply_to_operands(type, [](T a, T b) { return a > b ? a : b; });
   });
+  if (type == types::s32 && d.take("relu")) value = d.apply([](int32_t a) { return std::max(a, 0); }, value);
+  d.write(value, type);
 }
 
 void negate(Decoder& d) {
@@ -147,21 +187,15 @@ void dot_product(Decoder& d) {
 }
 
 constexpr NamedDefinition definitions[] = {
-    {"add", add_or_subtract},
-    {"sub", add_or_subtract},
-    {"mul", multiply},
-    {"mad", multiply},
-    {"mul24", multiply24},
-    {"mad24", multiply24},
-    {"div", divide},
-    {"rem", divide},
-    {"min", min_or_max},
-    {"max", min_or_max},
-    {"neg", negate},
-    {"abs", absolute},
-    {"sad", sum_of_absolute_difference},
-    {"dp4a", dot_product},
-    {"dp2a", dot_product},
+    {"add", add_or_subtract},  {"sub", add_or_subtract},
+    {"addc", add_or_subtract}, {"subc", add_or_subtract},
+    {"madc", multiply},        {"mul", multiply},
+    {"mad", multiply},         {"mul24", multiply24},
+    {"mad24", multiply24},     {"div", divide},
+    {"rem", divide},           {"min", min_or_max},
+    {"max", min_or_max},       {"neg", negate},
+    {"abs", absolute},         {"sad", sum_of_absolute_difference},
+    {"dp4a", dot_product},     {"dp2a", dot_product},
 };
 
 }  // namespace

@@ -1,0 +1,61 @@
+#pragma once
+
+// What NVIDIA's assembler does to a function that changes its results: it fuses products into sums, and it
+// knows which registers hold constants.
+
+#include <deque>
+#include <map>
+
+#include "engine/cpu/program.h"
+
+namespace lockstep::engine::cpu {
+
+/// An instruction that ends in a multiplication which may be fused.
+struct Product {
+  const ptx::Instruction* instruction = nullptr;
+  bool needed = true;  ///< Some instruction reads its rounded result.
+  /// Its operands are its factors, and keep their values until its last sum.
+  bool operands_last = true;
+  std::array<Value, 2> factors;  ///< Otherwise, slots that keep them.
+};
+
+/// An `add` or `sub` that becomes an `fma`.
+struct Fusion {
+  Product* product = nullptr;
+  uint32_t operand = 0;  ///< The one that the product stands for: 1 or 2.
+  bool negated = false;  ///< On its way there.
+};
+
+class Assembler {
+ public:
+  explicit Assembler(const ptx::Function& function);
+
+  /// Null unless the instruction is fused into some sum.
+  Product* product_of(const ptx::Instruction& instruction) const;
+  /// Null unless the instruction takes in a product.
+  const Fusion* fusion_of(const ptx::Instruction& instruction) const;
+  /// Whether the assembler can work out the operand's value.
+  bool is_constant(const ptx::Operand& operand) const;
+
+ private:
+  class Fuser;
+
+  /// What is known of a value; each implies those before it.
+  enum class Origin : uint8_t {
+    unknown,
+    written_once,
+    constant_bank,  ///< It needs no register: a kernel's parameter, a .const variable, or an address.
+    constant,
+    one,  ///< An f32 of 1 or -1.
+  };
+
+  Origin origin_of(const ptx::Operand& operand) const;
+  Origin origin_of_result(const ptx::Function& function, const ptx::Instruction& instruction) const;
+
+  std::vector<Origin> origins_;  ///< By register.
+  std::deque<Product> products_;
+  std::map<const ptx::Instruction*, Product*> fused_products_;
+  std::map<const ptx::Instruction*, Fusion> fusions_;
+};
+
+}  // namespace lockstep::engine::cpu

@@ -1,0 +1,50 @@
+"""The cpu engine gives the bits that NVIDIA hardware gave for the conformance corpus."""
+
+from case import kernels, module_text
+from harness import CORPORA, CPU, LockstepTest
+from run import SETS, cases_of
+
+FOLDER = CORPORA / "conformance"
+
+
+class Conformance(LockstepTest):
+    def test_every_set_replays(self):
+        for name in SETS:
+            with self.subTest(name):
+                trace, policy = FOLDER / f"{name}.lockstep", FOLDER / f"{name}.toml"
+                info = self.json("info", trace)
+                self.assertEqual(info["device"]["origin"], "nvidia")
+                recorded = {kernel["name"] for kernel in info["kernels"]}
+                self.assertEqual(recorded, set(kernels(cases_of(name))), "record the set again")
+                options = ("--policy", policy) if policy.exists() else ()
+                result = self.json("replay", trace, *CPU, *options)
+                self.assertEqual(result["steps"]["checked"], info["steps"])
+
+    def test_a_slightly_different_instruction_fails(self):
+        for name, kernel, old, new in [
+            ("fusing", "f32_mul_add", "mul.f32", "mul.rn.f32"),
+            ("approximate", "rcp_approx_f32", "rcp.approx", "rcp.rn"),
+            ("conversions", "cvt_rn_f16_f32", "cvt.rn", "cvt.rz"),
+        ]:
+            with self.subTest(name):
+                native = self.folder / name
+                native.mkdir()
+                ptx = module_text({kernel: kernels(cases_of(name))[kernel]})
+                arguments = (
+                    "replay",
+                    FOLDER / f"{name}.lockstep",
+                    *CPU,
+                    "--native",
+                    native,
+                    "--kernel",
+                    kernel,
+                )
+                for text, code in [(ptx, 0), (ptx.replace(old, new), 1)]:
+                    (native / f"{kernel}.ptx").write_text(text)
+                    self.json(*arguments, "--require-native", code=code)
+
+    def test_the_report_names_what_is_only_approximated(self):
+        folded = self.json("replay", FOLDER / "constants.lockstep", *CPU, "--kernel", "sin_*", code=1)
+        self.assertEqual([kernel["approximations"] for kernel in folded["kernels"]], [["sin.approx.f32"]])
+        exact = self.json("replay", FOLDER / "approximate.lockstep", *CPU, "--kernel", "sin_approx_f32")
+        self.assertEqual([kernel["approximations"] for kernel in exact["kernels"]], [[]])
