@@ -12,10 +12,6 @@
 namespace lockstep {
 namespace {
 
-bool glob_matches(const std::string& pattern, const std::string& text) {
-  return ::fnmatch(pattern.c_str(), text.c_str(), 0) == 0;
-}
-
 /// "void blur<3>(float*)" gives "blur<3>". Kernels return void, and only templates mangle it.
 std::string without_signature(std::string name) {
   if (name.starts_with("void ")) name.erase(0, 5);
@@ -47,6 +43,10 @@ size_t printable_length(std::string_view text) {
 }
 
 }  // namespace
+
+bool glob_matches(const std::string& pattern, const std::string& text) {
+  return ::fnmatch(pattern.c_str(), text.c_str(), 0) == 0;
+}
 
 bool kernel_matches(const std::string& pattern, const std::string& name) {
   if (glob_matches(pattern, name)) return true;

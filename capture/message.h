@@ -53,6 +53,9 @@ using Message =
 
 // From the recorder
 
+/// A `frame_end` that starts with this is a pattern for NVTX ranges and marks, not for kernels.
+constexpr std::string_view nvtx_prefix = "nvtx=";
+
 struct Settings {
   trace::Goldens goldens = trace::Goldens::steps;
   Range frames;

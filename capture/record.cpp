@@ -18,6 +18,7 @@ namespace fs = std::filesystem;
 using namespace std::chrono_literals;
 
 constexpr const char* library_name = "libcuda.so.1";
+constexpr const char* nvtx_variable = "NVTX_INJECTION64_PATH";
 
 fs::path find_interposer() {
   fs::path folder = support_folder() / "interposer";
@@ -69,6 +70,8 @@ std::vector<std::string> program_environment(const fs::path& interposer, const f
   const char* path = std::getenv("LD_LIBRARY_PATH");
   set("LD_LIBRARY_PATH",
       interposer.string() + (path != nullptr && *path != '\0' ? std::string(":") + path : ""));
+  // NVTX takes one tool, and the user's own comes first.
+  if (std::getenv(nvtx_variable) == nullptr) set(nvtx_variable, interposer / library_name);
   set(driver_variable, driver);
   set(channel_variable, channel);
   return environment;
@@ -133,7 +136,8 @@ std::string why_incomplete(const Channel& channel, const Receiver& receiver, con
 void warn_of_idle_filters(const Options& options, const Channel& channel, Receiver& receiver,
                           uint64_t steps) {
   if (!options.frame_end.empty() && !channel.frame_end_matched) {
-    receiver.warn(fmt::format("no launch matched --frame-end '{}'", options.frame_end));
+    const char* what = options.frame_end.starts_with(nvtx_prefix) ? "NVTX range or mark" : "launch";
+    receiver.warn(fmt::format("no {} matched --frame-end '{}'", what, options.frame_end));
   }
   if (!options.kernel.empty() && !channel.kernel_matched) {
     receiver.warn(fmt::format("no launch matched --kernel '{}'", options.kernel));

@@ -59,6 +59,7 @@ struct StepResult {
   std::string fallback;           ///< Why the folder's native kernel was passed over.
   std::string on_cpu;             ///< Why a chain ran it on the cpu engine instead.
   std::vector<std::string> approximations;  ///< As in engine::LaunchReport.
+  std::string label;                        ///< The NVTX ranges that were open.
   std::optional<trace::Variation> varies_on_reference;
   uint64_t poisoned_bytes = 0;  ///< Bytes that the reference writes, and that still hold poison.
   Hash digest;                  ///< Of all that differs from the golden, to tell runs apart.

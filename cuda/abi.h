@@ -26,6 +26,7 @@ using CUmipmappedArray = struct CUmipmappedArray_st*;
 using CUstream = struct CUstream_st*;
 using CUevent = struct CUevent_st*;
 using CUgraph = struct CUgraph_st*;
+using CUlinkState = struct CUlinkState_st*;
 using CUhostFn = void (*)(void*);
 
 struct CUuuid {
@@ -50,6 +51,7 @@ enum CUresult : unsigned {
   CUDA_ERROR_INVALID_SOURCE = 300,
   CUDA_ERROR_FILE_NOT_FOUND = 301,
   CUDA_ERROR_INVALID_HANDLE = 400,
+  CUDA_ERROR_ILLEGAL_STATE = 401,
   CUDA_ERROR_NOT_FOUND = 500,
   CUDA_ERROR_NOT_READY = 600,
   CUDA_ERROR_ILLEGAL_ADDRESS = 700,
@@ -67,6 +69,11 @@ enum CUresult : unsigned {
   CUDA_ERROR_LAUNCH_FAILED = 719,
   CUDA_ERROR_NOT_PERMITTED = 800,
   CUDA_ERROR_NOT_SUPPORTED = 801,
+  CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED = 900,
+  CUDA_ERROR_STREAM_CAPTURE_INVALIDATED = 901,
+  CUDA_ERROR_STREAM_CAPTURE_UNMATCHED = 903,
+  CUDA_ERROR_STREAM_CAPTURE_ISOLATION = 905,
+  CUDA_ERROR_GRAPH_EXEC_UPDATE_FAILURE = 910,
   CUDA_ERROR_INVALID_CLUSTER_SIZE = 912,
   CUDA_ERROR_UNKNOWN = 999,
 };
@@ -142,17 +149,32 @@ enum CUstreamCaptureStatus : unsigned {
   CU_STREAM_CAPTURE_STATUS_INVALIDATED = 2,
 };
 
+using CUstreamCallback = void (*)(CUstream, CUresult, void*);
+
 inline const auto CU_STREAM_LEGACY = reinterpret_cast<CUstream>(1);
 inline const auto CU_STREAM_PER_THREAD = reinterpret_cast<CUstream>(2);
 
 // Code and launches
 
 enum CUjit_option : unsigned {
+  CU_JIT_MAX_REGISTERS = 0,
+  CU_JIT_THREADS_PER_BLOCK = 1,
   CU_JIT_INFO_LOG_BUFFER = 3,
   CU_JIT_INFO_LOG_BUFFER_SIZE_BYTES = 4,
   CU_JIT_ERROR_LOG_BUFFER = 5,
   CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES = 6,
+  CU_JIT_OPTIMIZATION_LEVEL = 7,
+  CU_JIT_GENERATE_DEBUG_INFO = 11,
+  CU_JIT_CACHE_MODE = 14,
+  CU_JIT_FAST_COMPILE = 16,
   CU_JIT_GLOBAL_SYMBOL_COUNT = 19,
+  CU_JIT_MIN_CTA_PER_SM = 31,
+  CU_JIT_MAX_THREADS_PER_BLOCK = 32,
+  CU_JIT_OVERRIDE_DIRECTIVE_VALUES = 33,
+};
+
+enum CUjitInputType : unsigned {
+  CU_JIT_INPUT_PTX = 1,
 };
 
 enum CUlibraryOption : unsigned {

@@ -74,12 +74,13 @@ struct Tracked {
 };
 
 /// Holds the kernel against the host's hash: on whole and partial pages, aligned and not.
-void test_hash(const Driver& driver, Fingerprinter& fingerprinter) {
+void test_hash(const Driver& driver, Fingerprinter& fingerprinter, CUstream stream) {
   Bytes noise(page_size + 2005);
   for (size_t i = 0; i < noise.size(); ++i) noise[i] = static_cast<uint8_t>(i * i * 0x9e3779b97f4a7c15 >> 56);
   const Owned<CUdeviceptr> buffer = allocate(driver, noise.size());
-  LOCKSTEP_CU(driver, cuMemcpyHtoD, buffer.get(), noise.data(), noise.size());
-  LOCKSTEP_CU(driver, cuStreamSynchronize, nullptr);
+  // Not on the default stream, which would wait for the program's, and ruin a capture of one.
+  LOCKSTEP_CU(driver, cuMemcpyHtoDAsync, buffer.get(), noise.data(), noise.size(), stream);
+  LOCKSTEP_CU(driver, cuStreamSynchronize, stream);
 
   constexpr uint64_t odd_offset = 3;
   constexpr uint64_t odd_size = 1500;
@@ -173,6 +174,8 @@ class Fingerprinter::State {
   }
 
   void abandon() { driver_ = {}; }
+
+  CUstream stream() const { return stream_.get(); }
 
  private:
   /// The most thread blocks that one launch can have.
@@ -288,7 +291,7 @@ class Fingerprinter::State {
 };
 
 Fingerprinter::Fingerprinter(const Driver& driver) : state_(std::make_unique<State>(driver)) {
-  test_hash(driver, *this);
+  test_hash(driver, *this, state_->stream());
 }
 
 Fingerprinter::~Fingerprinter() = default;

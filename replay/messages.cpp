@@ -47,7 +47,7 @@ void fields(Archive& archive, Message& value) {
           value.engine.switches, value.engine.workarounds);
   archive(step.step, step.frame, step.operation, step.kernel, step.launch, step.native, step.status,
           step.reason, step.differences);
-  archive(step.seconds, step.fallback, step.on_cpu, step.approximations);
+  archive(step.seconds, step.fallback, step.on_cpu, step.approximations, step.label);
 }
 
 /// `Transfer` moves bytes between a value and the message, one way or the other.

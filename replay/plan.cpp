@@ -58,8 +58,10 @@ void note_missing(const char* unit, const Range& asked, const Range& held, Plan&
 }  // namespace
 
 std::optional<compare::StepResult> StepFilter::next(const trace::Step& step, const trace::State& state) {
-  compare::StepResult result{
-      .step = step.number, .frame = step.frame, .operation = operation_name(step.operation)};
+  compare::StepResult result{.step = step.number,
+                             .frame = step.frame,
+                             .operation = operation_name(step.operation),
+                             .label = step.label};
   bool wanted = selection_.kernel.empty();
   if (const auto* launch = std::get_if<trace::Launch>(&step.operation)) {
     result.kernel = state.kernel(launch->kernel).name;

@@ -197,6 +197,7 @@ Json json_of(const trace::KernelSummary& kernel) {
 Json json_of(const compare::StepResult& step) {
   return {{"step", step.step},
           {"frame", step.frame},
+          {"label", or_null(step.label)},
           {"operation", step.operation},
           {"kernel", or_null(step.kernel)},
           {"launch", step.launch == 0 ? Json() : Json(step.launch)},

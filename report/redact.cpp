@@ -63,6 +63,7 @@ void redact(compare::StepResult& step) {
   if (!step.reason.empty() && step.operation != "file") step.reason = redacted_reason;
   if (!step.on_cpu.empty()) step.on_cpu = redacted_reason;
   step.approximations.clear();
+  step.label.clear();  // A program may put values there.
   for (compare::Difference& difference : step.differences) {
     difference.golden.clear();
     difference.actual.clear();

@@ -281,7 +281,8 @@ std::string describe_step(const Result& result, const StepResult& step) {
                                              : !step.on_cpu.empty()   ? " (on cpu)"
                                              : !step.fallback.empty() ? " (fallback)"
                                                                       : "");
-  return fmt::format("step {} (frame {}), {}", step.step, step.frame, what);
+  return fmt::format("step {} (frame {}{}), {}", step.step, step.frame, trace::describe_label(step.label),
+                     what);
 }
 
 std::string describe_worst(const compare::WorstError& worst) {

@@ -11,7 +11,7 @@ LINE = re.compile(r"(cu\w+) +(\d+) +(ptds|ptsz|-) +(modelled|none|step|blind) +(
 WIDE = re.compile(
     r".*\*|size_t|uint64_t|unsigned long long|CU(deviceptr|context|module|library|function|kernel|array"
     r"|stream|event|texObject|surfObject|hostFn|memGenericAllocationHandle|mipmappedArray|memoryPool"
-    r"|externalMemory|externalSemaphore)"
+    r"|externalMemory|externalSemaphore|graph|graphNode|graphExec|userObject|linkState|streamCallback)"
 )
 
 
@@ -65,6 +65,7 @@ def driver_header(calls: list[Call]) -> str:
     return f"""{BANNER}#pragma once
 
 #include "cuda/abi.h"
+#include "cuda/abi_graph.h"
 #include "cuda/abi_memory.h"
 
 /// Calls X(member, symbol) for each member of Driver.

@@ -82,6 +82,10 @@ std::string operation_name(const Operation& operation) {
   return std::holds_alternative<Launch>(operation) ? "launch" : "fill";
 }
 
+std::string describe_label(const std::string& label) {
+  return label.empty() ? "" : fmt::format(", in \"{}\"", label);
+}
+
 std::string explain(const BlindSpot& spot) {
   return fmt::format("the recorder could not follow the program after {}: {}", spot.call, spot.reason);
 }
@@ -111,9 +115,9 @@ std::string describe(const Event& event, const State& state) {
           },
           [](const DestroyObject& destroy) { return fmt::format("destroy object {:#x}", destroy.handle); },
           [&](const Step& step) {
-            return fmt::format("step {} frame {}: {} {}{}", step.number, step.frame,
-                               operation_name(step.operation), describe_operands(step.operation, state),
-                               describe_pages(step.changes));
+            return fmt::format("step {} frame {}{}: {} {}{}", step.number, step.frame,
+                               describe_label(step.label), operation_name(step.operation),
+                               describe_operands(step.operation, state), describe_pages(step.changes));
           },
           [](const BlindSpot& spot) { return fmt::format("blind spot: {}: {}", spot.call, spot.reason); },
       },

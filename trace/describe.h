@@ -15,6 +15,9 @@ std::string operation_name(const Operation& operation);
 
 bool is_readback(const Operation& operation);
 
+/// As in `, in "epoch 1 / forward"`; empty for a step with no label.
+std::string describe_label(const std::string& label);
+
 /// Why nothing after it can be checked.
 std::string explain(const BlindSpot& spot);
 

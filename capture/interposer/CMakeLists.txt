@@ -1,10 +1,10 @@
-# The interposer lives in other people's programs, so it depends on libc alone and exports only cu*. That is
-# why it compiles the few sources it shares, with fmt as headers, instead of linking their libraries.
+# The interposer lives in other people's programs, so it depends on libc alone and exports only cu* and the
+# entry for NVTX. That is why it compiles the few sources it shares, with fmt as headers, instead of linking their libraries.
 
 file(GLOB sources CONFIGURE_DEPENDS *.cpp ${PROJECT_SOURCE_DIR}/cuda/*.cpp)
 set(shared_sources
   base/demangle.cpp base/file.cpp base/hash.cpp base/names.cpp base/shared_library.cpp base/shared_memory.cpp
-  capture/message.cpp image/texel_format.cpp trace/page.cpp)
+  capture/message.cpp image/texel_format.cpp module/linking.cpp trace/page.cpp)
 list(TRANSFORM shared_sources PREPEND ${PROJECT_SOURCE_DIR}/)
 
 add_library(lockstep_interposer SHARED ${sources} ${shared_sources})

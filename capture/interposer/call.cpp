@@ -62,6 +62,7 @@ cuda::CUresult Call::forward() noexcept {
   } else if (!is_logged) {
     const auto function =
         reinterpret_cast<cuda::CUresult (*)(LOCKSTEP_ANY_PARAMETERS)>(Process::get().real(id_));
+    const RelaxedCapture::Pause pause(is_recorded());
     const auto invoke = [&](auto... words) { return function(words..., floats_[0], floats_[1]); };
     result_ = function != nullptr ? std::apply(invoke, forwarded_) : Process::get().result_of_missing_call();
   }
@@ -71,6 +72,11 @@ cuda::CUresult Call::forward() noexcept {
     number_ = log_call(*channel_, logged);
   }
   return *result_;
+}
+
+void Call::answer(cuda::CUresult result) {
+  const Part whole{[result] { return result; }};
+  in_parts({&whole, 1});
 }
 
 void Call::in_parts(std::span<const Part> parts) {

@@ -35,6 +35,9 @@ class Call {
   cuda::CUresult forward() noexcept;
   bool succeeds() noexcept { return forward() == cuda::CUDA_SUCCESS; }
 
+  /// Logs the call with `result`, and never forwards it.
+  void answer(cuda::CUresult result);
+
   /// A share of a call's work.
   struct Part {
     std::function<cuda::CUresult()> issue;  ///< Asks the driver for it.

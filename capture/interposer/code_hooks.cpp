@@ -15,9 +15,17 @@ void record_in_context(Call& call, const Work& work) {
   });
 }
 
-void load_module(Call& call, const CUmodule* module, const void* image) {
+/// Before the call, which writes results over some of the values.
+JitOptions read_options(Call& call, unsigned count, const CUjit_option* options, void** values) {
+  JitOptions jit(count, options, values);
+  if (jit.binds_addresses)
+    record(call, [&](Recording& recording) { recording.compilation.check(call.symbol(), jit); });
+  return jit;
+}
+
+void load_module(Call& call, const CUmodule* module, const void* image, const JitOptions& jit = {}) {
   record_in_context(call, [&](Modules& modules, Context& context) {
-    modules.add_module(context, *module, module::image_at(image));
+    modules.add_module(context, *module, module::image_at(image), jit);
   });
 }
 
@@ -40,8 +48,9 @@ void cuModuleUnload(Call& call, CUmodule module) { unload(call, module); }
 void cuLibraryUnload(Call& call, CUlibrary library) { unload(call, library); }
 // clang-format on
 
-void cuModuleLoadDataEx(Call& call, CUmodule* module, const void* image, unsigned, CUjit_option*, void**) {
-  load_module(call, module, image);
+void cuModuleLoadDataEx(Call& call, CUmodule* module, const void* image, unsigned count,
+                        CUjit_option* options, void** values) {
+  load_module(call, module, image, read_options(call, count, options, values));
 }
 
 void cuModuleLoad(Call& call, CUmodule* module, const char* path) {
@@ -50,22 +59,26 @@ void cuModuleLoad(Call& call, CUmodule* module, const char* path) {
   });
 }
 
-void cuLibraryLoadData(Call& call, CUlibrary* library, const void* image, CUjit_option*, void**, unsigned,
-                       CUlibraryOption* options, void** values, unsigned count) {
+void cuLibraryLoadData(Call& call, CUlibrary* library, const void* image, CUjit_option* jit_options,
+                       void** jit_values, unsigned jit_count, CUlibraryOption* options, void** values,
+                       unsigned count) {
+  const JitOptions jit = read_options(call, jit_count, jit_options, jit_values);
   record_success(call, [&](Recording& recording) {
     bool is_preserved = false;
     for (unsigned i = 0; i < count; ++i) {
       is_preserved |=
           options[i] == CU_LIBRARY_BINARY_IS_PRESERVED && values != nullptr && values[i] != nullptr;
     }
-    recording.modules.add_library(*library, module::image_at(image), is_preserved);
+    recording.modules.add_library(*library, module::image_at(image), is_preserved, jit);
   });
 }
 
-void cuLibraryLoadFromFile(Call& call, CUlibrary* library, const char* path, CUjit_option*, void**, unsigned,
-                           CUlibraryOption*, void**, unsigned) {
-  record_success(
-      call, [&](Recording& recording) { recording.modules.add_library(*library, read_file(path), false); });
+void cuLibraryLoadFromFile(Call& call, CUlibrary* library, const char* path, CUjit_option* options,
+                           void** values, unsigned count, CUlibraryOption*, void**, unsigned) {
+  const JitOptions jit = read_options(call, count, options, values);
+  record_success(call, [&](Recording& recording) {
+    recording.modules.add_library(*library, read_file(path), false, jit);
+  });
 }
 
 void cuLibraryGetModule(Call& call, CUmodule* module, CUlibrary library) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "capture/interposer/outbox.h"
+#include "capture/interposer/stream_captures.h"
 
 namespace lockstep::capture {
 
@@ -11,7 +12,7 @@ class Contexts {
   using Map = std::map<cuda::CUcontext, Context>;
 
   Contexts(const cuda::Driver& driver, Sender& sender, Outbox& outbox)
-      : driver_(driver), sender_(sender), outbox_(outbox) {}
+      : captures(driver), driver_(driver), sender_(sender), outbox_(outbox) {}
 
   /// The context in which work on `stream` runs; null if there is none. `call` is named if it is the first
   /// to use a device of a second architecture.
@@ -24,6 +25,8 @@ class Contexts {
 
   Map::iterator begin() { return contexts_.begin(); }
   Map::iterator end() { return contexts_.end(); }
+
+  StreamCaptures captures;
 
  private:
   trace::Device describe_device(const Context& context) const;

@@ -49,6 +49,7 @@ void Goldens::track_new_resources() {
 }
 
 void Goldens::wait_for_all() {
+  if (contexts_.captures.any()) fail("waiting for the device would ruin a stream capture");
   for (auto& [handle, context] : contexts_) {
     const ContextScope scope(context);
     LOCKSTEP_CU(context.driver(), cuCtxSynchronize);

@@ -1,6 +1,6 @@
 // The hooks of calls that allocate, map or free memory.
 
-#include "capture/interposer/hooks.h"
+#include "capture/interposer/graph_memory_hooks.h"
 
 namespace lockstep::capture::hooks {
 namespace {
@@ -76,16 +76,12 @@ T pointer_attribute(const Driver& driver, CUpointer_attribute attribute, CUdevic
 }
 
 /// The memory exists only from its place in the stream on, so that is where it is zeroed.
-void allocate_in_stream(Call& call, const CUdeviceptr* address, size_t size, CUstream stream,
-                        bool from_any_pool) {
+void allocate_in_stream(Call& call, CUdeviceptr* address, size_t size, CUstream stream, bool from_any_pool) {
+  if (allocate_in_graph(call, address, size, stream)) return;
   stream = call.resolve(stream);
   const auto work = [&](Recording& recording, Context& context) {
     if (size == 0) return;
     const Driver& driver = recording.driver;
-    CUstreamCaptureStatus status = CU_STREAM_CAPTURE_STATUS_NONE;
-    attempt(driver.cuStreamIsCapturing, stream, &status);
-    if (status != CU_STREAM_CAPTURE_STATUS_NONE)
-      fail<Unsupported>("memory that a graph allocates is not modelled");
     if (from_any_pool &&
         (pointer_attribute<CUmemorytype>(driver, CU_POINTER_ATTRIBUTE_MEMORY_TYPE, *address) !=
              CU_MEMORYTYPE_DEVICE ||
@@ -128,8 +124,6 @@ void record_mapping(Call& call, const Work& work) {
 
 // clang-format off
 void cuMemAlloc(Call& call, CUdeviceptr* address, size_t size) { add_buffer(call, address, {.size = size}); }
-void cuMemFree(Call& call, CUdeviceptr address) { free_memory(call, address); }
-void cuMemFreeAsync(Call& call, CUdeviceptr address, CUstream) { free_memory(call, address); }
 void cuArrayCreate(Call& call, CUarray* array, const CUDA_ARRAY_DESCRIPTOR* shape) { create_array(call, array, shape); }
 void cuArray3DCreate(Call& call, CUarray* array, const CUDA_ARRAY3D_DESCRIPTOR* shape) { create_array(call, array, shape); }
 void cuArrayDestroy(Call& call, CUarray array) { free_memory(call, array); }
@@ -140,6 +134,14 @@ void cuMemHostRegister(Call& call, void* start, size_t size, unsigned) { pin(cal
 void cuMemFreeHost(Call& call, void* start) { unpin(call, start); }
 void cuMemHostUnregister(Call& call, void* start) { unpin(call, start); }
 // clang-format on
+
+void cuMemFree(Call& call, CUdeviceptr address) {
+  if (!free_in_graph(call, address, std::nullopt)) free_memory(call, address);
+}
+
+void cuMemFreeAsync(Call& call, CUdeviceptr address, CUstream stream) {
+  if (!free_in_graph(call, address, stream)) free_memory(call, address);
+}
 
 void cuMemAllocPitch(Call& call, CUdeviceptr* address, size_t* pitch, size_t, size_t height, unsigned) {
   record_creation(call, [&](Recording& recording, Context& context) {

@@ -1,21 +1,25 @@
 #include "capture/interposer/modules.h"
 
+#include <algorithm>
+
 #include "base/names.h"
+#include "cuda/launch.h"
 
 namespace lockstep::capture {
 
 using namespace cuda;
 
-void Modules::add_module(Context& context, CUmodule module, ByteView image) {
+void Modules::add_module(Context& context, CUmodule module, ByteView image, JitOptions jit) {
   remove(module);
   Code& code = code_[module] = {.module = module, .context = &context, .copy = {image.begin(), image.end()}};
   code.image = code.copy;
+  code.jit = std::move(jit);
   code_handles_[module] = {&code, &context};
 }
 
-void Modules::add_library(CUlibrary library, ByteView image, bool is_preserved) {
+void Modules::add_library(CUlibrary library, ByteView image, bool is_preserved, JitOptions jit) {
   remove(library);
-  Code& code = code_[library] = {.library = library, .image = image};
+  Code& code = code_[library] = {.library = library, .image = image, .jit = std::move(jit)};
   if (!is_preserved) {
     code.copy.assign(image.begin(), image.end());
     code.image = code.copy;
@@ -117,34 +121,44 @@ std::vector<trace::FunctionAttribute> Modules::attributes(const Context& context
   return list;
 }
 
-std::vector<trace::Parameter> Modules::query_parameters(void* function, const Function& known,
-                                                        bool is_kernel) const {
-  std::vector<trace::Parameter> parameters;
-  for (;;) {
-    size_t offset = 0;
-    size_t size = 0;
-    const size_t index = parameters.size();
-    const CUresult result =
-        is_kernel
-            ? attempt(driver_.cuKernelGetParamInfo, static_cast<CUkernel>(function), index, &offset, &size)
-            : attempt(driver_.cuFuncGetParamInfo, static_cast<CUfunction>(function), index, &offset, &size);
-    if (result == CUDA_ERROR_INVALID_VALUE) return parameters;
-    if (result == CUDA_ERROR_NOT_SUPPORTED) {
-      const KernelLayout layout = sender_.ask_for_layout(known.code->image, known.name);
-      if (!layout.error.empty())
-        fail<Unsupported>("the driver cannot tell its kernel's parameters, and {}", layout.error);
-      return layout.parameters;
-    }
-    check(driver_, is_kernel ? "cuKernelGetParamInfo" : "cuFuncGetParamInfo", result);
-    parameters.push_back({static_cast<uint32_t>(offset), static_cast<uint32_t>(size)});
+std::vector<trace::Parameter> Modules::query_parameters(void* function, const Function& known) const {
+  try {
+    return parameter_layout(driver_, static_cast<CUfunction>(function));
+  } catch (const Unsupported&) {
+    const KernelLayout layout = sender_.ask_for_layout(known.code->image, known.name);
+    if (!layout.error.empty())
+      fail<Unsupported>("the driver cannot tell its kernel's parameters, and {}", layout.error);
+    return layout.parameters;
   }
+}
+
+void Modules::allow_shared_bytes(const Context& context, CUfunction function, uint32_t bytes) {
+  constexpr CUfunction_attribute limit = CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES;
+  const FunctionHandle* handle = find_function(function);
+  if (handle == nullptr || bytes == 0) return;
+  const auto wanted = static_cast<int32_t>(bytes);
+  const auto is_too_low = [&](const trace::FunctionAttribute& set) {
+    return set.id == limit && set.value < wanted;
+  };
+  if (std::ranges::none_of(attributes(context, *handle->function), is_too_low)) return;
+  // Raised where the program set it, since a context's limit would hide the kernel's from then on.
+  auto& scopes = handle->function->attributes;
+  const bool is_own = scopes[&context].contains(limit) || handle->context != nullptr;
+  const auto kernel = reinterpret_cast<CUkernel>(function);
+  if (is_own) {
+    if (handle->context == nullptr) LOCKSTEP_CU(driver_, cuKernelGetFunction, &function, kernel);
+    LOCKSTEP_CU(driver_, cuFuncSetAttribute, function, limit, wanted);
+  } else {
+    LOCKSTEP_CU(driver_, cuKernelSetAttribute, limit, wanted, kernel, context.device());
+  }
+  scopes[is_own ? &context : nullptr][limit] = wanted;
 }
 
 Function& Modules::prepare(const char* call, Context& context, void* function) {
   const FunctionHandle* handle = find_function(function);
   if (handle == nullptr) fail<Unsupported>("its kernel was loaded by a call that is not modelled");
   Function& found = *handle->function;
-  if (!found.parameters) found.parameters = query_parameters(function, found, handle->context == nullptr);
+  if (!found.parameters) found.parameters = query_parameters(function, found);
   if (found.code->context != nullptr && found.code->context != &context) {
     fail<Unsupported>("its kernel belongs to another context");
   }
@@ -166,7 +180,8 @@ Code::Instance& Modules::post_module(const char* call, Context& context, Code& c
   Code::Instance& instance = code.instances[&context];
   if (instance.id != 0) return instance;
   instance.id = ++last_module_;
-  outbox_.post(trace::Module{instance.id}, sender_.send_blob(code.image, true));
+  const Bytes compiled = compilation_.replacement(call, context, code.image, code.jit);
+  outbox_.post(trace::Module{instance.id}, sender_.send_blob(compiled.empty() ? code.image : compiled, true));
   try {
     const VariableNames variables = sender_.ask_for_variables(context.architecture());
     if (!variables.error.empty()) fail("{}", variables.error);

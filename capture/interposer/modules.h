@@ -1,5 +1,6 @@
 #pragma once
 
+#include "capture/interposer/compilation.h"
 #include "capture/interposer/goldens.h"
 
 namespace lockstep::capture {
@@ -30,6 +31,7 @@ struct Code {
   Context* context = nullptr;  ///< A module's.
   ByteView image;
   Bytes copy;  ///< Holds the image, unless the program promised to keep it.
+  JitOptions jit;
   std::map<std::string, Function> functions;
   /// Where it has been posted to the trace.
   std::map<Context*, Instance> instances;
@@ -40,19 +42,20 @@ struct Code {
 class Modules {
  public:
   Modules(const cuda::Driver& driver, const Settings& settings, Sender& sender, Outbox& outbox,
-          Resources& resources, Goldens& goldens)
+          Resources& resources, Goldens& goldens, Compilation& compilation)
       : driver_(driver),
         settings_(settings),
         sender_(sender),
         outbox_(outbox),
         resources_(resources),
-        goldens_(goldens) {}
+        goldens_(goldens),
+        compilation_(compilation) {}
 
   // A `code` is a CUmodule or a CUlibrary, and a `function` a CUfunction or a CUkernel. Unknown ones are
   // passed over; a launch of such a kernel is then not modelled.
 
-  void add_module(Context& context, cuda::CUmodule module, ByteView image);
-  void add_library(cuda::CUlibrary library, ByteView image, bool is_preserved);
+  void add_module(Context& context, cuda::CUmodule module, ByteView image, JitOptions jit = {});
+  void add_library(cuda::CUlibrary library, ByteView image, bool is_preserved, JitOptions jit);
   /// `module` is how `context` sees `library`.
   void add_library_module(Context& context, cuda::CUmodule module, cuda::CUlibrary library);
   void remove(void* code);
@@ -62,6 +65,10 @@ class Modules {
   void add_kernel_function(const Context& context, cuda::CUfunction function, cuda::CUkernel kernel);
   /// `context` is null for all contexts.
   void set_attribute(const Context* context, void* function, uint32_t attribute, int32_t value);
+  bool knows(void* function) { return find_function(function) != nullptr; }
+  /// A graph's node keeps its dynamic shared memory when the program lowers the kernel's limit afterwards.
+  /// A plain launch does not, so this raises the limit again.
+  void allow_shared_bytes(const Context& context, cuda::CUfunction function, uint32_t bytes);
 
   /// The program has been given a variable's address.
   void expose_variable(const char* call, Context* current, void* code, const std::string& name);
@@ -85,7 +92,7 @@ class Modules {
   };
 
   const FunctionHandle* find_function(void* function);
-  std::vector<trace::Parameter> query_parameters(void* function, const Function& known, bool is_kernel) const;
+  std::vector<trace::Parameter> query_parameters(void* function, const Function& known) const;
   Code::Instance& post_module(const char* call, Context& context, Code& code);
   /// Nothing if the driver has no such variable, or it is a resource already.
   std::optional<trace::ResourceId> add_variable(const char* call, Context& context, Code& code,
@@ -98,6 +105,7 @@ class Modules {
   Outbox& outbox_;
   Resources& resources_;
   Goldens& goldens_;
+  Compilation& compilation_;
 
   /// By the handle that loading returned.
   std::unordered_map<void*, Code> code_;

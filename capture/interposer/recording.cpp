@@ -2,12 +2,16 @@
 
 #include <cstdlib>
 
+#include "capture/interposer/nvtx.h"
 #include "capture/interposer/process.h"
 
 namespace lockstep::capture {
 
 Recording::Recording(const cuda::Driver& real_driver, Channel& channel)
-    : driver(real_driver), settings(decode<Settings>(channel.settings.read())), sender(channel) {}
+    : driver(real_driver), settings(decode<Settings>(channel.settings.read())), sender(channel) {
+  if (settings.frame_end.starts_with(nvtx_prefix))
+    nvtx::count_matches(settings.frame_end.substr(nvtx_prefix.size()), channel.frame_end_matched);
+}
 
 void Recording::after_call(cuda::CUresult result) noexcept {
   if (is_fault(result)) run([&](Recording&) { cuda::check(driver, "a call", result); });
@@ -22,7 +26,7 @@ void Recording::after_call(cuda::CUresult result) noexcept {
   });
   // Whoever holds the lock comes here afterwards.
   const std::unique_lock lock(mutex_, std::try_to_lock);
-  if (lock && !steps.is_capturing()) run_locked([&](Recording&) { outbox.poll(); });
+  if (lock) run_locked([&](Recording&) { outbox.poll(); });
 }
 
 void Recording::destroy(Context& context) {
@@ -31,6 +35,8 @@ void Recording::destroy(Context& context) {
   mappings.detach(context);
   pinned.remove_all(context);
   resources.remove_all(context);
+  graph_memory.forget(context.handle());
+  graphs.forget(context.handle());
   contexts.forget(context);
 }
 

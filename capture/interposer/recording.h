@@ -2,6 +2,8 @@
 
 #include <mutex>
 
+#include "capture/interposer/graph_memory.h"
+#include "capture/interposer/graphs.h"
 #include "capture/interposer/steps.h"
 
 namespace lockstep::capture {
@@ -41,9 +43,12 @@ class Recording {
   ExternalRanges external_ranges;
   TensorMaps tensor_maps;
   Goldens goldens{settings.goldens, sender, outbox, contexts, resources, pinned};
-  Modules modules{driver, settings, sender, outbox, resources, goldens};
+  Compilation compilation{outbox};
+  Modules modules{driver, settings, sender, outbox, resources, goldens, compilation};
   Steps steps{driver,  settings, sender, outbox,   contexts,   resources,
               goldens, modules,  pinned, mappings, tensor_maps};
+  GraphMemory graph_memory{driver};
+  Graphs graphs{*this};
 
  private:
   bool is_active() const { return !stopped_ && !sender.channel().closed; }
@@ -52,6 +57,7 @@ class Recording {
   void run_locked(const Hook& hook) noexcept {
     try {
       if (stopped_) return;
+      const RelaxedCapture relaxed(driver, contexts.captures);
       hook(*this);
       if (steps.is_past_last_frame()) finish();
     } catch (const std::exception& error) {

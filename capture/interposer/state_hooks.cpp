@@ -46,7 +46,7 @@ void give_up_primary_context(Call& call, CUdevice device, bool is_reset) {
   record(call, [&](Recording& recording) {
     Context* context = recording.contexts.find_primary(device);
     if (context == nullptr) return;
-    if (!recording.steps.is_capturing() || is_reset) recording.outbox.drain();
+    recording.outbox.drain();
     if (call.succeeds() && (is_reset || !recording.contexts.is_primary_active(device)))
       recording.destroy(*context);
   });

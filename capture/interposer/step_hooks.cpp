@@ -40,20 +40,6 @@ void unmodelled(Call& call) {
   }
   record_success(call, [&](Recording& recording) {
     recording.outbox.blind_spot(call.symbol(), "what it does is not modelled");
-    if (std::string_view(call.symbol()).starts_with("cuStreamBeginCapture")) recording.steps.begin_capture();
-  });
-}
-
-void cuStreamEndCapture(Call& call, CUstream stream, CUgraph*) {
-  record(call, [&](Recording& recording) {
-    // A capture that went wrong ends too, with an error.
-    const auto is_capturing = [&] {
-      CUstreamCaptureStatus status = CU_STREAM_CAPTURE_STATUS_NONE;
-      attempt(recording.driver.cuStreamIsCapturing, call.resolve(stream), &status);
-      return status != CU_STREAM_CAPTURE_STATUS_NONE;
-    };
-    const bool was_capturing = is_capturing();
-    if (call.succeeds() || (was_capturing && !is_capturing())) recording.steps.end_capture();
   });
 }
 

@@ -3,6 +3,8 @@
 #include <algorithm>
 
 #include "base/names.h"
+#include "capture/interposer/nvtx.h"
+#include "cuda/launch.h"
 
 namespace lockstep::capture {
 namespace {
@@ -35,42 +37,6 @@ void apply_attribute(const CUlaunchAttribute& attribute, trace::Launch& launch) 
   }
 }
 
-ByteView buffer_in(void** extra) {
-  const uint8_t* buffer = nullptr;
-  const size_t* size = nullptr;
-  for (; extra != nullptr && extra[0] != CU_LAUNCH_PARAM_END; extra += 2) {
-    if (extra[0] == CU_LAUNCH_PARAM_BUFFER_POINTER) {
-      buffer = static_cast<const uint8_t*>(extra[1]);
-    } else if (extra[0] == CU_LAUNCH_PARAM_BUFFER_SIZE) {
-      size = static_cast<const size_t*>(extra[1]);
-    } else {
-      fail<Unsupported>("its `extra` has an entry that is not modelled");
-    }
-  }
-  if (buffer == nullptr || size == nullptr) fail("its parameters are missing");
-  return {buffer, *size};
-}
-
-/// The gaps between parameters are zero, whatever the program left there.
-Bytes parameter_block(const LaunchRequest& request, const std::vector<trace::Parameter>& layout) {
-  size_t size = 0;
-  for (const trace::Parameter& parameter : layout)
-    size = std::max<size_t>(size, parameter.offset + parameter.size);
-  Bytes block(size);
-  const ByteView buffer = request.parameters == nullptr && size != 0 ? buffer_in(request.extra) : ByteView();
-  for (size_t i = 0; i < layout.size(); ++i) {
-    const auto [offset, length] = layout[i];
-    if (request.parameters != nullptr) {
-      if (request.parameters[i] == nullptr) fail("its parameters are missing");
-      std::memcpy(block.data() + offset, request.parameters[i], length);
-    } else if (offset < buffer.size()) {
-      std::memcpy(block.data() + offset, buffer.data() + offset,
-                  std::min<size_t>(length, buffer.size() - offset));
-    }
-  }
-  return block;
-}
-
 BlobId send_box(Sender& sender, const HostBox& box, const trace::Extent& extent) {
   if (box.is_packed(extent)) return sender.send_blob({box.start, extent.bytes()});
   Bytes packed(extent.bytes());
@@ -82,7 +48,8 @@ BlobId send_box(Sender& sender, const HostBox& box, const trace::Extent& extent)
 
 template <class Describe>
 void Steps::run(Call& call, std::optional<CUstream> stream, const Describe& describe) {
-  if (is_capturing()) return;
+  if (stream && contexts_.captures.holds(*stream)) return;
+  follow_nvtx();
   Plan plan{.context = contexts_.of(call.symbol(), stream.value_or(nullptr)), .stream = stream};
   if (plan.context == nullptr) {
     if (call.succeeds()) outbox_.blind_spot(call.symbol(), "it ran with no current context");
@@ -125,6 +92,13 @@ void Steps::run(Call& call, std::optional<CUstream> stream, const Describe& desc
   }
 }
 
+void Steps::follow_nvtx() {
+  const uint64_t matches = nvtx::matches();
+  if (std::exchange(nvtx_matches_, matches) == matches || steps_before_frame_ == last_step_) return;
+  steps_before_frame_ = last_step_;
+  ++frame_;
+}
+
 void Steps::record(Call& call, Plan& plan) {
   trace::Step step{.number = last_step_,
                    .frame = frame_,
@@ -133,7 +107,8 @@ void Steps::record(Call& call, Plan& plan) {
                    .device = static_cast<uint32_t>(plan.context->device()),
                    .context = reinterpret_cast<uintptr_t>(plan.context->handle()),
                    .stream = reinterpret_cast<uintptr_t>(plan.stream.value_or(nullptr)),
-                   .operation = std::move(*plan.operation)};
+                   .operation = std::move(*plan.operation),
+                   .label = nvtx::label()};
   if (auto* launch = std::get_if<trace::Launch>(&step.operation)) {
     launch->kernel = modules_.kernel_id(*plan.context, *plan.function);
   }
@@ -182,10 +157,12 @@ void Steps::post(trace::Step step, const Plan& plan) {
   if (plan.host.start == nullptr) return outbox_.post(std::move(step));
 
   const trace::Copy copy = std::get<trace::Copy>(step.operation);
-  if (plan.is_asynchronous && !goldens_.sweeps_steps()) {
+  // The driver has taken pageable memory at once, and a host function may have changed it since.
+  const bool may_be_stale = has_host_functions_ && !plan.is_pinned && copy.from.on_host();
+  if (plan.is_asynchronous && (!goldens_.sweeps_steps() || may_be_stale)) {
     // Pinned memory is read or written when the stream gets there, and may hold something else before and
     // after. The device's end holds the same bytes just behind the copy.
-    if (plan.is_pinned) {
+    if (plan.is_pinned || may_be_stale) {
       const trace::Place& place = copy.to.on_host() ? copy.from : copy.to;
       Staging staging =
           plan.context->stage(resources_.at(place.resource).memory, place, copy.extent, *plan.stream);
@@ -202,13 +179,14 @@ void Steps::launch(Call& call, const LaunchRequest& request) {
   const CUlaunchConfig& config = request.config;
   run(call, call.resolve(config.hStream), [&](Plan& plan) {
     plan.function = &modules_.prepare(call.symbol(), *plan.context, request.function);
-    trace::Launch launch{.grid = {config.gridDimX, config.gridDimY, config.gridDimZ},
-                         .block = {config.blockDimX, config.blockDimY, config.blockDimZ},
-                         .shared_bytes = config.sharedMemBytes,
-                         .parameters = parameter_block(request, *plan.function->parameters),
-                         .cooperative = request.cooperative,
-                         .attributes = Modules::attributes(*plan.context, *plan.function),
-                         .limits = plan.context->limits};
+    trace::Launch launch{
+        .grid = {config.gridDimX, config.gridDimY, config.gridDimZ},
+        .block = {config.blockDimX, config.blockDimY, config.blockDimZ},
+        .shared_bytes = config.sharedMemBytes,
+        .parameters = parameter_block(*plan.function->parameters, request.parameters, request.extra),
+        .cooperative = request.cooperative,
+        .attributes = Modules::attributes(*plan.context, *plan.function),
+        .limits = plan.context->limits};
     launch.tensor_maps = tensor_maps_.find_in(launch.parameters);
     pinned_.expose_targets(call.symbol(), launch.parameters);
     for (unsigned i = 0; config.attrs != nullptr && i < config.numAttrs; ++i)
@@ -270,8 +248,10 @@ void Steps::fill(Call& call, const FillRequest& request, CUstream stream) {
   });
 }
 
-void Steps::unmodelled(Call& call) {
-  run(call, std::nullopt, [](Plan&) { fail<Unsupported>("what it does is not modelled"); });
+void Steps::unmodelled(Call& call, const std::string& reason, std::optional<CUstream> stream) {
+  if (!stream && contexts_.captures.any() && call.succeeds())
+    return outbox_.blind_spot(call.symbol(), reason + ", and a stream is being captured");
+  run(call, stream, [&](Plan&) { fail<Unsupported>("{}", reason); });
 }
 
 std::string Steps::describe_fault(CUresult result) const {

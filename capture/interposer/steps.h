@@ -48,12 +48,13 @@ class Steps {
   /// With no stream, the call is one that waits until the host's memory is no longer needed.
   void copy(Call& call, cuda::CUDA_MEMCPY3D request, std::optional<cuda::CUstream> stream);
   void fill(Call& call, const FillRequest& request, cuda::CUstream stream);
-  void unmodelled(Call& call);
+  /// Without a stream, its work may be on any.
+  void unmodelled(Call& call, const std::string& reason = "what it does is not modelled",
+                  std::optional<cuda::CUstream> stream = {});
 
-  /// While a stream is being captured, calls do not run but build a graph, and any wait would ruin it.
-  void begin_capture() { ++captures_; }
-  void end_capture() { captures_ -= captures_ != 0 ? 1 : 0; }
-  bool is_capturing() const { return captures_ != 0; }
+  /// The program has queued a host function, which may change its memory behind a copy. Needs no lock.
+  void expect_host_functions() { has_host_functions_ = true; }
+  bool has_host_functions() const { return has_host_functions_; }
 
   bool is_past_last_frame() const { return frame_ > settings_.frames.last; }
   std::string describe_fault(cuda::CUresult result) const;
@@ -74,6 +75,8 @@ class Steps {
   /// `describe(plan)` fills in the plan, or throws an Error.
   template <class Describe>
   void run(Call& call, std::optional<cuda::CUstream> stream, const Describe& describe);
+  /// Ends the frame, unless it is empty, if NVTX has marked its end since the last step.
+  void follow_nvtx();
   void record(Call& call, Plan& plan);
   /// With the host's end of a copy.
   void post(trace::Step step, const Plan& plan);
@@ -98,7 +101,9 @@ class Steps {
 
   uint64_t last_step_ = 0;
   uint64_t frame_ = 1;
-  uint32_t captures_ = 0;
+  uint64_t steps_before_frame_ = 0;
+  uint64_t nvtx_matches_ = 0;
+  std::atomic<bool> has_host_functions_ = false;
   std::string last_kernel_;
   /// Whether a fault can only be that of the last step, a launch.
   bool is_waiting_for_launch_ = false;

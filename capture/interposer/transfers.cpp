@@ -1,20 +1,15 @@
 #include "capture/interposer/transfers.h"
 
+#include "cuda/issue.h"
+
 namespace lockstep::capture {
 namespace {
 
 using namespace cuda;
 
-bool is_captured(const Recording& recording, CUstream stream) {
-  CUstreamCaptureStatus status = CU_STREAM_CAPTURE_STATUS_NONE;
-  return recording.steps.is_capturing() &&
-         (attempt(recording.driver.cuStreamIsCapturing, stream, &status) != CUDA_SUCCESS ||
-          status != CU_STREAM_CAPTURE_STATUS_NONE);
-}
-
 /// Nothing if the copy need not be split, or is one that the driver will refuse.
 std::vector<CUDA_MEMCPY3D> parts_of(Recording& recording, const CUDA_MEMCPY3D& copy, CUstream stream) {
-  if (!recording.resources.has_mappings() || is_captured(recording, stream)) return {};
+  if (!recording.resources.has_mappings() || recording.contexts.captures.holds(stream)) return {};
   try {
     std::vector<CUDA_MEMCPY3D> parts = split_at_seams(copy, recording.pinned);
     if (parts.size() > 1) return parts;
@@ -23,28 +18,9 @@ std::vector<CUDA_MEMCPY3D> parts_of(Recording& recording, const CUDA_MEMCPY3D& c
   return {};
 }
 
-CUresult issue_copy(const Driver& driver, const CUDA_MEMCPY3D& copy, CUstream stream) {
-  if (copy.Height != 1 || copy.Depth != 1 || copy.srcArray != nullptr || copy.dstArray != nullptr) {
-    return attempt(driver.cuMemcpy3DAsync, &copy, stream);
-  }
-  // A row may be longer than any pitch. Parts have no offsets, and only one address at each end.
-  const auto address = [](const void* host, CUdeviceptr device) {
-    return reinterpret_cast<CUdeviceptr>(host) | device;
-  };
-  return attempt(driver.cuMemcpyAsync, address(copy.dstHost, copy.dstDevice),
-                 address(copy.srcHost, copy.srcDevice), copy.WidthInBytes, stream);
-}
-
 CUresult issue_fill(const Driver& driver, const FillRequest& fill, CUstream stream) {
-  const auto issue = [&](auto value, auto* row, auto* rows) {
-    return fill.height == 1 ? attempt(row, fill.address, value, fill.count, stream)
-                            : attempt(rows, fill.address, fill.pitch, value, fill.count, fill.height, stream);
-  };
-  if (fill.value_size == 1)
-    return issue(static_cast<uint8_t>(fill.value), driver.cuMemsetD8Async, driver.cuMemsetD2D8Async);
-  if (fill.value_size == 2)
-    return issue(static_cast<uint16_t>(fill.value), driver.cuMemsetD16Async, driver.cuMemsetD2D16Async);
-  return issue(fill.value, driver.cuMemsetD32Async, driver.cuMemsetD2D32Async);
+  return cuda::issue_fill(
+      driver, {fill.address, fill.pitch, fill.value, fill.value_size, fill.count, fill.height}, stream);
 }
 
 void copy_in_parts(Recording& recording, Call& call, const std::vector<CUDA_MEMCPY3D>& copies,
@@ -122,7 +98,8 @@ void record_copy_batch(Recording& recording, Call& call, CUstream stream, bool w
   }
   // The driver refuses batches on the legacy stream, and must be the one to say so.
   CUstream target = call.resolve(stream);
-  if (parts.empty() || target == nullptr || target == CU_STREAM_LEGACY || is_captured(recording, target))
+  if (parts.empty() || target == nullptr || target == CU_STREAM_LEGACY ||
+      recording.contexts.captures.holds(target))
     return recording.steps.unmodelled(call);
   copy_in_parts(recording, call, parts, stream, waits);
 }
@@ -139,7 +116,7 @@ void record_word_operation(Recording& recording, Call& call, CUstream stream,
                                   stream);
     case CU_STREAM_MEM_OP_WAIT_VALUE_32:
     case CU_STREAM_MEM_OP_WAIT_VALUE_64: {
-      if (is_captured(recording, stream) || recording.outbox.is_blind()) return;
+      if (recording.contexts.captures.holds(stream) || recording.outbox.is_blind()) return;
       const bool is_harmless = is_over(recording, call, stream, operation);
       if (call.succeeds() && !is_harmless)
         recording.outbox.blind_spot(call.symbol(), "it waits for a value that has yet to be written");
@@ -155,7 +132,7 @@ void record_word_operation(Recording& recording, Call& call, CUstream stream,
 void record_word_batch(Recording& recording, Call& call, CUstream stream,
                        std::span<CUstreamBatchMemOpParams> operations) {
   CUstream target = call.resolve(stream);
-  if (is_captured(recording, target)) return;
+  if (recording.contexts.captures.holds(target)) return;
   std::vector<Call::Part> parts;
   parts.reserve(operations.size());
   for (CUstreamBatchMemOpParams& operation : operations) {

@@ -35,12 +35,12 @@ def output(*command: str | Path) -> str:
 def fields(body: str) -> list[str]:
     """The members of a struct, those of the structs inside it too, as offsetof takes them."""
     scopes: list[list[str]] = [[]]
-    for token in re.findall(r"\{|\} \w+|\w+(?=(?:\[\d+\])?[,;])", body):
+    for token in re.findall(r"\{|\} \w+|\};|\w+(?=(?:\[\d+\])?[,;])", body):
         if token == "{":
             scopes.append([])
         elif token.startswith("}"):
             inner = scopes.pop()
-            scopes[-1] += [f"{token[2:]}.{member}" for member in inner]
+            scopes[-1] += [member if token == "};" else f"{token[2:]}.{member}" for member in inner]
         else:
             scopes[-1].append(token)
     return scopes[0]

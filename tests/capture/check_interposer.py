@@ -1,4 +1,4 @@
-"""The interposer exports the call table and nothing else, and needs only the C library.
+"""The interposer exports the call table, its entry for NVTX and nothing else, and needs only the C library.
 
 Usage: check_interposer.py SOURCE_FOLDER LIBRARY
 """
@@ -17,7 +17,7 @@ def output(*command: str) -> str:
 
 def main() -> int:
     source, library = sys.argv[1:]
-    table: set[str] = set()
+    table = {"InitializeInjectionNvtx2"}
     for line in Path(source, "schemas/cuda_calls.txt").read_text().splitlines():
         if line.startswith("cu"):
             symbol, _, variant = line.split()[:3]

@@ -148,7 +148,7 @@ LOCKSTEP_EXPORT cuCtxEnablePeerAccess(CUcontext peer, unsigned flags) {
 }
 
 LOCKSTEP_EXPORT cuCtxSynchronize() {
-  return cuStreamSynchronize(nullptr);
+  return in_context([](State& state, CUcontext) { state.graphs.require_harmless(nullptr, true); });
 }
 
 LOCKSTEP_EXPORT cuCtxSynchronize_v2(CUcontext context) {

@@ -5,8 +5,13 @@
 namespace lockstep::engine::cpu::libcuda {
 namespace {
 
+void copy_or_capture(State& state, const CUDA_MEMCPY3D& box, CUstream stream) {
+  if (!state.graphs.capture(stream, CU_GRAPH_NODE_TYPE_MEMCPY, box)) state.memory.copy(box);
+}
+
 CUresult copy(const Endpoint& from, const Endpoint& to, size_t size, CUstream stream) {
-  return in_stream(stream, [&](State& state, CUcontext) { state.memory.copy(to_memcpy(from, to, {size})); });
+  return in_stream(
+      stream, [&](State& state, CUcontext) { copy_or_capture(state, to_memcpy(from, to, {size}), stream); });
 }
 
 /// The translation reads a pitch or a height of 0 as packed, which NVIDIA's driver does not.
@@ -22,7 +27,7 @@ void require_pitches(const CUDA_MEMCPY3D& box) {
 CUresult copy_box(const CUDA_MEMCPY3D* box, CUstream stream) {
   return in_stream(stream, [&](State& state, CUcontext) {
     require_pitches(required(box));
-    state.memory.copy(*box);
+    copy_or_capture(state, *box, stream);
   });
 }
 
@@ -36,6 +41,8 @@ template <class Value>
 CUresult fill(CUdeviceptr address, size_t pitch, Value value, size_t count, size_t rows, CUstream stream) {
   return in_stream(stream, [&](State& state, CUcontext) {
     require(pitch != 0 || rows <= 1 || count == 0);
+    const CUDA_MEMSET_NODE_PARAMS node{address, pitch, value, sizeof value, count, rows};
+    if (state.graphs.capture(stream, CU_GRAPH_NODE_TYPE_MEMSET, node)) return;
     state.memory.fill(
         translated([&] { return to_fill(address, pitch, value, sizeof value, count, rows, state.memory); }));
   });

@@ -52,6 +52,11 @@ void* own_export(const char* symbol) {
 
 }  // namespace
 
+const Driver& own_driver() {
+  static const Driver driver = Driver::load(own_export);
+  return driver;
+}
+
 LOCKSTEP_EXPORT cuDriverGetVersion(int* version) {
   give(version, table_version);
   return version != nullptr ? CUDA_SUCCESS : CUDA_ERROR_INVALID_VALUE;

@@ -57,12 +57,32 @@ void require_within_limits(const trace::Launch& launch, const Signature& signatu
   }
 }
 
+/// Nothing unless the launch is on a stream that is being captured.
+std::optional<CUresult> capture(const CUlaunchConfig& config, CUfunction function, void** pointers,
+                                void** extra) {
+  if (CUstreamCaptureStatus status{}; cuStreamIsCapturing(config.hStream, &status) != CUDA_SUCCESS ||
+                                      status == CU_STREAM_CAPTURE_STATUS_NONE) {
+    return std::nullopt;
+  }
+  return unlocked([&] {
+    KernelNode node(own_driver(),
+                    {function, config.gridDimX, config.gridDimY, config.gridDimZ, config.blockDimX,
+                     config.blockDimY, config.blockDimZ, config.sharedMemBytes, pointers, extra});
+    require(config.attrs != nullptr || config.numAttrs == 0);
+    node.attributes.assign(config.attrs, config.attrs + config.numAttrs);
+    require_success(in_driver([&](State& state) {
+      state.graphs.capture(config.hStream, CU_GRAPH_NODE_TYPE_KERNEL, std::move(node));
+    }));
+  });
+}
+
 }  // namespace
 
 /// As on a GPU, the launch of a kernel that faults succeeds, and the calls after it fail.
 LOCKSTEP_EXPORT cuLaunchKernelEx(const CUlaunchConfig* config, CUfunction handle, void** pointers,
                                  void** extra) {
   if (config == nullptr) return CUDA_ERROR_INVALID_VALUE;
+  if (const std::optional<CUresult> captured = capture(*config, handle, pointers, extra)) return *captured;
   return in_stream(config->hStream, [&](State& state, CUcontext context) {
     const Function& function = state.code.function_or_kernel(context, handle);
     const Module& loaded = state.code.modules.at(function.module);

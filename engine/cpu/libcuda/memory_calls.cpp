@@ -21,7 +21,7 @@ const Region& region_holding(const State& state, uint64_t address,
 }
 
 void free_region(State& state, uint64_t address, std::initializer_list<Kind> kinds) {
-  if (address == 0) return;
+  if (address == 0 || state.graphs.release(address)) return;
   const Region& region = region_holding(state, address);
   require(region.memory.address == address && std::ranges::find(kinds, region.kind) != kinds.end());
   state.usable(region.context);
@@ -51,6 +51,8 @@ LOCKSTEP_EXPORT cuMemAllocAsync(CUdeviceptr* address, size_t size, CUstream stre
   return in_stream(stream, [&](State& state, CUcontext context) {
     require(address != nullptr);
     *address = state.memory.allocate(context, size);
+    if (state.graphs.capture(stream, CU_GRAPH_NODE_TYPE_MEM_ALLOC, AllocationNode{*address, size}))
+      state.graphs.allocations[*address] = false;
   });
 }
 LOCKSTEP_EXPORT_TWIN(cuMemAllocAsync, ptsz);
@@ -84,7 +86,8 @@ LOCKSTEP_EXPORT cuMemAllocFromPoolAsync(CUdeviceptr* address, size_t size, CUmem
 LOCKSTEP_EXPORT_TWIN(cuMemAllocFromPoolAsync, ptsz);
 
 LOCKSTEP_EXPORT cuMemAlloc_v2(CUdeviceptr* address, size_t size) {
-  return cuMemAllocAsync(address, size, nullptr);
+  const CUresult result = in_context([](State& state, CUcontext) { state.graphs.require_harmless(); });
+  return result != CUDA_SUCCESS ? result : cuMemAllocAsync(address, size, nullptr);
 }
 
 LOCKSTEP_EXPORT cuMemAllocPitch_v2(CUdeviceptr* address, size_t* pitch, size_t width, size_t height,
@@ -112,7 +115,11 @@ LOCKSTEP_EXPORT cuMemFree_v2(CUdeviceptr address) {
 }
 
 LOCKSTEP_EXPORT cuMemFreeAsync(CUdeviceptr address, CUstream stream) {
-  return in_stream(stream, [&](State& state, CUcontext) { free_region(state, address, {Kind::allocation}); });
+  return in_stream(stream, [&](State& state, CUcontext) {
+    require(!state.graphs.captured_streams.contains(stream) || state.graphs.allocations.contains(address));
+    if (!state.graphs.capture(stream, CU_GRAPH_NODE_TYPE_MEM_FREE, FreeNode{address}))
+      free_region(state, address, {Kind::allocation});
+  });
 }
 LOCKSTEP_EXPORT_TWIN(cuMemFreeAsync, ptsz);
 

@@ -55,6 +55,8 @@ void State::clear(CUcontext context) {
   resources.destroy_objects_of(context);
   code.unload_modules_of(context);
   memory.remove_all_of(context);
+  std::erase_if(graphs.allocations,
+                [&](const auto& entry) { return memory.region_at(entry.first) == nullptr; });
   for (CUstream stream : streams.owned_by(context)) streams.remove(stream);
   for (CUevent event : events.owned_by(context)) events.remove(event);
   Context& old = contexts.at(context);

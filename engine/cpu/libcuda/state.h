@@ -11,6 +11,7 @@
 
 #include "cuda/driver.h"
 #include "engine/cpu/libcuda/code.h"
+#include "engine/cpu/libcuda/graphs.h"
 
 /// Starts the definition of one of the library's exports.
 #define LOCKSTEP_EXPORT extern "C" __attribute__((visibility("default"))) CUresult
@@ -65,6 +66,11 @@ struct ExternalMemory {
 /// LOCKSTEP_CPU_DEVICES, from 1 to 8; else 1.
 int device_count();
 
+struct Link {
+  std::vector<std::string> inputs;
+  std::string output;
+};
+
 struct State {
   State();
 
@@ -88,6 +94,8 @@ struct State {
   CUmemoryPool default_pool = pools.add({});
   HandleTable<CUexternalMemory, ExternalMemory> external_memories;
   HandleTable<CUexternalSemaphore, Descriptor> external_semaphores;
+  HandleTable<CUlinkState, Link> links;
+  Graphs graphs;
 };
 
 /// This thread's; the last is current.

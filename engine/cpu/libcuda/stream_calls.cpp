@@ -1,7 +1,5 @@
 // Streams and events. Nothing is ever queued, so there is nothing to wait for.
 
-#include <utility>
-
 #include "engine/cpu/libcuda/state.h"
 
 namespace lockstep::engine::cpu::libcuda {
@@ -27,7 +25,7 @@ LOCKSTEP_EXPORT cuStreamDestroy_v2(CUstream stream) {
 }
 
 LOCKSTEP_EXPORT cuStreamSynchronize(CUstream stream) {
-  return in_stream(stream, [](State&, CUcontext) {});
+  return in_stream(stream, [&](State& state, CUcontext) { state.graphs.require_harmless(stream); });
 }
 LOCKSTEP_EXPORT_TWIN(cuStreamSynchronize, ptsz);
 
@@ -45,30 +43,32 @@ LOCKSTEP_EXPORT cuStreamWaitEvent(CUstream stream, CUevent event, unsigned flags
   return in_stream(stream, [&](State& state, CUcontext) {
     state.events.at(event);
     require(flags <= 1);
+    state.graphs.capture_wait(stream, event);
   });
 }
 LOCKSTEP_EXPORT_TWIN(cuStreamWaitEvent, ptsz);
 
-LOCKSTEP_EXPORT cuStreamIsCapturing(CUstream stream, CUstreamCaptureStatus* status) {
-  return in_stream(stream, [&](State&, CUcontext) { required(status) = CU_STREAM_CAPTURE_STATUS_NONE; });
-}
-LOCKSTEP_EXPORT_TWIN(cuStreamIsCapturing, ptsz);
-
-LOCKSTEP_EXPORT cuThreadExchangeStreamCaptureMode(CUstreamCaptureMode* mode) {
-  thread_local CUstreamCaptureMode current = CU_STREAM_CAPTURE_MODE_GLOBAL;
-  return in_driver([&](State&) {
-    require(required(mode) <= CU_STREAM_CAPTURE_MODE_RELAXED);
-    std::swap(*mode, current);
-  });
-}
-
 LOCKSTEP_EXPORT cuLaunchHostFunc(CUstream stream, CUhostFn function, void* argument) {
-  if (function == nullptr) return CUDA_ERROR_INVALID_VALUE;
-  const CUresult result = cuStreamSynchronize(stream);
-  if (result == CUDA_SUCCESS) function(argument);
+  bool runs = false;
+  const CUresult result = in_stream(stream, [&](State& state, CUcontext) {
+    require(function != nullptr);
+    runs = !state.graphs.capture(stream, CU_GRAPH_NODE_TYPE_HOST, CUDA_HOST_NODE_PARAMS{function, argument});
+  });
+  if (runs) function(argument);
   return result;
 }
 LOCKSTEP_EXPORT_TWIN(cuLaunchHostFunc, ptsz);
+
+LOCKSTEP_EXPORT cuStreamAddCallback(CUstream stream, CUstreamCallback function, void* argument,
+                                    unsigned flags) {
+  const CUresult result = in_stream(stream, [&](State& state, CUcontext) {
+    require(function != nullptr && flags == 0);
+    require(!state.graphs.captured_streams.contains(stream), CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED);
+  });
+  if (result == CUDA_SUCCESS) function(stream, result, argument);
+  return result;
+}
+LOCKSTEP_EXPORT_TWIN(cuStreamAddCallback, ptsz);
 
 LOCKSTEP_EXPORT cuEventCreate(CUevent* event, unsigned flags) {
   return in_context([&](State& state, CUcontext context) {
@@ -85,7 +85,7 @@ LOCKSTEP_EXPORT cuEventRecord(CUevent handle, CUstream stream) {
   return in_stream(stream, [&](State& state, CUcontext context) {
     Event& event = state.events.at(handle);
     require(event.context == context, CUDA_ERROR_INVALID_HANDLE);
-    event.recorded = std::chrono::steady_clock::now();
+    if (!state.graphs.capture_record(stream, handle)) event.recorded = std::chrono::steady_clock::now();
   });
 }
 LOCKSTEP_EXPORT_TWIN(cuEventRecord, ptsz);

@@ -1,0 +1,56 @@
+#pragma once
+
+#include <functional>
+#include <string>
+#include <unordered_map>
+
+#include "capture/interposer/call.h"
+#include "cuda/graph.h"
+
+namespace lockstep::capture {
+
+class Recording;
+
+/// The program's executable graphs. A graph is read when it is instantiated, however it was built, and its
+/// launch is replaced by that of its nodes, one by one on the same stream, so that each is a step.
+///
+/// The driver's own executable gets every update too. It runs instead when a graph cannot be taken apart,
+/// and once the recording has ended.
+class Graphs {
+ public:
+  explicit Graphs(Recording& recording) : recording_(recording) {}
+
+  // These follow a call that succeeded.
+  void add(const Call& call, cuda::CUgraphExec handle, cuda::CUgraph graph, uint64_t flags);
+  void remove(cuda::CUgraphExec handle);
+  void forget(cuda::CUcontext context);
+  /// If `change` throws an Error, the copy is out of date, and is not used again.
+  void update(const Call& call, cuda::CUgraphExec handle, const std::function<void(cuda::Graph&)>& change);
+
+  /// An executable that is destroyed or updated lets go of its user objects once its launches are over. The
+  /// driver knows nothing of those that were taken apart, so if there are any such objects, this waits.
+  void before_release(cuda::CUgraphExec handle);
+  void expect_user_objects() { has_user_objects_ = true; }
+
+  void launch(Call& call, cuda::CUgraphExec handle, cuda::CUstream stream);
+
+ private:
+  struct Executable {
+    cuda::Graph graph;
+    std::string obstacle;  ///< Why it cannot be taken apart.
+    bool frees_on_launch = false;
+    /// Behind its last launch: CUDA never runs two launches of one executable at once.
+    cuda::CUevent finished = nullptr;
+    cuda::CUcontext context = nullptr;  ///< That event's.
+  };
+
+  class Launch;
+
+  void read_into(Executable& executable, const Call& call, const std::function<void(cuda::Graph&)>& change);
+
+  Recording& recording_;
+  std::unordered_map<cuda::CUgraphExec, Executable> executables_;
+  bool has_user_objects_ = false;
+};
+
+}  // namespace lockstep::capture

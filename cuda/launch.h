@@ -1,0 +1,18 @@
+#pragma once
+
+// A kernel's parameters, from the ways in which the driver API passes them to one block.
+
+#include <vector>
+
+#include "cuda/loader.h"
+#include "trace/event.h"
+
+namespace lockstep::cuda {
+
+/// Asks the driver. `function` may be a CUkernel, as in a launch.
+std::vector<trace::Parameter> parameter_layout(const Driver& driver, CUfunction function);
+
+/// Takes `pointers`, or else `extra`. The gaps between parameters are zero, whatever the program left there.
+Bytes parameter_block(const std::vector<trace::Parameter>& layout, void** pointers, void** extra);
+
+}  // namespace lockstep::cuda
