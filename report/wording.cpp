@@ -168,23 +168,30 @@ std::string describe_detours(const Result& result) {
   return part(result.fallbacks, "fell back") + part(result.on_cpu, "ran on cpu");
 }
 
+std::string mean_milliseconds(const compare::KernelTally& kernel) {
+  return kernel.timed == 0 ? "-"
+                           : fmt::format("{:.3f}", 1000 * kernel.seconds / static_cast<double>(kernel.timed));
+}
+
 Table kernel_table(const Result& result) {
   using enum compare::Verdict;
-  Table table{{"kernel", "launches", "mismatched", "unchecked", "native", "ms each", "worst error"}};
+  Table table{{"kernel", "launches", "mismatched", "unchecked", "native", "worst error"}};
+  // An interpreter's times say nothing of a kernel.
+  const bool shows_time =
+      result.engine != "cpu" && std::ranges::any_of(result.kernels, &compare::KernelTally::timed);
+  if (shows_time) table.headings.insert(table.headings.end() - 1, "ms each");
   if (result.device.empty()) return table;
   const auto cell = [](uint64_t count) { return count == 0 ? "-" : std::to_string(count); };
   for (const compare::KernelTally& kernel : result.kernels) {
     const compare::Tally& launches = kernel.launches;
     const std::string worst = describe_worst(kernel.worst);
     table.rows.push_back({{demangle(kernel.name), std::to_string(launches.total()), cell(launches.mismatched),
-                           cell(launches.unchecked), cell(kernel.native),
-                           kernel.timed == 0 ? "-"
-                                             : fmt::format("{:.3f}", 1000 * kernel.seconds /
-                                                                         static_cast<double>(kernel.timed)),
-                           worst.empty() ? "-" : worst},
+                           cell(launches.unchecked), cell(kernel.native), worst.empty() ? "-" : worst},
                           launches.mismatched != 0  ? mismatch
                           : launches.unchecked != 0 ? incomplete
                                                     : pass});
+    Sentences& cells = table.rows.back().cells;
+    if (shows_time) cells.insert(cells.end() - 1, mean_milliseconds(kernel));
   }
   return table;
 }

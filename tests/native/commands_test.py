@@ -87,6 +87,7 @@ class Shim(LockstepTest):
                 self.assertEqual(done.stderr, "")
                 self.assertIn(f"{LIBRARY} (XXH128 ", done.stdout)
                 self.assertIn("D4R_ZLUDA_WMMA=1", done.stdout)
+                self.assertRegex(done.stdout, r"native +ms each .*\n.* \d+\.\d{3}  -")
 
     def test_upstream_has_no_surfaces_so_a_chain_takes_them_to_cpu(self):
         with shim(""):
