@@ -77,6 +77,10 @@ void add_replay_options(Command& command, replay::Options& options) {
   command.flag("--allow-gfx-override", options.allow_gfx_override,
                "Run although HSA_OVERRIDE_GFX_VERSION is set");
   command.flag("--relocate", options.relocate, "Move memory and handles even where they could stay");
+  command.count("--repeat", options.repeat, 100000,
+                "Run N times, judge each step by its worst run, and name those that vary");
+  command.flag("--poison", options.poison,
+               "Fill memory that nothing has written with NaNs; needs `record --verify`");
   command.range("--steps", options.selection.steps, "Check only these steps");
   command.range("--frames", options.selection.frames, "Check only these frames");
   command.text("--kernel", options.selection.kernel, "PATTERN", "Check only launches of such kernels");
@@ -90,11 +94,13 @@ void add_replay_options(Command& command, replay::Options& options) {
                 });
 }
 
+std::function<void(const compare::StepResult&, uint64_t, uint64_t)> shown_on(ProgressLine& line) {
+  return [&line](const compare::StepResult&, uint64_t done, uint64_t total) { line.update(done, total); };
+}
+
 compare::Result replay_with_progress(const trace::Reader& reader, replay::Options options) {
   ProgressLine line("step");
-  options.progress = [&line](const compare::StepResult&, uint64_t done, uint64_t total) {
-    line.update(done, total);
-  };
+  options.progress = shown_on(line);
   return replay::replay(reader, options);
 }
 

@@ -20,6 +20,8 @@ void add_outputs(Command& command, OutputOptions& outputs);
 /// Call it after Command::runs(): it settles the default engine before the command runs.
 void add_replay_options(Command& command, replay::Options& options);
 
+/// For replay::Options::progress.
+std::function<void(const compare::StepResult&, uint64_t, uint64_t)> shown_on(ProgressLine& line);
 /// replay::replay(), followed by a ProgressLine.
 compare::Result replay_with_progress(const trace::Reader& reader, replay::Options options);
 

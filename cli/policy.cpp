@@ -29,9 +29,7 @@ int suggest_policy(const SuggestArguments& arguments) {
   {
     ProgressLine progress("step");
     replay::Options options = arguments.options;
-    options.progress = [&](const compare::StepResult&, uint64_t done, uint64_t total) {
-      progress.update(done, total);
-    };
+    options.progress = shown_on(progress);
     suggestion = replay::suggest_policy(reader, options);
   }
   require_room();  // The replays may have taken long.

@@ -3,6 +3,8 @@
 #include "cli/commands.h"
 #include "cli/output.h"
 #include "replay/module_facts.h"
+#include "replay/verify.h"
+#include "report/wording.h"
 #include "trace/summary.h"
 
 namespace lockstep::cli {
@@ -30,23 +32,38 @@ void say_what_has_ptx(const trace::Reader& reader) {
   }
 }
 
-/// Replays chained, on the driver that recorded. If each step then matches, each also started from
-/// golden state, so this vouches for isolated replay too.
+void say_steps(const std::vector<compare::StepResult>& steps, const char* what) {
+  constexpr size_t most_named = 5;
+  if (steps.empty()) return;
+  say(fmt::format("{} marked: {}", counted(steps.size(), "step"), what));
+  for (size_t nth = 0; nth < std::min(steps.size(), most_named); ++nth) {
+    const std::string worst = report::describe_worst(steps[nth].worst());
+    say(fmt::format("  {}: {}", report::describe_step({}, steps[nth]),
+                    worst.empty() ? steps[nth].reason : worst));
+  }
+}
+
 int verify(const capture::Options& options) {
-  const trace::Reader reader(options.output);
   const std::string library =
       options.driver == "cpu" ? (support_folder() / "cpu" / "libcuda.so.1").string() : options.driver;
-  const compare::Result result =
-      replay_with_progress(reader, {.library = library, .mode = compare::Mode::chained});
-  if (result.verdict() == compare::Verdict::pass) {
-    say(fmt::format("the trace reproduces: {} matched bit for bit", counted(result.steps.checked, "step")));
-  } else {
-    print(stderr, report::to_text(result, style_for(stderr)));
-    say(result.verdict() == compare::Verdict::mismatch ? "the trace does not reproduce"
-                                                       : "the trace could not be verified");
+  replay::Verification outcome;
+  {
+    ProgressLine line("step");
+    outcome =
+        replay::verify(options.output, {.engine = "cuda", .library = library, .progress = shown_on(line)});
   }
-  say_what_has_ptx(reader);
-  return exit_code(result.verdict());
+  if (outcome.verdict == compare::Verdict::pass) {
+    const uint64_t steady = outcome.result.steps.total() - outcome.varying.size();
+    say(fmt::format("the trace reproduces: {} matched bit for bit", counted(steady, "step")));
+  } else {
+    print(stderr, report::to_text(outcome.result, style_for(stderr)));
+    say(outcome.verdict == compare::Verdict::mismatch ? "the trace does not reproduce"
+                                                      : "the trace could not be verified");
+  }
+  say_steps(outcome.varying, "results vary from run to run here, and pass only under a tolerance");
+  say_steps(outcome.need_zeros, "results depend on memory that nothing has written");
+  say_what_has_ptx(trace::Reader(options.output));
+  return exit_code(outcome.verdict);
 }
 
 /// The exit code of the recording, apart from the program's.
@@ -97,7 +114,8 @@ Command record_command() {
   command.range("--frames", options.frames, "Record only these frames");
   command.text("--kernel", options.kernel, "PATTERN", "Record only launches of such kernels");
   command.text("--driver", options.driver, "PATH|cpu", "The CUDA driver library to run on");
-  command.flag("--verify", arguments.verify, "Replay at once, and say whether the trace reproduces");
+  command.flag("--verify", arguments.verify,
+               "Replay at once: say whether the trace reproduces, and learn what varies and what is written");
   command.flag("--no-handle-tags", options.tag_handles, "Leave texture and surface handles as they are",
                false);
   command.words("PROGRAM", options.command, "", "The program and its arguments, after --", Option::Kind::rest)

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "replay/outputs.h"
+#include "replay/save.h"
 
 namespace lockstep::cli {
 namespace {
@@ -22,8 +23,13 @@ void require_replaced(const trace::Reader& reader, const replay::Options& option
 }
 
 int run_replay(const ReplayArguments& arguments) {
-  return judge_trace(arguments, [](const trace::Reader& reader, const replay::Options& options) {
-    return replay_with_progress(reader, options.outputs_only ? replay::judging_outputs(options) : options);
+  return judge_trace(arguments, [&](const trace::Reader& reader, replay::Options options) {
+    if (options.outputs_only) options = replay::judging_outputs(options);
+    if (arguments.save.empty()) return replay_with_progress(reader, options);
+    refuse_to_overwrite(arguments.trace, arguments.save);
+    ProgressLine line("step");
+    options.progress = shown_on(line);
+    return replay::replay_and_save(reader, options, arguments.save);
   });
 }
 
@@ -31,8 +37,8 @@ int run_replay(const ReplayArguments& arguments) {
 
 int judge_trace(const ReplayArguments& arguments, const Judge& judge) {
   replay::Options options = arguments.options;
-  const Outputs outputs(arguments.outputs,
-                        {arguments.trace, arguments.policy, options.library, options.native.string()});
+  const Outputs outputs(arguments.outputs, {arguments.trace, arguments.policy, options.library,
+                                            options.native.string(), arguments.save});
   if (!arguments.policy.empty()) options.policy = compare::load_policy(arguments.policy);
   options.evidence_budget = arguments.outputs.evidence_budget();
   const trace::Reader reader(arguments.trace);
@@ -60,6 +66,8 @@ Command replay_command() {
   add_replay_arguments(command, arguments);
   command.flag("--outputs-only", arguments.options.outputs_only,
                "Replay chained and judge only outputs, as bisect does");
+  command.text("--save", arguments.save, "FILE",
+               "Replay chained, and write the engine's results as a new trace");
   return command;
 }
 

@@ -10,6 +10,7 @@ struct ReplayArguments {
   std::string trace;
   replay::Options options;
   std::string policy;
+  std::string save;
   OutputOptions outputs;
 };
 

@@ -1,7 +1,6 @@
 #include "compare/ledger.h"
 
 #include <algorithm>
-#include <array>
 #include <utility>
 
 namespace lockstep::compare {
@@ -13,18 +12,13 @@ void add_to(Tally& tally, const StepResult& step) {
   if (step.status == Status::tolerated) ++tally.tolerated;
 }
 
-bool is_worse(Status status, Status than) {
-  using enum Status;
-  static constexpr std::array order{matched, tolerated, unchecked, differed, faulted};
-  return std::ranges::find(order, status) > std::ranges::find(order, than);
-}
-
 }  // namespace
 
 void Ledger::add(StepResult step) {
   const WorstError worst = step.worst();
   add_to(result_.steps, step);
   add_to_grid(step, worst);
+  if (step.varies_on_reference) ++result_.vary_on_reference;
   if (step.launch != 0) {
     const auto [row, is_new] = kernels_.try_emplace(step.kernel, result_.kernels.size());
     if (is_new) result_.kernels.push_back({.name = step.kernel});

@@ -22,6 +22,12 @@ const char* to_string(Culprit::Proof proof) {
   return std::array{"switching", "starting", "isolation"}.at(static_cast<size_t>(proof));
 }
 
+bool is_worse(Status status, Status than) {
+  using enum Status;
+  static constexpr std::array order{matched, tolerated, unchecked, differed, faulted};
+  return std::ranges::find(order, status) > std::ranges::find(order, than);
+}
+
 void WorstError::add(const WorstError& other) {
   differing_bytes = std::max(differing_bytes, other.differing_bytes);
   measured |= other.measured;

@@ -25,6 +25,8 @@ enum class Status : uint8_t {
 };
 
 const char* to_string(Status status);
+/// From the worst: faulted, differed, unchecked, tolerated, matched.
+bool is_worse(Status status, Status than);
 
 /// The worst figures among some differences; each may come from another.
 struct WorstError {
@@ -110,7 +112,7 @@ struct Unsteady {
 struct GridCell {
   uint32_t row = 0;
   uint64_t frame = 0;               ///< The first of its column.
-  Status status = Status::matched;  ///< The worst: faulted, differed, unchecked, tolerated, matched.
+  Status status = Status::matched;  ///< The worst.
   uint64_t step = 0;                ///< The first with that status.
   uint64_t steps = 0;
   WorstError worst;

@@ -32,16 +32,26 @@ bool may_be_function(const compare::Difference& difference, const module::Kernel
   return use->takes_function_addresses && (is_offset || looks_like_address(word));
 }
 
+Poison::Use poison_use(const trace::Reader& reader, const Options& options) {
+  if (options.harvest != nullptr && options.harvest->crop == Harvest::Crop::masks) return Poison::Use::learn;
+  return options.poison && reader.header().knows_writes ? Poison::Use::apply : Poison::Use::none;
+}
+
+constexpr const char* reference_reads_poison = "the recorded kernel reads memory that nothing has written";
+
 }  // namespace
 
 Executor::Executor(engine::Engine& engine, const trace::Reader& reader, const Options& options,
                    const Plan& plan, const NativeFolder& natives)
     : engine_(engine),
+      options_(options),
       mode_(plan.mode),
       has_step_goldens_(reader.header().goldens != trace::Goldens::readbacks),
       facts_(reader, state_),
       placement_(engine, reader, state_, facts_, plan.regions),
-      memory_(engine, reader, state_, placement_),
+      poison_(reader, poison_use(reader, options)),
+      memory_(engine, reader, state_, placement_, poison_),
+      harvester_(engine, reader, state_, placement_.relocation()),
       dispatcher_(engine, reader, options, plan, natives, state_, facts_, placement_, memory_),
       referee_(reader, state_, facts_, options, plan.mode) {}
 
@@ -57,22 +67,26 @@ void Executor::rehearse(const trace::Step& step) {
   if (const auto* launch = std::get_if<trace::Launch>(&step.operation)) dispatcher_.rehearse(*launch);
 }
 
-void Executor::execute(const trace::Event& event, compare::StepResult& result, const Announce& announce) {
+std::optional<Yield> Executor::execute(const trace::Event& event, compare::StepResult& result,
+                                       const Announce& announce) {
   const auto& step = std::get<trace::Step>(event);
   placement_.apply(event);
   bool taken_in = false;
+  std::optional<Yield> yield;
   try {
     if (state_.blind_spot()) throw Unsupported(explain(*state_.blind_spot()));
+    const bool reads_poison = step.needs_zeros && poison_.use() == Poison::Use::apply;
     if (mode_ == compare::Mode::isolated) {
       memory_.restore_golden();
       engine_.take_bad_texels();  // An unchecked step may have left some.
     } else {
+      if (reads_poison) throw Unsupported(reference_reads_poison);
       memory_.load_inputs();
     }
     const std::vector<engine::AliasGroup> aliases = placement_.alias_groups();
     Run run;
     if (const auto* launch = std::get_if<trace::Launch>(&step.operation)) {
-      run = run_launch(*launch, result, announce);
+      run = run_launch(*launch, reads_poison, result, announce);
     } else if (const auto* copy = std::get_if<trace::Copy>(&step.operation)) {
       run = run_copy(*copy, announce);
     } else if (const auto* fill = std::get_if<trace::Fill>(&step.operation)) {
@@ -87,18 +101,30 @@ void Executor::execute(const trace::Event& event, compare::StepResult& result, c
     referee_.remember_before(step);
     state_.apply(event);
     taken_in = true;
-    judge(step, std::move(run), result);
+    TouchedPages touched;
+    if (has_step_goldens_) {
+      result.differences = memory_.settle(step, touched);
+    } else if (options_.harvest != nullptr) {
+      touched = memory_.take_changes();
+    } else {
+      memory_.distrust(step);
+    }
+    yield = reap(step, touched, run, announce);
+    judge(step, std::move(run), has_step_goldens_ ? std::move(touched) : TouchedPages(), result);
+    if (reads_poison && result.is_mismatch()) result.reason = reference_reads_poison;
   } catch (const Unsupported& error) {
     result.status = compare::Status::unchecked;
     result.reason = error.what();
     memory_.distrust(step);
     if (!taken_in) state_.apply(event);
+    yield.reset();
   }
   dispatcher_.note(event);
+  return yield;
 }
 
-Executor::Run Executor::run_launch(const trace::Launch& launch, compare::StepResult& result,
-                                   const Announce& announce) {
+Executor::Run Executor::run_launch(const trace::Launch& launch, bool reads_poison,
+                                   compare::StepResult& result, const Announce& announce) {
   const trace::Kernel& kernel = state_.kernel(launch.kernel);
   const module::KernelUse* use = facts_.of_kernel(kernel);
   const Parameters parameters =
@@ -108,6 +134,7 @@ Executor::Run Executor::run_launch(const trace::Launch& launch, compare::StepRes
   const auto starting = [&] {
     if (run.doubt.empty() && result.native && use != nullptr && use->calls_through_pointers)
       run.doubt = "it may be given a recorded function's address, which means nothing to a native kernel";
+    if (reads_poison && result.native) run.doubt = reference_reads_poison;
     announce.executing(run.doubt);
   };
   dispatcher_.launch(launch, parameters, result, starting, announce.executed);
@@ -172,13 +199,14 @@ std::string Executor::doubt_about_memory(const trace::Kernel& kernel, const modu
   return {};
 }
 
-void Executor::judge(const trace::Step& step, Run run, compare::StepResult& result) {
-  TouchedPages touched;
-  if (has_step_goldens_) {
-    result.differences = memory_.settle(step, touched);
-  } else {
-    memory_.distrust(step);
-  }
+std::optional<Yield> Executor::reap(const trace::Step& step, const TouchedPages& touched, const Run& run,
+                                    const Announce& announce) {
+  if (options_.harvest == nullptr) return std::nullopt;
+  if (options_.harvest->crop == Harvest::Crop::masks) return harvester_.masks(poison_, announce.page);
+  return harvester_.results(step, touched, run.received, announce.page);
+}
+
+void Executor::judge(const trace::Step& step, Run run, TouchedPages touched, compare::StepResult& result) {
   if (run.readback) result.differences.push_back(std::move(*run.readback));
   if (const auto* launch = std::get_if<trace::Launch>(&step.operation)) {
     judge_launch(state_.kernel(launch->kernel), run, result);

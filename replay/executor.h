@@ -2,6 +2,7 @@
 
 #include "compare/result.h"
 #include "replay/dispatcher.h"
+#include "replay/harvester.h"
 #include "replay/memory.h"
 #include "replay/parameters.h"
 #include "replay/referee.h"
@@ -27,10 +28,13 @@ class Executor {
     /// Told why the step could not be blamed for a fault, if so.
     std::function<void(const std::string& doubt)> executing;
     std::function<void()> executed;
+    Harvester::Send page;
   };
 
-  /// Runs a step and puts what came of it in `result`. Throws engine::Fault.
-  void execute(const trace::Event& step, compare::StepResult& result, const Announce& announce);
+  /// Runs a step and puts what came of it in `result`. Returns a yield if the options ask for a harvest and
+  /// the engine ran the step. Throws engine::Fault.
+  std::optional<Yield> execute(const trace::Event& step, compare::StepResult& result,
+                               const Announce& announce);
 
  private:
   /// What running a step leaves for judging it.
@@ -41,23 +45,29 @@ class Executor {
     Bytes received;  ///< By the host, if that differs.
   };
 
-  Run run_launch(const trace::Launch& launch, compare::StepResult& result, const Announce& announce);
+  Run run_launch(const trace::Launch& launch, bool reads_poison, compare::StepResult& result,
+                 const Announce& announce);
   Run run_copy(const trace::Copy& copy, const Announce& announce);
   std::string doubt_about_memory(const trace::Kernel& kernel, const module::KernelUse* use,
                                  const std::vector<Reference>& references);
   std::vector<trace::ResourceId> reached(const trace::Kernel& kernel,
                                          const std::vector<Reference>& references) const;
   bool may_meet_unknown_function(const trace::Kernel& kernel);
-  void judge(const trace::Step& step, Run run, compare::StepResult& result);
+  std::optional<Yield> reap(const trace::Step& step, const TouchedPages& touched, const Run& run,
+                            const Announce& announce);
+  void judge(const trace::Step& step, Run run, TouchedPages touched, compare::StepResult& result);
   void judge_launch(const trace::Kernel& kernel, Run& run, compare::StepResult& result);
 
   engine::Engine& engine_;
+  const Options& options_;
   compare::Mode mode_;
   bool has_step_goldens_;
   trace::State state_;
   ModuleFacts facts_;
   Placement placement_;
+  Poison poison_;
   Memory memory_;
+  Harvester harvester_;
   Dispatcher dispatcher_;
   Referee referee_;
   std::string inherited_doubt_;

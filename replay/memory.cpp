@@ -11,8 +11,6 @@ namespace {
 using trace::page_size;
 
 constexpr uint32_t largest_window_pages = 256;
-/// A word at a 4-byte offset can reach this far into the next page.
-constexpr uint64_t word_margin = 4;
 
 std::optional<compare::PixelGrid> pixel_grid(const trace::Resource& resource, const trace::State& state) {
   if (resource.kind == trace::ResourceKind::array) {
@@ -29,17 +27,23 @@ std::optional<compare::PixelGrid> pixel_grid(const trace::Resource& resource, co
   return std::nullopt;
 }
 
-/// Calls `visit(offset, size)` for each row of a packed box, from its first byte that is 4-aligned at
-/// `place`.
+/// Calls `visit(offset, start)` for each row of a packed box: where it lies in the box, and at `place`.
 template <class Visit>
-void for_each_aligned_row(const trace::Place& place, const trace::Extent& extent, Visit visit) {
+void for_each_row(const trace::Place& place, const trace::Extent& extent, Visit visit) {
   if (extent.bytes() == 0) return;
   for (uint64_t row = 0; row < extent.height * extent.depth; ++row) {
-    const uint64_t start =
-        place.offset + row % extent.height * place.row_pitch + row / extent.height * place.slice_pitch;
-    const uint64_t skip = std::min(round_up(start, 4) - start, extent.width);
-    visit(row * extent.width + skip, extent.width - skip);
+    visit(row * extent.width,
+          place.offset + row % extent.height * place.row_pitch + row / extent.height * place.slice_pitch);
   }
+}
+
+/// Calls `visit(offset, size)` for each row, from its first byte that is 4-aligned at `place`.
+template <class Visit>
+void for_each_aligned_row(const trace::Place& place, const trace::Extent& extent, Visit visit) {
+  for_each_row(place, extent, [&](uint64_t offset, uint64_t start) {
+    const uint64_t skip = std::min(round_up(start, 4) - start, extent.width);
+    visit(offset + skip, extent.width - skip);
+  });
 }
 
 }  // namespace
@@ -104,6 +108,7 @@ void Memory::note(const trace::Event& event) {
   const auto add_inputs = [&](const std::vector<trace::PageChange>& changes) {
     for (const trace::PageChange& change : changes) inputs_[change.resource].insert(change.page);
   };
+  add_inputs(poison_.note(event));
   if (const auto* contents = std::get_if<trace::Contents>(&event)) add_inputs(contents->pages);
   if (const auto* step = std::get_if<trace::Step>(&event)) add_inputs(step->changes);
   if (const auto* resource = std::get_if<trace::Resource>(&event)) {
@@ -158,11 +163,13 @@ void Memory::write_golden(const PageSets& pages) {
           live.resource.kind == trace::ResourceKind::buffer) {
         guessed_.insert(id);
       }
+      poison_.overlay(id, window.start, bytes);
       engine_.write(id, window.first_page * page_size,
                     window.pages(bytes, window.first_page, window.end_page));
       for (uint32_t index = window.first_page; index < window.end_page; ++index) {
+        const bool altered = relocate || poison_.covers(id, index);
         written.push_back(
-            {id, index, relocate ? trace::hash_page(window.page(bytes, index)) : live.page(index)});
+            {id, index, altered ? trace::hash_page(window.page(bytes, index)) : live.page(index)});
       }
     }
   }
@@ -185,7 +192,17 @@ void Memory::write_golden(const PageSets& pages) {
 
 void Memory::distrust(const trace::Step& step) {
   for (const trace::PageChange& change : step.changes) drifted_[change.resource].insert(change.page);
+  for (const trace::PageChange& mask : poison_.note(step)) drifted_[mask.resource].insert(mask.page);
   unseen_changes_ = true;
+}
+
+TouchedPages Memory::take_changes() {
+  TouchedPages found;
+  for (auto& [id, pages] : take_engine_changes()) {
+    for (const uint32_t page : pages) found[id][page].differs = true;
+    drifted_[id].merge(pages);
+  }
+  return found;
 }
 
 void Memory::collect_unseen_changes() {
@@ -229,8 +246,11 @@ void Memory::compare_window(const trace::LiveResource& live, const Window& windo
   if (relocated) placement_.relocation().match_golden(actual, golden);
 
   for (uint32_t index = window.first_page; index < window.end_page; ++index) {
-    if (!mapped_back.empty() && trace::hash_page(window.page(mapped_back, index)) == live.page(index))
-      continue;
+    if (poison_.use() == Poison::Use::learn)
+      poison_.learn(resource.id, index, window.page(golden, index), window.page(actual, index));
+    poison_.hide(resource.id, index * page_size, window.page(actual, index));
+    const Hash digest = trace::hash_page(window.page(mapped_back.empty() ? actual : mapped_back, index));
+    if (digest == live.page(index)) continue;
     if (!reader_.has_page(live.page(index))) {
       add_differing_hash(difference, index * page_size);
     } else if (std::ranges::equal(window.page(golden, index), window.page(actual, index))) {
@@ -241,7 +261,9 @@ void Memory::compare_window(const trace::LiveResource& live, const Window& windo
       const ByteView page = window.page(actual, index);
       if ((bytes_kept_ += page.size()) <= most_bytes_measured)
         found[index].actual.assign(page.begin(), page.end());
+      found[index].poisoned = poison_.count_left(resource.id, index, window.page(golden, index), page);
     }
+    found[index].digest = digest;
     found[index].differs = true;
   }
 }
@@ -250,6 +272,10 @@ std::vector<compare::Difference> Memory::settle(const trace::Step& step, Touched
   bytes_kept_ = 0;
   PageSets touched = take_engine_changes();
   for (const trace::PageChange& change : step.changes) touched[change.resource].insert(change.page);
+  if (poison_.use() == Poison::Use::apply) {
+    poison_.set(step.unwritten);
+    for (const trace::PageChange& mask : step.unwritten) touched[mask.resource].insert(mask.page);
+  }
   // Should the engine fail below, these pages must not pass for golden.
   for (const auto& [id, pages] : touched) drifted_[id].insert(pages.begin(), pages.end());
 
@@ -259,7 +285,11 @@ std::vector<compare::Difference> Memory::settle(const trace::Step& step, Touched
     const trace::LiveResource& live = state_.live(id);
     std::set<uint32_t> unequal;
     for (const uint32_t page : pages) {
-      if (actual_[id].page(page) != live.page(page)) unequal.insert(page);
+      if (actual_[id].page(page) != live.page(page)) {
+        unequal.insert(page);
+      } else if (poison_.use() == Poison::Use::learn) {
+        poison_.learn(id, page, {}, {});
+      }
     }
     compare::Difference difference{.resource = id};
     for (const Window& window : windows(live.resource, unequal, may_hold_moved_words(live.resource))) {
@@ -289,6 +319,11 @@ Bytes Memory::upload_data(const trace::Copy& upload) {
 
 std::optional<compare::Difference> Memory::check_readback(const trace::Copy& readback,
                                                           MutableByteView actual) const {
+  if (poison_.covers(readback.from.resource)) {
+    for_each_row(readback.from, readback.extent, [&](uint64_t offset, uint64_t start) {
+      poison_.hide(readback.from.resource, start, actual.subspan(offset, readback.extent.width));
+    });
+  }
   const std::vector<Hash>& hashes = readback.host_data.pages;
   size_t equal = 0;
   while (equal < hashes.size() && trace::hash_page(trace::page_of(actual, equal)) == hashes[equal]) ++equal;

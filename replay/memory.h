@@ -3,6 +3,7 @@
 #include "base/thread_pool.h"
 #include "compare/difference.h"
 #include "replay/placement.h"
+#include "replay/poison.h"
 
 namespace lockstep::replay {
 
@@ -12,20 +13,24 @@ struct TouchedPage {
   /// Of one that differs from a golden that the trace holds, with relocated pointers mapped back. Empty once
   /// a step has kept `most_bytes_measured`.
   Bytes actual;
+  Hash digest;            ///< Of one that differs, likewise.
+  uint64_t poisoned = 0;  ///< Its bytes that should have been written, and hold poison.
 };
 using TouchedPages = std::map<trace::ResourceId, std::map<uint32_t, TouchedPage>>;
 constexpr uint64_t most_bytes_measured = uint64_t{1} << 30;
+/// A word at a 4-byte offset can reach this far into the next page.
+constexpr uint64_t word_margin = 4;
 
 /// Holds the contents of an engine's memory against golden state.
 ///
 /// Invariant: a page that is in neither `inputs_` nor `drifted_` holds what the state says, but for
-/// relocation. So a step is checked against all live memory by looking only at the pages that either
-/// side changed, and a page whose hash is the golden one is never read.
+/// relocation and poison. So a step is checked against all live memory by looking only at the pages that
+/// either side changed, and a page whose hash is the golden one is never read.
 class Memory {
  public:
   Memory(engine::Engine& engine, const trace::Reader& reader, const trace::State& state,
-         const Placement& placement)
-      : engine_(engine), reader_(reader), state_(state), placement_(placement) {}
+         const Placement& placement, Poison& poison)
+      : engine_(engine), reader_(reader), state_(state), placement_(placement), poison_(poison) {}
 
   /// Call it for every event but a step that ran, before the state takes the event in.
   void note(const trace::Event& event);
@@ -40,6 +45,9 @@ class Memory {
 
   /// In place of settle(), for a step that is not held against its golden and may have run in part.
   void distrust(const trace::Step& step);
+  /// In place of settle(), for a step that has no golden: the pages that it changed, all counted as
+  /// differing.
+  TouchedPages take_changes();
 
   /// The hashes of the resource's pages as the engine has them now.
   const trace::LiveResource& on_engine(trace::ResourceId id);
@@ -74,6 +82,7 @@ class Memory {
   const trace::Reader& reader_;
   const trace::State& state_;
   const Placement& placement_;
+  Poison& poison_;
   std::map<trace::ResourceId, trace::LiveResource> actual_;  ///< The engine's page hashes.
   PageSets inputs_;
   PageSets drifted_;

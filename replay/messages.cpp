@@ -40,9 +40,15 @@ void fields(Archive& archive, compare::Difference& value) {
 }
 
 template <class Archive>
+void fields(Archive& archive, Yield& value) {
+  archive(value.pages, value.readback.size, value.readback.pages);
+}
+
+template <class Archive>
 void fields(Archive& archive, Message& value) {
   compare::StepResult& step = value.step;
-  archive(value.kind, value.text, value.selected, value.moved);
+  archive(value.kind, value.text, value.selected, value.moved, value.page, value.yield);
+  archive(step.varies_on_reference, step.poisoned_bytes, step.digest);
   archive(value.engine.device, value.engine.architecture, value.engine.driver, value.engine.library,
           value.engine.switches, value.engine.workarounds);
   archive(step.step, step.frame, step.operation, step.kernel, step.launch, step.native, step.status,

@@ -4,6 +4,7 @@
 
 #include "compare/result.h"
 #include "engine/engine.h"
+#include "replay/harvest.h"
 
 namespace lockstep::replay {
 
@@ -12,7 +13,8 @@ struct Message {
     started,      ///< The engine is up: `engine`. It may come again, with more.
     executing,    ///< `step` is about to run, and `text` is why it could not be blamed for a fault.
     executed,     ///< The engine is done with it, and comparing begins.
-    result,       ///< A selected step is done: `step`, `moved`.
+    page,         ///< For a harvest: `page`.
+    result,       ///< A step is done: `step`, `moved`, `yield`.
     fault,        ///< The step that was executing faulted: `text`. The worker ends.
     stopped,      ///< No later step can be checked: `text`. The worker ends.
     unavailable,  ///< The engine is not there: `text`. The worker ends.
@@ -26,6 +28,8 @@ struct Message {
   bool selected = true;
   uint64_t moved = 0;
   engine::Description engine;
+  Bytes page;
+  std::optional<Yield> yield;
 };
 
 Bytes encode(const Message& message);

@@ -62,6 +62,7 @@ std::optional<compare::StepResult> StepFilter::next(const trace::Step& step, con
                              .frame = step.frame,
                              .operation = operation_name(step.operation),
                              .label = step.label};
+  result.varies_on_reference = step.varies;
   bool wanted = selection_.kernel.empty();
   if (const auto* launch = std::get_if<trace::Launch>(&step.operation)) {
     result.kernel = state.kernel(launch->kernel).name;

@@ -1,7 +1,9 @@
 #include "replay/referee.h"
 
 #include <algorithm>
+#include <array>
 
+#include "replay/marks.h"
 #include "replay/outputs.h"
 #include "replay/subjects.h"
 
@@ -56,6 +58,18 @@ std::optional<compare::Guess> viewed_as(const compare::Subject& subject, const t
   return std::nullopt;
 }
 
+void sum_up(const TouchedPages& touched, ByteView received, compare::StepResult& result) {
+  if (!received.empty()) result.digest = hash128(received);
+  for (const auto& [id, pages] : touched) {
+    for (const auto& [index, page] : pages) {
+      if (!page.differs) continue;
+      const std::array<Hash, 3> link{result.digest, Hash{id, index}, page.digest};
+      result.digest = hash128({reinterpret_cast<const uint8_t*>(link.data()), sizeof link});
+      result.poisoned_bytes += page.poisoned;
+    }
+  }
+}
+
 }  // namespace
 
 Referee::Referee(const trace::Reader& reader, const trace::State& state, ModuleFacts& facts,
@@ -85,6 +99,7 @@ void Referee::judge(const trace::Step& step, TouchedPages touched, Bytes receive
                     compare::StepResult& result) {
   problem_.clear();
   counts_ = !options_.outputs_only || is_output(step, state_, reader_.header().goldens, options_);
+  sum_up(touched, received, result);
   std::map<std::pair<trace::ResourceId, bool>, Case> cases;  // By resource, and whether it is read back.
   if (!policy_.rules.empty() || !result.differences.empty()) {
     for (compare::Subject& subject : subjects_of(step, state_, reader_.header().goldens)) {
@@ -131,6 +146,7 @@ void Referee::judge(const trace::Step& step, TouchedPages touched, Bytes receive
 
   keep_drift(std::move(touched), drifting);
   conclude(result, counts_ ? problem_ : misfit);
+  if (counts_) allow_for_variation(step, state_, reader_.header().goldens, policy_, result);
   if (!counts_ && misfit.empty()) waive_differences(result);
 }
 

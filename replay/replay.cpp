@@ -31,8 +31,8 @@ void count_detour(std::vector<compare::Detour>& detours, const std::string& kern
 /// Runs workers until every selected step has a result, starting another after a fault or a hang.
 class Supervisor {
  public:
-  Supervisor(const Job& job, compare::Result& result)
-      : job_(job), result_(result), scoreboard_(result, job.options, job.plan.selected) {}
+  Supervisor(const Job& job, compare::Result& result, Repeats* repeats)
+      : job_(job), result_(result), scoreboard_(result, job.options, job.plan.selected, repeats) {}
 
   /// `no_engine` is why the engine is not there, if that is known already.
   void run(const std::string& no_engine) {
@@ -80,8 +80,10 @@ class Supervisor {
         return true;
       case Kind::executing: executing_ = std::move(message); return true;
       case Kind::executed: executing_.reset(); return true;
+      case Kind::page: job_.options.harvest->page(trace::hash_page(message.page), message.page); return true;
       case Kind::result:
         executing_.reset();
+        if (message.yield) job_.options.harvest->step(message.step, std::move(*message.yield));
         result_.moved = std::max(result_.moved, message.moved);
         // After a gap that a recording filter left, the trace overwrites what earlier steps did.
         if (message.step.step != std::exchange(last_executed_, message.step.step) + 1) scoreboard_.close();
@@ -143,6 +145,28 @@ class Supervisor {
   bool launched_on_engine_ = false;
   std::string stop_reason_;
 };
+
+/// Each run has a process of its own, and another seed.
+void run_repeatedly(Job job, const std::string& no_engine, compare::Result& result) {
+  if (job.options.repeat == 1) return Supervisor(job, result, nullptr).run(no_engine);
+  const compare::Result blank = result;
+  Repeats repeats;
+  for (; job.seed < job.options.repeat && result.engine_problem.empty(); ++job.seed) {
+    result = blank;
+    repeats.next_run();
+    Supervisor(job, result, &repeats).run(no_engine);
+  }
+  result.runs = job.seed;
+  result.unsteady = repeats.unsteady();
+}
+
+void note_poison(const trace::Reader& reader, const Options& options, compare::Result& result) {
+  result.poisoned = options.poison && reader.header().knows_writes;
+  if (!options.poison || result.poisoned) return;
+  result.shortfalls.emplace_back(
+      "no poison was used: the trace does not say which bytes are written; record with --verify, `steps` "
+      "goldens and no filter");
+}
 
 void note_recording(const trace::Reader& reader, const Plan& plan, compare::Result& result) {
   const trace::Header& header = reader.header();
@@ -207,8 +231,8 @@ compare::Result replay(const trace::Reader& reader, const Options& options) {
                          .engine = options.engine,
                          .mode = plan.mode,
                          .skipped = plan.skipped};
-  const Job job{reader, options, plan, natives};
-  Supervisor(job, result).run(no_engine);
+  run_repeatedly({reader, options, plan, natives}, no_engine, result);
+  note_poison(reader, options, result);
   note_recording(reader, plan, result);
   note_natives(options, natives, result);
   if (options.outputs_only) note_outputs(reader, options, result);

@@ -15,6 +15,7 @@ void Scoreboard::add(compare::StepResult step) {
     if (difference.evidence && difference.evidence->size() > evidence_left_) difference.evidence.reset();
     if (difference.evidence) evidence_left_ -= difference.evidence->size();
   }
+  if (repeats_ != nullptr) repeats_->fold(step);
   if (options_.progress) options_.progress(step, count_, total_);
   if (result_.goldens == trace::Goldens::readbacks) {
     if (!step.passed()) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "compare/ledger.h"
+#include "replay/repeats.h"
 #include "replay/replay.h"
 
 namespace lockstep::replay {
@@ -11,11 +12,12 @@ namespace lockstep::replay {
 /// as checked only if that matches.
 class Scoreboard {
  public:
-  /// `total` steps will be added.
-  Scoreboard(compare::Result& result, const Options& options, uint64_t total)
+  /// `total` steps will be added. With `repeats`, each counts with its worst result so far.
+  Scoreboard(compare::Result& result, const Options& options, uint64_t total, Repeats* repeats = nullptr)
       : result_(result),
         options_(options),
         total_(total),
+        repeats_(repeats),
         evidence_left_(options.evidence_budget),
         ledger_(result) {}
 
@@ -33,6 +35,7 @@ class Scoreboard {
   compare::Result& result_;
   const Options& options_;
   uint64_t total_;
+  Repeats* repeats_;
   uint64_t evidence_left_;  ///< Each worker has the whole budget, so it is kept here too.
   compare::Ledger ledger_;
   std::vector<compare::StepResult> waiting_;

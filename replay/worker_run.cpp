@@ -15,6 +15,7 @@ engine::Settings settings_for(const Job& job) {
                             .time_limit = job.options.time_limit,
                             .allow_gfx_override = job.options.allow_gfx_override};
   if (job.natives.for_shim) settings.handed_over = job.natives.for_shim->path();
+  settings.seed = job.seed;
   for (const Region& region : job.plan.regions) settings.ranges.push_back(region.range);
   return settings;
 }
@@ -45,8 +46,16 @@ Message run_steps(const Job& job, engine::Engine& engine, uint64_t resume_after,
     const auto executing = [&](const std::string& doubt) {
       send({.kind = Kind::executing, .text = doubt, .step = result, .selected = selected.has_value()});
     };
-    executor.execute(event, result, {executing, [&] { send({.kind = Kind::executed}); }});
-    send({.kind = Kind::result, .step = result, .selected = selected.has_value(), .moved = executor.moved()});
+    const auto page = [&](ByteView bytes) {
+      send({.kind = Kind::page, .page = Bytes(bytes.begin(), bytes.end())});
+    };
+    std::optional<Yield> yield =
+        executor.execute(event, result, {executing, [&] { send({.kind = Kind::executed}); }, page});
+    send({.kind = Kind::result,
+          .step = result,
+          .selected = selected.has_value(),
+          .moved = executor.moved(),
+          .yield = std::move(yield)});
     if (job.plan.mode == compare::Mode::chained && result.status == compare::Status::unchecked) {
       last = {.kind = Kind::stopped,
               .text = fmt::format("the chain broke at step {}: {}", step->number, result.reason)};

@@ -12,6 +12,7 @@ struct Job {
   const Options& options;
   const Plan& plan;
   const NativeFolder& natives;
+  uint64_t seed = 0;  ///< As in engine::Settings.
 };
 
 /// The worker's side of a replay: starts the engine and runs the selected steps after `resume_after`.

@@ -68,6 +68,18 @@ Json json_of(const compare::Detour& detour) {
   return {{"kernel", detour.kernel}, {"launches", detour.launches}, {"reason", detour.reason}};
 }
 
+Json json_of(const compare::Unsteady& step) {
+  return {{"step", step.step},
+          {"name", step.name},
+          {"outcomes", step.outcomes},
+          {"mismatched_runs", step.mismatched_runs}};
+}
+
+Json json_of(const trace::Variation& variation) {
+  return {{"differing_bytes", variation.differing_bytes},
+          {"max_abs", variation.max_abs ? number(*variation.max_abs) : Json()}};
+}
+
 Json json_of(const compare::Probe& probe);
 Json json_of(const compare::Culprit& culprit);
 Json json_of(const compare::StepResult& step);
@@ -208,6 +220,8 @@ Json json_of(const compare::StepResult& step) {
           {"approximations", step.approximations},
           {"status", to_string(step.status)},
           {"reason", or_null(step.reason)},
+          {"varies_on_reference", step.varies_on_reference ? json_of(*step.varies_on_reference) : Json()},
+          {"poisoned_bytes", step.poisoned_bytes},
           {"differences", list_of(step.differences)}};
 }
 
@@ -248,6 +262,11 @@ Json replay_fields(const compare::Result& result) {
       {"workarounds", result.workarounds},
       {"mode", to_string(result.mode)},
       {"relocations", result.moved},
+      {"runs", result.runs},
+      {"varying", list_of(result.unsteady)},
+      {"vary_on_reference", result.vary_on_reference},
+      {"poison", result.poisoned},
+      {"other_trace", or_null(result.other_trace)},
       {"goldens", {{"level", to_string(result.goldens)}, {"device", json_of(result.recorded_on)}}},
       {"launches", {{"total", result.launches()}, {"native", result.native_launches()}}},
       {"fallbacks", list_of(result.fallbacks)},

@@ -64,6 +64,7 @@ void redact(compare::StepResult& step) {
   if (!step.on_cpu.empty()) step.on_cpu = redacted_reason;
   step.approximations.clear();
   step.label.clear();  // A program may put values there.
+  if (auto& varies = step.varies_on_reference; varies && varies->max_abs) blur(*varies->max_abs);
   for (compare::Difference& difference : step.differences) {
     difference.golden.clear();
     difference.actual.clear();

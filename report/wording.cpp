@@ -173,6 +173,17 @@ std::string mean_milliseconds(const compare::KernelTally& kernel) {
                            : fmt::format("{:.3f}", 1000 * kernel.seconds / static_cast<double>(kernel.timed));
 }
 
+void add_unsteady(Sentences& lines, const Result& result) {
+  const size_t shown = std::min(result.unsteady.size(), most_reasons);
+  for (size_t nth = 0; nth < shown; ++nth) {
+    const compare::Unsteady& step = result.unsteady[nth];
+    lines.push_back(fmt::format("varies: step {}, {}: {} results in {} runs, {} mismatched", step.step,
+                                demangle(step.name), step.outcomes, result.runs, step.mismatched_runs));
+  }
+  if (shown < result.unsteady.size())
+    lines.push_back(fmt::format("varies: {} more", result.unsteady.size() - shown));
+}
+
 Table kernel_table(const Result& result) {
   using enum compare::Verdict;
   Table table{{"kernel", "launches", "mismatched", "unchecked", "native", "worst error"}};
@@ -335,6 +346,14 @@ Sentences describe_finding(const StepResult& step) {
     lines.push_back((step.status == compare::Status::faulted ? "it faulted: " : "") + step.reason);
   if (!step.approximations.empty() && !step.differences.empty())
     lines.push_back("the engine only approximates " + joined(step.approximations, ", "));
+  if (step.poisoned_bytes != 0)
+    lines.push_back(
+        fmt::format("poison is left in {} that the reference writes", counted(step.poisoned_bytes, "byte")));
+  if (const auto& varies = step.varies_on_reference) {
+    lines.push_back(fmt::format("on the reference it varies in up to {}{}",
+                                counted(varies->differing_bytes, "byte"),
+                                varies->max_abs ? fmt::format(", by up to {:.3g}", *varies->max_abs) : ""));
+  }
   const size_t shown = std::min(step.differences.size(), most_differences);
   for (size_t nth = 0; nth < shown; ++nth) append(lines, describe_difference(step.differences[nth]));
   if (shown < step.differences.size())
@@ -359,6 +378,7 @@ Sentences details(const Result& result) {
   } else if (result.files && result.steps.total() == 1 && !result.tolerated.empty()) {
     lines = describe_finding(result.tolerated.front());
   }
+  add_unsteady(lines, result);
   add_unchecked(lines, result);
   for (const std::string& shortfall : result.shortfalls) {
     if (!headline(result).ends_with(shortfall)) lines.push_back(shortfall);
@@ -391,6 +411,12 @@ std::vector<Fact> facts(const Result& result) {
         {"goldens", fmt::format("{} from {}", to_string(result.goldens),
                                 describe_device(origin.name, origin.architecture, origin.driver))});
   }
+  if (result.vary_on_reference != 0)
+    list.push_back({"marked", counted(result.vary_on_reference, "step") + " as varying on the reference"});
+  if (result.runs > 1)
+    list.push_back(
+        {"repeat", fmt::format("{} runs; {} varied", result.runs, counted(result.unsteady.size(), "step"))});
+  if (result.poisoned) list.push_back({"poison", "in all that nothing had written"});
   if (!result.policy.empty()) list.push_back({"policy", result.policy});
   if (result.bisection) list.push_back({"search", counted(result.bisection->probes.size(), "replay")});
   return list;

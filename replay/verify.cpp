@@ -1,0 +1,175 @@
+#include "replay/verify.h"
+
+#include <algorithm>
+#include <array>
+#include <map>
+
+#include "base/partial_file.h"
+#include "replay/harvest.h"
+#include "replay/poison.h"
+#include "trace/copy.h"
+
+namespace lockstep::replay {
+namespace {
+
+using compare::Mode;
+using compare::StepResult;
+using compare::Verdict;
+using Steps = std::map<uint64_t, StepResult>;
+using namespace std::chrono_literals;
+
+/// A step that differs in the same way in all these runs does not vary: the trace lacks something.
+constexpr std::array<uint32_t, 2> rounds_of_runs{3, 16};
+
+class Verifier {
+ public:
+  Verifier(const std::filesystem::path& path, const Options& reference)
+      : reader_(path),
+        reference_(reference),
+        has_pages_(reader_.header().goldens == trace::Goldens::steps),
+        file_(path) {}
+
+  Verification run() {
+    // If each step of a chain matches, each also started from golden state: that vouches for both modes.
+    Steps failed;
+    Verification outcome{.result = run_noting(options(Mode::chained), failed)};
+    outcome.verdict = outcome.result.verdict();
+    if (!outcome.result.engine_problem.empty()) return outcome;
+
+    trace::Header header = reader_.header();
+    const bool is_filtered = header.frames != Range() || !header.kernel.empty();
+    header.knows_writes = outcome.knows_writes =
+        has_pages_ && !is_filtered && outcome.verdict != Verdict::incomplete;
+    trace::Writer writer(file_.path(), header);
+    if (header.knows_writes) learn_writes(writer);
+    if (outcome.verdict == Verdict::mismatch || !over_poison_.empty()) find_variation(outcome);
+    if (varying_.empty() && !header.knows_writes) return outcome;
+
+    for (const auto& [number, step] : varying_) {
+      over_poison_.erase(number);
+      outcome.varying.push_back(step);
+    }
+    for (const auto& [number, step] : over_poison_) outcome.need_zeros.push_back(step);
+    write_marked(writer, header.knows_writes);
+    file_.publish();
+    if (outcome.verdict != Verdict::pass && !varying_.empty()) show_with_marks(outcome);
+    return outcome;
+  }
+
+ private:
+  Options options(Mode mode) const {
+    Options chosen = reference_;
+    chosen.mode = mode;
+    return chosen;
+  }
+
+  /// Puts the steps that did not match in `failed`, where the last run's word counts.
+  compare::Result run_noting(Options chosen, Steps& failed) {
+    chosen.progress = [&](const StepResult& step, uint64_t done, uint64_t total) {
+      slowest_ = std::max(slowest_, step.seconds.value_or(0));
+      if (!step.passed()) failed[step.step] = step;
+      if (reference_.progress) reference_.progress(step, done, total);
+    };
+    return replay(reader_, chosen);
+  }
+
+  void learn_writes(trace::Writer& writer) {
+    const Harvest harvest{
+        .crop = Harvest::Crop::masks,
+        .page = [&](const Hash& hash, ByteView page) { writer.put_page(hash, page); },
+        .step = [&](const StepResult& step, Yield yield) { masks_[step.step] = std::move(yield.pages); }};
+    Options chosen = options(Mode::isolated);
+    chosen.harvest = &harvest;
+    // A kernel that waits for a zero spins over poison.
+    chosen.time_limit =
+        std::min(chosen.time_limit, std::chrono::ceil<std::chrono::milliseconds>(3s + 10s * slowest_));
+    run_noting(chosen, over_poison_);
+  }
+
+  void find_variation(Verification& outcome) {
+    Steps failed;
+    Options chosen = options(has_pages_ ? Mode::isolated : Mode::chained);
+    for (const uint32_t runs : rounds_of_runs) {
+      chosen.repeat = runs;
+      const compare::Result result = run_noting(chosen, failed);
+      // In a chain, what follows the first difference may only inherit it.
+      if (!has_pages_ && !failed.empty()) failed.erase(std::next(failed.begin()), failed.end());
+      for (const compare::Unsteady& unsteady : result.unsteady) {
+        const auto found = failed.find(unsteady.step);
+        if (found != failed.end() && found->second.status == compare::Status::differed)
+          varying_.insert(*found);
+      }
+      std::erase_if(failed, [&](const auto& entry) { return varying_.contains(entry.first); });
+      if (failed.empty()) break;
+      chosen.selection.steps = {has_pages_ ? failed.begin()->first : 1, failed.rbegin()->first};
+    }
+    // A chain that failed once, with nothing to show for it since, varies as well.
+    if (!outcome.result.mismatches.empty()) {
+      const StepResult& first = outcome.result.mismatches.front();
+      if (!failed.contains(first.step))
+        (first.status == compare::Status::differed ? varying_ : failed).emplace(first.step, first);
+    }
+    const bool any_mismatch =
+        std::ranges::any_of(failed, [](const auto& entry) { return entry.second.is_mismatch(); });
+    const bool all_verified =
+        failed.empty() && outcome.result.shortfalls.empty() && (has_pages_ || varying_.empty());
+    outcome.verdict = any_mismatch ? Verdict::mismatch : all_verified ? Verdict::pass : Verdict::incomplete;
+  }
+
+  void mark(trace::Step& step) const {
+    step.needs_zeros = over_poison_.contains(step.number);
+    const auto found = varying_.find(step.number);
+    if (found == varying_.end()) return;
+    const compare::WorstError worst = found->second.worst();
+    step.varies = {worst.differing_bytes, worst.measured ? std::optional(worst.max_abs) : std::nullopt};
+  }
+
+  void write_marked(trace::Writer& writer, bool with_masks) {
+    writer.set_device(reader_.device());
+    trace::copy_calls(reader_, writer);
+    Poison poison(reader_, with_masks ? Poison::Use::learn : Poison::Use::none);
+    reader_.for_each_event([&](trace::Event event) {
+      auto* step = std::get_if<trace::Step>(&event);
+      if (step != nullptr) mark(*step);
+      const auto learnt = step == nullptr ? masks_.end() : masks_.find(step->number);
+      Poison::Masks assumed;
+      if (learnt == masks_.end()) {
+        assumed = poison.note(event);
+      } else {
+        step->unwritten = std::move(learnt->second);
+        poison.set(step->unwritten);
+      }
+      trace::copy_event(reader_, event, writer);
+      for (const trace::PageChange& mask : assumed) {
+        if (!writer.has_page(mask.hash)) writer.put_page(mask.hash, poison.mask(mask.hash));
+      }
+      if (!assumed.empty()) writer.append(trace::Contents{.unwritten = std::move(assumed)});
+      return true;
+    });
+    writer.finish(reader_.ending());
+  }
+
+  /// So that the first finding is not a step that varies.
+  void show_with_marks(Verification& outcome) const {
+    compare::Result marked =
+        replay(trace::Reader(reader_.file().path()), options(has_pages_ ? Mode::isolated : Mode::chained));
+    if (marked.verdict() == outcome.verdict) outcome.result = std::move(marked);
+  }
+
+  const trace::Reader reader_;
+  const Options& reference_;
+  const bool has_pages_;
+  const PartialFile file_;
+  double slowest_ = 0;  ///< In seconds.
+  std::map<uint64_t, Poison::Masks> masks_;
+  Steps over_poison_;  ///< Those that did not give their goldens there.
+  Steps varying_;
+};
+
+}  // namespace
+
+Verification verify(const std::filesystem::path& trace, const Options& reference) {
+  return Verifier(trace, reference).run();
+}
+
+}  // namespace lockstep::replay

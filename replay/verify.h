@@ -1,0 +1,20 @@
+#pragma once
+
+#include "replay/replay.h"
+
+namespace lockstep::replay {
+
+struct Verification {
+  /// A pass if every step that is not marked as varying gave its golden.
+  compare::Verdict verdict = compare::Verdict::incomplete;
+  compare::Result result;  ///< Of the replay that shows why it is no pass.
+  std::vector<compare::StepResult> varying;
+  std::vector<compare::StepResult> need_zeros;
+  bool knows_writes = false;
+};
+
+/// Replays a new trace on what recorded it, and writes into it which steps vary there and which bytes each
+/// step writes. Of the options, those that choose the engine count, and `progress`.
+Verification verify(const std::filesystem::path& trace, const Options& reference);
+
+}  // namespace lockstep::replay
