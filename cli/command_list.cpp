@@ -6,6 +6,7 @@ Command record_command();
 Command replay_command();
 Command bisect_command();
 Command extract_command();
+Command diff_command();
 Command suggest_command();
 Command manifest_command();
 Command compare_command();
@@ -22,6 +23,7 @@ std::vector<Command> all_commands() {
   commands.push_back(replay_command());
   commands.push_back(bisect_command());
   commands.push_back(extract_command());
+  commands.push_back(diff_command());
   commands.push_back(suggest_command());
   commands.push_back(manifest_command());
   commands.push_back(compare_command());

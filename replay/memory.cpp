@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 
+#include "replay/boxes.h"
 #include "trace/describe.h"
 
 namespace lockstep::replay {
@@ -11,40 +12,6 @@ namespace {
 using trace::page_size;
 
 constexpr uint32_t largest_window_pages = 256;
-
-std::optional<compare::PixelGrid> pixel_grid(const trace::Resource& resource, const trace::State& state) {
-  if (resource.kind == trace::ResourceKind::array) {
-    return compare::PixelGrid{resource.shape.format.bytes(), resource.shape.row_bytes(),
-                              resource.shape.rows()};
-  }
-  for (const auto& [handle, object] : state.objects()) {
-    if (object.resource != resource.id || !object.view) continue;
-    const trace::LinearView& view = *object.view;
-    if (view.offset == 0 && view.height > 1 && view.pitch * view.height == resource.size) {
-      return compare::PixelGrid{view.format.bytes(), view.pitch, view.height};
-    }
-  }
-  return std::nullopt;
-}
-
-/// Calls `visit(offset, start)` for each row of a packed box: where it lies in the box, and at `place`.
-template <class Visit>
-void for_each_row(const trace::Place& place, const trace::Extent& extent, Visit visit) {
-  if (extent.bytes() == 0) return;
-  for (uint64_t row = 0; row < extent.height * extent.depth; ++row) {
-    visit(row * extent.width,
-          place.offset + row % extent.height * place.row_pitch + row / extent.height * place.slice_pitch);
-  }
-}
-
-/// Calls `visit(offset, size)` for each row, from its first byte that is 4-aligned at `place`.
-template <class Visit>
-void for_each_aligned_row(const trace::Place& place, const trace::Extent& extent, Visit visit) {
-  for_each_row(place, extent, [&](uint64_t offset, uint64_t start) {
-    const uint64_t skip = std::min(round_up(start, 4) - start, extent.width);
-    visit(offset + skip, extent.width - skip);
-  });
-}
 
 }  // namespace
 
@@ -329,24 +296,8 @@ std::optional<compare::Difference> Memory::check_readback(const trace::Copy& rea
   while (equal < hashes.size() && trace::hash_page(trace::page_of(actual, equal)) == hashes[equal]) ++equal;
   if (equal == hashes.size()) return std::nullopt;
 
-  const trace::Resource& source = state_.live(readback.from.resource).resource;
-  const Bytes golden = reader_.read_blob(readback.host_data);
-  if (may_hold_moved_words(source)) {
-    for_each_aligned_row(readback.from, readback.extent, [&](uint64_t offset, uint64_t size) {
-      placement_.relocation().match_golden(actual.subspan(offset, size),
-                                           ByteView(golden).subspan(offset, size));
-    });
-  }
-  std::optional<compare::PixelGrid> grid;
-  if (source.kind == trace::ResourceKind::array) {
-    grid = pixel_grid(source, state_);
-    grid = {grid->pixel_bytes, readback.extent.width, readback.extent.height,
-            grid->pixel_at(readback.from.offset)};
-  }
-  compare::Difference difference{.resource = source.id, .label = describe(source), .readback = true};
-  add_differing_bytes(difference, grid, 0, golden, actual);
-  if (!difference.found()) return std::nullopt;
-  return difference;
+  return compare_host_data(readback, state_, placement_.relocation(), reader_.read_blob(readback.host_data),
+                           actual);
 }
 
 }  // namespace lockstep::replay

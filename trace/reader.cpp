@@ -47,6 +47,15 @@ void Reader::for_each_event(const std::function<bool(const Event&)>& visit) cons
   }
 }
 
+std::vector<Event> Reader::read_events(const EventChunk& chunk) const {
+  std::vector<Event> events;
+  decode_events(read_table(file_, chunk.offset, ChunkKind::events), [&](const Event& event) {
+    events.push_back(event);
+    return true;
+  });
+  return events;
+}
+
 void Reader::for_each_call(const std::function<void(const Call&)>& visit) const {
   for (const uint64_t offset : index_.call_chunks)
     decode_calls(read_table(file_, offset, ChunkKind::calls), visit);

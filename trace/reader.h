@@ -32,6 +32,8 @@ class Reader {
 
   /// Visits events in order while `visit` returns true.
   void for_each_event(const std::function<bool(const Event&)>& visit) const;
+  /// The events of one of index().event_chunks.
+  std::vector<Event> read_events(const EventChunk& chunk) const;
   void for_each_call(const std::function<void(const Call&)>& visit) const;
 
   /// Holds every chunk against its checksum, decompressing nothing.

@@ -1,0 +1,43 @@
+#include "replay/diff.h"
+
+#include "cli/commands.h"
+
+namespace lockstep::cli {
+namespace {
+
+struct DiffArguments {
+  std::string golden;
+  std::string actual;
+  std::string policy;
+  OutputOptions outputs;
+};
+
+int diff(const DiffArguments& arguments) {
+  const Outputs outputs(arguments.outputs, {arguments.golden, arguments.actual, arguments.policy});
+  replay::Options options{.evidence_budget = arguments.outputs.evidence_budget()};
+  if (!arguments.policy.empty()) options.policy = compare::load_policy(arguments.policy);
+  compare::Result result;
+  {
+    ProgressLine line("step");
+    options.progress = shown_on(line);
+    result = replay::diff(trace::Reader(arguments.golden), trace::Reader(arguments.actual), options);
+  }
+  const compare::Verdict verdict = result.verdict();
+  outputs.write(std::move(result));
+  return exit_code(verdict);
+}
+
+}  // namespace
+
+Command diff_command() {
+  Command command{"diff", "Compare two traces step by step, and name the first call or golden that differs",
+                  "lockstep diff old-driver.lockstep new-driver.lockstep"};
+  DiffArguments& arguments = command.runs(diff);
+  command.text("A", arguments.golden, "FILE", "The trace whose goldens count").required();
+  command.text("B", arguments.actual, "FILE", "The trace to hold against it").required();
+  add_policy(command, arguments.policy);
+  add_outputs(command, arguments.outputs);
+  return command;
+}
+
+}  // namespace lockstep::cli

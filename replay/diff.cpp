@@ -1,0 +1,241 @@
+#include "replay/diff.h"
+
+#include <algorithm>
+
+#include "replay/boxes.h"
+#include "replay/call_difference.h"
+#include "replay/referee.h"
+#include "replay/scoreboard.h"
+#include "replay/subjects.h"
+#include "trace/describe.h"
+
+namespace lockstep::replay {
+namespace {
+
+using compare::StepResult;
+using trace::page_size;
+using Side = Counterparts::Side;
+
+/// One of the two traces, read a step at a time.
+class Run {
+ public:
+  using Observe = std::function<void(const trace::Event&)>;
+
+  explicit Run(const trace::Reader& trace) : reader(trace), filter({}, trace.header().goldens) {}
+
+  /// Takes in the events before the next step, and returns that; null at the end.
+  const trace::Step* next_step(const Observe& observe) {
+    for (;; ++next_) {
+      const std::vector<trace::EventChunk>& chunks = reader.index().event_chunks;
+      while (next_ == events_.size()) {
+        if (next_chunk_ == chunks.size()) return nullptr;
+        events_ = reader.read_events(chunks[next_chunk_++]);
+        next_ = 0;
+      }
+      try {
+        state.validate(events_[next_]);
+      } catch (const Error& error) {
+        fail("{} is damaged: {}", reader.file().path().string(), error.what());
+      }
+      if (const auto* step = std::get_if<trace::Step>(&events_[next_])) return step;
+      observe(events_[next_]);
+      state.apply(events_[next_]);
+    }
+  }
+
+  void take_step() { state.apply(events_[next_++]); }
+
+  const trace::Reader& reader;
+  trace::State state;
+  StepFilter filter;
+
+ private:
+  std::vector<trace::Event> events_;
+  size_t next_ = 0;
+  size_t next_chunk_ = 0;
+};
+
+class Differ {
+ public:
+  Differ(const trace::Reader& golden, const trace::Reader& actual, const Options& options,
+         compare::Result& result)
+      : golden_(golden),
+        actual_(actual),
+        result_(result),
+        facts_(golden, golden_.state),
+        referee_(golden, golden_.state, facts_, options, compare::Mode::chained),
+        scoreboard_(result, options, std::max(golden.totals().steps, actual.totals().steps)) {}
+
+  void run() {
+    for (;;) {
+      const trace::Step* first = golden_.next_step([&](const trace::Event& event) {
+        counterparts_.note(Side::golden, event);
+        referee_.note(event);
+      });
+      const trace::Step* second =
+          actual_.next_step([&](const trace::Event& event) { counterparts_.note(Side::actual, event); });
+      if (first == nullptr && second == nullptr) break;
+      scoreboard_.add(compare_step(first, second));
+    }
+    scoreboard_.close();
+    result_.moved = counterparts_.relocation().count();
+    for (const Run* run : {&golden_, &actual_}) {
+      const std::string name = run->reader.file().path().string();
+      if (!run->reader.ending().complete)
+        result_.shortfalls.push_back(name + " is incomplete: " + run->reader.ending().reason);
+      if (const auto& spot = run->state.blind_spot())
+        result_.shortfalls.push_back(name + ": " + explain(*spot));
+    }
+  }
+
+ private:
+  StepResult compare_step(const trace::Step* first, const trace::Step* second) {
+    const auto name = [](Run& run, const trace::Step* step) {
+      return step == nullptr ? std::nullopt : run.filter.next(*step, run.state);
+    };
+    const std::optional<StepResult> other = name(actual_, second);
+    StepResult result = first != nullptr ? *name(golden_, first) : *other;
+    for (const Run* run : {&golden_, &actual_}) {
+      if (run->state.blind_spot() && stop_reason_.empty()) stop_reason_ = explain(*run->state.blind_spot());
+    }
+    CallDifference call;
+    if (stop_reason_.empty()) call = compare_call(first, second);
+    if (first != nullptr) referee_.remember_before(*first);
+    if (first != nullptr) golden_.take_step();
+    if (second != nullptr) actual_.take_step();
+
+    if (stop_reason_.empty() && call.certain.empty()) call.certain = compare_goldens(*first, *second, result);
+    if (!stop_reason_.empty()) {
+      result.reason = stop_reason_;
+    } else if (!call.certain.empty()) {
+      result.status = compare::Status::differed;
+      result.reason = "the calls differ: " + call.certain;
+      stop_reason_ = fmt::format("the runs parted at step {}", result.step);
+    } else if (result.is_mismatch() && result.reason.empty()) {
+      result.reason = call.possible;
+    }
+    return result;
+  }
+
+  CallDifference compare_call(const trace::Step* first, const trace::Step* second) {
+    if (first == nullptr || second == nullptr) {
+      const trace::Reader& shorter = (first == nullptr ? golden_ : actual_).reader;
+      const std::string ends = shorter.file().path().string() + " ends before it";
+      if (shorter.ending().complete) return {.certain = ends};
+      stop_reason_ = ends;
+      return {};
+    }
+    if (first->number != second->number) {
+      if (scoreboard_.count() == 0)
+        fail("one trace starts at step {} and the other at step {}; record or extract both alike",
+             first->number, second->number);
+      return {.certain = fmt::format("the other run's next recorded step is {}", second->number)};
+    }
+    return compare_calls({*first, golden_.state}, {*second, actual_.state}, counterparts_);
+  }
+
+  /// Returns why the two cannot be held against each other, if so.
+  std::string compare_goldens(trace::Step first, const trace::Step& second, StepResult& result) {
+    TouchedPages touched;
+    if (result_.goldens != trace::Goldens::readbacks) {
+      for (const trace::PageChange& change : first.changes) touched[change.resource][change.page];
+      for (const trace::PageChange& change : second.changes) {
+        const trace::ResourceId id = counterparts_.of(Side::actual, change.resource);
+        if (!golden_.state.resources().contains(id))
+          return "only the second run has " + describe(actual_.state.live(change.resource).resource);
+        touched[id][change.page];
+      }
+    }
+    for (auto& [id, pages] : touched) {
+      const auto other = actual_.state.resources().find(counterparts_.of(Side::golden, id));
+      if (other == actual_.state.resources().end())
+        return "only the first run has " + describe(golden_.state.live(id).resource);
+      compare::Difference difference = compare_pages(golden_.state.live(id), other->second, pages);
+      if (difference.found()) result.differences.push_back(std::move(difference));
+    }
+
+    Bytes received;
+    if (const auto* copy = std::get_if<trace::Copy>(&first.operation)) {
+      const trace::Blob& other = std::get<trace::Copy>(second.operation).host_data;
+      const bool is_upload = copy->from.on_host();
+      if (copy->host_data != other && (!is_upload || result_.goldens == trace::Goldens::readbacks)) {
+        received = actual_.reader.read_blob(other);
+        auto difference = compare_host_data({is_upload ? copy->to : copy->from, {}, copy->extent},
+                                            golden_.state, counterparts_.relocation(),
+                                            golden_.reader.read_blob(copy->host_data), received);
+        if (difference && is_upload)
+          return fmt::format("it uploads other data, from byte {} on", difference->first_byte);
+        if (difference) result.differences.push_back(std::move(*difference));
+      }
+    }
+    // Where two runs agree, it does not matter that they might not have.
+    first.varies = result.differences.empty() ? std::nullopt : first.varies ? first.varies : second.varies;
+    result.varies_on_reference = first.varies;
+    referee_.judge(first, std::move(touched), std::move(received), result);
+    return {};
+  }
+
+  compare::Difference compare_pages(const trace::LiveResource& first, const trace::LiveResource& second,
+                                    TouchedPages::mapped_type& pages) const {
+    const trace::Resource& resource = first.resource;
+    const std::optional<compare::PixelGrid> grid = pixel_grid(resource, golden_.state);
+    compare::Difference difference{.resource = resource.id, .label = describe(resource)};
+    uint64_t kept = 0;
+    for (auto& [index, page] : pages) {
+      if (first.page(index) == second.page(index)) continue;
+      const uint64_t start = uint64_t{index} * page_size;
+      if (!golden_.reader.has_page(first.page(index)) || !actual_.reader.has_page(second.page(index))) {
+        add_differing_hash(difference, start);
+        page.differs = true;
+        continue;
+      }
+      Bytes golden(std::min(page_size, resource.size - start));
+      Bytes actual(golden.size());
+      golden_.reader.read_page(first.page(index), golden);
+      actual_.reader.read_page(second.page(index), actual);
+      if (resource.kind != trace::ResourceKind::array)
+        counterparts_.relocation().match_golden(actual, golden);
+      if (golden == actual) continue;
+      add_differing_bytes(difference, grid, start, golden, actual);
+      page.differs = true;
+      if ((kept += actual.size()) <= most_bytes_measured) page.actual = std::move(actual);
+    }
+    return difference;
+  }
+
+  Run golden_;
+  Run actual_;
+  compare::Result& result_;
+  Counterparts counterparts_;
+  ModuleFacts facts_;
+  Referee referee_;
+  Scoreboard scoreboard_;
+  std::string stop_reason_;  ///< Why no later step can be compared.
+};
+
+}  // namespace
+
+compare::Result diff(const trace::Reader& golden, const trace::Reader& actual, const Options& options) {
+  for (const trace::Reader* reader : {&golden, &actual}) {
+    if (!reader->damage().empty()) throw Error(reader->damage());
+    reader->verify_checksums();
+  }
+  compare::Result result{.trace = golden.file().path().string(),
+                         .goldens = std::max(golden.header().goldens, actual.header().goldens),
+                         .recorded_on = golden.device(),
+                         .engine = "trace",
+                         .device = actual.device().name,
+                         .architecture = actual.device().architecture,
+                         .driver = actual.device().driver,
+                         .mode = compare::Mode::chained,
+                         .other_trace = actual.file().path().string()};
+  Differ(golden, actual, options, result).run();
+  if (result.goldens == trace::Goldens::readbacks)
+    result.notes.emplace_back("only calls, uploads and readbacks were compared");
+  if (result.goldens == trace::Goldens::hashes && result.moved != 0 && result.steps.mismatched != 0)
+    result.notes.emplace_back("the runs had other addresses, so a page that holds pointers has another hash");
+  note_policy(options.policy, rules_used(options.policy, golden), false, result);
+  return result;
+}
+
+}  // namespace lockstep::replay

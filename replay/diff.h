@@ -1,0 +1,12 @@
+#pragma once
+
+#include "replay/replay.h"
+
+namespace lockstep::replay {
+
+/// Holds one trace against another as if it were a chained replay of it, executing nothing. The steps after
+/// the first call that differs are unchecked. Of the options, the policy, the evidence and the progress
+/// count.
+compare::Result diff(const trace::Reader& golden, const trace::Reader& actual, const Options& options);
+
+}  // namespace lockstep::replay
