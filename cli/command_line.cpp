@@ -75,7 +75,7 @@ CommandLine CommandLine::without_flag(const std::string& flag) const {
 }
 
 CommandLine CommandLine::without_outputs() const {
-  return without("--json").without("--junit").without("--markdown").without("--report");
+  return without("--json").without("--junit").without("--markdown").without("--report").without("--save");
 }
 
 CommandLine CommandLine::as(const std::string& command) const {
@@ -128,7 +128,7 @@ std::string next_command(const CommandLine& command, const compare::Result& resu
   if (result.mismatches.empty() && result.unchecked.empty()) return command.other({"info", trace}).quoted();
   const std::string step =
       std::to_string((result.mismatches.empty() ? result.unchecked : result.mismatches).front().step);
-  if (result.mismatches.empty() || result.goldens != trace::Goldens::steps)
+  if (result.mismatches.empty() || !result.other_trace.empty() || result.goldens != trace::Goldens::steps)
     return command.other({"dump", trace, "--steps", step}).quoted();
   if (result.mode == compare::Mode::chained)
     return again.without_flag("--outputs-only").with("--mode", "isolated").quoted();

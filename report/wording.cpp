@@ -400,10 +400,11 @@ std::vector<Fact> facts(const Result& result) {
   } else {
     const trace::Device& origin = result.recorded_on;
     list.push_back(
-        {"engine", fmt::format("{} on {}; {}{}", result.engine,
-                               describe_device(result.device, result.architecture, result.driver),
-                               to_string(result.mode),
-                               result.moved == 0 ? "" : ", " + counted(result.moved, "relocation"))});
+        {result.other_trace.empty() ? "engine" : "against",
+         fmt::format("{} on {}; {}{}", result.other_trace.empty() ? result.engine : result.other_trace,
+                     describe_device(result.device, result.architecture, result.driver),
+                     to_string(result.mode),
+                     result.moved == 0 ? "" : ", " + counted(result.moved, "relocation"))});
     if (!result.library.empty()) list.push_back({"library", result.library});
     if (!result.switches.empty()) list.push_back({"switches", joined(result.switches, " ")});
     if (!result.workarounds.empty()) list.push_back({"lacks", joined(result.workarounds, "; ")});

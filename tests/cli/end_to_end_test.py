@@ -73,3 +73,25 @@ class Record(LockstepTest):
         self.refused(*arguments, self.folder / "none", code=2, saying="No such file")
         self.assertEqual(self.trace.read_text(), "earlier")
         self.assertEqual(list(self.folder.iterdir()), [self.trace])
+
+    def test_a_verified_trace_replays_over_poison(self):
+        self.record(*self.small_upscaler())
+        self.assertFalse(self.json("replay", self.trace, *CPU, "--poison", code=3)["poison"])
+        for program in (self.small_upscaler(), self.program("surfaces"), self.program("pointers")):
+            self.record("--verify", *program)
+            for mode in ("isolated", "chained"):
+                result = self.json("replay", self.trace, *CPU, "--poison", "--relocate", "--mode", mode)
+                self.assertTrue(result["poison"])
+
+    def test_diff_holds_a_new_recording_against_the_one_from_nvidia(self):
+        self.record(*self.program("surfaces"))
+        result = self.json("diff", CORPORA / "surfaces.lockstep", self.trace)
+        self.assertEqual(result["other_trace"], str(self.trace))
+        self.assertIn("the calls differ", self.lockstep("diff", CORPORA / "upscaler.lockstep", self.trace, code=1).stdout)
+
+    def test_diff_finds_the_fault_in_a_saved_replay(self):
+        source = CORPORA / "upscaler.lockstep"
+        self.lockstep("replay", source, *CPU, "--native", CORPORA / "upscaler/faulty", "--save", self.trace, code=1)
+        first = self.json("diff", source, self.trace, "--report", self.folder / "report", code=1)["first_mismatch"]
+        self.assertEqual((first["step"], first["kernel"]), (9, "dilate_motion"))
+        self.refused("replay", self.trace, *CPU, "--save", self.trace, code=2, saying="run.lockstep")
