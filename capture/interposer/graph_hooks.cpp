@@ -11,7 +11,10 @@ void begin_capture(Call& call) {
 }
 
 void instantiate(Call& call, const CUgraphExec* handle, CUgraph graph, uint64_t flags) {
-  record_success(call, [&](Recording& recording) { recording.graphs.add(call, *handle, graph, flags); });
+  record(call, [&](Recording& recording) {
+    recording.graphs.before_instantiation(graph);
+    if (call.succeeds()) recording.graphs.add(call, *handle, graph, flags);
+  });
 }
 
 void before_release(Call& call, CUgraphExec handle) {
@@ -108,8 +111,7 @@ void cuGraphRetainUserObject(Call& call, CUgraph, CUuserObject, unsigned, unsign
 }
 
 void cuGraphExecDestroy(Call& call, CUgraphExec handle) {
-  before_release(call, handle);
-  record_success(call, [&](Recording& recording) { recording.graphs.remove(handle); });
+  record(call, [&](Recording& recording) { recording.graphs.destroy(call, handle); });
 }
 
 void cuGraphExecUpdate_v1(Call& call, CUgraphExec handle, CUgraph graph, CUgraphNode*,

@@ -18,6 +18,15 @@ bool is_device_updatable(const GraphNode* node) {
          });
 }
 
+std::set<CUdeviceptr> allocations_of(Graph& graph) {
+  std::set<CUdeviceptr> addresses;
+  for (const GraphNode* node : graph.schedule()) {
+    if (const auto* allocation = std::get_if<AllocationNode>(&node->work))
+      addresses.insert(allocation->address);
+  }
+  return addresses;
+}
+
 std::string describe(const OpaqueNode& node) {
   switch (node.type) {
     case CU_GRAPH_NODE_TYPE_CONDITIONAL: return "a conditional node";
@@ -169,6 +178,46 @@ void Graphs::remove(CUgraphExec handle) {
   const auto removed = executables_.extract(handle);
   if (removed && removed.mapped().finished != nullptr)
     attempt(recording_.driver.cuEventDestroy, removed.mapped().finished);
+}
+
+bool Graphs::holds_memory(Executable& executable) const {
+  const std::set<CUdeviceptr> addresses = allocations_of(executable.graph);
+  if (addresses.empty() || executable.finished == nullptr) return false;
+  const auto is_allocated = [&](CUdeviceptr address) {
+    return recording_.graph_memory.is_allocated(address);
+  };
+  return std::ranges::any_of(addresses, is_allocated) ||
+         attempt(recording_.driver.cuEventQuery, executable.finished) == CUDA_ERROR_NOT_READY;
+}
+
+void Graphs::destroy(Call& call, CUgraphExec handle) {
+  const auto found = executables_.find(handle);
+  if (found == executables_.end()) return;
+  before_release(handle);
+  if (holds_memory(found->second)) {
+    found->second.is_destroyed = true;
+    call.answer(CUDA_SUCCESS);
+  } else if (call.succeeds()) {
+    remove(handle);
+  }
+}
+
+void Graphs::before_instantiation(CUgraph graph) {
+  if (std::ranges::none_of(executables_, [](const auto& entry) { return entry.second.is_destroyed; })) return;
+  std::set<CUdeviceptr> wanted;
+  try {
+    Graph copy = Graph::read(recording_.driver, graph);
+    wanted = allocations_of(copy);
+  } catch (const Error&) {
+    return;  // The driver will refuse it, or add() will meet this again.
+  }
+  for (auto next = executables_.begin(); next != executables_.end();) {
+    auto& [handle, executable] = *next++;
+    if (!executable.is_destroyed || (holds_memory(executable) && allocations_of(executable.graph) != wanted))
+      continue;
+    attempt(recording_.driver.cuGraphExecDestroy, handle);
+    remove(handle);
+  }
 }
 
 void Graphs::before_release(CUgraphExec handle) {

@@ -22,10 +22,14 @@ class Graphs {
 
   // These follow a call that succeeded.
   void add(const Call& call, cuda::CUgraphExec handle, cuda::CUgraph graph, uint64_t flags);
-  void remove(cuda::CUgraphExec handle);
   void forget(cuda::CUcontext context);
   /// If `change` throws an Error, the copy is out of date, and is not used again.
   void update(const Call& call, cuda::CUgraphExec handle, const std::function<void(cuda::Graph&)>& change);
+
+  /// The driver never saw an executable allocate, so it would give the addresses of one that is destroyed to
+  /// other graphs. It is therefore kept while its memory is in use, or until its graph is instantiated again.
+  void destroy(Call& call, cuda::CUgraphExec handle);
+  void before_instantiation(cuda::CUgraph graph);
 
   /// An executable that is destroyed or updated lets go of its user objects once its launches are over. The
   /// driver knows nothing of those that were taken apart, so if there are any such objects, this waits.
@@ -39,6 +43,7 @@ class Graphs {
     cuda::Graph graph;
     std::string obstacle;  ///< Why it cannot be taken apart.
     bool frees_on_launch = false;
+    bool is_destroyed = false;  ///< As far as the program knows.
     /// Behind its last launch: CUDA never runs two launches of one executable at once.
     cuda::CUevent finished = nullptr;
     cuda::CUcontext context = nullptr;  ///< That event's.
@@ -46,6 +51,8 @@ class Graphs {
 
   class Launch;
 
+  bool holds_memory(Executable& executable) const;
+  void remove(cuda::CUgraphExec handle);
   void read_into(Executable& executable, const Call& call, const std::function<void(cuda::Graph&)>& change);
 
   Recording& recording_;

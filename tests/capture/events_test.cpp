@@ -213,10 +213,10 @@ TEST_CASE("without goldens, exposed memory is read back after each launch") {
   CHECK(run.word_copied(run.steps[1]) == 2);
 }
 
-TEST_CASE("stream capture is a blind spot, and is not disturbed", "[.][gpu]") {
+TEST_CASE("a launch that is captured is no step") {
   const Recorded run("stream_capture");
   CHECK(run.steps.size() == 2);
-  CHECK(run.all<BlindSpot>().at(0).call == "cuStreamBeginCapture_v2");
+  CHECK(run.all<BlindSpot>().empty());
 }
 
 TEST_CASE("the readbacks level does not wait for a stream", "[.][gpu]") {
