@@ -110,7 +110,8 @@ Command record_command() {
   command.text("-o,--output", options.output, "FILE", "The trace to write").required();
   command.choice("--goldens", options.goldens, {steps, hashes, readbacks},
                  "Keep what every step wrote (default), its hashes, or only what was read back");
-  command.text("--frame-end", options.frame_end, "PATTERN", "A launch of such a kernel ends a frame");
+  command.text("--frame-end", options.frame_end, "PATTERN",
+               "A launch of such a kernel ends a frame; with nvtx=PATTERN, such an NVTX mark or range");
   command.range("--frames", options.frames, "Record only these frames");
   command.text("--kernel", options.kernel, "PATTERN", "Record only launches of such kernels");
   command.text("--driver", options.driver, "PATH|cpu", "The CUDA driver library to run on");
