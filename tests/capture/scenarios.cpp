@@ -325,7 +325,7 @@ void unmet_wait() {
   add(word, 1);
   std::thread writer([&] {
     std::this_thread::sleep_for(std::chrono::milliseconds(500));
-    std::atomic_ref(*flag) = 1;
+    std::atomic_ref(*flag).store(1);
   });
   CU(cuStreamWaitValue32, nullptr, reinterpret_cast<CUdeviceptr>(flag), 1, CU_STREAM_WAIT_VALUE_EQ);
   add(word, 1);
