@@ -164,7 +164,8 @@ class Bisector {
     }
     const auto [start, first_passing] = boundary_among(origins, native_, steps.last);
     const StepResult& origin = origins[start];
-    const bool is_proved = first_passing == start + 1 && origin.status != compare::Status::unchecked;
+    const bool is_proved = first_passing == start + 1 && origin.status != compare::Status::unchecked &&
+                           (!origin.varies_on_reference || is_bad(origin));
     // A step that is within the policy may need the help of later ones.
     if (!is_proved || !is_bad(origin)) {
       for (const StepResult& step : origins.subspan(start)) {

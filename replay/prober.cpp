@@ -57,13 +57,15 @@ Options Prober::narrowed(const Names& native, const Range& steps) const {
 
 Prober::Run Prober::run(Options options, const Names& native, const Range& steps) {
   Run run;
+  std::map<uint64_t, StepResult> inexact;  // Each repetition tells of a step again, with its worst so far.
   options.progress = [&](const StepResult& step, uint64_t done, uint64_t total) {
     if (step.status != compare::Status::matched)
       run.trial.first_difference = std::min(run.trial.first_difference, step.step);
-    if (!step.differences.empty() || step.is_mismatch()) run.inexact.push_back(step);
+    if (!step.differences.empty() || step.is_mismatch()) inexact[step.step] = step;
     if (options_.progress) options_.progress(step, done, total);
   };
   run.result = replay(reader_, options);
+  for (auto& entry : inexact) run.inexact.push_back(std::move(entry.second));
   const compare::Verdict verdict = run.result.verdict();
   probes_.push_back({run.result.mode, judged(steps), native, verdict});
 
