@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Extracts each launch of one frame from a long trace of the upscaler; prints the table of docs/bisect.md.
+"""Extracts each launch of one frame from a long trace of the upscaler; prints what that took.
 
 Each extract is replayed with the planted fault, and must give what that step gives in the whole trace.
 """
@@ -9,6 +9,7 @@ import json
 import subprocess
 import sys
 import tempfile
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
@@ -18,41 +19,49 @@ FRAME_STEPS = 14
 COMPARED_FIELDS = ("step", "frame", "kernel", "launch", "differences")
 
 
-def replay(bench: Bench, trace: Path, *options: str) -> tuple[str, str, list[Any]]:
-    """The kernel, if the step is a launch; the verdict; and what is said of the mismatch."""
+def replay(bench: Bench, trace: Path, *options: str) -> Any:
     faulty = str(ROOT / "corpora/upscaler/faulty")
     command = [bench.lockstep, "replay", str(trace), "--engine", "cuda", "--native", faulty, *options]
     done = subprocess.run([*command, "--json", "-"], check=False, capture_output=True, text=True)
     if done.returncode not in (0, 1):
         done.check_returncode()
-    result = json.loads(done.stdout)
-    mismatch = [step[field] for step in result["mismatches"] for field in COMPARED_FIELDS]
-    return "".join(kernel["name"] for kernel in result["kernels"]), result["verdict"], mismatch
+    return json.loads(done.stdout)
+
+
+def mismatch_at(result: Any, step: int) -> list[Any]:
+    return [bad[field] for bad in result["mismatches"] if bad["step"] == step for field in COMPARED_FIELDS]
 
 
 def measure(bench: Bench, size: str, folder: Path) -> bool:
-    trace, small = folder / "whole.lockstep", folder / "small.lockstep"
+    trace = folder / "whole.lockstep"
     record = [bench.lockstep, "record", "-o", str(trace), "--frame-end", "present", "--"]
     program = [bench.upscaler, "--size", size, "--frames", str(bench.frames)]
     subprocess.run(record + program, check=True, capture_output=True, text=True)
     info = subprocess.check_output([bench.lockstep, "info", str(trace), "--json", "-"], text=True)
     last = json.loads(info)["steps"]
-    print(f"The whole trace: {trace.stat().st_size / 2**20:.0f} MiB, {last} steps\n")
+    print(f"The whole trace: {trace.stat().st_size / 2**20:.0f} MiB, {last} steps")
+
+    extracts = {step: folder / f"{step}.lockstep" for step in range(last - FRAME_STEPS + 1, last + 1)}
+    seconds = {
+        step: bench.seconds(
+            [bench.lockstep, "extract", str(trace), "--steps", str(step), "-o", str(small)], small
+        )
+        for step, small in extracts.items()
+    }
+    print(f"The slowest extraction: {max(seconds.values()):.3f} s\n", flush=True)
+    whole = replay(bench, trace, "--steps", f"{min(extracts)}:{last}")
+    with ThreadPoolExecutor() as pool:
+        results = list(pool.map(lambda small: replay(bench, small), extracts.values()))
 
     print_row(["launch", "extract (s)", "size (MiB)", "verdict", "as in the whole trace"])
     print_row(["---", "---:", "---:", "---", "---"])
     all_same = True
-    for step in map(str, range(last - FRAME_STEPS + 1, last + 1)):
-        whole = replay(bench, trace, "--steps", step)
-        if not whole[0]:
-            continue
-        seconds = bench.seconds(
-            [bench.lockstep, "extract", str(trace), "--steps", step, "-o", str(small)], small
-        )
-        same = replay(bench, small) == whole
+    for (step, small), result in zip(extracts.items(), results, strict=True):
+        same = whole["steps"]["unchecked"] == 0 and mismatch_at(result, step) == mismatch_at(whole, step)
         all_same &= same
-        mebibytes = small.stat().st_size / 2**20
-        print_row([f"`{whole[0]}`", f"{seconds:.3f}", f"{mebibytes:.1f}", whole[1], "yes" if same else "NO"])
+        figures = [f"{seconds[step]:.2f}", f"{small.stat().st_size / 2**20:.1f}"]
+        for kernel in result["kernels"]:
+            print_row([f"`{kernel['name']}`", *figures, result["verdict"], "yes" if same else "NO"])
     return all_same
 
 
