@@ -19,16 +19,16 @@ FRAME_STEPS = 14
 COMPARED_FIELDS = ("step", "frame", "kernel", "launch", "differences")
 
 
-def replay(bench: Bench, trace: Path, *options: str) -> Any:
+def replay(bench: Bench, trace: Path, *options: str) -> dict[str, Any]:
     faulty = str(ROOT / "corpora/upscaler/faulty")
     command = [bench.lockstep, "replay", str(trace), "--engine", "cuda", "--native", faulty, *options]
     done = subprocess.run([*command, "--json", "-"], check=False, capture_output=True, text=True)
     if done.returncode not in (0, 1):
         done.check_returncode()
-    return json.loads(done.stdout)
+    return dict(json.loads(done.stdout))
 
 
-def mismatch_at(result: Any, step: int) -> list[Any]:
+def mismatch_at(result: dict[str, Any], step: int) -> list[Any]:
     return [bad[field] for bad in result["mismatches"] if bad["step"] == step for field in COMPARED_FIELDS]
 
 
