@@ -172,6 +172,7 @@ struct Module {
   uint32_t version = 0;       ///< 87 for 8.7.
   std::string target;         ///< As in "sm_90a".
   uint32_t architecture = 0;  ///< 90 for sm_90a.
+  bool debug = false;         ///< The assembler is not to optimise it.
   uint32_t address_size = 32;
   std::vector<Variable> variables;
   std::vector<Function> functions;  ///< The name of an .alias resolves to the function it stands for.

@@ -22,6 +22,7 @@ void parse_header(Lexer& lexer, Module& module) {
   lexer.expect(".target");
   do {
     const std::string_view word = lexer.expect(TokenKind::word, "a target").text;
+    module.debug = module.debug || word == "debug";
     if (!word.starts_with("sm_") && !word.starts_with("compute_")) continue;
     module.target = word;
     std::from_chars(word.data() + word.find('_') + 1, word.data() + word.size(), module.architecture);

@@ -1,7 +1,7 @@
 // The rule of fusing, as ptxas 13.0 follows it for sm_90. A sum takes in a product if all that still reads
 // the product is sums which have taken in none. They must be in its basic block, unless a factor needs no
-// register. Products with one reader go first, then the others; sums go in order, and prefer their first
-// operand.
+// register. Sums go in order, and prefer the product with fewer readers, or else their first. Except on
+// pairs of halves, those that are a product's only reader go before all others.
 
 #include "engine/cpu/assembler.h"
 
@@ -165,12 +165,15 @@ class Assembler::Fuser {
   }
 
   void finish() {
-    for (const size_t most_readers : {size_t{1}, SIZE_MAX}) {
+    for (const bool early : {true, false}) {
       for (Sum& sum : sums_) {
-        for (const uint32_t side : {0, 1}) {
+        const auto readers = [&](uint32_t side) {
           const Candidate* product = sum.terms[side].product;
-          if (product != nullptr && !product->pinned && product->sums <= most_readers) fuse(sum, side);
-        }
+          return product == nullptr || product->pinned ? SIZE_MAX : product->sums;
+        };
+        const uint32_t side = readers(1) < readers(0) ? 1 : 0;
+        const bool on_pairs = sum.instruction->modifiers.back().ends_with("x2");
+        if (early ? readers(side) == 1 && !on_pairs : readers(side) != SIZE_MAX) fuse(sum, side);
       }
     }
   }
@@ -180,8 +183,9 @@ class Assembler::Fuser {
     const Instruction* instruction = nullptr;
     size_t block = 0;
     bool travels = false;  ///< Sums of other blocks can take it in.
-    size_t sums = 0;       ///< That read it and have not taken it in.
-    bool pinned = false;   ///< Something reads it that cannot take it in.
+    size_t sums = 0;       ///< That read it.
+    size_t fused = 0;
+    bool pinned = false;  ///< Something reads it that cannot take it in.
     const Instruction* factor_overwritten_at = nullptr;
   };
 
@@ -227,14 +231,15 @@ class Assembler::Fuser {
     if (const auto found = held_.find(reg); found != held_.end()) found->second.product->pinned = true;
   }
 
-  /// A product passes through moves and negations.
+  /// A product passes through moves, and negations other than of bf16.
   std::optional<Held> copied_by(const Instruction& instruction) const {
     if (instruction.guard || !computes(instruction, 2)) return std::nullopt;
     const Held held = held_in(instruction.operands[1]);
     if (held.product == nullptr) return std::nullopt;
     if (instruction.opcode == "mov") return held;
     const Instruction& product = *held.product->instruction;
-    if (instruction.opcode != "neg" || instruction.modifiers.back() != product.modifiers.back() ||
+    if (instruction.opcode != "neg" || instruction.modifiers.back().starts_with("bf") ||
+        instruction.modifiers.back() != product.modifiers.back() ||
         (instruction.has("ftz") && !product.has("ftz")))
       return std::nullopt;
     return Held{held.product, !held.negated};
@@ -271,7 +276,7 @@ class Assembler::Fuser {
     if (candidate.instruction->opcode != "mul" || candidate.block != sum.block ||
         (overwritten != nullptr && overwritten < sum.instruction))
       product->operands_last = false;
-    product->needed = --candidate.sums != 0;
+    product->needed = ++candidate.fused != candidate.sums;
     assembler_.fusions_[sum.instruction] = {product, side + 1, sum.terms[side].negated};
     if (Candidate* addend = sum.terms[1 - side].product) addend->pinned = true;
     sum.terms = {};
@@ -289,10 +294,15 @@ class Assembler::Fuser {
   std::multimap<uint32_t, Candidate*> factors_;  ///< By register, until that is overwritten.
 };
 
-Assembler::Assembler(const ptx::Function& function) : origins_(function.registers.size()) {
+Assembler::Assembler(const ptx::Function& function, bool optimises)
+    : optimises_(optimises), origins_(function.registers.size()) {
+  if (!optimises) return;
   std::vector<uint32_t> writes(function.registers.size());
-  for (const ptx::Variable& parameter : function.parameters) {
-    if (parameter.space == ptx::Space::reg) ++writes[parameter.reg];
+  // The caller writes parameters, and reads results wherever the function returns.
+  for (const auto* variables : {&function.parameters, &function.results}) {
+    for (const ptx::Variable& variable : *variables) {
+      if (variable.space == ptx::Space::reg) ++writes[variable.reg];
+    }
   }
   for (const Instruction& instruction : function.body)
     for_each_write(instruction, [&](uint32_t reg) { ++writes[reg]; });
@@ -358,7 +368,7 @@ const Fusion* Assembler::fusion_of(const Instruction& instruction) const {
 }
 
 bool Assembler::is_constant(const Operand& operand) const {
-  return origin_of(operand) >= Origin::constant;
+  return optimises_ && origin_of(operand) >= Origin::constant;
 }
 
 }  // namespace lockstep::engine::cpu

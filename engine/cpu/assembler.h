@@ -28,7 +28,8 @@ struct Fusion {
 
 class Assembler {
  public:
-  explicit Assembler(const ptx::Function& function);
+  /// Unless it `optimises`, it fuses nothing and knows no constants.
+  Assembler(const ptx::Function& function, bool optimises);
 
   /// Null unless the instruction is fused into some sum.
   Product* product_of(const ptx::Instruction& instruction) const;
@@ -52,6 +53,7 @@ class Assembler {
   Origin origin_of(const ptx::Operand& operand) const;
   Origin origin_of_result(const ptx::Function& function, const ptx::Instruction& instruction) const;
 
+  bool optimises_;
   std::vector<Origin> origins_;  ///< By register.
   std::deque<Product> products_;
   std::map<const ptx::Instruction*, Product*> fused_products_;

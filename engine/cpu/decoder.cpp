@@ -79,7 +79,10 @@ Program decode_kernel(const LoadedModule& module, const std::string& name) {
 }
 
 Decoder::Decoder(Linker& linker, uint32_t routine)
-    : linker_(linker), routine_(routine), ops_(linker.program().ops), assembler_(linker.function(routine)) {}
+    : linker_(linker),
+      routine_(routine),
+      ops_(linker.program().ops),
+      assembler_(linker.function(routine), !linker.module().tree().debug) {}
 
 void Decoder::decode_routine() {
   const ptx::Function& function = linker_.function(routine_);

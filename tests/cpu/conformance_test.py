@@ -42,9 +42,3 @@ class Conformance(LockstepTest):
                 for text, code in [(ptx, 0), (ptx.replace(old, new), 1)]:
                     (native / f"{kernel}.ptx").write_text(text)
                     self.json(*arguments, "--require-native", code=code)
-
-    def test_the_report_names_what_is_only_approximated(self):
-        folded = self.json("replay", FOLDER / "constants.lockstep", *CPU, "--kernel", "sin_*", code=1)
-        self.assertEqual([kernel["approximations"] for kernel in folded["kernels"]], [["sin.approx.f32"]])
-        exact = self.json("replay", FOLDER / "approximate.lockstep", *CPU, "--kernel", "sin_approx_f32")
-        self.assertEqual([kernel["approximations"] for kernel in exact["kernels"]], [[]])

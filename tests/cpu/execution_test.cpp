@@ -187,11 +187,7 @@ TEST_CASE("what a kernel must not do is a fault") {
 
 TEST_CASE("what the engine cannot do is refused by name") {
   const auto [body, message] = GENERATE(table<const char*, const char*>({
-      {"ex2.approx.f32 %r0, %r1;", "ex2.approx.f32: approximate"},
-      {"div.full.f32 %r0, %r1, %r2;", "approximate"},
-      {"add.cc.u32 %r0, %r1, %r2;", ".cc is not supported"},
-      {"prmt.b32.f4e %r0, %r1, %r2, %r3;", ".f4e is not supported"},
-      {"add.bf16x2 %r0, %r1, %r2;", "type is not supported"},
+      {"add.relu.u32 %r0, %r1, %r2;", "add.relu.u32: .relu is not supported"},
       {"add.u32 %r0, %r1;", "too few operands"},
       {"add.u64 %r0, %l0, %l1;", "does not suit"},
       {"ld.v4.u32 {%r0, %r1}, [%base];", "2 elements instead of 4"},

@@ -41,6 +41,7 @@ FOR_F32 = [
     "rcp.approx(|.ftz).T %v8, %v1; mul.T %v9, %v2, %v3; add.T %v0, %v8, %v9; out %v0;",
 ]
 TYPES = {"f32": ("f", F32), "f64": ("d", F64), "f16": ("h", F16), "f16x2": ("x", F16), "bf16x2": ("y", BF16)}
+TYPES |= {"bf16": ("b", BF16)}
 
 
 def random_program(random: Random) -> str:
@@ -83,7 +84,7 @@ def case_of(text: str, kind: str, data: bytes, threads: int) -> Case:
         max(stores, 1) * size,
         declarations=declarations,
         block=64,
-        target="sm_90" if letter == "y" else "sm_89",
+        target="sm_90" if element == BF16 else "sm_89",
     )
 
 

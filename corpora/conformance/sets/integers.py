@@ -61,6 +61,7 @@ OTHERS = [
     "slct(|.ftz).b64.f32 %l0, %l1, %l2, %f1;",
     "mov.b64 {%s0, %s5, %s4, %s6}, %l1;",
     "mov.b32 %r0, {%s1, %s2};",
+    "mov.v2.u32 {%r0, %r4}, {%r1, %r2}; mov.v2.u32 {%r0, %r4}, {%r4, %r0};",
     "sm_90: (add|min|max).(u|s)16x2 %r0, %r1, %r2;",
     "sm_90: (min|max).relu.(s32|s16x2) %r0, %r1, %r2;",
 ]

@@ -180,13 +180,10 @@ Value apply_precisely(Decoder& d, Value x) {
   return emit([](double a) { return std::cos(a); });
 }
 
-/// The assembler works out a function of a constant itself, more precisely than the unit and by a rule that
-/// is not known to the last bit.
+/// The assembler works out a function of a constant f32 itself, more precisely than the unit.
 template <Definition AtRunTime>
 void unless_constant(Decoder& d) {
-  if (!d.assembler().is_constant(d.operand(1))) return AtRunTime(d);
-  d.approximate();
-  if (!d.instruction().has("f32")) return AtRunTime(d);
+  if (!d.instruction().has("f32") || !d.assembler().is_constant(d.operand(1))) return AtRunTime(d);
   const Type type = d.take_type({types::f32});
   const bool ftz = d.take("ftz");
   const Value x = read_argument(d, type);

@@ -66,8 +66,19 @@ Value pack(Decoder& d, Type type, const std::vector<ptx::Operand>& parts) {
   return whole;
 }
 
+void move_vector(Decoder& d, Type type, uint32_t size) {
+  const auto sources = d.elements(d.operand(1), size);
+  const auto targets = d.elements(d.operand(0), size);
+  // The two may share registers.
+  std::vector<Value> copies;
+  for (const ptx::Operand& source : sources)
+    d.keep(d.read(source, type), copies.emplace_back(d.temporary(type.wide())));
+  for (uint32_t i = 0; i < size; ++i) d.write(targets[i], copies[i], type);
+}
+
 void move(Decoder& d) {
   const Type type = d.take_type();
+  if (const uint32_t size = d.take_vector_size(); size > 1) return move_vector(d, type, size);
   if (d.operand(0).kind == OperandKind::vector) return unpack(d, type, d.operand(0).elements);
   d.write(d.operand(1).kind == OperandKind::vector ? pack(d, type, d.operand(1).elements) : d.read(1, type),
           type);

@@ -247,10 +247,12 @@ void multiply_each(Warp& warp, const MatrixProduct& product, Function element) {
 /// The tensor cores lack this shape, so the assembler calls a chain of f32 operations.
 void multiply_quad_pairs(Warp& warp, const MatrixProduct& product) {
   multiply_each<uint32_t>(warp, product, [&](uint32_t addend, auto term) {
-    float sum = product.d.element == Element::f16 ? -0.0F : 0.0F;
-    for (uint32_t k = 0; k < 4; ++k)
-      sum += widen<image::f16>(term(k).first) * widen<image::f16>(term(k).second);
-    return bits_for(product.d.element, sum + value_of(product.c.element, addend));
+    const auto at = [&](uint32_t k) {
+      return widen<image::f16>(term(k).first) * widen<image::f16>(term(k).second);
+    };
+    const float c = value_of(product.c.element, addend);
+    if (product.d.element == Element::f16) return nearest<image::f16>(c + (at(0) + at(1)) + (at(2) + at(3)));
+    return bits_for(Element::f32, 0 + at(0) + at(1) + at(2) + at(3) + c);
   });
 }
 

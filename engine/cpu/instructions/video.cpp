@@ -96,6 +96,9 @@ enum Kind : uint32_t {
   compare
 };
 
+/// The detail of a minimum or a maximum.
+constexpr uint32_t as_unsigned = 1;
+
 struct Operation {
   Kind kind;
   /// For a comparison, 1 if it holds for less, 2 for equal and 4 for greater. For a shift, whether it wraps.
@@ -112,13 +115,14 @@ Value combine(Decoder& d, Operation operation, Value left, Value right) {
     const uint64_t sum = to_word(a) + to_word(b);
     const uint64_t excess = to_word(a) - to_word(b);
     const uint64_t shift = detail != 0 ? to_word(b) % 32 : std::min<uint64_t>(b, 32);
+    const bool below = detail == as_unsigned ? to_word(a) < to_word(b) : a < b;
     switch (kind) {
       case add: return from_word<int64_t>(sum);
       case subtract: return from_word<int64_t>(excess);
       case average: return from_word<int64_t>(sum + (from_word<int64_t>(sum) >= 0 ? 1 : 0)) >> 1;
       case difference: return from_word<int64_t>(a < b ? -excess : excess);
-      case minimum: return std::min(a, b);
-      case maximum: return std::max(a, b);
+      case minimum: return below ? a : b;
+      case maximum: return below ? b : a;
       case shift_left: return a << shift;
       case shift_right: return a >> shift;
       default: return detail >> (a < b ? 0 : a == b ? 1 : 2) & 1;
@@ -148,14 +152,15 @@ void scalar(Decoder& d, Kind kind) {
   const Signs signs = take_signs(d, kind);
   const Field target = scalar_field(d, 0);
   Value value = combine(d, take_operation(d, kind), read_scalar(d, 1, signs.a), read_scalar(d, 2, signs.b));
-  if (kind == shift_left) value = extract(d, value, {0, 34}, true);
   if (kind != compare && d.take("sat")) {
-    if (target.bits < 32) {
+    if (kind >= shift_left) {
+      // A shift keeps 34 bits, and saturates to a word whatever the target.
+      value = extract(d, clamp(d, extract(d, value, {0, 34}, true), 32, signs.result), {}, true);
+    } else if (target.bits < 32) {
       // What is negative counts as too large.
       const uint64_t highest = (uint64_t{1} << (target.bits - (signs.result ? 1 : 0))) - 1;
-      value = d.apply([](uint64_t a, uint64_t limit) { return std::min(a, limit); }, value,
-                      d.constant(highest, true));
-    } else if (!signs.result && kind != shift_left) {
+      value = combine(d, {minimum, as_unsigned}, value, d.constant(highest, true));
+    } else if (!signs.result) {
       // There is no upper limit.
       value = combine(d, {maximum}, value, d.constant(0, true));
     } else {
@@ -167,11 +172,10 @@ void scalar(Decoder& d, Kind kind) {
     if (target.bits == 16) value = extract(d, value, target, false);
     value = insert(d, read_third(d, false), target, value);
   } else if (const auto second = d.take_one_of({"add", "min", "max"})) {
-    // A sum or a difference first wraps around, and then meets a signed third operand.
-    const bool wraps = kind == add || kind == subtract;
-    if (wraps) value = extract(d, value, {}, signs.result);
-    value = combine(d, {std::array{add, minimum, maximum}.at(*second)}, value,
-                    read_third(d, wraps || signs.result));
+    // A sum or a difference first wraps around, and an unsigned result is compared as 64 unsigned bits.
+    if (kind == add || kind == subtract) value = extract(d, value, {}, true);
+    const Operation operation{std::array{add, minimum, maximum}.at(*second), signs.result ? 0 : as_unsigned};
+    value = combine(d, operation, value, read_third(d, signs.result));
   }
   write_word(d, value);
 }
