@@ -44,7 +44,8 @@ class HipEngine final : public Engine {
   Description describe() const override {
     Description description{device_.name, device_.architecture, device_.runtime, runtime_.path, switches()};
     if (!broken_arrays_.empty())
-      description.workarounds.push_back(broken_arrays_ + ", so steps that use arrays are unchecked");
+      description.workarounds.push_back(broken_arrays_ +
+                                        ", so steps that use arrays or textures are unchecked");
     return description;
   }
 
@@ -68,7 +69,7 @@ class HipEngine final : public Engine {
   }
 
   void create_array(ResourceId id, const trace::ArrayShape& shape) override {
-    if (!broken_arrays_.empty()) fail<Unsupported>("this runtime's arrays are broken: {}", broken_arrays_);
+    require_images();
     resources_.try_emplace(id, runtime_, shape);
   }
 
@@ -94,6 +95,7 @@ class HipEngine final : public Engine {
   void unload_module(trace::ModuleId id) override { modules_.unload(id); }
 
   uint64_t create_object(const trace::Object& object) override {
+    require_images();
     Object created(runtime_, object, find(object.resource));
     const uint64_t handle = created.handle();
     objects_.emplace(handle, std::move(created));
@@ -163,6 +165,11 @@ class HipEngine final : public Engine {
   }
 
  private:
+  /// Arrays are copied by image instructions, which a texture over plain memory needs too.
+  void require_images() const {
+    if (!broken_arrays_.empty()) fail<Unsupported>("this runtime's images are broken: {}", broken_arrays_);
+  }
+
   Resource& find(ResourceId id) {
     const auto found = resources_.find(id);
     if (found == resources_.end()) fail<Unsupported>("resource {} was not created", id);

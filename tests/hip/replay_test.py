@@ -157,6 +157,9 @@ class ReplayTest(StandInTest):
         self.assertIn("an array does not keep what is copied", self.refusal())
         result = self.replay(UPSCALER, "--kernel", "dense_layer", "--frames", "1")
         self.assertIn("an array does not keep", result["workarounds"][0])
+        self.port(UPSCALER, "blur_bloom", [40])
+        pitched_texture = self.replay(UPSCALER, "--steps", "16", code=3)
+        self.assertIn("images are broken", pitched_texture["unchecked"][0]["reason"])
 
     def test_a_runtime_that_is_broken_says_how(self):
         for defect, saying in (
