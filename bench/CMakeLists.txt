@@ -1,3 +1,7 @@
 add_executable(compare_speed compare_speed.cpp)
 target_link_libraries(compare_speed PRIVATE lockstep_compare)
 set_target_properties(compare_speed PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bench)
+
+add_executable(cpu_speed cpu_speed.cpp)
+target_link_libraries(cpu_speed PRIVATE lockstep_engine_cpu)
+set_target_properties(cpu_speed PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bench)

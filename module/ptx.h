@@ -120,6 +120,7 @@ struct Instruction {
       modifiers;                  ///< In order and without dots, as in "global", "L1::evict_last", "u32".
   std::vector<Operand> operands;  ///< A call has: [results] callee [arguments] [targets].
   uint32_t line = 0;
+  uint32_t column = 1;
 
   bool has(std::string_view modifier) const;
   /// The opcode with its modifiers, as written.

@@ -42,7 +42,7 @@ class InstructionParser {
       : lexer_(lexer), scope_(scope), function_(function) {}
 
   Instruction parse() {
-    Instruction instruction{.line = lexer_.peek().line};
+    Instruction instruction{.line = lexer_.peek().line, .column = lexer_.peek().column};
     if (lexer_.accept("@")) instruction.guard = parse_guard();
     instruction.opcode = opcode_ = lexer_.expect(TokenKind::word, "an instruction").text;
     while (lexer_.at(TokenKind::dotted)) instruction.modifiers.emplace_back(lexer_.take().text.substr(1));

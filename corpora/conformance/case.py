@@ -27,6 +27,9 @@ class Sampler:
     address: str = "clamp"  # or wrap, mirror, border
     flags: int = 0  # CU_TRSF_*
     border: tuple[float, ...] = (0.25, 0.7, -0.3, 3.0)
+    level_filter: str = "point"
+    levels: tuple[float, float, float] = (0, 0, 0)  # Bias, lowest and highest.
+    anisotropy: int = 0
 
 
 @dataclass(frozen=True)
@@ -41,6 +44,7 @@ class Image:
     linear: bool = False  # In a buffer, whose pitch is the width of a row.
     depth: int = 0
     flags: int = 2  # CUDA_ARRAY3D_*; surface loads and stores by default
+    smaller: tuple["Image", ...] = ()  # The further levels of a mipmap.
 
 
 @dataclass(frozen=True)

@@ -75,6 +75,12 @@ class Gpu:
                 return struct.pack("iQiIQ", 2, address, *texel, row)
             return struct.pack("iQiI3Q", 3, address, *texel, image.width, image.height, row)
         shape = struct.pack("3QiII4x", image.width, image.height, image.depth, *texel, image.flags)
+        if image.smaller:
+            levels = (image, *image.smaller)
+            mipmap = self.create(owner, "cuMipmappedArrayCreate", "cuMipmappedArrayDestroy", shape, len(levels))
+            for index, level in enumerate(levels):
+                self.fill_array(self.create(owner, "cuMipmappedArrayGetLevel", None, mipmap, index), level)
+            return struct.pack("iQ", 1, mipmap)
         array = self.create(owner, "cuArray3DCreate_v2", "cuArrayDestroy", shape)
         self.fill_array(array, image)
         return struct.pack("iQ", 0, array)
@@ -85,7 +91,8 @@ class Gpu:
             return self.create(owner, "cuSurfObjectCreate", "cuSurfObjectDestroy", resource)
         address = ["wrap", "clamp", "mirror", "border"].index(sampler.address)
         modes = (address, address, address, sampler.filter == "linear")
-        sampling = struct.pack("4iI20x4f48x", *modes, sampler.flags, *sampler.border)
+        levels = (sampler.anisotropy, sampler.level_filter == "linear", *sampler.levels)
+        sampling = struct.pack("4iIIi7f48x", *modes, sampler.flags, *levels, *sampler.border)
         return self.create(owner, "cuTexObjectCreate", "cuTexObjectDestroy", resource, sampling, None)
 
     def launch(self, module: int, name: str, case: Case) -> bytes:

@@ -29,7 +29,7 @@ Region find_region(Warp& warp, Space named, uint32_t lane, uint64_t address) {
 
 /// Whether the address may be one that malloc gave to an earlier launch on the recording GPU.
 bool may_be_recorded_heap(const Grid& grid, uint64_t address, const Region& below) {
-  return grid.program.module_allocates && address >= zone::end && address >> 47 == 0 &&
+  return grid.program.module_allocates && Heap::could_be_a_gpus(address) &&
          address - below.start > below.size + far_away &&
          grid.memory.find(address + far_away).start < address;
 }

@@ -17,6 +17,26 @@ inline Space space_at(uint64_t address) {
                                        : Space::global;
 }
 
+/// The way of most accesses: the memory of a whole warp whose lanes lie `Stride` bytes apart, if it is in the
+/// region that the operation last used. Else null. The operation and `size` are as for Access.
+template <uint64_t Stride, bool Writes>
+[[gnu::always_inline]] inline uint8_t* in_a_row(Warp& warp, const Op& op, uint64_t size) {
+  constexpr uint64_t span = (warp_size - 1) * Stride;
+  const Lanes<uint64_t>& bases = warp.wide(op.sources[0]);
+  const uint64_t first = bases[0];
+  if (bases[warp_size - 1] - first != span || warp.active() != all_lanes) return nullptr;
+  uint64_t deviation = (first + op.immediate) & (size - 1);
+  for (uint64_t lane = 0; lane < warp_size; ++lane) deviation |= bases[lane] - lane * Stride - first;
+  const Region& region = warp.block().recent_region(op);
+  if (deviation != 0 || !region.lasting || !region.holds(first + op.immediate, span + size)) return nullptr;
+  const uint64_t offset = first + op.immediate - region.start;
+  if (Writes && region.storage != nullptr) {
+    region.storage->mark_written(offset);
+    region.storage->mark_written(offset + span + size - 1);
+  }
+  return region.data + offset;
+}
+
 /// Resolves the accesses of one operation, whose first source and immediate add up to the address, and
 /// whose mode is the Space. `size` is a power of two, and the alignment that the accesses need.
 class Access {
@@ -50,20 +70,6 @@ class Access {
 
   /// Of the last access.
   bool in_global_memory() const { return region_.storage != nullptr; }
-
-  /// The memory of a whole warp whose lanes lie `Stride` bytes apart, in one region; else null.
-  template <uint64_t Stride>
-  [[gnu::always_inline]] uint8_t* in_a_row() {
-    if (warp_.active() != all_lanes || bases_[warp_size - 1] - bases_[0] != (warp_size - 1) * Stride)
-      return nullptr;
-    uint64_t deviation = 0;
-    for (uint64_t lane = 0; lane < warp_size; ++lane) deviation |= bases_[lane] - lane * Stride - bases_[0];
-    if (deviation != 0) return nullptr;
-    uint8_t* first = at(0);
-    if (address(warp_size - 1) - region_.start >= reach_) return nullptr;
-    if (writes_) at(warp_size - 1);
-    return first;
-  }
 
   /// For a load whose active lanes are all valid in one region: its memory, and each lane's offset in it.
   /// An inactive lane gets 0. Else null.

@@ -58,7 +58,7 @@ class Block {
 
   /// Where `op` last found memory; an empty region if that is not known.
   Region& recent_region(const Op& op) {
-    Recent& recent = recent_[reinterpret_cast<uintptr_t>(&op) / sizeof op % recent_.size()];
+    Recent& recent = recent_[reinterpret_cast<uintptr_t>(&op) / 32 % recent_.size()];
     if (recent.op != &op) recent = {&op, {}};
     return recent.region;
   }
@@ -96,7 +96,7 @@ class Block {
   bool has_turn_ = false;
   bool stalled_ = false;
   uint32_t pauses_ = 0;
-  std::array<Recent, 256> recent_;
+  std::array<Recent, 512> recent_;
 };
 
 }  // namespace lockstep::engine::cpu

@@ -102,9 +102,18 @@ class CpuEngine final : public Engine {
   }
 
   uint64_t create_object(const trace::Object& object) override {
-    const Resource& resource = find_in(resources_, object.resource, "resource");
-    return textures_.add(object.handle, Texture(object, *resource.storage, resource.shape));
+    const uint32_t levels =
+        object.mipmapped ? find_in(resources_, object.resource, "resource").level.count : 1;
+    if (levels == 0 || levels > 32) fail("a mipmap has {} levels", levels);
+    std::vector<TexelSource> sources;
+    for (uint32_t level = 0; level < levels; ++level) {
+      const Resource& resource = find_in(resources_, object.resource + level, "resource");
+      sources.push_back({resource.storage.get(), resource.shape});
+    }
+    return textures_.add(object.handle, Texture(object, sources));
   }
+
+  uint64_t create_view(const trace::Object& object) override { return create_object(object); }
 
   void destroy_object(uint64_t handle) override { textures_.remove(handle); }
 

@@ -48,7 +48,8 @@ Definition find_definition(const ptx::Instruction& instruction) {
                     : integer_instructions(),
         bit_instructions(), video_instructions(), comparison_instructions(), conversion_instructions(),
         memory_instructions(), control_instructions(), atomic_instructions(), barrier_instructions(),
-        call_instructions(), warp_instructions(), matrix_instructions(), image_instructions()}) {
+        call_instructions(), warp_instructions(), matrix_instructions(), texture_instructions(),
+        surface_instructions()}) {
     for (const auto& [opcode, definition] : family) {
       if (opcode == instruction.opcode) return definition;
     }
@@ -139,7 +140,8 @@ void Decoder::apply_guard(size_t first_op) {
 }
 
 void Decoder::refuse(const std::string& why) const {
-  fail<Unsupported>("PTX line {}: {}: {}", instruction_->line, instruction_->mnemonic(), why);
+  fail<Unsupported>("PTX line {}, column {}: {}: {}", instruction_->line, instruction_->column,
+                    instruction_->mnemonic(), why);
 }
 
 void Decoder::approximate() {
@@ -239,6 +241,12 @@ std::optional<Type> Decoder::type_of(const ptx::Operand& operand) const {
   return declared.kind == ptx::TypeKind::predicate ? types::pred : Type{Type::bits, declared.bytes};
 }
 
+std::array<Value, 2> Decoder::halves_of(const ptx::Operand& operand) const {
+  if (type_of(operand) != Type{Type::bits, 16}) refuse("an operand must be a register of 128 bits");
+  const Value low = linker_.register_of(routine_, operand.reg);
+  return {low, Value{low.slot + 1, true}};
+}
+
 Value Decoder::read(const ptx::Operand& source, Type type) {
   if (source.negated && (source.kind != OperandKind::reg || type != types::pred))
     refuse("only a predicate can be negated");
@@ -258,6 +266,7 @@ Value Decoder::read(const ptx::Operand& source, Type type) {
 }
 
 Value Decoder::read_special(const std::string& name) {
+  if (varies_on_hardware(name)) linker_.program().approximations.insert(name);
   if (!is_clock(name)) {
     const std::optional<Value> value = linker_.special(name);
     if (!value) refuse(fmt::format("{} is not supported", name));
@@ -364,7 +373,7 @@ Op& Decoder::emit(Handler handler, std::initializer_list<Value> sources) {
 
 void Decoder::jump_to(uint32_t index) {
   jumps_.emplace_back(ops_.size(), index);
-  emit([](Warp& warp, const Op& op) { warp.jump(warp.active(), static_cast<uint32_t>(op.immediate)); });
+  emit(Op{});
 }
 
 Value Decoder::emit_lanewise(Handler handler, bool wide_result, std::span<const bool> wide_arguments,

@@ -107,6 +107,9 @@ class Decoder {
   /// The size of a register as a .b type, or .pred; nothing for any other operand.
   std::optional<Type> type_of(const ptx::Operand& operand) const;
 
+  /// The two wide slots of a .b128 register, the low one first.
+  std::array<Value, 2> halves_of(const ptx::Operand& operand) const;
+
   Value read(const ptx::Operand& source, Type type);
   Value read(size_t index, Type type) { return read(operand(index), type); }
   /// The address of a symbol in its own state space, plus `offset`.

@@ -13,6 +13,11 @@ class Heap {
   static constexpr AddressRange addresses{zone::windows + zone::size / 2, zone::size / 2};
   static constexpr uint64_t grid_workspace = addresses.start;
 
+  /// Whether an address that nothing here has could lie in a GPU's heap.
+  static bool could_be_a_gpus(uint64_t address) {
+    return address > UINT32_MAX && address >> 47 == 0 && (address < zone::symbols || address >= zone::end);
+  }
+
   void begin_launch();
   /// Whether something that the launch allocated has not been freed.
   bool outlives_launch() const { return blocks_.lower_bound(launch_start_) != blocks_.end(); }

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cfenv>
 #include <list>
+#include <new>
 #include <numeric>
 #include <random>
 
@@ -87,6 +88,9 @@ class Run {
     while (const std::optional<uint64_t> position = turns_.next(worker)) {
       try {
         if (!run_new(block, *position) && worker != 0) break;
+      } catch (const std::bad_alloc&) {
+        turns_.fail(*position, std::make_exception_ptr(Unsupported(
+                                   "the cpu engine ran out of memory in kernel " + grid_.program.name)));
       } catch (...) {
         turns_.fail(*position, std::current_exception());
       }
@@ -202,7 +206,7 @@ void check_launch(const Grid& grid) {
 
 void Launcher::run(const Grid& grid) {
   check_launch(grid);
-  const size_t workers = std::min<uint64_t>(cores_, grid.launch.grid.count());
+  const size_t workers = std::min({uint64_t{cores_}, grid.launch.grid.count(), resident_limit(grid)});
   Run run(grid, time_limit_, seed_, workers);
   if (workers == 1) {
     run.work(0);

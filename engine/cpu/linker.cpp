@@ -64,8 +64,12 @@ Linker::Linker(const LoadedModule& module, const ptx::Function& kernel)
 
 void Linker::add_routine(const ptx::Function& function) {
   Routine& routine = program_.routines.emplace_back();
-  for (const ptx::Register& reg : function.registers)
-    routine.registers.push_back(new_slot(reg.type.bytes == 8));
+  std::vector<Value> upper_halves;
+  for (const ptx::Register& reg : function.registers) {
+    routine.registers.push_back(new_slot(reg.type.bytes >= 8));
+    if (reg.type.bytes == 16) upper_halves.push_back(new_slot(true));
+  }
+  routine.registers.insert(routine.registers.end(), upper_halves.begin(), upper_halves.end());
   routine.frame = routine.registers.emplace_back(new_slot(true)).slot;
   if (!function.is_kernel) {
     for (const ptx::Variable& parameter : function.parameters)

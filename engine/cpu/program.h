@@ -36,7 +36,7 @@ using Handler = void (*)(Warp&, const Op&);
 
 /// An instruction decodes to one or more of these. The handler gives meaning to the other fields.
 struct Op {
-  Handler run = nullptr;
+  Handler run = nullptr;  ///< Null for a jump to the operation at `immediate`.
   Slot guard = no_slot;
   LaneMask guard_flip = 0;  ///< All lanes for `@!p`.
   std::array<Slot, 4> results{};

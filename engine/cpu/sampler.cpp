@@ -1,35 +1,30 @@
 #include "engine/cpu/sampler.h"
 
+#include <algorithm>
 #include <cmath>
+#include <functional>
+#include <utility>
 
-#include "image/float_format.h"
+#include "engine/cpu/special_functions.h"
+#include "engine/cpu/texel_filter.h"
 
 namespace lockstep::engine::cpu {
 namespace {
 
-using image::ChannelKind;
 using image::Channels;
 using trace::AddressMode;
+using trace::Filter;
 using trace::Sampler;
 
-constexpr int weight_bits = 8;
-constexpr int64_t full_weight = 1 << weight_bits;
 constexpr int64_t outside = -1;
+constexpr int faces = 6;
 
 /// What a surface handle is read with.
 constexpr Sampler default_sampler{{AddressMode::clamp, AddressMode::clamp, AddressMode::clamp}};
 
-/// Two neighbours along one axis, and the weight of the second.
-struct Taps {
-  std::array<int64_t, 2> at{};
-  int64_t weight = 0;
-};
-
-/// The four taps of a linear filter. One that is not read has no weight, but one that is may have none too.
-struct Footprint {
-  std::array<int64_t, 4> weights{};
-  std::array<bool, 4> read{};
-};
+const Sampler& sampler_of(const Texture& texture) {
+  return texture.sampler ? *texture.sampler : default_sampler;
+}
 
 int64_t apply_mode(int64_t at, int64_t size, AddressMode mode) {
   if (at >= 0 && at < size) return at;
@@ -42,172 +37,262 @@ int64_t apply_mode(int64_t at, int64_t size, AddressMode mode) {
   }
 }
 
-Taps locate(const Texture& texture, const Sampler& sampler, size_t axis, float coordinate) {
-  const int64_t size = axis == 0 ? texture.width : texture.height;
-  const bool normalized = (sampler.flags & Sampler::normalized_coordinates) != 0;
-  AddressMode mode = sampler.address[axis];
-  if (!normalized && mode != AddressMode::border) mode = AddressMode::clamp;
+/// Null for the border.
+const uint8_t* texel_at(const Texture& texture, const TextureLevel& level, int64_t x, int64_t y, int64_t z) {
+  if (x == outside || y == outside || z == outside) return nullptr;
+  return level.storage->data() + level.row_offset(y, z) + x * texture.format.bytes();
+}
 
-  // The limit is even, as all larger floats are, so it wraps and mirrors as they would.
-  const double limit = 0x1p24;
-  const double given = std::isnormal(coordinate) || std::isinf(coordinate) ? coordinate : 0;
-  double position = std::clamp(given, -limit, limit);
-  if (normalized) {
-    const double steps = std::max(texture.width, texture.height) > 8192 ? 0x1p22 : 0x1p21;
-    position = std::floor(position * steps) / steps * static_cast<double>(size);
+/// For a magnitude below 2^63. The baseline x86 has no instruction for std::floor.
+int64_t floor_of(double value) {
+  const auto whole = static_cast<int64_t>(value);
+  return whole - (static_cast<double>(whole) > value ? 1 : 0);
+}
+
+/// A share of a weight, in 256ths, with ties up.
+int32_t share(int32_t weight, int32_t fraction) {
+  return (weight * fraction + full_weight / 2) >> weight_bits;
+}
+
+/// A face of a cube, and a place on it from -1 to 1 where the direction's largest component is 1.
+template <class T>
+struct OnFace {
+  int face;
+  T s;
+  T t;
+};
+
+template <class T>
+OnFace<T> project(T x, T y, T z) {
+  if (std::abs(x) > std::abs(y) && std::abs(x) > std::abs(z))
+    return x < 0 ? OnFace<T>{1, z, -y} : OnFace<T>{0, -z, -y};
+  if (std::abs(y) > std::abs(z)) return y < 0 ? OnFace<T>{3, x, -z} : OnFace<T>{2, x, z};
+  return z < 0 ? OnFace<T>{5, -x, -y} : OnFace<T>{4, x, -y};
+}
+
+/// The texel that lies just beyond one edge of a face, on its neighbour.
+OnFace<int64_t> across_edge(int face, int64_t x, int64_t y, int64_t size) {
+  // In half texels from the centre of the cube.
+  const int64_t s = 2 * x + 1 - size;
+  const int64_t t = 2 * y + 1 - size;
+  const std::array<std::array<int64_t, 3>, faces> directions{
+      {{size, -t, -s}, {-size, -t, s}, {s, size, t}, {s, -size, -t}, {s, -t, size}, {-s, -t, -size}}};
+  const OnFace<int64_t> next = project(directions[face][0], directions[face][1], directions[face][2]);
+  return {next.face, std::min((next.s + size) / 2, size - 1), std::min((next.t + size) / 2, size - 1)};
+}
+
+/// One read with float coordinates.
+class Footprint {
+ public:
+  enum class Use : uint8_t { point, linear, gather };
+
+  Footprint(const Texture& texture, const Vector& at, const Lookup& lookup, Use use)
+      : texture_(texture),
+        sampler_(sampler_of(texture)),
+        lookup_(lookup),
+        use_(use),
+        normalized_((sampler_.flags & Sampler::normalized_coordinates) != 0 || texture.mipmapped),
+        at_{at[0], at[1], at[2]} {
+    const int64_t slices = texture.levels[0].size[2];
+    if (is_cube(texture.geometry)) {
+      const auto [face, s, t] = project(at[0], at[1], at[2]);
+      const float scale = special::reciprocal(std::max({std::abs(at[0]), std::abs(at[1]), std::abs(at[2])}));
+      const auto centred = [](float place) { return std::isnan(place) ? 0.5 : (double{place} + 1) / 2; };
+      at_ = {centred(s * scale), centred(t * scale), 0};
+      slice_ = std::min<int64_t>(lookup.layer, slices / faces - 1) * faces + face;
+      normalized_ = true;
+      seamless_ = (sampler_.flags & Sampler::seamless_cubemap) != 0;
+    } else if (is_layered(texture.geometry)) {
+      slice_ = std::min<int64_t>(lookup.layer, slices - 1);
+    }
   }
-  if (sampler.filter == trace::Filter::point) {
-    return {{apply_mode(static_cast<int64_t>(std::floor(position)), size, mode)}};
+
+  const uint8_t* nearest(const TextureLevel& level) const {
+    const int64_t z = texture_.geometry == Geometry::volume ? locate(level, 2).at[0] : slice_;
+    return texel_at(texture_, level, locate(level, 0).at[0], locate(level, 1).at[0], z);
   }
-  if (mode == AddressMode::clamp) position = std::clamp(position, 0.5, static_cast<double>(size) - 0.5);
-  const auto fixed = static_cast<int64_t>(std::floor(position * full_weight + 0.5)) - full_weight / 2;
-  const int64_t first = fixed >> weight_bits;
-  return {{apply_mode(first, size, mode), apply_mode(first + 1, size, mode)}, fixed & (full_weight - 1)};
-}
 
-/// Takes a UNORM value to 16 bits by repeating it.
-uint32_t widen(uint32_t value, uint32_t bits) {
-  value <<= 16 - bits;
-  for (uint32_t filled = bits; filled < 16; filled *= 2) value |= value >> filled;
-  return value;
-}
-
-/// The format in which texels and the border colour are filtered.
-image::TexelFormat working_format(image::TexelFormat format) {
-  if (format.kind == ChannelKind::unorm && format.bits == 10) format.bits = 16;
-  return format;
-}
-
-bool holds_integers(const image::TexelFormat& format) {
-  return format.kind == ChannelKind::unsigned_integer || format.kind == ChannelKind::signed_integer;
-}
-
-Channels border_texel(const Sampler& sampler, const image::TexelFormat& format) {
-  auto channels = std::bit_cast<Channels>(sampler.border);
-  // A texture of integers takes the low bits of the colour's words.
-  for (uint32_t i = 0; i < format.channels && !holds_integers(format); ++i) {
-    channels[i] = encode_channel(format.kind, format.channel_bits(i), channels[i]);
+  /// Writes the one or two quads among which a level's `weight` is divided, and returns their end.
+  Quad* divide(const TextureLevel& level, int32_t weight, Quad* quads) const {
+    const Taps across = locate(level, 0);
+    const Taps down = locate(level, 1);
+    const Taps deep = texture_.geometry == Geometry::volume ? locate(level, 2) : Taps{{slice_}};
+    const int32_t front = share(weight, full_weight - deep.fraction);
+    *quads++ = quad(level, across, down, deep.at[0], front);
+    if (deep.fraction != 0) *quads++ = quad(level, across, down, deep.at[1], weight - front);
+    return quads;
   }
-  std::array<uint8_t, sizeof channels> texel{};
-  pack_texel(format, channels, texel.data());
-  return unpack_texel(format, texel.data());
+
+ private:
+  /// Two neighbours along one axis, and the 256ths that go to the second.
+  struct Taps {
+    std::array<int64_t, 2> at{};
+    int32_t fraction = 0;
+  };
+
+  Taps locate(const TextureLevel& level, size_t axis) const {
+    if (axis == 1 && texture_.geometry == Geometry::line_layers) return {};
+    const int64_t size = level.size[axis];
+    AddressMode mode = sampler_.address[axis];
+    if (seamless_ || (!normalized_ && mode != AddressMode::border)) mode = AddressMode::clamp;
+
+    // The limit is even, as all larger floats are, so it wraps and mirrors as they would.
+    const double limit = 0x1p24;
+    double position = std::abs(at_[axis]) >= 0x1p-126 ? std::clamp(at_[axis], -limit, limit) : 0;
+    if (normalized_) {
+      const auto& [width, height, depth] = texture_.levels[0].size;
+      const bool large = texture_.geometry == Geometry::volume ? std::max({width, height, depth}) > 2048
+                                                               : std::max(width, height) > 8192;
+      position = static_cast<double>(floor_of(position * (large ? 0x1p22 : 0x1p21))) *
+                 (large ? 0x1p-22 : 0x1p-21) * static_cast<double>(size);
+    }
+    position += lookup_.offset[axis];
+    if (use_ == Use::point) return {{apply_mode(floor_of(position), size, mode)}};
+    if (mode == AddressMode::clamp && use_ == Use::linear && !seamless_)
+      position = std::clamp(position, 0.5, static_cast<double>(size) - 0.5);
+    const int64_t fixed = floor_of(position * full_weight + 0.5) - full_weight / 2;
+    const int64_t first = fixed >> weight_bits;
+    const auto fraction = static_cast<int32_t>(fixed & (full_weight - 1));
+    if (!seamless_) return {{apply_mode(first, size, mode), apply_mode(first + 1, size, mode)}, fraction};
+    const int64_t near = std::clamp<int64_t>(first, -1, size - 1);
+    return {{near, near + 1}, fraction};
+  }
+
+  /// The weight is divided between the columns, and then within each.
+  Quad quad(const TextureLevel& level, const Taps& across, const Taps& down, int64_t z,
+            int32_t weight) const {
+    const int32_t right = share(weight, across.fraction);
+    const int32_t first = share(weight - right, full_weight - down.fraction);
+    const int32_t last = share(right, down.fraction);
+    Quad result{
+        .weights = {first, right - last, weight - right - first, last},
+        .read = {true, across.fraction != 0, down.fraction != 0, across.fraction != 0 && down.fraction != 0}};
+    if (seamless_) return over_seams(result, level, across, down);
+    for (size_t i = 0; i < 4; ++i)
+      result.texels[i] = texel_at(texture_, level, across.at[i % 2], down.at[i / 2], z);
+    return result;
+  }
+
+  /// Only three texels meet at a corner, and they share the weight of the fourth.
+  Quad over_seams(Quad quad, const TextureLevel& level, const Taps& across, const Taps& down) const {
+    const int64_t size = level.size[0];
+    const auto face = static_cast<int>(slice_ % faces);
+    for (size_t i = 0; i < 4; ++i) {
+      const int64_t x = across.at[i % 2];
+      const int64_t y = down.at[i / 2];
+      const int edges = (x < 0 || x == size ? 1 : 0) + (y < 0 || y == size ? 1 : 0);
+      const OnFace<int64_t> at = edges == 1 ? across_edge(face, x, y, size)
+                                            : OnFace<int64_t>{face, std::clamp<int64_t>(x, 0, size - 1),
+                                                              std::clamp<int64_t>(y, 0, size - 1)};
+      quad.texels[i] = texel_at(texture_, level, at.s, at.t, slice_ - face + at.face);
+      if (edges != 2) continue;
+      const int32_t third = share(quad.weights[i], full_weight / 3);
+      quad.weights[i ^ 1] += third;
+      quad.weights[i ^ 2] += third;
+      quad.weights[i ^ 3] += std::exchange(quad.weights[i], 0) - 2 * third;
+      for (size_t other = 0; other < 4; ++other)
+        quad.read[other] = quad.read[other] || quad.weights[other] != 0;
+    }
+    return quad;
+  }
+
+  const Texture& texture_;
+  const Sampler& sampler_;
+  const Lookup& lookup_;
+  Use use_;
+  bool normalized_;
+  bool seamless_ = false;
+  std::array<double, 3> at_;
+  int64_t slice_ = 0;  ///< A layer, or a face of one.
+};
+
+/// In 256ths.
+int32_t choose_level(const Texture& texture, const Lookup& lookup) {
+  if (texture.levels.size() == 1) return 0;
+  const Sampler& sampler = sampler_of(texture);
+  int32_t level = lookup.level ? *lookup.level + fixed_level(sampler.level_bias) : 0;
+  level = std::max(std::min(level, fixed_level(sampler.max_level)), fixed_level(sampler.min_level));
+  level = std::clamp(level, 0, static_cast<int32_t>(texture.levels.size() - 1) * full_weight);
+  return sampler.level_filter == Filter::point ? (level + full_weight / 2) & -full_weight : level;
 }
 
-Channels read_texel(const Texture& texture, int64_t x, int64_t y) {
-  return unpack_texel(texture.format,
-                      texture.storage->data() + texture.row_offset(y) + x * texture.format.bytes());
-}
-
-/// A texel or the border, in the working format.
-Channels read_tap(const Texture& texture, int64_t x, int64_t y) {
-  if (x == outside || y == outside) return border_texel(*texture.sampler, working_format(texture.format));
-  Channels channels = read_texel(texture, x, y);
-  if (working_format(texture.format) != texture.format) {
-    for (uint32_t i = 0; i < channels.size(); ++i)
-      channels[i] = widen(channels[i], texture.format.channel_bits(i));
-  }
-  return channels;
-}
-
-Channels decode_texel(const image::TexelFormat& format, Channels channels) {
-  for (uint32_t i = 0; i < format.channels; ++i) {
-    channels[i] = decode_channel(format.kind, format.channel_bits(i), channels[i]);
-  }
-  return channels;
-}
-
-/// The taps that have weight are aligned to the largest exponent among them, keeping four more bits.
-/// Their exact weighted sum is rounded to the texels' own format, with ties away from zero.
-template <const image::FloatFormat& format>
-uint32_t blend_floats(Channels taps, const Footprint& footprint) {
-  constexpr int guard_bits = 4;
-  int top = -format.bias();
-  bool all_negative = true;
-  uint64_t special = 0;
-  for (size_t i = 0; i < taps.size(); ++i) {
-    if (!footprint.read[i]) continue;
-    if (format.fraction_bits > image::f16.fraction_bits) taps[i] = format.flush(taps[i]);
-    if (footprint.weights[i] != 0) top = std::max(top, format.exponent(taps[i]));
-    all_negative = all_negative && format.is_negative(taps[i]);
-    if (format.is_finite(taps[i])) continue;
-    special =
-        format.is_nan(taps[i]) || (special != 0 && special != taps[i]) ? format.canonical_nan() : taps[i];
-  }
-  if (special != 0) return special;
-
-  int64_t sum = 0;
-  for (size_t i = 0; i < taps.size(); ++i) {
-    const int shift = std::clamp(top - format.exponent(taps[i]), 0, 63);
-    const auto aligned = static_cast<int64_t>(format.significand(taps[i]) << guard_bits >> shift);
-    sum += (format.is_negative(taps[i]) ? -aligned : aligned) * footprint.weights[i];
-  }
-  return format.round(sum < 0 || all_negative, std::abs(sum),
-                      top - format.fraction_bits - guard_bits - weight_bits, image::Rounding::nearest_away);
-}
-
-/// The result has 16 bits, whatever the texels have.
-uint32_t blend_normalized(ChannelKind kind, uint32_t bits, const Channels& taps, const Footprint& footprint) {
-  int64_t sum = 0;
-  for (size_t i = 0; i < taps.size(); ++i) {
-    const int64_t tap = static_cast<int32_t>(taps[i]);
-    sum += (kind == ChannelKind::unorm ? widen(taps[i], bits) : tap) * footprint.weights[i];
-  }
-  if (kind == ChannelKind::snorm && bits == 8) {
-    // The hardware's approximation of sum * 128 / 127.
-    return decode_channel(kind, 16, sum + ((sum + (sum >> 12) * 16 + 64) >> 7));
-  }
-  return decode_channel(kind, 16, (sum + full_weight / 2) >> weight_bits);
-}
-
-uint32_t blend(ChannelKind kind, uint32_t bits, const Channels& taps, const Footprint& footprint) {
-  if (kind != ChannelKind::floating) return blend_normalized(kind, bits, taps, footprint);
-  if (bits == 32) return image::f32.flush(blend_floats<image::f32>(taps, footprint));
-  return decode_channel(kind, bits, blend_floats<image::f16>(taps, footprint));
+/// The hardware's estimate of a vector's length.
+double length_of(std::array<double, 3> vector) {
+  for (double& part : vector) part = std::abs(part);
+  std::ranges::sort(vector, std::greater{});
+  return vector[0] + vector[1] * 11 / 32 + vector[2] / 4;
 }
 
 }  // namespace
 
 const char* unsupported_feature(const Texture& texture) {
-  if (!texture.sampler) return nullptr;
-  const Sampler& sampler = *texture.sampler;
-  if ((sampler.flags & Sampler::srgb) != 0) return "sRGB conversion";
-  if (sampler.max_anisotropy > 1) return "anisotropic filtering";
-  if (holds_integers(texture.format) && sampler.filter != trace::Filter::point)
-    return "linear filtering of integers";
-  return nullptr;
+  const Sampler& sampler = sampler_of(texture);
+  const bool filters =
+      sampler.filter != Filter::point || (texture.mipmapped && sampler.level_filter != Filter::point);
+  return holds_integers(texture.format) && filters ? "linear filtering of integers" : nullptr;
 }
 
-Channels fetch(const Texture& texture, int32_t x, int32_t y) {
-  if (x < 0 || x >= texture.width || y < 0 || y >= texture.height) return {};
-  return decode_texel(texture.format, read_texel(texture, x, y));
+int32_t fixed_level(float level) {
+  return std::isnan(level) ? 0 : static_cast<int32_t>(std::clamp(level, -256.0F, 256.0F) * full_weight);
 }
 
-Channels sample(const Texture& texture, float x, float y) {
-  const Sampler& sampler = texture.sampler ? *texture.sampler : default_sampler;
-  const Taps across = locate(texture, sampler, 0, x);
-  const Taps down = locate(texture, sampler, 1, y);
-  if (sampler.filter == trace::Filter::point) {
-    const bool on_border = across.at[0] == outside || down.at[0] == outside;
-    return decode_texel(texture.format, on_border ? border_texel(sampler, texture.format)
-                                                  : read_texel(texture, across.at[0], down.at[0]));
+int32_t level_of_gradients(const Texture& texture, const Vector& along_x, const Vector& along_y) {
+  // Both gradients in texels, and the two diagonals between them.
+  std::array<std::array<double, 3>, 4> steps{};
+  for (uint32_t axis = 0; axis < axes_of(texture.geometry); ++axis) {
+    const auto size = static_cast<double>(texture.levels[0].size[axis]);
+    const double x = std::isnan(along_x[axis]) ? 0 : std::clamp(along_x[axis], -1e30F, 1e30F) * size;
+    const double y = std::isnan(along_y[axis]) ? 0 : std::clamp(along_y[axis], -1e30F, 1e30F) * size;
+    steps[0][axis] = x;
+    steps[1][axis] = y;
+    steps[2][axis] = (x + y) * 11 / 16;
+    steps[3][axis] = (x - y) * 11 / 16;
   }
+  double longest = 0x1p-200;
+  for (const auto& step : steps) longest = std::max(longest, length_of(step));
+  // A table gives the logarithm for the top eight bits of the fraction.
+  const int exponent = std::ilogb(longest);
+  const double top = std::floor(std::ldexp(longest, weight_bits - exponent));
+  const double fraction = top == full_weight ? 0 : std::log2((top + 0.5) / full_weight);
+  return exponent * full_weight + static_cast<int32_t>(std::lround(fraction * full_weight));
+}
 
-  // Only the last weight is a product. The others make each row and column add up.
-  const int64_t last = (across.weight * down.weight + full_weight / 2) >> weight_bits;
-  const Footprint footprint{
-      {full_weight - across.weight - down.weight + last, across.weight - last, down.weight - last, last},
-      {true, across.weight != 0, down.weight != 0, across.weight != 0 && down.weight != 0}};
-  std::array<Channels, 4> texels{};
-  for (size_t i = 0; i < texels.size(); ++i) {
-    if (footprint.read[i]) texels[i] = read_tap(texture, across.at[i % 2], down.at[i / 2]);
+Channels fetch(const Texture& texture, const std::array<int32_t, 3>& at, const Lookup& lookup) {
+  const auto index = static_cast<uint32_t>(lookup.level.value_or(0));
+  if (index >= texture.levels.size()) return {};
+  const TextureLevel& level = texture.levels[index];
+  std::array<int64_t, 3> place{0, 0, is_layered(texture.geometry) ? lookup.layer : 0};
+  if (place[2] >= level.size[2]) return {};
+  for (size_t axis = 0; axis < (texture.geometry == Geometry::volume ? 3 : 2); ++axis) {
+    // Only a mipmap obeys its address mode here.
+    const AddressMode mode = texture.mipmapped ? sampler_of(texture).address[axis] : AddressMode::border;
+    place[axis] = apply_mode(int64_t{at[axis]} + lookup.offset[axis], level.size[axis], mode);
   }
-  const image::TexelFormat format = working_format(texture.format);
-  Channels result{};
-  for (uint32_t i = 0; i < format.channels; ++i) {
-    result[i] = blend(format.kind, format.channel_bits(i),
-                      {texels[0][i], texels[1][i], texels[2][i], texels[3][i]}, footprint);
-  }
-  return result;
+  const uint8_t* texel = texel_at(texture, level, place[0], place[1], place[2]);
+  return texel != nullptr || texture.mipmapped ? convert_texel(texture, texel) : Channels{};
+}
+
+Channels sample(const Texture& texture, const Vector& at, const Lookup& lookup) {
+  const Sampler& sampler = sampler_of(texture);
+  const bool point = sampler.filter == Filter::point;
+  const Footprint footprint(texture, at, lookup, point ? Footprint::Use::point : Footprint::Use::linear);
+  const int32_t level = choose_level(texture, lookup);
+  const TextureLevel* finer = &texture.levels[level >> weight_bits];
+  if (point && (!texture.mipmapped || sampler.level_filter == Filter::point))
+    return convert_texel(texture, footprint.nearest(*finer));
+
+  const int32_t fraction = level & (full_weight - 1);
+  std::array<Quad, 4> quads;
+  Quad* end = footprint.divide(*finer, full_weight - fraction, quads.data());
+  if (fraction != 0) end = footprint.divide(finer[1], fraction, end);
+  return filter_texels(texture, {quads.data(), end});
+}
+
+Channels gather(const Texture& texture, const Vector& at, const Lookup& lookup, uint32_t channel) {
+  std::array<Quad, 2> quads;
+  Footprint(texture, at, lookup, Footprint::Use::gather).divide(texture.levels[0], full_weight, quads.data());
+  const auto read = [&](size_t i) { return convert_texel(texture, quads[0].texels[i])[channel]; };
+  return {read(2), read(3), read(1), read(0)};
 }
 
 }  // namespace lockstep::engine::cpu

@@ -33,9 +33,16 @@ void Warp::run_path(Warp& warp, const Op& first) {
   while (warp.running_.next < warp.run_until_) {
     const Op& op = ops[warp.running_.next++];
     LaneMask active = warp.running_.lanes;
-    if (op.guard != no_slot) active &= warp.where(op.guard) ^ op.guard_flip;
-    warp.active_ = active;
-    if (active != 0) op.run(warp, op);
+    if (op.guard != no_slot) {
+      active &= warp.where(op.guard) ^ op.guard_flip;
+      if (active == 0) continue;
+    }
+    if (op.run == nullptr) {
+      warp.jump(active, static_cast<uint32_t>(op.immediate));
+    } else {
+      warp.active_ = active;
+      op.run(warp, op);
+    }
   }
 }
 
@@ -55,7 +62,7 @@ void Warp::start(uint32_t first_thread) {
   const trace::Dim3& size = grid_.launch.block;
   first_thread_ = first_thread;
   live_ = all_lanes >> (warp_size - std::min<uint64_t>(size.count() - first_thread, warp_size));
-  paths_.assign(1, {live_, program.routines[0].entry});
+  running_ = {live_, program.routines[0].entry};
   // Zeros keep a kernel that reads an unset register from depending on which warp ran here before.
   std::memset(narrow_.data(), 0, program.registers.narrow * sizeof narrow_[0]);
   std::memset(wide_.data(), 0, program.registers.wide * sizeof wide_[0]);
@@ -76,9 +83,11 @@ void Warp::start(uint32_t first_thread) {
 Warp::Status Warp::run() {
   steps_left_ = steps_between_pauses;
   if (patience_ == 0) patience_ = pauses_before_yielding;
-  while (choose_path() || (wake_paths() && choose_path())) {
+  run_until_ = UINT32_MAX;
+  while (running_.lanes != 0 || choose_path() || (wake_paths() && choose_path())) {
     run_path_(*this, grid_.program.ops[0]);
-    add(running_);
+    if (running_.wait == Wait::barrier) return Status::at_barrier;
+    add(std::exchange(running_, {}));
     if (steps_left_ == 0 && run_until_ == 0 && live_ != 0) return Status::paused;
   }
   if (live_ == 0) return Status::finished;
@@ -161,6 +170,7 @@ bool Warp::exchange_between_paths() {
     }
     running_ = {active_ = group, leader.next + 1, leader.depth};
     joint.run(*this, joint);
+    running_ = {};
     for (Path& path : paths_) {
       active_ = path.lanes & group;
       if (active_ == 0) continue;
@@ -188,7 +198,7 @@ void Warp::add(const Path& path) {
   paths_.push_back(path);
 }
 
-void Warp::split(const Path& path) {
+[[gnu::noinline]] void Warp::split(const Path& path) {
   running_.lanes &= ~path.lanes;
   run_until_ = 0;
   add(path);
@@ -205,7 +215,10 @@ void Warp::arrive(const Arrival& arrival) {
               arrival.threads,
               arrival_.waits || arrival.waits,
               {arrival_.votes.in_favour + arrival.votes.in_favour, arrival_.votes.cast + arrival.votes.cast}};
-  split({active_, running_.next, running_.depth, Wait::barrier, arrival.barrier});
+  if (active_ != live_)
+    return split({active_, running_.next, running_.depth, Wait::barrier, arrival.barrier});
+  running_.wait = Wait::barrier;
+  run_until_ = 0;
 }
 
 void Warp::check_arrival() {
@@ -217,6 +230,7 @@ void Warp::check_arrival() {
 void Warp::leave_barrier(const Votes& votes) {
   votes_ = votes;
   arrival_ = {};
+  running_.wait = Wait::none;
   for (Path& path : paths_) path.wait = Wait::none;
 }
 
@@ -254,7 +268,7 @@ void Warp::refuse(const std::string& why) const {
 }
 
 void Warp::fault_where_stopped(const std::string& what) const {
-  const Path& path = paths_.at(0);
+  const Path& path = paths_.empty() ? running_ : paths_[0];
   fault_in(grid_, block_.index(), first_thread_ + first_lane(path.lanes),
            path.wait == Wait::barrier ? path.next - 1 : path.next, what);
 }

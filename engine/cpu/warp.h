@@ -196,7 +196,7 @@ class Warp {
   uint32_t first_thread_ = 0;
   LaneMask live_ = 0;
   LaneMask active_ = 0;
-  Path running_;
+  Path running_;             ///< Between runs it has lanes only if they are all, and paths_ is empty.
   uint32_t run_until_ = 0;   ///< The running path stops here, where it may meet another.
   std::vector<Path> paths_;  ///< All the others.
   uint32_t steps_left_ = 0;  ///< Jumps backwards and calls, until the next pause.

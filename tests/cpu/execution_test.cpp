@@ -174,6 +174,26 @@ TEST_CASE("what a kernel must not do is a fault") {
       {"setp.eq.u32 %p0, %t, 0; @%p0 bar.warp.sync -1; bar.sync 0;", "never arrive"},
       {"shfl.sync.idx.b32 %r0, %t, 0, 31, 1;", "not in its own member mask"},
       {"sust.b.1d.b32.zero [%base, {%t}], {%t};", "no live texture or surface"},
+      {"bar.sync 0, 128;", "barrier that cannot complete"},
+      {"and.b32 %r0, %t, 1; setp.eq.u32 %p0, %r0, 0; @%p0 bar.sync 1; bar.sync 2;",
+       "barrier that cannot complete"},
+      {"bar.sync 0, 40;", "only for whole warps"},
+      {"bar.sync 16;", "no barrier 16"},
+      {"setp.eq.u32 %p0, %t, 0; @%p0 vote.sync.any.pred %p1, %p0, -1; vote.sync.all.pred %p1, %p0, -1;",
+       "never arrive"},
+      {"list: .branchtargets one; brx.idx %t, list; one:", "branches to target 1 of 1"},
+      {"alloca.u64 %l0, -8;", "overflows its stack"},
+      {".local .u32 s; stackrestore.u64 0;", "below its own frame"},
+      {".shared .b64 m; mbarrier.arrive.shared.b64 _, [m];", "not initialised"},
+      {"mbarrier.init.b64 [%base], 1;", "must lie in shared memory"},
+      {".shared .b64 m; cp.async.ca.shared.global [m], [%base+4], 8;", "is misaligned"},
+      {".shared .b64 m; cp.async.ca.shared.global [m], [%base], 16;", "out of bounds"},
+      {".shared .b64 m; cp.async.ca.shared.global [m], [%base], 8, 9;", "reads 9 bytes"},
+      {"atom.add.u64 %l0, [%base+4], 1;", "is misaligned"},
+      {"ld.u32 %r0, [%mine+3972];", "out of bounds"},
+      {"mad.wide.u32 %l0, %t, 136, %base; ld.u32 %r0, [%l0];", "out of bounds"},
+      {"mad.wide.u32 %l0, %t, 6, %base; ld.u32 %r0, [%l0];", "is misaligned"},
+      {"spin: ld.volatile.u32 %r0, [%base]; setp.eq.u32 %p0, %r0, 0; @%p0 bra spin;", "time limit"},
       {"again: bra again;", "time limit"},
       {"again: bar.sync 0; bra again;", "time limit"},
   }));
@@ -188,14 +208,16 @@ TEST_CASE("what a kernel must not do is a fault") {
 TEST_CASE("what the engine cannot do is refused by name") {
   const auto [body, message] = GENERATE(table<const char*, const char*>({
       {"add.relu.u32 %r0, %r1, %r2;", "add.relu.u32: .relu is not supported"},
-      {"add.u32 %r0, %r1;", "too few operands"},
+      {"mov.u32 %r0, %pm0;", "%pm0 is not supported"},
+      {"bar.sync 0, 32, 1;", "3 operands"},
+      {"ret; add.u32 %r0, %r1;", "line 5, column 6: add.u32: it has too few operands"},
       {"add.u64 %r0, %l0, %l1;", "does not suit"},
       {"ld.v4.u32 {%r0, %r1}, [%base];", "2 elements instead of 4"},
       {"call missing;", "calls missing"},
       {".local .b8 vast[1000000000];", "does not fit"},
   }));
   const std::string outcome = Rig().outcome(body, ".extern .func missing();");
-  CHECK_THAT(outcome, contains("unsupported: kernel k: PTX line 5: "));
+  CHECK_THAT(outcome, contains("unsupported: kernel k: PTX line 5"));
   CHECK_THAT(outcome, contains(message));
 }
 

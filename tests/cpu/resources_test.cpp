@@ -108,7 +108,7 @@ TEST_CASE("a handle is the wished one unless relocated, and only its low half co
   rig.argument = trace::untag_handle(handle);
   const std::string round_trip = R"(
     shl.b32 %r0, %t, 2; sust.b.1d.b32.trap [%argument, {%r0}], {%t};
-    tex.1d.v4.u32.s32 {%r0, %r1, %r2, %r3}, [%argument, {%t}]; st.u32 [%mine], %r0;)";
+    tex.2d.v4.u32.s32 {%r0, %r1, %r2, %r3}, [%argument, {%t, 0}]; st.u32 [%mine], %r0;)";
   CHECK(rig.run(round_trip) == rig.each_thread([](uint32_t t) { return t; }));
   CHECK(rig.engine->changed_pages().size() == 2);
 

@@ -10,8 +10,8 @@ struct Rig {
   static constexpr uint64_t wished_address = 0x7f00'0000'0200;
   static constexpr size_t words = 1024;
 
-  explicit Rig(const engine::Settings& settings = {})
-      : engine(engine::cpu::create(settings)), address(engine->reserve({wished_address, 1 << 20})) {
+  explicit Rig(const engine::Settings& settings = {}, const engine::cpu::Options& options = {})
+      : engine(engine::cpu::create(settings, options)), address(engine->reserve({wished_address, 1 << 20})) {
     engine->create_buffer(buffer, address, words * 4);
   }
 

@@ -24,7 +24,7 @@ void run_atomic(Warp& warp, const Op& op) {
     uint8_t* at = access.at(lane);
     if (access.in_global_memory()) warp.block().take_turn();
     const T old = load<T>(at);
-    if constexpr (std::is_same_v<T, float>) {
+    if constexpr (std::is_floating_point_v<T>) {
       store(at, Update{}(old, source(1), access.in_global_memory()));
     } else {
       store<T>(at, Update{}(old, source(1), source(2)));
@@ -40,14 +40,15 @@ Handler atomic(Update /*update*/) {
   return run_atomic<T, Update>;
 }
 
-uint16_t add_halves(uint16_t a, uint16_t b) {
-  return image::to_half(double{image::half_to_float(a)} + image::half_to_float(b));
+uint32_t add_halves(uint16_t a, uint16_t b) {
+  return nearest<image::f16>(widen<image::f16>(a) + widen<image::f16>(b));
 }
 
 Handler float_addition(Decoder& d, Type type) {
   d.require_one_of({"add"});
   if (type == types::f64) {
-    return atomic<double>([](double old, double value, double) {
+    return atomic<double>([](double old, double value, bool global) {
+      if (!global) return with_nan_of(old + value, old, value);
       // Unlike add.f64, it does not make a NaN quiet.
       if (std::isnan(value)) return value;
       if (std::isnan(old)) return old;

@@ -76,7 +76,23 @@ void move_vector(Decoder& d, Type type, uint32_t size) {
   for (uint32_t i = 0; i < size; ++i) d.write(targets[i], copies[i], type);
 }
 
+/// Either side is a register of 128 bits, or a vector of its halves.
+void move_halves(Decoder& d) {
+  for (size_t i = 0; i < 2; ++i) {
+    const ptx::Operand& to = d.operand(0);
+    const ptx::Operand& from = d.operand(1);
+    const Value half = from.kind == OperandKind::vector ? d.read(d.elements(from, 2)[i], types::b64)
+                                                        : d.halves_of(from).at(i);
+    if (to.kind == OperandKind::vector) {
+      d.write(d.elements(to, 2)[i], half, types::b64);
+    } else {
+      d.keep(half, d.halves_of(to).at(i));
+    }
+  }
+}
+
 void move(Decoder& d) {
+  if (d.take("b128")) return move_halves(d);
   const Type type = d.take_type();
   if (const uint32_t size = d.take_vector_size(); size > 1) return move_vector(d, type, size);
   if (d.operand(0).kind == OperandKind::vector) return unpack(d, type, d.operand(0).elements);

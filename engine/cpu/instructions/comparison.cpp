@@ -22,12 +22,23 @@ uint32_t take_comparison(Decoder& d, Type type) {
 
 template <class T>
 Value compare(Decoder& d, Value left, Value right, uint32_t outcomes) {
-  const auto holds = [](T a, T b, uint32_t wanted) {
-    uint32_t outcome = (to_word(a < b) & less) | (to_word(a == b) & equal) | (to_word(a > b) & greater);
-    if constexpr (std::is_floating_point_v<T>) outcome |= to_word(outcome == 0) & unordered;
-    return (outcome & wanted) != 0;
-  };
-  return d.apply(holds, left, right, d.constant(outcomes));
+  if constexpr (std::is_integral_v<T>) {
+    // Every loop has one of these, so they get by with one comparison.
+    const bool opposite = std::popcount(outcomes) == 2;
+    const uint32_t only = opposite ? outcomes ^ (less | equal | greater) : outcomes;
+    const Value flip = d.constant(to_word(opposite));
+    if (only == equal)
+      return d.apply([](T a, T b, uint32_t by) { return to_word(a == b) ^ by; }, left, right, flip);
+    if (only == greater) std::swap(left, right);
+    return d.apply([](T a, T b, uint32_t by) { return to_word(a < b) ^ by; }, left, right, flip);
+  } else {
+    const auto holds = [](T a, T b, uint32_t wanted) {
+      uint32_t outcome = (to_word(a < b) & less) | (to_word(a == b) & equal) | (to_word(a > b) & greater);
+      outcome |= to_word(outcome == 0) & unordered;
+      return (outcome & wanted) != 0;
+    };
+    return d.apply(holds, left, right, d.constant(outcomes));
+  }
 }
 
 /// The comparison of operands 1 and 2: one predicate, or for a pair of halves one for each.

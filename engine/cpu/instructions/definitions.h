@@ -29,6 +29,7 @@ Definitions call_instructions();
 Definitions barrier_instructions();
 Definitions warp_instructions();
 Definitions matrix_instructions();
-Definitions image_instructions();
+Definitions texture_instructions();
+Definitions surface_instructions();
 
 }  // namespace lockstep::engine::cpu

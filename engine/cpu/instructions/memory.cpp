@@ -9,6 +9,12 @@ namespace {
 /// With fewer lanes than this, a loop over the active ones beats one over all.
 constexpr int many_lanes = 8;
 
+/// Keeps a slow way from weighing on the quick one that calls it.
+template <Handler Run>
+[[gnu::noinline]] void run_apart(Warp& warp, const Op& op) {
+  vectorized<Run>()(warp, op);
+}
+
 template <class T>
 [[gnu::always_inline]] inline void broadcast(Warp& warp, const Op& op, const uint8_t* from) {
   for (uint32_t i = 0; i < op.count; ++i) {
@@ -25,16 +31,10 @@ template <class T>
 }
 
 template <class T>
-[[gnu::always_inline]] inline void run_load(Warp& warp, const Op& op) {
+[[gnu::always_inline]] inline void gather(Warp& warp, const Op& op) {
   const uint32_t count = op.count;
   Access access(warp, op, sizeof(T) * count, false);
   Lanes<Word<T>> values;
-  if (const uint8_t* row = count == 1 ? access.in_a_row<sizeof(T)>() : nullptr) {
-    for (uint32_t lane = 0; lane < warp_size; ++lane) values[lane] = to_word(load<T>(row + lane * sizeof(T)));
-    return warp.commit(op.results[0], values);
-  }
-  if (const uint8_t* one = access.in_a_row<0>()) return broadcast<T>(warp, op, one);
-
   Lanes<uint64_t> offsets;
   if (const uint8_t* region =
           std::popcount(warp.active()) >= many_lanes ? access.in_one_region(offsets) : nullptr) {
@@ -53,20 +53,36 @@ template <class T>
 }
 
 template <class T>
-[[gnu::always_inline]] inline void run_store(Warp& warp, const Op& op) {
+[[gnu::always_inline]] inline void run_load(Warp& warp, const Op& op) {
+  if (const uint8_t* row = op.count == 1 ? in_a_row<sizeof(T), false>(warp, op, sizeof(T)) : nullptr) {
+    Lanes<Word<T>> values;
+    for (uint32_t lane = 0; lane < warp_size; ++lane) values[lane] = to_word(load<T>(row + lane * sizeof(T)));
+    warp.file<Word<T>>(op.results[0]) = values;
+  } else if (const uint8_t* one = in_a_row<0, false>(warp, op, sizeof(T) * op.count)) {
+    broadcast<T>(warp, op, one);
+  } else {
+    run_apart<gather<T>>(warp, op);
+  }
+}
+
+template <class T>
+[[gnu::noinline]] void scatter(Warp& warp, const Op& op) {
   const uint32_t count = op.count;
   Access access(warp, op, sizeof(T) * count, true);
-  if (uint8_t* row = count == 1 ? access.in_a_row<sizeof(T)>() : nullptr) {
-    const Lanes<Word<T>> values = warp.file<Word<T>>(op.sources[1]);
-    for (uint32_t lane = 0; lane < warp_size; ++lane)
-      store(row + lane * sizeof(T), static_cast<T>(values[lane]));
-    return;
-  }
   for_each_lane(warp.active(), [&](uint32_t lane) {
     uint8_t* to = access.at(lane);
     for (uint32_t i = 0; i < count; ++i)
       store(to + i * sizeof(T), static_cast<T>(warp.file<Word<T>>(op.sources[i + 1])[lane]));
   });
+}
+
+template <class T>
+[[gnu::always_inline]] inline void run_store(Warp& warp, const Op& op) {
+  uint8_t* row = op.count == 1 ? in_a_row<sizeof(T), true>(warp, op, sizeof(T)) : nullptr;
+  if (row == nullptr) return scatter<T>(warp, op);
+  const Lanes<Word<T>> values = warp.file<Word<T>>(op.sources[1]);
+  for (uint32_t lane = 0; lane < warp_size; ++lane)
+    store(row + lane * sizeof(T), static_cast<T>(values[lane]));
 }
 
 /// Comes before a volatile or ordered access to the same address. Op::count is 1 before a load.
@@ -106,6 +122,13 @@ void load_values(Decoder& d) {
   Op op = addressed(d, 1);
   order_access(d, op);
   take_cache_hints(d);
+  if (d.take("b128")) {
+    const auto [low, high] = d.halves_of(d.operand(0));
+    op.run = vectorized<run_load<uint64_t>>();
+    op.results = {low.slot, high.slot};
+    op.count = 2;
+    return d.emit(op);
+  }
   op.count = d.take_vector_size();
   const Type type = d.take_type();
   const auto targets = d.elements(d.operand(0), op.count);
@@ -122,6 +145,7 @@ void store_values(Decoder& d) {
   const Op op = addressed(d, 0);
   order_access(d, op);
   take_cache_hints(d);
+  if (d.take("b128")) return emit_store(d, op, types::b64, d.halves_of(d.operand(1)));
   const uint32_t count = d.take_vector_size();
   const Type type = d.take_type();
   std::vector<Value> values;

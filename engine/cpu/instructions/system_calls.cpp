@@ -130,7 +130,7 @@ void allocate(const SystemCall& call) {
 void release(const SystemCall& call) {
   const uint64_t address = call.argument(0);
   if (address == 0 || call.grid().heap.free(address)) return;
-  if (address >= zone::end && !call.grid().memory.find(address).holds(address, 1)) {
+  if (Heap::could_be_a_gpus(address) && !call.grid().memory.find(address).holds(address, 1)) {
     fail<Unsupported>("kernel {} frees {:#x}, which may come from an earlier launch's malloc",
                       call.grid().program.name, address);
   }
