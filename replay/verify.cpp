@@ -3,9 +3,12 @@
 #include <algorithm>
 #include <array>
 #include <map>
+#include <optional>
+#include <vector>
 
 #include "base/partial_file.h"
 #include "replay/harvest.h"
+#include "replay/plan.h"
 #include "replay/poison.h"
 #include "trace/copy.h"
 
@@ -99,6 +102,7 @@ class Verifier {
         if (found != failed.end() && found->second.status == compare::Status::differed)
           varying_.insert(*found);
       }
+      if (has_pages_) mark_like_launches(failed);
       std::erase_if(failed, [&](const auto& entry) { return varying_.contains(entry.first); });
       if (failed.empty()) break;
       chosen.selection.steps = {has_pages_ ? failed.begin()->first : 1, failed.rbegin()->first};
@@ -114,6 +118,48 @@ class Verifier {
     const bool all_verified =
         failed.empty() && outcome.result.shortfalls.empty() && (has_pages_ || varying_.empty());
     outcome.verdict = any_mismatch ? Verdict::mismatch : all_verified ? Verdict::pass : Verdict::incomplete;
+  }
+
+  /// Of a racing kernel's many launches, some agree in every run by luck, and would be blamed in a later
+  /// replay. So a launch varies if another of the same kernel, grid and block does, and by as much as the
+  /// worst.
+  void mark_like_launches(const Steps& failed) {
+    using Shape = std::array<uint32_t, 7>;
+    struct Launches {
+      std::vector<StepResult> unmarked;
+      const StepResult* worst = nullptr;
+    };
+    std::map<Shape, Launches> groups;
+    trace::State state;
+    StepFilter names({}, reader_.header().goldens);
+    reader_.for_each_event([&](const trace::Event& event) {
+      const auto* step = std::get_if<trace::Step>(&event);
+      const auto* launch = step == nullptr ? nullptr : std::get_if<trace::Launch>(&step->operation);
+      if (launch != nullptr) {
+        const trace::Dim3 &grid = launch->grid, &block = launch->block;
+        Launches& group = groups[{launch->kernel, grid.x, grid.y, grid.z, block.x, block.y, block.z}];
+        const std::optional<StepResult> named = names.next(*step, state);
+        const auto found = varying_.find(step->number);
+        if (found == varying_.end()) {
+          if (named) group.unmarked.push_back(*named);
+        } else if (group.worst == nullptr ||
+                   found->second.worst().differing_bytes > group.worst->worst().differing_bytes) {
+          group.worst = &found->second;
+        }
+      }
+      state.apply(event);
+      return true;
+    });
+    for (auto& [shape, group] : groups) {
+      if (group.worst == nullptr) continue;
+      for (StepResult& step : group.unmarked) {
+        const auto own = failed.find(step.step);
+        if (own != failed.end() && own->second.status != compare::Status::differed) continue;
+        step.status = group.worst->status;
+        step.differences = group.worst->differences;
+        varying_.emplace(step.step, std::move(step));
+      }
+    }
   }
 
   void mark(trace::Step& step) const {

@@ -113,6 +113,25 @@ TEST_CASE("a step that varies on the reference is marked, and passes only under 
         Verdict::mismatch);
 }
 
+TEST_CASE("a launch that agrees by luck is marked with others of its kernel and shape") {
+  TraceBuilder builder;
+  const auto raced = builder.buffer(first_address, 4);
+  const auto is_calm = builder.buffer(second_address, 4);
+  const auto kernel =
+      add_kernel(builder,
+                 "ld.global.u32 %s, [%b]; sub.u32 %s, 1, %s; mov.u32 %r, %ctaid.x; mul.lo.u32 %r, %r, %s;"
+                 "atom.global.exch.b32 %s, [%a], %r;");
+  launch_blocks(builder, kernel, {raced, 0, pack(3U)});
+  builder.upload(is_calm, 0, pack(1U));
+  launch_blocks(builder, kernel, {raced, 0, pack(0U)});
+  builder.launch(kernel, pack(first_address, second_address), {});
+  const auto trace = builder.finish();
+  const replay::Verification outcome = verify(trace);
+  CHECK(outcome.verdict == Verdict::pass);
+  CHECK(steps_of(outcome.varying) == Steps{1, 3});
+  CHECK(steps_of(run(trace).unchecked) == Steps{1, 3});
+}
+
 TEST_CASE("with hashes alone, what follows a step that varies cannot be verified") {
   TraceBuilder builder(trace::Goldens::hashes);
   const auto raced = builder.buffer(first_address, 4);
