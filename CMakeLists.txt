@@ -8,7 +8,7 @@ include(cmake/Targets.cmake)
 include(cmake/Dependencies.cmake)
 
 # Each folder may use only those before it.
-foreach(folder base schemas image module trace cuda capture engine compare replay report cli corpora bench)
+foreach(folder base schemas image module trace cuda capture engine compare replay gate report cli corpora bench)
   add_subdirectory(${folder})
 endforeach()
 

@@ -7,6 +7,8 @@ Command replay_command();
 Command bisect_command();
 Command extract_command();
 Command diff_command();
+Command gate_command();
+Command merge_command();
 Command suggest_command();
 Command manifest_command();
 Command compare_command();
@@ -24,6 +26,8 @@ std::vector<Command> all_commands() {
   commands.push_back(bisect_command());
   commands.push_back(extract_command());
   commands.push_back(diff_command());
+  commands.push_back(gate_command());
+  commands.push_back(merge_command());
   commands.push_back(suggest_command());
   commands.push_back(manifest_command());
   commands.push_back(compare_command());

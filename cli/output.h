@@ -2,6 +2,7 @@
 
 #include <chrono>
 #include <cstdio>
+#include <functional>
 #include <memory>
 #include <string>
 
@@ -61,6 +62,18 @@ class Outputs {
 
   /// Writes the terminal's text and all that the options ask for.
   void write(compare::Result result) const;
+
+  /// Each is called only if its output is wanted.
+  struct Makers {
+    std::function<std::string()> json;
+    std::function<std::string()> junit;
+    std::function<std::string()> markdown;
+    std::function<std::string()> text;
+    std::function<void(report::Folder&)> page;
+  };
+  void write(const Makers& make) const;
+  /// The page's path; empty if none is wanted.
+  std::string page() const;
 
  private:
   OutputOptions options_;

@@ -136,14 +136,13 @@ Outputs::Outputs(OutputOptions options, const std::vector<std::string>& inputs)
   }
 }
 
-void Outputs::write(compare::Result result) const {
-  if (options_.redact) report::redact(result);
-  const report::Context context{
-      .redacted = options_.redact,
-      .page = folder_ ? (fs::path(options_.report) / report::page_name).string() : "",
-      .next = next_command(options_.command, result)};
+std::string Outputs::page() const {
+  return folder_ ? (fs::path(options_.report) / report::page_name).string() : "";
+}
+
+void Outputs::write(const Makers& make) const {
   bool standard_output_taken = false;
-  const auto emit = [&](const std::string& name, const auto& make_text) {
+  const auto emit = [&](const std::string& name, const std::function<std::string()>& make_text) {
     if (name == "-") {
       print(stdout, make_text());
       standard_output_taken = true;
@@ -151,17 +150,35 @@ void Outputs::write(compare::Result result) const {
       write_file(name, as_bytes(make_text()));
     }
   };
-  emit(options_.json, [&] { return report::to_json(result, context); });
-  emit(options_.junit, [&] { return report::to_junit(result); });
-  emit(options_.markdown, [&] { return report::to_markdown(result, context); });
-  if (!standard_output_taken && result.engine_problem.empty())
-    print(stdout, report::to_text(result, style_for(stdout), context));
+  emit(options_.json, make.json);
+  emit(options_.junit, make.junit);
+  emit(options_.markdown, make.markdown);
+  if (!standard_output_taken) print(stdout, make.text());
   if (!folder_) return;
   // The page may take a while, and the verdict need not wait for it.
   std::fflush(stdout);
-  ProgressLine progress("writing image");
-  report::write_page(*folder_, result, context,
-                     [&](uint64_t done, uint64_t total) { progress.update(done, total); });
+  make.page(*folder_);
+}
+
+void Outputs::write(compare::Result result) const {
+  if (options_.redact) report::redact(result);
+  const report::Context context{
+      .redacted = options_.redact, .page = page(), .next = next_command(options_.command, result)};
+  const auto write_page = [&](report::Folder& folder) {
+    ProgressLine progress("writing image");
+    report::write_page(folder, result, context,
+                       [&](uint64_t done, uint64_t total) { progress.update(done, total); });
+  };
+  write(Makers{.json = [&] { return report::to_json(result, context); },
+               .junit = [&] { return report::to_junit(result); },
+               .markdown = [&] { return report::to_markdown(result, context); },
+               .text =
+                   [&] {
+                     return result.engine_problem.empty()
+                                ? report::to_text(result, style_for(stdout), context)
+                                : "";
+                   },
+               .page = write_page});
 }
 
 }  // namespace lockstep::cli

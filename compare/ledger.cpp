@@ -12,17 +12,31 @@ void add_to(Tally& tally, const StepResult& step) {
   if (step.status == Status::tolerated) ++tally.tolerated;
 }
 
+void add_to(Tally& tally, const Tally& more) {
+  tally.checked += more.checked;
+  tally.mismatched += more.mismatched;
+  tally.unchecked += more.unchecked;
+  tally.tolerated += more.tolerated;
+}
+
 }  // namespace
+
+Ledger::Ledger(Result& result) : result_(result) {
+  for (const KernelTally& kernel : std::exchange(result.kernels, {})) tally_of(kernel.name) = kernel;
+  for (const Grid::Row& row : std::exchange(result.grid.rows, {})) row_of(row);
+  for (const GridCell& cell : std::exchange(result.grid.cells, {})) add_cell(cell);
+}
 
 void Ledger::add(StepResult step) {
   const WorstError worst = step.worst();
   add_to(result_.steps, step);
-  add_to_grid(step, worst);
+  const bool is_kernel = step.launch != 0;
+  add_cell({row_of({is_kernel ? step.kernel : step.operation, is_kernel}), step.frame, step.status, step.step,
+            1, worst});
+  coarsen_grid(1);
   if (step.varies_on_reference) ++result_.vary_on_reference;
-  if (step.launch != 0) {
-    const auto [row, is_new] = kernels_.try_emplace(step.kernel, result_.kernels.size());
-    if (is_new) result_.kernels.push_back({.name = step.kernel});
-    KernelTally& kernel = result_.kernels[row->second];
+  if (is_kernel) {
+    KernelTally& kernel = tally_of(step.kernel);
     add_to(kernel.launches, step);
     kernel.worst.add(worst);
     if (step.native) ++kernel.native;
@@ -39,17 +53,54 @@ void Ledger::add(StepResult step) {
   if (findings.size() < Result::findings_kept) findings.push_back(std::move(step));
 }
 
-void Ledger::add_to_grid(const StepResult& step, const WorstError& worst) {
+void Ledger::add_all(const Result& later) {
+  add_to(result_.steps, later.steps);
+  result_.vary_on_reference += later.vary_on_reference;
+  for (const KernelTally& more : later.kernels) {
+    KernelTally& kernel = tally_of(more.name);
+    add_to(kernel.launches, more.launches);
+    kernel.worst.add(more.worst);
+    kernel.native += more.native;
+    kernel.fallbacks += more.fallbacks;
+    kernel.on_cpu += more.on_cpu;
+    kernel.timed += more.timed;
+    kernel.seconds += more.seconds;
+    kernel.approximations.insert(more.approximations.begin(), more.approximations.end());
+  }
+  for (const auto findings : {&Result::mismatches, &Result::unchecked, &Result::tolerated}) {
+    for (const StepResult& step : later.*findings) {
+      if ((result_.*findings).size() < Result::findings_kept) (result_.*findings).push_back(step);
+    }
+  }
+  for (const Grid::Row& row : later.grid.rows) row_of(row);
+  for (GridCell cell : later.grid.cells) {
+    cell.row = row_of(later.grid.rows.at(cell.row));
+    add_cell(cell);
+  }
+  coarsen_grid(later.grid.frames_per_column);
+}
+
+KernelTally& Ledger::tally_of(const std::string& kernel) {
+  const auto [row, is_new] = kernels_.try_emplace(kernel, result_.kernels.size());
+  if (is_new) result_.kernels.push_back({.name = kernel});
+  return result_.kernels[row->second];
+}
+
+uint32_t Ledger::row_of(const Grid::Row& row) {
+  const auto [entry, is_new] = rows_.try_emplace({row.is_kernel, row.name}, result_.grid.rows.size());
+  if (is_new) result_.grid.rows.push_back(row);
+  return entry->second;
+}
+
+void Ledger::coarsen_grid(uint64_t least_frames_per_column) {
   Grid& grid = result_.grid;
-  const bool is_kernel = step.launch != 0;
-  const std::string& name = is_kernel ? step.kernel : step.operation;
-  const auto [row, is_new] = rows_.try_emplace({is_kernel, name}, grid.rows.size());
-  if (is_new) grid.rows.push_back({name, is_kernel});
-  add_cell({row->second, step.frame, step.status, step.step, 1, worst});
   // Once there is a single column, merging gains nothing.
-  while (grid.cells.size() > Grid::most_cells &&
-         cells_.begin()->first.first != cells_.rbegin()->first.first &&
-         grid.frames_per_column <= UINT64_MAX / 2) {
+  const auto is_too_fine = [&] {
+    return grid.frames_per_column < least_frames_per_column ||
+           (grid.cells.size() > Grid::most_cells &&
+            cells_.begin()->first.first != cells_.rbegin()->first.first);
+  };
+  while (is_too_fine() && grid.frames_per_column <= UINT64_MAX / 2) {
     grid.frames_per_column *= 2;
     cells_.clear();
     for (const GridCell& cell : std::exchange(grid.cells, {})) add_cell(cell);

@@ -9,12 +9,16 @@ namespace lockstep::compare {
 /// Enters judged steps, in order, in a Result's tallies, findings and grid.
 class Ledger {
  public:
-  explicit Ledger(Result& result) : result_(result) {}
+  explicit Ledger(Result& result);
 
   void add(StepResult step);
+  /// Adds all the steps of another result.
+  void add_all(const Result& later);
 
  private:
-  void add_to_grid(const StepResult& step, const WorstError& worst);
+  KernelTally& tally_of(const std::string& kernel);
+  uint32_t row_of(const Grid::Row& row);
+  void coarsen_grid(uint64_t least_frames_per_column);
   void add_cell(GridCell cell);
 
   Result& result_;

@@ -1,131 +1,18 @@
-// Reads a policy. toml++ is slow to compile, so only this file sees it.
-
-#include <toml++/toml.h>
+// Reads a policy.
 
 #include <algorithm>
 #include <cfloat>
-#include <numeric>
 
 #include "base/error.h"
 #include "base/names.h"
 #include "base/text_file.h"
 #include "compare/policy.h"
+#include "compare/toml_value.h"
 
 namespace lockstep::compare {
 namespace {
 
 constexpr int64_t largest_size = int64_t{1} << 40;
-
-/// An error whose message lacks only the file's name.
-struct Mistake : std::runtime_error {
-  Mistake(const toml::source_region& where, const std::string& what)
-      : std::runtime_error(fmt::format("{}: {}", where.begin.line, printable(what))) {}
-};
-
-size_t edit_distance(std::string_view from, std::string_view to) {
-  std::vector<size_t> row(to.size() + 1);
-  std::iota(row.begin(), row.end(), 0);
-  for (const char letter : from) {
-    size_t diagonal = row[0]++;
-    for (size_t at = 0; at < to.size(); ++at) {
-      const size_t replaced = diagonal + (letter == to[at] ? 0 : 1);
-      diagonal = std::exchange(row[at + 1], std::min({replaced, row[at] + 1, row[at + 1] + 1}));
-    }
-  }
-  return row.back();
-}
-
-void allow_keys(const toml::table& table, const std::vector<std::string_view>& known) {
-  for (const auto& entry : table) {
-    const std::string_view key = entry.first.str();
-    if (std::ranges::find(known, key) != known.end()) continue;
-    const std::string_view closest = std::ranges::min(known, {}, [&](std::string_view candidate) {
-      return candidate.ends_with(fmt::format("_{}", key)) ? 1 : edit_distance(key, candidate);
-    });
-    std::string hint = "; the keys here are";
-    for (const std::string_view name : known) hint += fmt::format("{} {}", name == known[0] ? "" : ",", name);
-    if (closest.ends_with(key) || edit_distance(key, closest) <= 2)
-      hint = fmt::format("; did you mean '{}'?", closest);
-    throw Mistake(entry.first.source(), fmt::format("unknown key '{}'{}", key, hint));
-  }
-}
-
-/// A value, with the key to blame. It is false if the key is absent.
-struct Value {
-  const toml::node* node = nullptr;
-  std::string_view key;
-
-  explicit operator bool() const { return node != nullptr; }
-  [[noreturn]] void must(const std::string& what) const {
-    throw Mistake(node->source(), fmt::format("'{}' must {}", key, what));
-  }
-
-  bool flag() const {
-    if (!node->is_boolean()) must("be true or false");
-    return node->as_boolean()->get();
-  }
-
-  std::string text() const {
-    if (!node->is_string() || node->as_string()->get().empty()) must("be a string that is not empty");
-    if (node->as_string()->get().find('\0') != std::string::npos) must("not hold a NUL");
-    return node->as_string()->get();
-  }
-
-  uint64_t integer(int64_t lowest, int64_t highest) const {
-    if (!node->is_integer() || node->as_integer()->get() < lowest || node->as_integer()->get() > highest) {
-      must(fmt::format("be an integer from {} to {}", lowest, highest));
-    }
-    return node->as_integer()->get();
-  }
-
-  double number(double lowest, double highest) const {
-    double value = std::numeric_limits<double>::quiet_NaN();
-    if (node->is_integer()) value = static_cast<double>(node->as_integer()->get());
-    if (node->is_floating_point()) value = node->as_floating_point()->get();
-    if (value >= lowest && value <= highest) return value;
-    if (highest == DBL_MAX) must(lowest > 0 ? "be a finite number above 0" : "be a finite number, 0 or more");
-    if (highest < 1) must("be a fraction from 0 to under 1: write 2.5% as 0.025");
-    must(fmt::format("be a number from {} to {}", lowest, highest));
-  }
-
-  Range range() const {
-    if (node->is_integer()) return {integer(1, INT64_MAX), integer(1, INT64_MAX)};
-    if (!node->is_string()) must(R"(be a number, or a range such as "2:5", "2:" or ":5")");
-    try {
-      return parse_range(text());
-    } catch (const Error& error) {
-      must(fmt::format("be a range: {}", error.what()));
-    }
-  }
-
-  /// One item may stand for a list of one.
-  std::vector<Value> items() const {
-    if (node == nullptr) return {};
-    if (!node->is_array()) return {*this};
-    std::vector<Value> values;
-    for (const toml::node& item : *node->as_array()) values.push_back({&item, key});
-    if (values.empty()) must("not be an empty list");
-    return values;
-  }
-
-  void expect_table(const std::vector<std::string_view>& keys, std::string_view example) const {
-    if (!node->is_table()) must(fmt::format("be a table, as in {}", example));
-    allow_keys(*node->as_table(), keys);
-  }
-
-  Value operator[](std::string_view name) const { return {node->as_table()->get(name), name}; }
-
-  Value required(std::string_view name) const {
-    if (!(*this)[name]) must(fmt::format("have '{}'", name));
-    return (*this)[name];
-  }
-
-  void exclude(std::string_view one, std::initializer_list<std::string_view> others) const {
-    for (const std::string_view other : others) {
-      if ((*this)[one] && (*this)[other]) (*this)[other].must(fmt::format("not be given with '{}'", one));
-    }
-  }
-};
 
 std::vector<std::string_view> rule_keys() {
   std::vector<std::string_view> keys{
@@ -290,15 +177,9 @@ std::vector<Rule> read_rules(const toml::table& root) {
 }  // namespace
 
 Policy parse_policy(std::string_view text, const std::string& file) {
-  if (text.substr(0, 4).find('\0') != std::string_view::npos)
-    fail("{}:1: it is UTF-16 or not text; TOML must be saved as UTF-8", file);
-  try {
-    return {file, read_rules(toml::parse(text))};
-  } catch (const toml::parse_error& error) {
-    fail("{}:{}: {}", file, error.source().begin.line, printable(std::string(error.description())));
-  } catch (const Mistake& mistake) {
-    fail("{}:{}", file, mistake.what());
-  }
+  Policy policy{file};
+  read_toml(text, file, [&](const toml::table& table) { policy.rules = read_rules(table); });
+  return policy;
 }
 
 Policy load_policy(const std::filesystem::path& path) {

@@ -2,33 +2,12 @@
 
 #include <fmt/core.h>
 
-#include <cmath>
-#include <nlohmann/json.hpp>
-
 #include "base/names.h"
+#include "report/json_value.h"
 #include "trace/describe.h"
 
 namespace lockstep::report {
 namespace {
-
-using Json = nlohmann::ordered_json;
-
-std::string document(const Json& fields) {
-  Json all = {{"schema", 1}};
-  all.update(fields);
-  // Names from a trace need not be UTF-8.
-  return all.dump(2, ' ', false, Json::error_handler_t::replace) + '\n';
-}
-
-Json or_null(const std::string& text) {
-  return text.empty() ? Json() : Json(text);
-}
-
-/// JSON has no such numbers. These strings are what Python's float() and JavaScript's Number() read.
-Json number(double value) {
-  if (std::isfinite(value)) return value;
-  return std::isnan(value) ? "NaN" : value > 0 ? "Infinity" : "-Infinity";
-}
 
 Json json_of(const compare::Position& at) {
   return {{"x", at.x}, {"y", at.y}, {"z", at.z}};
@@ -308,7 +287,7 @@ Json file_fields(const compare::FileComparison& files) {
 
 }  // namespace
 
-std::string to_json(const compare::Result& result, const Context& context) {
+Json result_fields(const compare::Result& result, const Context& context) {
   Json fields = {{"verdict", to_string(result.verdict())},
                  {"steps",
                   {{"checked", result.steps.checked},
@@ -327,7 +306,11 @@ std::string to_json(const compare::Result& result, const Context& context) {
            {"mismatches", list_of(result.mismatches)},
            {"unchecked", list_of(result.unchecked)},
            {"tolerated", list_of(result.tolerated)}});
-  return document(fields);
+  return fields;
+}
+
+std::string to_json(const compare::Result& result, const Context& context) {
+  return document(result_fields(result, context));
 }
 
 std::string to_json(const trace::Summary& summary) {

@@ -99,4 +99,16 @@ void redact(compare::Result& result) {
   result.notes.emplace_back("redacted: no contents or code, and errors are rounded up to a power of two");
 }
 
+void redact(compare::RunResult& run) {
+  redact(run.result);
+  for (auto* changes : {&run.worse, &run.better}) {
+    for (compare::Change& change : *changes) {
+      for (double* figure : {&change.accepted, &change.now}) {
+        if (change.figure == "max_abs") blur(*figure);
+        if (change.figure == "psnr") *figure = std::floor(*figure);
+      }
+    }
+  }
+}
+
 }  // namespace lockstep::report

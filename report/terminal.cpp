@@ -45,12 +45,6 @@ size_t name_column_width(const Kernels& kernels) {
   return width;
 }
 
-std::string coloured_verdict(compare::Verdict verdict, const Style& style) {
-  const int colour = std::array{32, 31, 33}.at(static_cast<size_t>(verdict));
-  return style.colour ? fmt::format("\x1b[1;{}m{}\x1b[0m", colour, verdict_word(verdict))
-                      : verdict_word(verdict);
-}
-
 void add_table(Lines& lines, Table table, size_t most_rows) {
   if (table.rows.empty()) return;
   const size_t dropped = table.limit_to(most_rows);
@@ -72,6 +66,12 @@ void add_table(Lines& lines, Table table, size_t most_rows) {
 }
 
 }  // namespace
+
+std::string coloured_verdict(compare::Verdict verdict, const Style& style) {
+  const int colour = std::array{32, 31, 33}.at(static_cast<size_t>(verdict));
+  return style.colour ? fmt::format("\x1b[1;{}m{}\x1b[0m", colour, verdict_word(verdict))
+                      : verdict_word(verdict);
+}
 
 std::string to_text(const compare::Result& result, const Style& style, const Context& context) {
   Lines lines;

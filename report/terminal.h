@@ -12,6 +12,8 @@ struct Style {
   bool colour = false;
 };
 
+std::string coloured_verdict(compare::Verdict verdict, const Style& style);
+
 /// The verdict, the first bad step, a row for each kernel, then the command to run next.
 std::string to_text(const compare::Result& result, const Style& style, const Context& context = {});
 std::string to_text(const trace::Summary& summary);

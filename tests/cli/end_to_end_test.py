@@ -87,11 +87,18 @@ class Record(LockstepTest):
         self.record(*self.program("surfaces"))
         result = self.json("diff", CORPORA / "surfaces.lockstep", self.trace)
         self.assertEqual(result["other_trace"], str(self.trace))
-        self.assertIn("the calls differ", self.lockstep("diff", CORPORA / "upscaler.lockstep", self.trace, code=1).stdout)
+        self.assertIn(
+            "the calls differ",
+            self.lockstep("diff", CORPORA / "upscaler.lockstep", self.trace, code=1).stdout,
+        )
 
     def test_diff_finds_the_fault_in_a_saved_replay(self):
         source = CORPORA / "upscaler.lockstep"
-        self.lockstep("replay", source, *CPU, "--native", CORPORA / "upscaler/faulty", "--save", self.trace, code=1)
-        first = self.json("diff", source, self.trace, "--report", self.folder / "report", code=1)["first_mismatch"]
+        self.lockstep(
+            "replay", source, *CPU, "--native", CORPORA / "upscaler/faulty", "--save", self.trace, code=1
+        )
+        first = self.json("diff", source, self.trace, "--report", self.folder / "report", code=1)[
+            "first_mismatch"
+        ]
         self.assertEqual((first["step"], first["kernel"]), (9, "dilate_motion"))
         self.refused("replay", self.trace, *CPU, "--save", self.trace, code=2, saying="run.lockstep")

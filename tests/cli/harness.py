@@ -24,7 +24,8 @@ class LockstepTest(unittest.TestCase):
     def lockstep(self, *arguments, code=0):
         command = [BUILD / "bin/lockstep", *map(str, arguments)]
         done = subprocess.run(command, capture_output=True, text=True, check=False)
-        self.assertEqual(done.returncode, code, done.stdout + done.stderr)
+        if code is not None:
+            self.assertEqual(done.returncode, code, done.stdout + done.stderr)
         return done
 
     def json(self, *arguments, code=0):

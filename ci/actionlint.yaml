@@ -1,0 +1,2 @@
+self-hosted-runner:
+  labels: [nvidia, gfx1200, gfx1201]

@@ -1,0 +1,91 @@
+# Records on an NVIDIA runner, and replays on each RDNA4 card in two shards.
+# Copy it to .github/workflows/, and change the runners' labels, the program and the suite. Every runner has
+# `lockstep` on its path, and gate/suite.toml names ../traces/run.lockstep.
+name: lockstep
+
+on:
+  push:
+    branches: [main]
+  workflow_dispatch:
+
+permissions:
+  contents: read
+
+env:
+  SHARDS: 2
+
+jobs:
+  record:
+    runs-on: [self-hosted, nvidia]
+    timeout-minutes: 30
+    steps:
+      - uses: actions/checkout@v4
+      - name: Build and record
+        run: |
+          make
+          mkdir -p traces
+          lockstep record -o traces/run.lockstep --verify -- ./program
+      - uses: actions/upload-artifact@v4
+        with:
+          name: traces
+          path: traces/
+          compression-level: 0
+          if-no-files-found: error
+
+  replay:
+    needs: record
+    strategy:
+      fail-fast: false
+      matrix:
+        gpu: [gfx1200, gfx1201]
+        shard: [1, 2]
+    runs-on: [self-hosted, "${{ matrix.gpu }}"]
+    timeout-minutes: 60
+    env:
+      SHARD: ${{ matrix.shard }}
+    steps:
+      - uses: actions/checkout@v4
+      - uses: actions/download-artifact@v4
+        with:
+          name: traces
+          path: traces
+      - name: Replay
+        run: |
+          mkdir -p shards
+          lockstep gate gate/suite.toml --shard "$SHARD/$SHARDS" \
+            --json "shards/shard-$SHARD.json" --report "shards/report-$SHARD"
+      - uses: actions/upload-artifact@v4
+        if: ${{ !cancelled() }}
+        with:
+          name: ${{ matrix.gpu }}-shard-${{ matrix.shard }}
+          path: shards/
+
+  # Require this job in branch protection. GitHub counts a skipped job as passed, so it always runs, and fails
+  # for the want of a shard.
+  verdict:
+    needs: replay
+    if: ${{ always() }}
+    strategy:
+      fail-fast: false
+      matrix:
+        gpu: [gfx1200, gfx1201]
+    runs-on: [self-hosted, "${{ matrix.gpu }}"]
+    timeout-minutes: 10
+    steps:
+      - uses: actions/checkout@v4
+      - uses: actions/download-artifact@v4
+        with:
+          pattern: ${{ matrix.gpu }}-shard-*
+          merge-multiple: true
+          path: shards
+      - name: Merge
+        run: |
+          lockstep merge shards/shard-*.json --baseline gate/baseline.json \
+            --junit junit.xml --markdown "$GITHUB_STEP_SUMMARY" --report report
+      - uses: actions/upload-artifact@v4
+        if: ${{ !cancelled() }}
+        with:
+          name: ${{ matrix.gpu }}-result
+          path: |
+            junit.xml
+            report/

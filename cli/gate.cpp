@@ -1,0 +1,166 @@
+// gate and merge.
+
+#include "base/partial_file.h"
+#include "base/text_file.h"
+#include "cli/commands.h"
+#include "gate/merge.h"
+#include "report/page.h"
+#include "report/redact.h"
+#include "report/suite.h"
+
+namespace lockstep::cli {
+namespace {
+
+namespace fs = std::filesystem;
+
+struct GateArguments {
+  std::string suite;
+  std::vector<std::string> shards;
+  std::optional<compare::Shard> shard;
+  std::string baseline;
+  bool update_baseline = false;
+  OutputOptions outputs;
+};
+
+/// All that follows from a gate's arguments but the runs themselves.
+class Conclusion {
+ public:
+  Conclusion(const GateArguments& arguments, const std::vector<std::string>& inputs)
+      : arguments_(arguments), outputs_(arguments.outputs, with_baseline(inputs)) {
+    remove_run_pages();
+    if (arguments.baseline.empty()) return;
+    if (arguments.update_baseline) updated_.emplace(arguments.baseline);
+    const bool is_new = arguments.update_baseline && !fs::exists(arguments.baseline);
+    baseline_ = is_new ? "" : read_text_file(arguments.baseline);
+    // So that a bad file is refused before the runs, not after them.
+    static_cast<void>(gate::Baseline(*baseline_, arguments.baseline));
+  }
+
+  void write_run_page(size_t position, const compare::RunResult& run) const {
+    if (arguments_.outputs.report.empty() || !run.error.empty()) return;
+    report::Folder folder(fs::path(arguments_.outputs.report) / report::run_folder(position));
+    if (!arguments_.outputs.redact) return report::write_page(folder, run.result, {});
+    compare::Result result = run.result;
+    report::redact(result);
+    report::write_page(folder, result, {.redacted = true});
+  }
+
+  int finish(gate::Share share) const {
+    if (baseline_) share.baseline = baseline_;
+    const bool redacts = arguments_.outputs.redact;
+    if (share.baseline && (share.redacted || (redacts && arguments_.shard)))
+      fail("redacted shards cannot be held against a baseline; give --redact to `lockstep merge` instead");
+    std::string state;
+    if (arguments_.shard) state = encode_share(redacts ? redacted(share) : share);
+
+    const std::string updated = apply_baseline(share, arguments_.baseline, arguments_.update_baseline);
+    if (updated_) {
+      write_file(updated_->path(), as_bytes(updated));
+      updated_->publish();
+    }
+    if (redacts && !share.redacted) share = redacted(std::move(share));
+    const compare::SuiteResult& result = share.result;
+    const report::Context context{.redacted = share.redacted, .page = outputs_.page()};
+    outputs_.write(
+        Outputs::Makers{.json = [&] { return report::to_json(result, context, state); },
+                        .junit = [&] { return report::to_junit(result); },
+                        .markdown = [&] { return report::to_markdown(result, context); },
+                        .text = [&] { return report::to_text(result, style_for(stdout), context); },
+                        .page = [&](report::Folder& folder) { report::write_index(folder, result); }});
+    for (const compare::RunResult& run : result.runs) {
+      if (!run.error.empty()) say(run.name + ": " + run.error);
+    }
+    return result.has_error() ? exit_bad_input : exit_code(result.verdict());
+  }
+
+ private:
+  /// An earlier gate may have had more runs, or its pixels may be what is now to be redacted.
+  void remove_run_pages() const {
+    if (arguments_.outputs.report.empty()) return;
+    for (const fs::directory_entry& entry : fs::directory_iterator(arguments_.outputs.report)) {
+      if (!entry.path().filename().string().starts_with("run-") || entry.is_symlink()) continue;
+      for (const fs::path& file : report::report_files(entry.path())) report::remove_report_file(file);
+    }
+  }
+
+  std::vector<std::string> with_baseline(std::vector<std::string> inputs) const {
+    inputs.push_back(arguments_.baseline);
+    return inputs;
+  }
+
+  static gate::Share redacted(gate::Share share) {
+    for (compare::RunResult& run : share.result.runs) report::redact(run);
+    share.redacted = true;
+    return share;
+  }
+
+  const GateArguments& arguments_;
+  Outputs outputs_;
+  std::optional<std::string> baseline_;
+  std::optional<PartialFile> updated_;
+};
+
+gate::Suite load_or_withdraw(const GateArguments& arguments) {
+  try {
+    return gate::load_suite(arguments.suite);
+  } catch (const Error&) {
+    withdraw_verdicts(arguments.outputs.command);
+    throw;
+  }
+}
+
+int run_gate(const GateArguments& arguments) {
+  const gate::Suite suite = load_or_withdraw(arguments);
+  const Conclusion conclusion(arguments, suite.inputs());
+  std::optional<ProgressLine> line;
+  const auto starting = [&](const gate::Run& run, replay::Options& options) {
+    options.progress = shown_on(line.emplace(run.name + ", step"));
+  };
+  const auto finished = [&](size_t position, const compare::RunResult& run) {
+    line.reset();
+    conclusion.write_run_page(position, run);
+  };
+  return conclusion.finish(run_suite(suite, {arguments.shard.value_or(compare::Shard()),
+                                             arguments.outputs.evidence_budget(), starting, finished}));
+}
+
+int run_merge(const GateArguments& arguments) {
+  const Conclusion conclusion(arguments, arguments.shards);
+  gate::Share whole = gate::merge(arguments.shards);
+  for (size_t position = 0; position < whole.result.runs.size(); ++position)
+    conclusion.write_run_page(position, whole.result.runs[position]);
+  return conclusion.finish(std::move(whole));
+}
+
+Option& add_baseline(Command& command, GateArguments& arguments, const char* help) {
+  command.text("--baseline", arguments.baseline, "FILE", help);
+  return command.flag("--update-baseline", arguments.update_baseline, "Accept this run's errors and times")
+      .needs("--baseline");
+}
+
+}  // namespace
+
+Command gate_command() {
+  Command command{"gate", "Replay a suite of traces, engines and policies to one verdict",
+                  "lockstep gate suite.toml --baseline baseline.json --junit junit.xml --report report"};
+  GateArguments& arguments = command.runs(run_gate);
+  command.text("SUITE", arguments.suite, "FILE", "The suite").required();
+  command.value("--shard", "I/N", "Run share I of N, for `lockstep merge`",
+                [&arguments](const std::string& text) { arguments.shard = gate::parse_shard(text); });
+  add_baseline(command, arguments, "The accepted errors and times").excludes("--shard");
+  add_outputs(command, arguments.outputs);
+  return command;
+}
+
+Command merge_command() {
+  Command command{"merge", "Join the JSON of a gate's shards into the result of one run",
+                  "lockstep merge shard-*.json --junit junit.xml"};
+  GateArguments& arguments = command.runs(run_merge);
+  command.words("RESULT", arguments.shards, "FILE", "What each `lockstep gate --shard` wrote with --json")
+      .required();
+  add_baseline(command, arguments, "The accepted errors and times (default: those that the shards had)");
+  add_outputs(command, arguments.outputs);
+  return command;
+}
+
+}  // namespace lockstep::cli

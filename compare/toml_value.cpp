@@ -1,0 +1,53 @@
+#include "compare/toml_value.h"
+
+#include <algorithm>
+#include <numeric>
+#include <utility>
+
+namespace lockstep::compare {
+namespace {
+
+size_t edit_distance(std::string_view from, std::string_view to) {
+  std::vector<size_t> row(to.size() + 1);
+  std::iota(row.begin(), row.end(), 0);
+  for (const char letter : from) {
+    size_t diagonal = row[0]++;
+    for (size_t at = 0; at < to.size(); ++at) {
+      const size_t replaced = diagonal + (letter == to[at] ? 0 : 1);
+      diagonal = std::exchange(row[at + 1], std::min({replaced, row[at] + 1, row[at + 1] + 1}));
+    }
+  }
+  return row.back();
+}
+
+}  // namespace
+
+void allow_keys(const toml::table& table, const std::vector<std::string_view>& known) {
+  for (const auto& entry : table) {
+    const std::string_view key = entry.first.str();
+    if (std::ranges::find(known, key) != known.end()) continue;
+    const std::string_view closest = std::ranges::min(known, {}, [&](std::string_view candidate) {
+      return candidate.ends_with(fmt::format("_{}", key)) ? 1 : edit_distance(key, candidate);
+    });
+    std::string hint = "; the keys here are";
+    for (const std::string_view name : known) hint += fmt::format("{} {}", name == known[0] ? "" : ",", name);
+    if (closest.ends_with(key) || edit_distance(key, closest) <= 2)
+      hint = fmt::format("; did you mean '{}'?", closest);
+    throw Mistake(entry.first.source(), fmt::format("unknown key '{}'{}", key, hint));
+  }
+}
+
+void read_toml(std::string_view text, const std::string& file,
+               const std::function<void(const toml::table&)>& read) {
+  if (text.substr(0, 4).find('\0') != std::string_view::npos)
+    fail("{}:1: it is UTF-16 or not text; TOML must be saved as UTF-8", file);
+  try {
+    read(toml::parse(text));
+  } catch (const toml::parse_error& error) {
+    fail("{}:{}: {}", file, error.source().begin.line, printable(std::string(error.description())));
+  } catch (const Mistake& mistake) {
+    fail("{}:{}", file, mistake.what());
+  }
+}
+
+}  // namespace lockstep::compare

@@ -1,0 +1,154 @@
+#include "gate/gate.h"
+
+#include <algorithm>
+
+#include "base/error.h"
+
+namespace lockstep::gate {
+namespace {
+
+namespace fs = std::filesystem;
+
+/// Of names and contents, never of paths, which differ from machine to machine.
+class Fingerprint {
+ public:
+  void add(ByteView bytes) { hashes_ += to_string(hash128(bytes)); }
+
+  /// The end of a trace is its index, which names every page.
+  void add_file(const fs::path& path) {
+    constexpr uint64_t most_bytes = 16 << 20;
+    try {
+      const File file = File::open(path);
+      Bytes end(std::min(file.size(), most_bytes));
+      file.read_at(file.size() - end.size(), end);
+      add(end);
+    } catch (const Error&) {
+      add({});
+    }
+  }
+
+  void add_folder(const fs::path& folder) {
+    std::error_code error;
+    std::set<fs::path> files;
+    for (fs::recursive_directory_iterator entry(folder, error); entry != end(entry); entry.increment(error)) {
+      if (entry->is_regular_file(error) && entry->path().extension() != ".pyc") files.insert(entry->path());
+    }
+    for (const fs::path& file : files) {
+      add(as_bytes(file.lexically_relative(folder).string()));
+      add_file(file);
+    }
+  }
+
+  Hash hash() const { return hash128(as_bytes(hashes_)); }
+
+ private:
+  std::string hashes_;
+};
+
+Hash fingerprint_of(const Suite& suite) {
+  Fingerprint all;
+  all.add(as_bytes(suite.text));
+  std::set<fs::path> seen{fs::path()};
+  for (const Run& run : suite.runs) {
+    for (const fs::path& file : {run.trace, run.policy}) {
+      if (seen.insert(file).second) all.add_file(file);
+    }
+    if (seen.insert(run.options.native).second) all.add_folder(run.options.native);
+  }
+  return all.hash();
+}
+
+std::vector<Piece> pieces_of(const Suite& suite, compare::Shard shard) {
+  std::vector<Workload> workloads(suite.runs.size());
+  if (shard.count > 1) std::ranges::transform(suite.runs, workloads.begin(), workload_of);
+  std::vector<Piece> pieces = schedule(workloads, shard.count);
+  std::erase_if(pieces, [&](const Piece& piece) { return piece.shard != shard.index; });
+  return pieces;
+}
+
+/// The outer ends stay as they were asked for, so that a range that reaches past the trace still cannot pass.
+Range narrowed(const Range& asked, const Piece& piece) {
+  if (piece.parts == 1) return asked;
+  if (asked == Range()) return piece.steps;
+  return {piece.part == 1 ? asked.first : piece.steps.first,
+          piece.part == piece.parts ? asked.last : piece.steps.last};
+}
+
+compare::RunResult run_piece(const Run& run, const Piece& piece, const Options& gate) {
+  compare::RunResult outcome{.name = run.name,
+                             .known_failure = run.known_failure,
+                             .part = piece.part,
+                             .parts = piece.parts,
+                             .result = {.trace = run.trace.string(), .engine = run.options.engine}};
+  replay::Options options = run.options;
+  options.selection.steps = narrowed(options.selection.steps, piece);
+  options.evidence_budget = gate.evidence_budget;
+  if (gate.starting) gate.starting(run, options);
+  try {
+    if (!run.policy.empty()) options.policy = compare::load_policy(run.policy);
+    const trace::Reader reader(run.trace);
+    if (!reader.damage().empty()) throw Error(reader.damage());
+    // A replay that skips steps reads only what it needs.
+    if (piece.part == 1 && piece.parts > 1) reader.verify_checksums();
+    outcome.result = replay::replay(reader, options);
+    if (reader.device().origin != trace::Origin::nvidia && !run.allow_other_goldens)
+      outcome.shortfalls.emplace_back(
+          "its goldens are not NVIDIA's; allow_other_goldens = true accepts them");
+  } catch (const Error& error) {
+    outcome.error = error.what();
+  }
+  return outcome;
+}
+
+void drop_evidence(compare::Result& result) {
+  for (auto* steps : {&result.mismatches, &result.unchecked, &result.tolerated}) {
+    for (compare::StepResult& step : *steps) {
+      for (compare::Difference& difference : step.differences) {
+        difference.evidence.reset();
+        if (difference.metrics && difference.metrics->flip) difference.metrics->flip->map = {};
+      }
+    }
+  }
+}
+
+}  // namespace
+
+Share run_suite(const Suite& suite, const Options& options) {
+  Share share{.result = {.suite = suite.file.string(), .shard = options.shard},
+              .total_runs = suite.runs.size(),
+              .inputs = fingerprint_of(suite)};
+  for (const Piece& piece : pieces_of(suite, options.shard)) {
+    const Run& run = suite.runs[piece.run];
+    compare::RunResult& outcome = share.result.runs.emplace_back(run_piece(run, piece, options));
+    if (options.finished) options.finished(share.positions.size(), outcome);
+    drop_evidence(outcome.result);
+    share.positions.push_back(piece.run);
+    share.margins.push_back(run.margins);
+  }
+  if (share.result.runs.empty())
+    share.result.notes.emplace_back("there are more shards than work, and this one got none");
+  return share;
+}
+
+std::string apply_baseline(Share& share, const std::string& file, bool update) {
+  if (!share.baseline) return {};
+  Baseline baseline(*share.baseline, file);
+  uint64_t accepted = 0;
+  for (size_t nth = 0; nth < share.result.runs.size(); ++nth) {
+    compare::RunResult& run = share.result.runs[nth];
+    if (!run.is_whole() || run.result.device.empty() || run.outcome() == compare::Outcome::incomplete)
+      continue;
+    if (update && run.outcome() != compare::Outcome::failed) {
+      baseline.accept(run);
+      ++accepted;
+    } else if (!update) {
+      baseline.judge(run, share.margins.at(nth));
+    }
+  }
+  if (!update) return {};
+  share.result.notes.push_back(
+      fmt::format("{} now accepts the figures of {} of {} runs", file, accepted, share.result.runs.size()));
+  return baseline.text();
+}
+
+}  // namespace lockstep::gate

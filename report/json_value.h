@@ -1,0 +1,34 @@
+#pragma once
+
+// What the writers of JSON share. nlohmann is slow to compile, so few files should include this.
+
+#include <cmath>
+#include <nlohmann/json.hpp>
+
+#include "compare/result.h"
+#include "report/context.h"
+
+namespace lockstep::report {
+
+using Json = nlohmann::ordered_json;
+
+inline std::string document(const Json& fields) {
+  Json all = {{"schema", 1}};
+  all.update(fields);
+  // Names from a trace need not be UTF-8.
+  return all.dump(2, ' ', false, Json::error_handler_t::replace) + '\n';
+}
+
+inline Json or_null(const std::string& text) {
+  return text.empty() ? Json() : Json(text);
+}
+
+/// JSON has no such numbers. These strings are what Python's float() and JavaScript's Number() read.
+inline Json number(double value) {
+  if (std::isfinite(value)) return value;
+  return std::isnan(value) ? "NaN" : value > 0 ? "Infinity" : "-Infinity";
+}
+
+Json result_fields(const compare::Result& result, const Context& context);
+
+}  // namespace lockstep::report

@@ -1,0 +1,44 @@
+#include "report/json_value.h"
+#include "report/suite.h"
+
+namespace lockstep::report {
+namespace {
+
+Json json_of(const std::vector<compare::Change>& changes) {
+  Json list = Json::array();
+  for (const compare::Change& change : changes) {
+    list.push_back({{"kernel", or_null(change.kernel)},
+                    {"figure", change.figure},
+                    {"accepted", number(change.accepted)},
+                    {"now", number(change.now)}});
+  }
+  return list;
+}
+
+}  // namespace
+
+std::string to_json(const compare::SuiteResult& suite, const Context& context, const std::string& state) {
+  Json runs = Json::array();
+  for (const compare::RunResult& run : suite.runs) {
+    Json result = {{"schema", 1}};
+    result.update(result_fields(run.result, context));
+    runs.push_back({{"name", run.name},
+                    {"outcome", to_string(run.outcome())},
+                    {"part", run.part},
+                    {"parts", run.parts},
+                    {"known_failure", or_null(run.known_failure)},
+                    {"error", or_null(run.error)},
+                    {"shortfalls", run.shortfalls},
+                    {"worse", json_of(run.worse)},
+                    {"better", json_of(run.better)},
+                    {"result", run.error.empty() ? result : Json()}});
+  }
+  return document({{"verdict", to_string(suite.verdict())},
+                   {"suite", suite.suite},
+                   {"shard", {{"index", suite.shard.index}, {"count", suite.shard.count}}},
+                   {"notes", suite.notes},
+                   {"runs", runs},
+                   {"state", or_null(state)}});
+}
+
+}  // namespace lockstep::report

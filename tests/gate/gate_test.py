@@ -1,0 +1,256 @@
+"""gate, its baseline, and merge."""
+
+import json
+import shutil
+from xml.etree import ElementTree
+
+from harness import BUILD, CORPORA, CPU, SOURCE
+from suites import FAULTY, SURFACES, SuiteTest
+
+try:
+    import jsonschema
+except ImportError:
+    jsonschema = None
+
+
+def outcomes(result):
+    return {run["name"]: run["outcome"] for run in result["runs"]}
+
+
+def without_times(value):
+    if isinstance(value, dict):
+        return {key: without_times(item) for key, item in value.items() if key != "seconds"}
+    return [without_times(item) for item in value] if isinstance(value, list) else value
+
+
+class Gate(SuiteTest):
+    def gate(self, *runs, code=0):
+        return self.json("gate", self.suite(*runs), code=code)
+
+    def test_lists_multiply_and_one_mismatch_fails_all(self):
+        junit, markdown, report = (self.folder / name for name in ("junit.xml", "summary.md", "report"))
+        suite = self.suite(SURFACES | {"mode": ["isolated", "chained"]}, FAULTY)
+        result = self.json(
+            "gate", suite, "--junit", junit, "--markdown", markdown, "--report", report, code=1
+        )
+        self.assertEqual(
+            outcomes(result),
+            {"surfaces/cpu/isolated": "passed", "surfaces/cpu/chained": "passed", "faulty/cpu": "failed"},
+        )
+        self.assertEqual(result["runs"][2]["result"]["first_mismatch"]["step"], 9)
+        if jsonschema:
+            jsonschema.validate(result, json.loads((SOURCE / "schemas/gate.schema.json").read_text()))
+        failures = [int(suite.get("failures")) for suite in ElementTree.parse(junit).getroot()]
+        self.assertEqual(failures, [0, 0, 2])
+        self.assertIn("1 failed, 2 passed", markdown.read_text())
+        self.assertIn('href="run-3/index.html"', (report / "index.html").read_text())
+        self.assertIn("dilate_motion", (report / "run-3/page/data.js").read_text())
+
+        self.lockstep("gate", self.suite(SURFACES), "--report", report)
+        self.assertFalse((report / "run-3/index.html").exists())
+
+    def test_what_is_missing_or_unchecked_fails_the_gate_and_the_rest_still_runs(self):
+        result = self.gate({"trace": "gone.lockstep", "engine": "cpu"}, SURFACES, code=2)
+        self.assertEqual(outcomes(result), {"gone/cpu": "incomplete", "surfaces/cpu": "passed"})
+        self.assertEqual(result["verdict"], "incomplete")
+        cut = self.folder / "cut.lockstep"
+        cut.write_bytes(SURFACES["trace"].read_bytes()[:-40])
+        for run in (
+            SURFACES | {"trace": cut},
+            SURFACES | {"engine": "cuda", "library": "./no-driver.so"},
+            SURFACES | {"native": FAULTY["native"]},
+            SURFACES | {"steps": "1:9999"},
+            FAULTY | {"known_failure": "an edge", "frames": "1:99"},
+            SURFACES | {"known_failure": "no excuse", "engine": "cuda", "library": "./no-driver.so"},
+        ):
+            with self.subTest(run=run):
+                self.assertEqual(self.gate(run, code=3)["verdict"], "incomplete")
+
+    def test_goldens_must_be_nvidias_unless_the_suite_says_otherwise(self):
+        module, trace = self.folder / "module", self.folder / "own.lockstep"
+        self.lockstep("dump", SURFACES["trace"], "--module", 1, "-o", module)
+        self.lockstep(
+            "record", "-o", trace, "--driver", "cpu", "--", BUILD / "corpora/surfaces", "--module", module
+        )
+        run = {"trace": trace.name, "engine": "cpu"}
+        self.assertIn("not NVIDIA's", self.gate(run, code=3)["runs"][0]["shortfalls"][0])
+        self.gate(run | {"allow_other_goldens": True})
+
+    def test_a_known_failure_passes_the_gate_and_is_reported_once_it_is_fixed(self):
+        junit = self.folder / "junit.xml"
+        suite = self.suite(FAULTY | {"known_failure": "an edge"}, SURFACES | {"known_failure": "rounding"})
+        done = self.lockstep("gate", suite, "--junit", junit)
+        self.assertIn("1 known failure, 1 fixed", done.stdout)
+        self.assertIn("it passes, though the suite expects it to fail: rounding", done.stdout)
+        self.assertEqual(ElementTree.parse(junit).getroot().get("failures"), "0")
+
+    def test_a_bad_suite_is_refused_with_its_line_and_withdraws_the_last_verdict(self):
+        result = self.folder / "result.json"
+        for runs, saying in (
+            ([], "no [[run]]"),
+            ([{"trace": "t"}], "suite.toml:1: 'run' must have 'engine'"),
+            ([SURFACES | {"polcy": "p"}], "suite.toml:4: unknown key 'polcy'; did you mean 'policy'?"),
+            ([SURFACES | {"engine": "rocm"}], "'engine' must be"),
+            ([SURFACES | {"trace": []}], "not be an empty list"),
+            ([SURFACES, SURFACES], "two runs are called 'surfaces/cpu'"),
+        ):
+            with self.subTest(saying=saying):
+                self.lockstep("gate", self.suite(SURFACES), "--json", result)
+                self.refused("gate", self.suite(*runs), "--json", result, code=2, saying=saying)
+                self.assertEqual(result.read_text(), "")
+
+    def test_a_suite_saved_on_windows_reads_the_same(self):
+        suite = self.suite(SURFACES)
+        text = suite.read_text().replace("\n", "\r\n")
+        for encoding in ("utf-8-sig", "utf-16"):
+            suite.write_bytes(text.encode(encoding))
+            self.lockstep("gate", suite)
+
+
+class Baseline(SuiteTest):
+    """The port of the denoiser differs a little from the goldens, within its policy."""
+
+    def setUp(self):
+        super().setUp()
+        self.baseline = self.folder / "baseline.json"
+        self.run_ = {
+            "trace": CORPORA / "denoiser.lockstep",
+            "engine": "cpu",
+            "native": shutil.copytree(CORPORA / "denoiser/native", self.folder / "native"),
+            "policy": CORPORA / "denoiser/policy.toml",
+            "time_floor": 1000,
+        }
+        self.gate("--update-baseline")
+        self.accepted = self.baseline.read_text()
+
+    def gate(self, *options, code=0, **keys):
+        suite = self.suite(self.run_ | keys)
+        return self.json("gate", suite, "--baseline", self.baseline, *options, code=code)["runs"][0]
+
+    def scale(self, figure, factor):
+        document = json.loads(self.accepted)
+        (runs,) = document["devices"].values()
+        for figures in runs["denoiser/cpu"].values():
+            if figure in figures:
+                figures[figure] *= factor
+        self.baseline.write_text(json.dumps(document))
+
+    def test_a_larger_error_fails_until_it_is_accepted(self):
+        self.assertEqual(self.gate()["better"], [])
+        self.scale("max_abs", 0.5)
+        run = self.gate(code=1)
+        self.assertEqual((run["outcome"], run["worse"][0]["figure"]), ("worse", "max_abs"))
+        self.gate(error_margin=1)
+        self.gate("--update-baseline")
+        self.gate()
+
+    def test_a_smaller_error_is_reported(self):
+        self.scale("psnr", 0.9)
+        self.assertEqual(self.gate()["better"][0]["figure"], "psnr")
+        self.scale("psnr", 1.1)
+        self.gate(code=1)
+
+    def test_times_are_held_against_it(self):
+        self.scale("seconds", 1e-9)
+        self.assertEqual(self.gate(code=1, time_floor=0)["worse"][0]["figure"], "seconds")
+        self.scale("seconds", 1e9)
+        self.assertEqual(self.gate(time_floor=0)["better"][0]["figure"], "seconds")
+
+    def test_losing_a_native_kernel_is_worse(self):
+        (self.folder / "native/shade.ptx").unlink()
+        self.assertIn("native", [change["figure"] for change in self.gate(code=1)["worse"]])
+
+    def test_what_it_does_not_cover_cannot_pass(self):
+        self.assertIn("--update-baseline", self.gate(code=3, name="new")["shortfalls"][0])
+        self.assertIn("did not run", self.gate(code=3, kernel="shade")["shortfalls"][0])
+        self.baseline.write_text(self.accepted.replace("cpu on ", "hip on "))
+        self.gate(code=3)
+
+    def test_updating_never_accepts_a_mismatch_and_keeps_other_runs(self):
+        self.json("gate", self.suite(FAULTY), "--baseline", self.baseline, "--update-baseline", code=1)
+        self.assertEqual(self.baseline.read_text(), self.accepted)
+
+    def test_a_bad_baseline_is_refused_and_kept(self):
+        suite = self.suite(SURFACES)
+        for text in ("{", "{}", self.accepted.replace("max_abs", "maxabs"), '{"baseline": 2}'):
+            self.baseline.write_text(text)
+            self.refused(
+                "gate",
+                suite,
+                "--baseline",
+                self.baseline,
+                "--update-baseline",
+                code=2,
+                saying="baseline.json",
+            )
+            self.assertEqual(self.baseline.read_text(), text)
+        self.refused("gate", suite, "--baseline", self.folder / "typo.json", code=2, saying="typo.json")
+
+    def test_merge_applies_the_baseline_that_the_shards_had(self):
+        self.scale("max_abs", 0.5)
+        files = [self.folder / f"{index}.json" for index in (1, 2)]
+        for index, file in enumerate(files, 1):
+            self.lockstep(
+                "gate",
+                self.suite(self.run_),
+                "--baseline",
+                self.baseline,
+                "--shard",
+                f"{index}/2",
+                "--json",
+                file,
+            )
+        self.assertEqual(outcomes(self.json("merge", *files, code=1)), {"denoiser/cpu": "worse"})
+        self.lockstep("merge", *files, "--baseline", self.baseline, "--update-baseline")
+        self.gate()
+
+
+class Shards(SuiteTest):
+    def shards(self, suite, count, prefix="shard"):
+        files = [self.folder / f"{prefix}-{index}.json" for index in range(1, count + 1)]
+        for index, file in enumerate(files, 1):
+            self.lockstep("gate", suite, "--shard", f"{index}/{count}", "--json", file, code=None)
+        return files
+
+    def test_merged_shards_are_one_run(self):
+        suite = self.suite(
+            SURFACES | {"mode": "chained"}, FAULTY, SURFACES | {"trace": CORPORA / "pointers.lockstep"}
+        )
+        whole = without_times(self.json("gate", suite, code=1))
+        for count in (1, 2, 7):
+            with self.subTest(count=count):
+                files = self.shards(suite, count)
+                self.assertEqual(without_times(self.json("merge", *reversed(files), code=1)), whole)
+        parts = [run["parts"] for file in files for run in json.loads(file.read_text())["runs"]]
+        self.assertGreater(max(parts), 3)
+
+    def test_a_part_without_a_native_launch_is_left_to_the_whole(self):
+        suite = self.suite(SURFACES | {"native": FAULTY["native"]})
+        files = self.shards(suite, 2)
+        self.assertEqual([json.loads(file.read_text())["verdict"] for file in files], ["pass", "pass"])
+        self.lockstep("merge", *files, code=3)
+
+    def test_a_shard_with_no_work_does_not_pass_but_merges(self):
+        files = self.shards(self.suite(SURFACES | {"mode": "chained"}), 2)
+        self.assertEqual(json.loads(files[1].read_text())["verdict"], "incomplete")
+        self.lockstep("merge", *files)
+
+    def test_merge_refuses_shards_that_do_not_make_one_run(self):
+        first, second, third = self.shards(self.suite(SURFACES), 3)
+        self.refused("merge", first, third, code=2, saying="shard 2/3 is missing")
+        self.refused("merge", first, second, third, second, code=2, saying="shard 2/3 is there twice")
+        halves = self.shards(self.suite(SURFACES), 2, "half")
+        self.refused("merge", first, halves[1], third, code=2, saying="shards")
+        others = self.shards(self.suite(SURFACES | {"relocate": True}), 2, "other")
+        self.refused("merge", halves[0], others[1], code=2, saying="other suites")
+
+        document = json.loads(third.read_text())
+        for text, saying in (
+            ("", "did not finish"),
+            (json.dumps(document | {"state": document["state"][:-2]}), "it was changed"),
+            (self.lockstep("replay", SURFACES["trace"], *CPU, "--json", "-").stdout, "is not the JSON"),
+        ):
+            third.write_text(text)
+            self.refused("merge", first, second, third, code=2, saying=saying)
+        for shard in ("0/2", "3/2", "1", "1/2x", ""):
+            self.refused("gate", self.suite(SURFACES), "--shard", shard, code=2, saying="--shard")

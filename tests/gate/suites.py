@@ -1,0 +1,25 @@
+"""Suites over the corpus, in a folder of the test's."""
+
+import json
+
+from harness import CORPORA, LockstepTest
+
+SURFACES = {"trace": CORPORA / "surfaces.lockstep", "engine": "cpu"}
+FAULTY = {
+    "name": "faulty",
+    "trace": CORPORA / "upscaler.lockstep",
+    "engine": "cpu",
+    "frames": "1:2",
+    "native": CORPORA / "upscaler/faulty",
+}
+
+
+class SuiteTest(LockstepTest):
+    def suite(self, *runs):
+        lines = []
+        for run in runs:
+            lines.append("[[run]]")
+            lines += [f"{key} = {json.dumps(value, default=str)}" for key, value in run.items()]
+        path = self.folder / "suite.toml"
+        path.write_text("\n".join(lines) + "\n")
+        return path
