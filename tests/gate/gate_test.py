@@ -108,18 +108,15 @@ class Gate(SuiteTest):
 
 
 class Baseline(SuiteTest):
-    """The port of the denoiser differs a little from the goldens, within its policy."""
+    """A port that is wrong at one edge, under a policy that lets it be."""
 
     def setUp(self):
         super().setUp()
         self.baseline = self.folder / "baseline.json"
-        self.run_ = {
-            "trace": CORPORA / "denoiser.lockstep",
-            "engine": "cpu",
-            "native": shutil.copytree(CORPORA / "denoiser/native", self.folder / "native"),
-            "policy": CORPORA / "denoiser/policy.toml",
-            "time_floor": 1000,
-        }
+        native = shutil.copytree(FAULTY["native"], self.folder / "native")
+        self.lockstep("dump", FAULTY["trace"], "--module", 1, "--ptx", "-o", native / "accumulate.ptx")
+        (self.folder / "policy.toml").write_text('[[rule]]\nkernel = "dilate_motion"\nmax_abs = 100\n')
+        self.run_ = FAULTY | {"frames": 1, "native": native, "policy": "policy.toml", "time_floor": 1000}
         self.gate("--update-baseline")
         self.accepted = self.baseline.read_text()
 
@@ -130,7 +127,7 @@ class Baseline(SuiteTest):
     def scale(self, figure, factor):
         document = json.loads(self.accepted)
         (runs,) = document["devices"].values()
-        for figures in runs["denoiser/cpu"].values():
+        for figures in runs["faulty/cpu"].values():
             if figure in figures:
                 figures[figure] *= factor
         self.baseline.write_text(json.dumps(document))
@@ -157,12 +154,12 @@ class Baseline(SuiteTest):
         self.assertEqual(self.gate(time_floor=0)["better"][0]["figure"], "seconds")
 
     def test_losing_a_native_kernel_is_worse(self):
-        (self.folder / "native/shade.ptx").unlink()
+        (self.folder / "native/accumulate.ptx").unlink()
         self.assertIn("native", [change["figure"] for change in self.gate(code=1)["worse"]])
 
     def test_what_it_does_not_cover_cannot_pass(self):
         self.assertIn("--update-baseline", self.gate(code=3, name="new")["shortfalls"][0])
-        self.assertIn("did not run", self.gate(code=3, kernel="shade")["shortfalls"][0])
+        self.assertIn("did not run", self.gate(code=3, kernel="accumulate")["shortfalls"][0])
         self.baseline.write_text(self.accepted.replace("cpu on ", "hip on "))
         self.gate(code=3)
 
@@ -200,7 +197,7 @@ class Baseline(SuiteTest):
                 "--json",
                 file,
             )
-        self.assertEqual(outcomes(self.json("merge", *files, code=1)), {"denoiser/cpu": "worse"})
+        self.assertEqual(outcomes(self.json("merge", *files, code=1)), {"faulty/cpu": "worse"})
         self.lockstep("merge", *files, "--baseline", self.baseline, "--update-baseline")
         self.gate()
 
