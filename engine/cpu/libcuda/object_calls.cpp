@@ -1,4 +1,4 @@
-// Arrays, and texture and surface objects.
+// Arrays, texture and surface objects, and tensor maps.
 
 #include "engine/cpu/libcuda/state.h"
 
@@ -73,6 +73,22 @@ LOCKSTEP_EXPORT cuMipmappedArrayGetLevel(CUarray* array, CUmipmappedArray mipmap
 
 LOCKSTEP_EXPORT cuMipmappedArrayDestroy(CUmipmappedArray mipmap) {
   return in_context([&](State& state, CUcontext) { state.memory.destroy_mipmap(mipmap); });
+}
+
+// No kernel of this architecture can use a tensor map, so it holds only what Lockstep knows of NVIDIA's.
+
+LOCKSTEP_EXPORT cuTensorMapReplaceAddress(CUtensorMap* map, void* address) {
+  return in_context([&](State&, CUcontext) {
+    require(address != nullptr && reinterpret_cast<uintptr_t>(address) % 16 == 0);
+    required(map).opaque[0] = reinterpret_cast<uintptr_t>(address);
+  });
+}
+
+LOCKSTEP_EXPORT cuTensorMapEncodeTiled(CUtensorMap* map, unsigned, uint32_t, void* address, const uint64_t*,
+                                       const uint64_t*, const uint32_t*, const uint32_t*, unsigned, unsigned,
+                                       unsigned, unsigned) {
+  give(map, CUtensorMap());
+  return cuTensorMapReplaceAddress(map, address);
 }
 
 LOCKSTEP_EXPORT cuTexObjectCreate(CUtexObject* handle, const CUDA_RESOURCE_DESC* resource,
