@@ -26,6 +26,10 @@ bool is_output(const trace::Step& step, const trace::State& state, trace::Golden
     return launch != nullptr && kernel_matches(options.output_kernel, state.kernel(launch->kernel).name);
   }
   if (step.ends_frame || trace::is_readback(step.operation)) return true;
+  const auto is_exposed = [&](const trace::PageChange& change) {
+    return state.live(change.resource).resource.memory != trace::MemoryKind::device;
+  };
+  if (std::ranges::any_of(step.changes, is_exposed)) return true;
   if (std::ranges::none_of(options.policy.rules, &compare::Rule::output)) return false;
   return std::ranges::any_of(subjects_of(step, state, goldens), [&](const compare::Subject& subject) {
     return std::ranges::any_of(claims_on(options.policy, subject),

@@ -1,7 +1,8 @@
 #pragma once
 
-// Chains that are judged by their outputs alone: readbacks, launches that end a frame, and steps that a rule
-// with `output = true` matches. The steps between may differ in any way, but must run.
+// Chains that are judged by their outputs alone: readbacks, writes to memory that others can read, launches
+// that end a frame, and steps that a rule with `output = true` matches. The steps between may differ in any
+// way, but must run.
 
 #include "replay/replay.h"
 #include "trace/state.h"

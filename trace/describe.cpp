@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <array>
+
 #include "base/names.h"
 #include "base/overloaded.h"
 
@@ -21,13 +23,21 @@ std::string describe(const Place& place) {
   return place.on_host() ? "host" : fmt::format("resource {}+{}", place.resource, place.offset);
 }
 
+std::string describe_tensor_maps(const Launch& launch) {
+  std::string text;
+  for (const uint32_t offset : launch.tensor_maps)
+    text += fmt::format("{} {}", text.empty() ? " tensor maps at" : ",", offset);
+  return text;
+}
+
 std::string describe_operands(const Operation& operation, const State& state) {
   return std::visit(Overloaded{
                         [&](const Launch& launch) {
                           return fmt::format("{} grid {} block {} shared {} parameters {}",
                                              demangle(state.kernel(launch.kernel).name),
                                              describe(launch.grid), describe(launch.block),
-                                             launch.shared_bytes, to_hex(launch.parameters));
+                                             launch.shared_bytes, to_hex(launch.parameters)) +
+                                 describe_tensor_maps(launch);
                         },
                         [](const Copy& copy) {
                           return fmt::format("{} from {} to {}", describe(copy.extent), describe(copy.from),
@@ -40,6 +50,17 @@ std::string describe_operands(const Operation& operation, const State& state) {
                         [](const UnmodelledCall&) { return std::string("(not modelled)"); },
                     },
                     operation);
+}
+
+/// What sets a new resource apart from plain memory on device 0.
+std::string describe_traits(const Resource& resource, const State& state) {
+  std::string text =
+      std::array{"", ", host memory", ", managed", ", external"}.at(static_cast<size_t>(resource.memory));
+  if (resource.device != 0) text += fmt::format(", on device {}", resource.device);
+  if (resource.level) text += fmt::format(", level {} of {}", resource.level->index, resource.level->count);
+  if (const LiveResource* alias = state.alias_of(resource))
+    text += fmt::format(", an alias of buffer {}", alias->resource.id);
+  return text;
 }
 
 std::string describe_pages(const std::vector<PageChange>& pages) {
@@ -100,10 +121,11 @@ std::string describe(const Event& event, const State& state) {
           [](const Kernel& kernel) {
             return fmt::format("kernel {} of module {}: {}", kernel.id, kernel.module, demangle(kernel.name));
           },
-          [](const Resource& resource) {
+          [&](const Resource& resource) {
             const bool has_address = resource.kind != ResourceKind::array;
             return "create " + describe(resource) +
-                   (has_address ? fmt::format(" at {:#x}", resource.address) : "");
+                   (has_address ? fmt::format(" at {:#x}", resource.address) : "") +
+                   describe_traits(resource, state);
           },
           [&](const DestroyResource& destroy) {
             return "destroy " + describe(state.live(destroy.id).resource);

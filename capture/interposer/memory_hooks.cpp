@@ -48,10 +48,13 @@ std::pair<trace::ResourceId, uint64_t> add_mipmap(Recording& recording, Context&
     trace::Resource level = array_of(shape.level(index));
     level.memory = kind;
     level.level = {index, count};
-    Memory& memory = add(recording, context, level, arrays[index]).memory;
+    bytes += add(recording, context, level, arrays[index]).memory.size;
+  }
+  // Only now, so that no texture ever names a mipmap of which the trace lacks a level.
+  for (CUarray array : arrays) {
+    Memory& memory = recording.resources.at(recording.resources.find(array)->id).memory;
     memory.mipmap = mipmap;
     memory.levels = count;
-    bytes += memory.size;
   }
   return {recording.resources.find(arrays[0])->id, bytes};
 }
@@ -102,7 +105,7 @@ template <class Handle>
 void free_memory(Call& call, Handle handle) {
   record_success(call, [&](Recording& recording) {
     const std::optional<Memory> memory = recording.pinned.find(handle);
-    if (memory && !memory->is_mapping) recording.resources.remove(memory->id);
+    if (memory && !memory->is_mapping && memory->mipmap == nullptr) recording.resources.remove(memory->id);
   });
 }
 

@@ -15,6 +15,9 @@ add_test(NAME interposer_exports
   COMMAND Python3::Interpreter ${CMAKE_CURRENT_SOURCE_DIR}/check_interposer.py
           ${PROJECT_SOURCE_DIR} $<TARGET_FILE:lockstep_interposer>)
 
+add_test(NAME call_page
+  COMMAND Python3::Interpreter -B ${PROJECT_SOURCE_DIR}/schemas/generate_call_page.py --check)
+
 find_path(CUDA_SDK include/cuda.h PATHS ENV CUDA_HOME /usr/local/cuda /opt/cuda)
 add_test(NAME cuda_abi
   COMMAND Python3::Interpreter ${CMAKE_CURRENT_SOURCE_DIR}/check_abi.py

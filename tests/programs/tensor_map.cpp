@@ -41,4 +41,13 @@ void run() {
     add(tensor, tensor, 5, 1);
     EXPECT(download(tensor, 5) == Words{6, 6, 6, 6, 1});
   }
+
+  // The recorder warns unless this kind starts with its address too.
+  if (!on_gpu()) return;
+  const uint64_t image[] = {4, 4, 2};
+  const uint64_t strides[] = {16, 64};
+  const int corner = 0;
+  const uint32_t ones[] = {1, 1, 1};
+  CU(cuTensorMapEncodeIm2col, &map, uint32_type, 3, reinterpret_cast<void*>(tensors[1] + 16), image, strides,
+     &corner, &corner, 4, 4, ones, 0, 0, 0, 0);
 }

@@ -11,7 +11,13 @@ from pathlib import Path
 
 SKIPPED = 77
 FAULTY = Path(__file__).parent / "faulty"
-LEVELS = ["steps", "hashes", "readbacks"]
+# The last leaves out every step but the launches of add, so that the others' work becomes inputs.
+LEVELS = {
+    "steps": ["--goldens", "steps"],
+    "hashes": ["--goldens", "hashes"],
+    "readbacks": ["--goldens", "readbacks"],
+    "filtered": ["--goldens", "hashes", "--kernel", "add"],
+}
 
 
 class CheckError(Exception):
@@ -43,7 +49,7 @@ def check(lockstep: Path, program: Path, level: str, cpu_driver: Path | None, *,
     with tempfile.TemporaryDirectory() as folder:
         trace = Path(folder, "trace")
         driver = ["--driver", "cpu"] if cpu_driver else []
-        record: list[str | Path] = [lockstep, "record", "-o", trace, "--goldens", level, *driver, "--", program]
+        record: list[str | Path] = [lockstep, "record", "-o", trace, *LEVELS[level], *driver, "--", program]
         done = subprocess.run(record, capture_output=True, text=True, check=False, timeout=200)
         if done.returncode == SKIPPED:
             return f"skip  {title}: {done.stderr.splitlines()[0]}"
@@ -74,8 +80,11 @@ def main() -> int:
     os.environ["LOCKSTEP_CPU_DEVICES"] = "2"
 
     def check_case(case: tuple[Path, str]) -> str:
-        line = check(options.lockstep, *case, cpu_driver, brief=case[1] == "hashes")
-        print(line, flush=True)
+        line = check(options.lockstep, *case, cpu_driver, brief=case[1] in {"hashes", "filtered"})
+        heading, _, details = line.partition("\n")
+        print(heading, flush=True)
+        if details:
+            print(f"\n== {heading}\n{details}", file=sys.stderr, flush=True)
         return line[:4]
 
     cases = [(program.resolve(), level) for level in options.level or LEVELS for program in options.programs]

@@ -1,0 +1,34 @@
+"""What the commands make of exposed memory, aliases and mipmaps."""
+
+from harness import BUILD, CPU, SOURCE, LockstepTest
+
+FAULTY = ("--native", SOURCE / "tests/programs/support/faulty")
+
+
+class Memory(LockstepTest):
+    def record(self, program, *options):
+        trace = self.folder / program
+        command = BUILD / "tests/programs/bin" / program
+        self.lockstep("record", "-o", trace, "--driver", "cpu", *options, "--", command)
+        return trace
+
+    def test_bisect_takes_writes_to_exposed_memory_for_outputs(self):
+        trace = self.record("mapped_memory")
+        self.assertEqual(self.json("bisect", trace, *CPU, *FAULTY, code=1)["culprits"], ["add"])
+
+    def test_verify_poison_and_repeat(self):
+        for program in ("mapped_memory", "ring_buffer", "remapping"):
+            trace = self.record(program, "--verify")
+            self.lockstep("replay", trace, *CPU, "--poison")
+            self.lockstep("replay", trace, *CPU, "--repeat", 2)
+
+    def test_an_extract_keeps_aliases_and_levels(self):
+        for program, steps in (("ring_buffer", "3:4"), ("remapping", "4:5"), ("mipmapped_texture", "5:7")):
+            small = self.folder / "small"
+            self.lockstep("extract", self.record(program), "--steps", steps, "-o", small)
+            self.lockstep("check", small)
+            self.lockstep("replay", small, *CPU)
+
+    def test_a_tensor_map_is_marked_and_relocated(self):
+        trace = self.record("tensor_map")
+        self.assertIn("tensor maps at 64", self.lockstep("dump", trace).stdout)
