@@ -47,12 +47,17 @@ std::vector<engine::AliasGroup> Placement::alias_groups() const {
   std::vector<engine::AliasGroup> groups;
   for (const auto& [allocation, ids] : state_.allocations()) {
     if (ids.size() == 1) continue;
+    // Each step reads all of it, and holds three copies on the host.
+    constexpr uint64_t largest_aliased = uint64_t{1} << 30;
+    const trace::Resource& first = state_.live(ids.front()).resource;
+    if (first.size > largest_aliased)
+      fail<Unsupported>("{} has aliases, and over {} bytes", describe(first), largest_aliased);
     std::vector<trace::Place> places;
     for (const trace::ResourceId id : ids) {
       require_resource(id);
       places.push_back({id});
     }
-    groups.emplace_back(engine_, std::move(places), state_.live(ids.front()).resource.size);
+    groups.emplace_back(engine_, std::move(places), first.size);
   }
   return groups;
 }

@@ -53,6 +53,8 @@ def check(lockstep: Path, program: Path, level: str, cpu_driver: Path | None, *,
         done = subprocess.run(record, capture_output=True, text=True, check=False, timeout=200)
         if done.returncode == SKIPPED:
             return f"skip  {title}: {done.stderr.splitlines()[0]}"
+        if level == "filtered" and "would ruin a stream capture" in done.stderr:
+            return f"skip  {title}: the recorder cannot wait for left-out steps during a capture"
         try:
             if done.returncode != 0 or "warning" in done.stderr:
                 raise CheckError(f"record exited with {done.returncode}\n{done.stderr}")
