@@ -12,6 +12,14 @@ class Memory(LockstepTest):
         self.lockstep("record", "-o", trace, "--driver", "cpu", *options, "--", command)
         return trace
 
+    def test_committed_traces_of_format_2_replay_and_name_their_reader(self):
+        for name in ("aliases", "mipmaps"):
+            trace = SOURCE / f"tests/trace/format-2-{name}.lockstep"
+            self.assertEqual(trace.read_bytes()[8:16], bytes([2, 0, 0, 0, 2, 0, 0, 0]))
+            self.assertEqual(self.json("info", trace)["device"]["origin"], "nvidia")
+            self.lockstep("check", trace)
+            self.lockstep("replay", trace, *CPU)
+
     def test_bisect_takes_writes_to_exposed_memory_for_outputs(self):
         trace = self.record("mapped_memory")
         self.assertEqual(self.json("bisect", trace, *CPU, *FAULTY, code=1)["culprits"], ["add"])
