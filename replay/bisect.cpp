@@ -32,7 +32,10 @@ class Bisector {
 
     std::ranges::stable_sort(found_.culprits, {},
                              [&](const Culprit& culprit) { return first_launch(culprit.name); });
-    for (const Culprit& culprit : found_.culprits) suspects_.erase(culprit.name);
+    for (Culprit& culprit : found_.culprits) {
+      suspects_.erase(culprit.name);
+      if (culprit.first_bad) prober_.add_evidence(*culprit.first_bad);
+    }
     found_.suspects.assign(suspects_.begin(), suspects_.end());
     std::ranges::sort(found_.suspects, {}, [&](const std::string& name) { return first_launch(name); });
     found_.probes = prober_.probes();

@@ -10,6 +10,16 @@ namespace lockstep::replay {
 using compare::Mode;
 using compare::StepResult;
 
+namespace {
+
+Options isolated(Options options) {
+  options.mode = Mode::isolated;
+  options.outputs_only = false;
+  return options;
+}
+
+}  // namespace
+
 Prober::Prober(const trace::Reader& reader, Options options) : reader_(reader), options_(std::move(options)) {
   const Plan plan = make_plan(reader, options_);
   steps_ = {plan.first_step, plan.last_step};
@@ -40,10 +50,31 @@ Prober::Run Prober::chain(const Names& native, const Range& steps) {
 }
 
 Prober::Run Prober::isolate(const Names& native, const Range& steps) {
-  Options options = narrowed(native, steps);
-  options.mode = Mode::isolated;
-  options.outputs_only = false;
-  return run(std::move(options), native, steps);
+  return run(isolated(narrowed(native, steps)), native, steps);
+}
+
+void Prober::add_evidence(StepResult& step) {
+  if (options_.evidence_budget == 0 || step.status != compare::Status::tolerated ||
+      reader_.header().goldens != trace::Goldens::steps) {
+    return;
+  }
+  const Names native = step.native ? Names{step.kernel} : Names();
+  const Range steps{step.step, step.step};
+  Options options = isolated(narrowed(native, steps));
+  for (compare::Rule& rule : options.policy.rules) {
+    rule.limits.clear();
+    rule.outliers.clear();
+  }
+  for (const StepResult& strict : run(std::move(options), native, steps).inexact) {
+    if (strict.digest != step.digest) continue;
+    for (const compare::Difference& shown : strict.differences) {
+      for (compare::Difference& difference : step.differences) {
+        if (difference.resource == shown.resource && difference.offset == shown.offset &&
+            difference.layout == shown.layout)
+          difference.evidence = shown.evidence;
+      }
+    }
+  }
 }
 
 Options Prober::narrowed(const Names& native, const Range& steps) const {

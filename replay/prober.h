@@ -34,6 +34,9 @@ class Prober {
   Run chain(const Names& native, const Range& steps);
   /// Every step on golden inputs, judged by the policy.
   Run isolate(const Names& native, const Range& steps);
+  /// A replay keeps no evidence of what it tolerates. If evidence is wanted, this gets it from a stricter
+  /// one.
+  void add_evidence(compare::StepResult& step);
 
  private:
   Options narrowed(const Names& native, const Range& steps) const;

@@ -4,7 +4,7 @@ import json
 import subprocess
 from xml.etree import ElementTree
 
-from harness import CORPORA, CPU, UPSCALER, LockstepTest
+from harness import BUILD, CORPORA, CPU, UPSCALER, LockstepTest
 
 FAULTY = ("--native", CORPORA / "upscaler/faulty")
 POLICY = ("--policy", CORPORA / "upscaler/policy.toml")
@@ -81,6 +81,18 @@ class Extract(LockstepTest):
             for step in range(1, min(self.json("info", trace)["steps"], most) + 1):
                 with self.subTest(trace=name, step=step):
                     self.lockstep("replay", self.extract(trace, "--steps", step), *CPU, "--relocate")
+
+    def test_poison_finds_in_an_extract_what_it_finds_in_the_whole(self):
+        trace, module = self.folder / "verified.lockstep", self.folder / "upscaler.fatbin"
+        self.lockstep("dump", UPSCALER, "--module", 1, "-o", module)
+        program = (BUILD / "corpora/upscaler", "--module", module, "--size", "64x32", "--frames", 1)
+        self.lockstep("record", "-o", trace, "--driver", "cpu", "--verify", "--", *program)
+        small = self.extract(trace, "--steps", 9)
+        self.lockstep("replay", small, *CPU, "--poison")
+        whole = self.json("replay", trace, *CPU, *FAULTY, "--poison", "--steps", 9, code=1)["first_mismatch"]
+        part = self.json("replay", small, *CPU, *FAULTY, "--poison", code=1)["first_mismatch"]
+        self.assertEqual(part["differences"], whole["differences"])
+        self.assertEqual(part["differences"][0]["actual"], "ffffffff")
 
     def test_bad_input_loses_nothing(self):
         small = self.extract(UPSCALER, "--steps", 9)

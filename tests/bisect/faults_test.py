@@ -68,7 +68,8 @@ class Faults(LockstepTest):
         chain = self.run_with(["one-ulp"], "replay", *POLICY, "--outputs-only")["first_mismatch"]
         self.assertEqual((chain["kernel"], chain["frame"]), ("present", 8))
         self.assertGreater(chain["differences"][0]["differing_pixels"], 1500)
-        metrics = self.blame("one-ulp", "accumulate", launch=6, frame=6)
+        metrics = self.blame("one-ulp", "accumulate", "--report", self.folder / "page", launch=6, frame=6)
+        self.assertTrue((self.folder / "page/step-76-1-actual.exr").exists())
         self.assertEqual((metrics["max_steps"], metrics["differing_pixels"]), (1, 1))
         self.assertEqual(metrics["worst_pixels"][0]["at"], {"x": 20, "y": 30, "z": 0})
 
