@@ -4,6 +4,7 @@
 #include <array>
 #include <map>
 #include <optional>
+#include <utility>
 #include <vector>
 
 #include "base/partial_file.h"
@@ -129,6 +130,10 @@ class Verifier {
       std::vector<StepResult> unmarked;
       const StepResult* worst = nullptr;
     };
+    const auto size_of = [](const StepResult& step) {
+      const compare::WorstError worst = step.worst();
+      return std::pair(worst.max_abs, worst.differing_bytes);
+    };
     std::map<Shape, Launches> groups;
     trace::State state;
     StepFilter names({}, reader_.header().goldens);
@@ -142,8 +147,7 @@ class Verifier {
         const auto found = varying_.find(step->number);
         if (found == varying_.end()) {
           if (named) group.unmarked.push_back(*named);
-        } else if (group.worst == nullptr ||
-                   found->second.worst().differing_bytes > group.worst->worst().differing_bytes) {
+        } else if (group.worst == nullptr || size_of(found->second) > size_of(*group.worst)) {
           group.worst = &found->second;
         }
       }

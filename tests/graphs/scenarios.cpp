@@ -125,13 +125,54 @@ void held_back() {
   EXPECT(*static_cast<uint32_t*>(pinned) == 12);
 }
 
+/// The executable is destroyed while a host node still needs the object that its graph retained.
+void user_object() {
+  static std::atomic<int> uses = 0, uses_when_released = -1;
+  auto* create = reinterpret_cast<CUresult (*)(CUuserObject*, void*, CUhostFn, unsigned, unsigned)>(
+      ::dlsym(::dlopen("libcuda.so.1", RTLD_NOW), "cuUserObjectCreate"));
+  constexpr unsigned no_destructor_sync = 1, move = 1;
+  CUstream stream = create_stream();
+  const CUdeviceptr word = upload({1});
+  add_kernel();
+  CUgraph graph = capture(stream, [&] {
+    add(word, word, 1, 1, stream);
+    CU(
+        cuLaunchHostFunc, stream,
+        [](void*) {
+          ::usleep(200000);
+          ++uses;
+        },
+        nullptr);
+  });
+  CUuserObject object = nullptr;
+  EXPECT(create(
+             &object, nullptr, [](void*) { uses_when_released = uses.load(); }, 1, no_destructor_sync) ==
+         CUDA_SUCCESS);
+  CU(cuGraphRetainUserObject, graph, object, 1, move);
+  CUgraphExec executable = instantiate(graph);
+  CU(cuGraphDestroy, graph);
+  CU(cuGraphLaunch, executable, stream);
+  CU(cuGraphExecDestroy, executable);
+  EXPECT(download(word, 1) == Words{2});
+  while (uses_when_released < 0) ::usleep(1000);
+  EXPECT(uses_when_released == 1);
+}
+
+void bound_symbols() {
+  CUjit_option option = CU_JIT_GLOBAL_SYMBOL_COUNT;
+  void* count = reinterpret_cast<void*>(1);
+  CUmodule module = nullptr;
+  CU(cuModuleLoadDataEx, &module, ".version 8.0\n.target sm_75\n.address_size 64\n", 1, &option, &count);
+  const CUdeviceptr word = upload({1});
+  add(word, word, 1, 1);
+}
+
 }  // namespace
 
 void run() {
-  const std::map<std::string, void (*)()> scenarios{{"ranges", ranges},
-                                                    {"conditional", conditional},
-                                                    {"device_launch", device_launch},
-                                                    {"held_back", held_back}};
+  const std::map<std::string, void (*)()> scenarios{
+      {"ranges", ranges},       {"conditional", conditional}, {"device_launch", device_launch},
+      {"held_back", held_back}, {"user_object", user_object}, {"bound_symbols", bound_symbols}};
   const char* name = std::getenv("SCENARIO");
   EXPECT(name != nullptr && scenarios.contains(name));
   scenarios.at(name)();

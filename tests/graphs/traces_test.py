@@ -82,6 +82,15 @@ class Traces(unittest.TestCase):
         self.record("held_back", "--goldens", "readbacks")
         self.replay()
 
+    @unittest.skipIf(ON_CPU, "the CPU driver has no user objects")
+    def test_a_user_object_outlives_the_launch_that_needs_it(self):
+        self.record("user_object")
+
+    @unittest.skipUnless(ON_CPU, "it gives a count without names, which only the CPU driver accepts")
+    def test_symbols_bound_to_addresses_never_pass(self):
+        self.assertIn("resolves symbols", self.record("bound_symbols", code=3))
+        self.replay(code=3)
+
 
 if __name__ == "__main__":
     unittest.main(argv=sys.argv[:1])

@@ -19,15 +19,17 @@ void run() {
   const CUDA_MEMSET_NODE_PARAMS fill{
       .dst = rows, .pitch = 16, .value = 7, .elementSize = 2, .width = 2, .height = 2};
   CUgraph graph = create_graph();
-  CUgraphNode wait = append(cu.cuGraphAddEventWaitNode, graph, {}, ready);
+  CUgraphNode wait = append(cu.cuGraphAddEventWaitNode, graph, {}, create_event());
   CUgraphNode host = append(cu.cuGraphAddHostNode, graph, {wait}, &produce);
   CUgraphNode left = append(cu.cuGraphAddMemcpyNode, graph, {host}, &up, current_context());
   CUgraphNode right = append(cu.cuGraphAddMemsetNode, graph, {wait}, &fill, current_context());
   CUgraphNode join = append(cu.cuGraphAddEmptyNode, graph, {left, right});
   CUgraphNode inner = append(cu.cuGraphAddChildGraphNode, graph, {join}, child);
   CUgraphNode last = append(cu.cuGraphAddMemcpyNode, graph, {inner}, &down, current_context());
-  append(cu.cuGraphAddEventRecordNode, graph, {last}, done);
+  CUgraphNode signal = append(cu.cuGraphAddEventRecordNode, graph, {last}, create_event());
   CUgraphExec executable = instantiate(graph);
+  CU(cuGraphExecEventWaitNodeSetEvent, executable, wait, ready);
+  CU(cuGraphExecEventRecordNodeSetEvent, executable, signal, done);
   CU(cuGraphDestroy, graph);
   CU(cuGraphDestroy, child);
 
@@ -36,6 +38,8 @@ void run() {
   CU(cuGraphLaunch, executable, create_stream());
   CU(cuGraphLaunch, executable, create_stream());
   CU(cuEventSynchronize, done);
+  float milliseconds = 0;
+  CU(cuEventElapsedTime, &milliseconds, ready, done);
   EXPECT(pinned[0] == 222 && pinned[1] == 220);
   EXPECT(download(rows, 8) == Words{0x70007, 1, 222, 220, 0x70007, 1, 1, 1});
   CU(cuGraphExecDestroy, executable);
