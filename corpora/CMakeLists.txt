@@ -51,7 +51,8 @@ if(nvcc_help MATCHES "--compress-mode")
   corpus_nvcc(pointers.fatbin pointers/kernels.cu -fatbin)
   corpus_nvcc(denoiser.fatbin denoiser/kernels.cu -fatbin)
   corpus_nvcc(runtime runtime/main.cu -cudart static -gencode arch=compute_90,code=sm_90)
-  # For tests/hardware only: linking leaves it no PTX.
+  # For tests/hardware only. Linking leaves the second no PTX.
+  corpus_nvcc(float_atomics ../tests/hardware/float_atomics.cu -cudart static)
   corpus_nvcc(function_pointers ../tests/hardware/function_pointers.cu -rdc=true
               -gencode arch=compute_80,code=sm_80 -gencode arch=compute_90,code=sm_90
               -gencode arch=compute_100,code=sm_100 -gencode arch=compute_120,code=sm_120)
