@@ -20,6 +20,15 @@ class Memory(LockstepTest):
             self.lockstep("check", trace)
             self.lockstep("replay", trace, *CPU)
 
+    def test_what_a_trace_cannot_express_is_named_and_never_passes(self):
+        trace = self.folder / "trace"
+        done = self.lockstep(
+            "record", "-o", trace, "--driver", "cpu", "--", BUILD / "tests/blind_spots", code=3
+        )
+        self.assertIn("cuTexObjectCreate: a texture reaches outside its allocation", done.stderr)
+        self.assertIn("it maps external memory that is mapped already", done.stderr)
+        self.lockstep("replay", trace, *CPU, code=3)
+
     def test_bisect_takes_writes_to_exposed_memory_for_outputs(self):
         trace = self.record("mapped_memory")
         self.assertEqual(self.json("bisect", trace, *CPU, *FAULTY, code=1)["culprits"], ["add"])

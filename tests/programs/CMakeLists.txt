@@ -19,3 +19,8 @@ foreach(source ${sources})
             ${PROJECT_BINARY_DIR}/bin/lockstep $<TARGET_FILE:program_${name}>)
   set_tests_properties(program_${name} PROPERTIES SKIP_RETURN_CODE 77 TIMEOUT 300)
 endforeach()
+
+# For tests/cli/memory_test.py: its trace must not pass.
+add_executable(blind_spots refused/blind_spots.cpp)
+target_link_libraries(blind_spots PRIVATE program_support)
+set_target_properties(blind_spots PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
