@@ -9,7 +9,7 @@ namespace lockstep::test {
 namespace {
 
 TEST_CASE("every step is in exactly one piece, and no shard gets much more than its share") {
-  std::mt19937 random(1);  // NOLINT: the same cases every time.
+  std::mt19937 random(1);
   for (int trial = 0; trial < 300; ++trial) {
     const auto shards = static_cast<uint32_t>(1 + random() % 9);
     std::vector<gate::Workload> runs(1 + random() % 6);
