@@ -37,22 +37,13 @@ Word<T> to_word(T value) {
   }
 }
 
-/// `Function` is a lambda without captures. It runs for inactive lanes too, so it must take any values.
-template <class Function, class Signature = decltype(&Function::operator())>
-struct Lanewise;
+template <class Function, class R, class Indices, class... Arguments>
+struct LaneLoop;
 
-template <class Function, class R, class... Arguments>
-struct Lanewise<Function, R (Function::*)(Arguments...) const> {
-  using Result = R;
-  static constexpr std::array<bool, sizeof...(Arguments)> wide_arguments{is_wide<Arguments>...};
-
-  [[gnu::always_inline]] static void run(Warp& warp, const Op& op) {
-    run_over(warp, op, std::index_sequence_for<Arguments...>{});
-  }
-
- private:
-  template <size_t... Index>
-  [[gnu::always_inline]] static void run_over(Warp& warp, const Op& op, std::index_sequence<Index...>) {
+template <class Function, class R, size_t... Index, class... Arguments>
+struct LaneLoop<Function, R, std::index_sequence<Index...>, Arguments...> {
+  // Not always_inline: GCC would then leave its calls out when it flattens it into a vectorised handler.
+  static void run(Warp& warp, const Op& op) {
     Lanes<Word<R>> results;
     for (uint32_t lane = 0; lane < warp_size; ++lane) {
       results[lane] = to_word<R>(
@@ -60,6 +51,17 @@ struct Lanewise<Function, R (Function::*)(Arguments...) const> {
     }
     warp.commit(op.results[0], results);
   }
+};
+
+/// `Function` is a lambda without captures. It runs for inactive lanes too, so it must take any values.
+template <class Function, class Signature = decltype(&Function::operator())>
+struct Lanewise;
+
+template <class Function, class R, class... Arguments>
+struct Lanewise<Function, R (Function::*)(Arguments...) const>
+    : LaneLoop<Function, R, std::index_sequence_for<Arguments...>, Arguments...> {
+  using Result = R;
+  static constexpr std::array<bool, sizeof...(Arguments)> wide_arguments{is_wide<Arguments>...};
 };
 
 }  // namespace lockstep::engine::cpu

@@ -154,10 +154,10 @@ Value truncate_to_integer(Decoder& d, Value value, Type to) {
 }
 
 Value flush_narrowed(Decoder& d, Value result, Value exact, Rounding rounding) {
-  const auto flushed = [](uint32_t bits, double from, Rounding how) -> uint32_t {
-    return underflows<image::f32>(from, how) ? bits & image::f32.sign() : bits;
+  const auto flushed = [](uint32_t bits, double from, double threshold) {
+    return flushed_result(bits, from, threshold);
   };
-  return d.apply(flushed, result, exact, d.constant(static_cast<uint32_t>(rounding)));
+  return d.apply(flushed, result, exact, underflow_threshold(d, image::f32, rounding));
 }
 
 Value flush_and_quiet(Decoder& d, Value value) {
@@ -221,7 +221,7 @@ Value to_byte_pair(Decoder& d, Type to, Type from) {
   const auto emit = [&]<const FloatFormat & format>() {
     const auto convert = [](float high, float low, bool relu) {
       const auto byte = [relu](float a) {
-        return nearest<format>(relu && a <= 0 ? 0 : a, &format == &e4m3 ? 448.0F : 57344.0F);
+        return nearest<format>(pick(relu, pick(a <= 0, 0.0F, a), a), &format == &e4m3 ? 448.0F : 57344.0F);
       };
       return byte(high) << 8 | byte(low);
     };

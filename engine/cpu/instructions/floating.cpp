@@ -107,25 +107,21 @@ template <class Operation, size_t... Index>
 Value flush_result(Decoder& d, Type type, Value result, Rounding rounding,
                    const std::array<Value, sizeof...(Index)>& sources, std::index_sequence<Index...>) {
   using image::f16;
-  using image::f32;
-  const auto on_floats = [](uint32_t bits, Rounding how, Repeat<float, Index>... x) -> uint32_t {
-    const bool doubtful = f32.magnitude(bits) == f32.smallest_normal();
-    return doubtful && underflows<f32>(Operation::of(double{x}...), how) ? bits & f32.sign()
-                                                                         : f32.flush(bits);
-  };
-  if (type == types::f32)
-    return d.apply(on_floats, result, d.constant(static_cast<uint32_t>(rounding)), sources[Index]...);
+  if (type == types::f32) {
+    const auto on_floats = [](uint32_t bits, double threshold, Repeat<float, Index>... x) {
+      return flushed_result(bits, Operation::of(double{x}...), threshold);
+    };
+    return d.apply(on_floats, result, underflow_threshold(d, image::f32, rounding), sources[Index]...);
+  }
   if constexpr (Operation::takes_halves) {
-    const auto on_pairs = [](uint32_t pair, Repeat<uint32_t, Index>... words) {
-      const auto on_half = [](uint16_t bits, auto... x) {
-        // Half a step of the binade below the smallest normal.
-        constexpr double threshold = 0x1p-14 - 0x1p-26;
-        return std::abs(before_rounding<Operation, f16>(widen<f16>(x)...)) < threshold ? bits & f16.sign()
-                                                                                       : bits;
+    const auto on_pairs = [](uint32_t pair, double threshold, Repeat<uint32_t, Index>... words) {
+      const auto on_half = [threshold](uint16_t bits, auto... x) {
+        const bool lost = std::abs(before_rounding<Operation, f16>(widen<f16>(x)...)) < threshold;
+        return pick<uint32_t>(lost, bits & f16.sign(), bits);
       };
       return on_halves(on_half, pair, words...);
     };
-    return d.apply(on_pairs, result, sources[Index]...);
+    return d.apply(on_pairs, result, underflow_threshold(d, f16, rounding), sources[Index]...);
   }
   d.refuse("its type is not supported");
 }
@@ -177,7 +173,10 @@ Value change_sign(Decoder& d, Value value, Type type, bool negative) {
   return with_half(type, [&]<const FloatFormat & format>() {
     return emit([](uint32_t pair, bool negate) {
       const auto on_half = [&](uint16_t a) {
-        return format.is_nan(a) ? format.canonical_nan() : negate ? a ^ format.sign() : format.magnitude(a);
+        constexpr uint32_t sign = format.sign();
+        const uint32_t magnitude = a & (sign - 1);
+        return pick(magnitude > uint32_t{format.infinity()}, sign - 1,
+                    magnitude | pick(negate, ~a & sign, 0U));
       };
       return on_halves(on_half, pair);
     });
@@ -231,16 +230,20 @@ enum ExtremeForm : uint32_t { largest = 1, nan_wins = 2, of_magnitudes = 4 };
 template <const FloatFormat& format, class Bits>
 Bits extreme(Bits a, Bits b, uint32_t form) {
   constexpr auto sign = static_cast<Bits>(format.sign());
-  const auto is_nan = [](Bits x) {
-    return static_cast<Bits>(x & ~sign) > static_cast<Bits>(format.infinity());
+  const auto all_if = [](bool condition) { return static_cast<Bits>(-static_cast<Word<Bits>>(condition)); };
+  const auto nan = [&](Bits x) {
+    return all_if(static_cast<Bits>(x & ~sign) > static_cast<Bits>(format.infinity()));
   };
-  const Bits ignored = (form & of_magnitudes) != 0 ? sign : 0;
-  const auto rank = [&](Bits x) { return static_cast<Bits>((x & sign & ~ignored) != 0 ? ~x : x | sign); };
-  if ((form & nan_wins) != 0 ? is_nan(a) || is_nan(b) : is_nan(a) && is_nan(b)) {
-    return static_cast<Bits>(is_wide<Bits> ? b | quiet_bit : format.canonical_nan());
-  }
-  const Bits winner = is_nan(b) || (!is_nan(a) && (rank(a) > rank(b)) == ((form & largest) != 0)) ? a : b;
-  return (winner & ~ignored) | ((a ^ b) & ignored);
+  const Bits ignored = sign & all_if((form & of_magnitudes) != 0);
+  const Bits reversed = all_if((form & largest) == 0);
+  // The better number has the higher rank, and a NaN has 0.
+  const auto rank = [&](Bits x) -> Bits {
+    return ((x | sign) ^ all_if((x & sign & ~ignored) != 0) ^ reversed) & ~nan(x);
+  };
+  const Bits winner = pick(rank(a) > rank(b), a, b);
+  const Bits lost = (nan(a) & nan(b)) | ((nan(a) | nan(b)) & all_if((form & nan_wins) != 0));
+  return pick<Bits>(lost != 0, is_wide<Bits> ? b | quiet_bit : format.canonical_nan(),
+                    (winner & ~ignored) | ((a ^ b) & ignored));
 }
 
 void min_or_max(Decoder& d) {
@@ -305,6 +308,14 @@ Type take_float_type(Decoder& d) {
 
 int host_rounding(Rounding rounding) {
   return std::array{FE_TONEAREST, FE_TOWARDZERO, FE_DOWNWARD, FE_UPWARD}.at(static_cast<size_t>(rounding));
+}
+
+Value underflow_threshold(Decoder& d, const FloatFormat& format, Rounding rounding) {
+  const double normal = std::ldexp(1.0, 1 - format.bias());
+  const double step = std::ldexp(normal, -format.fraction_bits - 1);
+  const double threshold =
+      rounding == Rounding::nearest_even ? normal - step / 2 : std::nextafter(normal - step, normal);
+  return d.constant(to_word(threshold), true);
 }
 
 void write_product(Decoder& d, Value left, Value right, Type type, bool ftz) {

@@ -37,22 +37,36 @@ auto with_half(Type type, Body body) {
   return is_bfloat(type) ? body.template operator()<bf16>() : body.template operator()<image::f16>();
 }
 
+/// `?:` in a form that no compiler turns into a branch, which would keep a loop from vectorising.
+template <class T>
+T pick(bool first, T a, T b) {
+  const Word<T> mask = -static_cast<Word<T>>(first);
+  return from_word<T>((to_word(a) & mask) | (to_word(b) & ~mask));
+}
+
 /// The value of the low bits, which are a float of 8 or 16.
 template <const image::FloatFormat& format>
 float widen(uint32_t bits) {
   if constexpr (&format == &bf16) {
     return from_word<float>(bits << 16);
-  } else if constexpr (&format == &e4m3) {
-    const uint32_t scaled = (bits & 0x80) << 8 | (bits & 0x7f) << 7;
-    return (bits & 0x7f) == 0x7f ? std::numeric_limits<float>::quiet_NaN()
-                                 : image::half_to_float(scaled) * 256;
   } else {
-    return image::half_to_float(static_cast<uint16_t>(&format == &e5m2 ? bits << 8 : bits));
+    constexpr uint32_t sign = format.sign();
+    constexpr uint32_t unit = format.smallest_normal();
+    constexpr uint32_t first_special = &format == &e4m3 ? format.canonical_nan() : format.infinity();
+    constexpr uint32_t rebias = (image::f32.bias() - format.bias()) << image::f32.fraction_bits;
+    constexpr uint32_t infinity = image::f32.infinity();
+    const uint32_t magnitude = bits & (sign - 1);
+    const uint32_t normal = (magnitude << (image::f32.fraction_bits - format.fraction_bits)) + rebias;
+    const float subnormal =
+        static_cast<float>(static_cast<int32_t>(magnitude)) * (2.0F / unit / (1 << format.bias()));
+    const uint32_t word =
+        pick(magnitude < unit, to_word(subnormal), normal) | pick(magnitude >= first_special, infinity, 0U);
+    return from_word<float>(word | (bits & sign) * ((1U << 31) / sign));
   }
 }
 
 /// The bits of the nearest float of 8 or 16 bits, ties to even. Magnitudes stop at `limit`, by default where
-/// infinity begins. It has no branches, so that loops over it vectorise.
+/// infinity begins.
 template <const image::FloatFormat& format, class T>
 uint32_t nearest(T value, T limit = from_word<T>((format_of<T>.bias() + format.bias() + 1) *
                                                  format_of<T>.smallest_normal())) {
@@ -62,16 +76,16 @@ uint32_t nearest(T value, T limit = from_word<T>((format_of<T>.bias() + format.b
   constexpr int dropped = from.fraction_bits - format.fraction_bits;
   constexpr T smallest_normal =
       std::bit_cast<T>(static_cast<Bits>((from.bias() - format.bias() + 1) * from.smallest_normal()));
-  const T magnitude = std::abs(value) < limit ? std::abs(value) : limit;
-  const Bits binade =
-      to_word(magnitude > smallest_normal ? magnitude : smallest_normal) & static_cast<Bits>(from.infinity());
+  const T magnitude = pick(std::abs(value) < limit, std::abs(value), limit);
+  const Bits binade = to_word(pick(magnitude > smallest_normal, magnitude, smallest_normal)) &
+                      static_cast<Bits>(from.infinity());
   // The last place of this number is the result's, so adding it rounds.
   const Bits rounder = binade + (Bits{dropped} << from.fraction_bits);
   const Bits steps = to_word(magnitude + from_word<T>(rounder)) - rounder;
   const Bits sign = to_word(value) >> (from.exponent_bits + from.fraction_bits)
                                           << (format.exponent_bits + format.fraction_bits);
-  const auto bits = static_cast<uint32_t>(sign | (((binade - to_word(smallest_normal)) >> dropped) + steps));
-  return value == value ? bits : static_cast<uint32_t>(format.canonical_nan());
+  const Bits bits = sign | (((binade - to_word(smallest_normal)) >> dropped) + steps);
+  return static_cast<uint32_t>(pick<Bits>(value == value, bits, format.canonical_nan()));
 }
 
 /// A type that holds any sum or product of two such halves well enough to round it again.
@@ -104,11 +118,15 @@ double with_nan_of(double result, Doubles... operands) {
 /// The host's rounding mode that does the same.
 int host_rounding(image::Rounding rounding);
 
-/// .ftz also flushes a result that only the coarse steps of subnormals would round up to a normal.
-template <const image::FloatFormat& format>
-bool underflows(double exact, image::Rounding rounding) {
-  constexpr image::FloatFormat unbounded{image::f64.exponent_bits, format.fraction_bits};
-  return unbounded.exponent(unbounded.convert(image::f64, to_word(exact), rounding)) <= -format.bias();
+/// .ftz also flushes a result that only the coarse steps of subnormals would round up to a normal. This is
+/// the least magnitude of an exact result that it may keep, as a wide constant.
+Value underflow_threshold(Decoder& d, const image::FloatFormat& format, image::Rounding rounding);
+
+/// The bits of an f32 result under .ftz.
+inline uint32_t flushed_result(uint32_t bits, double exact, double threshold) {
+  const uint32_t zero = bits & image::f32.sign();
+  return pick(std::abs(exact) < threshold, zero,
+              pick((bits & uint32_t{image::f32.infinity()}) == 0, zero, bits));
 }
 
 Type take_float_type(Decoder& d);

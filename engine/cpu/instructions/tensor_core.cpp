@@ -105,11 +105,12 @@ struct Terms {
 
 /// 2^exponent; below 2^-8 any value will do that leaves a term no whole part.
 float alignment(int32_t exponent) {
-  return from_word<float>((std::max(exponent, -8) + image::f32.bias()) << image::f32.fraction_bits);
+  return from_word<float>((pick(exponent > -8, exponent, -8) + image::f32.bias())
+                          << image::f32.fraction_bits);
 }
 
 int32_t whole_part(float term) {
-  return static_cast<int32_t>(std::abs(term) < 0x1p30F ? term : 0);
+  return static_cast<int32_t>(pick(std::abs(term) < 0x1p30F, term, 0.0F));
 }
 
 template <const FloatFormat& format>
@@ -119,10 +120,11 @@ uint32_t round_sum(double sum) {
     bits = nearest<format>(sum);
   } else {
     const auto rounded = static_cast<float>(sum);
-    const bool grew = std::abs(double{rounded}) > std::abs(sum) && std::abs(sum) < 0x1p128;
-    bits = to_word(canonical(rounded)) - (grew ? 1 : 0);
+    const double magnitude = std::abs(sum);
+    const bool grew = std::abs(double{rounded}) > pick(magnitude < 0x1p128, magnitude, HUGE_VAL);
+    bits = pick<uint32_t>(rounded == rounded, to_word(rounded) - grew, format.canonical_nan());
   }
-  return bits == format.sign() ? 0 : bits;
+  return pick(bits == uint32_t{format.sign()}, 0U, bits);
 }
 
 /// The exact products and the accumulator are cut towards zero on one grid, set by the largest exponent
@@ -162,7 +164,8 @@ void accumulate(const Factors& a, const Factors& b, const Terms& terms, uint32_t
     const double addend = whole_part(addends[n] * alignment(exponents[n] + aligned_bits - top[n]));
     const auto step = from_word<double>(static_cast<uint64_t>(top[n] - aligned_bits + image::f64.bias())
                                         << image::f64.fraction_bits);
-    sums[n] = round_sum<format>(std::abs(rough[n]) < 0x1p30F ? (products[n] + addend) * step : rough[n]);
+    sums[n] = round_sum<format>(
+        pick<double>(std::abs(rough[n]) < 0x1p30F, (products[n] + addend) * step, rough[n]));
   }
 }
 
