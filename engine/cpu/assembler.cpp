@@ -7,6 +7,7 @@
 
 #include <algorithm>
 #include <optional>
+#include <span>
 #include <utility>
 
 #include "image/float_format.h"
@@ -152,8 +153,7 @@ class Assembler::Fuser {
     if (!result) return;
     const Operand& target = instruction.operands[0];
     held_[target.reg] = *result;
-    if (assembler_.origin_of(target) == Origin::unknown || read_[target.reg])
-      lost_at_block_end_.push_back(target.reg);
+    if (assembler_.writes_[target.reg] > 1 || read_[target.reg]) lost_at_block_end_.push_back(target.reg);
   }
 
   void end_block() {
@@ -231,14 +231,14 @@ class Assembler::Fuser {
     if (const auto found = held_.find(reg); found != held_.end()) found->second.product->pinned = true;
   }
 
-  /// A product passes through moves, and negations other than of bf16.
+  /// A product passes through moves, and negations other than of bf16x2.
   std::optional<Held> copied_by(const Instruction& instruction) const {
     if (instruction.guard || !computes(instruction, 2)) return std::nullopt;
     const Held held = held_in(instruction.operands[1]);
     if (held.product == nullptr) return std::nullopt;
     if (instruction.opcode == "mov") return held;
     const Instruction& product = *held.product->instruction;
-    if (instruction.opcode != "neg" || instruction.modifiers.back().starts_with("bf") ||
+    if (instruction.opcode != "neg" || instruction.has("bf16x2") ||
         instruction.modifiers.back() != product.modifiers.back() ||
         (instruction.has("ftz") && !product.has("ftz")))
       return std::nullopt;
@@ -295,28 +295,35 @@ class Assembler::Fuser {
 };
 
 Assembler::Assembler(const ptx::Function& function, bool optimises)
-    : optimises_(optimises), origins_(function.registers.size()) {
+    : writes_(function.registers.size()), origins_(function.registers.size()) {
   if (!optimises) return;
-  std::vector<uint32_t> writes(function.registers.size());
   // The caller writes parameters, and reads results wherever the function returns.
   for (const auto* variables : {&function.parameters, &function.results}) {
     for (const ptx::Variable& variable : *variables) {
-      if (variable.space == ptx::Space::reg) ++writes[variable.reg];
+      if (variable.space == ptx::Space::reg) ++writes_[variable.reg];
     }
   }
   for (const Instruction& instruction : function.body)
-    for_each_write(instruction, [&](uint32_t reg) { ++writes[reg]; });
-  for (const Instruction& instruction : function.body) {
-    const Origin origin = origin_of_result(function, instruction);
-    for_each_write(instruction,
-                   [&](uint32_t reg) { origins_[reg] = writes[reg] == 1 ? origin : Origin::unknown; });
-  }
+    for_each_write(instruction, [&](uint32_t reg) { ++writes_[reg]; });
 
   const std::vector<size_t> starts = block_starts(function);
   Fuser fuser(*this, crossing_registers(function, starts));
   for (size_t next = 1; next < starts.size(); ++next) {
-    for (size_t i = starts[next - 1]; i < starts[next]; ++i) fuser.add(function.body[i]);
+    const auto block = std::span(function.body).subspan(starts[next - 1], starts[next] - starts[next - 1]);
+    for (const Instruction& instruction : block) {
+      for (const Operand& operand : instruction.operands) {
+        if (origin_of(operand) >= Origin::constant) constants_.insert(&operand);
+      }
+      fuser.add(instruction);
+      const Origin origin = origin_of_result(function, instruction);
+      for_each_write(instruction, [&](uint32_t reg) { origins_[reg] = origin; });
+    }
     fuser.end_block();
+    for (const Instruction& instruction : block) {
+      for_each_write(instruction, [&](uint32_t reg) {
+        if (writes_[reg] > 1) origins_[reg] = Origin::unknown;
+      });
+    }
   }
   fuser.finish();
 }
@@ -342,7 +349,7 @@ Assembler::Origin Assembler::origin_of_result(const ptx::Function& function,
                                               const Instruction& instruction) const {
   if (instruction.guard || instruction.operands.size() < 2) return Origin::unknown;
   const Operand& source = instruction.operands[1];
-  if (is_one_of(instruction, {"mov", "neg", "abs"})) return std::max(origin_of(source), Origin::written_once);
+  if (is_one_of(instruction, {"mov", "neg", "abs"})) return origin_of(source);
   if (instruction.opcode == "ld" && source.kind == OperandKind::address && !source.elements.empty()) {
     const Operand& base = source.elements[0];
     const bool of_a_call = base.kind == OperandKind::symbol && base.symbol.kind == ptx::SymbolKind::variable;
@@ -354,7 +361,7 @@ Assembler::Origin Assembler::origin_of_result(const ptx::Function& function,
                                              "sqrt", "rsqrt", "ex2", "lg2", "sin", "cos"}) &&
                      std::all_of(instruction.operands.begin() + 1, instruction.operands.end(),
                                  [&](const Operand& operand) { return is_constant(operand); });
-  return folds ? Origin::constant : Origin::written_once;
+  return folds ? Origin::constant : Origin::unknown;
 }
 
 Product* Assembler::product_of(const Instruction& instruction) const {
@@ -368,7 +375,7 @@ const Fusion* Assembler::fusion_of(const Instruction& instruction) const {
 }
 
 bool Assembler::is_constant(const Operand& operand) const {
-  return optimises_ && origin_of(operand) >= Origin::constant;
+  return constants_.contains(&operand);
 }
 
 }  // namespace lockstep::engine::cpu

@@ -5,6 +5,7 @@
 
 #include <deque>
 #include <map>
+#include <set>
 
 #include "engine/cpu/program.h"
 
@@ -35,7 +36,7 @@ class Assembler {
   Product* product_of(const ptx::Instruction& instruction) const;
   /// Null unless the instruction takes in a product.
   const Fusion* fusion_of(const ptx::Instruction& instruction) const;
-  /// Whether the assembler can work out the operand's value.
+  /// Whether the assembler can work out the value of this operand of an instruction.
   bool is_constant(const ptx::Operand& operand) const;
 
  private:
@@ -44,7 +45,6 @@ class Assembler {
   /// What is known of a value; each implies those before it.
   enum class Origin : uint8_t {
     unknown,
-    written_once,
     constant_bank,  ///< It needs no register: a kernel's parameter, a .const variable, or an address.
     constant,
     one,  ///< An f32 of 1 or -1.
@@ -53,8 +53,9 @@ class Assembler {
   Origin origin_of(const ptx::Operand& operand) const;
   Origin origin_of_result(const ptx::Function& function, const ptx::Instruction& instruction) const;
 
-  bool optimises_;
-  std::vector<Origin> origins_;  ///< By register.
+  std::vector<uint32_t> writes_;  ///< By register.
+  std::vector<Origin> origins_;   ///< By register, at the place that the constructor has reached.
+  std::set<const ptx::Operand*> constants_;
   std::deque<Product> products_;
   std::map<const ptx::Instruction*, Product*> fused_products_;
   std::map<const ptx::Instruction*, Fusion> fusions_;

@@ -185,7 +185,7 @@ template <Definition AtRunTime>
 void unless_constant(Decoder& d) {
   if (!d.instruction().has("f32") || !d.assembler().is_constant(d.operand(1))) return AtRunTime(d);
   const Type type = d.take_type({types::f32});
-  const bool ftz = d.take("ftz");
+  const bool ftz = d.take("ftz") || d.is("sin");
   const Value x = read_argument(d, type);
   const Value result = apply_precisely(d, ftz ? flush(d, x, type) : x);
   d.write(ftz ? flush(d, result, type) : result, type);
