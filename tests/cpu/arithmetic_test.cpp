@@ -63,7 +63,7 @@ TEST_CASE("arithmetic that PTX does not have is refused") {
   }));
   CAPTURE(body);
   const std::string outcome = Rig().outcome(body);
-  CHECK_THAT(outcome, contains("unsupported: kernel k: PTX line 5: "));
+  CHECK_THAT(outcome, contains("unsupported: kernel k: PTX line 5"));
   CHECK_THAT(outcome, contains(message));
 }
 
