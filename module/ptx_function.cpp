@@ -59,11 +59,13 @@ class BodyParser {
         scope_.declare(name, {kind, i});
         continue;
       }
-      if (function_.is_kernel || !declarators[i].dimensions.empty()) {
+      if (function_.is_kernel) {
         fail_at(name, "{} must be in the .param space", quote(name));
       }
-      scope_.declare_registers(name, formals[i].type, 1, std::nullopt);
-      formals[i].reg = scope_.find(name.text)->reg;
+      const auto lanes = static_cast<uint32_t>(formals[i].size / formals[i].type.bytes);
+      scope_.declare_registers(name, formals[i].type, lanes, std::nullopt);
+      const Operand declared = *scope_.find(name.text);
+      formals[i].reg = lanes == 1 ? declared.reg : declared.elements[0].reg;
     }
   }
 

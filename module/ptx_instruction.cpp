@@ -124,7 +124,9 @@ class InstructionParser {
     Operand operand = parse_name();
     if (negated && operand.kind != OperandKind::reg) fail_at(name, "{} cannot be negated", quote(name));
     operand.negated = negated;
-    if (operand.kind == OperandKind::symbol) operand.value = parse_offset(lexer_);
+    const bool plain_register = operand.kind == OperandKind::reg && !negated && operand.name.empty();
+    if (operand.kind == OperandKind::symbol || (plain_register && lexer_.at("+")))
+      operand.value = parse_offset(lexer_);
     return operand;
   }
 

@@ -29,7 +29,6 @@ class Sampler:
     border: tuple[float, ...] = (0.25, 0.7, -0.3, 3.0)
     level_filter: str = "point"
     levels: tuple[float, float, float] = (0, 0, 0)  # Bias, lowest and highest.
-    anisotropy: int = 0
 
 
 @dataclass(frozen=True)

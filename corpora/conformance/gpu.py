@@ -77,7 +77,9 @@ class Gpu:
         shape = struct.pack("3QiII4x", image.width, image.height, image.depth, *texel, image.flags)
         if image.smaller:
             levels = (image, *image.smaller)
-            mipmap = self.create(owner, "cuMipmappedArrayCreate", "cuMipmappedArrayDestroy", shape, len(levels))
+            mipmap = self.create(
+                owner, "cuMipmappedArrayCreate", "cuMipmappedArrayDestroy", shape, len(levels)
+            )
             for index, level in enumerate(levels):
                 self.fill_array(self.create(owner, "cuMipmappedArrayGetLevel", None, mipmap, index), level)
             return struct.pack("iQ", 1, mipmap)
@@ -91,8 +93,8 @@ class Gpu:
             return self.create(owner, "cuSurfObjectCreate", "cuSurfObjectDestroy", resource)
         address = ["wrap", "clamp", "mirror", "border"].index(sampler.address)
         modes = (address, address, address, sampler.filter == "linear")
-        levels = (sampler.anisotropy, sampler.level_filter == "linear", *sampler.levels)
-        sampling = struct.pack("4iIIi7f48x", *modes, sampler.flags, *levels, *sampler.border)
+        levels = (sampler.level_filter == "linear", *sampler.levels)
+        sampling = struct.pack("4iI4xi7f48x", *modes, sampler.flags, *levels, *sampler.border)
         return self.create(owner, "cuTexObjectCreate", "cuTexObjectDestroy", resource, sampling, None)
 
     def launch(self, module: int, name: str, case: Case) -> bytes:

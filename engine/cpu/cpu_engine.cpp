@@ -117,7 +117,7 @@ class CpuEngine final : public Engine {
 
   void destroy_object(uint64_t handle) override { textures_.remove(handle); }
 
-  /// Stacks grow as they must, and a kernel that uses the heap is refused anyway.
+  /// Stacks grow as they must, and the heap always has 1 GiB.
   void set_limits(const trace::Limits&) override {}
 
   void launch(const trace::Kernel& kernel, const trace::Launch& launch) override {

@@ -225,7 +225,7 @@ std::pair<const ptx::Operand*, const ptx::Operand*> Decoder::pair(size_t index) 
 }
 
 Value Decoder::register_of(const ptx::Operand& operand, Type type) const {
-  if (operand.kind != OperandKind::reg || !operand.name.empty())
+  if (operand.kind != OperandKind::reg || !operand.name.empty() || operand.value != 0)
     refuse("an operand must be a plain register");
   const ptx::Register& declared = linker_.function(routine_).registers[operand.reg];
   if ((declared.type.kind == ptx::TypeKind::predicate) != (type == types::pred) ||
@@ -252,6 +252,13 @@ Value Decoder::read(const ptx::Operand& source, Type type) {
     refuse("only a predicate can be negated");
   switch (source.kind) {
     case OperandKind::reg: {
+      if (source.value != 0) {
+        if (!type.is_integer()) refuse("only an integer can have a constant added");
+        const Value base = read(ptx::Operand{.kind = OperandKind::reg, .reg = source.reg}, type);
+        return with_word(type, [&]<class T>() {
+          return apply([](T a, T b) -> T { return a + b; }, base, constant(source.value, type.wide()));
+        });
+      }
       const Value value = resize(register_of(source, type), type.wide());
       return source.negated ? apply([](uint32_t predicate) { return ~predicate; }, value) : value;
     }

@@ -119,8 +119,10 @@ class Footprint {
     const Taps deep = texture_.geometry == Geometry::volume ? locate(level, 2) : Taps{{slice_}};
     const int32_t front = share(weight, full_weight - deep.fraction);
     *quads++ = quad(level, across, down, deep.at[0], front);
-    if (deep.fraction != 0) *quads++ = quad(level, across, down, deep.at[1], weight - front);
-    return quads;
+    if (deep.fraction == 0) return quads;
+    *quads = quad(level, across, down, deep.at[1], weight - front);
+    quads->second_slice = true;
+    return quads + 1;
   }
 
  private:
@@ -134,15 +136,17 @@ class Footprint {
     if (axis == 1 && texture_.geometry == Geometry::line_layers) return {};
     const int64_t size = level.size[axis];
     AddressMode mode = sampler_.address[axis];
-    if (seamless_ || (!normalized_ && mode != AddressMode::border)) mode = AddressMode::clamp;
+    const bool repeats =
+        (sampler_.flags & Sampler::normalized_coordinates) != 0 || is_cube(texture_.geometry);
+    if (seamless_ || (!repeats && mode != AddressMode::border)) mode = AddressMode::clamp;
 
     // The limit is even, as all larger floats are, so it wraps and mirrors as they would.
     const double limit = 0x1p24;
     double position = std::abs(at_[axis]) >= 0x1p-126 ? std::clamp(at_[axis], -limit, limit) : 0;
     if (normalized_) {
-      const auto& [width, height, depth] = texture_.levels[0].size;
-      const bool large = texture_.geometry == Geometry::volume ? std::max({width, height, depth}) > 2048
-                                                               : std::max(width, height) > 8192;
+      const auto& [width, height, depth] = level.size;
+      const bool large =
+          std::max(width, height) > 8192 || (texture_.geometry == Geometry::volume && depth > 2240);
       position = static_cast<double>(floor_of(position * (large ? 0x1p22 : 0x1p21))) *
                  (large ? 0x1p-22 : 0x1p-21) * static_cast<double>(size);
     }
@@ -227,6 +231,7 @@ double length_of(std::array<double, 3> vector) {
 
 const char* unsupported_feature(const Texture& texture) {
   const Sampler& sampler = sampler_of(texture);
+  if (sampler.max_anisotropy > 1) return "anisotropic filtering";
   const bool filters =
       sampler.filter != Filter::point || (texture.mipmapped && sampler.level_filter != Filter::point);
   return holds_integers(texture.format) && filters ? "linear filtering of integers" : nullptr;
@@ -261,15 +266,15 @@ Channels fetch(const Texture& texture, const std::array<int32_t, 3>& at, const L
   const auto index = static_cast<uint32_t>(lookup.level.value_or(0));
   if (index >= texture.levels.size()) return {};
   const TextureLevel& level = texture.levels[index];
-  std::array<int64_t, 3> place{0, 0, is_layered(texture.geometry) ? lookup.layer : 0};
-  if (place[2] >= level.size[2]) return {};
-  for (size_t axis = 0; axis < (texture.geometry == Geometry::volume ? 3 : 2); ++axis) {
-    // Only a mipmap obeys its address mode here.
-    const AddressMode mode = texture.mipmapped ? sampler_of(texture).address[axis] : AddressMode::border;
-    place[axis] = apply_mode(int64_t{at[axis]} + lookup.offset[axis], level.size[axis], mode);
-  }
-  const uint8_t* texel = texel_at(texture, level, place[0], place[1], place[2]);
-  return texel != nullptr || texture.mipmapped ? convert_texel(texture, texel) : Channels{};
+  // Only a read that names a level is clamped.
+  const AddressMode mode = lookup.level ? AddressMode::clamp : AddressMode::border;
+  const auto place = [&](size_t axis) {
+    return apply_mode(int64_t{at[axis]} + lookup.offset[axis], level.size[axis], mode);
+  };
+  const int64_t layer = is_layered(texture.geometry) ? apply_mode(lookup.layer, level.size[2], mode) : 0;
+  const uint8_t* texel =
+      texel_at(texture, level, place(0), place(1), texture.geometry == Geometry::volume ? place(2) : layer);
+  return texel != nullptr ? convert_texel(texture, texel) : Channels{};
 }
 
 Channels sample(const Texture& texture, const Vector& at, const Lookup& lookup) {
@@ -291,7 +296,12 @@ Channels sample(const Texture& texture, const Vector& at, const Lookup& lookup) 
 Channels gather(const Texture& texture, const Vector& at, const Lookup& lookup, uint32_t channel) {
   std::array<Quad, 2> quads;
   Footprint(texture, at, lookup, Footprint::Use::gather).divide(texture.levels[0], full_weight, quads.data());
-  const auto read = [&](size_t i) { return convert_texel(texture, quads[0].texels[i])[channel]; };
+  // Each passes through the filter on its own.
+  const auto read = [&](size_t i) {
+    const Quad alone{{quads[0].texels[i]}, {full_weight}, {true}};
+    return (holds_integers(texture.format) ? convert_texel(texture, alone.texels[0])
+                                           : filter_texels(texture, {&alone, 1}))[channel];
+  };
   return {read(2), read(3), read(1), read(0)};
 }
 

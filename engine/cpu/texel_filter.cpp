@@ -87,30 +87,39 @@ Channels read_tap(const Texture& texture, const uint8_t* texel) {
   return channels;
 }
 
-/// Adds up the sums of quads, each in units of 2^top of its own. They are rounded down to a grid that
-/// follows the largest top in steps of four.
+/// Adds up the sums of quads: those of each level, and then the levels.
 class QuadSum {
  public:
-  void add(int64_t sum, int top) { parts_[count_++] = {sum, top}; }
+  /// `sum` is in units of 2^top.
+  void add(const Quad& quad, int64_t sum, int top) {
+    const int grid = ((top + 3) & ~3) - 3;
+    if (!quad.second_slice) earlier_ = earlier_ + std::exchange(level_, {});
+    level_ = level_ + Fixed{sum * (1 << (top - grid)), grid};
+  }
 
   /// `scale` is the exponent of the unit where top is 0. Ties round away from zero.
   template <const FloatFormat& format>
   uint32_t round(int scale, bool negative_zero) const {
-    auto [total, grid] = parts_[0];
-    if (count_ > 1) {
-      for (size_t i = 1; i < count_; ++i) grid = std::max(grid, parts_[i].second);
-      grid = ((grid + 3) & ~3) - 3;
-      total = 0;
-      for (size_t i = 0; i < count_; ++i)
-        total += parts_[i].first * 8 >> std::min(grid + 3 - parts_[i].second, 63);
-    }
+    const auto [total, grid] = earlier_ + level_;
     return format.round(total < 0 || negative_zero, std::abs(total), grid + scale,
                         image::Rounding::nearest_away);
   }
 
  private:
-  std::array<std::pair<int64_t, int>, 4> parts_;
-  size_t count_ = 0;
+  /// Exponents come in steps of four, and an addition rounds down to the larger.
+  struct Fixed {
+    int64_t value = 0;
+    int grid = -2 * image::f32.bias();
+
+    Fixed operator+(const Fixed& other) const {
+      const int larger = std::max(grid, other.grid);
+      return {(value >> std::min(larger - grid, 63)) + (other.value >> std::min(larger - other.grid, 63)),
+              larger};
+    }
+  };
+
+  Fixed earlier_;
+  Fixed level_;
 };
 
 /// In each quad, the taps that have weight are aligned to the largest exponent among them.
@@ -138,7 +147,7 @@ uint32_t blend_floats(const Taps& all_taps, std::span<const Quad> quads) {
       const auto aligned = static_cast<int64_t>(format.significand(taps[i]) << guard_bits >> shift);
       sum += (format.is_negative(taps[i]) ? -aligned : aligned) * quad.weights[i];
     }
-    total.add(sum, top);
+    total.add(quad, sum, top);
   }
   return special != 0 ? special
                       : total.round<format>(-format.fraction_bits - guard_bits - weight_bits, all_negative);
@@ -146,7 +155,6 @@ uint32_t blend_floats(const Taps& all_taps, std::span<const Quad> quads) {
 
 /// As floats of eight bits with none to guard them, giving a half.
 uint32_t blend_srgb(const Taps& taps, std::span<const Quad> quads) {
-  constexpr int unused_bits = image::f16.fraction_bits + guard_bits - 7;
   const auto& table = srgb_table();
   QuadSum total;
   for (size_t q = 0; q < quads.size(); ++q) {
@@ -158,10 +166,9 @@ uint32_t blend_srgb(const Taps& taps, std::span<const Quad> quads) {
       const Linear& tap = table[taps[q][i]];
       sum += int64_t{tap.significand >> std::max(top - tap.exponent, 0)} * quads[q].weights[i];
     }
-    total.add(sum << unused_bits, top);
+    total.add(quads[q], sum, top);
   }
-  return decode_channel(ChannelKind::floating, 16,
-                        total.round<image::f16>(-7 - unused_bits - weight_bits, false));
+  return decode_channel(ChannelKind::floating, 16, total.round<image::f16>(-7 - weight_bits, false));
 }
 
 /// The result has 16 bits, whatever the texels have.

@@ -19,6 +19,7 @@ struct Quad {
   std::array<const uint8_t*, 4> texels{};  ///< Null for the border.
   std::array<int32_t, 4> weights{};
   std::array<bool, 4> read{};
+  bool second_slice = false;  ///< Of the same level as the quad before it.
 };
 
 bool holds_integers(const image::TexelFormat& format);

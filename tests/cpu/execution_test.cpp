@@ -115,6 +115,14 @@ TEST_CASE("calls may be indirect, divergent and recursive") {
              contains("overflows its stack"));
 }
 
+TEST_CASE("a vector can be passed in registers, and a register can have a constant added") {
+  Rig rig;
+  const auto result = rig.run(
+      ".reg .v2 .u32 v; mov.u32 v.x, %t + 3; call (v), swap, (v); st.u32 [%mine], v.y;",
+      ".func (.reg .v2 .u32 out) swap(.reg .v2 .u32 in) { mov.u32 out.x, in.y; mov.u32 out.y, in.x; }");
+  CHECK(result == rig.each_thread([](uint32_t t) { return t + 3; }));
+}
+
 TEST_CASE("a function can be moved to the small number that it had when recorded") {
   Rig rig;
   rig.argument = 16;

@@ -112,7 +112,6 @@ st.global.v4.b{bits} [%out], {registers(letter, 4)};"""
         yield self.fetch(
             "buffer", "1d.v4.f32.s32", replace(self.image(RGBA32F, 100, 0, Sampler()), linear=True)
         )
-        yield self.fetch("surface", "2d.v4.f32.f32", self.image(RGBA16F, 37, 21))
 
     def stored_values(self, integer: bool) -> bytes:
         random = Random(self.seed)

@@ -61,8 +61,6 @@ void run_read(Warp& warp, const Op& op) {
 /// The sources are the handle and two vectors of three.
 void run_gradients(Warp& warp, const Op& op) {
   Objects objects(warp, op, [](Warp& reader, const Op&, const Texture& texture) {
-    if (texture.sampler && texture.sampler->max_anisotropy > 1)
-      reader.refuse("anisotropic filtering is not supported");
     if (is_cube(texture.geometry) && texture.levels.size() > 1)
       reader.refuse("gradients on a cubemap with levels are not supported");
   });
