@@ -20,9 +20,10 @@ def cases(random: Random, scale: int) -> Iterator[Case]:
     constants += [F32.awkward(random) for _ in range(24 * scale)]
     for text in (text for pattern in PATTERNS for text in expand(pattern)):
         # Each constant has its own registers, as it would from a compiler.
+        statements = [text.replace("X", f"0f{x:08X}") for x in constants]
         lines = [
-            f"{{ .reg .f32 %f0, %f2, %f3; {text.replace('X', f'0f{x:08X}')} st.global.b32 [%out+{4 * i}], %f0; }}"
-            for i, x in enumerate(constants)
+            f"{{ .reg .f32 %f0, %f2, %f3; {statement} st.global.b32 [%out+{4 * i}], %f0; }}"
+            for i, statement in enumerate(statements)
         ]
         body = "\n".join(["ld.global.b32 %f1, [%in];", *lines])
         name = " ".join(word for word in text.split() if ".approx" in word or ".full" in word)
