@@ -18,6 +18,7 @@ Command info_command();
 Command check_command();
 Command dump_command();
 Command devices_command();
+Command completion_command();
 
 std::vector<Command> all_commands() {
   std::vector<Command> commands;
@@ -37,6 +38,7 @@ std::vector<Command> all_commands() {
   commands.push_back(check_command());
   commands.push_back(dump_command());
   commands.push_back(devices_command());
+  commands.push_back(completion_command());
   return commands;
 }
 
