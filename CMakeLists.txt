@@ -2,15 +2,18 @@ cmake_minimum_required(VERSION 3.22)
 project(lockstep VERSION 0.1.0 LANGUAGES C CXX)
 
 option(LOCKSTEP_TESTS "Build the tests" ON)
+option(LOCKSTEP_PYTHON_MODULE "Build the part of the Python package that reads traces" ON)
 option(LOCKSTEP_WERROR "Treat warnings as errors" ON)
 
 include(cmake/Targets.cmake)
 include(cmake/Dependencies.cmake)
 
 # Each folder may use only those before it.
-foreach(folder base schemas image module trace cuda capture engine compare replay gate report cli corpora bench)
+foreach(folder base schemas image module trace cuda capture engine compare replay gate report cli python corpora bench)
   add_subdirectory(${folder})
 endforeach()
+
+include(cmake/Install.cmake)
 
 if(LOCKSTEP_TESTS)
   enable_testing()

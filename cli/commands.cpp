@@ -60,7 +60,7 @@ void add_replay_options(Command& command, replay::Options& options) {
   command.choice("--mode", options.mode, {isolated, chained},
                  "Start each step from golden state (default), or from the step before");
   command.text("--native", options.native, "DIR",
-               "Replace kernel NAME with DIR/NAME.hsaco, .hip, .spv, .cubin or .ptx");
+               "Replace kernel NAME with DIR/NAME.hsaco, .hip, .spv, .cubin, .ptx or .py");
   command
       .value("--native-kernels", "NAMES", "Replace only these kernels: mangled names, with commas between",
              [&options](const std::string& text) { options.native_kernels = split_names(text); })

@@ -1,8 +1,10 @@
 // The command line. CLI11 is slow to compile, so only this file sees it.
 
 #include <CLI/CLI.hpp>
+#include <sstream>
 
 #include "base/error.h"
+#include "base/python.h"
 #include "cli/command_list.h"
 #include "cli/commands.h"
 
@@ -88,6 +90,10 @@ int main(int argc, char** argv) {
   } catch (const Unavailable& error) {
     cli::say(error.what());
     return cli::exit_incomplete;
+  } catch (const python::Raised& error) {
+    std::istringstream traceback(error.what());
+    for (std::string line; std::getline(traceback, line);) cli::say(line);
+    return cli::exit_bad_input;
   } catch (const std::bad_alloc&) {
     cli::say("out of memory");
     return cli::exit_bad_input;

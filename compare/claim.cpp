@@ -124,7 +124,8 @@ void require_fit(const Claim& claim, const Subject& subject) {
   if ((options.ssim || options.flip) && !subject.layout && rule.width == 0)
     fail("SSIM and FLIP need a shape");
   const auto is_flip = [](const Limit& limit) { return limit.kind->key.ends_with("flip"); };
-  if (options.flip && rule.outliers.empty() && std::ranges::all_of(rule.limits, is_flip) &&
+  if (options.flip && rule.outliers.empty() && rule.python_limits.empty() &&
+      std::ranges::all_of(rule.limits, is_flip) &&
       (rule.channels.empty() ? layout.channels : rule.channels.size()) > 3) {
     fail(R"(FLIP sees three channels, so add channels = "rgb" or another limit)");
   }
@@ -155,7 +156,8 @@ bool Claim::is_lenient() const {
 }
 
 bool Claim::can_be_diluted() const {
-  return !rule->outliers.empty() || std::ranges::any_of(rule->limits, [](const Limit& limit) {
+  if (!rule->outliers.empty() || !rule->python_limits.empty()) return true;
+  return std::ranges::any_of(rule->limits, [](const Limit& limit) {
     return limit.kind->key != "max_abs" && limit.kind->key != "max_rel" && limit.kind->key != "max_steps";
   });
 }

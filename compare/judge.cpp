@@ -4,6 +4,8 @@
 
 #include <algorithm>
 
+#include "compare/python_metric.h"
+
 namespace lockstep::compare {
 namespace {
 
@@ -113,6 +115,12 @@ class Veiled {
   Bytes actual_before_;
 };
 
+/// A metric that could not be computed says nothing against the step.
+bool is_blamed(const Difference& difference) {
+  return std::ranges::any_of(difference.violations,
+                             [](const Violation& violation) { return violation.limit != metric_error; });
+}
+
 class Judge {
  public:
   Judge(const Subject& subject, const Contents& contents, const JudgeOptions& options)
@@ -162,6 +170,8 @@ class Judge {
     difference.masks = rule.masks;
     add_metrics(difference, claim.layout, contents, metric_options(rule), only_changed);
     difference.violations = violations(rule, *difference.metrics);
+    if (difference.metrics->differing_values != 0)
+      add_python_violations(rule, claim.layout, contents, only_changed, difference.violations);
     difference.tolerated = difference.violations.empty();
     if (difference.metrics->differing_values != 0 && !(rule.masks.empty() && rule.channels.empty())) {
       difference.first_byte = first_counted_byte(rule, claim.layout, contents, difference.first_byte);
@@ -274,9 +284,9 @@ std::string first_problem(const std::vector<Claim>& claims) {
 void conclude(StepResult& step, const std::string& problem) {
   std::vector<Difference>& differences = step.differences;
   std::ranges::stable_sort(differences, {}, [](const Difference& difference) {
-    return std::pair(difference.tolerated, difference.violations.empty());
+    return std::pair(difference.tolerated, !is_blamed(difference));
   });
-  if (!differences.empty() && !differences[0].violations.empty()) {
+  if (!differences.empty() && is_blamed(differences[0])) {
     step.status = Status::differed;
   } else if (!problem.empty() || (!differences.empty() && !differences[0].tolerated)) {
     step.status = Status::unchecked;

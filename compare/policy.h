@@ -34,6 +34,14 @@ struct OutlierLimit {
   double max_share = 0;
 };
 
+/// Bounds on a figure that a function of the user's computes. It has at least one.
+struct PythonLimit {
+  std::filesystem::path file;
+  std::string function;
+  std::optional<double> min;
+  std::optional<double> max;
+};
+
 struct Rule {
   std::string name;
   uint32_t line = 0;
@@ -67,8 +75,9 @@ struct Rule {
   std::optional<double> peak;
   std::vector<Limit> limits;
   std::vector<OutlierLimit> outliers;
+  std::vector<PythonLimit> python_limits;
 
-  bool has_limit() const { return !limits.empty() || !outliers.empty(); }
+  bool has_limit() const { return !limits.empty() || !outliers.empty() || !python_limits.empty(); }
   bool has_limit(std::string_view key) const;
   bool names_parameter() const { return parameter || parameter_offset; }
   bool names_resource() const { return names_parameter() || resource != 0 || !variable.empty(); }
@@ -84,11 +93,13 @@ struct Policy {
 
 /// Throws an Error that starts "FILE:LINE: ".
 Policy parse_policy(std::string_view text, const std::string& file);
+/// Also makes sure of the Python functions that it names. Throws Unavailable if there is no Python for them.
 Policy load_policy(const std::filesystem::path& path);
 
 /// What must be measured to hold data against the rule.
 MetricOptions metric_options(const Rule& rule);
-/// Empty when the metrics, taken with metric_options(), are within the rule.
+/// Empty when the metrics, taken with metric_options(), are within the rule's own limits. Those in Python
+/// need the contents: see compare/python_metric.h.
 std::vector<Violation> violations(const Rule& rule, const Metrics& metrics);
 
 }  // namespace lockstep::compare

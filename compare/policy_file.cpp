@@ -7,6 +7,7 @@
 #include "base/names.h"
 #include "base/text_file.h"
 #include "compare/policy.h"
+#include "compare/python_metric.h"
 #include "compare/toml_value.h"
 
 namespace lockstep::compare {
@@ -19,7 +20,7 @@ std::vector<std::string_view> rule_keys() {
       "name",     "optional", "operation",     "kernel", "file",  "parameter", "parameter_offset",
       "resource", "variable", "source_offset", "frames", "steps", "type",      "offset",
       "width",    "height",   "depth",         "pitch",  "whole", "channels",  "mask",
-      "peak",     "outliers", "output"};
+      "peak",     "outliers", "output",        "metric"};
   for (const LimitKind& kind : limit_kinds()) keys.push_back(kind.key);
   return keys;
 }
@@ -134,6 +135,20 @@ OutlierLimit read_outliers(const Value& table) {
   return {over, table.required("max_share").number(0, under_one)};
 }
 
+PythonLimit read_python_limit(const Value& table) {
+  table.expect_table({"function", "min", "max"}, R"({ function = "metrics.py:hue_error", max = 0.01 })");
+  const std::string name = table.required("function").text();
+  const size_t colon = name.rfind(".py:");
+  if (colon == std::string::npos || name.ends_with(':'))
+    table["function"].must(R"(name a file and a function in it, as in "metrics.py:hue_error")");
+  PythonLimit limit{.file = name.substr(0, colon + 3), .function = name.substr(colon + 4)};
+  if (const Value value = table["min"]) limit.min = value.number(-DBL_MAX, DBL_MAX);
+  if (const Value value = table["max"]) limit.max = value.number(-DBL_MAX, DBL_MAX);
+  if (!limit.min && !limit.max) table.must("have 'min' or 'max'");
+  if (limit.min && limit.max && *limit.min > *limit.max) table["min"].must("not be over 'max'");
+  return limit;
+}
+
 void read_limits(const Value& table, Rule& rule) {
   if (const Value value = table["peak"]) rule.peak = value.number(DBL_MIN, DBL_MAX);
   for (const LimitKind& kind : limit_kinds()) {
@@ -143,6 +158,7 @@ void read_limits(const Value& table, Rule& rule) {
     rule.limits.push_back({&kind, value.number(kind.lowest, kind.highest)});
   }
   for (const Value& item : table["outliers"].items()) rule.outliers.push_back(read_outliers(item));
+  for (const Value& item : table["metric"].items()) rule.python_limits.push_back(read_python_limit(item));
 }
 
 Rule read_rule(const Value& table) {
@@ -179,11 +195,17 @@ std::vector<Rule> read_rules(const toml::table& root) {
 Policy parse_policy(std::string_view text, const std::string& file) {
   Policy policy{file};
   read_toml(text, file, [&](const toml::table& table) { policy.rules = read_rules(table); });
+  for (Rule& rule : policy.rules) {
+    for (PythonLimit& limit : rule.python_limits)
+      limit.file = std::filesystem::path(file).parent_path() / limit.file;
+  }
   return policy;
 }
 
 Policy load_policy(const std::filesystem::path& path) {
-  return parse_policy(read_text_file(path), path.string());
+  Policy policy = parse_policy(read_text_file(path), path.string());
+  require_python_metrics(policy);
+  return policy;
 }
 
 }  // namespace lockstep::compare

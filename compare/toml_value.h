@@ -59,6 +59,7 @@ struct Value {
     if (node->is_integer()) value = static_cast<double>(node->as_integer()->get());
     if (node->is_floating_point()) value = node->as_floating_point()->get();
     if (value >= lowest && value <= highest) return value;
+    if (lowest == -DBL_MAX) must("be a finite number");
     if (highest == DBL_MAX) must(lowest > 0 ? "be a finite number above 0" : "be a finite number, 0 or more");
     if (highest < 1) must("be a fraction from 0 to under 1: write 2.5% as 0.025");
     must(fmt::format("be a number from {} to {}", lowest, highest));

@@ -30,7 +30,7 @@ Dispatcher::Dispatcher(engine::Engine& engine, const trace::Reader& reader, cons
       facts_(facts),
       placement_(placement),
       memory_(memory),
-      natives_(natives, engine, state) {}
+      natives_(natives, engine, state, placement) {}
 
 void Dispatcher::note(const trace::Event& event) {
   ++events_;

@@ -24,9 +24,13 @@ std::map<std::string, fs::path> files_for(const std::string& engine, const std::
   return files;
 }
 
-/// Headers and policies are at home in a native folder.
+/// Headers, policies and Python's helper modules are at home in a native folder.
 bool accompanies_kernels(const fs::path& file) {
   constexpr std::array<std::string_view, 4> extensions{".h", ".hpp", ".cuh", ".toml"};
+  const std::string name = file.filename().string();
+  // A mangled name starts with "_Z".
+  if (name == "__pycache__" || (name.starts_with('_') && !name.starts_with("_Z") && name.ends_with(".py")))
+    return true;
   return std::ranges::count(extensions, file.extension().string()) != 0;
 }
 
@@ -43,7 +47,8 @@ std::string why_refused(const Manifest& manifest, const IdentifiedKernel& record
 }
 
 Replacement read_replacement(const fs::path& file) {
-  if (file.extension() != ".ptx" && file.extension() != ".hip") return {file, read_file(file)};
+  if (file.extension() != ".ptx" && file.extension() != ".hip" && file.extension() != ".py")
+    return {file, read_file(file)};
   const std::string text = read_text_file(file);
   return {file, Bytes(text.begin(), text.end())};
 }

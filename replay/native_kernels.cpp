@@ -1,6 +1,7 @@
 #include "replay/native_kernels.h"
 
 #include "replay/device_kernel.h"
+#include "replay/python_kernel.h"
 
 namespace lockstep::replay {
 
@@ -23,7 +24,9 @@ NativeKernel* NativeKernels::find(const trace::Kernel& kernel) {
   Loaded& loaded = entry->second;
   if (is_new) {
     try {
-      loaded.kernel = load_device_kernel(*replacement, kernel, engine_, state_);
+      loaded.kernel = replacement->path.extension() == ".py"
+                          ? load_python_kernel(*replacement, engine_, state_, placement_)
+                          : load_device_kernel(*replacement, kernel, engine_, state_);
     } catch (const Error& error) {
       loaded.failure = fmt::format("{} does not load: {}", replacement->path.string(), error.what());
     }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "replay/native_folder.h"
+#include "replay/placement.h"
 
 namespace lockstep::replay {
 
@@ -23,8 +24,9 @@ class NativeKernel {
 /// Loads replacements as they are needed. As in d4r, each lives as long as the recorded kernel's module.
 class NativeKernels {
  public:
-  NativeKernels(const NativeFolder& folder, engine::Engine& engine, const trace::State& state)
-      : folder_(folder), engine_(engine), state_(state) {}
+  NativeKernels(const NativeFolder& folder, engine::Engine& engine, const trace::State& state,
+                const Placement& placement)
+      : folder_(folder), engine_(engine), state_(state), placement_(placement) {}
 
   const NativeFolder& folder() const { return folder_; }
 
@@ -44,6 +46,7 @@ class NativeKernels {
   const NativeFolder& folder_;
   engine::Engine& engine_;
   const trace::State& state_;
+  const Placement& placement_;
   std::map<trace::KernelId, Loaded> loaded_;
 };
 

@@ -16,14 +16,15 @@ namespace fs = std::filesystem;
 
 struct FileKind {
   std::string_view extension;
-  std::array<std::string_view, 3> engines;
+  std::array<std::string_view, 4> engines;
 };
 
-constexpr std::array<FileKind, 5> file_kinds{{{".hsaco", {"hip", "shim"}},
+constexpr std::array<FileKind, 6> file_kinds{{{".hsaco", {"hip", "shim"}},
                                               {".hip", {"hip"}},
                                               {".spv", {"hip"}},
                                               {".cubin", {"cuda"}},
-                                              {".ptx", {"cuda", "shim", "cpu"}}}};
+                                              {".ptx", {"cuda", "shim", "cpu"}},
+                                              {".py", {"hip", "cuda", "shim", "cpu"}}}};
 constexpr const char* accuracy_tree = "accuracy";
 
 bool is_target_folder(const fs::path& path) {

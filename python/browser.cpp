@@ -1,0 +1,179 @@
+#include "python/browser.h"
+
+#include <algorithm>
+#include <iterator>
+
+#include "base/text_file.h"
+#include "replay/subjects.h"
+#include "trace/describe.h"
+
+namespace lockstep::python {
+
+using trace::page_size;
+
+Browser::Browser(const std::string& path, const std::string& policy, std::function<void()> poll)
+    : reader_(path), poll_(std::move(poll)), facts_(reader_, state_) {
+  // Not load_policy(): its metrics are of no use here.
+  if (!policy.empty()) policy_ = compare::parse_policy(read_text_file(policy), policy);
+}
+
+std::vector<std::string> Browser::calls() const {
+  std::vector<std::string> calls;
+  reader_.for_each_call([&](const trace::Call& call) {
+    poll_();
+    calls.push_back(replay::to_python(call));
+  });
+  return calls;
+}
+
+void Browser::load() {
+  if (loaded_) return;
+  events_.clear();
+  step_events_.clear();
+  trace::State state;
+  reader_.for_each_event([&](const trace::Event& event) {
+    poll_();
+    state.apply(event);
+    if (std::holds_alternative<trace::Step>(event)) step_events_.push_back(events_.size());
+    events_.push_back(event);
+    return true;
+  });
+  loaded_ = true;
+}
+
+std::vector<std::pair<uint64_t, uint64_t>> Browser::steps() {
+  load();
+  std::vector<std::pair<uint64_t, uint64_t>> steps;
+  for (const size_t position : step_events_) {
+    const auto& step = std::get<trace::Step>(events_[position]);
+    steps.emplace_back(step.number, step.frame);
+  }
+  return steps;
+}
+
+const trace::Step& Browser::seek(size_t index) {
+  load();
+  const size_t position = step_events_.at(index);
+  if (position < applied_) {
+    applied_ = 0;
+    state_ = {};
+    hints_.clear();
+  }
+  while (applied_ < position) {
+    poll_();
+    state_.apply(events_[applied_++]);
+    if (const auto* next = std::get_if<trace::Step>(&events_[applied_])) note_hints(*next);
+  }
+  return std::get<trace::Step>(events_[position]);
+}
+
+void Browser::note_hints(const trace::Step& step) {
+  const auto* launch = std::get_if<trace::Launch>(&step.operation);
+  if (launch == nullptr) return;
+  for (const compare::Subject& subject : replay::subjects_of(step, state_, trace::Goldens::steps)) {
+    if (subject.layout) continue;
+    std::map<uint64_t, Hints>& places = hints_[subject.resource];
+    const bool changed =
+        std::ranges::count(step.changes, subject.resource, &trace::PageChange::resource) != 0;
+    for (const compare::ParameterPointer& pointer : subject.pointers) {
+      auto& writers = places[pointer.target].writers;
+      if (!changed) continue;
+      std::erase(writers, std::pair(launch->kernel, pointer.offset));
+      writers.emplace_back(launch->kernel, pointer.offset);
+    }
+    const std::vector<compare::Claim> claims = claims_on(policy_, subject);
+    // Backwards, since the first rule counts.
+    for (auto claim = claims.rbegin(); claim != claims.rend(); ++claim) {
+      if (claim->problem.empty() && claim->rule->type) places[claim->offset].declared = claim->layout;
+    }
+  }
+}
+
+std::optional<image::Element> Browser::stored_element(const Hints& hints) {
+  for (auto writer = hints.writers.rbegin(); writer != hints.writers.rend(); ++writer) {
+    const trace::Kernel& kernel = state_.kernel(writer->first);
+    if (!state_.modules().contains(kernel.module)) continue;
+    const std::map<uint32_t, std::string> types = facts_.stored_types(kernel);
+    if (types.contains(writer->second)) return image::parse_element(types.at(writer->second));
+  }
+  return std::nullopt;
+}
+
+std::string Browser::step(size_t index) {
+  const trace::Step& step = seek(index);
+  return replay::to_python(step, state_);
+}
+
+std::vector<std::string> Browser::resources(size_t index) {
+  seek(index);
+  std::vector<std::string> resources;
+  for (const auto& [id, live] : state_.resources())
+    resources.push_back(replay::to_python(replay::target_of(live.resource)));
+  return resources;
+}
+
+std::string Browser::locate(size_t index, uint64_t word) {
+  seek(index);
+  return replay::to_python(replay::locate(word, state_));
+}
+
+std::string Browser::typed(size_t index, trace::ResourceId id, uint64_t offset, bool whole) {
+  const trace::Step& step = seek(index);
+  if (!state_.resources().contains(id)) fail("there is no resource {} at step {}", id, step.number);
+  replay::Target target = replay::target_of(state_.live(id).resource);
+  target.offset = offset;
+  const std::map<uint64_t, Hints>& places = hints_[id];
+  const auto place = places.find(offset);
+  if (target.layout || place == places.end() || (whole && places.size() > 1))
+    return replay::to_python(target);
+
+  const uint64_t size = target.resource->size;
+  if (place->second.declared) {
+    target.layout = place->second.declared;
+  } else if (const std::optional<image::Element> element = stored_element(place->second)) {
+    const uint64_t end = std::next(place) == places.end() ? size : std::next(place)->first;
+    target.layout = {.element = *element, .width = (end - offset) / element_bytes(*element)};
+  }
+  if (whole && target.layout && target.layout->rows() * target.layout->pitch() != size) target.layout.reset();
+  return replay::to_python(target);
+}
+
+void Browser::read(size_t index, bool after, trace::ResourceId id, uint64_t offset, MutableByteView into) {
+  const trace::Step& step = seek(index);
+  const trace::LiveResource& live = state_.live(id);
+  const std::string label = describe(live.resource);
+  if (!fits(offset, into.size(), live.resource.size))
+    fail("{} ends before byte {}", label, offset + into.size());
+  if (reader_.header().goldens == trace::Goldens::readbacks)
+    fail("the trace has no data for {}: it was recorded with --goldens readbacks", label);
+  if (state_.blind_spot())
+    fail("{} is not known at step {}: {}", label, step.number, explain(*state_.blind_spot()));
+  std::map<uint32_t, Hash> changed;
+  for (const trace::PageChange& change : step.changes) {
+    if (after && change.resource == id) changed[change.page] = change.hash;
+  }
+  Bytes page(page_size);
+  while (!into.empty()) {
+    poll_();
+    const auto number = static_cast<uint32_t>(offset / page_size);
+    const Hash& hash = changed.contains(number) ? changed.at(number) : live.page(number);
+    if (!reader_.has_page(hash))
+      fail("the trace keeps only a hash of {} {} step {}", label, after ? "after" : "before", step.number);
+    const uint64_t skipped = offset % page_size;
+    const uint64_t count = std::min<uint64_t>(page_size - skipped, into.size());
+    reader_.read_page(hash, MutableByteView(page).first(skipped + count));
+    std::copy_n(&page[skipped], count, into.begin());
+    into = into.subspan(count);
+    offset += count;
+  }
+}
+
+Bytes Browser::host_data(size_t index) {
+  const trace::Step& step = seek(index);
+  const auto* copy = std::get_if<trace::Copy>(&step.operation);
+  if (copy == nullptr || !(copy->from.on_host() || copy->to.on_host()))
+    fail("step {} is neither an upload nor a readback", step.number);
+  return reader_.read_blob(copy->host_data);
+}
+
+}  // namespace lockstep::python

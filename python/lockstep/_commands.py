@@ -1,0 +1,160 @@
+"""The commands as functions. A keyword is the option of that name: `time_limit=5` is `--time-limit 5`."""
+
+from __future__ import annotations
+
+import json
+import os
+import sys
+import tempfile
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Literal, TypeVar
+
+from ._errors import Error
+from ._program import StrPath, run
+from ._results import Bisection, Comparison, Recording, Replay, Result, parse_result
+
+if TYPE_CHECKING:
+    from ._elements import Array
+
+Engine = Literal["cuda", "shim", "hip", "cpu"]
+Mode = Literal["isolated", "chained"]
+# A number, text such as "2:5", or a pair with both ends included and None for an open one.
+Span = int | str | tuple[int | None, int | None]
+Option = StrPath | bool | float | Span | list[str] | None
+
+_R = TypeVar("_R", bound=Result)
+_EXIT_CODES = {"pass": 0, "mismatch": 1, "incomplete": 3}
+
+
+def _words(options: Mapping[str, Option]) -> list[str]:
+    words = []
+    for name, value in options.items():
+        option = "--" + name.replace("_", "-")
+        if value is None or value is False:
+            continue
+        if value is True:
+            words.append(option)
+            continue
+        if isinstance(value, tuple):
+            value = ("x" if name == "size" else ":").join("" if end is None else str(end) for end in value)
+        elif isinstance(value, list):
+            value = ",".join(value)
+        elif isinstance(value, os.PathLike):
+            value = os.fspath(value)
+        if value == "":
+            raise Error(f"{name} is empty")
+        words.append(f"{option}={value}")
+    return words
+
+
+def _operand(path: StrPath) -> str:
+    """So that no file's name is taken for an option."""
+    name = os.fspath(path)
+    return f"./{name}" if name.startswith("-") else name
+
+
+def _error(messages: str, code: int) -> Error:
+    lines = [line.removeprefix("lockstep: ") for line in messages.splitlines()]
+    return Error("\n".join(lines) or f"lockstep ended with status {code}")
+
+
+def _judge(kind: type[_R], command: str, operands: Sequence[StrPath], options: Mapping[str, Option]) -> _R:
+    with tempfile.TemporaryDirectory(prefix="lockstep-") as folder:
+        report = Path(folder, "result.json")
+        done = run([command, *map(_operand, operands), *_words(options), "--json", report])
+        text = report.read_bytes() if report.exists() else b""
+    if not text or done.returncode not in _EXIT_CODES.values():
+        raise _error(done.stderr, done.returncode)
+    document = json.loads(text)
+    if _EXIT_CODES[document["verdict"]] != done.returncode:
+        raise _error(done.stderr, done.returncode)
+    sys.stderr.write(done.stderr)
+    return parse_result(kind, document, done.stdout)
+
+
+def replay(
+    trace: StrPath,
+    *,
+    engine: Engine | None = None,
+    mode: Mode | None = None,
+    native: StrPath | None = None,
+    policy: StrPath | None = None,
+    steps: Span | None = None,
+    frames: Span | None = None,
+    kernel: str | None = None,
+    **options: Option,
+) -> Replay:
+    """Runs a trace again and compares each step with its golden. A missing engine is `incomplete`."""
+    options.update(
+        engine=engine, mode=mode, native=native, policy=policy, steps=steps, frames=frames, kernel=kernel
+    )
+    return _judge(Replay, "replay", [trace], options)
+
+
+def bisect(
+    trace: StrPath,
+    *,
+    engine: Engine | None = None,
+    native: StrPath | None = None,
+    policy: StrPath | None = None,
+    **options: Option,
+) -> Bisection:
+    """Finds the kernels that make a chained replay's outputs fail."""
+    return _judge(Bisection, "bisect", [trace], dict(options, engine=engine, native=native, policy=policy))
+
+
+def compare(
+    golden: StrPath | Array,
+    actual: StrPath | Array,
+    *,
+    policy: StrPath | None = None,
+    flip: bool = False,
+    ssim: bool = False,
+    **options: Option,
+) -> Comparison:
+    """Compares two images, folders of frames, or arrays. A policy sees an array as golden.npy."""
+    with tempfile.TemporaryDirectory(prefix="lockstep-") as folder:
+
+        def as_file(image: StrPath | Array, name: str) -> StrPath:
+            if isinstance(image, (str, os.PathLike)):
+                return image
+            import numpy as np
+
+            np.save(Path(folder, name), np.ascontiguousarray(image), allow_pickle=False)
+            return Path(folder, name)
+
+        files = [as_file(golden, "golden.npy"), as_file(actual, "actual.npy")]
+        return _judge(Comparison, "compare", files, dict(options, policy=policy, flip=flip, ssim=ssim))
+
+
+def _identity(path: Path) -> tuple[int, int] | None:
+    return (path.stat().st_ino, path.stat().st_mtime_ns) if path.exists() else None
+
+
+def record(
+    command: Sequence[StrPath],
+    output: StrPath,
+    *,
+    driver: StrPath | None = None,
+    goldens: Literal["steps", "hashes", "readbacks"] | None = None,
+    frame_end: str | None = None,
+    verify: bool = False,
+    env: Mapping[str, str] | None = None,
+    cwd: StrPath | None = None,
+    **options: Option,
+) -> Recording:
+    """Runs a program, with this process's standard input and output, and records it to `output`.
+
+    `env` and `cwd` are the program's. Raises Error if no trace was written.
+    """
+    if isinstance(command, str):
+        raise TypeError("the command is a list of words, as in ['./program', '--its-option']")
+    path = Path(output).absolute()
+    earlier = _identity(path)
+    options.update(output=path, driver=driver, goldens=goldens, frame_end=frame_end, verify=verify)
+    done = run(["record", *_words(options), "--", *command], capture_output=False, env=env, cwd=cwd)
+    # The exit code may be the program's, so it cannot say this.
+    if _identity(path) in (None, earlier):
+        raise _error(done.stderr, done.returncode)
+    return Recording(path, done.returncode, done.stderr)
