@@ -1,6 +1,7 @@
 find_package(Catch2 REQUIRED)
 
 file(GLOB support_sources CONFIGURE_DEPENDS support/*.cpp)
+list(FILTER support_sources EXCLUDE REGEX "/main\\.cpp$")
 add_library(lockstep_test_support STATIC ${support_sources})
 target_link_libraries(lockstep_test_support PUBLIC lockstep_trace Catch2::Catch2)
 target_compile_definitions(lockstep_test_support PUBLIC
@@ -8,12 +9,17 @@ target_compile_definitions(lockstep_test_support PUBLIC
   LOCKSTEP_SOURCE_DIR="${PROJECT_SOURCE_DIR}"
   LOCKSTEP_BUILD_DIR="${PROJECT_BINARY_DIR}")
 
+# Apart from the rest, which programs with a main() of their own use too.
+add_library(lockstep_test_main STATIC support/main.cpp)
+target_link_libraries(lockstep_test_main PUBLIC lockstep_test_support)
+target_compile_options(lockstep_test_main PRIVATE -O0)
+
 # lockstep_test(NAME [LIBRARIES libs...] [NEEDS targets...]): this folder's *_test.cpp files, as NAME_test.
 function(lockstep_test name)
   cmake_parse_arguments(ARG "" "" "LIBRARIES;NEEDS" ${ARGN})
   file(GLOB sources CONFIGURE_DEPENDS *_test.cpp)
   add_executable(${name}_test ${sources})
-  target_link_libraries(${name}_test PRIVATE lockstep_test_support ${ARG_LIBRARIES})
+  target_link_libraries(${name}_test PRIVATE lockstep_test_main ${ARG_LIBRARIES})
   # Optimising assertions takes longer than running them.
   target_compile_options(${name}_test PRIVATE -O0)
   set_target_properties(${name}_test PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
