@@ -3,13 +3,29 @@
 #include <dlfcn.h>
 #include <link.h>
 
+#include <filesystem>
+
 #include "base/error.h"
 
 namespace lockstep {
+namespace {
+
+/// This program has loaded the system's C++ library already, so a newer one that `name` brings is passed
+/// over.
+std::string with_remedy(const std::string& name, const std::string& error) {
+  if (error.find("`GLIBCXX_") == std::string::npos && error.find("`CXXABI_") == std::string::npos)
+    return error;
+  std::error_code missing;
+  const std::filesystem::path own = std::filesystem::path(name).replace_filename("libstdc++.so.6");
+  return fmt::format("{}; it needs a newer C++ library: set LD_PRELOAD to {}", error,
+                     exists(own, missing) ? absolute(own).string() : "the libstdc++.so.6 that came with it");
+}
+
+}  // namespace
 
 SharedLibrary::SharedLibrary(const std::string& name)
     : handle_(::dlopen(name.c_str(), RTLD_NOW | RTLD_LOCAL)) {
-  if (handle_ == nullptr) fail<Unavailable>("{}", ::dlerror());
+  if (handle_ == nullptr) throw Unavailable(with_remedy(name, ::dlerror()));
 }
 
 SharedLibrary SharedLibrary::first_of(const std::vector<std::string>& names) {

@@ -1,5 +1,6 @@
 #include "engine/hip/compiler.h"
 
+#include <algorithm>
 #include <array>
 #include <cstdlib>
 #include <sstream>
@@ -16,6 +17,7 @@ using Program = struct OpaqueProgram*;
 
 /// hiprtc has what these declare built in, and does not find them.
 constexpr std::array built_in_headers{"hip/hip_runtime.h", "hip/hip_fp16.h"};
+/// Each can bring in headers from anywhere, whose changes the cache would miss.
 constexpr std::array steering_variables{"HIPRTC_COMPILE_OPTIONS_APPEND", "HIPRTC_LINK_OPTIONS_APPEND",
                                         "AMD_COMGR_DRIVER_OPTIONS_APPEND", "CPATH", "CPLUS_INCLUDE_PATH"};
 constexpr size_t most_errors_shown = 3;
@@ -91,7 +93,8 @@ Bytes Compiler::compile(const fs::path& path, std::string_view source, const std
   const std::vector<std::string> options{"--offload-arch=" + target, "-O3", "-std=c++17",
                                          "-I" + folder.string()};
   const std::optional<Hash> includes = hash_includes(text, folder);
-  if (!includes) return run(text, options);
+  const auto is_set = [](const char* name) { return !variable(name).empty(); };
+  if (!includes || std::ranges::any_of(steering_variables, is_set)) return run(text, options);
 
   std::string inputs = identity() + to_string(*includes);
   for (const std::string& option : options) inputs += option + '\0';
@@ -129,11 +132,8 @@ std::string Compiler::identity() const {
   call(library_, "hiprtcVersion", &major, &minor);
   std::error_code error;
   const fs::path file = fs::canonical(library_.path(), error);
-  std::string identity =
-      fmt::format("{}.{} {} {} {}", major, minor, file.string(), fs::file_size(file, error),
-                  fs::last_write_time(file, error).time_since_epoch().count());
-  for (const char* name : steering_variables) identity += '\0' + variable(name);
-  return identity;
+  return fmt::format("{}.{} {} {} {}", major, minor, file.string(), fs::file_size(file, error),
+                     fs::last_write_time(file, error).time_since_epoch().count());
 }
 
 }  // namespace lockstep::engine::hip

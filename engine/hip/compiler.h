@@ -22,7 +22,7 @@ class Compiler {
 
  private:
   Bytes run(const std::string& source, const std::vector<std::string>& options) const;
-  /// Of the library, and of the environment variables that it reads.
+  /// Of the library.
   std::string identity() const;
 
   SharedLibrary library_;

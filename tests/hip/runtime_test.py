@@ -36,6 +36,13 @@ class RuntimeTest(StandInTest):
         )
         self.assertEqual(self.json("replay", UPSCALER, "--library", RUNTIME, code=3)["engine"], "hip")
 
+    def test_too_old_a_cpp_library_is_named_with_its_remedy(self):
+        remedy = "set LD_PRELOAD to " + os.environ.pop("LD_PRELOAD")
+        [engine] = self.json("devices", "--engine", "hip", "--library", RUNTIME, code=3)["engines"]
+        if "no HIP device" in engine["reason"]:
+            self.skipTest("this system's C++ library is new enough")
+        self.assertIn(remedy, engine["reason"])
+
 
 class CompilerTest(StandInTest):
     """What hiprtc makes is loaded by the stand-in."""
@@ -68,6 +75,13 @@ class CompilerTest(StandInTest):
         os.environ["HIP_STAND_IN_TARGET"] = "gfx1100"
         self.assertEqual(self.run_port(), 4)
         self.assertEqual(len(self.cached()), 2)
+        self.inner.write_text("using Word = float2;\n")
+        self.assertIn("has 8 bytes at offset 16", self.run_port(code=3))
+
+    def test_headers_that_the_environment_brings_in_are_never_stale(self):
+        os.environ["CPATH"] = str(self.inner.parent)
+        self.source.write_text(PORT.replace("../include/", ""))
+        self.assertEqual(self.run_port(), 4)
         self.inner.write_text("using Word = float2;\n")
         self.assertIn("has 8 bytes at offset 16", self.run_port(code=3))
 
