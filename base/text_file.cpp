@@ -1,5 +1,6 @@
 #include "base/text_file.h"
 
+#include <algorithm>
 #include <optional>
 
 #include "base/error.h"
@@ -55,6 +56,7 @@ std::string read_text_file(const std::filesystem::path& path) {
        ++at) {
     if (decoded[at] != '\r' || decoded[at + 1] != '\n') text += decoded[at];
   }
+  if (text.find('\n') == std::string::npos) std::ranges::replace(text, '\r', '\n');
   return text;
 }
 

@@ -41,11 +41,17 @@ int judge_trace(const ReplayArguments& arguments, const Judge& judge) {
                                             options.native.string(), arguments.save});
   if (!arguments.policy.empty()) options.policy = compare::load_policy(arguments.policy);
   options.evidence_budget = arguments.outputs.evidence_budget();
+  // Bisection and --repeat replay many times.
+  std::set<std::string> said;
+  options.refused = [&](const std::filesystem::path& file, const std::string& reason) {
+    if (said.insert(reason).second) say(arguments.outputs.redact ? file.string() + " does not load" : reason);
+  };
   const trace::Reader reader(arguments.trace);
   if (options.native_kernels) require_replaced(reader, options);
   compare::Result result = judge(reader, options);
   const compare::Verdict verdict = result.verdict();
-  if (!result.engine_problem.empty()) say(result.engine_problem + " (see `lockstep devices`; --engine cpu needs no GPU)");
+  if (!result.engine_problem.empty())
+    say(result.engine_problem + " (see `lockstep devices`; --engine cpu needs no GPU)");
   outputs.write(std::move(result));
   // What precedes the damage has been replayed, but bad input outranks any verdict.
   if (!reader.damage().empty()) throw Error(reader.damage());

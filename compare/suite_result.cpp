@@ -77,7 +77,7 @@ bool SuiteResult::has_error() const {
 }
 
 bool holds_only_of_part(const std::string& remark) {
-  return remark == "no launch ran a native kernel" || remark.starts_with("not used: ");
+  return remark == "no launch ran a native kernel";
 }
 
 void append_part(Result& whole, const Result& next) {

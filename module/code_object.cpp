@@ -49,10 +49,6 @@ std::string target_name(const ElfHeader& header) {
                                     : std::string(found->name);
 }
 
-std::string_view without_features(std::string_view architecture) {
-  return architecture.substr(0, architecture.find(':'));
-}
-
 bool is_amdgpu_elf(ByteView image) {
   if (image.size() < sizeof(ElfHeader)) return false;
   const auto header = load<ElfHeader>(image.data());
@@ -150,15 +146,19 @@ std::vector<CodeObject> read_code_objects(ByteView image) {
   return objects;
 }
 
+std::string without_features(std::string_view architecture) {
+  return std::string(architecture.substr(0, architecture.find(':')));
+}
+
 bool target_runs_on(std::string_view target, std::string_view architecture) {
-  const std::string_view chip = without_features(architecture);
+  const std::string chip = without_features(architecture);
   const Target* known = std::ranges::find(targets, chip, &Target::name);
   return !target.empty() && (target == chip || (known != std::end(targets) && target == known->family));
 }
 
 CodeObject read_code_object(ByteView image, std::string_view architecture) {
   std::vector<CodeObject> objects = read_code_objects(image);
-  const std::string_view chip = without_features(architecture);
+  const std::string chip = without_features(architecture);
   if (const auto own = std::ranges::find(objects, chip, &CodeObject::target); own != objects.end()) {
     return std::move(*own);
   }

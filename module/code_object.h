@@ -47,6 +47,9 @@ bool is_code_object(ByteView image);
 /// The one object of an ELF file, or each that a bundle holds: at least one.
 std::vector<CodeObject> read_code_objects(ByteView image);
 
+/// "gfx90a" for "gfx90a:xnack-".
+std::string without_features(std::string_view architecture);
+
 /// Whether a device of `architecture` ("gfx1201", with or without ":features") runs code for `target`.
 bool target_runs_on(std::string_view target, std::string_view architecture);
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 
+#include "engine/alias_group.h"
 #include "replay/d4r_dump.h"
 
 namespace lockstep::replay {
@@ -47,8 +48,8 @@ class DeviceKernel final : public NativeKernel {
         contents_(engine.load_native(module_, replacement.path, replacement.image)) {}
 
   /// Throws an Error unless the file keeps to the conventions.
-  void read_conventions() {
-    if (state_.modules().at(recorded_.module).image.size == 0) adopt_layout();
+  void read_conventions(bool has_recorded_code) {
+    if (!has_recorded_code) adopt_layout();
     if (!has_phase("")) fail("it has no kernel {}", recorded_.name);
     block_z_ = setting("block_z");
     grid_x_ = setting("grid_x");
@@ -97,12 +98,6 @@ class DeviceKernel final : public NativeKernel {
     uint32_t grid_x = 0;  ///< 0 inherits, as does the next.
     uint32_t grid_y = 0;
     trace::Dim3 block;
-  };
-
-  struct SharedVariable {
-    trace::ResourceId recorded = 0;
-    trace::ResourceId native = 0;
-    uint64_t size = 0;
   };
 
   /// A kernel that was imported without code has one block of parameters. Any layout that fills it will do.
@@ -174,30 +169,31 @@ class DeviceKernel final : public NativeKernel {
     }
   }
 
-  /// A variable of the replacement stands for the recorded module's variable of the same name. The others
-  /// are its own, and keep their contents whatever replay restores.
+  /// A variable of the replacement stands for the recorded module's variable of the same name, which a kernel
+  /// may write through a pointer as well. The others are its own, and keep their contents whatever replay
+  /// restores.
   template <class Work>
   void with_shared_variables(const Work& work) {
-    std::vector<SharedVariable> shared;
+    std::vector<trace::ResourceId> bound;
+    std::vector<engine::AliasGroup> pairs;
     const auto unbind = [&] {
-      for (const SharedVariable& variable : shared) engine_.destroy_resource(variable.native);
-    };
-    const auto copy = [&](trace::ResourceId from, trace::ResourceId to, uint64_t size) {
-      engine_.copy({.from = {from, 0, size, size}, .to = {to, 0, size, size}, .extent = {size}}, {});
+      for (const trace::ResourceId id : bound) engine_.destroy_resource(id);
     };
     try {
       for (const trace::ResourceId recorded : state_.variables_of(recorded_.module)) {
         const trace::Resource& variable = state_.live(recorded).resource;
         if (std::ranges::count(contents_.variables, variable.name) == 0) continue;
-        const auto id = static_cast<trace::ResourceId>(highest_id - shared.size());
-        shared.push_back({recorded, id, engine_.bind_variable(id, module_, variable.name).size});
-        if (shared.back().size != variable.size)
+        const auto id = static_cast<trace::ResourceId>(highest_id - bound.size());
+        const uint64_t size = engine_.bind_variable(id, module_, variable.name).size;
+        bound.push_back(id);
+        if (size != variable.size)
           fail<Unsupported>("the replacement's variable {} has another size than the recorded one",
                             variable.name);
-        copy(recorded, id, variable.size);
+        engine_.copy({.from = {recorded, 0, size, size}, .to = {id, 0, size, size}, .extent = {size}}, {});
+        pairs.emplace_back(engine_, std::vector<trace::Place>{{recorded}, {id}}, size);
       }
       work();
-      for (const SharedVariable& variable : shared) copy(variable.native, variable.recorded, variable.size);
+      for (const engine::AliasGroup& pair : pairs) pair.merge();
     } catch (const Unsupported&) {
       unbind();
       throw;
@@ -224,11 +220,11 @@ class DeviceKernel final : public NativeKernel {
 }  // namespace
 
 std::unique_ptr<NativeKernel> load_device_kernel(const Replacement& replacement,
-                                                 const trace::Kernel& recorded, engine::Engine& engine,
+                                                 const IdentifiedKernel& recorded, engine::Engine& engine,
                                                  const trace::State& state) {
-  auto kernel = std::make_unique<DeviceKernel>(replacement, recorded, engine, state);
+  auto kernel = std::make_unique<DeviceKernel>(replacement, recorded.kernel, engine, state);
   try {
-    kernel->read_conventions();
+    kernel->read_conventions(recorded.has_code);
   } catch (const Error&) {
     kernel->unload();
     throw;

@@ -14,6 +14,8 @@ class Dispatcher {
              const NativeFolder& natives, const trace::State& state, ModuleFacts& facts,
              const Placement& placement, Memory& memory);
 
+  NativeKernels& natives() { return natives_; }
+
   /// Call it for every event, once that is done with.
   void note(const trace::Event& event);
 

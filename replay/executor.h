@@ -16,6 +16,7 @@ class Executor {
            const NativeFolder& natives);
 
   const trace::State& state() const { return state_; }
+  NativeKernels& natives() { return dispatcher_.natives(); }
   uint64_t moved() const { return placement_.relocation().count(); }
 
   /// Takes in an event. A step's golden stands in for it.

@@ -11,6 +11,8 @@ namespace lockstep::replay {
 struct Message {
   enum class Kind : uint8_t {
     started,      ///< The engine is up: `engine`. It may come again, with more.
+    loading,      ///< Before the first step: the native file `text` is about to be loaded.
+    loaded,       ///< That is over, and `text` is why it cannot be used, if so.
     executing,    ///< `step` is about to run, and `text` is why it could not be blamed for a fault.
     executed,     ///< The engine is done with it, and comparing begins.
     page,         ///< For a harvest: `page`.

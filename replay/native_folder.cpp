@@ -2,9 +2,9 @@
 
 #include <algorithm>
 #include <array>
-#include <iterator>
 
 #include "base/text_file.h"
+#include "engine/hip/includes.h"
 #include "module/code_object.h"
 #include "replay/native_tree.h"
 
@@ -32,6 +32,32 @@ bool accompanies_kernels(const fs::path& file) {
   if (name == "__pycache__" || (name.starts_with('_') && !name.starts_with("_Z") && name.ends_with(".py")))
     return true;
   return std::ranges::count(extensions, file.extension().string()) != 0;
+}
+
+/// Whether `file` is `entry`, or lies in it.
+bool is_within(const fs::path& file, const fs::path& entry) {
+  std::error_code missing;
+  for (fs::path part = fs::weakly_canonical(file, missing); part.has_relative_path();
+       part = part.parent_path()) {
+    if (fs::equivalent(part, entry, missing)) return true;
+  }
+  return false;
+}
+
+/// The entries that no selection of the trace's steps would use.
+std::vector<fs::path> find_unused(std::set<fs::path> entries, const std::map<std::string, fs::path>& files,
+                                  const Options& options, const Plan& plan) {
+  std::set<fs::path> used{options.policy.file};
+  for (const auto& [name, file] : files) {
+    if (!plan.all_kernels.contains(name)) continue;
+    entries.erase(file);
+    if (file.extension() == ".hip") used.merge(engine::hip::find_includes(file));
+  }
+  std::erase_if(entries, [&](const fs::path& entry) {
+    return accompanies_kernels(entry) ||
+           std::ranges::any_of(used, [&](const fs::path& file) { return is_within(file, entry); });
+  });
+  return {entries.begin(), entries.end()};
 }
 
 /// Empty if the manifest allows the kernel to be replaced. The first word is that of d4r's own log.
@@ -69,7 +95,7 @@ void inspect_for_shim(Replacement& replacement, const trace::Kernel& kernel, con
       replacement.has_prep |= object.find_kernel(kernel.name + "_prep") != nullptr;
     }
   } catch (const Error& error) {
-    replacement.problem = fmt::format("{} does not load: {}", replacement.path.string(), error.what());
+    replacement.problem = does_not_load(replacement.path, error.what());
   }
 }
 
@@ -81,7 +107,7 @@ void hand_over(NativeFolder& natives, const std::vector<IdentifiedKernel>& kerne
   for (const auto& [kernel, identities, has_code] : kernels) {
     const auto entry = natives.replacements.find(kernel.id);
     if (entry == natives.replacements.end() || entry->second->path.extension() != ".hsaco") continue;
-    if (!target) target = find_target(options);
+    if (!target) target = find_shim_target(options.native_target);
     Replacement replacement = *entry->second;
     inspect_for_shim(replacement, kernel, *target);
     if (replacement.problem.empty()) {
@@ -100,6 +126,17 @@ const Replacement* NativeFolder::find(const trace::Kernel& kernel) const {
   return found == replacements.end() ? nullptr : found->second.get();
 }
 
+void NativeFolder::bar(const fs::path& file, const std::string& problem) {
+  const auto barred = std::make_shared<Replacement>(Replacement{.path = file, .problem = problem});
+  for (auto& [id, replacement] : replacements) {
+    if (replacement->path == file) replacement = barred;
+  }
+}
+
+std::string does_not_load(const fs::path& file, std::string_view why) {
+  return fmt::format("{} does not load: {}", file.string(), why);
+}
+
 NativeFolder read_native_folder(const trace::Reader& reader, const Options& options, const Plan& plan) {
   if (options.native.empty()) return {};
   NativeFolder natives{.path = choose_folder(options)};
@@ -111,12 +148,11 @@ NativeFolder read_native_folder(const trace::Reader& reader, const Options& opti
 
   std::set<std::string> names;
   for (const std::string& name : plan.kernels) {
-    if (files.contains(name)) entries.erase(files.at(name));
     if (options.native_kernels && !options.native_kernels->contains(name)) continue;
     // A listed kernel with a file for another engine is not missing.
     if (files.contains(name) || (manifest.contains(name) && !with_files.contains(name))) names.insert(name);
   }
-  std::ranges::remove_copy_if(entries, std::back_inserter(natives.unused), accompanies_kernels);
+  natives.unused = find_unused(entries, files, options, plan);
 
   const std::vector<IdentifiedKernel> kernels = identify_kernels(reader, names);
   std::map<std::string, std::shared_ptr<const Replacement>> by_name;
@@ -133,6 +169,7 @@ NativeFolder read_native_folder(const trace::Reader& reader, const Options& opti
     if (!by_name.contains(name))
       by_name[name] = std::make_shared<Replacement>(read_replacement(files.at(name)));
     natives.replacements[recorded.kernel.id] = by_name[name];
+    natives.recorded[recorded.kernel.id] = recorded;
   }
   if (options.engine == "shim") hand_over(natives, kernels, options);
   return natives;

@@ -5,6 +5,7 @@
 #include <memory>
 
 #include "base/file.h"
+#include "replay/manifest.h"
 #include "replay/plan.h"
 
 namespace lockstep::replay {
@@ -15,7 +16,7 @@ struct Replacement {
   /// The shim loads and launches it, in place of the recorded kernel, without the engine's help.
   bool handed_over = false;
   bool has_prep = false;  ///< Known only of one that is handed over.
-  std::string problem;    ///< Why one that would be handed over must not run.
+  std::string problem;    ///< Why it must not run, if that is known without loading it.
 };
 
 /// What the user's folder means for each kernel of a trace. All of it is settled before anything runs.
@@ -24,6 +25,7 @@ struct NativeFolder {
   bool by_name_alone = false;  ///< Whether any replacement applies with no identity to vouch for it.
   /// Ids ascend with the first launch.
   std::map<trace::KernelId, std::shared_ptr<const Replacement>> replacements;
+  std::map<trace::KernelId, IdentifiedKernel> recorded;  ///< What those replace.
   /// Why a kernel that the folder means to replace is not replaced.
   std::map<trace::KernelId, std::string> fallbacks;
   std::vector<std::filesystem::path> unused;
@@ -32,7 +34,12 @@ struct NativeFolder {
 
   /// Null if the kernel has none.
   const Replacement* find(const trace::Kernel& kernel) const;
+  /// Gives the file a `problem`, for every kernel that it replaces.
+  void bar(const std::filesystem::path& file, const std::string& problem);
 };
+
+/// The reason for which the launches of such a file are unchecked.
+std::string does_not_load(const std::filesystem::path& file, std::string_view why);
 
 /// Reads options.native for the kernels that `plan` may launch; empty without that option. Throws an Error on
 /// a folder that cannot be used, and Unavailable as find_target() does.

@@ -9,7 +9,7 @@ void NativeKernels::note(const trace::Event& event) {
   const auto* unload = std::get_if<trace::UnloadModule>(&event);
   if (unload == nullptr) return;
   std::erase_if(loaded_, [&](const auto& entry) {
-    if (state_.kernel(entry.first).module != unload->id) return false;
+    if (folder_.recorded.at(entry.first).kernel.module != unload->id) return false;
     if (entry.second.kernel) entry.second.kernel->unload();
     return true;
   });
@@ -26,9 +26,9 @@ NativeKernel* NativeKernels::find(const trace::Kernel& kernel) {
     try {
       loaded.kernel = replacement->path.extension() == ".py"
                           ? load_python_kernel(*replacement, engine_, state_, placement_)
-                          : load_device_kernel(*replacement, kernel, engine_, state_);
+                          : load_device_kernel(*replacement, folder_.recorded.at(kernel.id), engine_, state_);
     } catch (const Error& error) {
-      loaded.failure = fmt::format("{} does not load: {}", replacement->path.string(), error.what());
+      loaded.failure = does_not_load(replacement->path, error.what());
     }
   }
   if (!loaded.kernel) throw Unsupported(loaded.failure);

@@ -21,7 +21,8 @@ class NativeKernel {
   virtual void unload() {}
 };
 
-/// Loads replacements as they are needed. As in d4r, each lives as long as the recorded kernel's module.
+/// Loads each replacement when it is first asked for, which may be before the trace comes to its kernel. As
+/// in d4r, it lives as long as the recorded kernel's module.
 class NativeKernels {
  public:
   NativeKernels(const NativeFolder& folder, engine::Engine& engine, const trace::State& state,

@@ -8,11 +8,13 @@
 #include "base/partial_file.h"
 #include "base/text_file.h"
 #include "engine/inventory.h"
+#include "module/code_object.h"
 
 namespace lockstep::replay {
 namespace {
 
 namespace fs = std::filesystem;
+using module::without_features;
 
 struct FileKind {
   std::string_view extension;
@@ -37,10 +39,6 @@ std::string ask_architecture(const std::string& engine, const std::string& libra
   const engine::Inventory inventory = engine::take_inventory(engine, library, true);
   if (inventory.devices.empty()) throw Unavailable(inventory.problem);
   return inventory.devices.front().architecture;
-}
-
-std::string without_features(const std::string& architecture) {
-  return architecture.substr(0, architecture.find(':'));
 }
 
 /// The root, its target subfolders, and the same under accuracy/.
@@ -93,13 +91,17 @@ std::set<std::string> kernels_with_files(const fs::path& folder) {
 std::string find_target(const Options& options) {
   if (!options.native_target.empty()) return without_features(options.native_target);
   if (options.engine != "shim") return without_features(ask_architecture(options.engine, options.library));
-  // A shim poses as an NVIDIA card, but runs on HIP's first device.
+  return find_shim_target("");
+}
+
+// A shim poses as an NVIDIA card, but runs on HIP's first device.
+std::string find_shim_target(const std::string& otherwise) {
   if (const char* chosen = std::getenv("D4R_GPU_ARCH"); chosen != nullptr && *chosen != '\0')
     return without_features(chosen);
   try {
     return without_features(ask_architecture("hip", ""));
   } catch (const Unavailable&) {
-    return "";
+    return without_features(otherwise);
   }
 }
 

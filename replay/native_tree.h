@@ -19,6 +19,9 @@ std::set<std::string> kernels_with_files(const std::filesystem::path& folder);
 /// and throws Unavailable if it is not there. Empty if a shim's GPU cannot be found out.
 std::string find_target(const Options& options);
 
+/// The architecture of the GPU under a shim; `otherwise` if that cannot be found out.
+std::string find_shim_target(const std::string& otherwise);
+
 /// The one folder under options.native whose files are used.
 std::filesystem::path choose_folder(const Options& options);
 

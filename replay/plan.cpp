@@ -115,9 +115,8 @@ Plan make_plan(const trace::Reader& reader, const Options& options) {
     return true;
   });
   require_steps(plan, reader, options.selection);
-  if (plan.mode == compare::Mode::chained) {
-    for (const auto& [id, kernel] : state.kernels()) plan.kernels.insert(kernel.name);
-  }
+  for (const auto& [id, kernel] : state.kernels()) plan.all_kernels.insert(kernel.name);
+  if (plan.mode == compare::Mode::chained) plan.kernels = plan.all_kernels;
   note_missing("steps", options.selection.steps, steps, plan);
   note_missing("frames", options.selection.frames, frames, plan);
   // No step follows it, but what the program did after it may not have been recorded at all.

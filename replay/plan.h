@@ -26,6 +26,7 @@ struct Plan {
   uint64_t first_step = 0;  ///< Of those selected.
   uint64_t last_step = 0;
   std::set<std::string> kernels;  ///< Those that may be launched: in a chain, skipped steps run too.
+  std::set<std::string> all_kernels;
   /// What was asked for, but is not in the trace.
   std::vector<std::string> shortfalls;
 };

@@ -80,7 +80,7 @@ void Prober::add_evidence(StepResult& step) {
 Options Prober::narrowed(const Names& native, const Range& steps) const {
   Options options = options_;
   options.selection = {.steps = judged(steps)};
-  options.require_native = false;
+  options.require_native = options.require_engine = false;
   options.native_kernels = native;
   if (native.empty()) options.native.clear();
   return options;

@@ -1,6 +1,7 @@
 #include "replay/replay.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "base/worker.h"
 #include "engine/inventory.h"
@@ -32,7 +33,10 @@ void count_detour(std::vector<compare::Detour>& detours, const std::string& kern
 class Supervisor {
  public:
   Supervisor(const Job& job, compare::Result& result, Repeats* repeats)
-      : job_(job), result_(result), scoreboard_(result, job.options, job.plan.selected, repeats) {}
+      : natives_(job.natives),
+        job_{job.reader, job.options, job.plan, natives_, job.seed},
+        result_(result),
+        scoreboard_(result, job.options, job.plan.selected, repeats) {}
 
   /// `no_engine` is why the engine is not there, if that is known already.
   void run(const std::string& no_engine) {
@@ -40,8 +44,12 @@ class Supervisor {
     while (scoreboard_.count() < job_.plan.selected && stop_reason_.empty()) run_worker();
     if (scoreboard_.count() < job_.plan.selected) leave_rest_unchecked();
     scoreboard_.close();
-    // Whoever limits the native kernels to none has asked for just that.
-    if (!result_.on_cpu.empty() && !launched_on_engine_ && !job_.options.native_kernels)
+    // A chain ends at the first, and the others would go unmentioned.
+    for (const auto& [reason, file] : refusals_) {
+      if (std::ranges::count(result_.unchecked, reason, &compare::StepResult::reason) == 0)
+        result_.notes.push_back(file + " does not load");
+    }
+    if (!result_.on_cpu.empty() && !launched_on_engine_ && job_.options.require_engine)
       result_.shortfalls.push_back(fmt::format("no launch ran on the {} engine", job_.options.engine));
   }
 
@@ -78,6 +86,13 @@ class Supervisor {
         result_.switches = message.engine.switches;
         result_.workarounds = message.engine.workarounds;
         return true;
+      case Kind::loading: loading_ = message.text; return true;
+      case Kind::loaded: {
+        const std::string file = std::exchange(loading_, {});
+        if (!message.text.empty() && refusals_.emplace(message.text, file).second && job_.options.refused)
+          job_.options.refused(file, message.text);
+        return true;
+      }
       case Kind::executing: executing_ = std::move(message); return true;
       case Kind::executed: executing_.reset(); return true;
       case Kind::page: job_.options.harvest->page(trace::hash_page(message.page), message.page); return true;
@@ -106,6 +121,9 @@ class Supervisor {
   }
 
   void fault(const std::string& what) {
+    // The next worker refuses the file, and goes on with the others.
+    if (const std::string file = std::exchange(loading_, {}); !file.empty() && barred_.insert(file).second)
+      return natives_.bar(file, does_not_load(file, what));
     if (!executing_) {
       stop_reason_ = "the engine failed between steps: " + what;
       return;
@@ -137,9 +155,13 @@ class Supervisor {
     });
   }
 
-  const Job& job_;
+  NativeFolder natives_;
+  const Job job_;
   compare::Result& result_;
   Scoreboard scoreboard_;
+  std::string loading_;
+  std::set<std::string> barred_;
+  std::map<std::string, std::string> refusals_;  ///< Files, by the reason.
   std::optional<Message> executing_;
   uint64_t last_executed_ = 0;
   bool launched_on_engine_ = false;

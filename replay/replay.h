@@ -35,6 +35,7 @@ struct Options {
   /// Names the subfolder, in place of the device's architecture.
   std::string native_target;
   bool require_native = false;
+  bool require_engine = true;       ///< A chain whose launches all ran on cpu instead cannot pass.
   bool allow_gfx_override = false;  ///< As in engine::Settings.
   bool relocate = false;
   bool outputs_only = false;  ///< Set these two through judging_outputs().
@@ -49,6 +50,8 @@ struct Options {
   uint64_t evidence_budget = 0;
   /// Called in the caller's process after each selected step, with how many are done and how many there are.
   std::function<void(const compare::StepResult& step, uint64_t done, uint64_t total)> progress;
+  /// Called in the caller's process before the first step, for each native file that cannot be used.
+  std::function<void(const std::filesystem::path& file, const std::string& reason)> refused;
 };
 
 /// Runs the trace in a worker process and holds each step against its golden. Whatever goes wrong with

@@ -1,5 +1,7 @@
 #include "replay/worker_run.h"
 
+#include <algorithm>
+
 #include "engine/registry.h"
 #include "replay/executor.h"
 
@@ -26,8 +28,28 @@ bool must_execute(const Job& job, const trace::Step& step, bool selected) {
   return step.number >= job.plan.first_step || job.reader.header().goldens != trace::Goldens::steps;
 }
 
+/// Holds each file against the device and the recorded parameters. Where a program loads a module again and
+/// again, the first time will do.
+void load_natives(const NativeFolder& folder, NativeKernels& natives, const Send& send) {
+  std::map<std::string, std::vector<std::vector<trace::Parameter>>> layouts;
+  for (const auto& [id, replacement] : folder.replacements) {
+    const trace::Kernel& kernel = folder.recorded.at(id).kernel;
+    if (std::ranges::count(layouts[kernel.name], kernel.parameters) != 0) continue;
+    layouts[kernel.name].push_back(kernel.parameters);
+    send({.kind = Kind::loading, .text = replacement->path.string()});
+    Message loaded{.kind = Kind::loaded};
+    try {
+      natives.find(kernel);
+    } catch (const Unsupported& refusal) {
+      loaded.text = refusal.what();
+    }
+    send(loaded);
+  }
+}
+
 Message run_steps(const Job& job, engine::Engine& engine, uint64_t resume_after, const Send& send) {
   Executor executor(engine, job.reader, job.options, job.plan, job.natives);
+  if (resume_after == 0) load_natives(job.natives, executor.natives(), send);
   StepFilter filter(job.options.selection, job.reader.header().goldens);
   Message last{.kind = Kind::finished};
   job.reader.for_each_event([&](const trace::Event& event) {

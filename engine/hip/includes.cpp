@@ -6,6 +6,7 @@
 
 #include "base/error.h"
 #include "base/file.h"
+#include "base/text_file.h"
 
 namespace lockstep::engine::hip {
 namespace {
@@ -63,6 +64,8 @@ class Walk {
   }
 
   Hash hash() const { return hash128(as_bytes(findings_)); }
+  /// Those that do not exist too.
+  const std::set<fs::path>& files() const { return seen_; }
 
  private:
   bool visit_file(const fs::path& path) {
@@ -88,6 +91,15 @@ std::optional<Hash> hash_includes(std::string_view source, const fs::path& folde
   return walk.hash();
 } catch (const std::runtime_error&) {
   return std::nullopt;  // If the compiler needs the file that cannot be read, it will say so.
+}
+
+std::set<fs::path> find_includes(const fs::path& file) try {
+  const fs::path folder = fs::absolute(file).parent_path();
+  Walk walk(folder);
+  walk.visit(read_text_file(file), folder);
+  return walk.files();
+} catch (const std::runtime_error&) {
+  return {};
 }
 
 }  // namespace lockstep::engine::hip

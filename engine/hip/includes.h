@@ -2,6 +2,7 @@
 
 #include <filesystem>
 #include <optional>
+#include <set>
 #include <string_view>
 
 #include "base/hash.h"
@@ -12,5 +13,8 @@ namespace lockstep::engine::hip {
 /// do not exist. Conditions are not evaluated, so it covers too much and never too little. Nothing if that
 /// cannot be known without preprocessing, as when a macro names the file.
 std::optional<Hash> hash_includes(std::string_view source, const std::filesystem::path& folder);
+
+/// Those files, of the source in `file`, as far as they can be known.
+std::set<std::filesystem::path> find_includes(const std::filesystem::path& file);
 
 }  // namespace lockstep::engine::hip

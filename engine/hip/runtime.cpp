@@ -6,6 +6,7 @@
 
 #include "base/shared_library.h"
 #include "engine/engine.h"
+#include "module/code_object.h"
 
 namespace lockstep::engine::hip {
 namespace {
@@ -85,7 +86,7 @@ std::vector<Device> list_devices(const Runtime& runtime) {
     const DeviceProperties properties = properties_of(runtime, ordinal);
     const std::string target = text_of(properties.architecture);
     devices.push_back({.name = text_of(properties.name),
-                       .architecture = target.substr(0, target.find(':')),
+                       .architecture = module::without_features(target),
                        .wave_size = static_cast<uint32_t>(properties.wave_size),
                        .memory = properties.memory,
                        .runtime = version_name(runtime.version),

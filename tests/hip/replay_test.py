@@ -4,7 +4,7 @@ import os
 import shutil
 import unittest
 
-from harness import CORPORA, CUDA_ON_CPU_DRIVER, UPSCALER
+from harness import BUILD, CORPORA, CUDA_ON_CPU_DRIVER, UPSCALER
 from stand_in import GFX12_GENERIC, GFX1100, ROCM_6, ROCM_7, SURFACES, StandInTest, code_object
 
 # All of the upscaler but `present`, which stores to UNORM.
@@ -99,6 +99,61 @@ class ReplayTest(StandInTest):
         self.port(UPSCALER, "dilate_motion", [32], most_threads=128)
         self.assertIn("at most 128 threads", self.refusal())
 
+    def test_what_does_not_fit_is_named_before_the_first_step(self):
+        self.port(UPSCALER, "draw_scene", [48])
+        self.port(UPSCALER, "dilate_motion", [32], target=GFX1100)
+        self.port(UPSCALER, "blur_bloom", [48])
+        arguments = ("replay", UPSCALER, "--engine", "hip", "--library", ROCM_7, "--native", self.native)
+        # The chain never comes to the second.
+        done = self.lockstep(*arguments, *CHAINED, "--repeat", 2, code=3)
+        target, layout = done.stderr.splitlines()
+        self.assertIn("dilate_motion.hsaco does not load: the code object is for gfx1100", target)
+        self.assertRegex(layout, "blur_bloom.hsaco does not load: .* has 48 bytes")
+        self.assertIn("blur_bloom.hsaco does not load", done.stdout)
+        self.assertNotIn("48 bytes", self.lockstep(*arguments, "--frames", 1, "--redact", code=3).stderr)
+        self.assertEqual(self.lockstep(*arguments, "--kernel", "draw_scene").stderr, "")
+
+    def test_a_file_that_crashes_the_runtime_costs_only_its_own_launches(self):
+        self.port_upscaler()
+        os.environ["HIP_STAND_IN_DEFECT"] = "crash:dilate_motion"
+        result = self.replay(UPSCALER, "--frames", "1", code=3)
+        self.assertEqual([step["kernel"] for step in result["unchecked"]], ["dilate_motion", "present"])
+        self.assertRegex(result["unchecked"][0]["reason"], "dilate_motion.hsaco does not load: .*signal")
+
+    def test_a_chain_that_ran_only_on_cpu_does_not_pass(self):
+        self.port(UPSCALER, "blur_bloom", [40])
+        for options in ((), ("--native-kernels", "blur_bloom")):
+            result = self.replay(UPSCALER, *CHAINED, "--steps", "1:10", *options, code=3)
+            self.assertEqual(result["shortfalls"], ["no launch ran on the hip engine"])
+
+    def test_only_files_that_nothing_would_use_are_named(self):
+        self.port(UPSCALER, "dilate_motion", [32])
+        self.port(UPSCALER, "blur_bloom", [40])
+        (self.native / "parts").mkdir()
+        files = {
+            "present.hip": '#include "common.hip"\n',
+            "common.hip": '#include "parts/store.inc"\n',
+            "parts/store.inc": "",
+            "rules.txt": "",
+            "blur_bloom.hip": "",
+            "presemt.hip": "",
+        }
+        for name, text in files.items():
+            (self.native / name).write_text(text)
+        notes = self.replay(UPSCALER, *DILATE, "--policy", self.native / "rules.txt")["notes"]
+        self.assertEqual(
+            [note for note in notes if "not used" in note],
+            [f"not used: {self.native / name}" for name in ("blur_bloom.hip", "presemt.hip")],
+        )
+
+    def test_under_a_shim_the_target_is_the_devices_whatever_folder_is_named(self):
+        self.port(UPSCALER, "dilate_motion", [32], target=GFX1100)
+        os.environ |= {"LD_LIBRARY_PATH": str(ROCM_7.parent), "LOCKSTEP_TEST_SHIM": "d4r"}
+        shim = ("--engine", "shim", "--library", BUILD / "tests/native/libtest_shim.so")
+        native = ("--native", self.native, "--native-target", "gfx1100")
+        done = self.lockstep("replay", UPSCALER, *DILATE, *shim, *native, code=3)
+        self.assertIn("is for gfx1100, but the device is gfx1201", done.stderr)
+
     def test_junk_is_not_loaded(self):
         for junk in (b".version 8.0", code_object("dilate_motion", [32])[:100]):
             (self.native / "dilate_motion.hsaco").write_bytes(junk)
@@ -131,6 +186,11 @@ class ReplayTest(StandInTest):
         result = self.replay(CORPORA / "pointers.lockstep", code=3)
         self.assertEqual({step["operation"] for step in result["unchecked"]}, {"launch"})
         self.assertEqual((result["steps"]["checked"], result["steps"]["mismatched"]), (38, 0))
+
+    def test_pointers_survive_the_way_to_cpu_and_back(self):
+        # Step 29 follows one that lies across the edge of a page.
+        result = self.replay(CORPORA / "pointers.lockstep", *CHAINED, "--steps", "1:30", code=3)
+        self.assertEqual((result["steps"]["checked"], result["steps"]["mismatched"]), (30, 0))
 
     def test_a_backing_value_that_is_no_code_fails_under_any_policy(self):
         # Step 33 stores to 10:10:10:2, and this twin leaves the floats as they are.

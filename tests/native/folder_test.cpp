@@ -72,6 +72,7 @@ TEST_CASE("a text file reads the same however it was saved") {
     CHECK(read(saved) == "a b\nc\n");
   }
   CHECK(read({"\xff\xfe\xe9\x00\xac\x20\x3d\xd8\x00\xde", 10}) == "é€😀");
+  CHECK(read("# a\rb\r") == "# a\nb\n");
   CHECK(read("").empty());
   CHECK_THROWS_WITH(read("\xff\xfe\x3d\xd8"), contains("UTF-16"));
   CHECK_THROWS_WITH(read("\xff\xfe\x41"), contains("UTF-16"));
@@ -260,6 +261,42 @@ TEST_CASE("weights that were prepared before their address was reused are stale"
       CHECK(steps_of(run_on_shim(trace, "", options).mismatches) == Steps{4});
     }
   }
+}
+
+TEST_CASE("a replacement that does not fit is refused before the first step, and the rest is checked") {
+  TraceBuilder builder;
+  const auto buffer = builder.buffer(first_address, 4);
+  builder.upload(buffer, 0, pack(1U));
+  builder.launch(add_kernel(builder, increment), pack(first_address, first_address), {{buffer, 0, pack(2U)}});
+  builder.readback(buffer, 0, 4);
+  const Natives natives;
+  natives.put("k.ptx", recorded.substr(0, recorded.find(".visible")) + ".entry k(.param .u64 a) { ret; }");
+  std::string told;
+  replay::Options options{.native = natives.path()};
+  options.progress = [&](const compare::StepResult& step, uint64_t, uint64_t) {
+    told += ' ' + std::to_string(step.step);
+  };
+  options.refused = [&](const std::filesystem::path& file, const std::string&) {
+    told += file.filename().string();
+  };
+  CHECK(run(builder.finish(), options).steps.checked == 2);
+  CHECK(told == "k.ptx 1 2 3");
+}
+
+TEST_CASE("a write through a pointer to a variable that the replacement shares is kept") {
+  const std::string declared = ".visible .global .align 4 .u32 v[2];\n";
+  const std::string body = "st.global.u32 [%a], 5; st.global.u32 [v+4], 6;";
+  const auto verdict = [&](const Bytes& golden) {
+    TraceBuilder builder;
+    const auto module = builder.module(ptx_kernel(body, declared));
+    const auto variable = builder.variable(module, "v", second_address, pack(0U, 0U));
+    builder.launch(builder.kernel(module, "k", {8, 8}), pack(second_address, 0UL), {{variable, 0, golden}});
+    const Natives natives;
+    natives.put("k.ptx", ptx_kernel(body, declared));
+    return run(builder.finish(), {.native = natives.path()}).verdict();
+  };
+  CHECK(verdict(pack(5U, 6U)) == Verdict::pass);
+  CHECK(verdict(pack(0U, 6U)) == Verdict::mismatch);
 }
 
 TEST_CASE("a replacement that breaks the conventions leaves its launches unchecked") {

@@ -23,6 +23,7 @@ inline std::string manifest_line(const std::string& kernel, const std::string& p
 inline compare::Result run_on_shim(const std::filesystem::path& trace, const std::string& words,
                                    replay::Options options = {}) {
   ::setenv("LOCKSTEP_TEST_SHIM", words.c_str(), 1);
+  ::setenv("HIP_VISIBLE_DEVICES", "-1", 1);  // A Radeon in this machine is not the shim's.
   options.engine = "shim";
   options.library = LOCKSTEP_BUILD_DIR "/tests/native/libtest_shim.so";
   return replay::replay(trace::Reader(trace), options);

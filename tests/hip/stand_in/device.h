@@ -5,7 +5,7 @@
 //
 //   HIP_STAND_IN_TWINS    folders, separated by colons, in which KERNEL.ptx is looked for
 //   HIP_STAND_IN_TARGET   the device's architecture, gfx1201 by default
-//   HIP_STAND_IN_DEFECT   no-device, crash, hang, rocm5, memory or arrays
+//   HIP_STAND_IN_DEFECT   no-device, crash, hang, rocm5, memory, arrays, or crash:KERNEL when that is loaded
 
 #include <filesystem>
 #include <functional>

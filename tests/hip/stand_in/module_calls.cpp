@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <chrono>
+#include <csignal>
 
 #include "base/file.h"
 #include "module/code_object.h"
@@ -47,6 +48,7 @@ module::CodeObject read_image(const uint8_t* image) {
 
 Bytes read_twin(const module::CodeObject& code) {
   for (const module::CodeObject::Kernel& kernel : code.kernels) {
+    if (has_defect("crash:" + kernel.name)) std::raise(SIGSEGV);
     if (const auto path = find_twin(kernel.name + ".ptx")) return read_file(*path);
   }
   throw Refusal{hipErrorNotSupported, "none of its kernels has a twin"};
