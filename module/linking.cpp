@@ -30,6 +30,7 @@ struct Parts {
     }
   }
 
+  // NOLINTBEGIN(bugprone-unchecked-string-to-number-conversion): four digits cannot overflow.
   /// The major version in the upper half.
   uint32_t version_number() const {
     unsigned major = 0;
@@ -41,6 +42,7 @@ struct Parts {
     unsigned number = 0;
     return std::sscanf(target.c_str(), ".target sm_%4u", &number) == 1 ? number : 0;
   }
+  // NOLINTEND(bugprone-unchecked-string-to-number-conversion)
 };
 
 template <class T>

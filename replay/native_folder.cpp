@@ -90,6 +90,7 @@ void inspect_for_shim(Replacement& replacement, const trace::Kernel& kernel, con
       const module::CodeObject::Kernel* found = object.find_kernel(kernel.name);
       if (found == nullptr) fail("it has no kernel {}", kernel.name);
       std::vector<trace::Parameter> parameters;
+      parameters.reserve(found->arguments.size());
       for (const auto& [offset, size] : found->arguments) parameters.push_back({offset, size});
       engine::require_layout(kernel.name, parameters, kernel.parameters);
       replacement.has_prep |= object.find_kernel(kernel.name + "_prep") != nullptr;

@@ -106,7 +106,7 @@ std::string find_shim_target(const std::string& otherwise) {
 }
 
 fs::path choose_folder(const Options& options) {
-  const fs::path top = options.native_accuracy ? options.native / accuracy_tree : options.native;
+  fs::path top = options.native_accuracy ? options.native / accuracy_tree : options.native;
   if (std::ranges::none_of(list_folder(top), is_target_folder)) return top;
   const std::string target = find_target(options);
   if (target.empty()) {

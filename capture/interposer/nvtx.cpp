@@ -1,6 +1,7 @@
 #include "capture/interposer/nvtx.h"
 
 #include <pthread.h>
+#include <bit>
 
 #include <algorithm>
 #include <cstring>
@@ -73,7 +74,7 @@ std::string text_of(const char* text) {
 std::string text_of(const wchar_t* text) {
   std::string bytes;
   for (; text != nullptr && *text != 0 && bytes.size() < longest_label; ++text) {
-    const auto code = static_cast<uint32_t>(*text);
+    const auto code = std::bit_cast<uint32_t>(*text);
     int tail = code < 0x80 ? 0 : code < 0x800 ? 1 : code < 0x10000 ? 2 : 3;
     bytes += static_cast<char>((tail == 0 ? 0 : 0xff80 >> tail) | code >> 6 * tail);
     while (tail-- != 0) bytes += static_cast<char>(0x80 | (code >> 6 * tail & 0x3f));

@@ -64,7 +64,7 @@ void append_bytes(png_structp png, png_bytep bytes, size_t count) {
   try {
     file.insert(file.end(), bytes, bytes + count);
     return;
-  } catch (const std::bad_alloc&) {  // It must not unwind through libpng.
+  } catch (const std::bad_alloc&) {  // NOLINT(bugprone-empty-catch): it must not unwind through libpng.
   }
   png_error(png, "out of memory");
 }

@@ -94,6 +94,7 @@ std::vector<AliasGroup> VirtualMemory::alias_groups() const {
   for (const auto& [handle, allocation] : allocations_) {
     if (allocation.mapped_at.size() < 2) continue;
     std::vector<trace::Place> places;
+    places.reserve(allocation.mapped_at.size());
     for (const uint64_t address : allocation.mapped_at) places.push_back(place_of(address));
     groups.emplace_back(engine_, std::move(places), allocation.size);
   }
