@@ -10,7 +10,7 @@ from random import Random
 from case import Case, modules
 from gpu import CudaError, Gpu
 
-SETS = sorted(path.stem for path in (Path(__file__).parent / "sets").glob("*.py"))
+SETS = sorted(path.stem for path in (Path(__file__).parent / "sets").glob("[a-z]*.py"))
 
 
 def cases_of(name: str, seed: int = 0, scale: int = 1) -> list[Case]:

@@ -146,7 +146,7 @@ class Footprint {
     if (normalized_) {
       const auto& [width, height, depth] = level.size;
       const bool large =
-          std::max(width, height) > 8192 || (texture_.geometry == Geometry::volume && depth > 2240);
+          std::max(width, height) > 8192 || (texture_.geometry == Geometry::volume && depth > 2300);
       position = static_cast<double>(floor_of(position * (large ? 0x1p22 : 0x1p21))) *
                  (large ? 0x1p-22 : 0x1p-21) * static_cast<double>(size);
     }

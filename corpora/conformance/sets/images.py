@@ -146,9 +146,9 @@ class Maker:
             *product((8191, 8193), range(2)),
             *product((2175, 2177, 2303, 2305, 2400, 9000), [2]),
         ]:
-            shape = [size if i == axis else 3 for i in range(3)]
-            image = self.image(Format("unorm", 8, 1), [*shape, 0], Sampler("linear", "wrap", NORMALIZED))
-            yield replace(self.read("tex", "3d", image), name=f"tex.3d {shape}")
+            sides = [size if i == axis else 3 for i in range(3)]
+            image = self.image(Format("unorm", 8, 1), [*sides, 0], Sampler("linear", "wrap", NORMALIZED))
+            yield replace(self.read("tex", "3d", image), name=f"tex.3d {sides}")
 
     def levels(self) -> Iterator[Case]:
         trilinear = Sampler("linear", "clamp", NORMALIZED, level_filter="linear", levels=(0, 0, 9))
