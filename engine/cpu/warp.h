@@ -98,7 +98,11 @@ class Warp {
     Lanes<Word>& to = file<Word>(slot);
     const LaneMask lanes = active_;
     if (lanes == all_lanes) {
-      to = values;
+      // GCC would assign 16 bytes at a time, and the next operation would stall on reading 32.
+      using Chunk [[gnu::vector_size(32), gnu::may_alias]] = uint32_t;
+#pragma GCC unroll 8
+      for (size_t i = 0; i < sizeof to / sizeof(Chunk); ++i)
+        reinterpret_cast<Chunk*>(&to)[i] = reinterpret_cast<const Chunk*>(&values)[i];
     } else {
       for (uint32_t lane = 0; lane < warp_size; ++lane) {
         const Word keep = (lanes & lane_bits[lane]) == 0 ? ~Word{0} : 0;

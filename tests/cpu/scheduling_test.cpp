@@ -4,6 +4,7 @@
 #include <set>
 #include <string>
 
+#include "base/vector_level.h"
 #include "tests/cpu/rig.h"
 #include "tests/support/catch.h"
 
@@ -44,6 +45,19 @@ TEST_CASE("atomics give the same bits on any number of cores") {
     results.insert(result);
     CHECK(std::set(result.begin(), result.begin() + 300).size() == 100);
     CHECK(std::is_sorted(result.begin(), result.begin() + 300) == (seed == 0));
+  }
+  CHECK(results.size() == 1);
+}
+
+TEST_CASE("every set of vector instructions gives the same bits") {
+  std::set<std::vector<uint32_t>> results;
+  for (const VectorLevel level : {VectorLevel::baseline, best_vector_level()}) {
+    limit_vector_level(level);
+    results.insert(Rig().run(R"(
+      mad.lo.u32 %r0, %t, 0x9e3779b9, 0x7fc00001; st.u32 [%mine], %r0; bar.sync 0;
+      xor.b32 %r1, %t, 5; mad.wide.u32 %l0, %r1, 4, %base; ld.u32 %r1, [%l0]; bar.sync 0;
+      fma.rn.f32 %r2, %r0, %r1, %r0; fma.rn.f16x2 %r3, %r0, %r1, %r2; shfl.sync.bfly.b32 %r4, %r3, 1, 31, -1;
+      setp.lt.f32 %p0, %r0, %r1; @%p0 xor.b32 %r4, %r4, %r2; st.u32 [%mine], %r4;)"));
   }
   CHECK(results.size() == 1);
 }

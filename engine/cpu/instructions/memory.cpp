@@ -57,7 +57,7 @@ template <class T>
   if (const uint8_t* row = op.count == 1 ? in_a_row<sizeof(T), false>(warp, op, sizeof(T)) : nullptr) {
     Lanes<Word<T>> values;
     for (uint32_t lane = 0; lane < warp_size; ++lane) values[lane] = to_word(load<T>(row + lane * sizeof(T)));
-    warp.file<Word<T>>(op.results[0]) = values;
+    warp.commit(op.results[0], values);
   } else if (const uint8_t* one = in_a_row<0, false>(warp, op, sizeof(T) * op.count)) {
     broadcast<T>(warp, op, one);
   } else {
