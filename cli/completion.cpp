@@ -134,7 +134,7 @@ std::string zsh_case(const Command& command) {
     for (const std::string& name : split(option.name, ',')) {
       const std::string head =
           is_named(option) ? fmt::format("{}[{}]", name, escaped(option.purpose, "[]:")) : "";
-      text += " \\\n        " + quote((repeats ? "*" : "") + head + value);
+      text += " \\\n        " + quote(fmt::format("{}{}{}", repeats ? "*" : "", head, value));
     }
   }
   return text + " ;;\n";
