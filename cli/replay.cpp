@@ -44,7 +44,9 @@ int judge_trace(const ReplayArguments& arguments, const Judge& judge) {
   // Bisection and --repeat replay many times.
   std::set<std::string> said;
   options.refused = [&](const std::filesystem::path& file, const std::string& reason) {
-    if (said.insert(reason).second) say(arguments.outputs.redact ? file.string() + " does not load" : reason);
+    const std::string first_line = reason.substr(0, reason.find('\n'));  // The report has any traceback.
+    if (said.insert(reason).second)
+      say(arguments.outputs.redact ? file.string() + " does not load" : first_line);
   };
   const trace::Reader reader(arguments.trace);
   if (options.native_kernels) require_replaced(reader, options);
