@@ -22,6 +22,10 @@ struct GateArguments {
   OutputOptions outputs;
 };
 
+[[noreturn]] void refuse_redacted_shards() {
+  fail("redacted shards cannot be held against a baseline; give --redact to `lockstep merge` instead");
+}
+
 /// All that follows from a gate's arguments but the runs themselves.
 class Conclusion {
  public:
@@ -29,6 +33,7 @@ class Conclusion {
       : arguments_(arguments), outputs_(arguments.outputs, with_baseline(inputs)) {
     remove_run_pages();
     if (arguments.baseline.empty()) return;
+    if (arguments.shard && arguments.outputs.redact) refuse_redacted_shards();
     if (arguments.update_baseline) updated_.emplace(arguments.baseline);
     const bool is_new = arguments.update_baseline && !fs::exists(arguments.baseline);
     baseline_ = is_new ? "" : read_text_file(arguments.baseline);
@@ -48,8 +53,7 @@ class Conclusion {
   int finish(gate::Share share) const {
     if (baseline_) share.baseline = baseline_;
     const bool redacts = arguments_.outputs.redact;
-    if (share.baseline && (share.redacted || (redacts && arguments_.shard)))
-      fail("redacted shards cannot be held against a baseline; give --redact to `lockstep merge` instead");
+    if (share.baseline && share.redacted) refuse_redacted_shards();
     std::string state;
     if (arguments_.shard) state = encode_share(redacts ? redacted(share) : share);
 

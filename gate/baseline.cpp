@@ -23,7 +23,9 @@ struct FigureKind {
   bool more_is_better = false;
 };
 
-constexpr std::array<FigureKind, 7> kinds{{{"mismatched"},
+constexpr std::array<FigureKind, 9> kinds{{{"mismatched"},
+                                           {"faulted"},
+                                           {"unchecked"},
                                            {"non_finite"},
                                            {"max_abs"},
                                            {"psnr", infinity, true},
@@ -70,10 +72,18 @@ Baseline::Baseline(const std::string& text, const std::string& file) {
 
 Baseline::Kernels Baseline::figures_of(const compare::Result& result) {
   Kernels kernels;
+  // A fault leaves no error to measure, so by all other figures it is an improvement.
+  std::map<std::string, uint64_t> faulted_frames;
+  for (const compare::GridCell& cell : result.grid.cells) {
+    const compare::Grid::Row& row = result.grid.rows.at(cell.row);
+    if (cell.status == compare::Status::faulted) ++faulted_frames[row.is_kernel ? row.name : other_steps];
+  }
   const auto add = [&](const std::string& name, const compare::KernelTally& kernel) {
     const compare::WorstError& worst = kernel.worst;
     const std::array<double, kinds.size()> values{
         static_cast<double>(kernel.launches.mismatched),
+        static_cast<double>(faulted_frames[name]),
+        static_cast<double>(kernel.launches.unchecked),
         static_cast<double>(worst.non_finite),
         worst.max_abs,
         worst.psnr,
@@ -91,6 +101,7 @@ Baseline::Kernels Baseline::figures_of(const compare::Result& result) {
   for (const compare::KernelTally& kernel : result.kernels) {
     add(kernel.name, kernel);
     others.launches.mismatched -= kernel.launches.mismatched;
+    others.launches.unchecked -= kernel.launches.unchecked;
   }
   for (const compare::GridCell& cell : result.grid.cells) {
     if (!result.grid.rows.at(cell.row).is_kernel) others.worst.add(cell.worst);

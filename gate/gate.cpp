@@ -50,7 +50,9 @@ Hash fingerprint_of(const Suite& suite) {
   all.add(as_bytes(suite.text));
   std::set<fs::path> seen{fs::path()};
   for (const Run& run : suite.runs) {
-    for (const fs::path& file : {run.trace, run.policy}) {
+    // A shim is what is under test, and its version need not change when it does.
+    const fs::path shim = run.options.engine == "shim" ? run.options.library : "";
+    for (const fs::path& file : {run.trace, run.policy, shim}) {
       if (seen.insert(file).second) all.add_file(file);
     }
     if (seen.insert(run.options.native).second) all.add_folder(run.options.native);
@@ -136,8 +138,7 @@ std::string apply_baseline(Share& share, const std::string& file, bool update) {
   uint64_t accepted = 0;
   for (size_t nth = 0; nth < share.result.runs.size(); ++nth) {
     compare::RunResult& run = share.result.runs[nth];
-    if (!run.is_whole() || run.result.device.empty() || run.outcome() == compare::Outcome::incomplete)
-      continue;
+    if (!run.is_whole() || run.outcome() == compare::Outcome::incomplete) continue;
     if (update && run.outcome() != compare::Outcome::failed) {
       baseline.accept(run);
       ++accepted;

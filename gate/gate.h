@@ -12,7 +12,7 @@ struct Share {
   std::vector<uint64_t> positions;  ///< In the suite.
   std::vector<Margins> margins;
   uint64_t total_runs = 0;
-  Hash inputs;                          ///< Of the suite, its traces, policies and native kernels.
+  Hash inputs;                          ///< Of the suite, its traces, policies, shims and native kernels.
   std::optional<std::string> baseline;  ///< Its text.
   bool redacted = false;
 };

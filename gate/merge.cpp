@@ -74,7 +74,7 @@ std::vector<Share> load_shards(const std::vector<std::string>& files) {
         fail("{} is one of {} shards, and {} one of {}", file, shard.count, other_file,
              other.result.shard.count);
       if (share.inputs != other.inputs)
-        fail("{} and {} had other suites, traces, policies or native kernels", file, other_file);
+        fail("{} and {} had other suites, traces, policies, shims or native kernels", file, other_file);
       if (share.baseline != other.baseline) fail("{} and {} had other baselines", file, other_file);
     }
     if (shards.contains(shard.index))

@@ -49,9 +49,8 @@ struct Entry {
   double number(std::string_view key, double lowest, double otherwise) const {
     return (*this)[key] ? (*this)[key].number(lowest, 1e6) : otherwise;
   }
-  fs::path path(const Value& value) const {
-    return value ? (folder / value.text()).lexically_normal() : fs::path();
-  }
+  /// Not normalised: "./libcuda.so.1" must not become the system's, and ".." may follow a link.
+  fs::path path(const Value& value) const { return value ? folder / value.text() : fs::path(); }
 
   /// One absent value if the key is not there.
   std::vector<Value> each(std::string_view key) const {

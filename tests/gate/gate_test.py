@@ -1,5 +1,6 @@
 """gate, its baseline, and merge."""
 
+import contextlib
 import json
 import shutil
 from xml.etree import ElementTree
@@ -99,6 +100,13 @@ class Gate(SuiteTest):
                 self.refused("gate", self.suite(*runs), "--json", result, code=2, saying=saying)
                 self.assertEqual(result.read_text(), "")
 
+    def test_paths_mean_what_they_do_in_the_suites_folder(self):
+        (self.folder / "driver.so").symlink_to(BUILD / "lib/lockstep/cpu/libcuda.so.1")
+        (self.folder / "link").symlink_to(CORPORA / "surfaces")
+        suite = self.suite({"trace": "link/../surfaces.lockstep", "engine": "cuda", "library": "./driver.so"})
+        with contextlib.chdir(self.folder):
+            self.lockstep("gate", suite.name)
+
     def test_a_suite_saved_on_windows_reads_the_same(self):
         suite = self.suite(SURFACES)
         text = suite.read_text().replace("\n", "\r\n")
@@ -153,6 +161,14 @@ class Baseline(SuiteTest):
         self.scale("seconds", 1e9)
         self.assertEqual(self.gate(time_floor=0)["better"][0]["figure"], "seconds")
 
+    def test_a_known_failure_that_starts_to_fault_is_worse(self):
+        (self.folder / "policy.toml").write_text("")
+        self.run_["known_failure"] = "an edge"
+        self.gate("--update-baseline")
+        port = self.folder / "native/dilate_motion.ptx"
+        port.write_text(port.read_text().replace("ret;", "trap;"))
+        self.assertEqual([change["figure"] for change in self.gate(code=1)["worse"]], ["faulted"])
+
     def test_losing_a_native_kernel_is_worse(self):
         (self.folder / "native/accumulate.ptx").unlink()
         self.assertIn("native", [change["figure"] for change in self.gate(code=1)["worse"]])
@@ -182,6 +198,10 @@ class Baseline(SuiteTest):
             )
             self.assertEqual(self.baseline.read_text(), text)
         self.refused("gate", suite, "--baseline", self.folder / "typo.json", code=2, saying="typo.json")
+
+    def test_a_shard_that_is_redacted_takes_no_baseline(self):
+        options = ("--baseline", self.baseline, "--shard", "1/2", "--redact")
+        self.refused("gate", self.suite(self.run_), *options, code=2, saying="redacted shards")
 
     def test_merge_applies_the_baseline_that_the_shards_had(self):
         self.scale("max_abs", 0.5)
@@ -231,6 +251,14 @@ class Shards(SuiteTest):
         files = self.shards(self.suite(SURFACES | {"mode": "chained"}), 2)
         self.assertEqual(json.loads(files[1].read_text())["verdict"], "incomplete")
         self.lockstep("merge", *files)
+
+    def test_merge_refuses_shards_of_two_builds_of_a_shim(self):
+        suite = self.suite(SURFACES | {"engine": "shim", "library": "./shim.so"})
+        files = []
+        for build in ("old", "new"):
+            (self.folder / "shim.so").write_text(build)
+            files.append(self.shards(suite, 2, build)[len(files)])
+        self.refused("merge", *files, code=2, saying="shims")
 
     def test_merge_refuses_shards_that_do_not_make_one_run(self):
         first, second, third = self.shards(self.suite(SURFACES), 3)
