@@ -1,6 +1,7 @@
 #include "replay/diff.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "replay/boxes.h"
 #include "replay/call_difference.h"
@@ -55,6 +56,15 @@ class Run {
   size_t next_chunk_ = 0;
 };
 
+/// Whether it may be one of the readbacks that stand for goldens of exposed memory, which `other` cannot
+/// have.
+bool may_be_recorders(const trace::Step& step, const Run& run, const Run& other) {
+  return is_readback(step.operation) && run.reader.header().goldens == trace::Goldens::readbacks &&
+         other.reader.header().goldens != trace::Goldens::readbacks &&
+         run.state.live(std::get<trace::Copy>(step.operation).from.resource).resource.memory !=
+             trace::MemoryKind::device;
+}
+
 class Differ {
  public:
   Differ(const trace::Reader& golden, const trace::Reader& actual, const Options& options,
@@ -71,9 +81,12 @@ class Differ {
       const trace::Step* first = golden_.next_step([&](const trace::Event& event) {
         counterparts_.note(Side::golden, event);
         referee_.note(event);
+        note_inputs(Side::golden, event);
       });
-      const trace::Step* second =
-          actual_.next_step([&](const trace::Event& event) { counterparts_.note(Side::actual, event); });
+      const trace::Step* second = actual_.next_step([&](const trace::Event& event) {
+        counterparts_.note(Side::actual, event);
+        note_inputs(Side::actual, event);
+      });
       if (first == nullptr && second == nullptr) break;
       scoreboard_.add(compare_step(first, second));
     }
@@ -89,6 +102,34 @@ class Differ {
   }
 
  private:
+  void note_inputs(Side side, const trace::Event& event) {
+    const auto* contents = std::get_if<trace::Contents>(&event);
+    if (contents == nullptr || inputs_differ_) return;
+    for (const trace::PageChange& change : contents->pages) inputs_.emplace_back(side, change);
+  }
+
+  /// What the host wrote in place is no golden, and may hold its own pointers. Yet it explains a golden that
+  /// differs.
+  void compare_inputs(uint64_t step) {
+    TouchedPages written;
+    for (const auto& [side, change] : std::exchange(inputs_, {}))
+      written[side == Side::golden ? change.resource : counterparts_.of(side, change.resource)][change.page];
+    for (auto& [id, pages] : written) {
+      const auto first = golden_.state.resources().find(id);
+      const auto second = actual_.state.resources().find(counterparts_.of(Side::golden, id));
+      if (first == golden_.state.resources().end() || second == actual_.state.resources().end() ||
+          first->second.resource.kind == trace::ResourceKind::variable)
+        continue;
+      const compare::Difference difference = compare_pages(first->second, second->second, pages);
+      if (!difference.found()) continue;
+      inputs_differ_ = true;
+      result_.notes.push_back(
+          fmt::format("before step {}, {} got other data from outside any step, from byte {} on", step,
+                      difference.label, difference.first_byte));
+      return;
+    }
+  }
+
   StepResult compare_step(const trace::Step* first, const trace::Step* second) {
     const auto name = [](Run& run, const trace::Step* step) {
       return step == nullptr ? std::nullopt : run.filter.next(*step, run.state);
@@ -100,6 +141,7 @@ class Differ {
     }
     CallDifference call;
     if (stop_reason_.empty()) call = compare_call(first, second);
+    if (stop_reason_.empty() && call.certain.empty()) compare_inputs(result.step);
     if (first != nullptr) referee_.remember_before(*first);
     if (first != nullptr) golden_.take_step();
     if (second != nullptr) actual_.take_step();
@@ -111,6 +153,9 @@ class Differ {
       result.status = compare::Status::differed;
       result.reason = "the calls differ: " + call.certain;
       stop_reason_ = fmt::format("the runs parted at step {}", result.step);
+    } else if (result.status == compare::Status::unchecked) {
+      // Later steps would be blamed for what they inherit from it.
+      stop_reason_ = fmt::format("the runs parted at step {}: {}", result.step, result.reason);
     } else if (result.is_mismatch() && result.reason.empty()) {
       result.reason = call.possible;
     }
@@ -130,6 +175,11 @@ class Differ {
         fail("one trace starts at step {} and the other at step {}; record or extract both alike",
              first->number, second->number);
       return {.certain = fmt::format("the other run's next recorded step is {}", second->number)};
+    }
+    if (is_readback(first->operation) != is_readback(second->operation) &&
+        (may_be_recorders(*first, golden_, actual_) || may_be_recorders(*second, actual_, golden_))) {
+      stop_reason_ = "only --goldens readbacks adds steps that read exposed memory; record both alike";
+      return {};
     }
     return compare_calls({*first, golden_.state}, {*second, actual_.state}, counterparts_);
   }
@@ -210,6 +260,8 @@ class Differ {
   ModuleFacts facts_;
   Referee referee_;
   Scoreboard scoreboard_;
+  std::vector<std::pair<Side, trace::PageChange>> inputs_;  ///< Since the last step.
+  bool inputs_differ_ = false;
   std::string stop_reason_;  ///< Why no later step can be compared.
 };
 

@@ -59,6 +59,13 @@ Json json_of(const trace::Variation& variation) {
           {"max_abs", variation.max_abs ? number(*variation.max_abs) : Json()}};
 }
 
+Json json_of(const trace::MarkSummary& marks) {
+  return {{"name", marks.name},
+          {"varying_steps", marks.varying},
+          {"varies", marks.varying.empty() ? Json() : json_of(marks.worst)},
+          {"steps_reading_unwritten", marks.reading_unwritten}};
+}
+
 Json json_of(const compare::Probe& probe);
 Json json_of(const compare::Culprit& culprit);
 Json json_of(const compare::StepResult& step);
@@ -341,6 +348,8 @@ std::string to_json(const trace::Summary& summary) {
                    {"modules", totals.modules},
                    {"pages", totals.pages},
                    {"unmodelled", totals.unmodelled},
+                   {"knows_writes", header.knows_writes},
+                   {"marks", list_of(summary.marks)},
                    {"kernels", list_of(summary.kernels)}});
 }
 

@@ -6,6 +6,7 @@
 #include <array>
 
 #include "base/names.h"
+#include "trace/marks.h"
 
 namespace lockstep::report {
 namespace {
@@ -112,6 +113,16 @@ std::string to_text(const trace::Summary& summary) {
                          counted(totals.resources, "resource"), counted(totals.modules, "module"),
                          counted(totals.pages, "page")},
                         ", "));
+  field("verified", header.knows_writes ? "the trace says which bytes are written, so --poison works" : "");
+  for (const trace::MarkSummary& marks : summary.marks) {
+    const auto marked = [&](const std::vector<uint64_t>& steps, const std::string& how) {
+      if (steps.empty()) return;
+      field("marked", fmt::format("{} {}: step {}{}", short_name(marks.name), how, steps.front(),
+                                  steps.size() == 1 ? "" : fmt::format(" and {} more", steps.size() - 1)));
+    };
+    marked(marks.varying, "varies " + describe(marks.worst));
+    marked(marks.reading_unwritten, trace::reads_unwritten);
+  }
   field("unreadable", summary.problem);
   if (summary.kernels.empty()) return lines.text();
 

@@ -10,6 +10,7 @@
 #include "base/names.h"
 #include "report/bisection.h"
 #include "trace/describe.h"
+#include "trace/marks.h"
 
 namespace lockstep::report {
 namespace {
@@ -357,11 +358,8 @@ Sentences describe_finding(const StepResult& step) {
   if (step.poisoned_bytes != 0)
     lines.push_back(
         fmt::format("poison is left in {} that the reference writes", counted(step.poisoned_bytes, "byte")));
-  if (const auto& varies = step.varies_on_reference) {
-    lines.push_back(fmt::format("on the reference it varies in up to {}{}",
-                                counted(varies->differing_bytes, "byte"),
-                                varies->max_abs ? fmt::format(", by up to {:.3g}", *varies->max_abs) : ""));
-  }
+  if (step.varies_on_reference)
+    lines.push_back("on the reference it varies " + describe(*step.varies_on_reference));
   const size_t shown = std::min(step.differences.size(), most_differences);
   for (size_t nth = 0; nth < shown; ++nth) append(lines, describe_difference(step.differences[nth]));
   if (shown < step.differences.size())

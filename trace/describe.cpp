@@ -6,6 +6,7 @@
 
 #include "base/names.h"
 #include "base/overloaded.h"
+#include "trace/marks.h"
 
 namespace lockstep::trace {
 namespace {
@@ -63,18 +64,33 @@ std::string describe_traits(const Resource& resource, const State& state) {
   return text;
 }
 
-std::string describe_pages(const std::vector<PageChange>& pages) {
+std::string describe_pages(const std::vector<PageChange>& pages, const char* opening = " -> ") {
   std::map<ResourceId, uint64_t> counts;
   for (const PageChange& change : pages) ++counts[change.resource];
   std::string text;
   for (const auto& [resource, count] : counts) {
-    text += fmt::format("{}{} page{} of resource {}", text.empty() ? " -> " : ", ", count,
+    text += fmt::format("{}{} page{} of resource {}", text.empty() ? opening : ", ", count,
                         count == 1 ? "" : "s", resource);
   }
   return text;
 }
 
+std::string describe_masks(const std::vector<PageChange>& masks) {
+  return describe_pages(masks, "; marks what is unwritten in ");
+}
+
+std::string describe_marks(const Step& step) {
+  return describe_masks(step.unwritten) + (step.varies ? "; varies " + trace::describe(*step.varies) : "") +
+         (step.needs_zeros ? fmt::format("; {}", reads_unwritten) : "");
+}
+
 }  // namespace
+
+std::string describe(const Variation& variation) {
+  return fmt::format("in up to {} byte{}{}", variation.differing_bytes,
+                     variation.differing_bytes == 1 ? "" : "s",
+                     variation.max_abs ? fmt::format(", by up to {:.3g}", *variation.max_abs) : "");
+}
 
 std::string describe(const Resource& resource) {
   if (resource.kind == ResourceKind::variable) {
@@ -130,7 +146,9 @@ std::string describe(const Event& event, const State& state) {
           [&](const DestroyResource& destroy) {
             return "destroy " + describe(state.live(destroy.id).resource);
           },
-          [](const Contents& contents) { return "contents" + describe_pages(contents.pages); },
+          [](const Contents& contents) {
+            return "contents" + describe_pages(contents.pages) + describe_masks(contents.unwritten);
+          },
           [](const Object& object) {
             return fmt::format("create {} {:#x} on resource {}", object.sampler ? "texture" : "surface",
                                object.handle, object.resource);
@@ -139,7 +157,8 @@ std::string describe(const Event& event, const State& state) {
           [&](const Step& step) {
             return fmt::format("step {} frame {}{}: {} {}{}", step.number, step.frame,
                                describe_label(step.label), operation_name(step.operation),
-                               describe_operands(step.operation, state), describe_pages(step.changes));
+                               describe_operands(step.operation, state), describe_pages(step.changes)) +
+                   describe_marks(step);
           },
           [](const BlindSpot& spot) { return fmt::format("blind spot: {}: {}", spot.call, spot.reason); },
       },

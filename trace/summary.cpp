@@ -1,10 +1,26 @@
 #include "trace/summary.h"
 
+#include <algorithm>
 #include <map>
 
+#include "trace/describe.h"
 #include "trace/state.h"
 
 namespace lockstep::trace {
+namespace {
+
+void add_marks(std::vector<MarkSummary>& all, const std::string& name, const Step& step) {
+  if (!step.varies && !step.needs_zeros) return;
+  auto marks = std::ranges::find(all, name, &MarkSummary::name);
+  if (marks == all.end()) marks = all.insert(marks, {.name = name});
+  if (step.needs_zeros) marks->reading_unwritten.push_back(step.number);
+  if (!step.varies) return;
+  marks->varying.push_back(step.number);
+  marks->worst = {std::max(marks->worst.differing_bytes, step.varies->differing_bytes),
+                  std::max(marks->worst.max_abs, step.varies->max_abs)};
+}
+
+}  // namespace
 
 Summary summarise(const Reader& reader, const PtxOf& ptx_of) {
   Summary summary{.path = reader.file().path().string(),
@@ -29,8 +45,13 @@ Summary summarise(const Reader& reader, const PtxOf& ptx_of) {
         summary.kernels.push_back({kernel->name, kernel->module, 0, has_ptx});
       } else if (const auto* step = std::get_if<Step>(&event)) {
         const auto* launch = std::get_if<Launch>(&step->operation);
-        if (launch != nullptr && rows.contains(launch->kernel))
-          ++summary.kernels[rows[launch->kernel]].launches;
+        if (launch != nullptr && rows.contains(launch->kernel)) {
+          KernelSummary& launched = summary.kernels[rows[launch->kernel]];
+          ++launched.launches;
+          add_marks(summary.marks, launched.name, *step);
+        } else {
+          add_marks(summary.marks, operation_name(step->operation), *step);
+        }
       }
       return true;
     });

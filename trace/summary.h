@@ -11,6 +11,14 @@ struct KernelSummary {
   bool has_ptx = false;  ///< Without it, only NVIDIA can run the kernel.
 };
 
+/// The steps of one kernel, or of one other operation, that `record --verify` has marked.
+struct MarkSummary {
+  std::string name;  ///< A mangled kernel name, or else an operation.
+  std::vector<uint64_t> varying;
+  Variation worst;  ///< Of those.
+  std::vector<uint64_t> reading_unwritten;
+};
+
 /// What `info` shows.
 struct Summary {
   std::string path;
@@ -21,6 +29,7 @@ struct Summary {
   Ending ending;
   Totals totals;
   std::vector<KernelSummary> kernels;  ///< In order of first launch.
+  std::vector<MarkSummary> marks;      ///< In order of first marked step.
   std::string problem;                 ///< Damage that kept some of the above from being read.
 };
 

@@ -33,6 +33,12 @@ class Memory(LockstepTest):
         trace = self.record("mapped_memory")
         self.assertEqual(self.json("bisect", trace, *CPU, *FAULTY, code=1)["culprits"], ["add"])
 
+    def test_diff_blames_no_call_for_the_readbacks_that_the_recorder_adds(self):
+        steps = self.record("mapped_memory").rename(self.folder / "steps")
+        readbacks = self.record("mapped_memory", "--goldens", "readbacks")
+        self.assertIn("record both alike", self.lockstep("diff", steps, readbacks, code=3).stdout)
+        self.lockstep("diff", readbacks, readbacks)
+
     def test_verify_poison_and_repeat(self):
         for program in ("mapped_memory", "ring_buffer", "remapping"):
             trace = self.record(program, "--verify")

@@ -1,1 +1,1 @@
-lockstep_test(verify LIBRARIES lockstep_replay)
+lockstep_test(verify LIBRARIES lockstep_replay lockstep_report)

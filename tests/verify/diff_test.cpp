@@ -33,7 +33,7 @@ std::filesystem::path record(TraceBuilder& builder, const Program& program) {
   builder.upload(input, 0, pack(program.input, 0U, first + 8));
   builder.launch(builder.kernel(builder.module(ptx_kernel(increment)), program.kernel, {8, 8, 4, 12}),
                  pack(first + program.target, second, program.scalar, 0U, program.padding, 0U, 0U),
-                 {{result, 0, pack(program.output)}}, program.threads);
+                 {{result, 0, pack(program.output, 1U)}}, program.threads);
   if (program.reads_back) builder.readback(result, 0, 4);
   return builder.finish({.complete = program.complete});
 }
@@ -82,6 +82,32 @@ TEST_CASE("the first golden that differs is named at every level") {
       compare::parse_policy("[[rule]]\nparameter = 0\ntype = \"u32\"\nmax_steps = 1\n", "policy");
   CHECK(diff({}, {.output = 6}, {.policy = policy}).verdict() == Verdict::pass);
   CHECK(diff({}, {.output = 7}, {.policy = policy}).verdict() == Verdict::mismatch);
+}
+
+TEST_CASE("what follows a step that cannot be judged is not blamed") {
+  const auto policy =
+      compare::parse_policy("[[rule]]\nparameter = 0\ntype = \"u32\"\nmax_steps = 1\n", "policy");
+  const compare::Result result = diff({}, {.goldens = Goldens::hashes, .output = 6}, {.policy = policy});
+  CHECK(result.verdict() == Verdict::incomplete);
+  CHECK(steps_of(result.unchecked) == Steps{2, 3});
+}
+
+TEST_CASE("data from outside any step is named where it differs") {
+  const auto notes = [](uint32_t input) {
+    const auto record_with = [](TraceBuilder& builder, uint32_t value) {
+      const auto result = builder.buffer(first_address, 4);
+      builder.gap({{builder.buffer(second_address, 4), 0, pack(value)}});
+      builder.launch(add_kernel(builder, increment), pack(first_address, second_address),
+                     {{result, 0, pack(value + 1)}});
+      return builder.finish();
+    };
+    TraceBuilder first;
+    TraceBuilder second;
+    return replay::diff(trace::Reader(record_with(first, 4)), trace::Reader(record_with(second, input)), {})
+        .notes;
+  };
+  CHECK(notes(4).empty());
+  CHECK_THAT(notes(9).at(0), contains("buffer 2 (4 bytes) got other data"));
 }
 
 std::filesystem::path counting_trace(TraceBuilder& builder, uint32_t golden,

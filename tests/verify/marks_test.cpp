@@ -1,8 +1,11 @@
 // --repeat, --poison, and what verification writes into a trace. The cpu engine stands in for the reference.
 
 #include "replay/verify.h"
+#include "report/json.h"
+#include "report/terminal.h"
 #include "tests/replay/rig.h"
 #include "trace/check.h"
+#include "trace/describe.h"
 
 namespace lockstep::test {
 namespace {
@@ -38,6 +41,21 @@ replay::Verification verify(const std::filesystem::path& trace) {
   replay::Verification outcome = replay::verify(trace, {.engine = "cpu"});
   CHECK(trace::check(trace::Reader(trace)).health == trace::Health::sound);
   return outcome;
+}
+
+trace::Summary summary_of(const std::filesystem::path& trace) {
+  return summarise(trace::Reader(trace), [](ByteView) { return std::string(); });
+}
+
+std::string dump_of(const std::filesystem::path& trace) {
+  std::string text;
+  trace::State state;
+  trace::Reader(trace).for_each_event([&](const trace::Event& event) {
+    text += describe(event, state) + '\n';
+    state.apply(event);
+    return true;
+  });
+  return text;
 }
 
 std::filesystem::path port(const TraceBuilder& builder, const std::string& body) {
@@ -97,6 +115,10 @@ TEST_CASE("a step that varies on the reference is marked, and passes only under 
   CHECK(outcome.verdict == Verdict::pass);
   CHECK(steps_of(outcome.varying) == Steps{2});
   CHECK(outcome.need_zeros.empty());
+  CHECK_THAT(report::to_text(summary_of(trace)), contains("k varies in up to 1 byte"));
+  CHECK_THAT(report::to_json(summary_of(trace)), contains("varying_steps"));
+  CHECK(summary_of(trace).marks.at(0).varying == Steps{2});
+  CHECK_THAT(dump_of(trace), contains("; varies in up to 1 byte"));
 
   const compare::Result exact = run(trace);
   CHECK(exact.verdict() == Verdict::incomplete);
@@ -199,6 +221,9 @@ TEST_CASE("a port is not blamed for reading what the recorded kernel reads") {
     const replay::Verification outcome = verify(trace);
     CHECK(outcome.verdict == Verdict::pass);
     CHECK(steps_of(outcome.need_zeros) == Steps{1});
+    CHECK_THAT(report::to_text(summary_of(trace)),
+               contains("k reads memory that nothing has written: step 1"));
+    CHECK_THAT(dump_of(trace), contains("; reads memory that nothing has written"));
 
     CHECK(run(trace).verdict() == Verdict::pass);
     const compare::Result recorded = run(trace, {.poison = true});
