@@ -1,9 +1,12 @@
 #include "replay/bisect.h"
 
 #include <algorithm>
+#include <iterator>
 #include <span>
 
+#include "base/names.h"
 #include "replay/outputs.h"
+#include "replay/partners.h"
 #include "replay/prober.h"
 
 namespace lockstep::replay {
@@ -63,6 +66,17 @@ class Bisector {
   uint64_t first_launch(const std::string& kernel) const { return prober_.launches().at(kernel).front(); }
   bool can_isolate() const { return reader_.header().goldens == trace::Goldens::steps; }
   bool is_bad(const StepResult& step) const { return breaks_policy(step, options_.policy); }
+  bool is_own_doing(const StepResult& step) const {
+    return step.status != compare::Status::unchecked && (!step.varies_on_reference || is_bad(step));
+  }
+  /// The reference was run only a few times, so its mark is given as much again.
+  bool is_variation(const StepResult& step) const {
+    if (!step.varies_on_reference || step.is_mismatch() || is_bad(step)) return false;
+    const compare::WorstError error = step.worst();
+    const trace::Variation& mark = *step.varies_on_reference;
+    return error.measured && mark.max_abs ? error.non_finite == 0 && error.max_abs <= 2 * *mark.max_abs
+                                          : error.differing_bytes <= 2 * mark.differing_bytes;
+  }
 
   compare::Probe failing_chain(const Names& native, const Range& steps) const {
     return {compare::Mode::chained, prober_.judged(steps), native, compare::Verdict::mismatch};
@@ -85,11 +99,12 @@ class Bisector {
       if (!group.culprits.empty()) blame_group(group);
     }
     if (findings.fails_with_none) return;
-    if (found_.culprits.empty()) {
+    const auto has_culprits = [](const Group& group) { return !group.culprits.empty(); };
+    if (std::ranges::none_of(findings.groups, has_culprits)) {
       result_.notes.emplace_back(
           "switching native kernels off proved nothing: replays were incomplete, or the failure does not "
           "repeat");
-    } else {
+    } else if (!found_.culprits.empty()) {
       result_.notes.emplace_back(
           findings.rest_passes ? "with the culprits switched off, the outputs pass"
                                : "no replay with the culprits switched off has passed, so there may be more");
@@ -129,6 +144,15 @@ class Bisector {
       }
       const auto decisive = std::ranges::find(needed, name, &StepResult::kernel);
       if (decisive != needed.end()) culprit.first_bad = first_bad(origins, *decisive);
+      const auto shows_fault = [&](const StepResult& step) {
+        return step.kernel == name && !is_variation(step);
+      };
+      if (culprit.first_bad && std::ranges::none_of(origins, shows_fault)) {
+        suspects_.insert(name);
+        result_.notes.push_back(demangle(name) +
+                                " is not blamed: it varies about as much on the reference itself");
+        continue;
+      }
       add(std::move(culprit));
     }
   }
@@ -167,13 +191,21 @@ class Bisector {
     }
     const auto [start, first_passing] = boundary_among(origins, native_, steps.last);
     const StepResult& origin = origins[start];
-    const bool is_proved = first_passing == start + 1 && origin.status != compare::Status::unchecked &&
-                           (!origin.varies_on_reference || is_bad(origin));
+    const bool is_proved = first_passing == start + 1 && is_own_doing(origin);
     // A step that is within the policy may need the help of later ones.
+    Names doubtful;
     if (!is_proved || !is_bad(origin)) {
       for (const StepResult& step : origins.subspan(start)) {
-        if (step.launch != 0) suspects_.insert(step.kernel);
+        if (step.launch != 0) doubtful.insert(step.kernel);
       }
+    }
+    const Partners partners =
+        is_proved && origin.launch != 0 && native_.empty() && options_.engine != "cpu"
+            ? find_partners(prober_, origin, switchable(origins.subspan(start), doubtful), steps.last)
+            : Partners();
+    if (!partners.note.empty()) result_.notes.push_back(partners.note);
+    for (const std::string& name : doubtful) {
+      if (!partners.cleared.contains(name)) suspects_.insert(name);
     }
     if (!is_proved) return nullptr;
     if (origin.launch == 0) {
@@ -182,11 +214,32 @@ class Bisector {
       return nullptr;
     }
     if (start != 0) steps.first = origin.step;
+    const Names needed = partners.groups.empty() ? Names() : partners.groups.front();
     add({.name = origin.kernel,
          .proof = Proof::starting,
+         .together_with = {needed.begin(), needed.end()},
          .first_bad = first_bad(origins, origin),
          .reproducer = failing_chain(native_, steps)});
+    for (const Names& group : partners.groups) {
+      for (const std::string& name : group) {
+        const StepResult& own = *std::ranges::find(origins.subspan(start), name, &StepResult::kernel);
+        Culprit culprit{.name = name,
+                        .together_with = {origin.kernel},
+                        .first_bad = own,
+                        .reproducer = failing_chain(native_, steps)};
+        std::ranges::remove_copy(group, std::back_inserter(culprit.together_with), name);
+        add(std::move(culprit));
+      }
+    }
     return &origin;
+  }
+
+  /// Those of `kernels` whose differences in `origins` are surely their own.
+  Names switchable(std::span<const StepResult> origins, Names kernels) const {
+    for (const StepResult& step : origins) {
+      if (!is_own_doing(step)) kernels.erase(step.kernel);
+    }
+    return kernels;
   }
 
   void blame_isolated(const StepResult& step) {

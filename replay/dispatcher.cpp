@@ -70,6 +70,7 @@ void Dispatcher::launch(const trace::Launch& launch, const Parameters& relocated
 
   engine::LaunchReport report;
   try {
+    if (options_.cpu_kernels.contains(kernel.name)) throw Unsupported("it was switched off");
     require_operands(kernel, relocated, native != nullptr);
     if (launch.limits != trace::Limits()) engine_.set_limits(launch.limits);
     result.native = native != nullptr;

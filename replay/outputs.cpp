@@ -8,6 +8,13 @@
 #include "trace/describe.h"
 
 namespace lockstep::replay {
+namespace {
+
+bool is_exposed(trace::ResourceId id, const trace::State& state) {
+  return state.live(id).resource.memory != trace::MemoryKind::device;
+}
+
+}  // namespace
 
 Options judging_outputs(Options options) {
   if (options.mode == compare::Mode::isolated)
@@ -26,15 +33,20 @@ bool is_output(const trace::Step& step, const trace::State& state, trace::Golden
     return launch != nullptr && kernel_matches(options.output_kernel, state.kernel(launch->kernel).name);
   }
   if (step.ends_frame || trace::is_readback(step.operation)) return true;
-  const auto is_exposed = [&](const trace::PageChange& change) {
-    return state.live(change.resource).resource.memory != trace::MemoryKind::device;
-  };
-  if (std::ranges::any_of(step.changes, is_exposed)) return true;
+  if (std::ranges::any_of(step.changes,
+                          [&](const auto& change) { return is_exposed(change.resource, state); }))
+    return true;
   if (std::ranges::none_of(options.policy.rules, &compare::Rule::output)) return false;
   return std::ranges::any_of(subjects_of(step, state, goldens), [&](const compare::Subject& subject) {
     return std::ranges::any_of(claims_on(options.policy, subject),
                                [](const compare::Claim& claim) { return claim.rule->output; });
   });
+}
+
+bool exposes_differences(const compare::StepResult& step, const trace::State& state, const Options& options) {
+  return options.output_kernel.empty() && std::ranges::any_of(step.differences, [&](const auto& difference) {
+           return is_exposed(difference.resource, state);
+         });
 }
 
 std::vector<uint64_t> output_steps(const trace::Reader& reader, const Options& options) {

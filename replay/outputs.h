@@ -16,6 +16,9 @@ Options judging_outputs(Options options);
 bool is_output(const trace::Step& step, const trace::State& state, trace::Goldens goldens,
                const Options& options);
 
+/// Whether the engine's differences reach memory that others can read. That makes an output of any step.
+bool exposes_differences(const compare::StepResult& step, const trace::State& state, const Options& options);
+
 /// The numbers of the selected outputs, ascending.
 std::vector<uint64_t> output_steps(const trace::Reader& reader, const Options& options);
 

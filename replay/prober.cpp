@@ -40,11 +40,14 @@ Prober::Prober(const trace::Reader& reader, Options options) : reader_(reader), 
 }
 
 Prober::Run Prober::as_asked(const Names& native) {
-  return run(options_, native, steps_);
+  Run first = run(options_, native, steps_);
+  shortfalls_ = first.result.shortfalls;
+  return first;
 }
 
-Prober::Run Prober::chain(const Names& native, const Range& steps) {
+Prober::Run Prober::chain(const Names& native, const Range& steps, const Names& on_cpu) {
   Options options = narrowed(native, steps);
+  options.cpu_kernels = on_cpu;
   options.evidence_budget = 0;
   return run(std::move(options), native, steps);
 }
@@ -86,6 +89,14 @@ Options Prober::narrowed(const Names& native, const Range& steps) const {
   return options;
 }
 
+bool Prober::is_clean(const compare::Result& result) const {
+  const auto is_known = [&](const std::string& shortfall) {
+    return std::ranges::count(shortfalls_, shortfall) != 0;
+  };
+  return result.steps.checked != 0 && result.steps.mismatched == 0 && result.steps.unchecked == 0 &&
+         std::ranges::all_of(result.shortfalls, is_known);
+}
+
 Prober::Run Prober::run(Options options, const Names& native, const Range& steps) {
   Run run;
   std::map<uint64_t, StepResult> inexact;  // Each repetition tells of a step again, with its worst so far.
@@ -102,7 +113,7 @@ Prober::Run Prober::run(Options options, const Names& native, const Range& steps
 
   if (run.result.goldens == trace::Goldens::readbacks || steps.first < unjudged_before_)
     run.trial.first_difference = steps.first;
-  if (verdict == compare::Verdict::pass) run.trial.outcome = Outcome::passes;
+  if (is_clean(run.result)) run.trial.outcome = Outcome::passes;
   if (verdict == compare::Verdict::mismatch) {
     run.trial.outcome = Outcome::fails;
     // A fault can strike between outputs, and a chain that ends before the next could never pass.

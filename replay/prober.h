@@ -30,8 +30,8 @@ class Prober {
 
   /// The chain that was asked for. `native` names what it replaces, for the list.
   Run as_asked(const Names& native);
-  /// A chain that is judged by its outputs.
-  Run chain(const Names& native, const Range& steps);
+  /// A chain that is judged by its outputs. The recorded kernels `on_cpu` run on the cpu engine.
+  Run chain(const Names& native, const Range& steps, const Names& on_cpu = {});
   /// Every step on golden inputs, judged by the policy.
   Run isolate(const Names& native, const Range& steps);
   /// A replay keeps no evidence of what it tolerates. If evidence is wanted, this gets it from a stricter
@@ -40,6 +40,7 @@ class Prober {
 
  private:
   Options narrowed(const Names& native, const Range& steps) const;
+  bool is_clean(const compare::Result& result) const;
   Run run(Options options, const Names& native, const Range& steps);
 
   const trace::Reader& reader_;
@@ -49,6 +50,8 @@ class Prober {
   std::vector<uint64_t> outputs_;
   std::map<std::string, std::vector<uint64_t>> launches_;
   std::vector<compare::Probe> probes_;
+  /// Those of the chain that was asked for, such as a trace that was cut off. They leave no probe in doubt.
+  std::vector<std::string> shortfalls_;
 };
 
 }  // namespace lockstep::replay

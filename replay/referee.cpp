@@ -98,7 +98,8 @@ const Hash& Referee::page_before(trace::ResourceId id, uint32_t page) const {
 void Referee::judge(const trace::Step& step, TouchedPages touched, Bytes received,
                     compare::StepResult& result) {
   problem_.clear();
-  counts_ = !options_.outputs_only || is_output(step, state_, reader_.header().goldens, options_);
+  counts_ = !options_.outputs_only || is_output(step, state_, reader_.header().goldens, options_) ||
+            exposes_differences(result, state_, options_);
   sum_up(touched, received, result);
   std::map<std::pair<trace::ResourceId, bool>, Case> cases;  // By resource, and whether it is read back.
   if (!policy_.rules.empty() || !result.differences.empty()) {

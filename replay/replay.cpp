@@ -257,6 +257,8 @@ compare::Result replay(const trace::Reader& reader, const Options& options) {
   note_poison(reader, options, result);
   note_recording(reader, plan, result);
   note_natives(options, natives, result);
+  if (!reader.header().outline.empty() && result.native_launches() != 0)
+    result.notes.emplace_back("native kernels lack what they may keep from launches before the extract");
   if (options.outputs_only) note_outputs(reader, options, result);
   note_policy(options.policy, rules_used(options.policy, reader), false, result);
   return result;

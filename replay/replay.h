@@ -38,6 +38,8 @@ struct Options {
   bool require_engine = true;       ///< A chain whose launches all ran on cpu instead cannot pass.
   bool allow_gfx_override = false;  ///< As in engine::Settings.
   bool relocate = false;
+  /// Recorded kernels that a chain runs on the cpu engine, even if its own engine could run them.
+  std::set<std::string> cpu_kernels;
   bool outputs_only = false;  ///< Set these two through judging_outputs().
   std::string output_kernel;
   uint32_t repeat = 1;

@@ -20,13 +20,13 @@ std::string listed(Sentences kernels) {
 std::string why_blamed(const Culprit& culprit) {
   const std::string name = demangle(culprit.name);
   if (culprit.proof == Culprit::Proof::isolation) return name + " breaks the policy on golden inputs";
+  if (!culprit.together_with.empty())
+    return fmt::format("{} fails the outputs only together with {}", name, listed(culprit.together_with));
   if (culprit.proof == Culprit::Proof::starting) {
     return name +
            " starts the failure: a chain that begins at its launch fails, and one that begins after it "
            "passes";
   }
-  if (!culprit.together_with.empty())
-    return fmt::format("{} fails the outputs only together with {}", name, listed(culprit.together_with));
   return name + " fails the outputs when it is switched on";
 }
 

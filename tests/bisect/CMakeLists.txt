@@ -1,4 +1,8 @@
-lockstep_test(bisect LIBRARIES lockstep_replay)
+add_library(inexact_driver MODULE inexact_driver.cpp)
+target_link_libraries(inexact_driver PRIVATE lockstep_options lockstep_cpu_driver)
+
+lockstep_test(bisect LIBRARIES lockstep_replay NEEDS inexact_driver)
+target_compile_definitions(bisect_test PRIVATE INEXACT_DRIVER="$<TARGET_FILE:inexact_driver>")
 
 foreach(suite commands faults)
   add_test(NAME bisect_${suite} COMMAND Python3::Interpreter -B -m unittest ${suite}_test

@@ -4,6 +4,7 @@
 
 #include "replay/outputs.h"
 #include "tests/replay/rig.h"
+#include "trace/copy.h"
 
 namespace lockstep::test {
 namespace {
@@ -37,7 +38,7 @@ std::string adder(int nth, const Errors& errors, const std::string& otherwise) {
 /// The goldens are exact, so `recorded` errors are the engine's.
 struct Pipeline {
   explicit Pipeline(const Errors& recorded = {}, const std::string& otherwise = "",
-                    trace::Goldens goldens = trace::Goldens::steps)
+                    trace::Goldens goldens = trace::Goldens::steps, bool complete = true)
       : builder(goldens) {
     const trace::ResourceId arena = builder.buffer(first_address, 4096);
     for (int nth = 0; nth < kernels; ++nth)
@@ -51,7 +52,7 @@ struct Pipeline {
       }
       builder.readback(arena, 4 * kernels, 4);
     }
-    path = builder.finish();
+    path = builder.finish({.complete = complete});
     judge_by(output_rule);
   }
 
@@ -74,7 +75,7 @@ struct Pipeline {
       if (culprit.reproducer.mode == compare::Mode::chained) again = replay::judging_outputs(again);
       again.selection.steps = culprit.reproducer.steps;
       again.native_kernels = culprit.reproducer.native;
-      CHECK(run(path, again).verdict() == Verdict::mismatch);
+      CHECK(replay::replay(trace::Reader(path), again).verdict() == Verdict::mismatch);
     }
     return result;
   }
@@ -205,6 +206,84 @@ TEST_CASE("without native kernels the search is over the start") {
   const compare::Result backed = both.bisect();
   CHECK(culprits(backed) == Strings{"k3", "k8"});
   CHECK(backed.bisection->culprits[0].proof == Culprit::Proof::isolation);
+}
+
+TEST_CASE("recorded kernels are switched off by running them on cpu") {
+  const auto inexact = [](const std::string& error) { return "\n//inexact " + error + "\n"; };
+  const auto bisect = [&](const Errors& errors) {
+    Pipeline pipeline(errors, inexact(noise));
+    pipeline.options.engine = "cuda";
+    pipeline.options.library = INEXACT_DRIVER;
+    return pipeline.bisect();
+  };
+  const compare::Result together = bisect({{3, inexact(strain)}, {8, inexact(strain)}});
+  REQUIRE(culprits(together) == Strings{"k3", "k8"});
+  CHECK(together.bisection->culprits[0].together_with == Strings{"k8"});
+  CHECK(together.bisection->culprits[1].together_with == Strings{"k3"});
+  CHECK(together.bisection->culprits[1].first_bad->step == 10);
+  CHECK(together.bisection->suspects.empty());
+
+  const compare::Result alone = bisect({{10, inexact(ruin)}});
+  CHECK(culprits(alone) == Strings{"k10"});
+  CHECK(alone.bisection->suspects.empty());
+
+  // An error that cpu makes too cannot be switched off, and so clears no kernel.
+  const compare::Result shared = bisect({{13, ruin}});
+  CHECK(culprits(shared) == Strings{"k13"});
+  CHECK(shared.bisection->suspects == Strings{"k14", "k15"});
+}
+
+TEST_CASE("a stray write to exposed memory is an output") {
+  TraceBuilder builder;
+  const auto target = builder.buffer(first_address, 4);
+  builder.event(trace::Resource{
+      .id = target + 1, .size = 4, .address = second_address, .memory = trace::MemoryKind::host});
+  builder.launch(add_kernel(builder, increment), pack(first_address, second_address),
+                 {{target, 0, pack(1U)}});
+  builder.readback(target, 0, 4);
+  const trace::Reader reader(builder.finish());
+  const TemporaryFolder native;
+  write_file(native / "k.ptx", as_bytes(ptx_kernel(increment + "st.global.u32 [%b], 9;")));
+  CHECK(culprits(replay::bisect(reader, {.engine = "cpu", .native = native.path()})) == Strings{"k"});
+}
+
+TEST_CASE("a port is not blamed for varying as the reference does") {
+  const auto storing = [](int value) { return fmt::format("st.global.f32 [%a], {}.0;", value); };
+  TraceBuilder builder;
+  const auto target = builder.buffer(first_address, 4);
+  builder.launch(add_kernel(builder, storing(10)), pack(first_address, first_address),
+                 {{target, 0, pack(10.0F)}});
+  builder.readback(target, 0, 4);
+  const auto marked = builder.folder() / "marked";
+  const trace::Reader source(builder.finish());
+  trace::Writer writer(marked, source.header());
+  writer.set_device(source.device());
+  source.for_each_event([&](trace::Event event) {
+    auto* step = std::get_if<trace::Step>(&event);
+    if (step != nullptr && step->number == 1) step->varies = {4, 1.0};
+    trace::copy_event(source, event, writer);
+    return true;
+  });
+  writer.finish(source.ending());
+
+  const TemporaryFolder native;
+  const auto bisect = [&](int value) {
+    write_file(native / "k.ptx", as_bytes(ptx_kernel(storing(value))));
+    return replay::bisect(trace::Reader(marked), {.engine = "cpu", .native = native.path()});
+  };
+  CHECK(culprits(bisect(11)).empty());
+  CHECK(bisect(11).bisection->suspects == Strings{"k"});
+  CHECK(culprits(bisect(50)) == Strings{"k"});
+}
+
+TEST_CASE("a trace that was cut off never passes, but can be bisected") {
+  const auto bisect = [](const Errors& recorded, const Errors& ported) {
+    Pipeline pipeline(recorded, noise, trace::Goldens::steps, false);
+    return (ported.empty() ? pipeline : pipeline.port(ported)).bisect();
+  };
+  CHECK(bisect({}, {}).verdict() == Verdict::incomplete);
+  CHECK(culprits(bisect({{5, ruin}}, {})) == Strings{"k5"});
+  CHECK(culprits(bisect({}, {{2, strain}, {13, strain}})) == Strings{"k2", "k13"});
 }
 
 TEST_CASE("native kernels are switched in traces without step goldens too") {

@@ -67,6 +67,7 @@ class Extract(LockstepTest):
         whole = self.json("replay", UPSCALER, *CPU, *FAULTY, *POLICY, "--steps", 23, code=1)
         part = self.json("replay", small, *CPU, *FAULTY, *POLICY, code=1)
         self.assertEqual(part["first_mismatch"]["launch"], 2)
+        self.assertIn("launches before the extract", " ".join(part["notes"]))
         for field in ("step", "frame", "kernel", "launch", "differences"):
             self.assertEqual(part["first_mismatch"][field], whole["first_mismatch"][field])
 
