@@ -2,16 +2,22 @@
 
 #include <fcntl.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
+#include <sys/shm.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include <cerrno>
+#include <cstdlib>
 #include <cstring>
+#include <string_view>
 
 #include "base/error.h"
 
 namespace lockstep {
 namespace {
+
+constexpr std::string_view segment_prefix = "shm:";
 
 void* map(int descriptor, size_t size) {
   void* data = ::mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_SHARED, descriptor, 0);
@@ -27,6 +33,7 @@ SharedMemory::SharedMemory(int descriptor, size_t size) : descriptor_(descriptor
 
 SharedMemory::SharedMemory(SharedMemory&& other) noexcept
     : descriptor_(std::exchange(other.descriptor_, -1)),
+      segment_(other.segment_),
       size_(other.size_),
       data_(std::exchange(other.data_, nullptr)) {}
 
@@ -35,7 +42,26 @@ SharedMemory::~SharedMemory() {
   if (descriptor_ >= 0) ::close(descriptor_);
 }
 
+void SharedMemory::attach(int segment) {
+  shmid_ds facts{};
+  if (::shmctl(segment, IPC_STAT, &facts) != 0 || facts.shm_segsz != size_)
+    fail("cannot get {} bytes of shared memory", size_);
+  void* data = ::shmat(segment, nullptr, 0);
+  const int error = errno;
+  // It now lasts as long as anybody has it mapped, and Linux still lets others attach.
+  if (segment == segment_) ::shmctl(segment, IPC_RMID, nullptr);
+  if (data == MAP_FAILED) fail("cannot map shared memory: {}", std::strerror(error));
+  data_ = data;
+}
+
 SharedMemory SharedMemory::create(size_t size) {
+  // The limit on a file's size binds a memory file too.
+  if (rlimit limit{}; ::getrlimit(RLIMIT_FSIZE, &limit) == 0 && limit.rlim_cur < size) {
+    SharedMemory memory(size);
+    memory.segment_ = ::shmget(IPC_PRIVATE, size, SHM_NORESERVE | 0600);
+    memory.attach(memory.segment_);
+    return memory;
+  }
   SharedMemory memory(::memfd_create("lockstep", MFD_CLOEXEC), size);
   if (::ftruncate(memory.descriptor_, static_cast<off_t>(size)) != 0) {
     fail("cannot make {} bytes of shared memory: {}", size, std::strerror(errno));
@@ -45,6 +71,11 @@ SharedMemory SharedMemory::create(size_t size) {
 }
 
 SharedMemory SharedMemory::open(const std::string& name, size_t size) {
+  if (name.starts_with(segment_prefix)) {
+    SharedMemory memory(size);
+    memory.attach(static_cast<int>(std::strtol(&name[segment_prefix.size()], nullptr, 10)));
+    return memory;
+  }
   SharedMemory memory(::open(name.c_str(), O_RDWR | O_CLOEXEC | O_NOCTTY), size);
   struct stat status {};
   if (::fstat(memory.descriptor_, &status) != 0 || static_cast<size_t>(status.st_size) != size) {
@@ -56,6 +87,7 @@ SharedMemory SharedMemory::open(const std::string& name, size_t size) {
 }
 
 std::string SharedMemory::name() const {
+  if (segment_ >= 0) return fmt::format("{}{}", segment_prefix, segment_);
   // A path, unlike an inherited descriptor, survives launchers that close every descriptor.
   return fmt::format("/proc/{}/fd/{}", ::getpid(), descriptor_);
 }

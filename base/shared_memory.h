@@ -26,9 +26,12 @@ class SharedMemory {
   std::string name() const;
 
  private:
+  explicit SharedMemory(size_t size) : size_(size) {}
   SharedMemory(int descriptor, size_t size);
+  void attach(int segment);
 
-  int descriptor_;
+  int descriptor_ = -1;
+  int segment_ = -1;  ///< System V's, in place of a descriptor.
   size_t size_;
   void* data_ = nullptr;
 };

@@ -1,6 +1,6 @@
 #pragma once
 
-// The memory that the recorded program shares with the recorder. Whatever the program has put there
+// The memory that each recorded process shares with the recorder. Whatever the program has put there
 // outlives it, so killing it loses nothing. Positions only grow; each ring takes them modulo its size.
 
 #include <array>
@@ -12,7 +12,7 @@
 
 namespace lockstep::capture {
 
-/// The environment variables that lead the interposer to the real driver and to the Channel.
+/// The environment variables that lead the interposer to the real driver and to the Lobby.
 constexpr const char* driver_variable = "LOCKSTEP_DRIVER";
 constexpr const char* channel_variable = "LOCKSTEP_CHANNEL";
 
@@ -53,6 +53,30 @@ struct Note {
   ByteView read() const { return {bytes, size}; }
 };
 
+/// Where each process asks for a Channel of its own, at its first call.
+struct Lobby {
+  struct Request {
+    /// The process moves it on, but for the step to `answered`.
+    enum class State : uint8_t { free, claimed, asked, answered };
+    std::atomic<State> state;
+    int process;
+    uint64_t program;  ///< Its program_id().
+    char channel[64];  ///< The name of the shared memory, or empty if there is none to be had.
+  };
+
+  Lifeline recorder;
+  Doorbell doorbell;
+  std::atomic<bool> closed;
+  std::atomic<int> missed;  ///< A process that could not use the Channel that it was given.
+  Request requests[64];
+};
+
+enum class Exit : uint8_t {
+  none,
+  orderly,      ///< The exit handlers ran.
+  inside_call,  ///< They ran inside a call, as from a signal handler, so their calls were not recorded.
+};
+
 /// Made in zeroed memory without `()`, so that the large arrays stay untouched until they are used.
 struct Channel {
   static constexpr size_t call_slots = size_t{1} << 16;
@@ -63,8 +87,6 @@ struct Channel {
   uint8_t pages[page_slots][trace::page_size];
 
   // Written by the recorder.
-  Lifeline recorder;
-  Doorbell doorbell;
   std::chrono::steady_clock::time_point started = std::chrono::steady_clock::now();
   std::atomic<bool> closed;
   alignas(64) std::atomic<uint64_t> calls_read;
@@ -75,9 +97,14 @@ struct Channel {
   Note<size_t{16} << 20> answer;
 
   // Written by the program.
-  alignas(64) std::atomic<int> owner;  ///< The one process that is recorded.
-  std::atomic<bool> owner_exited;      ///< It ran its exit handlers.
-  std::atomic<bool> second_process;
+  alignas(64) Lobby* lobby;  ///< Where the program has it mapped.
+  std::atomic<Exit> exit;
+  std::atomic<int> exit_code;
+  std::atomic<bool> stalled;        ///< It gave up a wait, and sends nothing more but the call log.
+  std::atomic<bool> shares_memory;  ///< The last step may touch exposed memory.
+  /// Not 0 while a step is under way that ought to end within the time limit; another number for each.
+  std::atomic<uint64_t> watched_step;
+  char last_kernel[2048];
   std::atomic<bool> frame_end_matched;
   std::atomic<bool> kernel_matched;
   std::atomic<bool> holding_events;  ///< Some wait in the program behind an unfinished copy.

@@ -3,6 +3,8 @@
 // What the interposer and the recorder tell each other. Both come from one build, so the encoding is
 // private and has no version.
 
+#include <chrono>
+
 #include "trace/event.h"
 #include "trace/metadata.h"
 
@@ -62,6 +64,7 @@ struct Settings {
   std::string frame_end;
   std::string kernel;
   bool tag_handles = true;
+  std::chrono::milliseconds time_limit{};
 };
 
 struct VariableNames {

@@ -15,6 +15,27 @@ Receiver::Receiver(Channel& channel, trace::Writer& writer, const Options& optio
     : channel_(channel), writer_(writer), options_(options), driver_(std::move(driver)) {}
 
 bool Receiver::receive() {
+  // Flushing at every pause would cut the trace into chunks too small to compress.
+  constexpr std::chrono::milliseconds flush_interval{200};
+  const bool received = receive_messages();
+  if (std::chrono::steady_clock::now() - flushed_ > flush_interval) flush();
+  return received;
+}
+
+void Receiver::flush() {
+  writer_.flush();
+  flushed_ = std::chrono::steady_clock::now();
+  steps_flushed_ = writer_.totals().steps;
+  pages_flushed_ = writer_.totals().pages;
+}
+
+void Receiver::secure_steps() {
+  // A full disk then costs the steps of at most a sixteenth of the pages written, for a few more chunks.
+  const trace::Totals& totals = writer_.totals();
+  if (totals.steps != steps_flushed_ && totals.pages - pages_flushed_ > totals.pages / 16) flush();
+}
+
+bool Receiver::receive_messages() {
   // Read before the calls are taken, so that a step's call is logged ahead of it.
   const uint64_t end = channel_.message_bytes_written.load(std::memory_order_acquire);
   const bool had_calls = receive_calls();
@@ -118,6 +139,7 @@ void Receiver::handle(EventMessage& message) {
 }
 
 void Receiver::handle(const Pages& pages) {
+  secure_steps();
   const ByteView slots = next_slots(pages.hashes.size());
   for (size_t i = 0; i < pages.hashes.size(); ++i) {
     writer_.put_page(pages.hashes[i], trace::page_of(slots, i));
@@ -126,6 +148,7 @@ void Receiver::handle(const Pages& pages) {
 }
 
 void Receiver::handle(const BlobPart& part) {
+  secure_steps();
   const ByteView bytes = next_slots(trace::page_count(part.size)).first(part.size);
   const trace::Blob stored = writer_.put_blob(bytes);
   trace::Blob& blob = blobs_[part.blob];

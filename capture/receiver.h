@@ -33,6 +33,10 @@ class Receiver {
 
  private:
   bool receive_calls();
+  bool receive_messages();
+  void flush();
+  /// Before pages that may not fit on the disk.
+  void secure_steps();
   void handle(EventMessage& message);
   void handle(const Pages& pages);
   void handle(const BlobPart& part);
@@ -59,6 +63,9 @@ class Receiver {
   std::set<std::string> warned_;
   trace::Device device_;
   std::string stop_reason_;
+  std::chrono::steady_clock::time_point flushed_ = std::chrono::steady_clock::now();
+  uint64_t steps_flushed_ = 0;
+  uint64_t pages_flushed_ = 0;
 };
 
 }  // namespace lockstep::capture

@@ -1,15 +1,12 @@
 #include "capture/record.h"
-#include "base/partial_file.h"
 
 #include <algorithm>
-#include <cstring>
 #include <ctime>
+#include <set>
 
-#include "base/child_process.h"
 #include "base/file.h"
 #include "base/shared_library.h"
-#include "capture/receiver.h"
-#include "cuda/calls.h"
+#include "capture/session.h"
 
 namespace lockstep::capture {
 namespace {
@@ -77,75 +74,182 @@ std::vector<std::string> program_environment(const fs::path& interposer, const f
   return environment;
 }
 
-/// The Channel, open for as long as this object lives.
-class OpenChannel {
+/// Serves every process of one run, on one thread.
+class Recorder {
  public:
-  explicit OpenChannel(const Options& options)
-      : channel_(new (memory_.data()) Channel, std::destroy_at<Channel>) {
-    Bytes settings;
-    encode(Settings{options.goldens, options.frames, options.frame_end, options.kernel, options.tag_handles},
-           settings);
-    channel_->settings.write(settings);
+  Recorder(const Options& options, fs::path driver)
+      : options_(options), setup_{options, std::move(driver)}, spare_(new Session(setup_, header_)) {}
+  Recorder(const Recorder&) = delete;
+  ~Recorder() {
+    lobby_.closed = true;
+    std::destroy_at(&lobby_);
   }
 
-  Channel& get() const { return *channel_; }
-  std::string name() const { return memory_.name(); }
+  std::string lobby_name() const { return memory_.name(); }
+
+  Outcome run(ChildProcess& program) {
+    constexpr auto look_interval = 20ms;
+    auto looked = Clock::now();
+    std::optional<ExitStatus> status;
+    for (;;) {
+      // In this order, a process gets its name before any that it starts afterwards.
+      admit();
+      bool is_busy = false;
+      for (const auto& session : sessions_) is_busy |= session->receive();
+
+      status = program.poll();
+      const std::map<int, ExitStatus> ended = program.take_ended();
+      if (const auto now = Clock::now(); !ended.empty() || now - looked > look_interval) {
+        // A longer gap means that this process was suspended or busy, and says nothing of the program.
+        const auto time = std::min<Clock::duration>(now - std::exchange(looked, now), 250ms);
+        look_at_processes(ended, time);
+        if (status && !waits_for_descendants(program, time)) break;
+      }
+      if (!is_busy) lobby_.doorbell.wait(2ms);
+    }
+    lobby_.closed = true;
+    program.poll();
+    look_at_processes(program.take_ended(), {});
+    for (const auto& session : sessions_) {
+      if (session->is_finished()) continue;
+      session->finish(
+          {is_running(*session) ? Session::End::Kind::still_running : Session::End::Kind::exited});
+    }
+    outcome_.exit_code = status->code;
+    collect();
+    return std::move(outcome_);
+  }
 
  private:
-  SharedMemory memory_ = SharedMemory::create(sizeof(Channel));
-  std::unique_ptr<Channel, void (*)(Channel*)> channel_;
+  using Clock = std::chrono::steady_clock;
+  using Request = Lobby::Request;
+
+  void warn(const std::string& text) {
+    if (options_.warn && warned_.insert(text).second) options_.warn(text);
+  }
+
+  static bool is_running(const Session& session) {
+    return !session.is_finished() && session.process().state() < ProcessWatch::State::ended;
+  }
+
+  void admit() {
+    for (Request& request : lobby_.requests) {
+      if (request.state != Request::State::asked) continue;
+      std::ranges::fill(request.channel, '\0');
+      try {
+        open_session(request).copy(request.channel, sizeof request.channel - 1);
+      } catch (const std::exception& error) {
+        outcome_.losses.push_back(
+            fmt::format("process {} was not recorded: {}", request.process, error.what()));
+      }
+      request.state = Request::State::answered;
+    }
+  }
+
+  std::string open_session(const Request& request) {
+    for (const auto& session : sessions_) {
+      if (session->process().id() == request.process && session->program() != request.program &&
+          is_running(*session)) {
+        session->finish({Session::End::Kind::replaced_by_exec});
+      }
+    }
+    auto process = std::make_unique<ProcessWatch>(request.process);
+    if (!spare_) {
+      trace::Header header = header_;
+      header.command = process->command();
+      spare_ = std::make_unique<Session>(setup_, header);
+    }
+    return sessions_.emplace_back(std::move(spare_))->assign(std::move(process), request.program);
+  }
+
+  void look_at_processes(const std::map<int, ExitStatus>& ended, Clock::duration time) {
+    for (const auto& session : sessions_) {
+      if (session->is_finished()) continue;
+      const ProcessWatch& process = session->process();
+      const ProcessWatch::State state = process.state();
+      if (state == ProcessWatch::State::running) session->watch(time);
+      if (state != ProcessWatch::State::gone) continue;
+      const auto reaped = ended.find(process.id());
+      session->finish({.status = reaped != ended.end() ? reaped->second : process.status()});
+    }
+  }
+
+  /// After the program's end. A process with steps is followed to its own. Any other may be about to start
+  /// CUDA, or be a daemon that never ends.
+  bool waits_for_descendants(const ChildProcess& program, Clock::duration time) {
+    // One that ends during the search leaves its children to this process behind the search's back.
+    std::vector<int> orphans = program.orphans();
+    if (orphans.empty()) orphans = program.orphans();
+    const bool any_running = std::ranges::any_of(sessions_, [](const auto& s) { return is_running(*s); });
+    if (orphans.empty() && !any_running) return false;
+
+    if (ChildProcess::was_interrupted()) return (since_interrupt_ += time) < 2s;
+    lingered_ += time;
+    since_end_ += time;
+    for (const auto& session : sessions_) {
+      if (!session->has_steps() || !is_running(*session)) continue;
+      lingered_ = {};
+      if (since_end_ > 1s) warn(fmt::format("waiting for process {}; Ctrl-C stops", session->process().id()));
+    }
+    if (lingered_ < options_.linger) return true;
+    for (const int id : orphans) {
+      warn(fmt::format(
+          "process {} outlives the program; what it does from now on is not recorded (see --linger)", id));
+    }
+    return false;
+  }
+
+  void collect() {
+    if (lobby_.missed != 0)
+      outcome_.losses.push_back(fmt::format("process {} could not reach the recorder", lobby_.missed.load()));
+    const bool all_idle = std::ranges::all_of(sessions_, &Session::is_idle);
+    uint64_t steps = 0;
+    for (const auto& session : sessions_) {
+      if (session->is_idle() && !(all_idle && session == sessions_.front())) {
+        warn(fmt::format("process {} made no step to record, and gets no trace", session->process().id()));
+        continue;
+      }
+      try {
+        steps += outcome_.traces.emplace_back(session->keep()).totals.steps;
+      } catch (const std::exception& error) {
+        outcome_.losses.push_back(
+            fmt::format("the trace of process {} is lost: {}", session->process().id(), error.what()));
+      }
+    }
+    // By length first, so that process10 follows process9.
+    std::ranges::sort(outcome_.traces, {},
+                      [](const Trace& trace) { return std::pair(trace.name.native().size(), trace.name); });
+    if (outcome_.traces.empty()) return;
+    warn_of_idle_filters(steps);
+    for (unsigned next = setup_.names.claimed() + 1; fs::exists(setup_.names.name(next)); ++next)
+      warn(fmt::format("{} is from an earlier recording", setup_.names.name(next).string()));
+  }
+
+  void warn_of_idle_filters(uint64_t steps) {
+    if (!options_.frame_end.empty() && !setup_.frame_end_matched) {
+      const char* what = options_.frame_end.starts_with(nvtx_prefix) ? "NVTX range or mark" : "launch";
+      warn(fmt::format("no {} matched --frame-end '{}'", what, options_.frame_end));
+    }
+    if (!options_.kernel.empty() && !setup_.kernel_matched)
+      warn(fmt::format("no launch matched --kernel '{}'", options_.kernel));
+    if (options_.frames != Range{} && steps == 0)
+      warn(fmt::format("no step was recorded in frames {}", to_string(options_.frames)));
+  }
+
+  const Options& options_;
+  const trace::Header header_ = make_header(options_);
+  Setup setup_;
+  /// For the first process. It is made beforehand, so that a bad output is refused before the program runs.
+  std::unique_ptr<Session> spare_;
+  std::vector<std::unique_ptr<Session>> sessions_;
+  SharedMemory memory_ = SharedMemory::create(sizeof(Lobby));
+  Lobby& lobby_ = *new (memory_.data()) Lobby;
+  Outcome outcome_;
+  std::set<std::string> warned_;
+  Clock::duration since_end_{};
+  Clock::duration since_interrupt_{};
+  Clock::duration lingered_{};
 };
-
-void receive_until_exit(Channel& channel, Receiver& receiver, trace::Writer& writer, ChildProcess& program) {
-  // Flushing at every pause would cut the trace into chunks too small to compress.
-  constexpr auto flush_interval = 200ms;
-  auto flushed = std::chrono::steady_clock::now();
-  while (!program.poll()) {
-    if (channel.second_process) receiver.warn("a second process uses CUDA; only the first is recorded");
-    if (receiver.receive()) continue;
-    if (const auto now = std::chrono::steady_clock::now(); now - flushed > flush_interval) {
-      writer.flush();
-      flushed = now;
-    }
-    channel.doorbell.wait(2ms);
-  }
-  channel.closed = true;
-  receiver.receive_remains();
-  if (channel.second_process) receiver.warn("a second process uses CUDA; only the first is recorded");
-}
-
-/// Empty if the recording is complete.
-std::string why_incomplete(const Channel& channel, const Receiver& receiver, const ChildProcess& program,
-                           const ExitStatus& status) {
-  if (!receiver.stop_reason().empty()) return receiver.stop_reason();
-  if (status.signal != 0) {
-    return fmt::format("the program was killed by signal {} ({})", status.signal, ::strsignal(status.signal));
-  }
-  if (channel.second_process) return "a second process used CUDA, and was not recorded";
-  if (channel.owner != program.id() && !channel.owner_exited) {
-    return "the process that used CUDA was killed, or is still running";
-  }
-  for (const CallId id : receiver.calls_in_flight()) {
-    if (id >= std::size(cuda::calls) || cuda::calls[id].effect != cuda::Effect::none) {
-      return fmt::format("the program exited during {}", receiver.call_name(id));
-    }
-  }
-  return channel.holding_events ? "the program exited before an asynchronous copy had finished" : "";
-}
-
-void warn_of_idle_filters(const Options& options, const Channel& channel, Receiver& receiver,
-                          uint64_t steps) {
-  if (!options.frame_end.empty() && !channel.frame_end_matched) {
-    const char* what = options.frame_end.starts_with(nvtx_prefix) ? "NVTX range or mark" : "launch";
-    receiver.warn(fmt::format("no {} matched --frame-end '{}'", what, options.frame_end));
-  }
-  if (!options.kernel.empty() && !channel.kernel_matched) {
-    receiver.warn(fmt::format("no launch matched --kernel '{}'", options.kernel));
-  }
-  if (options.frames != Range{} && steps == 0) {
-    receiver.warn(fmt::format("no step was recorded in frames {}", to_string(options.frames)));
-  }
-}
 
 }  // namespace
 
@@ -153,42 +257,13 @@ Outcome record(const Options& options) {
   if (options.frames != Range{} && options.frame_end.empty()) {
     fail("--frames needs --frame-end, which says where a frame ends");
   }
+  survive_file_size_limit();
   const fs::path interposer = find_interposer();
   const fs::path driver = find_driver(options.driver, interposer);
-  const PartialFile file(options.output);
-  trace::Writer writer(file.path(), make_header(options));
-  const OpenChannel open_channel(options);
-  Channel& channel = open_channel.get();
-  Receiver receiver(channel, writer, options, driver);
-  ChildProcess program(options.command, program_environment(interposer, driver, open_channel.name()));
-
-  Outcome outcome;
-  trace::Ending& ending = outcome.ending;
-  try {
-    receive_until_exit(channel, receiver, writer, program);
-    const ExitStatus status = program.wait();
-    ending.exit_code = status.code;
-    if (channel.owner == 0) {
-      ending.reason = "the program made no CUDA call";
-      return outcome;
-    }
-    ending.reason = why_incomplete(channel, receiver, program, status);
-    ending.complete = ending.reason.empty();
-    for (const CallId id : receiver.calls_in_flight())
-      ending.calls_in_flight.push_back(receiver.call_name(id));
-    warn_of_idle_filters(options, channel, receiver, writer.totals().steps);
-    writer.finish(ending);
-    file.publish();
-    outcome.written = true;
-    outcome.device = receiver.device();
-    outcome.totals = writer.totals();
-  } catch (const std::exception& error) {
-    channel.closed = true;
-    ending = {.reason = fmt::format("the recording failed: {}", error.what())};
-    if (!program.poll()) receiver.warn(ending.reason + "; the program runs on");
-    ending.exit_code = program.wait().code;
-  }
-  return outcome;
+  Recorder recorder(options, driver);
+  ChildProcess program(options.command, program_environment(interposer, driver, recorder.lobby_name()),
+                       ChildProcess::Orphans::adopted);
+  return recorder.run(program);
 }
 
 }  // namespace lockstep::capture

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <chrono>
 #include <filesystem>
 #include <functional>
 #include <string>
@@ -19,22 +20,38 @@ struct Options {
   /// A driver library's path, "cpu" for Lockstep's own, or empty for the system's.
   std::string driver;
   bool tag_handles = true;
+  /// For each of the recorder's waits for the device, or for another thread's call.
+  std::chrono::milliseconds time_limit = std::chrono::seconds(60);
+  /// How long processes that outlive the program are given to make their first step.
+  std::chrono::milliseconds linger = std::chrono::seconds(10);
   /// Told at once of what the user should know, such as a call that is not modelled.
   std::function<void(const std::string&)> warn;
 };
 
-struct Outcome {
-  /// Whether a trace now stands at Options::output. If not, ending.reason says why, and a file that
-  /// was there is untouched.
-  bool written = false;
+/// Of one process.
+struct Trace {
+  std::filesystem::path path;
+  /// Where it belongs. It differs from `path` if there was a file already, which is untouched.
+  std::filesystem::path name;
+  int process = 0;
+  std::vector<std::string> command;
   trace::Ending ending;
   trace::Device device;
   trace::Totals totals;
 };
 
-/// Runs the program to its end under the interposer, with this process's standard streams.
-/// Throws before starting it: Unavailable when there is no driver, and Error when the program cannot
-/// be run or the trace cannot be created.
+struct Outcome {
+  int exit_code = 0;  ///< The program's: 128 + the signal, if one killed it.
+  /// One for each process that made a step, in the order of their first. If none did, that of the first to
+  /// make a call.
+  std::vector<Trace> traces;
+  /// Why a process that used CUDA has no trace, though it may need one.
+  std::vector<std::string> losses;
+};
+
+/// Runs the program and its descendants to their end under the interposer, with this process's standard
+/// streams. Throws before starting it: Unavailable when there is no driver, and Error when the program cannot
+/// be run or a trace cannot be created.
 Outcome record(const Options& options);
 
 }  // namespace lockstep::capture

@@ -47,6 +47,17 @@ void add_outputs(Command& command, OutputOptions& outputs) {
   command.flag("--redact", outputs.redact, "Leave buffer contents and code out of every output");
 }
 
+void add_seconds(Command& command, const std::string& option, std::chrono::milliseconds& target,
+                 std::string help, double least) {
+  command.value(option, "SECONDS", std::move(help), [&target, option, least](const std::string& text) {
+    char* end = nullptr;
+    const double seconds = std::strtod(text.c_str(), &end);
+    if (text.empty() || *end != '\0' || !(seconds >= least && seconds <= 1e6))
+      fail("{} must be from {} to 1000000 seconds", option, least);
+    target = std::chrono::milliseconds(static_cast<int64_t>(seconds * 1000));
+  });
+}
+
 void add_replay_options(Command& command, replay::Options& options) {
   using enum compare::Mode;
   command.one_of("--engine", options.engine, {"cuda", "shim", "hip", "cpu"},
@@ -84,14 +95,7 @@ void add_replay_options(Command& command, replay::Options& options) {
   command.range("--steps", options.selection.steps, "Check only these steps");
   command.range("--frames", options.selection.frames, "Check only these frames");
   command.text("--kernel", options.selection.kernel, "PATTERN", "Check only launches of such kernels");
-  command.value("--time-limit", "SECONDS", "A step that takes longer has hung (default: 60)",
-                [&options](const std::string& text) {
-                  char* end = nullptr;
-                  const double seconds = std::strtod(text.c_str(), &end);
-                  if (*end != '\0' || !(seconds >= 0.001 && seconds <= 1e6))
-                    fail("--time-limit must be from 0.001 to 1000000 seconds");
-                  options.time_limit = std::chrono::milliseconds(static_cast<int64_t>(seconds * 1000));
-                });
+  add_seconds(command, "--time-limit", options.time_limit, "A step that takes longer has hung (default: 60)");
 }
 
 std::function<void(const compare::StepResult&, uint64_t, uint64_t)> shown_on(ProgressLine& line) {

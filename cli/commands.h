@@ -15,6 +15,8 @@ int exit_code(compare::Verdict verdict);
 void add_trace(Command& command, std::string& trace);
 void add_json(Command& command, std::string& json);
 void add_policy(Command& command, std::string& policy);
+void add_seconds(Command& command, const std::string& option, std::chrono::milliseconds& target,
+                 std::string help, double least = 0.001);
 /// For every command that judges.
 void add_outputs(Command& command, OutputOptions& outputs);
 /// Call it after Command::runs(): it settles the default engine before the command runs.

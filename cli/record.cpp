@@ -1,4 +1,7 @@
 #include "capture/record.h"
+
+#include <algorithm>
+
 #include "base/names.h"
 #include "cli/commands.h"
 #include "cli/output.h"
@@ -43,14 +46,18 @@ void say_steps(const std::vector<compare::StepResult>& steps, const char* what) 
   }
 }
 
-int verify(const capture::Options& options) {
+int verify(const capture::Options& options, const std::filesystem::path& path) {
   const std::string library =
       options.driver == "cpu" ? (support_folder() / "cpu" / "libcuda.so.1").string() : options.driver;
   replay::Verification outcome;
-  {
+  try {
     ProgressLine line("step");
-    outcome =
-        replay::verify(options.output, {.engine = "cuda", .library = library, .progress = shown_on(line)});
+    replay::Options reference{.engine = "cuda", .library = library, .progress = shown_on(line)};
+    reference.time_limit = std::max(reference.time_limit, options.time_limit);
+    outcome = replay::verify(path, reference);
+  } catch (const std::exception& error) {
+    say(fmt::format("the trace could not be verified, and stays as it was recorded: {}", error.what()));
+    return exit_incomplete;
   }
   if (outcome.verdict == compare::Verdict::pass) {
     const uint64_t steady = outcome.result.steps.total() - outcome.varying.size();
@@ -62,41 +69,74 @@ int verify(const capture::Options& options) {
   }
   say_steps(outcome.varying, "results vary from run to run here, and pass only under a tolerance");
   say_steps(outcome.need_zeros, "results depend on memory that nothing has written");
-  say_what_has_ptx(trace::Reader(options.output));
+  say_what_has_ptx(trace::Reader(path));
   return exit_code(outcome.verdict);
 }
 
-/// The exit code of the recording, apart from the program's.
-int conclude(const RecordArguments& arguments, const capture::Outcome& outcome) {
-  if (!outcome.written) {
-    say("no trace was written: " + outcome.ending.reason);
-    return exit_incomplete;
-  }
-  const std::filesystem::path& output = arguments.options.output;
-  say(fmt::format("recorded {} ({}) on {} to {}, {}", counted(outcome.totals.steps, "step"),
-                  counted(outcome.totals.launches, "launch"),
-                  outcome.device.name.empty() ? "no device" : outcome.device.name, output.string(),
-                  report::human_bytes(std::filesystem::file_size(output))));
-  if (!outcome.ending.complete) say("the trace is incomplete: " + outcome.ending.reason);
-  for (const std::string& call : outcome.ending.calls_in_flight) say("in flight: " + call);
-  if (outcome.totals.steps == 0) {
+/// Whether all that the process did is there to be replayed, and it did not fail.
+bool is_whole(const capture::Trace& trace) {
+  return trace.ending.complete && trace.ending.exit_code == 0 && trace.totals.steps != 0 &&
+         trace.totals.unmodelled.empty();
+}
+
+void describe(const capture::Trace& trace, const capture::Outcome& outcome) {
+  if (outcome.traces.size() > 1)
+    say(fmt::format("process {}: {}", trace.process, trace.command.empty() ? "?" : trace.command[0]));
+  std::error_code unknown;
+  const uint64_t size = std::filesystem::file_size(trace.path, unknown);
+  say(fmt::format("recorded {} ({}) on {} to {}, {}", counted(trace.totals.steps, "step"),
+                  counted(trace.totals.launches, "launch"),
+                  trace.device.name.empty() ? "no device" : trace.device.name, trace.path.string(),
+                  unknown ? "which has since been removed" : report::human_bytes(size)));
+  const trace::Ending& ending = trace.ending;
+  if (!ending.complete) say("the trace is incomplete: " + ending.reason);
+  if (ending.complete && ending.exit_code != 0 && ending.exit_code != outcome.exit_code)
+    say(fmt::format("the process exited with {}", ending.exit_code));
+  for (const std::string& call : ending.calls_in_flight) say("in flight: " + call);
+  if (trace.totals.steps == 0) {
     say("the trace holds no step, so there is nothing to replay");
-    return exit_incomplete;
-  }
-  if (!outcome.totals.unmodelled.empty())
+  } else if (!trace.totals.unmodelled.empty()) {
     say("some calls are not modelled, so the trace cannot pass as a whole");
-  const int verified = arguments.verify ? verify(arguments.options) : exit_pass;
-  if (verified != exit_pass) return verified;
-  return outcome.ending.complete && outcome.totals.unmodelled.empty() ? exit_pass : exit_incomplete;
+  }
+}
+
+void publish(capture::Trace& trace) {
+  std::filesystem::rename(trace.path, trace.name);
+  trace.path = trace.name;
 }
 
 // Standard output belongs to the program, so all of this goes to standard error.
 int record(const RecordArguments& arguments) {
   capture::Options options = arguments.options;
   options.warn = say;
-  const capture::Outcome outcome = capture::record(options);
-  const int code = conclude(arguments, outcome);
-  return outcome.ending.exit_code != 0 ? outcome.ending.exit_code : code;
+  capture::Outcome outcome = capture::record(options);
+  for (const std::string& loss : outcome.losses) say(loss);
+  if (outcome.traces.empty() && outcome.losses.empty())
+    say("no trace was written: the program made no CUDA call");
+
+  const bool is_sound =
+      outcome.losses.empty() && !outcome.traces.empty() && std::ranges::all_of(outcome.traces, is_whole);
+  int code = is_sound ? exit_pass : exit_incomplete;
+  // Only a run that exits 0 replaces a file.
+  const auto succeeds = [&] { return code == exit_pass && outcome.exit_code == 0; };
+  for (capture::Trace& trace : outcome.traces) {
+    if (succeeds() && !arguments.verify) publish(trace);
+    describe(trace, outcome);
+    if (!arguments.verify || trace.totals.steps == 0) continue;
+    const int verified = verify(options, trace.path);
+    if (verified != exit_pass && code != exit_mismatch) code = verified;
+  }
+  for (capture::Trace& trace : outcome.traces) {
+    if (trace.path == trace.name) continue;
+    if (succeeds()) {
+      say(fmt::format("moved {} to {}", trace.path.string(), trace.name.string()));
+      publish(trace);
+    } else {
+      say(fmt::format("this run failed, so {} is untouched; the new trace is {}", trace.name.string(),
+                      trace.path.string()));
+    }
+  }
+  return outcome.exit_code != 0 ? outcome.exit_code : code;
 }
 
 }  // namespace
@@ -117,6 +157,11 @@ Command record_command() {
   command.text("--driver", options.driver, "PATH|cpu", "The CUDA driver library to run on");
   command.flag("--verify", arguments.verify,
                "Replay at once: say whether the trace reproduces, and learn what varies and what is written");
+  add_seconds(
+      command, "--time-limit", options.time_limit,
+      "Stop recording when a step takes longer, as one does that waits for a later one (default: 60)");
+  add_seconds(command, "--linger", options.linger,
+              "How long a process that outlives the program may take to start using CUDA (default: 10)", 0);
   command.flag("--no-handle-tags", options.tag_handles, "Leave texture and surface handles as they are",
                false);
   command.words("PROGRAM", options.command, "", "The program and its arguments, after --", Option::Kind::rest)

@@ -17,8 +17,13 @@ struct Thread {
 thread_local Thread this_thread;
 std::atomic<uint32_t> thread_count = 0;
 
-std::atomic<CallId>& in_flight(Channel& channel) {
-  return channel.threads[this_thread.number % std::size(channel.threads)].in_flight;
+/// Null if more threads are inside calls than the Channel can name.
+std::atomic<CallId>* mark_in_flight(Channel& channel, CallId id) {
+  for (size_t tries = 0; tries < std::size(channel.threads); ++tries) {
+    auto& slot = channel.threads[(this_thread.number + tries) % std::size(channel.threads)].in_flight;
+    if (CallId free = 0; slot.compare_exchange_strong(free, id + 1)) return &slot;
+  }
+  return nullptr;
 }
 
 bool is_in_table(CallId id) {
@@ -27,20 +32,31 @@ bool is_in_table(CallId id) {
 
 }  // namespace
 
+bool is_inside_call() {
+  return this_thread.depth != 0;
+}
+
+NestedCalls::NestedCalls() {
+  ++this_thread.depth;
+}
+
+NestedCalls::~NestedCalls() {
+  --this_thread.depth;
+}
+
 Call::Call(CallId id, const Arguments& arguments, const Floats& floats) noexcept
     : id_(id), arguments_(arguments), forwarded_(arguments), floats_(floats) {
   // A driver that is not linked with -Bsymbolic reaches its own exports through ours.
-  if (this_thread.depth++ != 0) return;
+  if (this_thread.depth != 1) return;
   channel_ = Process::get().channel();
   if (channel_ == nullptr) return;
   if (this_thread.number == 0) this_thread.number = ++thread_count;
-  in_flight(*channel_).store(id + 1, std::memory_order_relaxed);
+  in_flight_ = mark_in_flight(*channel_, id);
   time_ns_ = std::chrono::nanoseconds(std::chrono::steady_clock::now() - channel_->started).count();
 }
 
 Call::~Call() {
-  if (channel_ != nullptr) in_flight(*channel_).store(0, std::memory_order_release);
-  --this_thread.depth;
+  if (in_flight_ != nullptr) in_flight_->store(0, std::memory_order_release);
 }
 
 const char* Call::symbol() const {

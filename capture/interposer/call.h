@@ -12,6 +12,17 @@ namespace lockstep::capture {
 /// The floating-point arguments of a call, of which none has more than two. Only their bits are passed on.
 using Floats = std::array<double, 2>;
 
+/// Whether this thread is inside a call of the program's.
+bool is_inside_call();
+
+/// While this lives, calls on this thread are taken for the driver's own, and are only forwarded.
+class NestedCalls {
+ public:
+  NestedCalls();
+  NestedCalls(const NestedCalls&) = delete;
+  ~NestedCalls();
+};
+
 /// One call that the program is making. However its hook ends, it reaches the driver exactly once.
 class Call {
  public:
@@ -48,11 +59,13 @@ class Call {
   void in_parts(std::span<const Part> parts);
 
  private:
+  const NestedCalls nested_;
   CallId id_;
   const Arguments& arguments_;
   Arguments forwarded_;
   Floats floats_;
   Channel* channel_ = nullptr;
+  std::atomic<CallId>* in_flight_ = nullptr;
   uint64_t time_ns_ = 0;
   uint64_t number_ = 0;
   std::optional<cuda::CUresult> result_;

@@ -8,7 +8,9 @@ using namespace cuda;
 
 std::optional<CUresult> fault_in(const std::exception& error) {
   const auto* refusal = dynamic_cast<const DriverError*>(&error);
-  return refusal != nullptr && is_fault(refusal->result()) ? std::optional(refusal->result()) : std::nullopt;
+  if (refusal == nullptr) return std::nullopt;
+  const CUresult result = refusal->result();
+  return is_fault(result) || result == CUDA_ERROR_DEINITIALIZED ? std::optional(result) : std::nullopt;
 }
 
 Context::Context(const Driver& driver, CUcontext handle) : driver_(driver), handle_(handle) {

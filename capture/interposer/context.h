@@ -9,7 +9,7 @@
 
 namespace lockstep::capture {
 
-/// The driver's result, if `error` means that a kernel faulted.
+/// The driver's result, if `error` means that a kernel faulted, or that the driver has shut down.
 std::optional<cuda::CUresult> fault_in(const std::exception& error);
 
 /// Pinned memory that a copy is on its way to, and the event that says when it has arrived.

@@ -32,6 +32,8 @@ std::vector<PageChange> Goldens::after_step(const char* call, const Context& con
   std::vector<PageChange> changes;
   or_go_blind(call, [&] {
     if (!stream) wait_for_all();
+    // A sweep of new resources may replace its buffers, and freeing those waits with no time limit.
+    if (stream && !unswept_.empty()) LOCKSTEP_CU(context.driver(), cuStreamSynchronize, *stream);
     changes = sweep(&context, stream);
     if (level_ == trace::Goldens::steps) send_new_pages(changes);
   });

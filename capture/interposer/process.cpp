@@ -1,9 +1,10 @@
 #include "capture/interposer/process.h"
 
-#include <unistd.h>
-
 #include <cstdlib>
+#include <cstring>
+#include <thread>
 
+#include "base/this_process.h"
 #include "cuda/workarounds.h"
 
 namespace lockstep::capture {
@@ -13,35 +14,52 @@ Process& Process::get() noexcept {
   return *process;
 }
 
-Process::Process() noexcept {
+Process::Process() noexcept : link_(*static_cast<Link*>(page_wiped_on_fork())) {
   const char* driver_path = std::getenv(driver_variable);
-  const char* channel_name = std::getenv(channel_variable);
+  const char* lobby_name = std::getenv(channel_variable);
   try {
     if (driver_path == nullptr) return;
     library_.emplace(driver_path);
     driver_ = cuda::with_workarounds(
         cuda::Driver::load([&](const char* symbol) { return library_->find(symbol); }));
-    if (channel_name != nullptr) connect(channel_name);
+    if (lobby_name != nullptr) lobby_.emplace(SharedMemory::open(lobby_name, sizeof(Lobby)));
   } catch (const std::exception&) {
     // With no recorder to tell, calls are only forwarded. The recorder reports that it saw none.
-    memory_.reset();
+    return;
   }
+  // In a second linker namespace, only the first of these is run.
+  std::atexit([] {
+    if (Recording* recording = get().recording_if_any())
+      recording->sender.channel().exit = is_inside_call() ? Exit::inside_call : Exit::orderly;
+  });
+  ::on_exit(
+      [](int code, void*) {
+        if (Recording* recording = get().recording_if_any())
+          recording->sender.channel().exit_code = code & 0xff;
+      },
+      nullptr);
 }
 
-void Process::connect(const char* channel_name) {
-  auto& shared =
-      *static_cast<Channel*>(memory_.emplace(SharedMemory::open(channel_name, sizeof(Channel))).data());
-  int nobody = 0;
-  if (!shared.owner.compare_exchange_strong(nobody, ::getpid())) {
-    shared.second_process = true;
-    return memory_.reset();
+Process::Connection::Connection(const cuda::Driver& driver, Lobby& lobby, const std::string& name)
+    : memory(SharedMemory::open(name, sizeof(Channel))), recording(driver, channel) {
+  channel.lobby = &lobby;
+}
+
+void Process::connect() noexcept {
+  if (!lobby_) return;
+  auto& lobby = *static_cast<Lobby*>(lobby_->data());
+  try {
+    const std::string name = ask_for_channel(lobby);
+    if (name.empty()) return;
+    link_.connection = new Connection(driver_, lobby, name);
+    Channel& channel = link_.connection->channel;
+    // A forked child holds the stand-ins that its parent looked up.
+    if (last_channel_ != nullptr)
+      std::memcpy(channel.unknown_names, last_channel_->unknown_names, sizeof channel.unknown_names);
+    last_channel_ = &channel;
+  } catch (const std::exception&) {
+    lobby.missed = process_id();
   }
-  recording_.emplace(driver_, shared);
-  ::pthread_atfork(nullptr, nullptr, [] { get().is_forked_ = true; });
-  std::atexit([] {
-    Process& process = get();
-    if (!process.is_forked_) process.channel()->owner_exited = true;
-  });
 }
 
 void* Process::real(CallId id) noexcept {
@@ -57,11 +75,12 @@ cuda::CUresult Process::result_of_missing_call() const {
 }
 
 Channel* Process::channel() noexcept {
-  if (!memory_) return nullptr;
-  auto* shared = static_cast<Channel*>(memory_->data());
-  if (!is_forked_) return shared;
-  shared->second_process = true;
-  return nullptr;
+  if (!link_.is_settled && !link_.is_begun.exchange(true)) {
+    connect();
+    link_.is_settled = true;
+  }
+  while (!link_.is_settled) std::this_thread::sleep_for(std::chrono::microseconds(100));
+  return link_.connection != nullptr ? &link_.connection->channel : nullptr;
 }
 
 }  // namespace lockstep::capture

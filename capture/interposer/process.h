@@ -18,22 +18,40 @@ class Process {
   cuda::CUresult result_of_missing_call() const;
   const cuda::Driver& driver() const { return driver_; }
 
-  /// Null unless this is the process that is recorded.
+  /// Null unless this process is recorded. The first call in a process, forked ones too, connects it.
   Channel* channel() noexcept;
-  bool is_forked() const { return is_forked_; }
   /// Only where there is a channel.
-  Recording& recording() { return *recording_; }
+  Recording& recording() { return link_.connection->recording; }
+  /// Null in a forked child that has made no call.
+  Recording* recording_if_any() { return link_.connection != nullptr ? &recording() : nullptr; }
 
  private:
+  struct Connection {
+    Connection(const cuda::Driver& driver, Lobby& lobby, const std::string& name);
+
+    SharedMemory memory;
+    Channel& channel = *static_cast<Channel*>(memory.data());
+    Recording recording;
+  };
+
+  /// All zeros in a new process. A forked child leaves its parent's Connection alone, whose locks may be
+  /// held.
+  struct Link {
+    std::atomic<bool> is_begun;
+    std::atomic<bool> is_settled;
+    Connection* connection;
+  };
+
   Process() noexcept;
-  void connect(const char* channel_name);
+  void connect() noexcept;
 
   std::optional<SharedLibrary> library_;
   cuda::Driver driver_;
   std::array<std::atomic<void*>, std::size(cuda::calls) + max_unknown_calls> real_{};
-  std::optional<SharedMemory> memory_;
-  std::optional<Recording> recording_;
-  bool is_forked_ = false;
+  std::optional<SharedMemory> lobby_;
+  Link& link_;
+  /// Of this process, or of the nearest ancestor that had one.
+  const Channel* last_channel_ = nullptr;
 };
 
 /// Runs `hook(recording)` under the recording's lock, if the call is to be recorded.

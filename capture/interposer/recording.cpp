@@ -4,11 +4,14 @@
 
 #include "capture/interposer/nvtx.h"
 #include "capture/interposer/process.h"
+#include "capture/interposer/time_limit.h"
 
 namespace lockstep::capture {
 
 Recording::Recording(const cuda::Driver& real_driver, Channel& channel)
-    : driver(real_driver), settings(decode<Settings>(channel.settings.read())), sender(channel) {
+    : settings(decode<Settings>(channel.settings.read())),
+      driver(with_time_limit(real_driver, settings.time_limit)),
+      sender(channel) {
   if (settings.frame_end.starts_with(nvtx_prefix))
     nvtx::count_matches(settings.frame_end.substr(nvtx_prefix.size()), channel.frame_end_matched);
 }
@@ -20,13 +23,42 @@ void Recording::after_call(cuda::CUresult result) noexcept {
   // Handlers run in reverse order, so one registered this late runs while the driver still works.
   std::call_once(drain_at_exit_, [] {
     std::atexit([] {
-      if (!Process::get().is_forked())
-        Process::get().recording().run([](Recording& self) { self.outbox.drain(); });
+      if (Recording* recording = Process::get().recording_if_any()) recording->drain_at_exit();
     });
   });
+  if (is_exiting_) return run([&](Recording&) { outbox.drain(); });
   // Whoever holds the lock comes here afterwards.
   const std::unique_lock lock(mutex_, std::try_to_lock);
   if (lock) run_locked([&](Recording&) { outbox.poll(); });
+}
+
+void Recording::drain_at_exit() noexcept {
+  // A signal handler that calls exit may have interrupted this very thread's turn.
+  if (is_inside_call()) return;
+  const NestedCalls nested;
+  is_exiting_ = true;
+  run([&](Recording&) { outbox.drain(); });
+}
+
+bool Recording::take_turn() noexcept {
+  Channel& channel = sender.channel();
+  Patience patience;
+  uint64_t seen = 0;
+  while (!mutex_.try_lock() && !mutex_.try_lock_for(std::chrono::milliseconds(50))) {
+    if (!is_active()) return false;
+    // While the recorder is behind, the holder may be waiting for the disk.
+    const uint64_t progress = turns_ + channel.message_bytes_written;
+    const bool is_behind = channel.message_bytes_read != channel.message_bytes_written ||
+                           channel.pages_read != sender.pages_written();
+    if (std::exchange(seen, progress) != progress || (is_behind && channel.lobby->recorder.is_held())) {
+      patience = {};
+    } else if (patience.spent() > settings.time_limit) {
+      channel.stalled = stopped_ = true;
+      return false;
+    }
+  }
+  ++turns_;
+  return true;
 }
 
 void Recording::destroy(Context& context) {
@@ -47,8 +79,14 @@ void Recording::finish() {
 
 void Recording::stop(const std::exception& error) noexcept {
   stopped_ = true;
+  if (dynamic_cast<const Stalled*>(&error) != nullptr) {
+    sender.channel().stalled = true;
+    return;
+  }
   try {
     const std::optional<cuda::CUresult> fault = fault_in(error);
+    // Another thread is exiting and has shut the driver down, so no call can see this one's work.
+    if (fault == cuda::CUDA_ERROR_DEINITIALIZED) return;
     sender.send(
         Stop{fault ? steps.describe_fault(*fault) : fmt::format("the recording stopped: {}", error.what())});
   } catch (const std::exception&) {

@@ -21,8 +21,8 @@ class Recording {
   /// Runs `hook(*this)` under the lock. An exception ends the recording, and the program runs on.
   template <class Hook>
   void run(const Hook& hook) noexcept {
-    if (!is_active()) return;
-    const std::lock_guard lock(mutex_);
+    if (!is_active() || !take_turn()) return;
+    const std::lock_guard lock(mutex_, std::adopt_lock);
     run_locked(hook);
   }
 
@@ -32,8 +32,9 @@ class Recording {
   /// The driver has destroyed `context`. The outbox must have been drained before.
   void destroy(Context& context);
 
-  const cuda::Driver& driver;
   const Settings settings;
+  /// Its waits throw Stalled at the time limit.
+  const cuda::Driver driver;
   Sender sender;
   Outbox outbox{sender};
   Contexts contexts{driver, sender, outbox};
@@ -52,6 +53,10 @@ class Recording {
 
  private:
   bool is_active() const { return !stopped_ && !sender.channel().closed; }
+  /// Takes the lock, unless its holder gets nowhere within the time limit. That ends the recording: the
+  /// holder's call may be waiting for this one.
+  bool take_turn() noexcept;
+  void drain_at_exit() noexcept;
 
   template <class Hook>
   void run_locked(const Hook& hook) noexcept {
@@ -68,7 +73,9 @@ class Recording {
   void finish();
   void stop(const std::exception& error) noexcept;
 
-  std::mutex mutex_;
+  std::timed_mutex mutex_;
+  std::atomic<uint64_t> turns_ = 0;
+  std::atomic<bool> is_exiting_ = false;
   std::atomic<bool> stopped_ = false;
   std::once_flag drain_at_exit_;
 };

@@ -3,6 +3,9 @@
 #include <algorithm>
 #include <thread>
 
+#include "base/this_process.h"
+#include "capture/interposer/time_limit.h"
+
 namespace lockstep::capture {
 namespace {
 
@@ -10,9 +13,9 @@ namespace {
 template <class Condition>
 bool wait_for_recorder(Channel& channel, const Condition& done) {
   while (!done()) {
-    if (!channel.closed && !channel.recorder.is_held()) channel.closed = true;
+    if (!channel.closed && !channel.lobby->recorder.is_held()) channel.closed = true;
     if (channel.closed) return false;
-    channel.doorbell.ring();
+    channel.lobby->doorbell.ring();
     std::this_thread::sleep_for(std::chrono::microseconds(20));
   }
   return true;
@@ -24,6 +27,27 @@ void require_of_recorder(Channel& channel, const Condition& done) {
 }
 
 }  // namespace
+
+std::string ask_for_channel(Lobby& lobby) {
+  using State = Lobby::Request::State;
+  const auto pause = [&] {
+    if (lobby.closed || !lobby.recorder.is_held()) throw RecorderGone();
+    lobby.doorbell.ring();
+    std::this_thread::sleep_for(std::chrono::microseconds(100));
+  };
+  for (;; pause()) {
+    for (Lobby::Request& request : lobby.requests) {
+      if (State free = State::free; !request.state.compare_exchange_strong(free, State::claimed)) continue;
+      request.process = process_id();
+      request.program = program_id();
+      request.state = State::asked;
+      while (request.state != State::answered) pause();
+      std::string name = request.channel;
+      request.state = State::free;
+      return name;
+    }
+  }
+}
 
 uint64_t log_call(Channel& channel, const LoggedCall& call) noexcept {
   if (channel.closed.load(std::memory_order_relaxed)) return 0;
@@ -41,6 +65,8 @@ uint64_t log_call(Channel& channel, const LoggedCall& call) noexcept {
 }
 
 void Sender::send(const Message& message) {
+  // Other threads have gone on unrecorded, so what this one has seen since is no golden.
+  if (channel_.stalled) throw Stalled();
   encoded_.resize(sizeof(uint64_t));
   encode(message, encoded_);
   store<uint64_t>(encoded_.data(), encoded_.size() - sizeof(uint64_t));
@@ -71,7 +97,7 @@ MutableByteView Sender::reserve(uint64_t pages) {
 void Sender::send_pages(std::vector<Hash> hashes) {
   pages_written_ += hashes.size();
   send(Pages{std::move(hashes)});
-  if (pages_written_ - channel_.pages_read >= Channel::page_slots / 8) channel_.doorbell.ring();
+  if (pages_written_ - channel_.pages_read >= Channel::page_slots / 8) channel_.lobby->doorbell.ring();
 }
 
 BlobId Sender::send_blob(ByteView bytes, bool is_image) {
@@ -83,7 +109,7 @@ BlobId Sender::send_blob(ByteView bytes, bool is_image) {
     pages_written_ += trace::page_count(size);
     send(BlobPart{id, size, is_image});
     bytes = bytes.subspan(size);
-    if (!bytes.empty()) channel_.doorbell.ring();
+    if (!bytes.empty()) channel_.lobby->doorbell.ring();
   }
   return id;
 }

@@ -13,6 +13,9 @@ class RecorderGone : public std::runtime_error {
   RecorderGone() : std::runtime_error("the recorder is gone") {}
 };
 
+/// The name of a new Channel for this process; empty if the recorder has none. Throws RecorderGone.
+std::string ask_for_channel(Lobby& lobby);
+
 /// Adds a call to the log and returns its position, or 0 if the recorder is gone. Safe on many threads.
 uint64_t log_call(Channel& channel, const LoggedCall& call) noexcept;
 
@@ -23,6 +26,8 @@ class Sender {
   explicit Sender(Channel& channel) : channel_(channel) {}
 
   Channel& channel() const { return channel_; }
+  /// Safe on any thread.
+  uint64_t pages_written() const { return pages_written_; }
 
   void send(const Message& message);
   BlobId send_blob(ByteView bytes, bool is_image = false);
@@ -41,7 +46,7 @@ class Sender {
 
   Channel& channel_;
   Bytes encoded_;
-  uint64_t pages_written_ = 0;
+  std::atomic<uint64_t> pages_written_ = 0;
   uint64_t queries_ = 0;
   BlobId last_blob_ = 0;
 };

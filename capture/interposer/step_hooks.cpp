@@ -10,8 +10,27 @@ void launch(Call& call, const LaunchRequest& request) {
   record(call, [&](Recording& recording) { recording.steps.launch(call, request); });
 }
 
+/// A blocking readback waits for its stream in any case. It does so before taking its turn, because the work
+/// ahead of it may be waiting for another thread's launch.
+void wait_out_of_turn(Call& call, const CUDA_MEMCPY3D& box) {
+  if (!call.is_recorded() || box.dstMemoryType != CU_MEMORYTYPE_HOST ||
+      box.srcMemoryType == CU_MEMORYTYPE_HOST || box.WidthInBytes == 0) {
+    return;
+  }
+  const Driver& driver = Process::get().driver();
+  CUstream stream = call.resolve(nullptr);
+  CUstreamCaptureStatus status = CU_STREAM_CAPTURE_STATUS_NONE;
+  if (!Process::get().recording().contexts.captures.any() &&
+      attempt(driver.cuStreamIsCapturing, stream, &status) == CUDA_SUCCESS &&
+      status == CU_STREAM_CAPTURE_STATUS_NONE) {
+    attempt(driver.cuStreamSynchronize, stream);
+  }
+}
+
 void copy_box(Call& call, const CUDA_MEMCPY3D* box, std::optional<CUstream> stream = {}) {
-  if (box != nullptr) record(call, [&](Recording& recording) { record_copy(recording, call, *box, stream); });
+  if (box == nullptr) return;
+  if (!stream) wait_out_of_turn(call, *box);
+  record(call, [&](Recording& recording) { record_copy(recording, call, *box, stream); });
 }
 
 void copy_box(Call& call, const CUDA_MEMCPY2D* box, std::optional<CUstream> stream = {}) {

@@ -44,6 +44,21 @@ BlobId send_box(Sender& sender, const HostBox& box, const trace::Extent& extent)
   return sender.send_blob(packed);
 }
 
+/// Has the recorder watch over a step, for the hangs that the interposer cannot get out of.
+class Watch {
+ public:
+  explicit Watch(Channel& channel) : channel_(channel) { resume(); }
+  Watch(const Watch&) = delete;
+  ~Watch() { pause(); }
+
+  void pause() { channel_.watched_step.store(0, std::memory_order_relaxed); }
+  void resume() { channel_.watched_step.store(++last_, std::memory_order_relaxed); }
+
+ private:
+  static inline uint64_t last_ = 0;
+  Channel& channel_;
+};
+
 }  // namespace
 
 template <class Describe>
@@ -69,17 +84,25 @@ void Steps::run(Call& call, std::optional<CUstream> stream, const Describe& desc
 
   const bool is_wanted = plan.function != nullptr ? plan.function->is_wanted : settings_.kernel.empty();
   const bool is_selected = is_wanted && settings_.frames.contains(frame_);
+  Channel& channel = sender_.channel();
+  Watch watch(channel);
   if (is_selected) goldens_.before_step(call.symbol());
   plan.touches_exposed = is_selected && goldens_.watches_exposed() && touches_exposed(*plan.operation);
   if (plan.touches_exposed) goldens_.post_inputs(call.symbol(), *plan.context, plan.stream);
-  if (plan.function != nullptr && last_kernel_ != plan.function->name) last_kernel_ = plan.function->name;
+  channel.shares_memory.store(plan.touches_exposed, std::memory_order_relaxed);
+  if (plan.function != nullptr && last_kernel_ != plan.function->name) {
+    last_kernel_ = plan.function->name;
+    channel.last_kernel[last_kernel_.copy(channel.last_kernel, sizeof channel.last_kernel - 1)] = '\0';
+  }
+  // A copy may wait for as long as it would without the recorder.
+  if (plan.function == nullptr) watch.pause();
   if (!call.succeeds()) return;
+  watch.resume();
 
   ++last_step_;
   pinned_.expose_targets(call.symbol(), plan.uploaded);
   if (!obstacle.empty())
     outbox_.warn(fmt::format("{}: {}; such steps cannot be checked", call.symbol(), obstacle));
-  Channel& channel = sender_.channel();
   if (plan.function != nullptr && is_wanted && !channel.kernel_matched) channel.kernel_matched = true;
   if (is_selected) {
     record(call, plan);

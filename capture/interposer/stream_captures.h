@@ -1,5 +1,7 @@
 #pragma once
 
+#include <atomic>
+
 #include "cuda/loader.h"
 
 namespace lockstep::capture {
@@ -15,12 +17,13 @@ class StreamCaptures {
 
   void begin() { ++count_; }
   void end() { count_ -= count_ != 0 ? 1 : 0; }
+  /// Needs no lock.
   bool any() const { return count_ != 0; }
   bool holds(cuda::CUstream stream) const { return any() && is_being_captured(driver_, stream); }
 
  private:
   const cuda::Driver& driver_;
-  uint32_t count_ = 0;
+  std::atomic<uint32_t> count_ = 0;
 };
 
 /// During a capture the driver forbids most threads to allocate or to wait for other streams. While this

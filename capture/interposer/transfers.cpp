@@ -1,5 +1,6 @@
 #include "capture/interposer/transfers.h"
 
+#include "capture/interposer/process.h"
 #include "cuda/issue.h"
 
 namespace lockstep::capture {
@@ -25,7 +26,8 @@ CUresult issue_fill(const Driver& driver, const FillRequest& fill, CUstream stre
 
 void copy_in_parts(Recording& recording, Call& call, const std::vector<CUDA_MEMCPY3D>& copies,
                    std::optional<CUstream> stream, bool waits) {
-  const Driver& driver = recording.driver;
+  // This wait is the program's own, and has no time limit.
+  const Driver& driver = Process::get().driver();
   CUstream target = call.resolve(stream.value_or(nullptr));
   std::vector<Call::Part> parts;
   parts.reserve(copies.size());

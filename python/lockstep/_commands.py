@@ -146,7 +146,8 @@ def record(
 ) -> Recording:
     """Runs a program, with this process's standard input and output, and records it to `output`.
 
-    `env` and `cwd` are the program's. Raises Error if no trace was written.
+    `env` and `cwd` are the program's. Raises Error if no trace was written there, as when a run fails
+    and `output` exists: the message then says where the new trace is.
     """
     if isinstance(command, str):
         raise TypeError("the command is a list of words, as in ['./program', '--its-option']")

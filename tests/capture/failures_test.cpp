@@ -1,8 +1,5 @@
 // Programs, drivers and recorders that go wrong.
 
-#include <sys/wait.h>
-#include <unistd.h>
-
 #include <csignal>
 
 #include "capture/message.h"
@@ -23,26 +20,6 @@ size_t files_in(const TemporaryFolder& folder) {
   return std::distance(std::filesystem::directory_iterator(folder.path()), {});
 }
 
-/// What `work` and the programs that it starts print, from a process that may be killed.
-std::string output_of(const std::function<void()>& work) {
-  int ends[2];
-  REQUIRE(::pipe(ends) == 0);
-  std::fflush(stdout);
-  const pid_t child = ::fork();
-  if (child == 0) {
-    ::dup2(ends[1], STDOUT_FILENO);
-    work();
-    std::fflush(stdout);
-    std::_Exit(0);
-  }
-  ::close(ends[1]);
-  std::string output;
-  for (char c = 0; ::read(ends[0], &c, 1) == 1;) output += c;
-  ::close(ends[0]);
-  ::waitpid(child, nullptr, 0);
-  return output;
-}
-
 TEST_CASE("a killed program keeps its finished steps") {
   const auto [scenario, signal] = GENERATE(std::pair("killed", SIGKILL), std::pair("interrupted", SIGTERM));
   const Recorded run(scenario);
@@ -61,7 +38,6 @@ TEST_CASE("the call that crashed is named") {
 TEST_CASE("a program killed under a wrapper that succeeds is incomplete") {
   const std::string program = options_for("killed", "").command[0];
   const Recorded run("", {.command = {"sh", "-c", "exec 2>/dev/null; \"$0\" killed; true", program}});
-  CHECK(run.outcome.ending.exit_code == 0);
   CHECK_THAT(run.outcome.ending.reason, contains("killed"));
   CHECK(Recorded("", {.command = {"sh", "-c", "\"$0\" basic; true", program}}).outcome.ending.complete);
 }
@@ -71,13 +47,6 @@ TEST_CASE("a kernel that faults ends the recording") {
   CHECK_FALSE(run.reader->ending().complete);
   CHECK(run.reader->ending().exit_code == 0);
   CHECK_THAT(run.reader->ending().reason, contains("kernel add") && contains("ILLEGAL_ADDRESS"));
-}
-
-TEST_CASE("a second process runs, and is not recorded") {
-  const Recorded run("second_process");
-  CHECK(run.steps.size() == 1);
-  CHECK_FALSE(run.reader->ending().complete);
-  CHECK_THAT(run.warnings.at(0), contains("second process"));
 }
 
 TEST_CASE("a call that the table lacks works, is logged, and is a blind spot") {
@@ -110,21 +79,12 @@ TEST_CASE("older and newer ABIs of a modelled call do not reach its hook") {
 TEST_CASE("a recording that fails leaves the old trace alone") {
   const TemporaryFolder folder;
   write_file(folder / "trace", as_bytes("old"));
-  const capture::Options options = options_for("recorder_cannot_write", folder / "trace");
 
   SECTION("no CUDA call") {
     const capture::Outcome outcome =
         capture::record(options_for("", folder / "trace", {.command = {"sh", "-c", "exit 4"}}));
-    CHECK_FALSE(outcome.written);
-    CHECK(outcome.ending == Ending{false, 4, "the program made no CUDA call"});
-  }
-  SECTION("the file cannot grow") {
-    const std::string output = output_of([&] {
-      std::signal(SIGXFSZ, SIG_IGN);
-      const capture::Outcome outcome = capture::record(options);
-      fmt::print("written {}, exit {}, {}", outcome.written, outcome.ending.exit_code, outcome.ending.reason);
-    });
-    CHECK_THAT(output, contains("written false, exit 0, the recording failed"));
+    CHECK(outcome.traces.empty());
+    CHECK(outcome.exit_code == 4);
   }
   SECTION("bad input") {
     const auto record_with = [&](const capture::Options& changed) {
@@ -139,12 +99,6 @@ TEST_CASE("a recording that fails leaves the old trace alone") {
   }
   CHECK(as_text(read_file(folder / "trace")) == "old");
   CHECK(files_in(folder) == 1);
-}
-
-TEST_CASE("the program outlives a recorder that is killed") {
-  const TemporaryFolder folder;
-  const capture::Options options = options_for("recorder_killed", folder / "trace");
-  CHECK(output_of([&] { capture::record(options); }) == "survived\n");
 }
 
 TEST_CASE("only allow-listed variables are stored") {

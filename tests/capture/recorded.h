@@ -30,9 +30,10 @@ class Recorded {
  public:
   explicit Recorded(const std::string& scenario, capture::Options options = {}) {
     options.warn = [&](const std::string& text) { warnings.push_back(text); };
-    outcome = capture::record(options_for(scenario, folder_ / "trace", options));
+    const capture::Outcome whole = capture::record(options_for(scenario, folder_ / "trace", options));
+    REQUIRE(whole.traces.size() == 1);
+    outcome = whole.traces[0];
     INFO(outcome.ending.reason);
-    REQUIRE(outcome.written);
     REQUIRE(outcome.ending.exit_code != 9);
     reader.emplace(folder_ / "trace");
     const trace::CheckResult checked = trace::check(*reader);
@@ -82,7 +83,7 @@ class Recorded {
     return word_in(std::get<trace::Copy>(step.operation).host_data.pages.at(0), index);
   }
 
-  capture::Outcome outcome;
+  capture::Trace outcome;
   std::vector<std::string> warnings;
   std::optional<trace::Reader> reader;
   std::vector<trace::Event> events;

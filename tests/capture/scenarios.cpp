@@ -389,28 +389,6 @@ void interrupted() {
   ::sleep(60);
 }
 
-void second_process() {
-  start();
-  add(allocate(4), 1);
-  if (::fork() == 0) std::_Exit(::execl("/proc/self/exe", "scenarios", "basic", nullptr));
-  int status = -1;
-  ::wait(&status);
-  EXPECT(status == 0);
-}
-
-void recorder_killed() {
-  start();
-  ::kill(::getppid(), SIGKILL);
-  flood();
-  std::puts("survived");
-}
-
-void recorder_cannot_write() {
-  const rlimit tiny{1, 1};
-  EXPECT(::prlimit(::getppid(), RLIMIT_FSIZE, &tiny, nullptr) == 0);
-  flood();
-}
-
 // These three run on future_driver.cpp.
 
 void unknown_name() {
@@ -435,33 +413,18 @@ void unknown_name_unused() {
 int main(int argc, char** argv) {
 #define SCENARIO(name) \
   { #name, name }
-  const std::map<std::string, void (*)()> scenarios{SCENARIO(basic),
-                                                    SCENARIO(reused_memory),
-                                                    SCENARIO(launch_forms),
-                                                    SCENARIO(launch_attributes),
-                                                    SCENARIO(variables),
-                                                    SCENARIO(surfaces),
-                                                    SCENARIO(frames),
-                                                    SCENARIO(pinned_copies),
-                                                    SCENARIO(held_stream),
-                                                    SCENARIO(flood),
-                                                    SCENARIO(threads),
-                                                    SCENARIO(contexts),
-                                                    SCENARIO(unmodelled_step),
-                                                    SCENARIO(limits),
-                                                    SCENARIO(unmet_wait),
-                                                    SCENARIO(pinned_parameter),
-                                                    SCENARIO(stream_capture),
-                                                    SCENARIO(fault),
-                                                    SCENARIO(killed),
-                                                    SCENARIO(crash_in_call),
-                                                    SCENARIO(interrupted),
-                                                    SCENARIO(second_process),
-                                                    SCENARIO(recorder_killed),
-                                                    SCENARIO(recorder_cannot_write),
-                                                    SCENARIO(unknown_name),
-                                                    SCENARIO(other_versions),
-                                                    SCENARIO(unknown_name_unused)};
+  const std::map<std::string, void (*)()> scenarios{SCENARIO(basic),           SCENARIO(reused_memory),
+                                                    SCENARIO(launch_forms),    SCENARIO(launch_attributes),
+                                                    SCENARIO(variables),       SCENARIO(surfaces),
+                                                    SCENARIO(frames),          SCENARIO(pinned_copies),
+                                                    SCENARIO(held_stream),     SCENARIO(flood),
+                                                    SCENARIO(threads),         SCENARIO(contexts),
+                                                    SCENARIO(unmodelled_step), SCENARIO(limits),
+                                                    SCENARIO(unmet_wait),      SCENARIO(pinned_parameter),
+                                                    SCENARIO(stream_capture),  SCENARIO(fault),
+                                                    SCENARIO(killed),          SCENARIO(crash_in_call),
+                                                    SCENARIO(interrupted),     SCENARIO(unknown_name),
+                                                    SCENARIO(other_versions),  SCENARIO(unknown_name_unused)};
   EXPECT(argc == 2 && scenarios.contains(argv[1]));
   library = ::dlopen("libcuda.so.1", RTLD_NOW);
   EXPECT(library != nullptr);

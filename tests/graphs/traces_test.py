@@ -29,6 +29,7 @@ class Traces(unittest.TestCase):
     def record(self, scenario, *options, code=0):
         driver = ["--driver", "cpu"] if ON_CPU else []
         arguments = ["record", "-o", self.trace, *driver, *options, "--", SCENARIOS]
+        self.trace.unlink(missing_ok=True)  # A run that does not exit 0 would leave the last one there.
         return self.lockstep(*arguments, code=code, SCENARIO=scenario).stderr
 
     def replay(self, *options, code=0):

@@ -6,14 +6,19 @@ target_link_libraries(program_support PUBLIC lockstep_cuda_calls Threads::Thread
 target_compile_options(program_support PUBLIC -O0)
 add_custom_target(test_programs ALL)
 
-set(folder ${PROJECT_BINARY_DIR}/tests/programs/bin)
-file(GLOB sources CONFIGURE_DEPENDS *.cpp)
-foreach(source ${sources})
+function(add_program source folder)
   get_filename_component(name ${source} NAME_WE)
   add_executable(program_${name} ${source})
   target_link_libraries(program_${name} PRIVATE program_support)
-  set_target_properties(program_${name} PROPERTIES OUTPUT_NAME ${name} RUNTIME_OUTPUT_DIRECTORY ${folder})
+  set_target_properties(program_${name} PROPERTIES
+    OUTPUT_NAME ${name} RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/${folder})
   add_dependencies(test_programs program_${name})
+endfunction()
+
+file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+foreach(source ${sources})
+  add_program(${source} bin)
+  get_filename_component(name ${source} NAME_WE)
   add_test(NAME program_${name}
     COMMAND Python3::Interpreter -B ${CMAKE_CURRENT_SOURCE_DIR}/support/check.py --driver cpu
             ${PROJECT_BINARY_DIR}/bin/lockstep $<TARGET_FILE:program_${name}>)
@@ -24,3 +29,12 @@ endforeach()
 add_executable(blind_spots refused/blind_spots.cpp)
 target_link_libraries(blind_spots PRIVATE program_support)
 set_target_properties(blind_spots PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
+
+# Those in mishaps/ crash, hang or are killed, and mishaps_test.py says what must come of each.
+file(GLOB sources CONFIGURE_DEPENDS mishaps/*.cpp)
+foreach(source ${sources})
+  add_program(${source} mishaps)
+endforeach()
+add_test(NAME program_mishaps COMMAND Python3::Interpreter -B -m unittest mishaps_test
+         WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR}/mishaps)
+set_tests_properties(program_mishaps PROPERTIES ENVIRONMENT LOCKSTEP_BUILD=${PROJECT_BINARY_DIR} TIMEOUT 900)

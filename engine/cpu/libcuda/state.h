@@ -7,6 +7,7 @@
 
 #include <chrono>
 #include <functional>
+#include <set>
 #include <type_traits>
 
 #include "cuda/driver.h"
@@ -88,6 +89,7 @@ struct State {
   /// Destroyed contexts stay, inactive, since other threads may still have them current.
   HandleTable<CUcontext, Context> contexts;
   HandleTable<CUstream, Stream> streams;
+  std::multiset<CUstream> held_streams;  ///< Those whose host functions are running.
   HandleTable<CUevent, Event> events;
   std::vector<CUcontext> primaries;  ///< By device.
   HandleTable<CUmemoryPool, Pool> pools;

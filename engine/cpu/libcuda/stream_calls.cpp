@@ -1,4 +1,6 @@
-// Streams and events. Nothing is ever queued, so there is nothing to wait for.
+// Streams and events. Nothing is ever queued, so there is only a host function on another thread to wait for.
+
+#include <thread>
 
 #include "engine/cpu/libcuda/state.h"
 
@@ -25,12 +27,20 @@ LOCKSTEP_EXPORT cuStreamDestroy_v2(CUstream stream) {
 }
 
 LOCKSTEP_EXPORT cuStreamSynchronize(CUstream stream) {
-  return in_stream(stream, [&](State& state, CUcontext) { state.graphs.require_harmless(stream); });
+  CUresult result = CUDA_SUCCESS;
+  while ((result = cuStreamQuery(stream)) == CUDA_ERROR_NOT_READY)
+    std::this_thread::sleep_for(std::chrono::microseconds(100));
+  return result;
 }
 LOCKSTEP_EXPORT_TWIN(cuStreamSynchronize, ptsz);
 
 LOCKSTEP_EXPORT cuStreamQuery(CUstream stream) {
-  return cuStreamSynchronize(stream);
+  bool is_busy = false;
+  const CUresult result = in_stream(stream, [&](State& state, CUcontext) {
+    state.graphs.require_harmless(stream);
+    is_busy = state.held_streams.contains(stream);
+  });
+  return is_busy ? CUDA_ERROR_NOT_READY : result;
 }
 LOCKSTEP_EXPORT_TWIN(cuStreamQuery, ptsz);
 
@@ -53,8 +63,11 @@ LOCKSTEP_EXPORT cuLaunchHostFunc(CUstream stream, CUhostFn function, void* argum
   const CUresult result = in_stream(stream, [&](State& state, CUcontext) {
     require(function != nullptr);
     runs = !state.graphs.capture(stream, CU_GRAPH_NODE_TYPE_HOST, CUDA_HOST_NODE_PARAMS{function, argument});
+    if (runs) state.held_streams.insert(stream);
   });
-  if (runs) function(argument);
+  if (!runs) return result;
+  function(argument);
+  in_driver([&](State& state) { state.held_streams.extract(stream); });
   return result;
 }
 LOCKSTEP_EXPORT_TWIN(cuLaunchHostFunc, ptsz);

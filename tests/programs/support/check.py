@@ -58,10 +58,11 @@ def check(lockstep: Path, program: Path, level: str, cpu_driver: Path | None, *,
         try:
             if done.returncode != 0 or "warning" in done.stderr:
                 raise CheckError(f"record exited with {done.returncode}\n{done.stderr}")
-            run(lockstep, "check", trace)
             ways = replays(level, cpu_driver, brief=brief)
-            for options in ways:
-                run(lockstep, "replay", trace, *options)
+            for of_process in Path(folder).iterdir():
+                run(lockstep, "check", of_process)
+                for options in ways:
+                    run(lockstep, "replay", of_process, *options)
             found = run(lockstep, "replay", trace, *ways[0], "--native", FAULTY, "--json", "-", code=1)
             first = json.loads(found.stdout)["first_mismatch"]
             if level != "readbacks" and first["kernel"] != "add":

@@ -1,0 +1,33 @@
+#pragma once
+
+#include <chrono>
+#include <stdexcept>
+
+#include "cuda/driver.h"
+
+namespace lockstep::capture {
+
+/// Not an Error: nothing that recovers from those may swallow it.
+class Stalled : public std::runtime_error {
+ public:
+  Stalled() : std::runtime_error("the time limit has passed") {}
+};
+
+/// Counts the time of a wait, apart from that for which the process was suspended.
+class Patience {
+ public:
+  /// To be called at least this often.
+  static constexpr std::chrono::milliseconds longest_pause{250};
+
+  std::chrono::nanoseconds spent();
+
+ private:
+  std::chrono::steady_clock::time_point last_ = std::chrono::steady_clock::now();
+  std::chrono::nanoseconds spent_{};
+};
+
+/// `driver`, whose waits for a stream, an event or a context throw Stalled after `limit`. What the recorder
+/// waits for may be waiting for a call that the program has yet to make. One driver and limit per process.
+cuda::Driver with_time_limit(const cuda::Driver& driver, std::chrono::milliseconds limit);
+
+}  // namespace lockstep::capture
