@@ -6,10 +6,10 @@
 namespace lockstep::compare {
 namespace {
 
-void add_to(Tally& tally, const StepResult& step) {
-  ++(step.status == Status::unchecked ? tally.unchecked : tally.checked);
-  if (step.is_mismatch()) ++tally.mismatched;
-  if (step.status == Status::tolerated) ++tally.tolerated;
+void add_to(Tally& tally, const StepResult& step, uint64_t count) {
+  (step.status == Status::unchecked ? tally.unchecked : tally.checked) += count;
+  if (step.is_mismatch()) tally.mismatched += count;
+  if (step.status == Status::tolerated) tally.tolerated += count;
 }
 
 void add_to(Tally& tally, const Tally& more) {
@@ -27,19 +27,19 @@ Ledger::Ledger(Result& result) : result_(result) {
   for (const GridCell& cell : std::exchange(result.grid.cells, {})) add_cell(cell);
 }
 
-void Ledger::add(StepResult step) {
+void Ledger::add(StepResult step, uint64_t steps, uint64_t launches) {
   const WorstError worst = step.worst();
-  add_to(result_.steps, step);
+  add_to(result_.steps, step, steps);
   const bool is_kernel = step.launch != 0;
   add_cell({row_of({is_kernel ? step.kernel : step.operation, is_kernel}), step.frame, step.status, step.step,
-            1, worst});
+            steps, worst});
   coarsen_grid(1);
   if (step.varies_on_reference) ++result_.vary_on_reference;
   if (is_kernel) {
     KernelTally& kernel = tally_of(step.kernel);
-    add_to(kernel.launches, step);
+    add_to(kernel.launches, step, launches);
     kernel.worst.add(worst);
-    if (step.native) ++kernel.native;
+    if (step.native) kernel.native += launches;
     if (!step.fallback.empty()) ++kernel.fallbacks;
     if (!step.on_cpu.empty()) ++kernel.on_cpu;
     if (step.seconds) ++kernel.timed;

@@ -11,7 +11,8 @@ class Ledger {
  public:
   explicit Ledger(Result& result);
 
-  void add(StepResult step);
+  /// A native engine's run is one result for several steps.
+  void add(StepResult step, uint64_t steps = 1, uint64_t launches = 1);
   /// Adds all the steps of another result.
   void add_all(const Result& later);
 

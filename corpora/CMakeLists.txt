@@ -61,3 +61,4 @@ else()
 endif()
 
 include(Ports.cmake)
+include(Engines.cmake)

@@ -13,7 +13,7 @@ endif()
 
 file(GLOB ports CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} */hip*/*.hip)
 file(GLOB port_headers CONFIGURE_DEPENDS common/hip/*.h common/device_types.h upscaler/hip/*.h
-     upscaler/*.cuh upscaler/parameters.h)
+     upscaler/*.cuh upscaler/parameters.h upscaler/engine/fused_layers.h)
 set(port_outputs)
 foreach(port ${ports})
   cmake_path(REPLACE_EXTENSION port .ptx OUTPUT_VARIABLE ptx)

@@ -4,6 +4,7 @@
 #include <charconv>
 #include <numeric>
 
+#include "replay/native_tree.h"
 #include "replay/plan.h"
 
 namespace lockstep::gate {
@@ -57,6 +58,8 @@ Workload workload_of(const Run& run) {
     const trace::Goldens goldens = reader.header().goldens;
     Workload work{.divisible =
                       goldens == trace::Goldens::steps && run.options.mode != compare::Mode::chained};
+    // A cut could fall inside a native engine's run, and each part would have to build its history again.
+    if (!run.options.native.empty() && replay::tree_has_engine(run.options.native)) work.divisible = false;
     trace::State state;
     replay::StepFilter filter(run.options.selection, goldens);
     reader.for_each_event([&](const trace::Event& event) {

@@ -44,13 +44,15 @@ constexpr const char* reference_reads_poison = "the recorded kernel reads memory
 Executor::Executor(engine::Engine& engine, const trace::Reader& reader, const Options& options,
                    const Plan& plan, const NativeFolder& natives)
     : engine_(engine),
+      reader_(reader),
       options_(options),
       mode_(plan.mode),
       has_step_goldens_(reader.header().goldens != trace::Goldens::readbacks),
       facts_(reader, state_),
       placement_(engine, reader, state_, facts_, plan.regions),
       poison_(reader, poison_use(reader, options)),
-      memory_(engine, reader, state_, placement_, poison_),
+      holes_(reader, state_, poison_.use() == Poison::Use::apply),
+      memory_(engine, reader, state_, placement_, poison_, holes_),
       harvester_(engine, reader, state_, placement_.relocation()),
       dispatcher_(engine, reader, options, plan, natives, state_, facts_, placement_, memory_),
       referee_(reader, state_, facts_, options, plan.mode) {}
@@ -58,6 +60,7 @@ Executor::Executor(engine::Engine& engine, const trace::Reader& reader, const Op
 void Executor::pass(const trace::Event& event) {
   placement_.apply(event);
   memory_.note(event);
+  holes_.note(event, false);
   referee_.note(event);
   state_.apply(event);
   dispatcher_.note(event);
@@ -99,6 +102,7 @@ std::optional<Yield> Executor::execute(const trace::Event& event, compare::StepR
     }
     for (const engine::AliasGroup& group : aliases) group.merge();
     referee_.remember_before(step);
+    holes_.note(event, true);
     state_.apply(event);
     taken_in = true;
     TouchedPages touched;
@@ -112,11 +116,15 @@ std::optional<Yield> Executor::execute(const trace::Event& event, compare::StepR
     yield = reap(step, touched, run, announce);
     judge(step, std::move(run), has_step_goldens_ ? std::move(touched) : TouchedPages(), result);
     if (reads_poison && result.is_mismatch()) result.reason = reference_reads_poison;
+    explain_holes(step, result);
   } catch (const Unsupported& error) {
     result.status = compare::Status::unchecked;
     result.reason = error.what();
     memory_.distrust(step);
-    if (!taken_in) state_.apply(event);
+    if (!taken_in) {
+      holes_.note(event, false);
+      state_.apply(event);
+    }
     yield.reset();
   }
   dispatcher_.note(event);

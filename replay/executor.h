@@ -4,6 +4,7 @@
 #include "replay/dispatcher.h"
 #include "replay/harvester.h"
 #include "replay/memory.h"
+#include "replay/native_engine.h"
 #include "replay/parameters.h"
 #include "replay/referee.h"
 
@@ -37,7 +38,21 @@ class Executor {
   std::optional<Yield> execute(const trace::Event& step, compare::StepResult& result,
                                const Announce& announce);
 
+  // For the steps of a native engine's run, once the other events among them have been passed. Each does the
+  // work of pass() too.
+
+  /// As execute().
+  void execute_run(const NativeRun& run, std::span<const trace::Step> steps, compare::StepResult& result,
+                   const Announce& announce);
+  /// Builds the library's history from golden state, and judges nothing. If it throws Unsupported, nothing
+  /// has been passed.
+  void rehearse_run(const NativeRun& run, std::span<const trace::Step> steps, const Announce& announce);
+  /// For a run that the library is not to see.
+  void drop_run(const NativeRun& run, std::span<const trace::Step> steps);
+
  private:
+  struct Takeover;
+
   /// What running a step leaves for judging it.
   struct Run {
     std::string doubt;
@@ -59,7 +74,16 @@ class Executor {
   void judge(const trace::Step& step, Run run, TouchedPages touched, compare::StepResult& result);
   void judge_launch(const trace::Kernel& kernel, Run& run, compare::StepResult& result);
 
+  NativeEngine& native_engine(const NativeRun& run);
+  Takeover call_library(const NativeRun& run, std::span<const trace::Step> steps, const Announce& announce);
+  std::vector<Reference> references_of(const trace::Step& step);
+  bool points_into(const trace::Step& step, trace::ResourceId id, uint64_t start, uint64_t end);
+  void require_results(std::span<const trace::Step> steps, const Takeover& takeover) const;
+  void store_results(const Takeover& takeover, size_t nth);
+  void explain_holes(const trace::Step& step, compare::StepResult& result);
+
   engine::Engine& engine_;
+  const trace::Reader& reader_;
   const Options& options_;
   compare::Mode mode_;
   bool has_step_goldens_;
@@ -67,11 +91,14 @@ class Executor {
   ModuleFacts facts_;
   Placement placement_;
   Poison poison_;
+  Holes holes_;
   Memory memory_;
   Harvester harvester_;
   Dispatcher dispatcher_;
   Referee referee_;
   std::string inherited_doubt_;
+  std::map<std::string, NativeEngine> native_engines_;
+  std::set<std::string> lost_history_;  ///< Native engines that have missed a run.
 };
 
 }  // namespace lockstep::replay

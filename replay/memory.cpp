@@ -131,10 +131,12 @@ void Memory::write_golden(const PageSets& pages) {
         guessed_.insert(id);
       }
       poison_.overlay(id, window.start, bytes);
+      for (uint32_t index = window.first_page; index < window.end_page; ++index)
+        holes_.overlay({id, index}, window.page(bytes, index));
       engine_.write(id, window.first_page * page_size,
                     window.pages(bytes, window.first_page, window.end_page));
       for (uint32_t index = window.first_page; index < window.end_page; ++index) {
-        const bool altered = relocate || poison_.covers(id, index);
+        const bool altered = relocate || poison_.covers(id, index) || holes_.covers({id, index});
         written.push_back(
             {id, index, altered ? trace::hash_page(window.page(bytes, index)) : live.page(index)});
       }
@@ -213,6 +215,7 @@ void Memory::compare_window(const trace::LiveResource& live, const Window& windo
   if (relocated) placement_.relocation().match_golden(actual, golden);
 
   for (uint32_t index = window.first_page; index < window.end_page; ++index) {
+    holes_.hide({resource.id, index}, window.page(golden, index), window.page(actual, index));
     if (poison_.use() == Poison::Use::learn)
       poison_.learn(resource.id, index, window.page(golden, index), window.page(actual, index));
     poison_.hide(resource.id, index * page_size, window.page(actual, index));
@@ -254,8 +257,9 @@ std::vector<compare::Difference> Memory::settle(const trace::Step& step, Touched
     for (const uint32_t page : pages) {
       if (actual_[id].page(page) != live.page(page)) {
         unequal.insert(page);
-      } else if (poison_.use() == Poison::Use::learn) {
-        poison_.learn(id, page, {}, {});
+      } else {
+        holes_.close(Holes::Page(id, page));
+        if (poison_.use() == Poison::Use::learn) poison_.learn(id, page, {}, {});
       }
     }
     compare::Difference difference{.resource = id};

@@ -2,6 +2,7 @@
 
 #include "base/thread_pool.h"
 #include "compare/difference.h"
+#include "replay/holes.h"
 #include "replay/placement.h"
 #include "replay/poison.h"
 
@@ -24,19 +25,26 @@ constexpr uint64_t word_margin = 4;
 /// Holds the contents of an engine's memory against golden state.
 ///
 /// Invariant: a page that is in neither `inputs_` nor `drifted_` holds what the state says, but for
-/// relocation and poison. So a step is checked against all live memory by looking only at the pages that
-/// either side changed, and a page whose hash is the golden one is never read.
+/// relocation, poison and holes. So a step is checked against all live memory by looking only at the pages
+/// that either side changed, and a page whose hash is the golden one is never read.
 class Memory {
  public:
   Memory(engine::Engine& engine, const trace::Reader& reader, const trace::State& state,
-         const Placement& placement, Poison& poison)
-      : engine_(engine), reader_(reader), state_(state), placement_(placement), poison_(poison) {}
+         const Placement& placement, Poison& poison, Holes& holes)
+      : engine_(engine),
+        reader_(reader),
+        state_(state),
+        placement_(placement),
+        poison_(poison),
+        holes_(holes) {}
 
   /// Call it for every event but a step that ran, before the state takes the event in.
   void note(const trace::Event& event);
 
   /// Writes the pages that no step on this engine has produced.
   void load_inputs();
+  /// Makes a page one of those.
+  void reload(trace::ResourceId id, uint32_t page) { inputs_[id].insert(page); }
   /// Also writes the pages that differ, which leaves golden state.
   void restore_golden();
 
@@ -83,6 +91,7 @@ class Memory {
   const trace::State& state_;
   const Placement& placement_;
   Poison& poison_;
+  Holes& holes_;
   std::map<trace::ResourceId, trace::LiveResource> actual_;  ///< The engine's page hashes.
   PageSets inputs_;
   PageSets drifted_;

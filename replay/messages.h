@@ -17,6 +17,7 @@ struct Message {
     executed,     ///< The engine is done with it, and comparing begins.
     page,         ///< For a harvest: `page`.
     result,       ///< A step is done: `step`, `moved`, `yield`.
+    unrehearsed,  ///< A native engine could not do a run that is skipped: `step`.
     fault,        ///< The step that was executing faulted: `text`. The worker ends.
     stopped,      ///< No later step can be checked: `text`. The worker ends.
     unavailable,  ///< The engine is not there: `text`. The worker ends.

@@ -72,13 +72,6 @@ std::string why_refused(const Manifest& manifest, const IdentifiedKernel& record
                      *recorded.identities.begin());
 }
 
-Replacement read_replacement(const fs::path& file) {
-  if (file.extension() != ".ptx" && file.extension() != ".hip" && file.extension() != ".py")
-    return {file, read_file(file)};
-  const std::string text = read_text_file(file);
-  return {file, Bytes(text.begin(), text.end())};
-}
-
 /// A shim checks neither the target nor the parameters, and a wrong guess at either can hang the GPU.
 void inspect_for_shim(Replacement& replacement, const trace::Kernel& kernel, const std::string& target) {
   replacement.handed_over = true;
@@ -122,6 +115,13 @@ void hand_over(NativeFolder& natives, const std::vector<IdentifiedKernel>& kerne
 
 }  // namespace
 
+Replacement read_replacement(const fs::path& file) {
+  if (file.extension() != ".ptx" && file.extension() != ".hip" && file.extension() != ".py")
+    return {file, read_file(file)};
+  const std::string text = read_text_file(file);
+  return {file, Bytes(text.begin(), text.end())};
+}
+
 const Replacement* NativeFolder::find(const trace::Kernel& kernel) const {
   const auto found = replacements.find(kernel.id);
   return found == replacements.end() ? nullptr : found->second.get();
@@ -153,6 +153,9 @@ NativeFolder read_native_folder(const trace::Reader& reader, const Options& opti
     // A listed kernel with a file for another engine is not missing.
     if (files.contains(name) || (manifest.contains(name) && !with_files.contains(name))) names.insert(name);
   }
+  std::erase_if(entries, [&](const fs::path& file) {
+    return belongs_to_engine(file) && exists(fs::path(file).replace_extension(".so"));
+  });
   natives.unused = find_unused(entries, files, options, plan);
 
   const std::vector<IdentifiedKernel> kernels = identify_kernels(reader, names);

@@ -19,6 +19,8 @@ struct Replacement {
   std::string problem;    ///< Why it must not run, if that is known without loading it.
 };
 
+Replacement read_replacement(const std::filesystem::path& file);
+
 /// What the user's folder means for each kernel of a trace. All of it is settled before anything runs.
 struct NativeFolder {
   std::filesystem::path path;  ///< The subfolder that was chosen.

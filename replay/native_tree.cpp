@@ -54,6 +54,11 @@ std::vector<fs::path> folders_of_tree(const fs::path& root) {
   return folders;
 }
 
+bool has_engine(const fs::path& folder) {
+  return std::ranges::any_of(list_folder(folder),
+                             [](const fs::path& file) { return !engine_name(file).empty(); });
+}
+
 void append_lines(const fs::path& file, const std::string& lines) {
   std::string text = exists(file) ? read_text_file(file) : "";
   if (!text.empty() && !text.ends_with('\n')) text += '\n';
@@ -79,10 +84,23 @@ std::set<fs::path> list_folder(const fs::path& folder) {
   return {begin(listing), end(listing)};
 }
 
+std::string engine_name(const fs::path& file) {
+  return file.extension() == ".so" && belongs_to_engine(file) ? file.stem().stem().string() : "";
+}
+
+bool belongs_to_engine(const fs::path& file) {
+  return file.stem().extension() == ".engine";
+}
+
+bool tree_has_engine(const fs::path& root) {
+  return std::ranges::any_of(folders_of_tree(root), has_engine);
+}
+
 std::set<std::string> kernels_with_files(const fs::path& folder) {
   std::set<std::string> names;
   for (const fs::path& file : list_folder(folder)) {
-    if (std::ranges::count(file_kinds, file.extension().string(), &FileKind::extension) != 0)
+    if (std::ranges::count(file_kinds, file.extension().string(), &FileKind::extension) != 0 &&
+        !belongs_to_engine(file))
       names.insert(file.stem().string());
   }
   return names;
@@ -119,7 +137,7 @@ fs::path choose_folder(const Options& options) {
     if (exists(folder / manifest_name)) return folder;
   }
   for (const fs::path& folder : candidates) {
-    if (is_directory(folder) && !kernels_with_files(folder).empty()) return folder;
+    if (is_directory(folder) && (!kernels_with_files(folder).empty() || has_engine(folder))) return folder;
   }
   return top;
 }

@@ -35,4 +35,10 @@ struct WrittenManifest {
 /// What a manifest holds already is kept. Throws an Error, and writes nothing, if there is no such folder.
 std::vector<WrittenManifest> write_manifests(const trace::Reader& reader, const std::filesystem::path& root);
 
+/// NAME of a native engine's library, NAME.engine.so; empty for any other file.
+std::string engine_name(const std::filesystem::path& file);
+/// Whether it is such a library, or the device code beside one.
+bool belongs_to_engine(const std::filesystem::path& file);
+bool tree_has_engine(const std::filesystem::path& root);
+
 }  // namespace lockstep::replay

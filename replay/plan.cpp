@@ -76,7 +76,11 @@ std::optional<compare::StepResult> StepFilter::next(const trace::Step& step, con
     // Nothing else can vouch for a launch, and any later one may be the first to show its fault.
     if (has_selected_) return result;
   }
-  if (!wanted || !selection_.steps.contains(step.number) || !selection_.frames.contains(step.frame)) {
+  if (const NativeRun* run = runs_ != nullptr ? runs_->holding(step.number) : nullptr) {
+    if (!run->selected || step.number != run->steps.last) return std::nullopt;
+    result.kernel = run->name;
+    result.launch = run->number;
+  } else if (!wanted || !selection_.steps.contains(step.number) || !selection_.frames.contains(step.frame)) {
     return std::nullopt;
   }
   has_selected_ = true;
@@ -84,10 +88,10 @@ std::optional<compare::StepResult> StepFilter::next(const trace::Step& step, con
 }
 
 Plan make_plan(const trace::Reader& reader, const Options& options) {
-  Plan plan{.mode = choose_mode(reader, options)};
+  Plan plan{.mode = choose_mode(reader, options), .runs = NativeRuns(reader, options)};
   std::map<uint64_t, Region> regions;
   trace::State state;
-  StepFilter filter(options.selection, reader.header().goldens);
+  StepFilter filter(options.selection, reader.header().goldens, &plan.runs);
   std::optional<trace::BlindSpot> last_blind_spot;
   Range steps{UINT64_MAX, 0};
   Range frames = steps;
@@ -105,11 +109,12 @@ Plan make_plan(const trace::Reader& reader, const Options& options) {
     last_blind_spot.reset();
     steps = {std::min(steps.first, step->number), step->number};
     frames = {std::min(frames.first, step->frame), std::max(frames.last, step->frame)};
+    const NativeRun* run = plan.runs.holding(step->number);
     if (const std::optional<compare::StepResult> named = filter.next(*step, state)) {
-      if (plan.selected++ == 0) plan.first_step = step->number;
+      if (plan.selected++ == 0) plan.first_step = run != nullptr ? run->steps.first : step->number;
       plan.last_step = step->number;
       if (named->launch != 0) plan.kernels.insert(named->kernel);
-    } else {
+    } else if (run == nullptr || !run->selected) {
       ++plan.skipped;
     }
     return true;

@@ -4,6 +4,7 @@
 #include <set>
 
 #include "engine/engine.h"
+#include "replay/native_runs.h"
 #include "replay/replay.h"
 #include "trace/state.h"
 
@@ -21,7 +22,8 @@ struct Region {
 struct Plan {
   compare::Mode mode = compare::Mode::isolated;
   std::vector<Region> regions;  ///< Ascending.
-  uint64_t selected = 0;
+  NativeRuns runs;
+  uint64_t selected = 0;  ///< A run counts once.
   uint64_t skipped = 0;
   uint64_t first_step = 0;  ///< Of those selected.
   uint64_t last_step = 0;
@@ -37,10 +39,11 @@ Plan make_plan(const trace::Reader& reader, const Options& options);
 /// Follows a trace's steps in order, naming each and saying whether it is selected.
 class StepFilter {
  public:
-  StepFilter(Selection selection, trace::Goldens goldens)
-      : selection_(std::move(selection)), goldens_(goldens) {}
+  StepFilter(Selection selection, trace::Goldens goldens, const NativeRuns* runs = nullptr)
+      : selection_(std::move(selection)), goldens_(goldens), runs_(runs) {}
 
-  /// A result that names the step and is still unchecked; nothing if the step is not selected.
+  /// A result that names the step and is still unchecked; nothing if the step is not selected. A run is
+  /// named at its last step alone.
   std::optional<compare::StepResult> next(const trace::Step& step, const trace::State& state);
 
  private:
@@ -51,6 +54,7 @@ class StepFilter {
 
   Selection selection_;
   trace::Goldens goldens_;
+  const NativeRuns* runs_;
   std::map<std::string, KernelProgress> kernels_;
   bool has_selected_ = false;
 };

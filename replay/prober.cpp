@@ -36,6 +36,11 @@ Prober::Prober(const trace::Reader& reader, Options options) : reader_(reader), 
       launches_[state.kernel(launch->kernel).name].push_back(step->number);
     return step->number < steps_.last;
   });
+  for (const auto& [last, native] : plan.runs.all()) {
+    // A run before the chain builds history and leaves holes, so it counts as the chain's first step.
+    if (last <= steps_.last) launches_[native.name].push_back(std::max(last, steps_.first));
+  }
+  engines_ = plan.runs.engines();
   unjudged_before_ = plan.first_step;
 }
 
@@ -101,7 +106,8 @@ Prober::Run Prober::run(Options options, const Names& native, const Range& steps
   Run run;
   std::map<uint64_t, StepResult> inexact;  // Each repetition tells of a step again, with its worst so far.
   options.progress = [&](const StepResult& step, uint64_t done, uint64_t total) {
-    if (step.status != compare::Status::matched)
+    // A run that matches is not exact: it leaves holes.
+    if (step.status != compare::Status::matched || engines_.contains(step.kernel))
       run.trial.first_difference = std::min(run.trial.first_difference, step.step);
     if (!step.differences.empty() || step.is_mismatch()) inexact[step.step] = step;
     if (options_.progress) options_.progress(step, done, total);

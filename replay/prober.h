@@ -24,7 +24,7 @@ class Prober {
   /// The part of `steps` that is selected.
   Range judged(const Range& steps) const { return {std::max(steps.first, unjudged_before_), steps.last}; }
   bool has_output_from(uint64_t step) const { return !outputs_.empty() && step <= outputs_.back(); }
-  /// The launches of each kernel among steps().
+  /// The launches of each kernel among steps(), and the runs of each native engine.
   const std::map<std::string, std::vector<uint64_t>>& launches() const { return launches_; }
   const std::vector<compare::Probe>& probes() const { return probes_; }
 
@@ -49,6 +49,7 @@ class Prober {
   uint64_t unjudged_before_ = 0;
   std::vector<uint64_t> outputs_;
   std::map<std::string, std::vector<uint64_t>> launches_;
+  Names engines_;  ///< The native ones.
   std::vector<compare::Probe> probes_;
   /// Those of the chain that was asked for, such as a trace that was cut off. They leave no probe in doubt.
   std::vector<std::string> shortfalls_;

@@ -36,7 +36,7 @@ class Supervisor {
       : natives_(job.natives),
         job_{job.reader, job.options, job.plan, natives_, job.seed},
         result_(result),
-        scoreboard_(result, job.options, job.plan.selected, repeats) {}
+        scoreboard_(result, job.options, job.plan.selected, repeats, &job.plan.runs) {}
 
   /// `no_engine` is why the engine is not there, if that is known already.
   void run(const std::string& no_engine) {
@@ -101,12 +101,17 @@ class Supervisor {
         if (message.yield) job_.options.harvest->step(message.step, std::move(*message.yield));
         result_.moved = std::max(result_.moved, message.moved);
         // After a gap that a recording filter left, the trace overwrites what earlier steps did.
-        if (message.step.step != std::exchange(last_executed_, message.step.step) + 1) scoreboard_.close();
+        if (first_of(message.step.step) != std::exchange(last_executed_, message.step.step) + 1)
+          scoreboard_.close();
         if (!message.selected && message.step.native) ++result_.skipped_native;
         count_detour(result_.fallbacks, message.step.kernel, message.step.fallback);
         count_detour(result_.on_cpu, message.step.kernel, message.step.on_cpu);
         launched_on_engine_ |= !message.step.kernel.empty() && message.step.on_cpu.empty();
         if (message.selected) scoreboard_.add(std::move(message.step));
+        return true;
+      case Kind::unrehearsed:
+        executing_.reset();
+        note_skipped_run(message.step);
         return true;
       case Kind::fault: fault(message.text); return false;
       case Kind::stopped: stop_reason_ = message.text; return false;
@@ -118,6 +123,18 @@ class Supervisor {
       case Kind::finished: stop_reason_ = "the replay ended before it"; return false;
     }
     return false;
+  }
+
+  /// The first step of those that a result stands for.
+  uint64_t first_of(uint64_t step) const {
+    const NativeRun* run = job_.plan.runs.holding(step);
+    return run != nullptr ? run->steps.first : step;
+  }
+
+  void note_skipped_run(const compare::StepResult& run) {
+    if (!failed_engines_.insert(run.kernel).second) return;
+    result_.shortfalls.push_back(fmt::format("the native engine {} failed in the skipped steps {}:{}: {}",
+                                             run.kernel, first_of(run.step), run.step, run.reason));
   }
 
   void fault(const std::string& what) {
@@ -136,12 +153,16 @@ class Supervisor {
       stop_reason_ = fmt::format("the chain broke at step {}: {}", step.step, step.reason);
     }
     count_detour(result_.fallbacks, step.kernel, step.fallback);
+    if (job_.plan.runs.holding(step.step) != nullptr) {
+      job_.fatal_runs.insert(step.step);
+      if (!executing_->selected) note_skipped_run(step);
+    }
     if (executing_->selected) scoreboard_.add(std::move(step));
   }
 
   void leave_rest_unchecked() {
     trace::State state;
-    StepFilter filter(job_.options.selection, result_.goldens);
+    StepFilter filter(job_.options.selection, result_.goldens, &job_.plan.runs);
     job_.reader.for_each_event([&](const trace::Event& event) {
       state.apply(event);
       const auto* step = std::get_if<trace::Step>(&event);
@@ -156,7 +177,7 @@ class Supervisor {
   }
 
   NativeFolder natives_;
-  const Job job_;
+  Job job_;
   compare::Result& result_;
   Scoreboard scoreboard_;
   std::string loading_;
@@ -164,6 +185,7 @@ class Supervisor {
   std::map<std::string, std::string> refusals_;  ///< Files, by the reason.
   std::optional<Message> executing_;
   uint64_t last_executed_ = 0;
+  std::set<std::string> failed_engines_;
   bool launched_on_engine_ = false;
   std::string stop_reason_;
 };
@@ -259,6 +281,7 @@ compare::Result replay(const trace::Reader& reader, const Options& options) {
   note_natives(options, natives, result);
   if (!reader.header().outline.empty() && result.native_launches() != 0)
     result.notes.emplace_back("native kernels lack what they may keep from launches before the extract");
+  plan.runs.note(options, result);
   if (options.outputs_only) note_outputs(reader, options, result);
   note_policy(options.policy, rules_used(options.policy, reader), false, result);
   return result;
@@ -266,12 +289,14 @@ compare::Result replay(const trace::Reader& reader, const Options& options) {
 
 std::vector<std::string> replaced_kernels(const trace::Reader& reader, const Options& options) {
   require_usable(options);
-  const NativeFolder natives = read_native_folder(reader, options, make_plan(reader, options));
+  const Plan plan = make_plan(reader, options);
+  const NativeFolder natives = read_native_folder(reader, options, plan);
   std::vector<std::string> names;
   for (const auto& [id, replacement] : natives.replacements) {
     const std::string name = replacement->path.stem().string();
     if (std::ranges::count(names, name) == 0) names.push_back(name);
   }
+  names.insert(names.end(), plan.runs.engines().begin(), plan.runs.engines().end());
   return names;
 }
 

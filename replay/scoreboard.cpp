@@ -28,7 +28,12 @@ void Scoreboard::add(compare::StepResult step) {
       return;
     }
   }
-  ledger_.add(std::move(step));
+  enter(std::move(step));
+}
+
+void Scoreboard::enter(compare::StepResult step) {
+  const NativeRun* run = runs_ != nullptr ? runs_->holding(step.step) : nullptr;
+  ledger_.add(std::move(step), run != nullptr ? run->size() : 1, run != nullptr ? run->launches : 1);
 }
 
 void Scoreboard::close() {
@@ -42,7 +47,7 @@ void Scoreboard::release_waiting(Status status, const std::string& reason) {
   for (compare::StepResult& step : std::exchange(waiting_, {})) {
     step.status = status;
     step.reason = reason;
-    ledger_.add(std::move(step));
+    enter(std::move(step));
   }
 }
 

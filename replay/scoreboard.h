@@ -1,6 +1,7 @@
 #pragma once
 
 #include "compare/ledger.h"
+#include "replay/native_runs.h"
 #include "replay/repeats.h"
 #include "replay/replay.h"
 
@@ -13,11 +14,13 @@ namespace lockstep::replay {
 class Scoreboard {
  public:
   /// `total` steps will be added. With `repeats`, each counts with its worst result so far.
-  Scoreboard(compare::Result& result, const Options& options, uint64_t total, Repeats* repeats = nullptr)
+  Scoreboard(compare::Result& result, const Options& options, uint64_t total, Repeats* repeats = nullptr,
+             const NativeRuns* runs = nullptr)
       : result_(result),
         options_(options),
         total_(total),
         repeats_(repeats),
+        runs_(runs),
         evidence_left_(options.evidence_budget),
         ledger_(result) {}
 
@@ -30,12 +33,14 @@ class Scoreboard {
   uint64_t last_step() const { return last_step_; }
 
  private:
+  void enter(compare::StepResult step);
   void release_waiting(compare::Status status, const std::string& reason);
 
   compare::Result& result_;
   const Options& options_;
   uint64_t total_;
   Repeats* repeats_;
+  const NativeRuns* runs_;
   uint64_t evidence_left_;  ///< Each worker has the whole budget, so it is kept here too.
   compare::Ledger ledger_;
   std::vector<compare::StepResult> waiting_;

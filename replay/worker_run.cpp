@@ -47,11 +47,30 @@ void load_natives(const NativeFolder& folder, NativeKernels& natives, const Send
   }
 }
 
+/// A library that fails here leaves golden state in place of its intermediates, so the supervisor is told,
+/// unless an earlier worker has got this far.
+void rehearse_run(const Job& job, const NativeRun& run, std::span<const trace::Step> steps, bool is_new,
+                  Executor& executor, const Send& send) {
+  if (job.fatal_runs.contains(run.steps.last)) return executor.drop_run(run, steps);
+  compare::StepResult result{.step = run.steps.last, .kernel = run.name};
+  const auto executing = [&](const std::string&) {
+    send({.kind = Kind::executing, .step = result, .selected = false});
+  };
+  try {
+    executor.rehearse_run(run, steps, {executing, [&] { send({.kind = Kind::executed}); }});
+  } catch (const Unsupported& error) {
+    executor.drop_run(run, steps);
+    result.reason = error.what();
+    send(is_new ? Message{.kind = Kind::unrehearsed, .step = result} : Message{.kind = Kind::executed});
+  }
+}
+
 Message run_steps(const Job& job, engine::Engine& engine, uint64_t resume_after, const Send& send) {
   Executor executor(engine, job.reader, job.options, job.plan, job.natives);
   if (resume_after == 0) load_natives(job.natives, executor.natives(), send);
-  StepFilter filter(job.options.selection, job.reader.header().goldens);
+  StepFilter filter(job.options.selection, job.reader.header().goldens, &job.plan.runs);
   Message last{.kind = Kind::finished};
+  std::vector<trace::Step> held;  // Those of a run that has not ended yet.
   job.reader.for_each_event([&](const trace::Event& event) {
     const auto* step = std::get_if<trace::Step>(&event);
     if (step == nullptr) {
@@ -59,7 +78,17 @@ Message run_steps(const Job& job, engine::Engine& engine, uint64_t resume_after,
       return true;
     }
     const std::optional<compare::StepResult> selected = filter.next(*step, executor.state());
+    const NativeRun* run = job.plan.runs.holding(step->number);
+    if (run != nullptr) {
+      if (step->number == run->steps.first) held.clear();
+      held.push_back(*step);
+      if (step->number != run->steps.last) return true;
+    }
     if (step->number <= resume_after || !must_execute(job, *step, selected.has_value())) {
+      if (run != nullptr) {
+        rehearse_run(job, *run, held, step->number > resume_after, executor, send);
+        return true;
+      }
       if (!selected) executor.rehearse(*step);
       executor.pass(event);
       return true;
@@ -71,8 +100,13 @@ Message run_steps(const Job& job, engine::Engine& engine, uint64_t resume_after,
     const auto page = [&](ByteView bytes) {
       send({.kind = Kind::page, .page = Bytes(bytes.begin(), bytes.end())});
     };
-    std::optional<Yield> yield =
-        executor.execute(event, result, {executing, [&] { send({.kind = Kind::executed}); }, page});
+    const Executor::Announce announce{executing, [&] { send({.kind = Kind::executed}); }, page};
+    std::optional<Yield> yield;
+    if (run != nullptr) {
+      executor.execute_run(*run, held, result, announce);
+    } else {
+      yield = executor.execute(event, result, announce);
+    }
     send({.kind = Kind::result,
           .step = result,
           .selected = selected.has_value(),

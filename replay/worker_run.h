@@ -13,6 +13,8 @@ struct Job {
   const Plan& plan;
   const NativeFolder& natives;
   uint64_t seed = 0;  ///< As in engine::Settings.
+  /// The last steps of the runs in which a native engine has ended a worker. No later one rehearses them.
+  std::set<uint64_t> fatal_runs;
 };
 
 /// The worker's side of a replay: starts the engine and runs the selected steps after `resume_after`.
