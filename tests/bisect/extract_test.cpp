@@ -94,7 +94,7 @@ TEST_CASE("an extract keeps numbers, variables and the policy's verdict, also wh
            {"[[rule]]\nsteps = 4\n" + lenient, Verdict::pass},
            {"[[rule]]\nframes = 3\n" + lenient, Verdict::mismatch},
            {"[[rule]]\nsteps = 5\n" + lenient, Verdict::incomplete},
-           {"[[rule]]\nparameter = 1" + limit + lenient, Verdict::incomplete}}) {
+           {fmt::format("[[rule]]\nparameter = 1{}{}", limit, lenient), Verdict::incomplete}}) {
     CAPTURE(rules);
     const compare::Policy policy = compare::parse_policy("schema = 1\n" + rules, "p");
     CHECK(run(source, {.selection = {.steps = {3, 3}}, .policy = policy}).verdict() == verdict);

@@ -47,8 +47,8 @@ void measure_fetch(const Driver& driver) {
   Fingerprinter fingerprinter(driver);
   const Owned<CUdeviceptr> buffer = allocate(driver, 2 * size);
   fingerprinter.track({1, 2 * size, buffer.get()});
-  std::vector<trace::PageChange> pages;
-  for (uint32_t page = 0; page < trace::page_count(size); ++page) pages.push_back({1, 2 * page});
+  std::vector<trace::PageChange> pages(trace::page_count(size));
+  for (uint32_t page = 0; page < pages.size(); ++page) pages[page] = {1, 2 * page};
 
   void* host = nullptr;
   CUdeviceptr mapped = 0;

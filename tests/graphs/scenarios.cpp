@@ -72,7 +72,8 @@ void ranges() {
   for (const char* name : {"frame 1", "frame 2", "frame 3"}) {
     EXPECT(call<int>(core, 9, name) == 0 && call<int>(domains, 4, domain, &inner) == 0);
     launch_and_wait(executable, stream);
-    EXPECT(call<int>(core, 11) == 0 && call<int>(core, 11) < 0 && call<int>(domains, 5, domain) == 0);
+    EXPECT(call<int>(core, 11) == 0);
+    EXPECT(call<int>(core, 11) < 0 && call<int>(domains, 5, domain) == 0);
     call<void>(core, 2, "frame mark");
   }
   std::thread([&] { call<void>(core, 7, run); }).join();

@@ -77,9 +77,9 @@ struct Port {
 };
 
 TEST_CASE("every 10:10:10:2 code survives its backing") {
-  std::vector<uint32_t> words;
-  for (uint32_t code = 0; code < 1024; ++code)
-    words.push_back(code | (1023 - code) << 10 | (code * 7 % 1024) << 20 | code << 30);
+  std::vector<uint32_t> words(1024);
+  for (uint32_t code = 0; code < words.size(); ++code)
+    words[code] = code | (1023 - code) << 10 | (code * 7 % 1024) << 20 | code << 30;
   const ByteView texels(reinterpret_cast<const uint8_t*>(words.data()), 4 * words.size());
   Bytes floats = widen(texels);
   CHECK(load<std::array<float, 4>>(&floats[16]) ==

@@ -33,7 +33,7 @@ std::string target() {
 std::optional<std::filesystem::path> find_twin(const std::string& file) {
   std::istringstream folders(variable("HIP_STAND_IN_TWINS"));
   for (std::string folder; std::getline(folders, folder, ':');) {
-    if (const auto path = std::filesystem::path(folder) / file; exists(path)) return path;
+    if (auto path = std::filesystem::path(folder) / file; exists(path)) return path;
   }
   return std::nullopt;
 }
