@@ -301,6 +301,7 @@ class Hangs(RecordingTest):
         self.gives_up("launch_behind_gate", "steps", 3, "use --goldens readbacks")
         self.record(MISHAPS / "launch_behind_gate", options=["--goldens", "readbacks"])
 
+    @unittest.skipIf(ON_GPU, "on NVIDIA's driver the program hangs without the recorder too")
     def test_a_call_that_waits_for_another_thread(self):
         self.gives_up("turn_never_ends", "readbacks", 3, "no option")
 
