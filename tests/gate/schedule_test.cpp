@@ -17,7 +17,8 @@ TEST_CASE("every step is in exactly one piece, and no shard gets much more than 
     uint64_t largest_unit = 0;
     for (gate::Workload& run : runs) {
       run.divisible = random() % 3 != 0;
-      for (uint64_t number = 1 + random() % 4, end = 5 + random() % 80; number < end; number += 1 + random() % 3)
+      for (uint64_t number = 1 + random() % 4, end = 5 + random() % 80; number < end;
+           number += 1 + random() % 3)
         run.steps.push_back({number, 1 + random() % 100});
       total += run.cost();
       largest_unit = std::max(largest_unit, run.divisible ? 100 : run.cost());

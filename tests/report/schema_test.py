@@ -37,7 +37,8 @@ class SchemaTest(ReportTest):
         result = json.loads(text, parse_constant=lambda word: self.fail(f"{word} is not JSON"))
         Draft202012Validator(SCHEMA).validate(result)
         exact = closed({key: value for key, value in SCHEMA.items() if key != "oneOf"})
-        exact["properties"] |= exact["$defs"]["compare" if arguments[0] == "compare" else "replay"]["properties"]
+        kind = "compare" if arguments[0] == "compare" else "replay"
+        exact["properties"] |= exact["$defs"][kind]["properties"]
         Draft202012Validator(exact).validate(result)
         return result
 

@@ -6,6 +6,7 @@ from dataclasses import replace
 from random import Random
 
 from case import Case, Format, Sampler
+
 from sets.images import RESULT, make_image, read_case
 from sets.textures import NORMALIZED
 

@@ -7,8 +7,9 @@ from itertools import product
 from random import Random
 
 from case import Case, Format, Image, Sampler
-from sets.textures import AS_INTEGER, NORMALIZED, RGBA8, RGBA16F, RGBA32F, registers
 from values import F16, F32, pack
+
+from sets.textures import AS_INTEGER, NORMALIZED, RGBA8, RGBA16F, RGBA32F, registers
 
 GOLDENS = "hashes"
 
