@@ -2,7 +2,7 @@
  * launches with the copies and fills between them. It defines `lockstep_engine`, and links to nothing of
  * Lockstep's. docs/native-engines.md is the manual.
  *
- * Within a version, members are only added, and only at the end of lockstep_run and lockstep_memory. */
+ * Every change to these declarations raises the version, so that an older Lockstep refuses the library. */
 
 #ifndef LOCKSTEP_NATIVE_ENGINE_H
 #define LOCKSTEP_NATIVE_ENGINE_H
