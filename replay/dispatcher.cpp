@@ -1,5 +1,7 @@
 #include "replay/dispatcher.h"
 
+#include "engine/common/measured_gpu.h"
+
 namespace lockstep::replay {
 namespace {
 
@@ -100,6 +102,7 @@ void Dispatcher::launch(const trace::Launch& launch, const Parameters& relocated
   finished();
   result.seconds = report.seconds;
   result.approximations = std::move(report.approximations);
+  engine::drop_if_measured(result.approximations, reader_.device());
 }
 
 void Dispatcher::rehearse(const trace::Launch& launch) {

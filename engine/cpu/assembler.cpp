@@ -251,6 +251,7 @@ class Assembler::Fuser {
     for (const Held& term : sum.terms) {
       if (term.product == nullptr) continue;
       ++term.product->sums;
+      assembler_.sums_read_products_ = true;
       term.product->pinned |= doubling || (term.product->block != block_ && !term.product->travels) ||
                               !have_one_arithmetic(instruction, *term.product->instruction);
     }

@@ -38,6 +38,8 @@ class Assembler {
   const Fusion* fusion_of(const ptx::Instruction& instruction) const;
   /// Whether the assembler can work out the value of this operand of an instruction.
   bool is_constant(const ptx::Operand& operand) const;
+  /// Whether fusing can matter. The assembler's other optimisations may then change what it fuses.
+  bool sums_read_products() const { return sums_read_products_; }
 
  private:
   class Fuser;
@@ -59,6 +61,7 @@ class Assembler {
   std::deque<Product> products_;
   std::map<const ptx::Instruction*, Product*> fused_products_;
   std::map<const ptx::Instruction*, Fusion> fusions_;
+  bool sums_read_products_ = false;
 };
 
 }  // namespace lockstep::engine::cpu

@@ -39,9 +39,10 @@ class CpuEngine final : public Engine {
  public:
   CpuEngine(const Settings& settings, const Options& options)
       : options_(options),
+        time_limit_(settings.time_limit),
         addresses_(settings.relocate),
         textures_(settings.relocate),
-        launcher_(settings.time_limit, settings.seed, options.cores != 0 ? options.cores : core_count()) {}
+        launcher_(settings.seed, options.cores != 0 ? options.cores : core_count()) {}
 
   Description describe() const override {
     return {"Lockstep CPU", fmt::format("sm_{}", architecture), "PTX interpreter"};
@@ -127,13 +128,12 @@ class CpuEngine final : public Engine {
       require_same_layout(loaded->tree().find_function(kernel.name), kernel);
       program = programs.emplace(kernel.name, decode_kernel(*loaded, kernel.name)).first;
     }
-    const auto start = std::chrono::steady_clock::now();
+    Budget budget(time_limit_, options_.stack_bytes);
     heap_.begin_launch();
-    launcher_.run({program->second, launch, addresses_, textures_, heap_, options_.print});
+    launcher_.run({program->second, launch, addresses_, textures_, budget, heap_, options_.print});
     if (heap_.outlives_launch() && !options_.lasting_heap)
       fail<Unsupported>("kernel {} keeps memory from malloc, which no trace holds", kernel.name);
-    last_launch_ = {.seconds =
-                        std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count()};
+    last_launch_ = {.seconds = std::chrono::duration<double>(budget.elapsed()).count()};
     last_launch_.approximations.assign(program->second.approximations.begin(),
                                        program->second.approximations.end());
   }
@@ -207,6 +207,7 @@ class CpuEngine final : public Engine {
   }
 
   Options options_;
+  std::chrono::milliseconds time_limit_;
   AddressSpace addresses_;
   Heap heap_;
   std::map<trace::ResourceId, Resource> resources_;

@@ -19,6 +19,8 @@ struct Options {
   /// Lets memory from a kernel's malloc outlive its launch. No trace holds such memory, and its addresses
   /// are the engine's own, so a replay has to refuse that launch.
   bool lasting_heap = false;
+  /// What calls and `alloca` may add to the stacks of all threads that are under way.
+  uint64_t stack_bytes = uint64_t{4} << 30;
 };
 
 /// An engine that interprets PTX and gives NVIDIA's bits. Its device is named "Lockstep CPU".

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "engine/common/measured_gpu.h"
 #include "engine/cpu/code_order.h"
 #include "engine/cpu/instructions/calls.h"
 #include "engine/cpu/instructions/definitions.h"
@@ -36,26 +37,6 @@ constexpr std::pair<std::string_view, Type> type_names[] = {
     {"e4m3x2", types::e4m3x2},
     {"e5m2x2", types::e5m2x2},
 };
-
-Definition find_definition(const ptx::Instruction& instruction) {
-  // Integers and floats share some opcodes.
-  const bool on_floats = std::ranges::any_of(std::array{"f16", "f16x2", "bf16", "bf16x2", "f32", "f64"},
-                                             [&](const char* type) { return instruction.has(type); });
-  const bool approximate = instruction.has("approx") || instruction.has("full");
-  for (const Definitions& family :
-       {approximate ? approximate_instructions()
-        : on_floats ? floating_instructions()
-                    : integer_instructions(),
-        bit_instructions(), video_instructions(), comparison_instructions(), conversion_instructions(),
-        memory_instructions(), control_instructions(), atomic_instructions(), barrier_instructions(),
-        call_instructions(), warp_instructions(), matrix_instructions(), texture_instructions(),
-        surface_instructions()}) {
-    for (const auto& [opcode, definition] : family) {
-      if (opcode == instruction.opcode) return definition;
-    }
-  }
-  return nullptr;
-}
 
 }  // namespace
 
@@ -93,6 +74,7 @@ void Decoder::decode_routine() {
   linker_.program().routines[routine_].entry = ops_.size();
   instruction_ = &heading;
   receive_parameters(*this);
+  if (assembler_.sums_read_products()) linker_.program().approximations.insert("the fusing of mul and add");
 
   const std::vector<uint32_t> order = order_code(function);
   std::vector<size_t> starts(order.size());
@@ -117,6 +99,7 @@ void Decoder::decode(const ptx::Instruction& instruction) {
 
   const size_t first_op = ops_.size();
   definition(*this);
+  if (instruction.has("approx") || instruction.has("full")) approximate_elsewhere();
   for (const auto& [target, value, type] : std::exchange(pending_writes_, {})) write(*target, value, type);
   if (!modifiers_.empty()) refuse(fmt::format(".{} is not supported here", modifiers_[0]));
   if (std::ranges::count(operands_taken_, false) != 0)
@@ -146,6 +129,10 @@ void Decoder::refuse(const std::string& why) const {
 
 void Decoder::approximate() {
   linker_.program().approximations.insert(instruction_->mnemonic());
+}
+
+void Decoder::approximate_elsewhere() {
+  linker_.program().approximations.insert(on_other_gpus(instruction_->mnemonic()));
 }
 
 bool Decoder::take(std::string_view modifier) {
@@ -295,7 +282,8 @@ Value Decoder::read_literal(const ptx::Operand& source, Type type) {
     if (type.is_integer()) return constant(source.value, type.wide());
   } else if (source.kind == OperandKind::f32 || source.kind == OperandKind::f64) {
     const bool wide = source.kind == OperandKind::f64;
-    if (type.bytes == (wide ? 8 : 4)) return constant(source.value, wide);
+    const bool halves = type == types::f16x2 || type == types::bf16x2;
+    if (type.bytes == (wide ? 8 : 4) && !halves) return constant(source.value, wide);
     const auto nearest = image::Rounding::nearest_even;
     if (type == types::f32) return constant(image::f32.convert(image::f64, source.value, nearest));
     if (type == types::f64) return constant(image::f64.convert(image::f32, source.value, nearest), true);
@@ -344,7 +332,12 @@ uint32_t Decoder::add_detail(std::any detail) {
 }
 
 Value Decoder::carry() {
-  if (!carry_) carry_ = linker_.new_slot(false);
+  if (!carry_) {
+    carry_ = hidden_register(false);
+    // Like a register, it must not hold what an earlier warp left.
+    linker_.program().specials.push_back(
+        {carry_->slot, [](Warp& warp, Slot slot) { warp.narrow(slot).fill(0); }});
+  }
   return *carry_;
 }
 
@@ -358,10 +351,14 @@ Slot Decoder::result_slot(const ptx::Operand& target, Type type) {
   return value.slot;
 }
 
+Value Decoder::hidden_register(bool wide) {
+  return linker_.program().routines[routine_].registers.emplace_back(linker_.new_slot(wide));
+}
+
 Value Decoder::temporary(bool wide) {
   std::vector<Value>& pool = temporaries_[wide ? 1 : 0];
   size_t& used = temporaries_used_[wide ? 1 : 0];
-  if (used == pool.size()) pool.push_back(linker_.new_slot(wide));
+  if (used == pool.size()) pool.push_back(hidden_register(wide));
   return pool[used++];
 }
 

@@ -75,6 +75,8 @@ class Decoder {
   [[noreturn]] void refuse(const std::string& why) const;
   /// Has reports say that the instruction's results may not be the hardware's.
   void approximate();
+  /// The same, only for GPUs of another architecture than the one whose rule the engine follows.
+  void approximate_elsewhere();
 
   // Modifiers
 
@@ -126,6 +128,8 @@ class Decoder {
 
   /// A slot that is free until the next instruction.
   Value temporary(bool wide);
+  /// A slot of the routine's own, which a recursive call leaves as it was.
+  Value hidden_register(bool wide);
   /// Copies a value to a slot that outlasts the instruction.
   void keep(Value value, Value slot);
   /// Adds to Program::details, and returns the index.

@@ -3,6 +3,7 @@
 #include <functional>
 #include <string_view>
 
+#include "engine/cpu/budget.h"
 #include "engine/cpu/heap.h"
 #include "engine/cpu/program.h"
 #include "engine/cpu/texture.h"
@@ -15,6 +16,7 @@ struct Grid {
   const trace::Launch& launch;
   const AddressSpace& memory;
   const Textures& textures;
+  Budget& budget;
   // Only the block whose turn it is may use these.
   Heap& heap;
   const std::function<void(std::string_view)>& print;  ///< May be empty.

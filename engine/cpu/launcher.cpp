@@ -13,7 +13,7 @@
 namespace lockstep::engine::cpu {
 namespace {
 
-using Clock = std::chrono::steady_clock;
+using Clock = Budget::Clock;
 
 constexpr uint64_t shared_limit = 227 << 10;
 constexpr uint64_t block_limit = 1024;
@@ -71,9 +71,8 @@ uint64_t resident_limit(const Grid& grid) {
 /// A block that then stalls is parked, so that later ones can start; whoever has the turn resumes it.
 class Run {
  public:
-  Run(const Grid& grid, std::chrono::milliseconds time_limit, uint64_t seed, size_t workers)
+  Run(const Grid& grid, uint64_t seed, size_t workers)
       : grid_(grid),
-        time_limit_(time_limit),
         blocks_(grid.launch.grid.count()),
         window_(grid.program.blocks_communicate ? std::min(narrow_window, resident_limit(grid))
                                                 : wide_window),
@@ -123,7 +122,7 @@ class Run {
       const bool brief = Clock::now() - attempt.start < brief_work;
       attempt.worth_a_core = !turns_.wait(attempt.position) || !brief;
     });
-    if (is_late(attempt.start)) fault_before_start(block->index());
+    if (grid_.budget.is_late(attempt.start)) fault_before_start(block->index());
     const bool finished = run(*block, position);
     if (!block->has_turn()) return true;
     if (!finished) parked_.push_back(std::move(block));
@@ -136,7 +135,8 @@ class Run {
   bool run(Block& block, uint64_t position) const {
     for (Block::Status status = block.run(); status != Block::Status::finished; status = block.run()) {
       turns_.check(position);
-      if (is_late(Clock::now())) block.fault_where_stopped("still runs at " + limit_text());
+      if (grid_.budget.is_late())
+        block.fault_where_stopped("still runs at " + grid_.budget.time_limit_text());
       if (status == Block::Status::stalled) return false;
     }
     return true;
@@ -148,19 +148,12 @@ class Run {
     }
   }
 
-  bool is_late(Clock::time_point now) const {
-    return std::chrono::duration_cast<std::chrono::milliseconds>(now - start_) > time_limit_;
-  }
-
-  std::string limit_text() const { return fmt::format("the time limit of {} ms", time_limit_.count()); }
-
   [[noreturn]] void fault_before_start(const trace::Dim3& block) const {
-    fault_in(grid_, block, 0, grid_.program.routines[0].entry, "has yet to start at " + limit_text());
+    fault_in(grid_, block, 0, grid_.program.routines[0].entry,
+             "has yet to start at " + grid_.budget.time_limit_text());
   }
 
   const Grid& grid_;
-  Clock::time_point start_ = Clock::now();
-  std::chrono::milliseconds time_limit_;
   uint64_t blocks_;
   uint64_t window_;  ///< Blocks are shuffled in runs of this many.
   std::vector<uint32_t> full_window_;
@@ -207,7 +200,7 @@ void check_launch(const Grid& grid) {
 void Launcher::run(const Grid& grid) {
   check_launch(grid);
   const size_t workers = std::min({uint64_t{cores_}, grid.launch.grid.count(), resident_limit(grid)});
-  Run run(grid, time_limit_, seed_, workers);
+  Run run(grid, seed_, workers);
   if (workers == 1) {
     run.work(0);
   } else {

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <chrono>
 #include <optional>
 
 #include "base/thread_pool.h"
@@ -13,14 +12,12 @@ namespace lockstep::engine::cpu {
 class Launcher {
  public:
   /// `seed` orders blocks and warps: 0 from first to last, 1 backwards, and any other by chance.
-  Launcher(std::chrono::milliseconds time_limit, uint64_t seed, unsigned cores)
-      : time_limit_(time_limit), seed_(seed), cores_(cores) {}
+  Launcher(uint64_t seed, unsigned cores) : seed_(seed), cores_(cores) {}
 
   /// Of several blocks that fail, the first in that order is the one reported.
   void run(const Grid& grid);
 
  private:
-  std::chrono::milliseconds time_limit_;
   uint64_t seed_;
   unsigned cores_;
   std::optional<ThreadPool> pool_;  ///< Started by the first launch that can use it.

@@ -14,6 +14,8 @@ using ptx::SymbolKind;
 constexpr uint64_t space_limit = 512 << 10;
 /// Keeps the registers of a block of 1024 threads within 2 GiB.
 constexpr uint32_t slot_limit = 1 << 18;
+/// Of all calls and indexed branches together. A few lines can name one long list again and again.
+constexpr uint64_t target_limit = 1 << 22;
 
 /// Stands for the start of dynamic shared memory until that is known.
 constexpr uint64_t dynamic_shared = UINT64_MAX;
@@ -37,6 +39,14 @@ FrameSpan add_to_frame(Routine& routine, const ptx::Variable& variable) {
   return {append(routine.frame_size, variable), static_cast<uint32_t>(variable.size)};
 }
 
+void count_targets(uint64_t& count, uint64_t more, const ptx::Instruction& instruction) {
+  count += more;
+  if (count > target_limit) {
+    fail<Unsupported>("PTX line {}: its calls and branches have more than {} targets", instruction.line,
+                      target_limit);
+  }
+}
+
 bool same_sizes(const std::vector<ptx::Variable>& one, const std::vector<ptx::Variable>& other) {
   return std::ranges::equal(one, other, {}, &ptx::Variable::size, &ptx::Variable::size);
 }
@@ -49,11 +59,18 @@ Linker::Linker(const LoadedModule& module, const ptx::Function& kernel)
   program_.parameter_bytes = kernel.parameter_bytes;
   program_.module_allocates = module.tree().find_function("malloc") != nullptr;
   add_routine(kernel);
+  uint64_t targets = 0;
   for (uint32_t routine = 0; routine < layouts_.size(); ++routine) {
     for (const ptx::Instruction& instruction : function(routine).body) {
-      for (const ptx::Operand& operand : instruction.operands) scan(operand);
+      for (const ptx::Operand& operand : instruction.operands) {
+        scan(operand);
+        if (operand.kind != OperandKind::symbol || operand.symbol.kind != SymbolKind::targets) continue;
+        count_targets(targets, function(routine).targets[operand.symbol.index].symbols.size(), instruction);
+      }
       if (instruction.opcode != "call") continue;
-      for (const uint32_t callee : callees(function(routine), instruction)) {
+      const std::vector<uint32_t> found = callees(function(routine), instruction);
+      count_targets(targets, found.size(), instruction);
+      for (const uint32_t callee : found) {
         if (routines_.emplace(callee, layouts_.size()).second) add_routine(module.tree().functions[callee]);
       }
     }

@@ -171,6 +171,7 @@ class Footprint {
     Quad result{
         .weights = {first, right - last, weight - right - first, last},
         .read = {true, across.fraction != 0, down.fraction != 0, across.fraction != 0 && down.fraction != 0}};
+    if (weight == 0) result.read = {};
     if (seamless_) return over_seams(result, level, across, down);
     for (size_t i = 0; i < 4; ++i)
       result.texels[i] = texel_at(texture_, level, across.at[i % 2], down.at[i / 2], z);

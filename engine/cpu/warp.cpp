@@ -204,6 +204,12 @@ void Warp::add(const Path& path) {
   add(path);
 }
 
+[[gnu::noinline]] void Warp::check_time() {
+  unclocked_ = 0;
+  if (grid_.budget.is_late())
+    fault(first_lane(running_.lanes), "still runs at " + grid_.budget.time_limit_text());
+}
+
 void Warp::exit() {
   live_ &= ~active_;
   running_.lanes &= ~active_;

@@ -53,6 +53,9 @@ class Warp {
   };
 
   Warp(const Grid& grid, Block& block);
+  Warp(const Warp&) = delete;
+  Warp& operator=(const Warp&) = delete;
+  ~Warp() { grid_.budget.return_stack(stack_bytes_); }
 
   /// Becomes the warp whose lane 0 is `first_thread` of the block.
   void start(uint32_t first_thread);
@@ -121,7 +124,7 @@ class Warp {
   /// Sends active lanes to an index in Program::ops.
   void jump(LaneMask lanes, uint32_t target) {
     const bool backwards = target < running_.next;
-    if (backwards && steps_left_ != 0) --steps_left_;
+    if (backwards) take_step(running_.next - target);
     if (backwards && steps_left_ == 0) {
       split({lanes, target, running_.depth, --patience_ == 0 ? Wait::turn : Wait::none});
     } else if (lanes == running_.lanes && (!backwards || paths_.empty())) {
@@ -130,6 +133,8 @@ class Warp {
       split({lanes, target, running_.depth});
     }
   }
+  /// Faults if the launch is past its time limit.
+  void check_time();
   void exit();
   /// `callees` is a wide slot with the address that each lane calls.
   void call(const CallSite& site, Slot callees);
@@ -156,6 +161,8 @@ class Warp {
   [[noreturn]] void refuse(const std::string& why) const;
 
  private:
+  static constexpr uint32_t operations_between_time_checks = 1 << 14;
+
   enum class Wait : uint8_t { none, turn, lanes_here, lanes_anywhere, lanes_alike, barrier };
 
   struct Path {
@@ -177,8 +184,18 @@ class Warp {
   struct Thread {
     Bytes local;
     std::vector<Call> calls;
+    uint64_t peak = 0;  ///< The most bytes that its stack has held, beyond the kernel's frame.
   };
 
+  /// Counts a jump backwards or a call, which stands for about so many operations. Pauses come after a number
+  /// of steps however long these take, so they alone would not keep the time limit.
+  void take_step(uint32_t operations) {
+    if (steps_left_ != 0) --steps_left_;
+    if ((unclocked_ += operations) > operations_between_time_checks) [[unlikely]]
+      check_time();
+  }
+  /// Comes before a lane's stack grows to `bytes`, and refuses if the launch's budget lacks them.
+  void reserve_stack(uint32_t lane, uint64_t bytes);
   /// Moves `path.lanes` from the running path to another.
   void split(const Path& path);
   void add(const Path& path);
@@ -205,7 +222,9 @@ class Warp {
   std::vector<Path> paths_;  ///< All the others.
   uint32_t steps_left_ = 0;  ///< Jumps backwards and calls, until the next pause.
   uint32_t patience_ = 0;    ///< Pauses, until looping lanes let those behind the loop go on without them.
+  uint32_t unclocked_ = 0;   ///< Operations since the time was checked.
   bool stacks_used_ = true;
+  uint64_t stack_bytes_ = 0;  ///< The sum of the threads' peaks, which the budget has given.
   Arrival arrival_;
   Votes votes_;
   uint64_t clock_ = 0;

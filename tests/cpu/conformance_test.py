@@ -1,8 +1,13 @@
 """The cpu engine gives the bits that NVIDIA hardware gave for the conformance corpus."""
 
+import ctypes
+from random import Random
+
 from case import kernels, module_text
-from harness import CORPORA, CPU, LockstepTest
+from gpu import Gpu
+from harness import CORPORA, CPU, CUDA_ON_CPU_DRIVER, LockstepTest
 from run import SETS, cases_of
+from sets.images import Maker
 
 FOLDER = CORPORA / "conformance"
 
@@ -19,6 +24,16 @@ class Conformance(LockstepTest):
                 options = ("--policy", policy) if policy.exists() else ()
                 result = self.json("replay", trace, *CPU, *options)
                 self.assertEqual(result["steps"]["checked"], info["steps"])
+                notes = [note for kernel in result["kernels"] for note in kernel["approximations"]]
+                self.assertEqual([note for note in notes if "outside sm_90" in note], [])
+
+    def test_a_slice_without_weight_hides_its_infinity(self):
+        """The committed set has no such read. An H200 gave this word under `record --fresh 9 images`."""
+        ctypes.CDLL(str(CUDA_ON_CPU_DRIVER[-1]))
+        name = "tex.level.3d.v4.f32.f32 float32x4 linear clamp flags 2 linear levels"
+        case = next(case for case in Maker(Random(9), 4).levels() if case.name == name)
+        [(_, _, output)] = Gpu(read_back=True).run([case])
+        self.assertEqual(memoryview(output).cast("I")[5521], 0xC2FF69A1)
 
     def test_a_slightly_different_instruction_fails(self):
         for name, kernel, old, new in [

@@ -115,6 +115,22 @@ TEST_CASE("calls may be indirect, divergent and recursive") {
              contains("overflows its stack"));
 }
 
+TEST_CASE("a guarded call gets its result, whatever the guard was in the calls within it") {
+  Rig rig;
+  const auto result = rig.run("call (%r0), triangle, (%t); st.u32 [%mine], %r0;", R"(
+    .func (.reg .u32 out) triangle(.reg .u32 n) {
+      .reg .pred p; .reg .u32 m, rest;
+      mov.u32 rest, 0; setp.ne.u32 p, n, 0; sub.u32 m, n, 1; @p call (rest), triangle, (m); add.u32 out, rest, n;
+    })");
+  CHECK(result == rig.each_thread([](uint32_t t) { return t * (t + 1) / 2; }));
+}
+
+TEST_CASE("no thread finds the carry that an earlier one left") {
+  Rig rig;
+  CHECK(rig.run("addc.u32 %r0, %t, 0; st.u32 [%mine], %r0; add.cc.u32 %r0, -1, 1;") ==
+        rig.each_thread([](uint32_t t) { return t; }));
+}
+
 TEST_CASE("a vector can be passed in registers, and a register can have a constant added") {
   Rig rig;
   const auto result = rig.run(
@@ -216,6 +232,13 @@ TEST_CASE("what a kernel must not do is a fault") {
 TEST_CASE("what the engine cannot do is refused by name") {
   const auto [body, message] = GENERATE(table<const char*, const char*>({
       {"add.relu.u32 %r0, %r1, %r2;", "add.relu.u32: .relu is not supported"},
+      {"abs.u32 %r0, %r1;", "its type is not supported"},
+      {"mad.lo.sat.s32 %r0, %r1, %r2, %r3;", ".sat is not supported"},
+      {"add.sat.f64 %l0, %l1, %l2;", ".sat is not supported"},
+      {"min.NaN.f64 %l0, %l1, %l2;", ".NaN is not supported"},
+      {"add.f16x2 %r0, %r1, 0f3F800000;", "does not suit"},
+      {"createpolicy.fractional.L2::evict_never.b64 %l0;", ".L2::evict_never is not supported"},
+      {"sured.b.xor.1d.b32.trap [%base, {%t}], %t;", ".xor is not supported"},
       {"mov.u32 %r0, %pm0;", "%pm0 is not supported"},
       {"bar.sync 0, 32, 1;", "3 operands"},
       {"ret; add.u32 %r0, %r1;", "line 5, column 6: add.u32: it has too few operands"},

@@ -91,8 +91,8 @@ Value change_format(Decoder& d, Value value, Type to, Type from, Rounding roundi
   if (to == types::f64 && from == types::f32) {
     return d.apply(
         [](float a) {
-          return a == a ? double{a}
-                        : from_word<double>(image::f64.carry_nan(image::f32, to_word(a)) | quiet_bit);
+          return std::isnan(a) ? from_word<double>(image::f64.carry_nan(image::f32, to_word(a)) | quiet_bit)
+                               : double{a};
         },
         value);
   }

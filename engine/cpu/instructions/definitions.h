@@ -15,6 +15,9 @@ struct NamedDefinition {
 
 using Definitions = std::span<const NamedDefinition>;
 
+/// Null if there is none.
+Definition find_definition(const ptx::Instruction& instruction);
+
 Definitions integer_instructions();
 Definitions bit_instructions();
 Definitions video_instructions();

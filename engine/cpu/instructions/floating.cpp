@@ -148,7 +148,7 @@ void write_result(Decoder& d, Type type, std::array<Value, Arity> sources, Round
   if (ftz)
     result = flush_result<Operation>(d, type, result, rounding, sources, std::make_index_sequence<Arity>{});
   if (directed) set_host_rounding(d, Rounding::nearest_even);
-  if (d.take("sat")) result = saturate(d, result, type);
+  if (!type.wide() && d.take("sat")) result = saturate(d, result, type);
   if (d.take("relu")) result = rectify(d, result, type);
   d.write(result, type);
 }
@@ -191,9 +191,7 @@ void abs_or_negate(Decoder& d) {
 /// Whichever of a product and its sums is decoded first makes the slots.
 const std::array<Value, 2>& kept_factors(Decoder& d, Product& product, Type type) {
   for (Value& factor : product.factors) {
-    if (factor.slot != no_slot) continue;
-    factor = d.linker().new_slot(type.wide());
-    d.linker().program().routines[d.routine()].registers.push_back(factor);
+    if (factor.slot == no_slot) factor = d.hidden_register(type.wide());
   }
   return product.factors;
 }
@@ -251,8 +249,8 @@ void min_or_max(Decoder& d) {
   const bool ftz = d.take("ftz");
   const Value left = read_float(d, 1, type, ftz);
   const Value right = read_float(d, 2, type, ftz);
-  uint32_t form = d.is("max") * largest | d.take("NaN") * nan_wins;
-  if (d.take("xorsign")) {
+  uint32_t form = d.is("max") * largest | (!type.wide() && d.take("NaN")) * nan_wins;
+  if (!type.wide() && d.take("xorsign")) {
     d.require_one_of({"abs"});
     form |= of_magnitudes;
   }

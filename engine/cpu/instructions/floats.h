@@ -85,7 +85,7 @@ uint32_t nearest(T value, T limit = from_word<T>((format_of<T>.bias() + format.b
   const Bits sign = to_word(value) >> (from.exponent_bits + from.fraction_bits)
                                           << (format.exponent_bits + format.fraction_bits);
   const Bits bits = sign | (((binade - to_word(smallest_normal)) >> dropped) + steps);
-  return static_cast<uint32_t>(pick<Bits>(value == value, bits, format.canonical_nan()));
+  return static_cast<uint32_t>(pick<Bits>(std::isnan(value), format.canonical_nan(), bits));
 }
 
 /// A type that holds any sum or product of two such halves well enough to round it again.
@@ -102,15 +102,17 @@ uint32_t on_halves(Function function, Words... words) {
 
 /// The NaN that an operation on floats gives, whatever NaN the host made.
 inline float canonical(float value) {
+  // With std::isnan, Clang 22 drops the choice after a square root, as if all NaNs were one.
+  // NOLINTNEXTLINE(misc-redundant-expression)
   return value == value ? value : from_word<float>(image::f32.canonical_nan());
 }
 
 /// On doubles a NaN operand is handed on, made quiet. The first of `operands` that is one wins.
 template <class... Doubles>
 double with_nan_of(double result, Doubles... operands) {
-  if (result == result) return result;
+  if (!std::isnan(result)) return result;
   for (const double operand : {operands...}) {
-    if (operand != operand) return from_word<double>(to_word(operand) | quiet_bit);
+    if (std::isnan(operand)) return from_word<double>(to_word(operand) | quiet_bit);
   }
   return from_word<double>(invalid_double);
 }

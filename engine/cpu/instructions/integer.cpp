@@ -38,7 +38,7 @@ void write_sum(Decoder& d, Value left, Value right, Type type, bool subtract) {
   const auto emit = [&](auto function) { d.write(d.apply(function, left, right), type); };
   if (d.instruction().opcode.ends_with('c') || d.instruction().has("cc"))
     return write_with_carry(d, left, right, type, subtract);
-  if (type == types::s32 && d.take("sat")) {
+  if (type == types::s32 && !d.instruction().has("lo") && d.take("sat")) {
     if (subtract) return emit([](int32_t a, int32_t b) { return saturate(int64_t{a} - b); });
     return emit([](int32_t a, int32_t b) { return saturate(int64_t{a} + b); });
   }
@@ -141,13 +141,19 @@ void min_or_max(Decoder& d) {
   d.write(value, type);
 }
 
-void negate(Decoder& d) {
+Type take_signed_type(Decoder& d) {
   const Type type = d.take_integer_type();
+  if (!type.is_signed()) d.refuse("its type is not supported");
+  return type;
+}
+
+void negate(Decoder& d) {
+  const Type type = take_signed_type(d);
   d.with_word(type, [&]<class T>() { d.compute(type, [](T a) { return -a; }); });
 }
 
 void absolute(Decoder& d) {
-  const Type type = d.take_type();
+  const Type type = take_signed_type(d);
   d.with_unsigned(type, [&]<class T>() {
     d.compute(type, [](std::make_signed_t<T> a) { return a < 0 ? -to_word(a) : to_word(a); });
   });

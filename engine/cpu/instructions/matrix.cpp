@@ -60,6 +60,8 @@ void finish_product(Decoder& d, MatrixProduct product) {
     d.require_one_of({"popc"});
   } else if (is_integer(product.a.element)) {
     product.saturate = d.take("satfinite");
+  } else {
+    d.approximate_elsewhere();
   }
   emit_product(d, std::move(product));
 }

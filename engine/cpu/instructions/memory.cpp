@@ -217,9 +217,12 @@ void advise_cache(Decoder& d) {
 }
 
 void create_cache_policy(Decoder& d) {
-  for (const std::string& modifier : d.instruction().modifiers) d.take(modifier);
+  d.require_one_of({"range", "fractional", "cvt"});
+  d.take_one_of({"global", "L2"});
+  d.take_one_of({"L2::evict_last", "L2::evict_normal", "L2::evict_first", "L2::evict_unchanged"});
+  d.take_one_of({"L2::evict_first", "L2::evict_unchanged"});
   for (size_t i = 1; i < d.operand_count(); ++i) d.operand(i);
-  d.write(d.constant(0, true), types::b64);
+  d.write(d.constant(0, true), d.take_type({types::b64}));
 }
 
 constexpr NamedDefinition definitions[] = {

@@ -4,6 +4,7 @@
 
 #include "engine/cpu/instructions/definitions.h"
 #include "engine/cpu/instructions/objects.h"
+#include "engine/cpu/instructions/reduction.h"
 #include "image/texel.h"
 
 namespace lockstep::engine::cpu {
@@ -88,25 +89,13 @@ void run_formatted_store(Warp& warp, const Op& op) {
   });
 }
 
-/// Op::count is a Reduction, plus flags.
-enum Reduction : uint32_t { sum, least, greatest, conjunction, disjunction, is_signed = 8, in_texels = 16 };
-
-template <class T>
-T combine(uint32_t reduction, T old, T value, bool with_sign) {
-  const T sign = with_sign ? ~(~T{0} >> 1) : 0;
-  const bool below = (old ^ sign) < (value ^ sign);
-  switch (reduction % is_signed) {
-    case sum: return old + value;
-    case least: return below ? old : value;
-    case greatest: return below ? value : old;
-    case conjunction: return old & value;
-    default: return old | value;
-  }
-}
+/// Op::count is a Reduction, plus these.
+enum ReductionFlag : uint32_t { is_signed = 8, in_texels = 16 };
 
 template <class T>
 void run_reduction(Warp& warp, const Op& op) {
   warp.block().take_turn();
+  const auto reduction = static_cast<Reduction>(op.count % is_signed);
   Objects objects(warp, op, vet_surface);
   for_each_lane(warp.active(), [&](uint32_t lane) {
     const Texture& surface = objects.of(lane);
@@ -116,7 +105,7 @@ void run_reduction(Warp& warp, const Op& op) {
     const bool with_sign =
         formatted ? surface.format.kind == image::ChannelKind::signed_integer : (op.count & is_signed) != 0;
     if (uint8_t* at = find_bytes(warp, op, lane, surface, formatted ? sizeof(T) : 1, sizeof(T), true))
-      store(at, combine(op.count, load<T>(at), warp.file<T>(op.sources[first_value])[lane], with_sign));
+      store(at, combine(reduction, load<T>(at), warp.file<T>(op.sources[first_value])[lane], with_sign));
   });
 }
 
@@ -131,7 +120,9 @@ void reduce_on_surface(Decoder& d) {
   const Type type = d.take_integer_type();
   if (type.bytes < 4) d.refuse("its type is not supported");
   Op op = on_surface(d, 0);
-  op.count = d.require_one_of({"add", "min", "max", "and", "or"});
+  const Reduction reduction = take_reduction(d);
+  if (reduction == Reduction::parity) d.refuse(".xor is not supported here");
+  op.count = static_cast<uint32_t>(reduction);
   if (d.require_one_of({"b", "p"}) == 1) op.count |= in_texels;
   if (type.is_signed()) op.count |= is_signed;
   op.sources[first_value] = d.read(1, type).slot;
@@ -143,6 +134,7 @@ void access_surface(Decoder& d) {
   const bool stores = d.is("sust");
   const bool formatted = stores && d.take("p");
   if (!formatted) d.require_one_of({"b"});
+  if (formatted) d.approximate_elsewhere();
   d.take_one_of({"ca", "cg", "cs", "cv", "wb", "wt"});
   const Type type = formatted ? d.take_type({types::b32})
                               : d.take_type({{Type::bits, 1}, types::b16, types::b32, types::b64});

@@ -39,6 +39,7 @@ class SystemCall {
   }
 
   std::string text(uint64_t address) const {
+    warp_.check_time();
     if (address == 0) return "(null)";
     std::string result;
     for (char c = take<char>(address); c != 0 && result.size() < text_limit; c = take<char>(address))

@@ -122,7 +122,7 @@ uint32_t round_sum(double sum) {
     const auto rounded = static_cast<float>(sum);
     const double magnitude = std::abs(sum);
     const bool grew = std::abs(double{rounded}) > pick(magnitude < 0x1p128, magnitude, HUGE_VAL);
-    bits = pick<uint32_t>(rounded == rounded, to_word(rounded) - grew, format.canonical_nan());
+    bits = pick<uint32_t>(std::isnan(rounded), format.canonical_nan(), to_word(rounded) - grew);
   }
   return pick(bits == uint32_t{format.sign()}, 0U, bits);
 }

@@ -156,6 +156,11 @@ void read_texture(Decoder& d) {
   op.sources[level_source] = level.slot;
   op.sources[offsets_source] = read_offsets(d, op, 2 + operands_for_level, 4).slot;
   if (whole) op.mode |= integer_coordinates;
+  if (!whole && operands_for_level == 1 && static_cast<Geometry>(op.immediate) == Geometry::volume) {
+    d.approximate();  // A blend of two levels of an sRGB volume can be off in its last place.
+  } else if (!whole && operands_for_level != 2) {
+    d.approximate_elsewhere();
+  }
   if (operands_for_level != 0) op.mode |= with_level;
   emit_read(d, op, result);
 }
@@ -165,6 +170,7 @@ void gather_texels(Decoder& d) {
   const Type result = d.take_type({types::u32, types::s32, types::f32});
   Op op = located(d, 1, d.take_type({types::f32}));
   if (axes_of(static_cast<Geometry>(op.immediate)) != 2) d.refuse("it needs a texture of two dimensions");
+  d.approximate_elsewhere();
   op.mode = gathering;
   op.count = d.require_one_of({"r", "g", "b", "a"});
   op.sources[offsets_source] = read_offsets(d, op, 2, 6).slot;

@@ -3,6 +3,7 @@
 #include <array>
 
 #include "engine/cpu/instructions/definitions.h"
+#include "engine/cpu/instructions/reduction.h"
 
 namespace lockstep::engine::cpu {
 namespace {
@@ -123,21 +124,7 @@ void match(Decoder& d) {
   emit_exchange(d, op, types::b32);
 }
 
-enum Reduction : uint32_t { sum, least, greatest, conjunction, disjunction, parity };
-
-uint32_t combine(const Op& op, uint32_t a, uint32_t b) {
-  // Op::count is the sign bit of a signed type.
-  const bool below = (a ^ op.count) < (b ^ op.count);
-  switch (op.mode) {
-    case sum: return a + b;
-    case least: return below ? a : b;
-    case greatest: return below ? b : a;
-    case conjunction: return a & b;
-    case disjunction: return a | b;
-    default: return a ^ b;
-  }
-}
-
+/// Op::mode is the Reduction, and Op::count 1 for a signed type.
 void run_reduction(Warp& warp, const Op& op) {
   if (!meet(warp, op)) return;
   const Lanes<uint32_t>& values = warp.narrow(op.sources[1]);
@@ -146,8 +133,9 @@ void run_reduction(Warp& warp, const Op& op) {
     const uint32_t first = std::countr_zero(left);
     const LaneMask group = partners(warp, op, first);
     uint32_t result = values[first];
-    for_each_lane(group & ~lane_bits[first],
-                  [&](uint32_t lane) { result = combine(op, result, values[lane]); });
+    for_each_lane(group & ~lane_bits[first], [&](uint32_t lane) {
+      result = combine(static_cast<Reduction>(op.mode), result, values[lane], op.count == 1);
+    });
     for_each_lane(group, [&](uint32_t lane) { results[lane] = result; });
     left &= ~group;
   }
@@ -155,9 +143,9 @@ void run_reduction(Warp& warp, const Op& op) {
 }
 
 void reduce(Decoder& d) {
-  Op op{.run = run_reduction, .mode = d.require_one_of({"add", "min", "max", "and", "or", "xor"})};
+  Op op{.run = run_reduction, .mode = static_cast<uint32_t>(take_reduction(d))};
   const Type type = d.take_type({types::u32, types::s32, types::b32});
-  op.count = type.is_signed() ? 1U << 31 : 0;
+  op.count = type.is_signed() ? 1 : 0;
   op.sources = {members(d, 2).slot, d.read(1, type).slot};
   emit_exchange(d, op, type);
 }
