@@ -1,10 +1,18 @@
 #include "replay/drift.h"
 
 #include <algorithm>
+#include <cstring>
 
 namespace lockstep::replay {
 
 using trace::page_size;
+
+void apply_input(ByteView before, ByteView after, MutableByteView actual) {
+  for (size_t at = 0; at < actual.size(); at += sizeof(uint32_t)) {
+    const size_t size = std::min(sizeof(uint32_t), actual.size() - at);
+    if (std::memcmp(&before[at], &after[at], size) != 0) std::memcpy(&actual[at], &after[at], size);
+  }
+}
 
 void ToleratedDrift::Page::mark_unjudged(const Page* old, bool accepted) {
   const bool had_any = old != nullptr && !old->unjudged.empty();
@@ -36,6 +44,13 @@ void ToleratedDrift::note(const trace::Event& event) {
   if (const auto* destroy = std::get_if<trace::DestroyResource>(&event)) {
     pages_.erase(pages_.lower_bound({destroy->id, 0}), pages_.upper_bound({destroy->id, UINT64_MAX}));
   }
+}
+
+void ToleratedDrift::take_input(trace::ResourceId id, uint64_t index, Bytes golden) {
+  Page& page = pages_.at({id, index});
+  apply_input(page.golden, golden, page.actual);
+  page.golden = std::move(golden);
+  if (page.actual == page.golden) forget(id, index);
 }
 
 void ToleratedDrift::hide_untouched(trace::ResourceId id, Span& span,

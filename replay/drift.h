@@ -17,6 +17,10 @@ struct Span {
   uint64_t end() const { return start + golden.size(); }
 };
 
+/// The host writes exposed memory by the word, but a trace holds its writes by the page. This gives `actual`
+/// only the words in which the golden went from `before` to `after`, so that the drift beside them stays.
+void apply_input(ByteView before, ByteView after, MutableByteView actual);
+
 /// The pages of a chained replay that differ from golden state within the policy. A difference is judged
 /// once, at the step that makes it; this tells such a difference from a new one when it shows again.
 ///
@@ -41,6 +45,8 @@ class ToleratedDrift {
   void forget(trace::ResourceId id, uint64_t page) { pages_.erase({id, page}); }
   /// Forgets what an event that the engine does not execute overwrites or destroys.
   void note(const trace::Event& event);
+  /// Follows apply_input() on a page that is here.
+  void take_input(trace::ResourceId id, uint64_t index, Bytes golden);
 
   /// Hides the drift in values that neither side changed, except in the byte ranges `spared`.
   void hide_untouched(trace::ResourceId id, Span& span,

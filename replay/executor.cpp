@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "replay/bad_texels.h"
+#include "replay/exposed.h"
 #include "trace/describe.h"
 
 namespace lockstep::replay {
@@ -84,7 +85,7 @@ std::optional<Yield> Executor::execute(const trace::Event& event, compare::StepR
       engine_.take_bad_texels();  // An unchecked step may have left some.
     } else {
       if (reads_poison) throw Unsupported(reference_reads_poison);
-      memory_.load_inputs();
+      memory_.load_inputs(keeps_drift_beside_inputs(options_));
     }
     const std::vector<engine::AliasGroup> aliases = placement_.alias_groups();
     Run run;
@@ -160,6 +161,7 @@ Executor::Run Executor::run_copy(const trace::Copy& copy, const Announce& announ
   engine_.copy(copy, host);
   announce.executed();
   if (copy.to.on_host()) run.readback = memory_.check_readback(copy, host);
+  if (copy.to.on_host() && !has_step_goldens_) memory_.note_readback(copy);
   if (run.readback) run.received = std::move(host);
   return run;
 }

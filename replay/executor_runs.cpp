@@ -8,6 +8,7 @@
 #include <array>
 
 #include "replay/executor.h"
+#include "replay/exposed.h"
 #include "replay/outputs.h"
 #include "trace/describe.h"
 
@@ -161,7 +162,8 @@ void Executor::store_results(const Takeover& takeover, size_t nth) {
 void Executor::execute_run(const NativeRun& run, std::span<const trace::Step> steps,
                            compare::StepResult& result, const Announce& announce) {
   const auto prepare = [&] {
-    mode_ == compare::Mode::isolated ? memory_.restore_golden() : memory_.load_inputs();
+    mode_ == compare::Mode::isolated ? memory_.restore_golden()
+                                     : memory_.load_inputs(keeps_drift_beside_inputs(options_));
   };
   result.kernel = run.name;
   result.native = true;

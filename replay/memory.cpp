@@ -2,8 +2,11 @@
 
 #include <algorithm>
 #include <array>
+#include <utility>
 
 #include "replay/boxes.h"
+#include "replay/drift.h"
+#include "replay/exposed.h"
 #include "trace/describe.h"
 
 namespace lockstep::replay {
@@ -76,8 +79,14 @@ void Memory::note(const trace::Event& event) {
     for (const trace::PageChange& change : changes) inputs_[change.resource].insert(change.page);
   };
   add_inputs(poison_.note(event));
-  if (const auto* contents = std::get_if<trace::Contents>(&event)) add_inputs(contents->pages);
-  if (const auto* step = std::get_if<trace::Step>(&event)) add_inputs(step->changes);
+  if (const auto* contents = std::get_if<trace::Contents>(&event)) {
+    for (const trace::PageChange& input : contents->pages) note_overwritten(input);
+    add_inputs(contents->pages);
+  }
+  if (const auto* step = std::get_if<trace::Step>(&event)) {
+    overwritten_.clear();
+    add_inputs(step->changes);
+  }
   if (const auto* resource = std::get_if<trace::Resource>(&event)) {
     const trace::LiveResource* alias = state_.alias_of(*resource);
     if (alias != nullptr && placement_.has_resource(resource->id)) inherit(resource->id, alias->resource.id);
@@ -90,9 +99,55 @@ void Memory::note(const trace::Event& event) {
     actual_.erase(destroy->id);
     inputs_.erase(destroy->id);
     drifted_.erase(destroy->id);
+    overwritten_.erase(destroy->id);
+    read_back_.erase(destroy->id);
     guessed_.erase(destroy->id);
     confirmed_.erase(destroy->id);
   }
+}
+
+void Memory::note_overwritten(const trace::PageChange& input) {
+  const auto [id, page, hash] = input;
+  if (!is_exposed(id, state_)) return;
+  const auto read = read_back_.find(id);
+  const Hash before =
+      read == read_back_.end() ? state_.live(id).page(page) : std::exchange(read->second.at(page), hash);
+  const auto pending = inputs_.find(id);
+  if ((pending == inputs_.end() || !pending->second.contains(page)) && reader_.has_page(before))
+    overwritten_[id].emplace(page, before);
+}
+
+void Memory::note_readback(const trace::Copy& readback) {
+  const trace::ResourceId id = readback.from.resource;
+  if (is_exposed(id, state_) && readback.extent.bytes() == state_.live(id).resource.size)
+    read_back_[id] = readback.host_data.pages;
+}
+
+bool Memory::carry_drift(const trace::LiveResource& live, const Window& window, MutableByteView golden) {
+  const trace::ResourceId id = live.resource.id;
+  const auto overwritten = overwritten_.find(id);
+  const auto drifted = drifted_.find(id);
+  if (overwritten == overwritten_.end() || drifted == drifted_.end()) return false;
+  std::vector<uint32_t> pages;
+  for (uint32_t index = window.first_page; index < window.end_page; ++index) {
+    if (overwritten->second.contains(index) && drifted->second.contains(index)) pages.push_back(index);
+  }
+  if (pages.empty()) return false;
+
+  trace::LiveResource earlier{live.resource, {}};
+  for (uint64_t index = window.start / page_size; index < trace::page_count(window.end); ++index) {
+    const auto old = overwritten->second.find(index);
+    earlier.set_page(index, old == overwritten->second.end() ? live.page(index) : old->second);
+  }
+  Bytes before = read_golden(earlier, window);
+  if (may_hold_moved_words(live.resource)) placement_.relocation().to_engine(before);
+  Bytes actual(window.size());
+  engine_.read(id, window.start, actual);
+  for (const uint32_t index : pages) {
+    apply_input(window.page(before, index), window.page(golden, index), window.page(actual, index));
+    std::ranges::copy(window.page(actual, index), window.page(golden, index).begin());
+  }
+  return true;
 }
 
 void Memory::inherit(trace::ResourceId id, trace::ResourceId alias) {
@@ -102,6 +157,8 @@ void Memory::inherit(trace::ResourceId id, trace::ResourceId alias) {
   for (PageSets* sets : {&inputs_, &drifted_}) {
     if (sets->contains(alias)) (*sets)[id] = sets->at(alias);
   }
+  if (overwritten_.contains(alias)) overwritten_[id] = overwritten_.at(alias);
+  if (read_back_.contains(alias)) read_back_[id] = read_back_.at(alias);
   if (holds_guesses(alias)) guessed_.insert(id);
 }
 
@@ -130,13 +187,14 @@ void Memory::write_golden(const PageSets& pages) {
           live.resource.kind == trace::ResourceKind::buffer) {
         guessed_.insert(id);
       }
+      const bool has_drift = carry_drift(live, window, bytes);
       poison_.overlay(id, window.start, bytes);
       for (uint32_t index = window.first_page; index < window.end_page; ++index)
         holes_.overlay({id, index}, window.page(bytes, index));
       engine_.write(id, window.first_page * page_size,
                     window.pages(bytes, window.first_page, window.end_page));
       for (uint32_t index = window.first_page; index < window.end_page; ++index) {
-        const bool altered = relocate || poison_.covers(id, index) || holes_.covers({id, index});
+        const bool altered = relocate || has_drift || poison_.covers(id, index) || holes_.covers({id, index});
         written.push_back(
             {id, index, altered ? trace::hash_page(window.page(bytes, index)) : live.page(index)});
       }
@@ -185,18 +243,20 @@ const trace::LiveResource& Memory::on_engine(trace::ResourceId id) {
   return actual_[id];
 }
 
-void Memory::load_inputs() {
+void Memory::load_inputs(bool keep_drift) {
+  if (!keep_drift) overwritten_.clear();
   if (inputs_.empty()) return;
   collect_unseen_changes();
   write_golden(PageSets(inputs_));
   inputs_.clear();
+  overwritten_.clear();
 }
 
 void Memory::restore_golden() {
   collect_unseen_changes();
   for (auto& [id, pages] : drifted_) inputs_[id].merge(pages);
   drifted_.clear();
-  load_inputs();
+  load_inputs(false);
 }
 
 void Memory::compare_window(const trace::LiveResource& live, const Window& window,

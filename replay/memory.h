@@ -41,8 +41,9 @@ class Memory {
   /// Call it for every event but a step that ran, before the state takes the event in.
   void note(const trace::Event& event);
 
-  /// Writes the pages that no step on this engine has produced.
-  void load_inputs();
+  /// Writes the pages that no step on this engine has produced. With `keep_drift`, those of exposed memory
+  /// that have drifted are written as apply_input() does.
+  void load_inputs(bool keep_drift);
   /// Makes a page one of those.
   void reload(trace::ResourceId id, uint32_t page) { inputs_[id].insert(page); }
   /// Also writes the pages that differ, which leaves golden state.
@@ -59,6 +60,9 @@ class Memory {
 
   /// The hashes of the resource's pages as the engine has them now.
   const trace::LiveResource& on_engine(trace::ResourceId id);
+
+  /// Without step goldens, a readback of all of an exposed resource is what tells its golden.
+  void note_readback(const trace::Copy& readback);
 
   /// The host side of an upload, as the engine must get it.
   Bytes upload_data(const trace::Copy& upload);
@@ -79,6 +83,9 @@ class Memory {
   bool may_hold_moved_words(const trace::Resource& resource) const;
   Bytes read_golden(const trace::LiveResource& live, const Window& window);
   void write_golden(const PageSets& pages);
+  void note_overwritten(const trace::PageChange& input);
+  /// Puts the engine's drift into `golden`, a window that is ready to be written. Returns whether it had any.
+  bool carry_drift(const trace::LiveResource& live, const Window& window, MutableByteView golden);
   /// The engine has copied `alias` to the new resource `id`.
   void inherit(trace::ResourceId id, trace::ResourceId alias);
   PageSets take_engine_changes();
@@ -95,6 +102,9 @@ class Memory {
   std::map<trace::ResourceId, trace::LiveResource> actual_;  ///< The engine's page hashes.
   PageSets inputs_;
   PageSets drifted_;
+  /// For exposed pages in `inputs_`: the golden that the engine's contents stand for.
+  std::map<trace::ResourceId, std::map<uint32_t, Hash>> overwritten_;
+  std::map<trace::ResourceId, std::vector<Hash>> read_back_;  ///< See note_readback().
   bool unseen_changes_ = false;  ///< The engine has changed pages that belong in `drifted_`.
   std::set<trace::ResourceId> guessed_;
   std::set<trace::ResourceId> confirmed_;

@@ -4,17 +4,11 @@
 #include <utility>
 
 #include "base/names.h"
+#include "replay/exposed.h"
 #include "replay/subjects.h"
 #include "trace/describe.h"
 
 namespace lockstep::replay {
-namespace {
-
-bool is_exposed(trace::ResourceId id, const trace::State& state) {
-  return state.live(id).resource.memory != trace::MemoryKind::device;
-}
-
-}  // namespace
 
 Options judging_outputs(Options options) {
   if (options.mode == compare::Mode::isolated)

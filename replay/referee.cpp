@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 
+#include "replay/exposed.h"
 #include "replay/marks.h"
 #include "replay/outputs.h"
 #include "replay/subjects.h"
@@ -82,6 +83,21 @@ Referee::Referee(const trace::Reader& reader, const trace::State& state, ModuleF
       chained_(mode == compare::Mode::chained),
       // A step's result must fit one message.
       evidence_budget_(std::min(options.evidence_budget, uint64_t{1} << 31)) {}
+
+void Referee::note(const trace::Event& event) {
+  const auto* inputs = std::get_if<trace::Contents>(&event);
+  if (inputs == nullptr || !keeps_drift_beside_inputs(options_)) return drift_.note(event);
+  for (const auto& [id, index, hash] : inputs->pages) {
+    const ToleratedDrift::Page* drifted = drift_.find(id, index);
+    if (drifted == nullptr || !is_exposed(id, state_)) {
+      drift_.forget(id, index);
+      continue;
+    }
+    Bytes golden(drifted->golden.size());
+    reader_.read_page(hash, golden);
+    drift_.take_input(id, index, std::move(golden));
+  }
+}
 
 void Referee::remember_before(const trace::Step& step) {
   before_.clear();

@@ -15,7 +15,7 @@ class Referee {
           compare::Mode mode);
 
   /// Call it for every event but a step that ran.
-  void note(const trace::Event& event) { drift_.note(event); }
+  void note(const trace::Event& event);
   /// Call it for a step that ran, before the state takes it in.
   void remember_before(const trace::Step& step);
 

@@ -48,7 +48,7 @@ class Writer::Impl {
       needs_second = object->mipmapped || object->array_view;
     } else if (const auto* step = std::get_if<Step>(&event)) {
       const auto* launch = std::get_if<Launch>(&step->operation);
-      needs_second = launch != nullptr && launch->limits != Limits();
+      needs_second = step->varies || (launch != nullptr && launch->limits != Limits());
     }
     return needs_second ? 2 : 1;
   }

@@ -39,6 +39,19 @@ class Memory(LockstepTest):
         self.assertIn("record both alike", self.lockstep("diff", steps, readbacks, code=3).stdout)
         self.lockstep("diff", readbacks, readbacks)
 
+    def test_the_host_does_not_wipe_the_drift_beside_what_it_writes(self):
+        """The faulty add is off by one more in each of six rounds."""
+        policy = self.folder / "policy.toml"
+        for goldens, match in (
+            ("steps", 'kernel = "add"\nparameter = 0'),
+            ("readbacks", 'operation = "readback"\nwhole = true'),
+        ):
+            trace = self.record("shared_page", "--goldens", goldens)
+            for limit, code in ((5, 1), (6, 0)):
+                policy.write_text(f'[[rule]]\n{match}\ntype = "u32"\nmax_abs = {limit}\n')
+                options = ("--mode", "chained", "--relocate", "--policy", policy)
+                self.lockstep("replay", trace, *CPU, *FAULTY, *options, code=code)
+
     def test_verify_poison_and_repeat(self):
         for program in ("mapped_memory", "ring_buffer", "remapping"):
             trace = self.record(program, "--verify")

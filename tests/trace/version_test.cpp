@@ -44,6 +44,7 @@ TEST_CASE("only what an old reader would misjudge shuts it out") {
   CHECK(oldest_reader({Object{.mipmapped = true}}) == 2);
   CHECK(oldest_reader({Object{.array_view = ArrayView()}}) == 2);
   CHECK(oldest_reader({Step{.operation = Launch{.limits = {.heap_bytes = 1}}}}) == 2);
+  CHECK(oldest_reader({Step{.varies = Variation()}}) == 2);
 }
 
 TEST_CASE("the fields of version 2 survive") {
