@@ -255,8 +255,9 @@ void Steps::copy(Call& call, CUDA_MEMCPY3D request, std::optional<CUstream> stre
     const trace::Copy& box = transfer.copy;
     if (box.from.on_host() && box.to.on_host()) return;
     plan.operation = box;
-    // Tables of pointers are small, and looking through every upload would slow the large ones.
-    if (box.from.on_host() && box.extent.bytes() <= trace::page_size && plan.host.is_packed(box.extent)) {
+    // Most tables of pointers are small, and searching large uploads would slow the level that must be fast.
+    const bool is_searched = goldens_.sweeps_steps() || box.extent.bytes() <= trace::page_size;
+    if (box.from.on_host() && is_searched && plan.host.is_packed(box.extent)) {
       plan.uploaded = {plan.host.start, box.extent.bytes()};
     }
   });

@@ -52,6 +52,11 @@ class Memory(LockstepTest):
                 options = ("--mode", "chained", "--relocate", "--policy", policy)
                 self.lockstep("replay", trace, *CPU, *FAULTY, *options, code=code)
 
+    def test_a_pointer_in_a_large_upload_exposes_pinned_memory(self):
+        trace = self.folder / "trace"
+        self.lockstep("record", "-o", trace, "--driver", "cpu", "--", BUILD / "tests/pointer_table")
+        self.lockstep("replay", trace, *CPU, "--relocate")
+
     def test_verify_poison_and_repeat(self):
         for program in ("mapped_memory", "ring_buffer", "remapping"):
             trace = self.record(program, "--verify")

@@ -25,10 +25,13 @@ foreach(source ${sources})
   set_tests_properties(program_${name} PROPERTIES SKIP_RETURN_CODE 77 TIMEOUT 300)
 endforeach()
 
-# For tests/cli/memory_test.py: its trace must not pass.
-add_executable(blind_spots refused/blind_spots.cpp)
-target_link_libraries(blind_spots PRIVATE program_support)
-set_target_properties(blind_spots PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
+# For tests/cli/memory_test.py: the first one's trace must not pass, and the second needs step goldens.
+foreach(source refused/blind_spots.cpp swept/pointer_table.cpp)
+  get_filename_component(name ${source} NAME_WE)
+  add_executable(${name} ${source})
+  target_link_libraries(${name} PRIVATE program_support)
+  set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
+endforeach()
 
 # Those in mishaps/ crash, hang or are killed, and mishaps_test.py says what must come of each.
 file(GLOB sources CONFIGURE_DEPENDS mishaps/*.cpp)
