@@ -72,7 +72,7 @@ class Conclusion {
                         .text = [&] { return report::to_text(result, style_for(stdout), context); },
                         .page = [&](report::Folder& folder) { report::write_index(folder, result); }});
     for (const compare::RunResult& run : result.runs) {
-      if (!run.error.empty()) say(run.name + ": " + run.error);
+      if (!run.error.empty()) say(run.name + ": " + run.error.substr(0, run.error.find('\n')));
     }
     return result.has_error() ? exit_bad_input : exit_code(result.verdict());
   }

@@ -3,28 +3,47 @@
 #include <algorithm>
 
 #include "base/error.h"
+#include "base/text_file.h"
 
 namespace lockstep::gate {
 namespace {
 
 namespace fs = std::filesystem;
 
+/// Those in the folder of a metric's file, which can import any of them.
+std::set<fs::path> python_files(const fs::path& metric) {
+  std::error_code error;
+  std::set<fs::path> files;
+  for (fs::directory_iterator entry(absolute(metric).parent_path(), error); entry != end(entry);
+       entry.increment(error)) {
+    if (entry->path().extension() == ".py") files.insert(entry->path());
+  }
+  return files;
+}
+
 /// Of names and contents, never of paths, which differ from machine to machine.
 class Fingerprint {
  public:
   void add(ByteView bytes) { hashes_ += to_string(hash128(bytes)); }
 
+  void add_file(const fs::path& path) { add_end(path, UINT64_MAX); }
+
   /// The end of a trace is its index, which names every page.
-  void add_file(const fs::path& path) {
-    constexpr uint64_t most_bytes = 16 << 20;
+  void add_trace(const fs::path& path) { add_end(path, chunk_bytes); }
+
+  /// With the files of its metrics, and the helper modules beside them.
+  void add_policy(const fs::path& path) {
+    add_file(path);
+    std::set<fs::path> files;
     try {
-      const File file = File::open(path);
-      Bytes end(std::min(file.size(), most_bytes));
-      file.read_at(file.size() - end.size(), end);
-      add(end);
+      const compare::Policy policy = compare::parse_policy(read_text_file(path), path.string());
+      for (const compare::Rule& rule : policy.rules) {
+        for (const compare::PythonLimit& limit : rule.python_limits) files.merge(python_files(limit.file));
+      }
     } catch (const Error&) {
-      add({});
+      return;  // Its run says what is wrong with it.
     }
+    add_named(files, absolute(path).parent_path());
   }
 
   void add_folder(const fs::path& folder) {
@@ -33,15 +52,35 @@ class Fingerprint {
     for (fs::recursive_directory_iterator entry(folder, error); entry != end(entry); entry.increment(error)) {
       if (entry->is_regular_file(error) && entry->path().extension() != ".pyc") files.insert(entry->path());
     }
+    add_named(files, folder);
+  }
+
+  Hash hash() const { return hash128(as_bytes(hashes_)); }
+
+ private:
+  static constexpr uint64_t chunk_bytes = 16 << 20;
+
+  void add_end(const fs::path& path, uint64_t most_bytes) {
+    try {
+      const File file = File::open(path);
+      for (uint64_t at = file.size() - std::min(file.size(), most_bytes); at < file.size();
+           at += chunk_bytes) {
+        Bytes chunk(std::min(file.size() - at, chunk_bytes));
+        file.read_at(at, chunk);
+        add(chunk);
+      }
+    } catch (const Error&) {
+      add({});
+    }
+  }
+
+  void add_named(const std::set<fs::path>& files, const fs::path& folder) {
     for (const fs::path& file : files) {
       add(as_bytes(file.lexically_relative(folder).string()));
       add_file(file);
     }
   }
 
-  Hash hash() const { return hash128(as_bytes(hashes_)); }
-
- private:
   std::string hashes_;
 };
 
@@ -50,11 +89,11 @@ Hash fingerprint_of(const Suite& suite) {
   all.add(as_bytes(suite.text));
   std::set<fs::path> seen{fs::path()};
   for (const Run& run : suite.runs) {
+    if (seen.insert(run.trace).second) all.add_trace(run.trace);
+    if (seen.insert(run.policy).second) all.add_policy(run.policy);
     // A shim is what is under test, and its version need not change when it does.
     const fs::path shim = run.options.engine == "shim" ? run.options.library : "";
-    for (const fs::path& file : {run.trace, run.policy, shim}) {
-      if (seen.insert(file).second) all.add_file(file);
-    }
+    if (seen.insert(shim).second) all.add_file(shim);
     if (seen.insert(run.options.native).second) all.add_folder(run.options.native);
   }
   return all.hash();

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <array>
+#include <sstream>
 
 #include "base/names.h"
 #include "report/escape.h"
@@ -28,7 +29,7 @@ std::string title_of(const RunResult& run) {
 }
 
 std::string summary_of(const RunResult& run) {
-  if (!run.error.empty()) return run.error;
+  if (!run.error.empty()) return run.error.substr(0, run.error.find('\n'));
   return run.result.engine_problem.empty() ? headline(run.result) : run.result.engine_problem;
 }
 
@@ -55,6 +56,11 @@ Sentences remarks_on(const RunResult& run) {
 /// The details of a run that is in order are left to its own page.
 Sentences details_of(const RunResult& run) {
   Sentences lines = remarks_on(run);
+  // An error may end in a traceback.
+  std::istringstream rest(run.error.empty() ? "" : run.error.substr(summary_of(run).size()));
+  for (std::string line; std::getline(rest, line);) {
+    if (!line.empty()) lines.push_back(line);
+  }
   const bool is_in_order = verdict_of(run.outcome()) == compare::Verdict::pass;
   if (is_in_order || !run.error.empty() || !run.result.engine_problem.empty()) return lines;
   for (std::string& line : details(run.result)) lines.push_back(std::move(line));

@@ -279,3 +279,15 @@ class Shards(SuiteTest):
             self.refused("merge", first, second, third, code=2, saying=saying)
         for shard in ("0/2", "3/2", "1", "1/2x", ""):
             self.refused("gate", self.suite(SURFACES), "--shard", shard, code=2, saying="--shard")
+
+    def test_merge_sees_a_change_at_the_start_of_a_large_native_file(self):
+        native = self.folder / "native"
+        native.mkdir()
+        suite = self.suite(SURFACES | {"native": native})
+        shards = [self.folder / f"{index}.json" for index in (1, 2)]
+        for index, shard in enumerate(shards, 1):
+            with (native / "weights.h").open("wb") as file:
+                file.write(bytes([index]))
+                file.truncate(17 << 20)
+            self.lockstep("gate", suite, "--shard", f"{index}/2", "--json", shard)
+        self.refused("merge", *shards, code=2, saying="other suites")
