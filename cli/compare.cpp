@@ -1,8 +1,34 @@
+#include <chrono>
+
+#include "base/archive.h"
 #include "cli/commands.h"
 #include "compare/files.h"
+#include "compare/python_metric.h"
+#include "compare/result_fields.h"
+
+namespace lockstep::compare {
+
+void fields(auto& archive, FileComparison::Pair& value) {
+  archive(value.frame, value.golden, value.actual, value.status, value.metrics);
+}
+
+void fields(auto& archive, FileComparison& value) {
+  archive(value.golden, value.actual, value.folders, value.pairs, value.metrics);
+}
+
+}  // namespace lockstep::compare
 
 namespace lockstep::cli {
 namespace {
+
+/// Result's own fields() are those of a replay.
+struct Sent {
+  compare::Result result;
+};
+
+void fields(auto& archive, Sent& value) {
+  archive(value.result, value.result.files);
+}
 
 struct CompareArguments {
   std::string golden;
@@ -17,11 +43,19 @@ int compare_files(const CompareArguments& arguments) {
   compare::FileOptions options = arguments.options;
   if (!arguments.policy.empty()) options.policy = compare::load_policy(arguments.policy);
   options.evidence_budget = arguments.outputs.evidence_budget();
-  compare::Result result;
-  {
+  const auto run = [&] {
     ProgressLine progress("frame");
     options.progress = [&progress](uint64_t done, uint64_t total) { progress.update(done, total); };
-    result = compare::compare_files(arguments.golden, arguments.actual, options);
+    return compare::compare_files(arguments.golden, arguments.actual, options);
+  };
+  compare::Result result;
+  if (compare::has_python_metrics(options.policy)) {
+    constexpr std::chrono::years no_limit(1);
+    result = from_archive<Sent>(compare::run_apart(options.policy, no_limit, [&] {
+               return to_archive(Sent{run()});
+             })).result;
+  } else {
+    result = run();
   }
   const compare::Verdict verdict = result.verdict();
   outputs.write(std::move(result));

@@ -99,6 +99,9 @@ std::string bash_case(const Command& command) {
 std::string for_bash(const Commands& commands) {
   std::string text = R"(_lockstep() {
   local current=${COMP_WORDS[COMP_CWORD]} previous=${COMP_WORDS[COMP_CWORD - 1]} offer=
+  # bash makes three words of --engine=cpu.
+  [[ $previous != = ]] || previous=${COMP_WORDS[COMP_CWORD - 2]}
+  [[ $current != = ]] || current=
   case "${COMP_WORDS[*]:1:COMP_CWORD-1} " in
     *" -- "*) ;;
 )";

@@ -25,21 +25,37 @@ std::string call(const std::string& entry, const PythonLimit& limit, const std::
   return python::call(entry, arguments);
 }
 
-/// A letter for the outcome, and then the message.
-std::string try_loading(const Policy& policy) {
+void load_metrics(const Policy& policy) {
   for (const Rule& rule : policy.rules) {
     for (const PythonLimit& limit : rule.python_limits) {
       try {
         call("load_metric", limit);
       } catch (const Unavailable& error) {
-        return fmt::format("U{}:{}: {}", policy.file, rule.line, error.what());
+        fail<Unavailable>("{}:{}: {}", policy.file, rule.line, error.what());
       } catch (const Error& error) {
-        return fmt::format("E{}:{}: {} does not load: {}", policy.file, rule.line, name_of(limit),
-                           error.what());
+        fail<python::Raised>("{}:{}: {} does not load: {}", policy.file, rule.line, name_of(limit),
+                             error.what());
       }
     }
   }
-  return "=";
+}
+
+/// Sends a letter for the outcome, and then what `work` returned or the message of what it threw.
+void report_on(const std::function<Bytes()>& work, const Worker::Send& send) {
+  const auto send_as = [&](uint8_t letter, Bytes bytes) {
+    bytes.insert(bytes.begin(), letter);
+    send(bytes);
+  };
+  const auto message_of = [](std::string_view text) { return Bytes(text.begin(), text.end()); };
+  try {
+    send_as('=', work());
+  } catch (const Unavailable& error) {
+    send_as('U', message_of(error.what()));
+  } catch (const python::Raised& error) {
+    send_as('R', message_of(error.what()));
+  } catch (const std::exception& error) {
+    send_as('E', message_of(error.what()));
+  }
 }
 
 std::string to_json(const Rule& rule, const image::Layout& layout, bool only_changed) {
@@ -62,16 +78,34 @@ std::string to_python(const image::Layout& layout) {
                      layout.pitch());
 }
 
-void require_python_metrics(const Policy& policy) {
-  if (std::ranges::all_of(policy.rules, [](const Rule& rule) { return rule.python_limits.empty(); })) return;
-  // This process is yet to fork, so it must not get the threads that NumPy starts.
-  Worker worker([&](const Worker::Send& send) { send(as_bytes(try_loading(policy))); });
+bool has_python_metrics(const Policy& policy) {
+  return std::ranges::any_of(policy.rules, [](const Rule& rule) { return !rule.python_limits.empty(); });
+}
+
+Bytes run_apart(const Policy& policy, std::chrono::milliseconds limit, const std::function<Bytes()>& work) {
+  Worker worker([&](const Worker::Send& send) { report_on(work, send); });
   Bytes message;
-  if (worker.receive(message, std::chrono::minutes(15)) != Worker::Outcome::message)
-    fail("{}: while its metrics were loading, Python {}", policy.file, worker.stop());
-  const std::string text(as_text(message).substr(1));
-  if (message[0] == 'U') throw Unavailable(text);
-  if (message[0] == 'E') throw python::Raised(text);
+  const Worker::Outcome outcome = worker.receive(message, limit);
+  if (outcome != Worker::Outcome::message) {
+    fail("{}: the process that runs its metrics {}", policy.file,
+         outcome == Worker::Outcome::timed_out ? "did not answer" : worker.stop());
+  }
+  const uint8_t letter = message.front();
+  message.erase(message.begin());
+  if (letter == '=') return message;
+  const std::string text(as_text(message));
+  if (letter == 'U') throw Unavailable(text);
+  if (letter == 'R') throw python::Raised(text);
+  throw Error(text);
+}
+
+void require_python_metrics(const Policy& policy) {
+  if (!has_python_metrics(policy)) return;
+  // This process is yet to fork, so it must not get the threads that NumPy starts.
+  run_apart(policy, std::chrono::minutes(15), [&] {
+    load_metrics(policy);
+    return Bytes();
+  });
 }
 
 void add_python_violations(const Rule& rule, const image::Layout& layout, const Contents& contents,

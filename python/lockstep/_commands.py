@@ -21,10 +21,11 @@ Engine = Literal["cuda", "shim", "hip", "cpu"]
 Mode = Literal["isolated", "chained"]
 # A number, text such as "2:5", or a pair with both ends included and None for an open one.
 Span = int | str | tuple[int | None, int | None]
-Option = StrPath | bool | float | Span | list[str] | None
+Option = StrPath | bool | float | Span | list[str] | tuple[str, ...] | None
 
 _R = TypeVar("_R", bound=Result)
 _EXIT_CODES = {"pass": 0, "mismatch": 1, "incomplete": 3}
+_SEPARATORS = {"size": "x", "steps": ":", "frames": ":"}
 
 
 def _words(options: Mapping[str, Option]) -> list[str]:
@@ -36,10 +37,8 @@ def _words(options: Mapping[str, Option]) -> list[str]:
         if value is True:
             words.append(option)
             continue
-        if isinstance(value, tuple):
-            value = ("x" if name == "size" else ":").join("" if end is None else str(end) for end in value)
-        elif isinstance(value, list):
-            value = ",".join(value)
+        if isinstance(value, (tuple, list)):
+            value = _SEPARATORS.get(name, ",").join("" if item is None else str(item) for item in value)
         elif isinstance(value, os.PathLike):
             value = os.fspath(value)
         if value == "":
@@ -146,13 +145,15 @@ def record(
 ) -> Recording:
     """Runs a program, with this process's standard input and output, and records it to `output`.
 
-    `env` and `cwd` are the program's. Raises Error if no trace was written there, as when a run fails
-    and `output` exists: the message then says where the new trace is.
+    `env` and `cwd` are the program's; `output` and `driver` start from our own folder. Raises Error if no
+    trace was written there, as when a run fails and `output` exists: the message then says where it is.
     """
     if isinstance(command, str):
         raise TypeError("the command is a list of words, as in ['./program', '--its-option']")
     path = Path(output).absolute()
     earlier = _identity(path)
+    if driver is not None and os.sep in os.fspath(driver):
+        driver = Path(driver).absolute()
     options.update(output=path, driver=driver, goldens=goldens, frame_end=frame_end, verify=verify)
     done = run(["record", *_words(options), "--", *command], capture_output=False, env=env, cwd=cwd)
     # The exit code may be the program's, so it cannot say this.

@@ -25,7 +25,11 @@ def storage(element: DTypeLike) -> np.dtype[Any]:
     import numpy as np
 
     if not isinstance(element, str):
-        return np.dtype(element)
+        dtype = np.dtype(element)
+        # NumPy would take the bytes for pointers to Python objects.
+        if dtype.hasobject or dtype.itemsize == 0:
+            raise TypeError(f"memory cannot be read as {dtype}")
+        return dtype
     if element not in _STORAGE:
         raise ValueError(f"no type is named {element!r}; give a NumPy type, or one of {', '.join(_STORAGE)}")
     return np.dtype(_STORAGE[element])

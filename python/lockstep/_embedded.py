@@ -22,6 +22,7 @@ from ._elements import decode
 from ._errors import Error
 from ._kernel import Ask, Memory, NativeLaunch
 from ._launch import Layout, launch_fields
+from ._neighbours import Neighbours
 
 _Question = ctypes.CFUNCTYPE(
     ctypes.c_char_p,
@@ -29,7 +30,8 @@ _Question = ctypes.CFUNCTYPE(
 )
 _serials = itertools.count()
 _metric_files: dict[str, types.ModuleType] = {}
-_kernels: dict[str, Callable[..., Any]] = {}
+_kernel_files: dict[str, types.ModuleType] = {}
+_neighbours = Neighbours()
 
 # Standard output may be a report. And nothing shuts Python down, so nothing may wait in a buffer.
 sys.stdout = sys.stderr = open(2, "w", 1, "utf-8", "backslashreplace", closefd=False)
@@ -40,9 +42,7 @@ def _execute(path: bytearray, source: bytearray) -> types.ModuleType:
     name = os.path.abspath(os.fsdecode(bytes(path)))
     text = source.decode(errors="replace")
     linecache.cache[name] = (len(text), None, text.splitlines(keepends=True), name)
-    # Last, so that a kernel called `select` or `copy` does not hide the standard module.
-    if os.path.dirname(name) not in sys.path:
-        sys.path.append(os.path.dirname(name))
+    _neighbours.of(name)
     module = types.ModuleType(f"lockstep_file_{next(_serials)}")
     module.__file__ = name
     sys.modules[module.__name__] = module
@@ -51,6 +51,7 @@ def _execute(path: bytearray, source: bytearray) -> types.ModuleType:
 
 
 def _function(module: types.ModuleType, name: str) -> Callable[..., Any]:
+    _neighbours.of(str(module.__file__))
     function: Callable[..., Any] | None = getattr(module, name, None)
     if not callable(function):
         raise AttributeError(f"{module.__file__} defines no function {name!r}")
@@ -78,9 +79,9 @@ def measure(
     rule = json.loads(request)
     layout = Layout(**rule["layout"])
     channels = rule["channels"] or list(range(layout.channels))
+    full = (layout.depth, layout.height, layout.width, layout.channels)
 
     def values(memory: bytearray) -> Any:  # noqa: ANN401
-        full = (layout.depth, layout.height, layout.width, layout.channels)
         return decode(layout.view(memory), layout.element).reshape(full)[..., channels]
 
     def differ(one: Any, other: Any) -> Any:  # noqa: ANN401
@@ -90,6 +91,10 @@ def measure(
     counts = np.ones(golden.shape, bool)
     for x, y, width, height in rule["masks"]:
         counts[:, y : y + height, x : x + width] = False
+    if layout.element in ("u64", "i64"):
+        exact = [layout.view(memory).reshape(full)[..., channels] for memory in contents[:2]]
+        if (counts & (exact[0] != exact[1]) & (np.maximum(abs(golden), abs(actual)) >= 2**53)).any():
+            raise OverflowError("integers of 2**53 or more differ, and float64 cannot show by how much")
     if rule["only_changed"]:
         golden_before, actual_before = values(contents[2]), values(contents[3] or contents[2])
         counts &= differ(golden, actual) | differ(golden, golden_before) | differ(actual, actual_before)
@@ -107,12 +112,13 @@ def measure(
 
 def load_kernel(_: Ask, path: bytearray, source: bytearray) -> str:
     module = _execute(path, source)
-    _kernels[module.__name__] = _function(module, "kernel")
+    _function(module, "kernel")
+    _kernel_files[module.__name__] = module
     return module.__name__
 
 
 def unload_kernel(_: Ask, key: bytearray) -> str:
-    del _kernels[key.decode()]
+    del _kernel_files[key.decode()]
     sys.modules.pop(key.decode(), None)
     return ""
 
@@ -120,7 +126,8 @@ def unload_kernel(_: Ask, key: bytearray) -> str:
 def run_kernel(ask: Ask, key: bytearray, launch: bytearray) -> str:
     memory = Memory(ask)
     fields = launch_fields(json.loads(launch))
-    if _kernels[key.decode()](NativeLaunch(**fields, _locate=memory.locate, _memory=memory)) is not None:
+    kernel = _function(_kernel_files[key.decode()], "kernel")
+    if kernel(NativeLaunch(**fields, _locate=memory.locate, _memory=memory)) is not None:
         raise TypeError("a kernel returns nothing: it writes to its views, as in output[:] = values")
     memory.write_back()
     return ""

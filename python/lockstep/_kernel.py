@@ -24,6 +24,7 @@ class Memory:
     def __init__(self, ask: Ask) -> None:
         self._ask = ask
         self._copies: dict[int, tuple[bytearray, bytes]] = {}
+        self._views: list[Array] = []
 
     def locate(self, word: int) -> Pointer | None:
         return parse_pointer(self._ask("locate", word, 0, bytearray()))
@@ -31,7 +32,12 @@ class Memory:
     def variable(self, name: str) -> Pointer | None:
         return parse_pointer(self._ask("variable", 0, 0, bytearray(name.encode())))
 
-    def copy_of(self, resource: Resource) -> bytearray:
+    def view(self, pointer: Pointer, dtype: DTypeLike, shape: Shape | None) -> Array:
+        view = typed_view(pointer, dtype, shape, lambda _: (self._copy_of(pointer.resource), pointer.offset))
+        self._views.append(view)
+        return view
+
+    def _copy_of(self, resource: Resource) -> bytearray:
         if resource.id not in self._copies:
             copy = bytearray(resource.size)
             self._ask("read", resource.id, 0, copy)
@@ -39,6 +45,9 @@ class Memory:
         return self._copies[resource.id][0]
 
     def write_back(self) -> None:
+        """Ends the launch. A write to a view that was kept would be lost, so it raises."""
+        for view in self._views:
+            view.flags.writeable = False
         for resource, (copy, original) in self._copies.items():
             for start in range(0, len(original), _PAGE):
                 page = copy[start : start + _PAGE]
@@ -65,23 +74,18 @@ class NativeLaunch(Launch):
         offset: int | None = None,
     ) -> Array:
         """What a parameter, or the word at byte `offset` of the parameter block, points to."""
-        return self._view(self.pointer(parameter, offset=offset), dtype, shape)
+        return self._memory.view(self.pointer(parameter, offset=offset), dtype, shape)
 
     def at(self, address: int, dtype: DTypeLike = None, shape: Shape | None = None) -> Array:
         """What an address or a handle names, such as one that was read from memory."""
         pointer = self._locate(int(address))
         if pointer is None:
             raise ValueError(f"{int(address):#x} names no resource")
-        return self._view(pointer, dtype, shape)
+        return self._memory.view(pointer, dtype, shape)
 
     def variable(self, name: str, dtype: DTypeLike = None, shape: Shape | None = None) -> Array:
         """A variable of the recorded kernel's module."""
         pointer = self._memory.variable(name)
         if pointer is None:
             raise ValueError(f"the module of {self.demangled} has no variable {name!r}")
-        return self._view(pointer, dtype, shape)
-
-    def _view(self, pointer: Pointer, dtype: DTypeLike, shape: Shape | None) -> Array:
-        return typed_view(
-            pointer, dtype, shape, lambda _: (self._memory.copy_of(pointer.resource), pointer.offset)
-        )
+        return self._memory.view(pointer, dtype, shape)

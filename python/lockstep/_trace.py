@@ -5,6 +5,7 @@ from __future__ import annotations
 import itertools
 import json
 import os
+import sys
 import threading
 from bisect import bisect_left
 from collections.abc import Iterator, Sequence
@@ -47,7 +48,7 @@ class Step:
     call: int
     label: str
     launch: Launch | None
-    _changed: list[int] = field(repr=False)
+    _changed: list[int] = field(repr=False, compare=False)
     _trace: Trace = field(repr=False)
     _index: int = field(repr=False)
 
@@ -146,7 +147,14 @@ class Trace:
     """An open trace. Threads may share it. It can be given wherever a path can."""
 
     def __init__(self, path: StrPath, policy: StrPath | None = None) -> None:
-        from ._core import Browser
+        try:
+            from ._core import Browser
+        except ModuleNotFoundError as error:
+            built = [file.name for file in Path(__file__).parent.glob("_core.*.so")]
+            raise Error(
+                f"this package has no extension with which Python {sys.version.split()[0]} can read a trace; "
+                f"it has {', '.join(built) or 'none at all'}. `pip install` builds one"
+            ) from error
 
         self.path = Path(path)
         self._lock = threading.Lock()

@@ -8,5 +8,5 @@ foreach(suite ${suites})
   add_test(NAME python_${name} COMMAND ${Python_EXECUTABLE} -B -m pytest -q -p no:cacheprovider ${suite}
            WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR})
   set_tests_properties(python_${name} PROPERTIES TIMEOUT 900
-    ENVIRONMENT "LOCKSTEP_BUILD=${PROJECT_BINARY_DIR};PYTHONPATH=${PROJECT_BINARY_DIR}/python")
+    ENVIRONMENT "LOCKSTEP_BUILD=${PROJECT_BINARY_DIR};PYTHONPATH=${PROJECT_BINARY_DIR}/python;LOCKSTEP_PYTHON=${Python_EXECUTABLE}")
 endforeach()

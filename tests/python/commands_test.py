@@ -12,7 +12,7 @@ import lockstep
 import numpy as np
 import pytest
 from lockstep.testing import assert_replays
-from support import DENOISER, SURFACES_PROGRAM, run, write
+from support import BUILD, DENOISER, SURFACES_PROGRAM, run, write
 
 IDLE = "def kernel(launch): pass"
 
@@ -129,3 +129,17 @@ assert lockstep.replay({str(DENOISER)!r}, engine="cpu", frames=1)
 """
     run(sys.executable, "-c", script)
     assert run(sys.executable, "-m", "lockstep", "--version").stdout == f"lockstep {lockstep.__version__}\n"
+
+
+def test_lists_and_tuples_are_alike():
+    write("native/convolve.py", IDLE)
+    write("native/quantise.py", IDLE)
+    names = ("convolve", "quantise")
+    result = lockstep.replay(DENOISER, engine="cpu", native="native", native_kernels=names, steps=[14, 16])
+    assert result.steps.checked == 3 and result.launches["native"] == 2
+
+
+def test_the_programs_folder_does_not_move_the_driver():
+    Path("elsewhere").mkdir()
+    Path("cpu").symlink_to(BUILD / "lib/lockstep/cpu")
+    assert lockstep.record([SURFACES_PROGRAM], "run.lockstep", driver="cpu/libcuda.so.1", cwd="elsewhere")

@@ -87,3 +87,5 @@ def test_completion(shell, folder):
     assert offers("lockstep policy suggest --mo") == {"--mode"}
     assert offers("lockstep record --gol") == {"--goldens"}
     assert offers("lockstep completion z") == {"zsh"}
+    if shell == "bash":
+        assert offers("lockstep replay --engine = c") == {"cuda", "cpu"}

@@ -145,3 +145,19 @@ def test_a_virtual_environment_is_used(folder):
     run(*command, LOCKSTEP_PYTHON=folder / "venv/bin/python")
     run(sys.executable, "-m", "venv", "--without-pip", "bare")
     assert "has no NumPy" in run(*command, code=3, LOCKSTEP_PYTHON=folder / "bare/bin/python").stdout
+
+
+def test_a_write_to_a_kept_view_is_not_lost_in_silence():
+    write(
+        "native/quantise.py",
+        QUANTISE + "    kept.append(launch.view(offset=16))\n    kept[0][0] ^= 0\nkept = []",
+    )
+    result = replay(kernel="quantise", frames=(1, 2))
+    assert result.first_mismatch.frame == 2 and "read-only" in result.first_mismatch.reason
+
+
+def test_no_code_runs_from_the_current_folder():
+    for name in ("numpy", "json", "sysconfig", "sitecustomize", "lockstep"):
+        write(f"{name}.py", "import os; os._exit(9)")
+    write("native/quantise.py", QUANTISE)
+    assert replay(steps=16, require_native=True)

@@ -87,6 +87,8 @@ def test_in_a_replay():
     result = lockstep.replay(DENOISER, policy=policy("1 / 0", rule=rule), **options)
     assert result.verdict == "incomplete" and result.unchecked[0].step == 14
     assert "ZeroDivisionError" in result.text
+    result = lockstep.replay(DENOISER, policy=policy("import os; os._exit(0)", rule=rule), **options)
+    assert result.verdict == "incomplete", result.text
     command = (PROGRAM, "replay", DENOISER, "--engine=cpu", "--policy=rules/policy.toml")
     assert "no Python will do" in run(*command, code=3, LOCKSTEP_PYTHON="/no/python").stderr
 
@@ -99,3 +101,62 @@ def test_untouched_values_do_not_dilute_it():
     rule = 'kernel = "resample_history"\nparameter_offset = 16\ntype = "f16"'
     counted = policy("return actual.size", "min = 3, max = 3", rule)
     assert lockstep.replay(DENOISER, engine="cpu", native="native", steps=19, policy=counted)
+
+
+@pytest.mark.parametrize(
+    ("body", "saying"),
+    [("import os; os._exit(0)", "exited with status 0"), ("import os; os.kill(os.getpid(), 9)", "signal 9")],
+)
+def test_a_metric_that_ends_its_process_does_not_pass_the_command(body, saying):
+    np.save("golden.npy", GOLDEN)
+    np.save("actual.npy", ACTUAL)
+    assert (
+        saying in run(PROGRAM, "compare", "golden.npy", "actual.npy", "--policy", policy(body), code=2).stderr
+    )
+
+
+def test_a_metric_changes_nothing_else_in_the_report():
+    np.save("golden.npy", GOLDEN)
+    np.save("actual.npy", ACTUAL)
+    command = (PROGRAM, "compare", "golden.npy", "actual.npy", "--flip", "--json=-", "--policy")
+    file = policy("import os; os.write(1, b'noise'); return 0", rule='file = "*"\nmax_abs = 0.1')
+    with_metric = run(*command, file, code=1).stdout
+    write(file, file.read_text().partition("metric")[0])
+    assert with_metric == run(*command, file, code=1).stdout
+
+
+def test_a_difference_that_float64_would_hide_is_not_measured():
+    file = policy("return abs(actual - golden).max()", "max = 0")
+    result = lockstep.compare(np.uint64([2**60]), np.uint64([2**60 + 1]), policy=file)
+    assert result.verdict == "incomplete" and "2**53" in result.text
+
+
+def test_a_metric_and_a_kernel_each_get_their_own_neighbours():
+    write("native/_shared.py", "VALUE = 2")
+    write("rules/_shared.py", "VALUE = 7")
+    write(
+        "native/convolve.py",
+        "def kernel(launch):\n    import _shared; launch.view(offset=16, dtype='f16')[:] = _shared.VALUE",
+    )
+    rule = 'kernel = "convolve"\nparameter_offset = 16\ntype = "f16"\nwidth = 64\nheight = 48'
+    file = policy("import _shared; return actual.mean() * _shared.VALUE", "min = 14, max = 14", rule)
+    result = lockstep.replay(
+        DENOISER, engine="cpu", native="native", kernel="convolve", frames=(1, 2), policy=file
+    )
+    assert result and result.steps.tolerated >= 2, result.text
+
+
+def test_in_a_gate():
+    policy("return 0", rule='kernel = "convolve"\nparameter_offset = 16\ntype = "f16"')
+    suite = f'[[run]]\ntrace = "{DENOISER}"\nengine = "cpu"\nsteps = "14:15"\npolicy = "rules/policy.toml"'
+    gate = (PROGRAM, "gate", write("suite.toml", suite))
+    run(*gate, "--shard=1/2", "--json=first.json")
+    run(*gate, "--shard=2/2", "--json=second.json")
+    run(PROGRAM, "merge", "first.json", "second.json")
+    write("rules/metrics.py", "def figure(golden, actual): return 0.5")
+    run(*gate, "--shard=2/2", "--json=second.json")
+    assert "other suites" in run(PROGRAM, "merge", "first.json", "second.json", code=2).stderr
+
+    write("rules/metrics.py", "1 / 0")
+    done = run(*gate, code=2)
+    assert "line 1, in <module>\n" in done.stdout and "\\x0a" not in done.stdout + done.stderr

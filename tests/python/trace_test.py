@@ -1,6 +1,7 @@
 """Reading traces. Expected values come from the corpus's source, and from goldens recorded on NVIDIA."""
 
 import random
+import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import lockstep
@@ -142,3 +143,21 @@ def test_bad_input(folder):
             step.launch.pointer(offset=24)
     with pytest.raises(lockstep.Error, match="closed"):
         step.before(1)
+
+
+@pytest.mark.parametrize("dtype", [object, str, [("field", object)]])
+def test_memory_is_never_read_as_python_objects(dtype):
+    step = lockstep.open(DENOISER).step(14)
+    with pytest.raises(TypeError, match="cannot be read as"):
+        step.after(step.changed[0], dtype)
+
+
+def test_steps_can_be_keys():
+    trace = lockstep.open(DENOISER)
+    assert len({trace.step(14), trace.step(14), trace.step(15)}) == 2
+
+
+def test_a_missing_extension_is_explained(monkeypatch):
+    monkeypatch.setitem(sys.modules, "lockstep._core", None)
+    with pytest.raises(lockstep.Error, match="no extension with which Python 3"):
+        lockstep.open(DENOISER)
