@@ -16,7 +16,7 @@ install(DIRECTORY ${PROJECT_BINARY_DIR}/${support}/python/lockstep/ DESTINATION 
 if(LOCKSTEP_PYTHON_MODULE)
   install(TARGETS lockstep_python_core LIBRARY DESTINATION ${package})
 endif()
-install(DIRECTORY include/ DESTINATION include OPTIONAL)
+install(DIRECTORY include/ DESTINATION include)
 
 if(SKBUILD)
   # A wheel holds no links, and a copy would be a second interposer. So libcuda.so is an empty library that
@@ -57,7 +57,6 @@ lockstep_completion(fish fish/vendor_completions.d lockstep.fish)
 # find_package(lockstep) gives lockstep::lockstep, the program, and lockstep::headers.
 add_library(headers INTERFACE)
 install(TARGETS headers EXPORT lockstep INCLUDES DESTINATION include)
-install(DIRECTORY DESTINATION include)
 install(EXPORT lockstep NAMESPACE lockstep:: FILE lockstep-config.cmake DESTINATION lib/cmake/lockstep)
 include(CMakePackageConfigHelpers)
 write_basic_package_version_file(install/lockstep-config-version.cmake COMPATIBILITY SameMajorVersion)

@@ -12,7 +12,7 @@ import lockstep
 import numpy as np
 import pytest
 from lockstep.testing import assert_replays
-from support import BUILD, DENOISER, SURFACES_PROGRAM, run, write
+from support import BUILD, DENOISER, SURFACES_PROGRAM, UPSCALER, run, write
 
 IDLE = "def kernel(launch): pass"
 
@@ -143,3 +143,10 @@ def test_the_programs_folder_does_not_move_the_driver():
     Path("elsewhere").mkdir()
     Path("cpu").symlink_to(BUILD / "lib/lockstep/cpu")
     assert lockstep.record([SURFACES_PROGRAM], "run.lockstep", driver="cpu/libcuda.so.1", cwd="elsewhere")
+
+
+def test_a_native_engine_is_replayed_and_blamed():
+    engines = BUILD / "corpora/engines"
+    assert assert_replays(UPSCALER, engine="cpu", native=engines / "cpp", frames=1).launches["native"] == 2
+    bisection = lockstep.bisect(UPSCALER, engine="cpu", native=engines / "faulty", frames=(1, 2))
+    assert bisection.culprits == ["fused_layers"]

@@ -20,8 +20,7 @@ def test_an_installed_tree_works_after_a_move(folder):
     example = re.search(r"```cmake\n(.*?)```", (SOURCE / "docs/install.md").read_text(), re.S)[1]
     start = "cmake_minimum_required(VERSION 3.22)\nproject(user C)\nenable_testing()\n"
     write("user/CMakeLists.txt", f"{start}add_library(my_engine MODULE engine.c)\n{example}")
-    headers = "".join(f"#include <lockstep/{path.name}>\n" for path in SOURCE.glob("include/lockstep/*.h"))
-    write("user/engine.c", headers + "int engine;\n")
+    write("user/engine.c", "#include <lockstep/native_engine.h>\nint version = LOCKSTEP_ENGINE_VERSION;\n")
     run("cmake", "-GNinja", "-Suser", "-Bbuilt", f"-DCMAKE_PREFIX_PATH={prefix}", f"-DTRACE={DENOISER}")
     run("cmake", "--build", "built")
     run("ctest", "--test-dir", "built", "--no-tests=error")
