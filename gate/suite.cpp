@@ -1,5 +1,7 @@
 #include "gate/suite.h"
 
+#include <algorithm>
+
 #include "base/text_file.h"
 #include "compare/toml_value.h"
 
