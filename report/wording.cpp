@@ -111,17 +111,16 @@ void add_writes(Sentences& lines, const Difference& difference) {
 }
 
 /// For text that may end in a traceback: its further lines are indented under the first.
-void add_lines(Sentences& lines, const std::string& text) {
-  for (size_t start = 0, end = 0; start < text.size(); start = end + 1) {
+void add_lines(Sentences& lines, const std::string& opening, const std::string& text) {
+  for (size_t start = 0, end = 0; start == 0 || start < text.size(); start = end + 1) {
     end = std::min(text.find('\n', start), text.size());
-    lines.push_back((start == 0 ? "" : "  ") + text.substr(start, end - start));
+    lines.push_back((start == 0 ? opening : "  ") + text.substr(start, end - start));
   }
 }
 
 void add_judgement(Sentences& lines, const Difference& difference) {
   for (const compare::Violation& violation : difference.violations) {
-    add_lines(lines, difference.rule.empty() ? "fails: " + violation.text
-                                             : fmt::format("fails {}: {}", difference.rule, violation.text));
+    add_lines(lines, difference.rule.empty() ? "fails: " : "fails " + difference.rule + ": ", violation.text);
   }
   if (difference.inherited) {
     lines.emplace_back("a faithful copy of what an earlier step was allowed");
@@ -143,8 +142,10 @@ void add_unchecked(Sentences& lines, const Result& result) {
   for (const StepResult* step : firsts) {
     const uint64_t count = counts[step->reason];
     shown += count;
-    add_lines(lines, fmt::format("unchecked: {}{}: {}", describe_step(result, *step),
-                                 count == 1 ? "" : fmt::format(", and {} more", count - 1), step->reason));
+    add_lines(lines,
+              fmt::format("unchecked: {}{}: ", describe_step(result, *step),
+                          count == 1 ? "" : fmt::format(", and {} more", count - 1)),
+              step->reason);
     for (const Difference& difference : step->differences) append(lines, describe_difference(difference));
   }
   if (shown < result.steps.unchecked)
@@ -352,7 +353,7 @@ Sentences describe_difference(const Difference& difference) {
 Sentences describe_finding(const StepResult& step) {
   Sentences lines;
   if (!step.reason.empty())
-    add_lines(lines, (step.status == compare::Status::faulted ? "it faulted: " : "") + step.reason);
+    add_lines(lines, step.status == compare::Status::faulted ? "it faulted: " : "", step.reason);
   if (!step.approximations.empty() && !step.differences.empty())
     lines.push_back("the engine only approximates " + joined(step.approximations, ", "));
   if (step.poisoned_bytes != 0)
