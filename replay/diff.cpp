@@ -65,6 +65,20 @@ bool may_be_recorders(const trace::Step& step, const Run& run, const Run& other)
              trace::MemoryKind::device;
 }
 
+/// A page, between the bytes that words across its edges reach. What is not there reads as zeros.
+Bytes read_with_margins(const trace::Reader& reader, const trace::LiveResource& live, uint32_t index) {
+  Bytes bytes(2 * page_size + word_margin);
+  const auto read = [&](uint32_t page, uint64_t at, uint64_t size) {
+    if (reader.has_page(live.page(page)))
+      reader.read_page(live.page(page), MutableByteView(bytes).subspan(at, size));
+  };
+  if (index != 0) read(index - 1, 0, page_size);
+  read(index, page_size, page_size);
+  read(index + 1, 2 * page_size, word_margin);
+  bytes.erase(bytes.begin(), bytes.begin() + (page_size - word_margin));
+  return bytes;
+}
+
 class Differ {
  public:
   Differ(const trace::Reader& golden, const trace::Reader& actual, const Options& options,
@@ -239,12 +253,16 @@ class Differ {
         page.differs = true;
         continue;
       }
-      Bytes golden(std::min(page_size, resource.size - start));
-      Bytes actual(golden.size());
-      golden_.reader.read_page(first.page(index), golden);
-      actual_.reader.read_page(second.page(index), actual);
+      const Bytes around_golden = read_with_margins(golden_.reader, first, index);
+      Bytes around_actual = read_with_margins(actual_.reader, second, index);
       if (resource.kind != trace::ResourceKind::array)
-        counterparts_.relocation().match_golden(actual, golden);
+        counterparts_.relocation().match_golden(around_actual, around_golden);
+      const auto without_margins = [&](const Bytes& bytes) {
+        const uint8_t* begin = &bytes[word_margin];
+        return Bytes(begin, begin + std::min(page_size, resource.size - start));
+      };
+      const Bytes golden = without_margins(around_golden);
+      Bytes actual = without_margins(around_actual);
       if (golden == actual) continue;
       add_differing_bytes(difference, grid, start, golden, actual);
       page.differs = true;

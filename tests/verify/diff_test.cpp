@@ -50,6 +50,22 @@ TEST_CASE("two runs agree in spite of other addresses and padding") {
   CHECK(diff({.goldens = Goldens::readbacks}, {.shift = 0x200000}).verdict() == Verdict::pass);
 }
 
+TEST_CASE("a pointer across the edge of a page is no difference, unless it points elsewhere") {
+  const auto store_pointer = [](TraceBuilder& builder, uint64_t address, uint64_t target) {
+    builder.upload(builder.buffer(address, 2 * trace::page_size), trace::page_size - 4,
+                   pack(address + target));
+    return trace::Reader(builder.finish());
+  };
+  for (const uint64_t target : {8, 16}) {
+    TraceBuilder first;
+    TraceBuilder second;
+    const compare::Result result =
+        replay::diff(store_pointer(first, first_address, 8),
+                     store_pointer(second, first_address + 0x100200000, target), {});
+    CHECK(result.verdict() == (target == 8 ? Verdict::pass : Verdict::mismatch));
+  }
+}
+
 TEST_CASE("the first call that differs is named, and what follows it is unchecked") {
   const std::vector<std::tuple<Program, uint64_t, std::string>> cases{
       {{.size = 32}, 1, "creates buffer"},
