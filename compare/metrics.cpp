@@ -124,7 +124,7 @@ struct DifferingRun {
 
 /// What one task found.
 struct Part {
-  Tally tally;
+  BlockSums tally;
   uint64_t pixels = 0;
   uint64_t values = 0;
   uint64_t differing_pixels = 0;
@@ -181,7 +181,7 @@ std::vector<WorstPixel> worst_pixels(const Comparison& comparison, std::vector<D
   const auto kernel = Kernel::create(comparison.layout, {});
   std::vector<WorstPixel> worst;
   for (const DifferingRun& differing : runs) {
-    Tally unused;
+    BlockSums unused;
     kernel->add(reader.read(differing.run), unused);
     const uint8_t* flags = kernel->differing();
     for (size_t pixel = 0; pixel < differing.run.pixels; ++pixel) {
@@ -213,7 +213,7 @@ uint64_t differing_padding(const image::Layout& layout, const Contents& contents
   return count;
 }
 
-void set_errors(Metrics& metrics, const Tally& tally, const MetricOptions& options) {
+void set_errors(Metrics& metrics, const BlockSums& tally, const MetricOptions& options) {
   metrics.non_finite = tally.non_finite;
   metrics.peak = options.peak.value_or(std::max(1.0, tally.largest_golden));
   metrics.max_abs = tally.max_abs;
@@ -255,7 +255,7 @@ Metrics measure(const image::Layout& layout, const Contents& contents, const Met
 
   Metrics metrics;
   if (!contents.golden_before.empty()) metrics.writes.emplace();
-  Tally tally;
+  BlockSums tally;
   tally.over_threshold.resize(thresholds.size());
   std::vector<DifferingRun> runs;
   for (const Part& part : parts) {

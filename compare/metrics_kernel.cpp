@@ -51,7 +51,7 @@ class SizedKernel : public Kernel {
     return copy.data();
   }
 
-  void add_steps(size_t count, Tally& tally) {
+  void add_steps(size_t count, BlockSums& tally) {
     for (size_t i = 3; packed_ && i < count; i += 4) steps_[i] /= image::unorm10_alpha_step;
     const uint64_t most = vectorized<loops::narrow_steps<Word>>(steps_.data(), count, narrow_steps_.data());
     tally.max_steps = std::max(tally.max_steps, most);
@@ -65,7 +65,7 @@ class SizedKernel : public Kernel {
   }
 
   /// Gives the largest error.
-  double add_errors(const Block& block, Tally& tally) {
+  double add_errors(const Block& block, BlockSums& tally) {
     const size_t count = block.count;
     const size_t padded = round_up(count, cache_line / sizeof(Real));
     std::fill(errors_.data() + count, errors_.data() + padded, 0);
@@ -125,7 +125,7 @@ class TypedKernel final : public SizedKernel<Word, Real> {
     return largest_finite(golden, block.count, largest_magnitude(golden, block.count));
   }
 
-  std::optional<double> add(const Block& block, Tally& tally) override {
+  std::optional<double> add(const Block& block, BlockSums& tally) override {
     const size_t count = block.count;
     const loops::Survey<Word> survey = vectorized<loops::survey<Codec>>(block.golden, block.actual, count);
     const bool equal = survey.differing_bits == 0;
@@ -174,7 +174,7 @@ class TypedKernel final : public SizedKernel<Word, Real> {
 
   /// Leaves the flags of the finite pairs in `finite_`, and tells whether a mismatch counts.
   bool add_non_finite(const Block& block, const uint8_t* kept_golden, const uint8_t* kept_actual,
-                      Tally& tally) {
+                      BlockSums& tally) {
     NonFinite found;
     if constexpr (Codec::floating) {
       const auto count = [&](const uint8_t* golden, const uint8_t* actual) {
@@ -189,7 +189,7 @@ class TypedKernel final : public SizedKernel<Word, Real> {
     return found.mismatched() != 0;
   }
 
-  double add_finite(const uint8_t* golden, const uint8_t* actual, const Block& block, Tally& tally) {
+  double add_finite(const uint8_t* golden, const uint8_t* actual, const Block& block, BlockSums& tally) {
     Word* steps = this->steps_.data();
     Real* errors = this->errors_.data();
     Real* magnitudes = this->magnitudes_.data();
@@ -206,7 +206,7 @@ class TypedKernel final : public SizedKernel<Word, Real> {
 
 }  // namespace
 
-void Tally::add(const Tally& other) {
+void BlockSums::add(const BlockSums& other) {
   add_counts(non_finite, other.non_finite);
   largest_golden = std::max(largest_golden, other.largest_golden);
   left_out += other.left_out;

@@ -10,7 +10,7 @@
 namespace lockstep::compare {
 
 /// Sums over blocks. They are added in an order that the layout alone decides.
-struct Tally {
+struct BlockSums {
   NonFinite non_finite;
   double largest_golden = 0;
   uint64_t left_out = 0;    ///< Values that count, but are not finite on one side or both.
@@ -26,7 +26,7 @@ struct Tally {
   std::array<uint64_t, 65> over_bucket{};  ///< Values with more steps than bucket_limit().
   std::vector<uint64_t> over_threshold;
 
-  void add(const Tally& other);
+  void add(const BlockSums& other);
 };
 
 /// One for each thread.
@@ -39,7 +39,7 @@ class Kernel {
   /// The largest finite golden magnitude that counts.
   virtual double largest_golden(const Block& block) = 0;
   /// Adds a block. If a value that counts differs, gives the largest error, and the two below hold.
-  virtual std::optional<double> add(const Block& block, Tally& tally) = 0;
+  virtual std::optional<double> add(const Block& block, BlockSums& tally) = 0;
 
   /// 1 for each value that counts and differs, else 0.
   virtual const uint8_t* differing() const = 0;

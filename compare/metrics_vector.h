@@ -61,8 +61,7 @@ template <auto Loop, class... Args>
 /// Calls the version of a loop that is written for registers of 16, 32 or 64 bytes.
 template <auto Loop16, auto Loop32, auto Loop64, class... Args>
 auto vectorized_by_size(Args... args) {
-  // Unoptimised, Clang leaves calls in the loop, and passes their registers in two different ways.
-#if defined(__x86_64__) && defined(__OPTIMIZE__)
+#if defined(__x86_64__)
   switch (vector_level()) {
     case VectorLevel::avx512: return detail::with_avx512<Loop64>(args...);
     case VectorLevel::avx2: return detail::with_avx2<Loop32>(args...);
