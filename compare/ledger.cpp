@@ -21,6 +21,15 @@ void add_to(Tally& tally, const Tally& more) {
 
 }  // namespace
 
+void add_detour(std::vector<Detour>& detours, const Detour& detour) {
+  const auto known = std::ranges::find(detours, detour.kernel, &Detour::kernel);
+  if (known == detours.end()) {
+    detours.push_back(detour);
+  } else {
+    known->launches += detour.launches;
+  }
+}
+
 Ledger::Ledger(Result& result) : result_(result) {
   for (const KernelTally& kernel : std::exchange(result.kernels, {})) tally_of(kernel.name) = kernel;
   for (const Grid::Row& row : std::exchange(result.grid.rows, {})) row_of(row);

@@ -6,6 +6,9 @@
 
 namespace lockstep::compare {
 
+/// Adds its launches to those of its kernel, whose first reason stays.
+void add_detour(std::vector<Detour>& detours, const Detour& detour);
+
 /// Enters judged steps, in order, in a Result's tallies, findings and grid.
 class Ledger {
  public:

@@ -28,17 +28,6 @@ void append_remarks(std::vector<std::string>& remarks, const std::vector<std::st
   }
 }
 
-void append_detours(std::vector<Detour>& detours, const std::vector<Detour>& more) {
-  for (const Detour& detour : more) {
-    const auto known = std::ranges::find(detours, detour.kernel, &Detour::kernel);
-    if (known == detours.end()) {
-      detours.push_back(detour);
-    } else {
-      known->launches += detour.launches;
-    }
-  }
-}
-
 }  // namespace
 
 const char* to_string(Outcome outcome) {
@@ -77,7 +66,7 @@ bool SuiteResult::has_error() const {
 }
 
 bool holds_only_of_part(const std::string& remark) {
-  return remark == "no launch ran a native kernel";
+  return remark == no_native_launch;
 }
 
 void append_part(Result& whole, const Result& next) {
@@ -87,8 +76,8 @@ void append_part(Result& whole, const Result& next) {
   whole.skipped -= std::min(whole.skipped, next.steps.total());
   whole.moved = std::max(whole.moved, next.moved);
   whole.unsteady.insert(whole.unsteady.end(), next.unsteady.begin(), next.unsteady.end());
-  append_detours(whole.fallbacks, next.fallbacks);
-  append_detours(whole.on_cpu, next.on_cpu);
+  for (const Detour& detour : next.fallbacks) add_detour(whole.fallbacks, detour);
+  for (const Detour& detour : next.on_cpu) add_detour(whole.on_cpu, detour);
   append_remarks(whole.shortfalls, next.shortfalls);
   append_remarks(whole.notes, next.notes);
   Ledger(whole).add_all(next);

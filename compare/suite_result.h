@@ -57,6 +57,8 @@ struct SuiteResult {
   bool has_error() const;
 };
 
+inline constexpr const char* no_native_launch = "no launch ran a native kernel";
+
 /// What a part of a replay says of itself, and need not hold of the whole.
 bool holds_only_of_part(const std::string& remark);
 

@@ -156,8 +156,9 @@ void drop_evidence(compare::Result& result) {
 
 Share run_suite(const Suite& suite, const Options& options) {
   Share share{.result = {.suite = suite.file.string(), .shard = options.shard},
-              .total_runs = suite.runs.size(),
-              .inputs = fingerprint_of(suite)};
+              .total_runs = suite.runs.size()};
+  // It only tells shards apart, and reads every native file and the end of every trace.
+  if (options.shard.count > 1) share.inputs = fingerprint_of(suite);
   for (const Piece& piece : pieces_of(suite, options.shard)) {
     const Run& run = suite.runs[piece.run];
     compare::RunResult& outcome = share.result.runs.emplace_back(run_piece(run, piece, options));

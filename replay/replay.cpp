@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "base/worker.h"
+#include "compare/suite_result.h"
 #include "engine/inventory.h"
 #include "replay/outputs.h"
 #include "replay/scoreboard.h"
@@ -23,10 +24,7 @@ constexpr std::chrono::milliseconds least_limit_between_steps = 15min;
 
 void count_detour(std::vector<compare::Detour>& detours, const std::string& kernel,
                   const std::string& reason) {
-  if (reason.empty()) return;
-  auto detour = std::ranges::find(detours, kernel, &compare::Detour::kernel);
-  if (detour == detours.end()) detour = detours.insert(detour, {kernel, reason});
-  ++detour->launches;
+  if (!reason.empty()) add_detour(detours, {kernel, reason, 1});
 }
 
 /// Runs workers until every selected step has a result, starting another after a fault or a hang.
@@ -232,9 +230,9 @@ void note_recording(const trace::Reader& reader, const Plan& plan, compare::Resu
 void note_natives(const Options& options, const NativeFolder& natives, compare::Result& result) {
   if (result.native_launches() + result.skipped_native == 0) {
     if (options.require_native) {
-      result.shortfalls.emplace_back("no launch ran a native kernel");
+      result.shortfalls.emplace_back(compare::no_native_launch);
     } else if (!options.native.empty()) {
-      result.notes.emplace_back("no launch ran a native kernel");
+      result.notes.emplace_back(compare::no_native_launch);
     }
   } else if (natives.by_name_alone) {
     result.notes.emplace_back("native kernels were chosen by name alone");

@@ -42,8 +42,7 @@ class Verifier {
 
     trace::Header header = reader_.header();
     const bool is_filtered = header.frames != Range() || !header.kernel.empty();
-    header.knows_writes = outcome.knows_writes =
-        has_pages_ && !is_filtered && outcome.verdict != Verdict::incomplete;
+    header.knows_writes = has_pages_ && !is_filtered && outcome.verdict != Verdict::incomplete;
     trace::Writer writer(file_.path(), header);
     if (header.knows_writes) learn_writes(writer);
     if (outcome.verdict == Verdict::mismatch || !over_poison_.empty()) find_variation(outcome);

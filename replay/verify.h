@@ -10,7 +10,6 @@ struct Verification {
   compare::Result result;  ///< Of the replay that shows why it is no pass.
   std::vector<compare::StepResult> varying;
   std::vector<compare::StepResult> need_zeros;
-  bool knows_writes = false;
 };
 
 /// Replays a new trace on what recorded it, and writes into it which steps vary there and which bytes each
