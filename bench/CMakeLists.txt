@@ -1,7 +1,12 @@
-add_executable(compare_speed compare_speed.cpp)
-target_link_libraries(compare_speed PRIVATE lockstep_compare)
-set_target_properties(compare_speed PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bench)
+add_custom_target(lockstep_benchmarks)
 
-add_executable(cpu_speed cpu_speed.cpp)
-target_link_libraries(cpu_speed PRIVATE lockstep_engine_cpu)
-set_target_properties(cpu_speed PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bench)
+# lockstep_bench(NAME libs...): NAME.cpp, as build/bench/NAME.
+function(lockstep_bench name)
+  add_executable(${name} ${name}.cpp)
+  target_link_libraries(${name} PRIVATE ${ARGN})
+  set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bench)
+  add_dependencies(lockstep_benchmarks ${name})
+endfunction()
+
+lockstep_bench(compare_speed lockstep_compare)
+lockstep_bench(cpu_speed lockstep_engine_cpu)

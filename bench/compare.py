@@ -6,15 +6,14 @@ Needs a build, and idiff and oiiotool (from openimageio-tools). Whole processes 
 
 import argparse
 import os
-import resource
 import statistics
 import struct
 import subprocess
 import tempfile
-import time
 from pathlib import Path
 
-ROOT = Path(__file__).resolve().parent.parent
+from measure import BUILD, run
+
 WIDTH, HEIGHT = 3840, 2160
 
 
@@ -52,23 +51,9 @@ def write_uncompressed_exr(raw: Path, path: Path) -> None:
             file.writelines(row[channel::4].tobytes() for channel in (3, 2, 1, 0))
 
 
-def timed(command: list[str], exit_code: int) -> tuple[float, float]:
-    """Seconds on the clock, and of processor time."""
-
-    def processor_seconds() -> float:
-        usage = resource.getrusage(resource.RUSAGE_CHILDREN)
-        return usage.ru_utime + usage.ru_stime
-
-    start, used = time.perf_counter(), processor_seconds()
-    run = subprocess.run(command, capture_output=True, text=True, check=False)
-    if run.returncode != exit_code:
-        raise SystemExit(f"{' '.join(command)} exited with {run.returncode}:\n{run.stderr}")
-    return time.perf_counter() - start, processor_seconds() - used
-
-
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--build", type=Path, default=ROOT / "build")
+    parser.add_argument("--build", type=Path, default=BUILD)
     parser.add_argument("--runs", type=int, default=3)
     parser.add_argument("--compression", nargs="+", default=["zip"], help="as oiiotool names them")
     arguments = parser.parse_args()
@@ -95,10 +80,11 @@ def main() -> None:
                 "lockstep compare --flip": ([*ours, "--flip"], 1),
             }
             # The commands take turns, so that a busy moment slows them alike.
-            rounds = [{label: timed(*commands[label]) for label in commands} for _ in range(arguments.runs)]
-            idiff = statistics.median(times["idiff"][0] for times in rounds)
+            rounds = [{label: run(*commands[label]) for label in commands} for _ in range(arguments.runs)]
+            idiff = statistics.median(times["idiff"].seconds for times in rounds)
             for label in commands:
-                clock, processor = (statistics.median(times[label][i] for times in rounds) for i in (0, 1))
+                clock = statistics.median(times[label].seconds for times in rounds)
+                processor = statistics.median(times[label].processor_seconds for times in rounds)
                 print(f"| {compression} | `{label}` | {clock:.2f} | {processor:.2f} | {clock / idiff:.2f} |")
 
 

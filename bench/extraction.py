@@ -13,15 +13,15 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
-from recording import ROOT, Bench, find_programs, print_row
+from measure import CORPUS_PROGRAMS, LOCKSTEP, ROOT, Bench, print_row, run
 
 FRAME_STEPS = 14
 COMPARED_FIELDS = ("step", "frame", "kernel", "launch", "differences")
 
 
-def replay(bench: Bench, trace: Path, *options: str) -> dict[str, Any]:
+def replay(trace: Path, *options: str) -> dict[str, Any]:
     faulty = str(ROOT / "corpora/upscaler/faulty")
-    command = [bench.lockstep, "replay", str(trace), "--engine", "cuda", "--native", faulty, *options]
+    command = [str(LOCKSTEP), "replay", str(trace), "--engine", "cuda", "--native", faulty, *options]
     done = subprocess.run([*command, "--json", "-"], check=False, capture_output=True, text=True)
     if done.returncode not in (0, 1):
         done.check_returncode()
@@ -32,26 +32,28 @@ def mismatch_at(result: dict[str, Any], step: int) -> list[Any]:
     return [bad[field] for bad in result["mismatches"] if bad["step"] == step for field in COMPARED_FIELDS]
 
 
-def measure(bench: Bench, size: str, folder: Path) -> bool:
-    trace = folder / "whole.lockstep"
-    record = [bench.lockstep, "record", "-o", str(trace), "--frame-end", "present", "--"]
-    program = [bench.upscaler, "--size", size, "--frames", str(bench.frames)]
-    subprocess.run(record + program, check=True, capture_output=True, text=True)
-    info = subprocess.check_output([bench.lockstep, "info", str(trace), "--json", "-"], text=True)
-    last = json.loads(info)["steps"]
+def seconds_to_extract(bench: Bench, trace: Path, step: int) -> float:
+    def once() -> float:
+        return run(
+            [LOCKSTEP, "extract", trace, "--steps", str(step), "-o", bench.fresh(f"{step}.lockstep")]
+        ).seconds
+
+    return bench.medians({step: once})[step]
+
+
+def measure(bench: Bench, size: str, frames: int) -> bool:
+    trace = bench.fresh("whole.lockstep")
+    program = [str(CORPUS_PROGRAMS / "upscaler"), "--size", size, "--frames", str(frames)]
+    run([LOCKSTEP, "record", "-o", trace, "--frame-end", "present", "--", *program])
+    last = json.loads(run([LOCKSTEP, "info", trace, "--json", "-"]).output)["steps"]
     print(f"The whole trace: {trace.stat().st_size / 2**20:.0f} MiB, {last} steps")
 
-    extracts = {step: folder / f"{step}.lockstep" for step in range(last - FRAME_STEPS + 1, last + 1)}
-    seconds = {
-        step: bench.seconds(
-            [bench.lockstep, "extract", str(trace), "--steps", str(step), "-o", str(small)], small
-        )
-        for step, small in extracts.items()
-    }
+    extracts = {step: bench.folder / f"{step}.lockstep" for step in range(last - FRAME_STEPS + 1, last + 1)}
+    seconds = {step: seconds_to_extract(bench, trace, step) for step in extracts}
     print(f"The slowest extraction: {max(seconds.values()):.3f} s\n", flush=True)
-    whole = replay(bench, trace, "--steps", f"{min(extracts)}:{last}")
+    whole = replay(trace, "--steps", f"{min(extracts)}:{last}")
     with ThreadPoolExecutor() as pool:
-        results = list(pool.map(lambda small: replay(bench, small), extracts.values()))
+        results = list(pool.map(replay, extracts.values()))
 
     print_row(["launch", "extract (s)", "size (MiB)", "verdict", "as in the whole trace"])
     print_row(["---", "---:", "---:", "---", "---"])
@@ -72,7 +74,7 @@ def main() -> int:
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
         try:
-            return 0 if measure(Bench(*find_programs(), options.frames, 3), options.size, Path(folder)) else 1
+            return 0 if measure(Bench(Path(folder), runs=3), options.size, options.frames) else 1
         except subprocess.CalledProcessError as error:
             print(f"{error}\n{error.stdout}{error.stderr}", file=sys.stderr, end="")
             return 1

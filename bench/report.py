@@ -1,16 +1,15 @@
 #!/usr/bin/python3
 """Times --report and its page, on 10,000 steps and on a pair of 4K surfaces. Needs the tests built."""
 
-import subprocess
 import sys
 import tempfile
 import time
 from pathlib import Path
 
 import numpy
+from measure import BUILD, LOCKSTEP, ROOT, run
 
-SOURCE = Path(__file__).resolve().parents[1]
-sys.path.insert(0, str(SOURCE / "tests/report"))
+sys.path.insert(0, str(ROOT / "tests/report"))
 
 import browser  # type: ignore[import]  # noqa: E402
 
@@ -30,11 +29,7 @@ REDRAWS_OF = {
 
 
 def seconds_of(*arguments: str | Path) -> float:
-    start = time.perf_counter()
-    done = subprocess.run([SOURCE / "build/bin/lockstep", *arguments], stdout=subprocess.DEVNULL, check=False)
-    if done.returncode != 1:
-        sys.exit(f"lockstep exited with {done.returncode}")
-    return time.perf_counter() - start
+    return run([LOCKSTEP, *arguments], exit_code=1).seconds
 
 
 def measure(title: str, report: Path, *arguments: str | Path) -> None:
@@ -57,7 +52,7 @@ def measure(title: str, report: Path, *arguments: str | Path) -> None:
 def main() -> None:
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
-        subprocess.run([SOURCE / "build/tests/make_report_traces", folder], check=True)
+        run([BUILD / "tests/make_report_traces", folder])
         measure("10,000 steps", folder / "long", "replay", folder / "long.lockstep", "--engine", "cpu")
 
         random = numpy.random.default_rng(1)
