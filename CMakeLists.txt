@@ -7,6 +7,7 @@ option(LOCKSTEP_WERROR "Treat warnings as errors" ON)
 
 include(cmake/Targets.cmake)
 include(cmake/Dependencies.cmake)
+include(cmake/Sanitizers.cmake)
 
 # Each folder may use only those before it.
 foreach(folder base schemas image module trace cuda capture engine compare replay gate report cli python corpora bench)

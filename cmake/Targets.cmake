@@ -36,3 +36,11 @@ function(lockstep_vectorize)
   set_source_files_properties(${ARGN} PROPERTIES COMPILE_OPTIONS
     "$<$<NOT:$<CONFIG:Debug>>:-O3>;-fno-trapping-math;-fno-math-errno")
 endfunction()
+
+# lockstep_self_contained(TARGET options...): a shared library that leaves no symbol to the program, linked with
+# the options too. Under a sanitizer it must share the program's runtimes, and neither applies.
+function(lockstep_self_contained target)
+  if(NOT LOCKSTEP_SANITIZER)
+    target_link_options(${target} PRIVATE LINKER:--no-undefined ${ARGN})
+  endif()
+endfunction()

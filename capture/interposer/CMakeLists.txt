@@ -13,8 +13,9 @@ target_include_directories(lockstep_interposer SYSTEM PRIVATE ${XXHASH_INCLUDE_D
 target_link_libraries(lockstep_interposer PRIVATE
   lockstep_cuda_calls fmt::fmt-header-only Threads::Threads ${IBERTY_LIBRARY} ${CMAKE_DL_LIBS})
 # It stays loaded after dlclose: the program may still hold functions from cuGetProcAddress.
-target_link_options(lockstep_interposer PRIVATE -static-libstdc++ -static-libgcc
-  "LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map,-Bsymbolic,--as-needed,--gc-sections,-z,defs,-z,nodelete")
+target_link_options(lockstep_interposer PRIVATE
+  "LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map,-Bsymbolic,--as-needed,--gc-sections,-z,nodelete")
+lockstep_self_contained(lockstep_interposer -static-libstdc++ -static-libgcc)
 set_target_properties(lockstep_interposer PROPERTIES
   OUTPUT_NAME cuda SOVERSION 1
   LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib/lockstep/interposer

@@ -5,7 +5,8 @@ target_link_libraries(lockstep_cpu_driver PRIVATE lockstep_engine_cpu lockstep_c
 
 # -Bsymbolic keeps a call from one export to another out of the interposer, which has the same names.
 set(exports ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
-target_link_options(lockstep_cpu_driver PRIVATE "LINKER:-Bsymbolic,--no-undefined,--version-script=${exports}")
+target_link_options(lockstep_cpu_driver PRIVATE "LINKER:-Bsymbolic,--version-script=${exports}")
+lockstep_self_contained(lockstep_cpu_driver)
 set_target_properties(lockstep_cpu_driver PROPERTIES
   OUTPUT_NAME cuda
   SOVERSION 1

@@ -6,7 +6,8 @@ set(exports ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
 foreach(major 6 7)
   add_library(hip_stand_in_${major} SHARED rocm${major}.cpp)
   target_link_libraries(hip_stand_in_${major} PRIVATE hip_stand_in_core)
-  target_link_options(hip_stand_in_${major} PRIVATE "LINKER:--no-undefined,--version-script=${exports}")
+  target_link_options(hip_stand_in_${major} PRIVATE "LINKER:--version-script=${exports}")
+  lockstep_self_contained(hip_stand_in_${major})
   set_target_properties(hip_stand_in_${major} PROPERTIES
     OUTPUT_NAME amdhip64
     SOVERSION ${major}

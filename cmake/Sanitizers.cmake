@@ -1,0 +1,80 @@
+# Builds everything under a sanitizer, with Clang. docs/testing.md says how to use it.
+# Programs hold the sanitizer's runtime, and shared libraries find it in the program that loads them.
+
+set(LOCKSTEP_SANITIZER "" CACHE STRING "address (ASan, LSan and UBSan), thread (TSan), or nothing")
+# Instrumented code takes several times as long to optimise as to compile.
+set(LOCKSTEP_SANITIZER_OPTIMISES
+  "/(engine/cpu/(instructions/)?[a-z_]+|base/hash|trace/(compression|page)|image/layout|compare/(metrics|flip|ssim)[a-z_]*|tests/metrics/reference[a-z_]*)\\.cpp$"
+  CACHE STRING "Matches the sources that are optimised under a sanitizer")
+if(NOT LOCKSTEP_SANITIZER)
+  return()
+endif()
+
+if(NOT CMAKE_CXX_COMPILER_ID STREQUAL Clang)
+  message(FATAL_ERROR "LOCKSTEP_SANITIZER needs Clang, not ${CMAKE_CXX_COMPILER_ID}")
+elseif(LOCKSTEP_SANITIZER STREQUAL address)
+  set(checks -fsanitize=address,undefined,float-cast-overflow)
+elseif(LOCKSTEP_SANITIZER STREQUAL thread)
+  set(checks -fsanitize=thread)
+else()
+  message(FATAL_ERROR "LOCKSTEP_SANITIZER is address or thread, not ${LOCKSTEP_SANITIZER}")
+endif()
+
+# A source and the precompiled header must agree in these. Warnings are the business of the ordinary build.
+set(sanitizer_flags ${checks} -fno-sanitize-recover=all -D_GLIBCXX_ASSERTIONS -gline-tables-only
+  -fdebug-compilation-dir=. -fno-omit-frame-pointer -fno-trapping-math -fno-math-errno -fPIC -w)
+add_link_options(${checks})
+find_program(MOLD mold)
+if(MOLD)
+  add_link_options(-fuse-ld=mold)
+endif()
+
+# Parsing the standard headers would be half of an unoptimised build. Clang wants them once for each level.
+set(headers algorithm array chrono condition_variable filesystem functional map memory mutex optional set span
+  string thread unordered_map variant vector)
+list(TRANSFORM headers PREPEND --include=)
+separate_arguments(users_flags NATIVE_COMMAND "${CMAKE_CXX_FLAGS}")
+foreach(level O0 O1)
+  add_custom_command(OUTPUT ${LOCKSTEP_GENERATED}/std-${level}.pch
+    COMMAND ${CMAKE_CXX_COMPILER} ${users_flags} ${sanitizer_flags} -${level} -std=c++20 -fvisibility=hidden
+            -fvisibility-inlines-hidden -ffp-contract=off -fpch-instantiate-templates -Xclang -fno-pch-timestamp
+            ${headers} -x c++-header /dev/null -o generated/std-${level}.pch
+    DEPENDS ${CMAKE_CXX_COMPILER} VERBATIM)
+endforeach()
+add_custom_target(lockstep_precompiled_headers
+  DEPENDS ${LOCKSTEP_GENERATED}/std-O0.pch ${LOCKSTEP_GENERATED}/std-O1.pch)
+
+# The flags go on each source, because there they come last and so override a folder's own level.
+function(lockstep_sanitize_sources target)
+  get_target_property(sources ${target} SOURCES)
+  get_target_property(folder ${target} SOURCE_DIR)
+  list(FILTER sources INCLUDE REGEX "\\.c(pp)?$")
+  foreach(source ${sources})
+    cmake_path(ABSOLUTE_PATH source BASE_DIRECTORY ${folder})
+    set(level O0)
+    if(source MATCHES "${LOCKSTEP_SANITIZER_OPTIMISES}")
+      set(level O1)
+    endif()
+    set(header ${LOCKSTEP_GENERATED}/std-${level}.pch)
+    # A source of two targets gets them once.
+    get_source_file_property(options ${source} TARGET_DIRECTORY ${target} COMPILE_OPTIONS)
+    if(NOT options MATCHES -fsanitize)
+      set_property(SOURCE ${source} TARGET_DIRECTORY ${target} APPEND PROPERTY COMPILE_OPTIONS
+        ${sanitizer_flags} -${level} "$<$<COMPILE_LANGUAGE:CXX>:-include-pch$<SEMICOLON>${header}>")
+      set_property(SOURCE ${source} TARGET_DIRECTORY ${target} APPEND PROPERTY OBJECT_DEPENDS ${header})
+    endif()
+    add_dependencies(${target} lockstep_precompiled_headers)
+  endforeach()
+endfunction()
+
+function(lockstep_sanitize_folder folder)
+  get_directory_property(targets DIRECTORY ${folder} BUILDSYSTEM_TARGETS)
+  foreach(target ${targets})
+    lockstep_sanitize_sources(${target})
+  endforeach()
+  get_directory_property(subfolders DIRECTORY ${folder} SUBDIRECTORIES)
+  foreach(subfolder ${subfolders})
+    lockstep_sanitize_folder(${subfolder})
+  endforeach()
+endfunction()
+cmake_language(DEFER CALL lockstep_sanitize_folder ${PROJECT_SOURCE_DIR})
