@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "base/joined.h"
 #include "cli/replay.h"
 
 namespace lockstep::cli {
@@ -10,10 +11,9 @@ namespace {
 /// The `replay` that does what the probe did, with all other options as they were typed.
 std::string command_for(const compare::Probe& probe, const CommandLine& typed) {
   CommandLine command = typed.as("replay").without_outputs().without("--frames").without("--mode");
-  command =
-      probe.native.empty()
-          ? without_native(command)
-          : command.with("--native-kernels", report::joined({probe.native.begin(), probe.native.end()}, ","));
+  command = probe.native.empty()
+                ? without_native(command)
+                : command.with("--native-kernels", joined({probe.native.begin(), probe.native.end()}, ","));
   command = probe.mode == compare::Mode::chained ? command.with_flag("--outputs-only")
                                                  : command.without("--kernel");
   return command.with("--steps", to_string(probe.steps)).quoted();

@@ -5,6 +5,7 @@
 
 #include "base/error.h"
 #include "engine/inventory.h"
+#include "engine/names.h"
 
 namespace lockstep::cli {
 namespace {
@@ -60,7 +61,7 @@ void add_seconds(Command& command, const std::string& option, std::chrono::milli
 
 void add_replay_options(Command& command, replay::Options& options) {
   using enum compare::Mode;
-  command.one_of("--engine", options.engine, {"cuda", "shim", "hip", "cpu"},
+  command.one_of("--engine", options.engine, {engine::names.begin(), engine::names.end()},
                  "What executes the steps (default: cuda, or else hip)");
   options.engine.clear();
   command.run = [run = std::move(command.run), &options] {

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "base/joined.h"
 #include "cli/command_list.h"
 #include "cli/commands.h"
 
@@ -84,16 +85,16 @@ std::string bash_case(const Command& command) {
     const Words spellings = split(option.name, ',');
     names.insert(names.end(), spellings.begin(), spellings.end());
     if (option.kind == Option::Kind::flag) continue;
-    const std::string action =
-        takes_folder(option) ? "compopt +o default -o dirnames"
-        : takes_file(option) ? "true"
-                             : "compopt +o default; offer=" + quote(report::joined(option.choices, " "));
-    text += fmt::format("        {}) {} ;;\n", report::joined(spellings, " | "), action);
+    const std::string action = takes_folder(option) ? "compopt +o default -o dirnames"
+                               : takes_file(option)
+                                   ? "true"
+                                   : "compopt +o default; offer=" + quote(joined(option.choices, " "));
+    text += fmt::format("        {}) {} ;;\n", joined(spellings, " | "), action);
   }
   return text +
          fmt::format(
              "        *) if [[ $current == -* ]]; then offer={}; else offer={}; fi ;;\n      esac ;;\n",
-             quote(report::joined(names, " ")), quote(report::joined(choices, " ")));
+             quote(joined(names, " ")), quote(joined(choices, " ")));
 }
 
 std::string for_bash(const Commands& commands) {
@@ -109,7 +110,7 @@ std::string for_bash(const Commands& commands) {
   for (const std::string& parent : parents(commands)) {
     Words words = parent.empty() ? Words{"--help", "--version"} : Words{"--help"};
     for (const auto& [name, purpose] : children(commands, parent)) words.push_back(name);
-    text += fmt::format("    {}) offer={} ;;\n", quote(parent + ' '), quote(report::joined(words, " ")));
+    text += fmt::format("    {}) offer={} ;;\n", quote(parent + ' '), quote(joined(words, " ")));
   }
   return text + R"(  esac
   mapfile -t COMPREPLY < <(compgen -W "$offer" -- "$current")
@@ -119,7 +120,7 @@ complete -o default -F _lockstep lockstep
 }
 
 std::string zsh_value(const Option& option) {
-  const std::string action = !option.choices.empty() ? '(' + report::joined(option.choices, " ") + ')'
+  const std::string action = !option.choices.empty() ? '(' + joined(option.choices, " ") + ')'
                              : takes_folder(option)  ? "_files -/"
                              : takes_file(option)    ? "_files"
                                                      : " ";
@@ -185,7 +186,7 @@ complete -c lockstep -n "__lockstep_after ' '" -l version
         text += name.starts_with("--") ? " -l " + name.substr(2) : " -s " + name.substr(1);
       if (option.kind != Option::Kind::flag) text += takes_file(option) ? " -r" : " -x";
       if (takes_folder(option)) text += " -a '(__fish_complete_directories)'";
-      if (!option.choices.empty()) text += " -a " + quote(report::joined(option.choices, " "));
+      if (!option.choices.empty()) text += " -a " + quote(joined(option.choices, " "));
       text += fmt::format(" -d {}\n", quote(option.purpose));
     }
   }

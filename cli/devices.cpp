@@ -2,6 +2,7 @@
 
 #include "base/error.h"
 #include "cli/commands.h"
+#include "engine/names.h"
 #include "report/json.h"
 
 namespace lockstep::cli {
@@ -14,7 +15,7 @@ struct DevicesArguments {
   std::string json;
 };
 
-const std::vector<std::string> engines{"cuda", "shim", "hip", "cpu"};
+const std::vector<std::string> engines(engine::names.begin(), engine::names.end());
 
 int run_devices(const DevicesArguments& arguments) {
   const Destination destination(arguments.library, arguments.json);

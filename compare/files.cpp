@@ -4,6 +4,7 @@
 #include <charconv>
 
 #include "base/error.h"
+#include "base/joined.h"
 #include "base/thread_pool.h"
 #include "compare/frames.h"
 #include "compare/judge.h"
@@ -20,11 +21,8 @@ using Images = std::vector<Image>;
 
 constexpr size_t notes_kept = 20;
 
-template <class Items>
-std::string listed(const Items& items) {
-  std::string text;
-  for (const auto& item : items) text += fmt::format("{}{}", text.empty() ? "" : ", ", item);
-  return text;
+std::string shape_of(const Image& image) {
+  return '(' + joined(image.shape, ", ", [](uint64_t extent) { return std::to_string(extent); }) + ')';
 }
 
 std::string to_string(const image::Window& window) {
@@ -53,12 +51,12 @@ std::string shape_mismatch(const Image& golden, const Image& actual) {
   const bool same_channels = expected.channels == got.channels;
   if (!golden.shape.empty() && !actual.shape.empty() &&
       (!same_size || !same_channels || without_ones(golden.shape) != without_ones(actual.shape))) {
-    return differ("shapes", '(' + listed(golden.shape) + ')', '(' + listed(actual.shape) + ')');
+    return differ("shapes", shape_of(golden), shape_of(actual));
   }
   if (!same_size) return differ("sizes", to_string(expected), to_string(got));
   if (!golden.channel_names.empty() && !actual.channel_names.empty() &&
       golden.channel_names != actual.channel_names) {
-    return differ("channels", listed(golden.channel_names), listed(actual.channel_names));
+    return differ("channels", joined(golden.channel_names, ", "), joined(actual.channel_names, ", "));
   }
   if (!same_channels) return differ("channels", format_name(expected), format_name(got));
   if (golden.data_window && actual.data_window && *golden.data_window != *actual.data_window) {
@@ -200,11 +198,12 @@ class FileComparer {
       }
       compared.push_back(describe(expected, golden));
     }
-    if (golden.size() > 1 && !compared.empty()) note("compared " + listed(compared));
+    if (golden.size() > 1 && !compared.empty()) note("compared " + joined(compared, ", "));
   }
 
   static std::string lacks(std::string_view side, const Image& image) {
-    const std::string channels = image.channel_names.empty() ? "the main image" : listed(image.channel_names);
+    const std::string channels =
+        image.channel_names.empty() ? "the main image" : joined(image.channel_names, ", ");
     return fmt::format("the {} lacks {}", side, image.name.empty() ? channels : image.name);
   }
 
@@ -273,7 +272,7 @@ std::vector<FileComparison::Pair> pair_folders(const fs::path& golden, const fs:
     ignored.resize(4);
     ignored.push_back(fmt::format("and {} more", count - 4));
   }
-  if (!ignored.empty()) result.notes.push_back("not frames, so not compared: " + listed(ignored));
+  if (!ignored.empty()) result.notes.push_back("not frames, so not compared: " + joined(ignored, ", "));
   for (const std::string& folder : pairing.golden_subfolders)
     result.shortfalls.push_back(folder + " holds golden frames too; compare it by itself");
   if (pairing.pairs.empty()) result.shortfalls.emplace_back("neither folder holds a frame");

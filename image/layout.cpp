@@ -4,6 +4,7 @@
 #include <charconv>
 
 #include "base/error.h"
+#include "base/joined.h"
 #include "image/element_codec.h"
 
 namespace lockstep::image {
@@ -106,9 +107,7 @@ std::optional<Element> parse_element(std::string_view name) {
 }
 
 std::string element_names() {
-  std::string names;
-  for (const ElementFacts& known : elements) names.append(names.empty() ? "" : ", ").append(known.name);
-  return names;
+  return joined(elements, ", ", &ElementFacts::name);
 }
 
 ChannelKind kind_of(Element element) {

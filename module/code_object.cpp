@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "base/error.h"
+#include "base/joined.h"
 #include "module/code_object_note.h"
 #include "module/elf.h"
 #include "module/offload_bundle.h"
@@ -162,12 +163,11 @@ CodeObject read_code_object(ByteView image, std::string_view architecture) {
   if (const auto own = std::ranges::find(objects, chip, &CodeObject::target); own != objects.end()) {
     return std::move(*own);
   }
-  std::string others;
   for (CodeObject& object : objects) {
     if (target_runs_on(object.target, chip)) return std::move(object);
-    others += (others.empty() ? "" : ", ") + object.target;
   }
-  fail<Unsupported>("the code object is for {}, but the device is {}", others, chip);
+  fail<Unsupported>("the code object is for {}, but the device is {}",
+                    joined(objects, ", ", &CodeObject::target), chip);
 }
 
 }  // namespace lockstep::module

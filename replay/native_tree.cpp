@@ -8,6 +8,7 @@
 #include "base/partial_file.h"
 #include "base/text_file.h"
 #include "engine/inventory.h"
+#include "engine/names.h"
 #include "module/code_object.h"
 
 namespace lockstep::replay {
@@ -18,7 +19,7 @@ using module::without_features;
 
 struct FileKind {
   std::string_view extension;
-  std::array<std::string_view, 4> engines;
+  std::array<std::string_view, engine::names.size()> engines;
 };
 
 constexpr std::array<FileKind, 6> file_kinds{{{".hsaco", {"hip", "shim"}},
@@ -26,7 +27,7 @@ constexpr std::array<FileKind, 6> file_kinds{{{".hsaco", {"hip", "shim"}},
                                               {".spv", {"hip"}},
                                               {".cubin", {"cuda"}},
                                               {".ptx", {"cuda", "shim", "cpu"}},
-                                              {".py", {"hip", "cuda", "shim", "cpu"}}}};
+                                              {".py", engine::names}}};
 constexpr const char* accuracy_tree = "accuracy";
 
 bool is_target_folder(const fs::path& path) {

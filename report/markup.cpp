@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "report/escape.h"
+#include "report/table.h"
 #include "report/wording.h"
 
 namespace lockstep::report {

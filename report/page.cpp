@@ -9,6 +9,7 @@
 #include "base/names.h"
 #include "image/image_file.h"
 #include "report/bisection.h"
+#include "report/table.h"
 #include "report/tiles.h"
 #include "report/wording.h"
 

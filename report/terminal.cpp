@@ -6,6 +6,7 @@
 #include <array>
 
 #include "base/names.h"
+#include "report/table.h"
 #include "trace/marks.h"
 
 namespace lockstep::report {

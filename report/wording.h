@@ -3,6 +3,7 @@
 // The sentences that all reports for people share. They hold text from a trace as it is: each format
 // escapes them in its own way.
 
+#include "base/joined.h"
 #include "compare/result.h"
 
 namespace lockstep::report {
@@ -18,7 +19,6 @@ struct Fact {
 std::string human_bytes(uint64_t bytes);
 /// As in "1 step" and "2 launches".
 std::string counted(uint64_t count, const std::string& noun);
-std::string joined(const std::vector<std::string>& words, const char* separator);
 
 /// The trace, or the golden file or folder.
 const std::string& subject_of(const compare::Result& result);
@@ -48,22 +48,5 @@ Sentences notes(const compare::Result& result);
 Sentences details(const compare::Result& result);
 /// The counts of steps, the engine, and where the goldens came from.
 std::vector<Fact> facts(const compare::Result& result);
-
-/// A row for each kernel, or for each file of a folder. The first column is the name, the last is the
-/// worst error, and those between are short.
-struct Table {
-  struct Row {
-    Sentences cells;
-    compare::Verdict verdict = compare::Verdict::pass;
-  };
-
-  Sentences headings;
-  std::vector<Row> rows;
-
-  /// Drops rows, those that passed first, and returns how many.
-  size_t limit_to(size_t most_rows);
-};
-
-Table table_of(const compare::Result& result);
 
 }  // namespace lockstep::report

@@ -4,6 +4,7 @@
 
 #include <array>
 
+#include "base/joined.h"
 #include "base/names.h"
 #include "base/overloaded.h"
 #include "trace/marks.h"
@@ -166,10 +167,8 @@ std::string describe(const Event& event, const State& state) {
 }
 
 std::string describe(const Call& call) {
-  std::string arguments;
-  for (const uint64_t argument : call.arguments) {
-    arguments += fmt::format("{}{:#x}", arguments.empty() ? "" : ", ", argument);
-  }
+  const std::string arguments =
+      joined(call.arguments, ", ", [](uint64_t word) { return fmt::format("{:#x}", word); });
   return fmt::format("{:.6f} thread {} {}({}) = {}", static_cast<double>(call.time_ns) / 1e9, call.thread,
                      call.name, arguments, call.result);
 }

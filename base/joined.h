@@ -1,0 +1,18 @@
+#pragma once
+
+#include <functional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace lockstep {
+
+/// The items as `spell` writes them, with the separator between them.
+template <class Items = std::vector<std::string>, class Spell = std::identity>
+std::string joined(const Items& items, std::string_view separator, Spell spell = {}) {
+  std::string text;
+  for (const auto& item : items) text.append(text.empty() ? "" : separator).append(std::invoke(spell, item));
+  return text;
+}
+
+}  // namespace lockstep
