@@ -4,6 +4,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cerrno>
 #include <cstdlib>
 
@@ -14,6 +15,22 @@ namespace {
 
 [[noreturn]] void fail_to(std::string_view verb, const std::filesystem::path& path, int code = errno) {
   fail("cannot {} {}: {}", verb, path.string(), std::generic_category().message(code));
+}
+
+/// Whether the name has an accent as a character of its own (U+0300 to U+033F), as macOS writes them.
+bool is_decomposed(const std::filesystem::path& path) {
+  return path.filename().string().find('\xcc') != std::string::npos;
+}
+
+/// Whether the folder may hold a name that looks the same and is spelt with other characters.
+bool may_have_lookalike(const std::filesystem::path& path) {
+  const std::string name = path.filename().string();
+  if (std::ranges::all_of(name, [](unsigned char byte) { return byte < 0x80; })) return false;
+  std::error_code unreadable;
+  const std::filesystem::directory_iterator entries(path.parent_path() / ".", unreadable);
+  return std::any_of(begin(entries), end(entries), [&](const std::filesystem::directory_entry& entry) {
+    return is_decomposed(entry.path()) != is_decomposed(path);
+  });
 }
 
 }  // namespace
@@ -30,7 +47,14 @@ File::~File() {
 File File::open(const std::filesystem::path& path) {
   // Without O_NONBLOCK, opening a named pipe would wait for its writer.
   const int descriptor = ::open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-  if (descriptor < 0) fail_to("open", path);
+  const int code = errno;
+  if (descriptor < 0 && code == ENOENT && may_have_lookalike(path)) {
+    fail(
+        "cannot open {}: No such file or directory; if it seems to be there, its accents are composed "
+        "differently (NFC and NFD)",
+        path.string());
+  }
+  if (descriptor < 0) fail_to("open", path, code);
   File file(descriptor, path);
   struct stat status {};
   if (::fstat(descriptor, &status) != 0) fail_to("open", path);

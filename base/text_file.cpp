@@ -9,30 +9,21 @@
 namespace lockstep {
 namespace {
 
-void append_utf8(std::string& text, uint32_t code) {
-  const int trailing = code < 0x80 ? 0 : code < 0x800 ? 1 : code < 0x10000 ? 2 : 3;
-  const uint32_t lead = trailing == 0 ? 0 : 0xff80 >> trailing;
-  text += static_cast<char>(lead | code >> 6 * trailing);
-  for (int nth = trailing - 1; nth >= 0; --nth) text += static_cast<char>(0x80 | (code >> 6 * nth & 0x3f));
-}
-
 /// Nothing if it ends inside a character, or has half a surrogate pair.
 std::optional<std::string> from_utf16(ByteView bytes, bool big_endian) {
   if (bytes.size() % 2 != 0) return std::nullopt;
-  std::string text;
-  uint32_t high = 0;
-  for (size_t at = 0; at < bytes.size(); at += 2) {
-    const uint32_t unit = big_endian ? bytes[at] << 8 | bytes[at + 1] : bytes[at + 1] << 8 | bytes[at];
-    if (((unit & 0xfc00) == 0xdc00) != (high != 0)) return std::nullopt;
-    if ((unit & 0xfc00) == 0xd800) {
-      high = unit;
-      continue;
-    }
-    append_utf8(text, high == 0 ? unit : 0x10000 + ((high & 0x3ff) << 10 | (unit & 0x3ff)));
-    high = 0;
+  std::u16string units;
+  for (size_t at = 0; at < bytes.size(); at += 2)
+    units +=
+        static_cast<char16_t>(big_endian ? bytes[at] << 8 | bytes[at + 1] : bytes[at + 1] << 8 | bytes[at]);
+  // The standard library's one conversion that is not deprecated. The line end keeps it from dropping half a
+  // pair.
+  try {
+    const std::u8string text = std::filesystem::path(units + u'\n').u8string();
+    return std::string(text.begin(), text.end() - 1);
+  } catch (const std::filesystem::filesystem_error&) {
+    return std::nullopt;
   }
-  if (high != 0) return std::nullopt;
-  return text;
 }
 
 }  // namespace
@@ -52,12 +43,22 @@ std::string read_text_file(const std::filesystem::path& path) {
   constexpr std::string_view byte_order_mark = "\xef\xbb\xbf";
   std::string text;
   text.reserve(decoded.size());
-  for (size_t at = decoded.starts_with(byte_order_mark) ? byte_order_mark.size() : 0; at < decoded.size();
-       ++at) {
-    if (decoded[at] != '\r' || decoded[at + 1] != '\n') text += decoded[at];
+  for (size_t at = 0; at < decoded.size(); ++at) {
+    // Files that were joined have a mark at the start of each.
+    if ((text.empty() || text.back() == '\n') &&
+        std::string_view(decoded).substr(at).starts_with(byte_order_mark))
+      at += byte_order_mark.size() - 1;
+    else if (decoded[at] != '\r' || decoded[at + 1] != '\n')
+      text += decoded[at];
   }
   if (text.find('\n') == std::string::npos) std::ranges::replace(text, '\r', '\n');
   return text;
+}
+
+std::filesystem::path resolve_typed_path(const std::filesystem::path& folder, std::string typed) {
+  std::error_code unknown;
+  if (!std::filesystem::exists(folder / typed, unknown)) std::ranges::replace(typed, '\\', '/');
+  return folder / typed;
 }
 
 }  // namespace lockstep

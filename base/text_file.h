@@ -9,4 +9,9 @@ namespace lockstep {
 /// byte order mark, with CRLF, or as UTF-16. Throws an Error that names the file.
 std::string read_text_file(const std::filesystem::path& path);
 
+/// A path in such a file, which counts from `folder`. A backslash separates folders, unless a file has that
+/// very name. It is not normalised: "./libcuda.so.1" must not become the system's, and ".." may follow a
+/// link.
+std::filesystem::path resolve_typed_path(const std::filesystem::path& folder, std::string typed);
+
 }  // namespace lockstep

@@ -197,7 +197,7 @@ Policy parse_policy(std::string_view text, const std::string& file) {
   read_toml(text, file, [&](const toml::table& table) { policy.rules = read_rules(table); });
   for (Rule& rule : policy.rules) {
     for (PythonLimit& limit : rule.python_limits)
-      limit.file = std::filesystem::path(file).parent_path() / limit.file;
+      limit.file = resolve_typed_path(std::filesystem::path(file).parent_path(), limit.file.string());
   }
   return policy;
 }

@@ -4,6 +4,9 @@
 #include <numeric>
 #include <utility>
 
+#include "base/joined.h"
+#include "base/text_file.h"
+
 namespace lockstep::compare {
 namespace {
 
@@ -20,7 +23,24 @@ size_t edit_distance(std::string_view from, std::string_view to) {
   return row.back();
 }
 
+constexpr const char* backslash_advice =
+    "between double quotes a backslash starts an escape, so write paths with /";
+
+std::string advice_on(std::string_view cause) {
+  if (cause.find("utf-8") != std::string_view::npos) return "; save the file as UTF-8";
+  if (cause.find("escape") != std::string_view::npos || cause.find("hex digit") != std::string_view::npos)
+    return fmt::format("; {}", backslash_advice);
+  return "";
+}
+
 }  // namespace
+
+std::filesystem::path Value::path(const std::filesystem::path& folder) const {
+  const std::string typed = text();
+  if (std::ranges::any_of(typed, [](unsigned char letter) { return letter < ' '; }))
+    must(fmt::format("not hold a control character; {}", backslash_advice));
+  return resolve_typed_path(folder, typed);
+}
 
 void allow_keys(const toml::table& table, const std::vector<std::string_view>& known) {
   for (const auto& entry : table) {
@@ -29,8 +49,7 @@ void allow_keys(const toml::table& table, const std::vector<std::string_view>& k
     const std::string_view closest = std::ranges::min(known, {}, [&](std::string_view candidate) {
       return candidate.ends_with(fmt::format("_{}", key)) ? 1 : edit_distance(key, candidate);
     });
-    std::string hint = "; the keys here are";
-    for (const std::string_view name : known) hint += fmt::format("{} {}", name == known[0] ? "" : ",", name);
+    std::string hint = "; the keys here are " + joined(known, ", ");
     if (closest.ends_with(key) || edit_distance(key, closest) <= 2)
       hint = fmt::format("; did you mean '{}'?", closest);
     throw Mistake(entry.first.source(), fmt::format("unknown key '{}'{}", key, hint));
@@ -40,11 +59,12 @@ void allow_keys(const toml::table& table, const std::vector<std::string_view>& k
 void read_toml(std::string_view text, const std::string& file,
                const std::function<void(const toml::table&)>& read) {
   if (text.substr(0, 4).find('\0') != std::string_view::npos)
-    fail("{}:1: it is UTF-16 or not text; TOML must be saved as UTF-8", file);
+    fail("{}:1: it is neither UTF-8 nor UTF-16 text; save the file as UTF-8", file);
   try {
     read(toml::parse(text));
   } catch (const toml::parse_error& error) {
-    fail("{}:{}: {}", file, error.source().begin.line, printable(std::string(error.description())));
+    const std::string cause(error.description());
+    fail("{}:{}: {}{}", file, error.source().begin.line, printable(cause), advice_on(cause));
   } catch (const Mistake& mistake) {
     fail("{}:{}", file, mistake.what());
   }

@@ -6,6 +6,7 @@
 #include <toml++/toml.h>
 
 #include <cfloat>
+#include <filesystem>
 #include <functional>
 
 #include "base/error.h"
@@ -46,6 +47,9 @@ struct Value {
     if (node->as_string()->get().find('\0') != std::string::npos) must("not hold a NUL");
     return node->as_string()->get();
   }
+
+  /// A relative one counts from `folder`.
+  std::filesystem::path path(const std::filesystem::path& folder) const;
 
   uint64_t integer(int64_t lowest, int64_t highest) const {
     if (!node->is_integer() || node->as_integer()->get() < lowest || node->as_integer()->get() > highest) {

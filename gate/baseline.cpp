@@ -45,28 +45,34 @@ bool exceeds(std::string_view figure, double now, double accepted, const Margins
   return now > accepted * (is_error ? 1 + margins.error : 1);
 }
 
+void check_figures(const Json& devices, const std::string& file) {
+  for (const Json& runs : devices) {
+    for (const auto& [run, kernels] : runs.items()) {
+      for (const auto& [kernel, figures] : kernels.items()) {
+        for (const auto& [name, value] : figures.items()) {
+          const std::string owner = fmt::format("{}: {} of {}", file, printable(kernel), printable(run));
+          if (std::ranges::count(kinds, name, &FigureKind::name) == 0)
+            fail("{} has the unknown figure '{}'", owner, printable(name));
+          if (!value.is_number()) fail("{} needs a number for '{}'", owner, name);
+        }
+      }
+    }
+  }
+}
+
 }  // namespace
 
 Baseline::Baseline(const std::string& text, const std::string& file) {
   if (text.empty()) return;
   try {
     const Json document = Json::parse(text);
+    if (!document.at("baseline").is_number()) fail("{} is not a baseline: 'baseline' must be a number", file);
     if (document.at("baseline") != version) fail("{} is a baseline of another version of Lockstep", file);
+    check_figures(document.at("devices"), file);
     document.at("devices").get_to(devices_);
   } catch (const Json::exception& error) {
     const std::string_view what = error.what();
     fail("{} is not a baseline: {}", file, printable(std::string(what.substr(what.find("] ") + 2))));
-  }
-  for (const auto& [device, runs] : devices_) {
-    for (const auto& [run, kernels] : runs) {
-      for (const auto& [kernel, figures] : kernels) {
-        for (const auto& [name, value] : figures) {
-          if (std::ranges::count(kinds, name, &FigureKind::name) == 0)
-            fail("{}: {} of {} has the unknown figure '{}'", file, printable(kernel), printable(run),
-                 printable(name));
-        }
-      }
-    }
   }
 }
 

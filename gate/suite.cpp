@@ -2,8 +2,10 @@
 
 #include <algorithm>
 
+#include "base/joined.h"
 #include "base/text_file.h"
 #include "compare/toml_value.h"
+#include "engine/names.h"
 
 namespace lockstep::gate {
 namespace {
@@ -51,8 +53,7 @@ struct Entry {
   double number(std::string_view key, double lowest, double otherwise) const {
     return (*this)[key] ? (*this)[key].number(lowest, 1e6) : otherwise;
   }
-  /// Not normalised: "./libcuda.so.1" must not become the system's, and ".." may follow a link.
-  fs::path path(const Value& value) const { return value ? folder / value.text() : fs::path(); }
+  fs::path path(const Value& value) const { return value ? value.path(folder) : fs::path(); }
 
   /// One absent value if the key is not there.
   std::vector<Value> each(std::string_view key) const {
@@ -65,15 +66,16 @@ Run read_settings(const Entry& entry, const Value& engine, const Value& mode) {
           .allow_other_goldens = entry.flag("allow_other_goldens")};
   replay::Options& options = run.options;
   options.engine = engine.text();
-  if (!std::set<std::string>{"cuda", "shim", "hip", "cpu"}.contains(options.engine))
-    engine.must(R"(be "cuda", "shim", "hip" or "cpu")");
+  if (std::ranges::count(engine::names, options.engine) == 0)
+    engine.must("be one of " + joined(engine::names, ", "));
   if (mode) {
     if (mode.text() != "isolated" && mode.text() != "chained") mode.must(R"(be "isolated" or "chained")");
     options.mode = mode.text() == "chained" ? compare::Mode::chained : compare::Mode::isolated;
   }
   // A bare name is the loader's to find, and `cpu` in a list of engines loads nothing.
   const std::string library = options.engine == "cpu" ? "" : entry.text("library");
-  options.library = library.find('/') == std::string::npos ? library : entry.path(entry["library"]).string();
+  options.library =
+      library.find_first_of("/\\") == std::string::npos ? library : entry.path(entry["library"]).string();
   options.selection = {entry.range("steps"), entry.range("frames"), entry.text("kernel")};
   options.native = entry.path(entry["native"]);
   options.require_native = !options.native.empty();

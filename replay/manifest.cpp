@@ -1,5 +1,6 @@
 #include "replay/manifest.h"
 
+#include <algorithm>
 #include <charconv>
 #include <sstream>
 
@@ -52,6 +53,9 @@ Manifest read_manifest(const std::filesystem::path& file) {
       fail("{}:{}: a line must be a kernel's name and {} hexadecimal digits", file.string(), number,
            identity_digits);
     }
+    if (std::ranges::any_of(name, [](unsigned char letter) { return letter <= ' ' || letter > '~'; }))
+      fail("{}:{}: the kernel's name has a character that is not ASCII, perhaps an invisible one",
+           file.string(), number);
     manifest[name].insert(identity);
   }
   return manifest;

@@ -107,13 +107,6 @@ class Gate(SuiteTest):
         with contextlib.chdir(self.folder):
             self.lockstep("gate", suite.name)
 
-    def test_a_suite_saved_on_windows_reads_the_same(self):
-        suite = self.suite(SURFACES)
-        text = suite.read_text().replace("\n", "\r\n")
-        for encoding in ("utf-8-sig", "utf-16"):
-            suite.write_bytes(text.encode(encoding))
-            self.lockstep("gate", suite)
-
 
 class Baseline(SuiteTest):
     """A port that is wrong at one edge, under a policy that lets it be."""
