@@ -22,7 +22,7 @@ endif()
 
 # A source and the precompiled header must agree in these. Warnings are the business of the ordinary build.
 set(sanitizer_flags ${checks} -fno-sanitize-recover=all -D_GLIBCXX_ASSERTIONS -gline-tables-only
-  -fdebug-compilation-dir=. -fno-omit-frame-pointer -fno-trapping-math -fno-math-errno -fPIC -w)
+  -fdebug-compilation-dir=. -fno-omit-frame-pointer -fno-trapping-math -fno-math-errno -fPIC -pthread -w)
 add_link_options(${checks})
 find_program(MOLD mold)
 if(MOLD)
