@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+
 #include "base/joined.h"
 #include "cli/replay.h"
 
@@ -44,6 +46,8 @@ Command bisect_command() {
   Command command{"bisect", "Find the kernels that make a chained replay's outputs fail",
                   "lockstep bisect run.lockstep --native my-kernels --policy policy.toml"};
   add_replay_arguments(command, command.runs(run_bisect));
+  std::ranges::find(command.options, "--mode", &Option::name)->purpose =
+      "Only chained: outputs are judged in a chain";
   return command;
 }
 

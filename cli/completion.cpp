@@ -203,7 +203,7 @@ int print_completion(const std::string& shell) {
 
 Command completion_command() {
   Command command{"completion", "Print a script with which a shell completes commands and options",
-                  "lockstep completion bash > ~/.local/share/bash-completion/completions/lockstep"};
+                  "lockstep completion bash > lockstep.bash && source lockstep.bash"};
   command.one_of("SHELL", command.runs(print_completion), {"bash", "zsh", "fish"}, "The shell").required();
   return command;
 }

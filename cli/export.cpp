@@ -4,6 +4,7 @@
 #include "cli/commands.h"
 #include "replay/d4r_export.h"
 #include "replay/export.h"
+#include "replay/origin_note.h"
 #include "trace/describe.h"
 
 namespace lockstep::cli {
@@ -91,7 +92,7 @@ int export_dumps(const ExportArguments& arguments) {
       code = exit_incomplete;
     }
   }
-  if (reader.device().origin != trace::Origin::nvidia) print_line("note: the goldens are not NVIDIA's");
+  if (const auto note = replay::origin_note(reader.device())) print_line("note: " + *note);
   return code;
 }
 

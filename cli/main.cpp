@@ -4,6 +4,7 @@
 #include <sstream>
 
 #include "base/error.h"
+#include "base/joined.h"
 #include "base/python.h"
 #include "cli/command_list.h"
 #include "cli/commands.h"
@@ -44,7 +45,10 @@ CLI::App& declare(CLI::App& app, const Command& command) {
   std::vector<CLI::Option*> declared;
   for (const Option& option : command.options) {
     declared.push_back(declare(parser, option)->type_name(option.type)->required(option.is_required));
-    if (!option.choices.empty()) declared.back()->check(CLI::IsMember(option.choices));
+    if (!option.choices.empty())
+      declared.back()
+          ->type_name(joined(option.choices, "|"))
+          ->check(CLI::IsMember(option.choices).description(""));
   }
   for (size_t i = 0; i < declared.size(); ++i) {
     for (const std::string& other : command.options[i].needed) declared[i]->needs(parser.get_option(other));

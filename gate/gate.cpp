@@ -4,6 +4,7 @@
 
 #include "base/error.h"
 #include "base/text_file.h"
+#include "replay/origin_note.h"
 
 namespace lockstep::gate {
 namespace {
@@ -132,9 +133,8 @@ compare::RunResult run_piece(const Run& run, const Piece& piece, const Options& 
     // A replay that skips steps reads only what it needs.
     if (piece.part == 1 && piece.parts > 1) reader.verify_checksums();
     outcome.result = replay::replay(reader, options);
-    if (reader.device().origin != trace::Origin::nvidia && !run.allow_other_goldens)
-      outcome.shortfalls.emplace_back(
-          "its goldens are not NVIDIA's; allow_other_goldens = true accepts them");
+    if (const auto note = replay::origin_note(reader.device()); note && !run.allow_other_goldens)
+      outcome.shortfalls.push_back(*note + "; allow_other_goldens = true accepts them");
   } catch (const Error& error) {
     outcome.error = error.what();
   }

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 
+#include "base/lfs_pointer.h"
 #include "base/text_file.h"
 #include "engine/hip/includes.h"
 #include "module/code_object.h"
@@ -116,6 +117,7 @@ void hand_over(NativeFolder& natives, const std::vector<IdentifiedKernel>& kerne
 }  // namespace
 
 Replacement read_replacement(const fs::path& file) {
+  if (is_lfs_pointer(File::open(file))) fail("{} is {}", file.string(), lfs_pointer_advice);
   if (file.extension() != ".ptx" && file.extension() != ".hip" && file.extension() != ".py")
     return {file, read_file(file)};
   const std::string text = read_text_file(file);

@@ -6,6 +6,7 @@
 #include "base/worker.h"
 #include "compare/suite_result.h"
 #include "engine/inventory.h"
+#include "replay/origin_note.h"
 #include "replay/outputs.h"
 #include "replay/scoreboard.h"
 #include "replay/subjects.h"
@@ -223,8 +224,7 @@ void note_recording(const trace::Reader& reader, const Plan& plan, compare::Resu
   if (!header.kernel.empty())
     result.notes.push_back("only launches of '" + header.kernel + "' were recorded");
   if (!header.outline.empty()) result.notes.emplace_back("the trace is an extract of a longer one");
-  if (reader.device().origin != trace::Origin::nvidia)
-    result.notes.emplace_back("the goldens are not NVIDIA's");
+  if (const auto note = origin_note(reader.device())) result.notes.push_back(*note);
 }
 
 void note_natives(const Options& options, const NativeFolder& natives, compare::Result& result) {

@@ -4,6 +4,7 @@
 #include <array>
 
 #include "base/hash.h"
+#include "base/lfs_pointer.h"
 
 namespace lockstep::trace {
 namespace {
@@ -41,7 +42,8 @@ uint32_t read_preamble(const File& file) {
   const std::string name = file.path().string();
   Sealed preamble{};
   file.read_at(0, MutableByteView(preamble).first(std::min(file.size(), preamble_size)));
-  if (!as_text(preamble).starts_with(magic)) fail("{} is not a Lockstep trace", name);
+  if (!as_text(preamble).starts_with(magic))
+    fail("{} is {}", name, is_lfs_pointer(file) ? lfs_pointer_advice : "not a Lockstep trace");
   if (file.size() < preamble_size) fail<CutOff>("{} is cut off before its header", name);
   if (!is_sealed(preamble, 0)) fail<Damaged>("{} is damaged at byte 0: wrong checksum", name);
   const auto oldest_reader = load<uint32_t>(&preamble[12]);

@@ -32,7 +32,10 @@ class Gpu:
     def __init__(self, read_back: bool) -> None:
         """Without `read_back` all outputs read as zeros: a trace has them anyway."""
         self.read_back = read_back
-        self.driver = ctypes.CDLL("libcuda.so.1")
+        try:
+            self.driver = ctypes.CDLL("libcuda.so.1")
+        except OSError as error:
+            raise SystemExit(f"no CUDA driver: {error}") from None
         self.call("cuInit", 0)
         context = ctypes.c_uint64()
         self.call("cuDevicePrimaryCtxRetain", ctypes.byref(context), 0)

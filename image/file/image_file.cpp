@@ -2,6 +2,7 @@
 #include <array>
 
 #include "base/error.h"
+#include "base/lfs_pointer.h"
 #include "image/file/codecs.h"
 #include "image/file/convert.h"
 
@@ -50,6 +51,7 @@ Image read_raw(const File& file, const std::optional<Layout>& layout) {
 
 std::vector<Image> read_any(const File& file, const std::optional<Layout>& headerless) {
   if (file.size() == 0) fail("it is empty");
+  if (is_lfs_pointer(file)) fail("it is {}", lfs_pointer_advice);
   const FileFormat format = format_of(file, headerless);
   if (format == FileFormat::exr) return read_exr(file);
   std::vector<Image> images;

@@ -86,6 +86,23 @@ class BadInput(LockstepTest):
             self.refused(command, self.write(b""), code=2, saying="is not a Lockstep trace")
             self.refused(command, SOURCE / "CMakeLists.txt", code=2, saying="is not a Lockstep trace")
 
+    def test_a_git_lfs_pointer_is_named(self):
+        pointer = f"version https://git-lfs.github.com/spec/v1\noid sha256:{'4d' * 32}\nsize 12345\n".encode()
+        cause = "is a Git LFS pointer, not the file itself: fetch that with `git lfs pull`"
+        for command in ("replay", "info", "check", "dump"):
+            self.refused(command, self.write(pointer), code=2, saying=f"bad.lockstep {cause}")
+        frame, kernel = self.folder / "frame.exr", self.folder / "present.ptx"
+        frame.write_bytes(pointer)
+        kernel.write_bytes(pointer)
+        self.refused("compare", frame, frame, code=2, saying=f"frame.exr: it {cause}")
+        self.refused("replay", UPSCALER, *CPU, "--native", self.folder, code=2, saying=f"present.ptx {cause}")
+
+    def test_a_trace_that_lost_its_device_does_not_deny_its_origin(self):
+        contents = UPSCALER.read_bytes()
+        trace = self.write(contents[: contents.index(b"DEVC") + 30])
+        notes = self.json("replay", trace, *CPU, code=3)["notes"]
+        self.assertEqual(notes, ["the device that computed the goldens is unknown"])
+
     def test_a_trace_that_was_cut_off(self):
         trace = self.write(UPSCALER.read_bytes()[:-1])
         self.assertFalse(self.json("info", trace)["complete"])
@@ -118,6 +135,11 @@ class BadInput(LockstepTest):
         self.refused(
             "replay", UPSCALER, *CPU, "--native", self.folder / "none", code=2, saying="No such file"
         )
+
+    def test_help_lists_the_choices_that_a_command_takes(self):
+        self.assertIn("--mode isolated|chained", self.lockstep("replay", "--help").stdout)
+        self.assertIn("Only chained", self.lockstep("bisect", "--help").stdout)
+        self.refused("bisect", UPSCALER, *CPU, "--mode", "isolated", code=2, saying="cannot be isolated")
 
     def test_output_never_destroys_the_trace(self):
         trace = self.write(FORMAT_1.read_bytes())
