@@ -17,6 +17,8 @@ using compare::StepResult;
 constexpr double error_headroom = 1.25;
 constexpr double psnr_headroom = 2;  // In dB: the same factor.
 constexpr double suspect_psnr = 30;
+/// One step of e5m2, the coarsest float. A few wrong values among many leave the PSNR high.
+constexpr double suspect_share_of_peak = 0.25;
 /// Each replay can uncover one more tensor behind those that have rules.
 constexpr int most_replays = 16;
 constexpr size_t most_refusals = 20;
@@ -28,6 +30,7 @@ struct Draft {
   image::Element element{};
   bool inferred = false;
   compare::WorstError worst;
+  double share_of_peak = 0;  ///< Of the largest error.
   uint64_t steps = 0;
   uint64_t missed = 0;
 };
@@ -101,7 +104,8 @@ std::string rule_of(const Draft& draft) {
       "\n# {}\n# Steps that differed: {}. At worst: error {:.4g}, PSNR {:.1f} dB, distance in steps {}.\n",
       draft.title, draft.steps, draft.worst.max_abs, draft.worst.psnr, draft.worst.max_steps);
   if (draft.inferred) text += "# CHECK the type: it was inferred.\n";
-  if (draft.worst.psnr < suspect_psnr) text += "# CHECK the kernel: this is far more than rounding.\n";
+  if (draft.worst.psnr < suspect_psnr || draft.share_of_peak > suspect_share_of_peak)
+    text += "# CHECK the kernel: this is far more than rounding.\n";
   if (draft.missed != 0)
     text += fmt::format("# Values that the golden changed and the engine did not: {}.\n", draft.missed);
   return text + "[[rule]]\n" + draft.match + limits_of(draft);
@@ -118,6 +122,7 @@ bool measure_drafts(const trace::Reader& reader, Options options, std::vector<Dr
   for (size_t index = 0; index < drafts.size(); ++index) {
     by_label[options.policy.rules[index].label()] = index;
     drafts[index].worst = {};
+    drafts[index].share_of_peak = 0;
     drafts[index].steps = drafts[index].missed = 0;
   }
   options.progress = [&, report = options.progress](const StepResult& step, uint64_t done, uint64_t total) {
@@ -128,6 +133,8 @@ bool measure_drafts(const trace::Reader& reader, Options options, std::vector<Dr
           known != by_label.end() && difference.tolerated) {
         Draft& draft = drafts[known->second];
         draft.worst.add(difference);
+        draft.share_of_peak =
+            std::max(draft.share_of_peak, difference.metrics->max_abs / difference.metrics->peak);
         ++draft.steps;
         if (difference.metrics->writes) draft.missed += difference.metrics->writes->missed;
       } else if (std::optional<Draft> draft = draft_for(step, difference, reader.header().goldens)) {

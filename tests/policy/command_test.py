@@ -63,6 +63,12 @@ class Commands(unittest.TestCase):
                 run = on_frame_one("replay", "--native", native, "--mode", mode, "--policy", self.policy)
                 self.assertEqual(run.returncode, code, run.stdout + run.stderr)
 
+    def test_a_suggestion_flags_a_few_wrong_values_but_not_rounding(self) -> None:
+        for native, flagged in [(self.layer_off_by(1), False), (POLICY.parent / "faulty", True)]:
+            run = on_frame_one("policy", "suggest", "--native", native, "-o", self.policy, "--force")
+            self.assertEqual(run.returncode, 0, run.stdout + run.stderr)
+            self.assertEqual("CHECK the kernel" in self.policy.read_text(), flagged)
+
     def test_suggest_keeps_a_file_that_exists(self) -> None:
         self.policy.write_text("# mine\n")
         run = on_frame_one("policy", "suggest", "-o", self.policy)
