@@ -1,7 +1,8 @@
 #pragma once
 
 // Values as bytes, between two runs of one build. A struct that is not trivially copyable lists its members
-// in a function `fields(archive, value)` of its own namespace, which serves both ways.
+// in a function `fields(archive, value)` of its own namespace, which serves both ways. So does one that holds
+// a bool or an optional and is read from a file, since not all bytes are values of those.
 
 #include <cstring>
 #include <type_traits>
@@ -15,6 +16,12 @@ template <bool reading>
 struct Archive {
   std::conditional_t<reading, ByteView, Bytes> bytes;
 
+  template <class Value>
+  static constexpr bool is_plain =
+      std::is_trivially_copyable_v<Value> && !requires(Archive & archive, Value& value) {
+    fields(archive, value);
+  };
+
   template <class... Values>
   void operator()(Values&... values) {
     (one(values), ...);
@@ -22,26 +29,32 @@ struct Archive {
 
   template <class Value>
   void one(Value& value) {
-    if constexpr (std::is_trivially_copyable_v<Value>) {
+    if constexpr (std::is_same_v<Value, bool>) {
+      uint8_t byte = value;
+      one(byte);
+      value = byte != 0;
+    } else if constexpr (requires { value.has_value(); }) {
+      bool present = value.has_value();
+      one(present);
+      if (present) one(value ? *value : value.emplace());
+    } else if constexpr (is_plain<Value>) {
       transfer(&value, sizeof value);
     } else if constexpr (requires { value.resize(0); }) {
       auto size = static_cast<uint32_t>(value.size());
       one(size);
-      require(size);
-      value.resize(size);
-      if constexpr (std::is_trivially_copyable_v<typename Value::value_type>) {
+      if constexpr (is_plain<typename Value::value_type>) {
+        require(size * sizeof value[0]);
+        value.resize(size);
         if (size != 0) transfer(value.data(), size * sizeof value[0]);
       } else {
-        for (auto& item : value) one(item);
+        // Room is made item by item, so that a count alone claims none.
+        if constexpr (reading) value.clear();
+        for (uint32_t nth = 0; nth < size; ++nth) one(reading ? value.emplace_back() : value[nth]);
       }
     } else if constexpr (requires { typename Value::key_type; }) {
       std::vector<typename Value::key_type> items(value.begin(), value.end());
       one(items);
       value.insert(items.begin(), items.end());
-    } else if constexpr (requires { value.has_value(); }) {
-      uint8_t present = value.has_value();
-      one(present);
-      if (present != 0) one(value ? *value : value.emplace());
     } else {
       fields(*this, value);
     }

@@ -2,14 +2,14 @@
 
 #include <sys/mman.h>
 
-#include <new>
+#include "base/memory_limit.h"
 
 namespace lockstep {
 
 LargeBuffer::LargeBuffer(size_t size) {
   if (size == 0) return;
   void* memory = ::mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-  if (memory == MAP_FAILED) throw std::bad_alloc();
+  if (memory == MAP_FAILED) throw OutOfMemory();
   ::madvise(memory, size, MADV_HUGEPAGE);  // Only a hint.
   memory_ = {static_cast<uint8_t*>(memory), Unmap{size}};
 }

@@ -26,10 +26,17 @@ std::optional<std::string> from_utf16(ByteView bytes, bool big_endian) {
   }
 }
 
+Bytes read_file_up_to(const std::filesystem::path& path, uint64_t most_bytes) {
+  const uint64_t size = File::open(path).size();
+  if (size > most_bytes)
+    fail("{} has {} bytes, and such a file may have {} MiB", path.string(), size, most_bytes >> 20);
+  return read_file(path);
+}
+
 }  // namespace
 
-std::string read_text_file(const std::filesystem::path& path) {
-  const Bytes bytes = read_file(path);
+std::string read_text_file(const std::filesystem::path& path, uint64_t most_bytes) {
+  const Bytes bytes = read_file_up_to(path, most_bytes);
   std::string decoded(as_text(bytes));
   if (bytes.size() >= 2) {
     // Without a mark, UTF-16 shows in the zero byte of its first character.

@@ -3,11 +3,13 @@
 #include <filesystem>
 #include <string>
 
+#include "base/limits.h"
+
 namespace lockstep {
 
 /// A file that a user typed, as UTF-8 with "\n" line ends, however an editor or a shell saved it: with a
 /// byte order mark, with CRLF, or as UTF-16. Throws an Error that names the file.
-std::string read_text_file(const std::filesystem::path& path);
+std::string read_text_file(const std::filesystem::path& path, uint64_t most_bytes = limits::typed_file_bytes);
 
 /// A path in such a file, which counts from `folder`. A backslash separates folders, unless a file has that
 /// very name. It is not normalised: "./libcuda.so.1" must not become the system's, and ".." may follow a

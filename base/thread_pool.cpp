@@ -6,17 +6,30 @@
 #include <atomic>
 #include <exception>
 
+#include "base/error.h"
+#include "base/memory_limit.h"
+
 namespace lockstep {
 
 unsigned core_count() {
+  // Each of several pools takes a stack and buffers for every core.
+  constexpr uint64_t addresses_per_core = uint64_t{256} << 20;
   cpu_set_t allowed;
-  if (::sched_getaffinity(0, sizeof allowed, &allowed) == 0) return std::max(1, CPU_COUNT(&allowed));
-  return std::max(1U, std::thread::hardware_concurrency());
+  const uint64_t cores = ::sched_getaffinity(0, sizeof allowed, &allowed) == 0
+                             ? CPU_COUNT(&allowed)
+                             : std::thread::hardware_concurrency();
+  return std::max<uint64_t>(1,
+                            std::min(cores, address_space_limit().value_or(UINT64_MAX) / addresses_per_core));
 }
 
 ThreadPool::ThreadPool(unsigned threads) {
   threads_.reserve(threads);
-  for (unsigned i = 0; i < std::max(1U, threads); ++i) threads_.emplace_back([this] { work(); });
+  try {
+    while (threads_.size() < std::max(1U, threads)) threads_.emplace_back([this] { work(); });
+  } catch (const std::exception& error) {
+    // Fewer will do, and an exception that passed running threads would end the process.
+    if (threads_.empty()) fail("cannot start a thread: {}", error.what());
+  }
 }
 
 ThreadPool::~ThreadPool() {

@@ -4,6 +4,7 @@
 #include "base/text_file.h"
 #include "cli/commands.h"
 #include "gate/merge.h"
+#include "gate/state.h"
 #include "report/page.h"
 #include "report/redact.h"
 #include "report/suite.h"
@@ -36,7 +37,7 @@ class Conclusion {
     if (arguments.shard && arguments.outputs.redact) refuse_redacted_shards();
     if (arguments.update_baseline) updated_.emplace(arguments.baseline);
     const bool is_new = arguments.update_baseline && !fs::exists(arguments.baseline);
-    baseline_ = is_new ? "" : read_text_file(arguments.baseline);
+    baseline_ = is_new ? "" : read_text_file(arguments.baseline, limits::generated_file_bytes);
     // So that a bad file is refused before the runs, not after them.
     static_cast<void>(gate::Baseline(*baseline_, arguments.baseline));
   }

@@ -5,6 +5,7 @@
 
 #include "base/error.h"
 #include "base/joined.h"
+#include "base/memory_limit.h"
 #include "base/python.h"
 #include "cli/command_list.h"
 #include "cli/commands.h"
@@ -89,6 +90,7 @@ int run(int argc, char** argv) {
 
 int main(int argc, char** argv) {
   using namespace lockstep;
+  respect_memory_limit();
   try {
     return cli::run(argc, argv);
   } catch (const Unavailable& error) {
@@ -99,7 +101,7 @@ int main(int argc, char** argv) {
     for (std::string line; std::getline(traceback, line);) cli::say(line);
     return cli::exit_bad_input;
   } catch (const std::bad_alloc&) {
-    cli::say("out of memory");
+    cli::say(OutOfMemory().what());
     return cli::exit_bad_input;
   } catch (const std::exception& error) {
     cli::say(error.what());

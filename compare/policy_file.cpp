@@ -4,6 +4,7 @@
 #include <cfloat>
 
 #include "base/error.h"
+#include "base/limits.h"
 #include "base/names.h"
 #include "base/text_file.h"
 #include "compare/policy.h"
@@ -13,7 +14,7 @@
 namespace lockstep::compare {
 namespace {
 
-constexpr int64_t largest_size = int64_t{1} << 40;
+constexpr int64_t largest_size = limits::resource_bytes;
 
 std::vector<std::string_view> rule_keys() {
   std::vector<std::string_view> keys{
@@ -52,9 +53,9 @@ void read_match(const Value& table, Rule& rule) {
   read_operations(table, rule);
   for (const Value& item : table["kernel"].items()) rule.kernels.push_back(item.text());
   for (const Value& item : table["file"].items()) rule.files.push_back(item.text());
-  if (const Value value = table["parameter"]) rule.parameter = value.integer(0, 1 << 20);
+  if (const Value value = table["parameter"]) rule.parameter = value.integer(0, limits::parameter_bytes);
   if (const Value value = table["parameter_offset"]) {
-    rule.parameter_offset = value.integer(0, 1 << 20);
+    rule.parameter_offset = value.integer(0, limits::parameter_bytes);
     if (*rule.parameter_offset % 4 != 0) value.must("be a multiple of 4");
   }
   if (const Value value = table["resource"]) rule.resource = value.integer(1, UINT32_MAX);

@@ -11,6 +11,10 @@ void fields(auto& archive, Device& value) {
   archive(value.origin, value.name, value.architecture, value.driver, value.memory);
 }
 
+void fields(auto& archive, Variation& value) {
+  archive(value.differing_bytes, value.max_abs);
+}
+
 }  // namespace lockstep::trace
 
 namespace lockstep::compare {
@@ -18,6 +22,10 @@ namespace lockstep::compare {
 void fields(auto& archive, Flip& value) {
   archive(value.mean, value.max, value.hdr, value.first_exposure, value.last_exposure, value.exposures,
           value.map);
+}
+
+void fields(auto& archive, Share& value) {
+  archive(value.threshold.error, value.threshold.of_peak, value.values, value.share);
 }
 
 void fields(auto& archive, Metrics& value) {
@@ -50,6 +58,11 @@ void fields(auto& archive, StepResult& value) {
           value.label, value.varies_on_reference, value.poisoned_bytes, value.digest);
 }
 
+void fields(auto& archive, WorstError& value) {
+  archive(value.differing_bytes, value.measured, value.inferred, value.max_abs, value.max_abs_of_peak,
+          value.psnr, value.max_steps, value.differing_pixels, value.non_finite);
+}
+
 void fields(auto& archive, KernelTally& value) {
   archive(value.name, value.launches, value.native, value.worst, value.fallbacks, value.on_cpu, value.timed,
           value.seconds, value.approximations);
@@ -65,6 +78,10 @@ void fields(auto& archive, Unsteady& value) {
 
 void fields(auto& archive, Grid::Row& value) {
   archive(value.name, value.is_kernel);
+}
+
+void fields(auto& archive, GridCell& value) {
+  archive(value.row, value.frame, value.status, value.step, value.steps, value.worst);
 }
 
 void fields(auto& archive, Result& value) {

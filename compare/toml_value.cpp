@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "base/joined.h"
+#include "base/nesting.h"
 #include "base/text_file.h"
 
 namespace lockstep::compare {
@@ -60,6 +61,7 @@ void read_toml(std::string_view text, const std::string& file,
                const std::function<void(const toml::table&)>& read) {
   if (text.substr(0, 4).find('\0') != std::string_view::npos)
     fail("{}:1: it is neither UTF-8 nor UTF-16 text; save the file as UTF-8", file);
+  refuse_deep_nesting(text, file);
   try {
     read(toml::parse(text));
   } catch (const toml::parse_error& error) {

@@ -7,6 +7,7 @@
 
 #include "base/error.h"
 #include "base/names.h"
+#include "base/nesting.h"
 
 namespace lockstep::gate {
 namespace {
@@ -64,6 +65,7 @@ void check_figures(const Json& devices, const std::string& file) {
 
 Baseline::Baseline(const std::string& text, const std::string& file) {
   if (text.empty()) return;
+  refuse_deep_nesting(text, file);
   try {
     const Json document = Json::parse(text);
     if (!document.at("baseline").is_number()) fail("{} is not a baseline: 'baseline' must be a number", file);

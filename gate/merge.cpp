@@ -1,57 +1,19 @@
 #include "gate/merge.h"
 
 #include <algorithm>
-#include <charconv>
 #include <nlohmann/json.hpp>
 
+#include "base/nesting.h"
 #include "base/text_file.h"
-#include "compare/result_fields.h"
-#include "trace/compression.h"
-
-namespace lockstep::compare {
-
-void fields(auto& archive, RunResult& value) {
-  archive(value.name, value.known_failure, value.part, value.parts, value.error, value.result,
-          value.shortfalls);
-}
-
-}  // namespace lockstep::compare
+#include "gate/state.h"
 
 namespace lockstep::gate {
-
-void fields(auto& archive, Share& value) {
-  compare::SuiteResult& result = value.result;
-  archive(result.suite, result.shard, result.runs, value.positions, value.margins, value.total_runs,
-          value.inputs, value.baseline, value.redacted);
-}
-
 namespace {
 
-/// It seeds the checksum, so that a build with other fields takes a state for damaged rather than misread it.
-uint64_t build_identity() {
-  return hash64(as_bytes(fmt::format("{} {} {} {} {} {}", LOCKSTEP_VERSION, sizeof(Share),
-                                     sizeof(compare::RunResult), sizeof(compare::StepResult),
-                                     sizeof(compare::Difference), sizeof(compare::KernelTally))));
-}
-
-Share decode_share(const std::string& state) {
-  constexpr size_t checksum_digits = 16;
-  Bytes packed(state.size() < checksum_digits ? 0 : (state.size() - checksum_digits) / 2);
-  for (size_t nth = 0; nth < packed.size(); ++nth) {
-    const char* digits = &state[checksum_digits + 2 * nth];
-    std::from_chars(digits, digits + 2, packed[nth], 16);
-  }
-  if (!state.starts_with(fmt::format("{:016x}", hash64(packed, build_identity()))))
-    fail("it was changed, or written by another version of Lockstep");
-  auto share = from_archive<Share>(trace::decompress_table(packed));
-  const size_t runs = share.result.runs.size();
-  if (share.positions.size() != runs || share.margins.size() != runs) fail("it is malformed");
-  return share;
-}
-
 Share load_share(const std::string& file) {
-  const std::string text = read_text_file(file);
+  const std::string text = read_text_file(file, limits::generated_file_bytes);
   if (text.empty()) fail("{} is empty: its shard did not finish", file);
+  refuse_deep_nesting(text, file);
   const auto document = nlohmann::json::parse(text, nullptr, false);
   if (!document.is_object() || !document.contains("state") || !document["state"].is_string())
     fail("{} is not the JSON of `lockstep gate --shard`", file);
@@ -101,13 +63,6 @@ void append(compare::RunResult& run, const compare::RunResult& next) {
 }
 
 }  // namespace
-
-std::string encode_share(const Share& share) {
-  const Bytes packed = trace::compress_table(to_archive(share));
-  std::string state = fmt::format("{:016x}", hash64(packed, build_identity()));
-  for (const uint8_t byte : packed) state += fmt::format("{:02x}", byte);
-  return state;
-}
 
 Share merge(const std::vector<std::string>& files) {
   std::vector<Share> shards = load_shards(files);

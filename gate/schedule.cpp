@@ -4,13 +4,12 @@
 #include <charconv>
 #include <numeric>
 
+#include "base/limits.h"
 #include "replay/native_tree.h"
 #include "replay/plan.h"
 
 namespace lockstep::gate {
 namespace {
-
-constexpr uint32_t most_shards = 10000;
 
 // In the time of one thread of a kernel. The cap keeps sums from overflowing.
 constexpr uint64_t cost_of_any_step = 4096;
@@ -42,8 +41,8 @@ compare::Shard parse_shard(const std::string& text) {
   const char* end = text.data() + text.size();
   const char* slash = std::from_chars(text.data(), end, shard.index).ptr;
   if (*slash != '/' || std::from_chars(slash + 1, end, shard.count).ptr != end || shard.index == 0 ||
-      shard.index > shard.count || shard.count > most_shards)
-    fail("--shard takes I/N, with I from 1 to N and N at most {}, not '{}'", most_shards, text);
+      shard.index > shard.count || shard.count > limits::shards)
+    fail("--shard takes I/N, with I from 1 to N and N at most {}, not '{}'", limits::shards, text);
   return shard;
 }
 

@@ -1,6 +1,6 @@
 #include "gate/suite.h"
 
-#include <algorithm>
+#include <set>
 
 #include "base/joined.h"
 #include "base/text_file.h"
@@ -95,12 +95,17 @@ Run read_settings(const Entry& entry, const Value& engine, const Value& mode) {
   return run;
 }
 
-void add_runs(const Entry& entry, std::vector<Run>& runs) {
+void add_runs(const Entry& entry, std::vector<Run>& runs, std::set<std::string>& names) {
   for (const char* key : {"trace", "engine"}) {
     if (!entry[key]) entry.table.must(fmt::format("have '{}'", key));
   }
   const std::vector<Value> traces = entry.each("trace");
   const std::vector<Value> policies = entry.each("policy");
+  if (runs.size() +
+          traces.size() * policies.size() * entry.each("engine").size() * entry.each("mode").size() >
+      limits::suite_runs) {
+    entry.table.must(fmt::format("not bring the suite to more than {} runs", limits::suite_runs));
+  }
   for (const Value& trace : traces) {
     for (const Value& engine : entry.each("engine")) {
       for (const Value& mode : entry.each("mode")) {
@@ -113,7 +118,7 @@ void add_runs(const Entry& entry, std::vector<Run>& runs) {
             run.name += (run.name.empty() ? "" : "/") + run.trace.stem().string();
           run.name += "/" + run.options.engine + (mode ? "/" + mode.text() : "");
           if (policies.size() > 1) run.name += "/" + run.policy.stem().string();
-          if (std::ranges::count(runs, run.name, &Run::name) != 0)
+          if (!names.insert(run.name).second)
             throw Mistake(entry.table.node->source(),
                           fmt::format("two runs are called '{}'; give one a 'name'", run.name));
           runs.push_back(std::move(run));
@@ -139,9 +144,10 @@ Suite load_suite(const fs::path& file) {
     compare::allow_keys(table, {"run", "defaults"});
     const Value root{&table, "the suite"};
     if (root["defaults"]) root["defaults"].expect_table(run_keys, "[defaults]");
+    std::set<std::string> names;
     for (const Value& run : root["run"].items()) {
       run.expect_table(run_keys, "[[run]]");
-      add_runs({run, root["defaults"], file.parent_path()}, suite.runs);
+      add_runs({run, root["defaults"], file.parent_path()}, suite.runs, names);
     }
   });
   if (suite.runs.empty()) fail("{}:1: the suite has no [[run]]", file.string());

@@ -5,6 +5,7 @@
 #include <optional>
 
 #include "base/error.h"
+#include "base/limits.h"
 
 namespace lockstep::module {
 namespace {
@@ -75,15 +76,13 @@ class NoteReader : public nlohmann::json_sax<Json> {
   }
 
  private:
-  static constexpr size_t max_depth = 32;
-
   struct PendingArgument {
     std::optional<uint32_t> offset, size;
     bool hidden = false;
   };
 
   bool enter() {
-    if (path_.size() == max_depth) fail("the code object's metadata is nested too deeply");
+    if (path_.size() == limits::nesting) fail("the code object's metadata is nested too deeply");
     path_.emplace_back();
     return true;
   }

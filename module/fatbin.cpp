@@ -4,13 +4,12 @@
 #include <zstd.h>
 
 #include "base/error.h"
+#include "base/limits.h"
 #include "module/fatbin_entry.h"
 #include "module/image_size.h"
 
 namespace lockstep::module {
 namespace {
-
-constexpr uint64_t max_unpacked_size = uint64_t{1} << 30;
 
 PackedCode describe(const EntryHeader& header, ByteView payload) {
   PackedCode code{.kind = header.kind == EntryHeader::ptx ? CodeKind::ptx : CodeKind::cubin,
@@ -67,11 +66,14 @@ Code decompress(const PackedCode& packed) {
   if (packed.compression == Compression::none) {
     code.bytes.assign(packed.bytes.begin(), packed.bytes.end());
   } else {
-    if (packed.unpacked_size > max_unpacked_size) {
+    if (packed.unpacked_size > limits::unpacked_code_bytes) {
       fail("the fatbin's code for sm_{} claims to unpack to more than 1 GiB", packed.architecture);
     }
-    code.bytes.resize(packed.unpacked_size);
-    if (!expand(packed.compression, packed.bytes, code.bytes)) {
+    const uint64_t ratio =
+        packed.compression == Compression::zstd ? limits::best_zstd_ratio : limits::best_lz4_ratio;
+    const bool is_possible = packed.unpacked_size <= packed.bytes.size() * ratio;
+    if (is_possible) code.bytes.resize(packed.unpacked_size);
+    if (!is_possible || !expand(packed.compression, packed.bytes, code.bytes)) {
       fail("the fatbin's compressed code for sm_{} is damaged", packed.architecture);
     }
   }

@@ -3,6 +3,7 @@
 #include <tuple>
 
 #include "base/error.h"
+#include "base/limits.h"
 #include "module/cubin.h"
 #include "module/fatbin.h"
 #include "module/image_size.h"
@@ -10,8 +11,6 @@
 
 namespace lockstep::module {
 namespace {
-
-constexpr uint64_t max_unpacked_total = uint64_t{4} << 30;
 
 uint32_t magic_of(ByteView image) {
   return image.size() < sizeof(uint32_t) ? 0 : load<uint32_t>(image.data());
@@ -64,7 +63,7 @@ std::vector<Code> unpack(ByteView image) {
   uint64_t total = 0;
   for (const PackedCode& packed : list_code(image)) {
     total += codes.emplace_back(decompress(packed)).bytes.capacity();
-    if (total > max_unpacked_total) fail("the fatbin unpacks to more than 4 GiB");
+    if (total > limits::unpacked_fatbin_bytes) fail("the fatbin unpacks to more than 4 GiB");
   }
   return codes;
 }

@@ -8,13 +8,13 @@
 #include <utility>
 
 #include "base/error.h"
+#include "base/limits.h"
 
 namespace lockstep::module {
 namespace {
 
 constexpr std::string_view plain_magic = "__CLANG_OFFLOAD_BUNDLE__";
 constexpr std::string_view compressed_magic = "CCOB";
-constexpr uint64_t max_unpacked_size = uint64_t{1} << 30;
 
 enum Method : uint16_t { zlib = 0, zstd = 1 };
 
@@ -49,9 +49,15 @@ Bytes decompress(ByteView bundle) {
   if (version > 1) bundle = slice(bundle, 0, size());
   const uint64_t unpacked_size = size();
   take<uint64_t>(bundle, at);  // A hash.
-  if (unpacked_size > max_unpacked_size) fail("the offload bundle claims to unpack to more than 1 GiB");
+  if (unpacked_size > limits::unpacked_code_bytes)
+    fail("the offload bundle claims to unpack to more than 1 GiB");
+  const ByteView packed = bundle.subspan(at);
+  const uint64_t ratio = method == zstd ? limits::best_zstd_ratio : limits::best_deflate_ratio;
+  if (unpacked_size > packed.size() * ratio)
+    fail("the offload bundle is damaged: it claims to unpack to {} bytes from {}", unpacked_size,
+         packed.size());
   Bytes plain(unpacked_size);
-  if (!expand(method, bundle.subspan(at), plain)) fail("the offload bundle's compressed data is damaged");
+  if (!expand(method, packed, plain)) fail("the offload bundle's compressed data is damaged");
   return plain;
 }
 

@@ -2,19 +2,15 @@
 
 #include <algorithm>
 
+#include "base/limits.h"
 #include "module/ptx_constant.h"
 
 namespace lockstep::module::ptx {
 namespace {
 
-constexpr uint64_t max_variable_bytes = uint64_t{1} << 40;
-constexpr uint64_t max_parameter_bytes = uint64_t{1} << 20;
-constexpr uint64_t max_alignment = uint64_t{1} << 30;
-constexpr size_t max_dimensions = 32;
-
 uint32_t parse_alignment(Lexer& lexer) {
   const Token token = lexer.expect(TokenKind::integer, "an alignment");
-  if (!std::has_single_bit(token.value) || token.value > max_alignment) {
+  if (!std::has_single_bit(token.value) || token.value > limits::ptx_alignment_bytes) {
     fail_at(token, "the alignment {} is not a power of two up to 2^30", token.value);
   }
   return static_cast<uint32_t>(token.value);
@@ -24,7 +20,7 @@ uint32_t parse_alignment(Lexer& lexer) {
 uint64_t span_bytes(const Declarator& declarator, std::span<const uint64_t> dimensions) {
   uint64_t size = declarator.variable.type.bytes;
   for (const uint64_t dimension : dimensions) {
-    if (dimension > max_variable_bytes / size) {
+    if (dimension > limits::resource_bytes / size) {
       fail_at(declarator.name, "{} is larger than 2^40 bytes", quote(declarator.name));
     }
     size *= std::max<uint64_t>(dimension, 1);
@@ -50,7 +46,7 @@ class InitializerParser {
     }
     const Lexer::Nesting nesting(lexer_);
     const uint64_t stride = span_bytes(declarator_, dimensions.subspan(1));
-    const uint64_t limit = dimensions[0] != 0 ? dimensions[0] : max_variable_bytes / stride;
+    const uint64_t limit = dimensions[0] != 0 ? dimensions[0] : limits::resource_bytes / stride;
     uint64_t count = 0;
     lexer_.expect("{");
     if (lexer_.accept("}")) return 0;
@@ -213,7 +209,8 @@ Declarator parse_declarator(Lexer& lexer, const Specifiers& specifiers) {
   while (lexer.at("[")) {
     const Token bracket = lexer.take();
     if (specifiers.space == Space::reg) fail_at(bracket, "registers cannot form an array");
-    if (dimensions.size() == max_dimensions) fail_at(bracket, "more than {} dimensions", max_dimensions);
+    if (dimensions.size() == limits::ptx_dimensions)
+      fail_at(bracket, "more than {} dimensions", limits::ptx_dimensions);
     const uint64_t dimension = lexer.at("]") ? 0 : parse_integer(lexer);
     if (dimension == 0 && !dimensions.empty()) fail_at(bracket, "only the first dimension may be left open");
     dimensions.push_back(dimension);
@@ -234,7 +231,7 @@ std::vector<Declarator> parse_parameters(Lexer& lexer) {
     Declarator& parameter = parameters.emplace_back(parse_declarator(lexer, parse_specifiers(lexer)));
     const uint64_t offset = round_up(end, parameter.variable.alignment);
     end = offset + parameter.variable.size;
-    if (end > max_parameter_bytes) fail_at(parameter.name, "the parameters take more than 2^20 bytes");
+    if (end > limits::parameter_bytes) fail_at(parameter.name, "the parameters take more than 2^20 bytes");
     parameter.variable.offset = static_cast<uint32_t>(offset);
   } while (lexer.accept(","));
   lexer.expect(")");

@@ -4,12 +4,11 @@
 #include <array>
 #include <charconv>
 
+#include "base/limits.h"
 #include "base/names.h"
 
 namespace lockstep::module::ptx {
 namespace {
-
-constexpr unsigned max_depth = 100;
 
 bool is_digit(char c) {
   return c >= '0' && c <= '9';
@@ -39,7 +38,7 @@ std::string quote(const Token& token) {
 }
 
 Lexer::Nesting::Nesting(Lexer& lexer) : depth_(lexer.depth_) {
-  if (depth_ == max_depth) fail_at(lexer.peek(), "nested more than {} deep", max_depth);
+  if (depth_ == limits::ptx_nesting) fail_at(lexer.peek(), "nested more than {} deep", limits::ptx_nesting);
   ++depth_;
 }
 

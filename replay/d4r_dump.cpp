@@ -8,6 +8,7 @@
 
 #include "base/error.h"
 #include "base/file.h"
+#include "base/limits.h"
 #include "base/names.h"
 #include "base/text_file.h"
 #include "trace/state.h"
@@ -16,8 +17,6 @@ namespace lockstep::replay::d4r {
 namespace {
 
 using Words = std::vector<std::string>;
-
-constexpr uint64_t largest_arguments = 1 << 20;
 
 uint64_t number(std::string_view word, uint64_t least, uint64_t most, int base = 10) {
   std::string_view digits = word;
@@ -124,7 +123,8 @@ class ManifestParser {
 Dump read_dump(const std::filesystem::path& folder) {
   Dump dump;
   const File arguments = File::open(folder / arguments_file);
-  if (arguments.size() > largest_arguments) fail("{} is too large for parameters", arguments.path().string());
+  if (arguments.size() > limits::parameter_bytes)
+    fail("{} is too large for parameters", arguments.path().string());
   dump.launch.parameters = read_file(arguments.path());
 
   const std::string name = (folder / manifest_file).string();

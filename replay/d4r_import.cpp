@@ -6,6 +6,7 @@
 
 #include "base/error.h"
 #include "base/file.h"
+#include "base/limits.h"
 #include "base/names.h"
 #include "base/partial_file.h"
 #include "module/image.h"
@@ -53,6 +54,8 @@ struct KernelCode {
 using CodeIndex = std::map<std::string, std::vector<KernelCode>>;
 
 void add_module(const fs::path& file, CodeIndex& index) {
+  if (File::open(file).size() > limits::module_bytes)
+    fail("{} is over the {} GiB that a module may have", file.string(), limits::module_bytes >> 30);
   const Bytes image = read_file(file);
   try {
     const std::optional<std::string> ptx = module::find_ptx(image);

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/memory_limit.h"
 #include "replay/bad_texels.h"
 #include "replay/exposed.h"
 #include "trace/describe.h"
@@ -153,6 +154,7 @@ Executor::Run Executor::run_launch(const trace::Launch& launch, bool reads_poiso
 Executor::Run Executor::run_copy(const trace::Copy& copy, const Announce& announce) {
   placement_.require_resource(copy.from.resource);
   placement_.require_resource(copy.to.resource);
+  require_memory(copy.host_data.size, "the host's side of the copy");
   Bytes host = copy.from.on_host() ? memory_.upload_data(copy) : Bytes(copy.host_data.size);
   Run run;
   if (memory_.holds_guesses(copy.from.resource))

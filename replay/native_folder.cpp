@@ -120,7 +120,7 @@ Replacement read_replacement(const fs::path& file) {
   if (is_lfs_pointer(File::open(file))) fail("{} is {}", file.string(), lfs_pointer_advice);
   if (file.extension() != ".ptx" && file.extension() != ".hip" && file.extension() != ".py")
     return {file, read_file(file)};
-  const std::string text = read_text_file(file);
+  const std::string text = read_text_file(file, limits::generated_file_bytes);
   return {file, Bytes(text.begin(), text.end())};
 }
 

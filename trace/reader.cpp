@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 
+#include "base/memory_limit.h"
 #include "trace/compression.h"
 #include "trace/tables.h"
 
@@ -106,6 +107,11 @@ void Reader::read_page(const Hash& hash, MutableByteView into) const {
 Bytes Reader::read_blob(const Blob& blob) const {
   if (blob.pages.size() != page_count(blob.size))
     fail<Damaged>("{} holds a malformed blob", file_.path().string());
+  // The size is only a claim until its pages are found.
+  for (const Hash& hash : blob.pages) {
+    if (hash != zero_page()) page_offset(hash);
+  }
+  require_memory(blob.size, "a module or a copy of the trace");
   Bytes bytes(blob.size);
   MutableByteView rest = bytes;
   for (const Hash& hash : blob.pages) {

@@ -96,7 +96,7 @@ std::optional<Hash> hash_includes(std::string_view source, const fs::path& folde
 std::set<fs::path> find_includes(const fs::path& file) try {
   const fs::path folder = fs::absolute(file).parent_path();
   Walk walk(folder);
-  walk.visit(read_text_file(file), folder);
+  walk.visit(read_text_file(file, limits::generated_file_bytes), folder);
   return walk.files();
 } catch (const std::runtime_error&) {
   return {};

@@ -7,13 +7,6 @@
 
 namespace lockstep::image {
 
-/// What a compressed file may unpack to.
-constexpr uint64_t largest_unpacked_file = uint64_t{8} << 30;
-/// Of an EXR or PNG image; it is libpng's own limit.
-constexpr uint64_t longest_side = 1000000;
-/// Deflate cannot shrink anything by more.
-constexpr uint64_t best_deflate_ratio = 1032;
-
 std::vector<Image> read_exr(const File& file);
 Image read_png(const File& file);
 Image read_npy(const File& file);

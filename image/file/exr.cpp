@@ -15,6 +15,7 @@
 #include <set>
 
 #include "base/error.h"
+#include "base/limits.h"
 #include "base/thread_pool.h"
 #include "image/file/codecs.h"
 #include "image/file/exr_chunk.h"
@@ -33,8 +34,8 @@ void set_up_library() {
   static std::once_flag once;
   std::call_once(once, [] {
     Imf::setGlobalThreadCount(core_count() > 1 ? static_cast<int>(core_count()) : 0);
-    Imf::Header::setMaxImageSize(longest_side, longest_side);
-    Imf::Header::setMaxTileSize(1 << 14, 1 << 14);
+    Imf::Header::setMaxImageSize(limits::image_side, limits::image_side);
+    Imf::Header::setMaxTileSize(limits::exr_tile_side, limits::exr_tile_side);
   });
 }
 
@@ -127,7 +128,7 @@ class PartReader {
                           window.width / kind.xSampling, window.height / kind.ySampling};
       if (layout.bytes() > budget_) {
         fail("it claims {}x{} pixels, which unpack to over {} GiB", window.width, window.height,
-             largest_unpacked_file >> 30);
+             limits::unpacked_image_bytes >> 30);
       }
       budget_ -= layout.bytes();
       images_.push_back({.layout = layout,
@@ -271,7 +272,7 @@ std::vector<Image> read_exr(const File& file) {
     FileStream stream(file);
     Imf::MultiPartInputFile input(stream, Imf::globalThreadCount(), /*reconstructChunkOffsetTable=*/false);
     std::vector<Image> images;
-    uint64_t budget = largest_unpacked_file;
+    uint64_t budget = limits::unpacked_image_bytes;
     for (int part = 0; part < input.parts(); ++part) {
       for (Image& image : PartReader(input, part, budget).read()) images.push_back(std::move(image));
     }

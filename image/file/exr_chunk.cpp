@@ -6,6 +6,7 @@
 #include <array>
 
 #include "base/error.h"
+#include "base/limits.h"
 #include "image/file/codecs.h"
 
 namespace lockstep::image {
@@ -80,8 +81,8 @@ ChunkDecoder::ChunkDecoder(ChunkCoding coding)
 ByteView ChunkDecoder::decode(ByteView chunk, size_t size) {
   // What would not shrink is stored as it is.
   if (chunk.size() == size) return chunk;
-  bool whole =
-      coding_ != ChunkCoding::none && chunk.size() < size && size / best_deflate_ratio <= chunk.size();
+  bool whole = coding_ != ChunkCoding::none && chunk.size() < size &&
+               size / limits::best_deflate_ratio <= chunk.size();
   if (whole) {
     differences_.resize(size);
     whole = coding_ == ChunkCoding::rle

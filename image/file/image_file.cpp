@@ -3,6 +3,7 @@
 
 #include "base/error.h"
 #include "base/lfs_pointer.h"
+#include "base/limits.h"
 #include "image/file/codecs.h"
 #include "image/file/convert.h"
 
@@ -93,8 +94,8 @@ std::vector<Image> read_images(const std::filesystem::path& path, const std::opt
 
 bool can_hold(FileFormat format, const Layout& layout) {
   if (format == FileFormat::npy || format == FileFormat::raw) return true;
-  return layout.channels <= 4 && layout.pixels() != 0 && layout.width <= longest_side &&
-         layout.rows() <= longest_side;
+  return layout.channels <= 4 && layout.pixels() != 0 && layout.width <= limits::image_side &&
+         layout.rows() <= limits::image_side;
 }
 
 FileFormat natural_format(const Layout& layout) {

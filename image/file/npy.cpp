@@ -5,13 +5,12 @@
 #include <charconv>
 
 #include "base/error.h"
+#include "base/limits.h"
 #include "image/file/codecs.h"
 #include "image/file/convert.h"
 
 namespace lockstep::image {
 namespace {
-
-constexpr uint64_t longest_header = 1 << 16;
 
 struct Dtype {
   std::string_view code;
@@ -162,7 +161,7 @@ Image read_npy(const File& file) {
   if (version < 1 || version > 3) fail("it is of .npy version {}, and only 1 to 3 are known", version);
   const uint64_t header_at = version == 1 ? 10 : 12;
   const uint64_t header_size = version == 1 ? load<uint16_t>(&start[8]) : load<uint32_t>(&start[8]);
-  if (header_size > longest_header) fail("it claims a header of {} bytes", header_size);
+  if (header_size > limits::npy_header_bytes) fail("it claims a header of {} bytes", header_size);
   if (!fits(header_at, header_size, file.size())) fail("it is cut off");
   Bytes text(header_size);
   file.read_at(header_at, text);

@@ -5,6 +5,7 @@
 #include <array>
 
 #include "base/error.h"
+#include "base/limits.h"
 #include "image/file/codecs.h"
 
 namespace lockstep::image {
@@ -105,8 +106,8 @@ Image read_png(const File& file) {
     layout.height = png_get_image_height(png, info);
     stored_bytes = png_get_rowbytes(png, info) * layout.height;
   });
-  if (std::max(layout.width, layout.height) > longest_side ||
-      stored_bytes / best_deflate_ratio > contents.size()) {
+  if (std::max(layout.width, layout.height) > limits::image_side ||
+      stored_bytes / limits::best_deflate_ratio > contents.size()) {
     fail("it claims {}x{} pixels in {} bytes", layout.width, layout.height, contents.size());
   }
   reader.run([&](png_structp png, png_infop info) {
@@ -117,7 +118,7 @@ Image read_png(const File& file) {
     layout.channels = png_get_channels(png, info);
     layout.element = png_get_bit_depth(png, info) == 16 ? Element::unorm16 : Element::unorm8;
   });
-  if (layout.bytes() > largest_unpacked_file) fail("{} is too large", to_string(layout));
+  if (layout.bytes() > limits::unpacked_image_bytes) fail("{} is too large", to_string(layout));
 
   Image image{.layout = layout, .pixels = LargeBuffer(layout.bytes())};
   image.channel_names = channel_names(layout.channels);

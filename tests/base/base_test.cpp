@@ -1,10 +1,14 @@
+#include <array>
 #include <atomic>
 #include <csignal>
+#include <optional>
 
+#include "base/archive.h"
 #include "base/error.h"
 #include "base/file.h"
 #include "base/hash.h"
 #include "base/names.h"
+#include "base/nesting.h"
 #include "base/range.h"
 #include "base/thread_pool.h"
 #include "base/worker.h"
@@ -54,6 +58,34 @@ TEST_CASE("file errors name the path and the cause") {
   CHECK_THROWS_WITH(read_file(folder / "none"), contains("none: No such file"));
   CHECK_THROWS_WITH(read_file(folder.path()), contains("Is a directory"));
   CHECK_THROWS_WITH(write_file("/dev/full", Bytes(1)), contains("No space left"));
+}
+
+TEST_CASE("nesting is counted outside strings and comments") {
+  const auto repeated = [](std::string_view part, int times) {
+    std::string text;
+    while (times-- > 0) text += part;
+    return text;
+  };
+  const std::string deep = repeated("[", 33);
+  for (const std::string& shallow :
+       {repeated("[", 32), repeated("a.", 31), repeated("[{}],", 99), repeated("1.5,", 99), "# " + deep,
+        '"' + deep, R"("\")" + deep, "'''a'\n" + deep, R"("""a""\""")" + deep}) {
+    CHECK_NOTHROW(refuse_deep_nesting(shallow, "f"));
+  }
+  for (const char* before :
+       {"", "]]]", "''", R"('\')", R"("\\")", R"("#")", "'''a'''", "'''a''''", R"("""a""""")"}) {
+    CHECK_THROWS_WITH(refuse_deep_nesting("# '\n" + (before + deep), "f"),
+                      contains("f:2: it is nested more than 32"));
+  }
+  CHECK_THROWS_AS(refuse_deep_nesting(repeated("'a' . ", 32), "f"), Error);
+}
+
+TEST_CASE("an archive's counts claim no memory, and its flags are true or false") {
+  CHECK_THROWS_WITH(from_archive<std::vector<std::vector<std::string>>>(Bytes(8, 0xff)),
+                    contains("cut short"));
+  using Megabytes = std::vector<std::array<char, 1 << 20>>;
+  CHECK_THROWS_WITH(from_archive<Megabytes>(to_archive(Bytes(1 << 20))), contains("cut short"));
+  CHECK(to_archive(from_archive<std::optional<bool>>(Bytes{7, 7})) == Bytes{1, 1});
 }
 
 TEST_CASE("for_each visits every index, and rethrows the lowest failure") {

@@ -1,11 +1,13 @@
 #include "module/code_object.h"
 
 #include <algorithm>
+#include <array>
 
 #include "base/error.h"
 #include "module/code_object_note.h"
 #include "tests/module/fixture.h"
 #include "tests/support/catch.h"
+#include "tests/support/trace_builder.h"
 
 namespace lockstep::module {
 namespace {
@@ -52,6 +54,14 @@ TEST_CASE("a device takes its own object from a bundle, or else its family's") {
   const CodeObject own = read_code_object(module_fixture("compressed.hsaco"), "gfx1201");
   CHECK(own.target == "gfx1201");
   CHECK(read_code_objects(own.elf).at(0).kernels.size() == 2);
+}
+
+TEST_CASE("a bundle that claims more than could be packed in it is refused") {
+  for (const uint16_t method : {0, 1}) {
+    const Bytes claim =
+        test::pack(std::array{'C', 'C', 'O', 'B'}, uint16_t{1}, method, uint32_t{1} << 30, Hash());
+    CHECK_THROWS_WITH(read_code_objects(claim), contains("claims to unpack to 1073741824 bytes from 8"));
+  }
 }
 
 TEST_CASE("a damaged code object is refused or read, and never overrun") {
