@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include <cerrno>
+#include <cstdint>
 #include <cstdlib>
 #include <cstring>
 #include <string_view>
@@ -23,6 +24,15 @@ void* map(int descriptor, size_t size) {
   void* data = ::mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_SHARED, descriptor, 0);
   if (data == MAP_FAILED) fail("cannot map shared memory: {}", std::strerror(errno));
   return data;
+}
+
+// Linux has had these since 5.14, and refuses them before. Older C libraries lack their names.
+constexpr int populate_for_reading = 22;
+constexpr int populate_for_writing = 23;
+
+void advise(const void* start, size_t size, int advice) {
+  const size_t before = reinterpret_cast<uintptr_t>(start) % static_cast<size_t>(::getpagesize());
+  ::madvise(const_cast<char*>(static_cast<const char*>(start)) - before, before + size, advice);
 }
 
 }  // namespace
@@ -90,6 +100,15 @@ std::string SharedMemory::name() const {
   if (segment_ >= 0) return fmt::format("{}{}", segment_prefix, segment_);
   // A path, unlike an inherited descriptor, survives launchers that close every descriptor.
   return fmt::format("/proc/{}/fd/{}", ::getpid(), descriptor_);
+}
+
+void commit_pages(const void* start, size_t size) {
+  advise(start, size, populate_for_writing);
+}
+
+void map_pages(const void* start, size_t size) {
+  // Only reading maps a page's neighbours with it. In shared memory they are writable all the same.
+  advise(start, size, populate_for_reading);
 }
 
 Doorbell::Doorbell() {

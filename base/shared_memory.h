@@ -36,6 +36,13 @@ class SharedMemory {
   void* data_ = nullptr;
 };
 
+// The first touch of shared memory costs many times what copying it does. These two hints split that cost.
+
+/// Has the system find and zero the pages of a range. That is the larger share, and any process can bear it.
+void commit_pages(const void* start, size_t size);
+/// Maps them into this process all at once, instead of one at each fault.
+void map_pages(const void* start, size_t size);
+
 /// Wakes a process that has nothing to do.
 class Doorbell {
  public:

@@ -23,6 +23,7 @@ void fields(auto& io, Warning& x) { io(x.text); }
 void fields(auto& io, Stop& x) { io(x.reason); }
 void fields(auto& io, Settings& x) { io(x.goldens, x.frames, x.frame_end, x.kernel, x.tag_handles, x.time_limit); }
 void fields(auto& io, VariableNames& x) { io(x.names, x.error); }
+void fields(auto& io, VariableQuery& x) { io(x.architecture, x.image); }
 void fields(auto& io, LayoutQuery& x) { io(x.kernel); }
 void fields(auto& io, KernelLayout& x) { io(x.parameters, x.error); }
 // clang-format on
@@ -77,14 +78,16 @@ void transfer(auto& io, T& value) {
   }
 }
 
+/// Counts the bytes, and stores them if they all fit.
 struct Encoder {
-  Bytes& out;
+  MutableByteView room;
+  size_t used = 0;
 
   void operator()(auto&... values) { (transfer(*this, values), ...); }
 
   void raw(const void* data, size_t size) {
-    const auto* bytes = static_cast<const uint8_t*>(data);
-    out.insert(out.end(), bytes, bytes + size);
+    if (size != 0 && used + size <= room.size()) std::memcpy(room.data() + used, data, size);
+    used += size;
   }
 
   void length(const auto& list) {
@@ -92,6 +95,25 @@ struct Encoder {
     raw(&size, sizeof size);
   }
 };
+
+template <class Case, class... Cases>
+constexpr size_t index_in(const std::variant<Cases...>* /*choice*/) {
+  size_t index = 0;
+  static_cast<void>(((!std::is_same_v<Case, Cases> && ++index != 0) && ...));
+  return index;
+}
+
+template <class T>
+void put(Encoder& encoder, const T& value) {
+  encoder(const_cast<T&>(value));
+}
+
+void put(Encoder& encoder, const StepMessage& message) {
+  put(encoder, index_in<EventMessage>(static_cast<Message*>(nullptr)));
+  put(encoder, index_in<trace::Step>(static_cast<trace::Event*>(nullptr)));
+  put(encoder, message.step);
+  put(encoder, message.blob);
+}
 
 struct Decoder {
   ByteView rest;
@@ -119,8 +141,17 @@ struct Decoder {
 }  // namespace
 
 template <class T>
+size_t encode_into(const T& value, MutableByteView room) {
+  Encoder encoder{room};
+  put(encoder, value);
+  return encoder.used;
+}
+
+template <class T>
 void encode(const T& value, Bytes& out) {
-  Encoder{out}(const_cast<T&>(value));
+  const size_t start = out.size();
+  out.resize(start + encode_into(value, {}));
+  encode_into(value, MutableByteView(out).subspan(start));
 }
 
 template <class T>
@@ -130,7 +161,10 @@ T decode(ByteView bytes) {
   return value;
 }
 
+template size_t encode_into(const Message&, MutableByteView);
+template size_t encode_into(const StepMessage&, MutableByteView);
 template void encode(const Message&, Bytes&);
+template void encode(const StepMessage&, Bytes&);
 template void encode(const Settings&, Bytes&);
 template void encode(const VariableNames&, Bytes&);
 template void encode(const KernelLayout&, Bytes&);

@@ -30,9 +30,10 @@ struct BlobPart {
   bool is_image = false;
 };
 
-/// Asks about the image sent last. The interposer waits for the VariableNames.
+/// Asks for VariableNames.
 struct VariableQuery {
   uint32_t architecture = 0;
+  Bytes image;  ///< One that may never be stored. If empty, the image sent last.
 };
 
 /// Asks for a kernel's parameters in the PTX of the image sent last. The interposer waits for the
@@ -52,6 +53,12 @@ struct Stop {
 
 using Message =
     std::variant<EventMessage, Pages, BlobPart, VariableQuery, LayoutQuery, trace::Device, Warning, Stop>;
+
+/// Is encoded as the Message of its EventMessage. Moving a step into one would take longer than encoding it.
+struct StepMessage {
+  const trace::Step& step;
+  BlobId blob = 0;
+};
 
 // From the recorder
 
@@ -80,6 +87,10 @@ struct KernelLayout {
 /// Appends a Message, or one of these answers.
 template <class T>
 void encode(const T& value, Bytes& out);
+
+/// Returns the size of the encoding. `room` holds it if it is large enough, and otherwise some part of it.
+template <class T>
+size_t encode_into(const T& value, MutableByteView room);
 
 /// Throws an Error if `bytes` are cut short.
 template <class T>

@@ -162,9 +162,10 @@ void Receiver::handle(const BlobPart& part) {
 }
 
 void Receiver::handle(const VariableQuery& query) {
+  const Bytes& image = query.image.empty() ? image_ : query.image;
   Bytes answer;
   try {
-    encode(VariableNames{module::variable_names(image_, query.architecture), ""}, answer);
+    encode(VariableNames{module::variable_names(image, query.architecture), ""}, answer);
     if (answer.size() > sizeof channel_.answer.bytes) fail("it has too many");
   } catch (const Error& error) {
     answer.clear();

@@ -105,7 +105,9 @@ class Recorder {
         look_at_processes(ended, time);
         if (status && !waits_for_descendants(program, time)) break;
       }
-      if (!is_busy) lobby_.doorbell.wait(2ms);
+      if (!is_busy) std::ranges::for_each(sessions_, &Session::prepare_rings);
+      // Even when busy: reading close behind a program takes cache lines from it. It rings if it must wait.
+      lobby_.doorbell.wait(2ms);
     }
     lobby_.closed = true;
     program.poll();

@@ -73,6 +73,25 @@ bool Session::receive() {
   return received;
 }
 
+void Session::prepare_rings() {
+  // A GPU's driver takes long enough to start for all of this. The cpu driver needs the cores itself.
+  if (is_finished() || setup_.options.driver == "cpu") return;
+  constexpr size_t piece = 2 << 20;
+  const Channel& channel = live_->channel;
+  size_t offset = prepared_bytes_;
+  for (const auto& [ring, size] : {std::pair<const void*, size_t>{channel.calls, sizeof channel.calls},
+                                   {channel.messages, sizeof channel.messages},
+                                   {channel.pages, sizeof channel.pages}}) {
+    if (offset < size) {
+      const size_t count = std::min(piece, size - offset);
+      commit_pages(static_cast<const uint8_t*>(ring) + offset, count);
+      prepared_bytes_ += count;
+      return;
+    }
+    offset -= size;
+  }
+}
+
 std::string Session::suspect() const {
   const auto& stored = live_->channel.last_kernel;
   const std::string kernel(stored, std::ranges::find(stored, '\0'));

@@ -37,6 +37,8 @@ class Session {
 
   /// Takes what has arrived, and says whether there was anything.
   bool receive();
+  /// For when there is nothing else to do: readies a little more of the rings, to spare the process that.
+  void prepare_rings();
   /// The process has run for another `time`. Kills it if a step hangs where the interposer cannot give up.
   void watch(std::chrono::nanoseconds time);
   void finish(const End& end);
@@ -78,6 +80,7 @@ class Session {
   Trace trace_;
   std::string failure_;
   std::string stall_;
+  size_t prepared_bytes_ = 0;
   bool has_steps_ = false;
   bool is_idle_ = false;
   bool was_killed_ = false;

@@ -17,7 +17,7 @@ enum class Effect : uint8_t { modelled, none, step, blind };
 
 struct CallInfo {
   const char* symbol;
-  const char* name;  ///< As cuGetProcAddress takes it.
+  std::string_view name;  ///< As cuGetProcAddress takes it; followed by a NUL.
   int version;
   bool per_thread;  ///< Its null stream is the per-thread default stream.
   Effect effect;

@@ -29,6 +29,20 @@ void load_module(Call& call, const CUmodule* module, const void* image, const Ji
   });
 }
 
+/// The runtime loads a library just before its first launch, for which the recorder must unpack the image to
+/// find the variables. It can do so while the driver unpacks its own copy. Only the runtime's images are read
+/// before the driver has accepted them.
+QueryId ask_ahead(Recording& recording, const void* image) {
+  const auto* wrapper = static_cast<const uint8_t*>(image);
+  const std::optional<uint32_t> architecture = recording.contexts.architecture();
+  if (!architecture || wrapper == nullptr ||
+      !module::starts_with_magic(wrapper, module::fatbin_wrapper_magic))
+    return 0;
+  const ByteView fatbin = module::image_at(wrapper);
+  if (fatbin.empty() || !module::starts_with_magic(fatbin.data(), module::fatbin_magic)) return 0;
+  return recording.sender.ask_ahead(fatbin, *architecture);
+}
+
 void unload(Call& call, void* code) {
   record_success(call, [&](Recording& recording) { recording.modules.remove(code); });
 }
@@ -63,13 +77,15 @@ void cuLibraryLoadData(Call& call, CUlibrary* library, const void* image, CUjit_
                        void** jit_values, unsigned jit_count, CUlibraryOption* options, void** values,
                        unsigned count) {
   const JitOptions jit = read_options(call, jit_count, jit_options, jit_values);
-  record_success(call, [&](Recording& recording) {
+  record(call, [&](Recording& recording) {
+    const QueryId query = ask_ahead(recording, image);
+    if (!call.succeeds()) return;
+    // The option needs no value, and cuBLAS gives it none.
     bool is_preserved = false;
-    for (unsigned i = 0; i < count; ++i) {
+    for (unsigned i = 0; i < count; ++i)
       is_preserved |=
-          options[i] == CU_LIBRARY_BINARY_IS_PRESERVED && values != nullptr && values[i] != nullptr;
-    }
-    recording.modules.add_library(*library, module::image_at(image), is_preserved, jit);
+          options[i] == CU_LIBRARY_BINARY_IS_PRESERVED && (values == nullptr || values[i] != nullptr);
+    recording.modules.add_library(*library, module::image_at(image), is_preserved, jit, query);
   });
 }
 

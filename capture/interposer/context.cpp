@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "base/shared_memory.h"
+
 namespace lockstep::capture {
 
 using namespace cuda;
@@ -114,6 +116,7 @@ CUdeviceptr Context::map(MutableByteView host) {
     return attempt(driver_.cuMemHostGetDevicePointer, &address, host.data(), 0) == CUDA_SUCCESS;
   };
   if (can_map_ && !is_mapped()) {
+    map_pages(host.data(), host.size());
     attempt(driver_.cuMemHostRegister, host.data(), host.size(),
             CU_MEMHOSTREGISTER_PORTABLE | CU_MEMHOSTREGISTER_DEVICEMAP);
     can_map_ = is_mapped();

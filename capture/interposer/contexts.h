@@ -23,6 +23,9 @@ class Contexts {
   bool is_primary_active(cuda::CUdevice device) const;
   void forget(const Context& context) { contexts_.erase(context.handle()); }
 
+  /// Of the first that was met.
+  std::optional<uint32_t> architecture() const { return architecture_; }
+
   Map::iterator begin() { return contexts_.begin(); }
   Map::iterator end() { return contexts_.end(); }
 

@@ -220,6 +220,8 @@ void Goldens::post_initial_values(const std::vector<trace::ResourceId>& variable
   for (const trace::ResourceId id : variables) {
     LiveResource& variable = resources_.at(id);
     const Bytes value = variable.context->read(variable.memory);
+    // Libraries have hundreds of these, and hashing pads each to a page.
+    if (std::ranges::all_of(value, [](uint8_t byte) { return byte == 0; })) continue;
     for (uint32_t page = 0; page < variable.pages.size(); ++page) {
       const Hash hash = variable.pages[page] = send_page(trace::page_of(value, page));
       if (hash != trace::zero_page()) contents.pages.push_back({id, page, hash});

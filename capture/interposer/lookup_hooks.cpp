@@ -15,10 +15,11 @@ void* ask_driver(const CallInfo& info) {
   const uint64_t flags =
       info.per_thread ? CU_GET_PROC_ADDRESS_PER_THREAD_DEFAULT_STREAM : CU_GET_PROC_ADDRESS_LEGACY_STREAM;
   const Driver& driver = Process::get().driver();
+  const char* name = info.name.data();  // NOLINT(bugprone-suspicious-stringview-data-usage)
   void* function = nullptr;
   const CUresult result = driver.cuGetProcAddress != nullptr
-                              ? driver.cuGetProcAddress(info.name, &function, version, flags, nullptr)
-                              : attempt(driver.cuGetProcAddress_v1, info.name, &function, version, flags);
+                              ? driver.cuGetProcAddress(name, &function, version, flags, nullptr)
+                              : attempt(driver.cuGetProcAddress_v1, name, &function, version, flags);
   return result == CUDA_SUCCESS ? function : nullptr;
 }
 

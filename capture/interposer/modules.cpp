@@ -17,9 +17,11 @@ void Modules::add_module(Context& context, CUmodule module, ByteView image, JitO
   code_handles_[module] = {&code, &context};
 }
 
-void Modules::add_library(CUlibrary library, ByteView image, bool is_preserved, JitOptions jit) {
+void Modules::add_library(CUlibrary library, ByteView image, bool is_preserved, JitOptions jit,
+                          QueryId variable_query) {
   remove(library);
-  Code& code = code_[library] = {.library = library, .image = image, .jit = std::move(jit)};
+  Code& code = code_[library] = {
+      .library = library, .image = image, .jit = std::move(jit), .variable_query = variable_query};
   if (!is_preserved) {
     code.copy.assign(image.begin(), image.end());
     code.image = code.copy;
@@ -85,7 +87,8 @@ void Modules::add_kernel_function(const Context& context, CUfunction function, C
 }
 
 const Modules::FunctionHandle* Modules::find_function(void* function) {
-  if (function != nullptr && !function_handles_.contains(function)) {
+  auto found = function_handles_.find(function);
+  if (function != nullptr && found == function_handles_.end()) {
     // It came from a call that hands out many, or from an export table.
     const char* name = nullptr;
     CUmodule module = nullptr;
@@ -98,8 +101,8 @@ const Modules::FunctionHandle* Modules::find_function(void* function) {
                attempt(driver_.cuKernelGetName, &name, static_cast<CUkernel>(function)) == CUDA_SUCCESS) {
       add_function(function, library, name);
     }
+    found = function_handles_.find(function);
   }
-  const auto found = function_handles_.find(function);
   return found == function_handles_.end() ? nullptr : &found->second;
 }
 
@@ -183,7 +186,7 @@ Code::Instance& Modules::post_module(const char* call, Context& context, Code& c
   const Bytes compiled = compilation_.replacement(call, context, code.image, code.jit);
   outbox_.post(trace::Module{instance.id}, sender_.send_blob(compiled.empty() ? code.image : compiled, true));
   try {
-    const VariableNames variables = sender_.ask_for_variables(context.architecture());
+    const VariableNames variables = sender_.ask_for_variables(context.architecture(), code.variable_query);
     if (!variables.error.empty()) fail("{}", variables.error);
     for (const std::string& name : variables.names) add_variable(call, context, code, name);
     goldens_.post_initial_values(instance.variables);

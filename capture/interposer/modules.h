@@ -32,6 +32,7 @@ struct Code {
   ByteView image;
   Bytes copy;  ///< Holds the image, unless the program promised to keep it.
   JitOptions jit;
+  QueryId variable_query = 0;  ///< If the recorder was asked about the image while the driver loaded it.
   std::map<std::string, Function> functions;
   /// Where it has been posted to the trace.
   std::map<Context*, Instance> instances;
@@ -55,7 +56,8 @@ class Modules {
   // passed over; a launch of such a kernel is then not modelled.
 
   void add_module(Context& context, cuda::CUmodule module, ByteView image, JitOptions jit = {});
-  void add_library(cuda::CUlibrary library, ByteView image, bool is_preserved, JitOptions jit);
+  void add_library(cuda::CUlibrary library, ByteView image, bool is_preserved, JitOptions jit,
+                   QueryId variable_query = 0);
   /// `module` is how `context` sees `library`.
   void add_library_module(Context& context, cuda::CUmodule module, cuda::CUlibrary library);
   void remove(void* code);

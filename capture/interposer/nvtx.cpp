@@ -39,7 +39,7 @@ struct Shared {
   std::mutex mutex;
   std::set<std::string> handles;
   std::map<uint64_t, std::string> started;
-  uint64_t last_id = 0;
+  std::atomic<uint64_t> last_id = 0;
   std::string pattern;
   std::atomic<bool>* matched = nullptr;
   std::atomic<uint64_t> matches = 0;
@@ -220,9 +220,12 @@ std::string label() {
     if (!text.empty()) joined += joined.empty() ? text : " / " + text;
     return joined.size() < longest_label;
   };
-  const std::lock_guard lock(shared().mutex);
-  for (const auto& [id, text] : shared().started) {
-    if (!append(text)) return joined;
+  // Most programs start none, and need not take the lock for each step.
+  if (shared().last_id != 0) {
+    const std::lock_guard lock(shared().mutex);
+    for (const auto& [id, text] : shared().started) {
+      if (!append(text)) return joined;
+    }
   }
   if (pushed == nullptr) return joined;
   for (const Pushed& range : *pushed) {

@@ -11,6 +11,14 @@ void Outbox::post(trace::Event event, BlobId blob) {
   }
 }
 
+void Outbox::post_step(const trace::Step& step, BlobId blob) {
+  if (held_.empty()) {
+    sender_.send(StepMessage{step, blob});
+  } else {
+    post(step, blob);
+  }
+}
+
 void Outbox::post_staged(trace::Step step, Context& context, Staging staging, uint64_t size) {
   constexpr uint64_t most_staged_bytes = uint64_t{1} << 30;
   sender_.channel().holding_events = true;

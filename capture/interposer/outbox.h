@@ -15,6 +15,8 @@ class Outbox {
   explicit Outbox(Sender& sender) : sender_(sender) {}
 
   void post(trace::Event event, BlobId blob = 0);
+  /// The same, but sooner.
+  void post_step(const trace::Step& step, BlobId blob = 0);
   /// The host data of `step`, a copy, will be the first `size` bytes of `staging`.
   void post_staged(trace::Step step, Context& context, Staging staging, uint64_t size);
 

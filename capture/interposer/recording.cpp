@@ -57,7 +57,8 @@ bool Recording::take_turn() noexcept {
       return false;
     }
   }
-  ++turns_;
+  // Only the holder writes it, which spares every launch an atomic addition.
+  turns_.store(turns_.load(std::memory_order_relaxed) + 1, std::memory_order_relaxed);
   return true;
 }
 

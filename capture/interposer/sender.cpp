@@ -26,6 +26,28 @@ void require_of_recorder(Channel& channel, const Condition& done) {
   if (!wait_for_recorder(channel, done)) throw RecorderGone();
 }
 
+/// Before `size` bytes are written at `position` of a ring. In its first lap, maps the pieces that they
+/// enter.
+template <class Ring>
+void map_ahead(const Ring& ring, uint64_t position, uint64_t size) {
+  constexpr uint64_t piece = 256 << 10;
+  static_assert(sizeof ring % piece == 0);
+  const uint64_t first = (position + piece - 1) / piece * piece;
+  const uint64_t end = std::min<uint64_t>((position + size + piece - 1) / piece * piece, sizeof ring);
+  if (first < end) map_pages(reinterpret_cast<const uint8_t*>(&ring) + first, end - first);
+}
+
+/// Fetches the cache lines that a later write to the ring will need. They are in memory or with the recorder,
+/// and the next lock would wait for each.
+template <class Ring>
+void prefetch_ahead(const Ring& ring, uint64_t position, uint64_t size) {
+  constexpr uint64_t line = 64;
+  constexpr uint64_t distance = 1024;
+  for (uint64_t offset = 0; offset < std::min(size, distance) + line; offset += line)
+    __builtin_prefetch(reinterpret_cast<const uint8_t*>(&ring) + (position + distance + offset) % sizeof ring,
+                       1);
+}
+
 }  // namespace
 
 std::string ask_for_channel(Lobby& lobby) {
@@ -54,6 +76,8 @@ uint64_t log_call(Channel& channel, const LoggedCall& call) noexcept {
   const uint64_t position = channel.calls_written.fetch_add(1, std::memory_order_relaxed);
   if (!wait_for_recorder(channel, [&] { return position - channel.calls_read < Channel::call_slots; }))
     return 0;
+  map_ahead(channel.calls, position * sizeof call, sizeof call);
+  prefetch_ahead(channel.calls, position * sizeof call, sizeof call);
   LoggedCall& slot = channel.calls[position % Channel::call_slots];
   slot.id = call.id;
   slot.thread = call.thread;
@@ -64,13 +88,42 @@ uint64_t log_call(Channel& channel, const LoggedCall& call) noexcept {
   return position + 1;
 }
 
-void Sender::send(const Message& message) {
+template <class Content>
+void Sender::encode_and_send(const Content& message) {
   // Other threads have gone on unrecorded, so what this one has seen since is no golden.
   if (channel_.stalled) throw Stalled();
+  if (send_in_place(message)) return;
   encoded_.resize(sizeof(uint64_t));
   encode(message, encoded_);
   store<uint64_t>(encoded_.data(), encoded_.size() - sizeof(uint64_t));
+  send_encoded();
+}
 
+void Sender::send(const Message& message) {
+  encode_and_send(message);
+}
+
+void Sender::send(const StepMessage& message) {
+  encode_and_send(message);
+}
+
+template <class Content>
+bool Sender::send_in_place(const Content& message) {
+  const uint64_t position = channel_.message_bytes_written.load(std::memory_order_relaxed);
+  const uint64_t offset = position % Channel::message_bytes;
+  const uint64_t taken = std::max(offset, position - channel_.message_bytes_read);
+  if (!fits(taken, sizeof(uint64_t), Channel::message_bytes)) return false;
+  const MutableByteView room{channel_.messages + offset, Channel::message_bytes - taken};
+  const uint64_t size = sizeof(uint64_t) + encode_into(message, room.subspan(sizeof(uint64_t)));
+  if (size > room.size()) return false;
+  store<uint64_t>(room.data(), size - sizeof(uint64_t));
+  map_ahead(channel_.messages, position, size);
+  prefetch_ahead(channel_.messages, position, size);
+  channel_.message_bytes_written.store(position + size, std::memory_order_release);
+  return true;
+}
+
+void Sender::send_encoded() {
   uint64_t position = channel_.message_bytes_written.load(std::memory_order_relaxed);
   for (ByteView rest = encoded_; !rest.empty();) {
     const uint64_t offset = position % Channel::message_bytes;
@@ -91,6 +144,7 @@ MutableByteView Sender::reserve(uint64_t pages) {
   const uint64_t count = std::min({pages, Channel::page_slots - first, Channel::page_slots / 8});
   require_of_recorder(channel_,
                       [&] { return pages_written_ + count - channel_.pages_read <= Channel::page_slots; });
+  map_ahead(channel_.pages, pages_written_ * trace::page_size, count * trace::page_size);
   return {channel_.pages[first], count * trace::page_size};
 }
 
@@ -114,20 +168,32 @@ BlobId Sender::send_blob(ByteView bytes, bool is_image) {
   return id;
 }
 
-ByteView Sender::ask(const Message& query) {
+QueryId Sender::ask(const Message& query) {
   send(query);
-  ++queries_;
-  require_of_recorder(channel_, [&] { return channel_.queries_answered == queries_; });
+  channel_.lobby->doorbell.ring();
+  return ++last_query_;
+}
+
+ByteView Sender::answer() {
+  require_of_recorder(channel_, [&] { return channel_.queries_answered == last_query_; });
   return channel_.answer.read();
 }
 
-VariableNames Sender::ask_for_variables(uint32_t architecture) {
-  return decode<VariableNames>(ask(VariableQuery{architecture}));
+QueryId Sender::ask_ahead(ByteView image, uint32_t architecture) {
+  if (image.size() > Channel::message_bytes / 2 || channel_.queries_answered != last_query_) return 0;
+  map_ahead(channel_.messages, channel_.message_bytes_written, image.size());
+  return ask(VariableQuery{architecture, {image.begin(), image.end()}});
+}
+
+VariableNames Sender::ask_for_variables(uint32_t architecture, QueryId ahead) {
+  if (ahead == 0 || ahead != last_query_) ask(VariableQuery{architecture});
+  return decode<VariableNames>(answer());
 }
 
 KernelLayout Sender::ask_for_layout(ByteView image, const std::string& kernel) {
   send_blob(image, true);
-  return decode<KernelLayout>(ask(LayoutQuery{kernel}));
+  ask(LayoutQuery{kernel});
+  return decode<KernelLayout>(answer());
 }
 
 }  // namespace lockstep::capture

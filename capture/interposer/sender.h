@@ -19,6 +19,9 @@ std::string ask_for_channel(Lobby& lobby);
 /// Adds a call to the log and returns its position, or 0 if the recorder is gone. Safe on many threads.
 uint64_t log_call(Channel& channel, const LoggedCall& call) noexcept;
 
+/// Numbers the queries from 1. 0 means none.
+using QueryId = uint64_t;
+
 /// The program's end of the Channel's messages and pages. One thread at a time. Each function waits while
 /// a ring is full, and throws RecorderGone if nobody will empty it.
 class Sender {
@@ -30,9 +33,13 @@ class Sender {
   uint64_t pages_written() const { return pages_written_; }
 
   void send(const Message& message);
+  void send(const StepMessage& message);
   BlobId send_blob(ByteView bytes, bool is_image = false);
-  /// Of the image sent last.
-  VariableNames ask_for_variables(uint32_t architecture);
+  /// Has the recorder look for an image's variables while the program goes on. Asks nothing, and returns 0,
+  /// if the image is large or the last query is still open: most images are never used.
+  QueryId ask_ahead(ByteView image, uint32_t architecture);
+  /// Of the image sent last. `ahead` is what ask_ahead() returned for that image, or 0.
+  VariableNames ask_for_variables(uint32_t architecture, QueryId ahead);
   /// For a driver that cannot tell a kernel's parameters.
   KernelLayout ask_for_layout(ByteView image, const std::string& kernel);
 
@@ -41,13 +48,20 @@ class Sender {
   void send_pages(std::vector<Hash> hashes);
 
  private:
-  /// Waits for the answer.
-  ByteView ask(const Message& query);
+  /// Encodes straight into the ring. False if the message would wrap around its end, or has to wait for room.
+  template <class Content>
+  bool send_in_place(const Content& message);
+  template <class Content>
+  void encode_and_send(const Content& message);
+  void send_encoded();
+  QueryId ask(const Message& query);
+  /// Waits for the answer to the last query. Each overwrites the one before.
+  ByteView answer();
 
   Channel& channel_;
   Bytes encoded_;
   std::atomic<uint64_t> pages_written_ = 0;
-  uint64_t queries_ = 0;
+  QueryId last_query_ = 0;
   BlobId last_blob_ = 0;
 };
 

@@ -144,9 +144,9 @@ void Steps::record(Call& call, Plan& plan) {
     std::ranges::stable_sort(step.changes, {}, &trace::PageChange::resource);
   }
   is_waiting_for_launch_ = false;
-  if (!plan.touches_exposed || goldens_.sweeps_steps()) return post(std::move(step), plan);
+  const bool needs_readbacks = plan.touches_exposed && !goldens_.sweeps_steps();
   post(step, plan);
-  post_exposed_readbacks(std::move(step));
+  if (needs_readbacks) post_exposed_readbacks(std::move(step));
 }
 
 void Steps::post_exposed_readbacks(trace::Step step) {
@@ -176,10 +176,10 @@ bool Steps::touches_exposed(const trace::Operation& operation) const {
   return fill == nullptr || is_exposed(fill->to);
 }
 
-void Steps::post(trace::Step step, const Plan& plan) {
-  if (plan.host.start == nullptr) return outbox_.post(std::move(step));
+void Steps::post(const trace::Step& step, const Plan& plan) {
+  if (plan.host.start == nullptr) return outbox_.post_step(step);
 
-  const trace::Copy copy = std::get<trace::Copy>(step.operation);
+  const auto& copy = std::get<trace::Copy>(step.operation);
   // The driver has taken pageable memory at once, and a host function may have changed it since.
   const bool may_be_stale = has_host_functions_ && !plan.is_pinned && copy.from.on_host();
   if (plan.is_asynchronous && (!goldens_.sweeps_steps() || may_be_stale)) {
@@ -189,13 +189,13 @@ void Steps::post(trace::Step step, const Plan& plan) {
       const trace::Place& place = copy.to.on_host() ? copy.from : copy.to;
       Staging staging =
           plan.context->stage(resources_.at(place.resource).memory, place, copy.extent, *plan.stream);
-      return outbox_.post_staged(std::move(step), *plan.context, std::move(staging), copy.extent.bytes());
+      return outbox_.post_staged(step, *plan.context, std::move(staging), copy.extent.bytes());
     }
     // NVIDIA's driver has waited already for a readback into pageable memory, but does not promise to.
     if (copy.to.on_host()) LOCKSTEP_CU(driver_, cuStreamSynchronize, *plan.stream);
   }
   const BlobId data = send_box(sender_, plan.host, copy.extent);
-  outbox_.post(std::move(step), data);
+  outbox_.post_step(step, data);
 }
 
 void Steps::launch(Call& call, const LaunchRequest& request) {

@@ -79,7 +79,7 @@ class Steps {
   void follow_nvtx();
   void record(Call& call, Plan& plan);
   /// With the host's end of a copy.
-  void post(trace::Step step, const Plan& plan);
+  void post(const trace::Step& step, const Plan& plan);
   /// Whether the operation may read or write memory that others can.
   bool touches_exposed(const trace::Operation& operation) const;
   /// At the `readbacks` level, stands for the host's reading exposed memory after `step`.

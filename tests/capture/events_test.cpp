@@ -94,6 +94,17 @@ TEST_CASE("a module that is used is stored, with all its variables") {
   CHECK(run.state_before(0).resources().empty());
 }
 
+TEST_CASE("each of the runtime's libraries gets its own variables, whenever it is first used") {
+  const Recorded run("runtime_images");
+  std::map<std::string, ModuleId> owners;
+  for (const Resource& variable : run.all<Resource>()) owners[variable.name] = variable.module;
+  CHECK(owners == std::map<std::string, ModuleId>{
+                      {"at_once", 1}, {"overtaken", 2}, {"overtaking", 3}, {"counter", 4}, {"unasked", 4}});
+  for (size_t step = 0; step < 3; ++step) CHECK(run.word_written(run.steps.at(step)) == 0);
+  // Four images, and the values 5, 7 and 9: nothing of the library that never ran.
+  CHECK(run.reader->totals().pages == 7);
+}
+
 TEST_CASE("surfaces get tagged handles unless asked not to") {
   const bool tag = GENERATE(true, false);
   const Recorded run("surfaces", {.tag_handles = tag});

@@ -1,6 +1,7 @@
 // Programs, drivers and recorders that go wrong.
 
 #include <csignal>
+#include <cstring>
 
 #include "capture/message.h"
 #include "capture/origin.h"
@@ -26,6 +27,23 @@ TEST_CASE("a killed program keeps its finished steps") {
   CHECK_FALSE(run.reader->ending().complete);
   CHECK(run.reader->ending().exit_code == 128 + signal);
   CHECK(run.word_written(run.steps.at(0)) == 1);
+}
+
+TEST_CASE("a killed program keeps every launch, over several laps of the ring") {
+  const Recorded run("killed_in_flood", {.goldens = Goldens::readbacks});
+  CHECK(run.outcome.ending.exit_code == 128 + SIGKILL);
+  REQUIRE(run.steps.size() == 5000);
+  size_t intact = 0;
+  for (uint32_t index = 0; index < run.steps.size(); ++index) {
+    const Step& step = run.steps[index];
+    const Bytes& block = std::get<Launch>(step.operation).parameters;
+    const std::vector<uint32_t> words(1000, index);
+    if (block.size() == 4000 && std::memcmp(block.data(), words.data(), block.size()) == 0 &&
+        step.number == index + 1 && run.calls.at(step.call - 1).name == "cuLaunchKernel") {
+      ++intact;
+    }
+  }
+  CHECK(intact == 5000);
 }
 
 TEST_CASE("the call that crashed is named") {
@@ -115,6 +133,20 @@ TEST_CASE("only NVIDIA's own driver gives NVIDIA's goldens") {
   CHECK(capture::origin_of("/opt/shim/libcuda.so.1", "NVIDIA GeForce RTX 4090") == Origin::other);
   CHECK(capture::origin_of("/opt/libcuda.so.580.1", "AMD Radeon [ZLUDA]") == Origin::other);
   CHECK(capture::origin_of("/opt/libcuda.so.580.1", "Lockstep CPU") == Origin::cpu);
+}
+
+TEST_CASE("a step is encoded in place as its message is, and never past the room given") {
+  const Step step{.number = 3, .operation = Launch{.kernel = 1, .parameters = {1, 2, 3}}, .label = "range"};
+  Bytes expected;
+  capture::encode<capture::Message>(capture::EventMessage{step, 7}, expected);
+  constexpr uint8_t untouched = 0xee;
+  Bytes room;
+  for (size_t size = 0; size <= expected.size(); ++size) {
+    room.assign(expected.size(), untouched);
+    CHECK(capture::encode_into(capture::StepMessage{step, 7}, {room.data(), size}) == expected.size());
+    CHECK(Bytes(room.data() + size, room.data() + room.size()) == Bytes(room.size() - size, untouched));
+  }
+  CHECK(room == expected);
 }
 
 TEST_CASE("a message that is cut short is refused") {

@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <array>
 #include <atomic>
 #include <chrono>
 #include <csignal>
@@ -18,6 +19,8 @@
 #include <vector>
 
 #include "cuda/driver.h"
+#include "module/fatbin_entry.h"
+#include "module/image_size.h"
 
 #define EXPECT(condition) expect(condition, #condition)
 #define CU(function, ...) expect(cu.function(__VA_ARGS__) == CUDA_SUCCESS, #function)
@@ -185,6 +188,60 @@ void variables() {
   CU(cuModuleUnload, module);
 }
 
+/// A fatbin of PTX in the runtime's wrapper. Its kernel `clear` clears its one variable, which starts as 5.
+struct RuntimeImage {
+  explicit RuntimeImage(const std::string& variable) {
+    using namespace lockstep::module;
+    fatbin.header = {fatbin_magic, 1, sizeof fatbin.header, sizeof fatbin - sizeof fatbin.header};
+    fatbin.entry = {.kind = EntryHeader::ptx,
+                    .version = 0x101,
+                    .header_size = sizeof fatbin.entry,
+                    .payload_size = sizeof fatbin.text,
+                    .code_version = 0x80000,
+                    .architecture = 75,
+                    .flags = 0x11};
+    std::snprintf(fatbin.text, sizeof fatbin.text,
+                  ".version 8.0\n.target sm_75\n.address_size 64\n.visible .global .u32 %s = 5;\n"
+                  ".visible .entry clear() { st.global.u32 [%s], 0; ret; }\n",
+                  variable.c_str(), variable.c_str());
+    CUlibraryOption preserved = CU_LIBRARY_BINARY_IS_PRESERVED;
+    CU(cuLibraryLoadData, &loaded, &wrapper, nullptr, nullptr, 0, &preserved, nullptr, 1);
+    // Lets the recorder answer, so that the next image is asked about too.
+    std::this_thread::sleep_for(std::chrono::milliseconds(50));
+  }
+
+  void run() const {
+    CUkernel clear = nullptr;
+    CU(cuLibraryGetKernel, &clear, loaded, "clear");
+    launch(reinterpret_cast<CUfunction>(clear));
+  }
+
+  struct {
+    lockstep::module::FatbinHeader header;
+    lockstep::module::EntryHeader entry;
+    char text[256];
+  } fatbin{};
+  struct {
+    uint32_t magic;
+    uint32_t version;
+    const void* fatbin;
+    const void* unused;
+  } wrapper{lockstep::module::fatbin_wrapper_magic, 1, &fatbin, nullptr};
+  CUlibrary loaded = nullptr;
+};
+
+void runtime_images() {
+  start();
+  static const RuntimeImage at_once("at_once");
+  at_once.run();
+  static const RuntimeImage overtaken("overtaken");
+  static const RuntimeImage overtaking("overtaking");
+  overtaken.run();
+  overtaking.run();
+  static const RuntimeImage unused("unused");
+  launch(kernel("present"));
+}
+
 void surfaces() {
   start();
   const CUDA_ARRAY3D_DESCRIPTOR shape{4, 2, 0, CU_AD_FORMAT_UNSIGNED_INT32, 1, CUDA_ARRAY3D_SURFACE_LDST};
@@ -266,6 +323,20 @@ void flood() {
   CU(cuMemcpyHtoD, allocate(data.size() * 4), data.data(), data.size() * 4);
   CUdevice device = 0;
   for (int i = 0; i < 100000; ++i) CU(cuCtxGetDevice, &device);
+}
+
+void killed_in_flood() {
+  start();
+  CU(cuModuleLoadData, &module,
+     ".version 8.0\n.target sm_75\n.address_size 64\n"
+     ".visible .entry wide(.param .align 4 .b8 words[4000]) { ret; }\n");
+  CUfunction wide = kernel("wide");
+  std::array<uint32_t, 1000> words{};
+  for (uint32_t index = 0; index < 5000; ++index) {
+    words.fill(index);
+    launch(wide, {words.data()});
+  }
+  std::raise(SIGKILL);
 }
 
 void threads() {
@@ -424,7 +495,8 @@ int main(int argc, char** argv) {
                                                     SCENARIO(stream_capture),  SCENARIO(fault),
                                                     SCENARIO(killed),          SCENARIO(crash_in_call),
                                                     SCENARIO(interrupted),     SCENARIO(unknown_name),
-                                                    SCENARIO(other_versions),  SCENARIO(unknown_name_unused)};
+                                                    SCENARIO(other_versions),  SCENARIO(unknown_name_unused),
+                                                    SCENARIO(runtime_images),  SCENARIO(killed_in_flood)};
   EXPECT(argc == 2 && scenarios.contains(argv[1]));
   library = ::dlopen("libcuda.so.1", RTLD_NOW);
   EXPECT(library != nullptr);
