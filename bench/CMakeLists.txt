@@ -10,3 +10,4 @@ endfunction()
 
 lockstep_bench(compare_speed lockstep_compare)
 lockstep_bench(cpu_speed lockstep_engine_cpu)
+lockstep_bench(empty_launches corpus_common)
