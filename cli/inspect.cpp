@@ -6,6 +6,7 @@
 #include "replay/module_facts.h"
 #include "report/json.h"
 #include "trace/describe.h"
+#include "trace/seek.h"
 
 namespace lockstep::cli {
 namespace {
@@ -52,9 +53,11 @@ void dump_module(const trace::Reader& reader, const DumpArguments& arguments) {
 
 /// An event belongs to the step that follows it.
 void dump_events(const trace::Reader& reader, const Range& steps) {
+  const trace::Checkpoint start = trace::checkpoint_before(reader, steps.first);
   trace::State state;
-  uint64_t next_step = 1;
-  reader.for_each_event([&](const trace::Event& event) {
+  for (const trace::Event& event : start.events) state.apply(event);
+  uint64_t next_step = start.position.last_step + 1;
+  for_each_event_after(reader, start, [&](const trace::Event& event) {
     state.validate(event);
     const auto* step = std::get_if<trace::Step>(&event);
     if (step != nullptr) next_step = step->number;

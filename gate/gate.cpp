@@ -5,6 +5,7 @@
 #include "base/error.h"
 #include "base/text_file.h"
 #include "replay/origin_note.h"
+#include "trace/check.h"
 
 namespace lockstep::gate {
 namespace {
@@ -130,8 +131,11 @@ compare::RunResult run_piece(const Run& run, const Piece& piece, const Options& 
     if (!run.policy.empty()) options.policy = compare::load_policy(run.policy);
     const trace::Reader reader(run.trace);
     if (!reader.damage().empty()) throw Error(reader.damage());
-    // A replay that skips steps reads only what it needs.
-    if (piece.part == 1 && piece.parts > 1) reader.verify_checksums();
+    // A replay that skips steps reads only what it needs, and takes checkpoints at their word.
+    if (piece.part == 1 && piece.parts > 1) {
+      reader.verify_checksums();
+      if (!reader.index().checkpoints.empty()) trace::check_events(reader);
+    }
     outcome.result = replay::replay(reader, options);
     if (const auto note = replay::origin_note(reader.device()); note && !run.allow_other_goldens)
       outcome.shortfalls.push_back(*note + "; allow_other_goldens = true accepts them");

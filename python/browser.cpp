@@ -2,10 +2,12 @@
 
 #include <algorithm>
 #include <iterator>
+#include <utility>
 
 #include "base/text_file.h"
 #include "replay/subjects.h"
 #include "trace/describe.h"
+#include "trace/seek.h"
 
 namespace lockstep::python {
 
@@ -26,45 +28,87 @@ std::vector<std::string> Browser::calls() const {
   return calls;
 }
 
-void Browser::load() {
-  if (loaded_) return;
-  events_.clear();
-  step_events_.clear();
-  trace::State state;
-  reader_.for_each_event([&](const trace::Event& event) {
-    poll_();
-    state.apply(event);
-    if (std::holds_alternative<trace::Step>(event)) step_events_.push_back(events_.size());
-    events_.push_back(event);
-    return true;
-  });
-  loaded_ = true;
+std::optional<size_t> Browser::index_of(uint64_t number) {
+  if (numbers_.empty() || number < numbers_.front() || number > numbers_.back()) {
+    constexpr size_t read_ahead = 8192;
+    const trace::Checkpoint start = checkpoint_before(reader_, number);
+    numbers_.clear();
+    first_numbered_ = start.position.steps;
+    size_t later = 0;
+    for_each_event_after(reader_, start, [&](const trace::Event& event) {
+      poll_();
+      const auto* step = std::get_if<trace::Step>(&event);
+      if (step != nullptr) numbers_.push_back(step->number);
+      return step == nullptr || step->number < number || ++later < read_ahead;
+    });
+  }
+  const auto found = std::ranges::lower_bound(numbers_, number);
+  if (found == numbers_.end() || *found != number) return std::nullopt;
+  return first_numbered_ + (found - numbers_.begin());
 }
 
-std::vector<std::pair<uint64_t, uint64_t>> Browser::steps() {
-  load();
-  std::vector<std::pair<uint64_t, uint64_t>> steps;
-  for (const size_t position : step_events_) {
-    const auto& step = std::get<trace::Step>(events_[position]);
-    steps.emplace_back(step.number, step.frame);
+std::vector<std::pair<uint64_t, uint64_t>> Browser::frames() const {
+  std::vector<std::pair<uint64_t, uint64_t>> frames;
+  reader_.for_each_event([&](const trace::Event& event) {
+    poll_();
+    const auto* step = std::get_if<trace::Step>(&event);
+    if (step == nullptr) return true;
+    if (frames.empty() || frames.back().first != step->frame) frames.emplace_back(step->frame, 0);
+    ++frames.back().second;
+    return true;
+  });
+  return frames;
+}
+
+void Browser::start_over(uint64_t steps_before) {
+  const trace::Checkpoint start = last_checkpoint(
+      reader_, [&](const trace::Position& position) { return position.steps <= steps_before; });
+  state_ = {};
+  for (const trace::Event& event : start.events) state_.apply(event);
+  hints_.clear();
+  next_chunk_ = start.position.event_chunks;
+  events_.clear();
+  applied_ = 0;
+  steps_applied_ = start.position.steps;
+  has_noted_next_ = false;
+}
+
+const trace::Event* Browser::next_event() {
+  const std::vector<trace::EventChunk>& chunks = reader_.index().event_chunks;
+  while (applied_ == events_.size()) {
+    if (next_chunk_ == chunks.size()) return nullptr;
+    events_ = reader_.read_events(chunks[next_chunk_++]);
+    applied_ = 0;
   }
-  return steps;
+  return &events_[applied_];
 }
 
 const trace::Step& Browser::seek(size_t index) {
-  load();
-  const size_t position = step_events_.at(index);
-  if (position < applied_) {
-    applied_ = 0;
-    state_ = {};
-    hints_.clear();
+  // The last checkpoint but one, so that there are always some launches to take hints from.
+  uint64_t start = 0;
+  uint64_t nearest = 0;
+  for (const auto& [offset, position] : reader_.index().checkpoints) {
+    if (position.steps <= index) start = std::exchange(nearest, position.steps);
   }
-  while (applied_ < position) {
+  if (std::exchange(started_after_, std::nullopt) != start || index < steps_applied_) start_over(start);
+  while (const trace::Event* event = next_event()) {
     poll_();
-    state_.apply(events_[applied_++]);
-    if (const auto* next = std::get_if<trace::Step>(&events_[applied_])) note_hints(*next);
+    const auto* step = std::get_if<trace::Step>(event);
+    if (step != nullptr && !std::exchange(has_noted_next_, true)) {
+      state_.validate(*event);
+      note_hints(*step);
+    }
+    if (step != nullptr && steps_applied_ == index) {
+      started_after_ = start;
+      return *step;
+    }
+    state_.apply(*event);
+    if (const auto* destroy = std::get_if<trace::DestroyResource>(event)) hints_.erase(destroy->id);
+    steps_applied_ += step != nullptr ? 1 : 0;
+    ++applied_;
+    has_noted_next_ = false;
   }
-  return std::get<trace::Step>(events_[position]);
+  fail("{} holds only {} steps", reader_.file().path().string(), steps_applied_);
 }
 
 void Browser::note_hints(const trace::Step& step) {

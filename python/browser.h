@@ -9,8 +9,8 @@
 namespace lockstep::python {
 
 /// Answers questions about any step of a trace, in any order. Steps are given by index, from 0, and text is
-/// JSON as in replay/python_json.h. Going forwards is cheap; going back starts over. For one thread at a
-/// time.
+/// JSON as in replay/python_json.h. Going forwards is cheap; going back starts over from a checkpoint. For
+/// one thread at a time.
 class Browser {
  public:
   /// `policy` may be empty; its rules give buffers a type. `poll` is called now and then during long work,
@@ -19,8 +19,11 @@ class Browser {
 
   const trace::Reader& reader() const { return reader_; }
   std::vector<std::string> calls() const;
-  /// The number and the frame of each step.
-  std::vector<std::pair<uint64_t, uint64_t>> steps();
+  uint64_t step_count() const { return reader_.totals().steps; }
+  /// Nothing if no step has that number.
+  std::optional<size_t> index_of(uint64_t number);
+  /// The number of each, and how many steps it has.
+  std::vector<std::pair<uint64_t, uint64_t>> frames() const;
   std::string step(size_t index);
 
   /// Those that are live at the step, and what a word names there. Layouts are the resources' own.
@@ -43,7 +46,9 @@ class Browser {
     std::vector<std::pair<trace::KernelId, uint32_t>> writers;
   };
 
-  void load();
+  void start_over(uint64_t steps_before);
+  /// Null at the end of the trace.
+  const trace::Event* next_event();
   /// Leaves the state as it was just before the step, and the hints as they were just after it.
   const trace::Step& seek(size_t index);
   void note_hints(const trace::Step& step);
@@ -52,11 +57,15 @@ class Browser {
   trace::Reader reader_;
   compare::Policy policy_;
   std::function<void()> poll_;
-  std::vector<trace::Event> events_;
-  std::vector<size_t> step_events_;
-  bool loaded_ = false;
+  std::vector<uint64_t> numbers_;  ///< Of the steps from `first_numbered_` on; see index_of().
+  size_t first_numbered_ = 0;
 
-  size_t applied_ = 0;  ///< Events.
+  std::optional<uint64_t> started_after_;  ///< Steps. Nothing if the state is not to be built on.
+  size_t next_chunk_ = 0;
+  std::vector<trace::Event> events_;  ///< Of the chunk before that.
+  size_t applied_ = 0;                ///< Of those.
+  uint64_t steps_applied_ = 0;
+  bool has_noted_next_ = false;
   trace::State state_;
   replay::ModuleFacts facts_;
   std::map<trace::ResourceId, std::map<uint64_t, Hints>> hints_;

@@ -59,6 +59,11 @@ Executor::Executor(engine::Engine& engine, const trace::Reader& reader, const Op
       dispatcher_(engine, reader, options, plan, natives, state_, facts_, placement_, memory_),
       referee_(reader, state_, facts_, options, plan.mode) {}
 
+void Executor::start_at(const trace::Checkpoint& checkpoint) {
+  for (const trace::Event& event : checkpoint.events) pass(event);
+  placement_.resume_after(checkpoint.position.last_step);
+}
+
 void Executor::pass(const trace::Event& event) {
   placement_.apply(event);
   memory_.note(event);

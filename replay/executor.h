@@ -20,6 +20,8 @@ class Executor {
   NativeKernels& natives() { return dispatcher_.natives(); }
   uint64_t moved() const { return placement_.relocation().count(); }
 
+  /// Takes in all that precedes a checkpoint, before any other event.
+  void start_at(const trace::Checkpoint& checkpoint);
   /// Takes in an event. A step's golden stands in for it.
   void pass(const trace::Event& event);
   /// Call it before pass(), for a step that the selection leaves out.

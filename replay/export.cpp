@@ -6,6 +6,7 @@
 #include "base/error.h"
 #include "replay/subjects.h"
 #include "trace/describe.h"
+#include "trace/seek.h"
 
 namespace lockstep::replay {
 namespace {
@@ -60,7 +61,7 @@ class Exporter {
  private:
   /// Leaves the state as it was just before the step.
   void seek() {
-    reader_.for_each_event([&](const trace::Event& event) {
+    for_each_event_from(reader_, checkpoint_before(reader_, options_.step), [&](const trace::Event& event) {
       const auto* step = std::get_if<trace::Step>(&event);
       if (step == nullptr || step->number < options_.step) {
         state_.apply(event);

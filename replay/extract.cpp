@@ -8,6 +8,7 @@
 #include "replay/reach.h"
 #include "trace/copy.h"
 #include "trace/outline.h"
+#include "trace/seek.h"
 
 namespace lockstep::replay {
 namespace {
@@ -22,12 +23,16 @@ constexpr uint8_t filler = 0xa5;
 class Cutter {
  public:
   Cutter(const trace::Reader& source, const Range& steps, Reach reach, trace::Writer& writer)
-      : source_(source), steps_(steps), reach_(std::move(reach)), writer_(writer) {}
+      : source_(source),
+        steps_(steps),
+        start_(checkpoint_before(source, steps.first)),
+        reach_(std::move(reach)),
+        writer_(writer) {}
 
   void run() {
     survey();
     copy_calls();
-    source_.for_each_event([&](const trace::Event& event) {
+    for_each_event_from(source_, start_, [&](const trace::Event& event) {
       state_.validate(event);
       const auto* step = std::get_if<trace::Step>(&event);
       if (step != nullptr && step->number == steps_.first) catch_up();
@@ -41,31 +46,37 @@ class Cutter {
  private:
   /// Finds what must be known before the events are written.
   void survey() {
-    std::map<trace::KernelId, std::string> names;
-    source_.for_each_event([&](const trace::Event& event) {
-      if (const auto* kernel = std::get_if<trace::Kernel>(&event)) {
-        names[kernel->id] = kernel->name;
-        earlier_launches_[kernel->name] = std::max(earlier_launches_[kernel->name], kernel->earlier_launches);
-      } else if (const auto* spot = std::get_if<trace::BlindSpot>(&event)) {
-        last_blind_spot_ = *spot;
-      } else if (const auto* step = std::get_if<trace::Step>(&event)) {
-        last_blind_spot_.reset();
-        if (steps_.contains(step->number)) calls_[step->call] = 0;
-        const auto* launch = std::get_if<trace::Launch>(&step->operation);
-        if (launch != nullptr && step->number < steps_.first) ++earlier_launches_[names.at(launch->kernel)];
+    last_blind_spot_ = take_census(source_).last_blind_spot;
+    trace::CensusTaker before(start_.census);
+    for_each_event_after(source_, start_, [&](const trace::Event& event) {
+      const auto* step = std::get_if<trace::Step>(&event);
+      if (step == nullptr || step->number < steps_.first) {
+        before.take(event);
+        return true;
       }
-      return true;
+      calls_[step->call] = 0;
+      return step->number < steps_.last;
     });
+    earlier_launches_ = before.census().launches_by_name();
   }
 
   void copy_calls() {
-    uint64_t position = 0;
-    source_.for_each_call([&](const trace::Call& call) {
-      const auto kept = calls_.find(++position);
-      if (kept == calls_.end()) return;
-      writer_.log(call);
-      kept->second = writer_.totals().calls;
-    });
+    if (calls_.empty()) return;
+    const trace::Index& index = source_.index();
+    trace::Position from;
+    for (const auto& [offset, position] : index.checkpoints) {
+      if (position.calls < calls_.begin()->first) from = position;
+    }
+    uint64_t position = from.calls;
+    for (size_t at = from.call_chunks; at < index.call_chunks.size() && position < calls_.rbegin()->first;
+         ++at) {
+      source_.for_each_call_in(index.call_chunks[at], [&](const trace::Call& call) {
+        const auto kept = calls_.find(++position);
+        if (kept == calls_.end()) return;
+        writer_.log(call);
+        kept->second = writer_.totals().calls;
+      });
+    }
   }
 
   void catch_up() {
@@ -137,7 +148,7 @@ class Cutter {
     std::ranges::copy_if(contents.unwritten, std::back_inserter(kept.unwritten),
                          [&](const trace::PageChange& mask) { return started_ && keeps(mask); });
     if (!started_) remember_masks(contents.unwritten);
-    new_variables_.clear();
+    for (const trace::PageChange& change : contents.pages) new_variables_.erase(change.resource);
     if (!kept.pages.empty() || !kept.unwritten.empty()) emit(kept);
   }
 
@@ -181,6 +192,7 @@ class Cutter {
 
   const trace::Reader& source_;
   Range steps_;
+  trace::Checkpoint start_;
   Reach reach_;
   trace::Writer& writer_;
   trace::State state_;
@@ -203,7 +215,7 @@ Range choose_steps(const trace::Reader& source, const ExtractOptions& options) {
     if (shortfall.starts_with("steps ") || shortfall.starts_with("frames ")) fail("{}", shortfall);
   }
   if (source.header().goldens != trace::Goldens::steps &&
-      plan.first_step != make_plan(source, {}).first_step) {
+      plan.first_step != take_census(source).steps.first) {
     fail(
         "{} was recorded with --goldens {}, so it lacks the state before step {}; extract from its first "
         "step",

@@ -7,6 +7,8 @@
 #include "base/error.h"
 #include "base/text_file.h"
 #include "module/image.h"
+#include "trace/seek.h"
+#include "trace/state.h"
 
 namespace lockstep::replay {
 namespace {
@@ -72,17 +74,16 @@ std::string to_text(const Manifest& manifest) {
 std::vector<IdentifiedKernel> identify_kernels(const trace::Reader& reader,
                                                const std::set<std::string>& names) {
   std::vector<IdentifiedKernel> kernels;
-  std::map<trace::ModuleId, trace::Blob> images;
-  std::map<trace::ModuleId, std::set<Identity>> known;
-  reader.for_each_event([&](const trace::Event& event) {
-    if (const auto* loaded = std::get_if<trace::Module>(&event)) images[loaded->id] = loaded->image;
-    const auto* kernel = std::get_if<trace::Kernel>(&event);
-    if (kernel == nullptr || !names.contains(kernel->name)) return true;
-    const auto [entry, is_new] = known.try_emplace(kernel->module);
-    if (is_new) entry->second = identities_in(reader.read_blob(images[kernel->module]));
-    kernels.push_back({*kernel, entry->second, images[kernel->module].size != 0});
-    return true;
-  });
+  const trace::Census census = take_census(reader);
+  std::map<uint32_t, std::set<Identity>> known;
+  for (const auto& [kernel, launches, load] : census.kernels) {
+    if (load == 0 || !names.contains(kernel.name)) continue;
+    const trace::Blob& image = census.modules[load - 1].image;
+    trace::State().validate(census.modules[load - 1]);
+    const auto [entry, is_new] = known.try_emplace(load);
+    if (is_new) entry->second = identities_in(reader.read_blob(image));
+    kernels.push_back({kernel, entry->second, image.size != 0});
+  }
   return kernels;
 }
 

@@ -124,6 +124,14 @@ Replacement read_replacement(const fs::path& file) {
   return {file, Bytes(text.begin(), text.end())};
 }
 
+bool Replacement::may_prepare() const {
+  const std::string_view contents = as_text(image);
+  if (path.extension() == ".py") return false;
+  // A compiler or a compressor may hide the name.
+  const bool shows_names = path.extension() == ".ptx" || contents.starts_with("\177ELF");
+  return !shows_names || contents.find("_prep") != std::string_view::npos;
+}
+
 const Replacement* NativeFolder::find(const trace::Kernel& kernel) const {
   const auto found = replacements.find(kernel.id);
   return found == replacements.end() ? nullptr : found->second.get();

@@ -17,6 +17,9 @@ struct Replacement {
   bool handed_over = false;
   bool has_prep = false;  ///< Known only of one that is handed over.
   std::string problem;    ///< Why it must not run, if that is known without loading it.
+
+  /// False if it surely has no `_prep` phase, whose results later launches build on.
+  bool may_prepare() const;
 };
 
 Replacement read_replacement(const std::filesystem::path& file);

@@ -7,6 +7,7 @@
 #include "replay/exposed.h"
 #include "replay/subjects.h"
 #include "trace/describe.h"
+#include "trace/seek.h"
 
 namespace lockstep::replay {
 
@@ -47,16 +48,17 @@ std::vector<uint64_t> output_steps(const trace::Reader& reader, const Options& o
   const Selection& selection = options.selection;
   std::vector<uint64_t> outputs;
   trace::State state;
-  reader.for_each_event([&](const trace::Event& event) {
-    state.apply(event);
-    const auto* step = std::get_if<trace::Step>(&event);
-    if (step == nullptr) return true;
-    if (selection.steps.contains(step->number) && selection.frames.contains(step->frame) &&
-        is_output(*step, state, reader.header().goldens, options)) {
-      outputs.push_back(step->number);
-    }
-    return step->number < selection.steps.last;
-  });
+  for_each_event_from(
+      reader, checkpoint_before(reader, selection.steps.first), [&](const trace::Event& event) {
+        state.apply(event);
+        const auto* step = std::get_if<trace::Step>(&event);
+        if (step == nullptr) return true;
+        if (selection.steps.contains(step->number) && selection.frames.contains(step->frame) &&
+            is_output(*step, state, reader.header().goldens, options)) {
+          outputs.push_back(step->number);
+        }
+        return step->number < selection.steps.last;
+      });
   return outputs;
 }
 

@@ -1,6 +1,7 @@
 #include "replay/placement.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "base/overloaded.h"
 #include "trace/describe.h"
@@ -28,7 +29,7 @@ void require(const Absences& absences, uint64_t id) {
 Placement::Placement(engine::Engine& engine, const trace::Reader& reader, const trace::State& state,
                      ModuleFacts& facts, const std::vector<Region>& regions)
     : engine_(engine), reader_(reader), state_(state), facts_(facts) {
-  for (const Region& region : regions) regions_.emplace(region.range.start, PlacedRegion{region, {}});
+  for (const Region& region : regions) regions_.emplace(region.range.start, PlacedRegion{region});
 }
 
 void Placement::require_module(trace::ModuleId id) const {
@@ -107,8 +108,45 @@ void Placement::unload_module(trace::ModuleId id) {
   if (absent_modules_.erase(id) == 0) engine_.unload_module(id);
 }
 
-Placement::PlacedRegion& Placement::region_of(const trace::Resource& buffer) {
-  return std::prev(regions_.upper_bound(buffer.address))->second;
+Placement::PlacedRegion* Placement::region_of(const trace::Resource& buffer) {
+  const auto after = regions_.upper_bound(buffer.address);
+  if (after == regions_.begin()) return nullptr;
+  PlacedRegion& placed = std::prev(after)->second;
+  return fits(buffer.address, buffer.size, placed.region.range.end()) ? &placed : nullptr;
+}
+
+void Placement::place(PlacedRegion& placed) {
+  if (placed.address) return;
+  const engine::AddressRange& range = placed.region.range;
+  placed.address = engine_.reserve(range);
+  relocation_.add_range(range.start, range.size, *placed.address);
+}
+
+// Memory may still point to a buffer that was freed before the checkpoint, and whose address a later one
+// takes. Where regions move, that one must have its place before such a pointer is written.
+void Placement::resume_after(uint64_t step) {
+  if (std::ranges::none_of(regions_, [](const auto& entry) { return entry.second.has_moved(); })) return;
+  for (auto& [start, placed] : regions_) {
+    try {
+      if (placed.region.made.first < step && placed.region.made.last >= step) place(placed);
+    } catch (const Unsupported&) {
+      continue;  // Its buffers will say so.
+    }
+  }
+}
+
+void Placement::create_buffer(const trace::Resource& buffer) {
+  PlacedRegion* placed = region_of(buffer);
+  if (placed == nullptr)
+    fail<trace::Damaged>("a checkpoint holds {}, and the events do not", describe(buffer));
+  if (buffer.id == placed->region.last_buffer) placed->expects_more = false;
+  ++placed->buffers;
+  const trace::LiveResource* alias = state_.alias_of(buffer);
+  if (alias != nullptr) require_resource(alias->resource.id);
+  place(*placed);
+  engine_.create_buffer(buffer.id, *placed->address + (buffer.address - placed->region.range.start),
+                        buffer.size);
+  if (alias != nullptr) engine_.copy({{alias->resource.id}, {buffer.id}, {buffer.size}}, {});
 }
 
 void Placement::create_resource(const trace::Resource& resource) {
@@ -118,16 +156,7 @@ void Placement::create_resource(const trace::Resource& resource) {
   } else if (resource.kind == trace::ResourceKind::array) {
     engine_.create_array(resource.id, resource.shape);
   } else if (resource.kind == trace::ResourceKind::buffer) {
-    const trace::LiveResource* alias = state_.alias_of(resource);
-    if (alias != nullptr) require_resource(alias->resource.id);
-    PlacedRegion& placed = region_of(resource);
-    const engine::AddressRange& range = placed.region.range;
-    if (!placed.address) {
-      placed.address = engine_.reserve(range);
-      relocation_.add_range(range.start, range.size, *placed.address);
-    }
-    engine_.create_buffer(resource.id, *placed.address + (resource.address - range.start), resource.size);
-    if (alias != nullptr) engine_.copy({{alias->resource.id}, {resource.id}, {resource.size}}, {});
+    create_buffer(resource);
   } else if (absent_modules_.contains(resource.module)) {
     create_lone_variable(resource);
   } else {
@@ -159,9 +188,9 @@ void Placement::destroy_resource(const trace::Resource& resource) {
   } else if (resource.kind == trace::ResourceKind::buffer) {
     // A region that moved is kept: were its addresses used again, a dangling pointer into it could
     // pass for a pointer to something else.
-    PlacedRegion& placed = region_of(resource);
-    if (--placed.region.buffers == 0 && placed.address == placed.region.range.start)
-      engine_.release(*placed.address);
+    PlacedRegion& placed = *region_of(resource);
+    if (--placed.buffers == 0 && !placed.expects_more && placed.address && !placed.has_moved())
+      engine_.release(*std::exchange(placed.address, std::nullopt));
   }
 }
 

@@ -20,6 +20,9 @@ class Placement {
   /// Call it for every event, before the state takes the event in.
   void apply(const trace::Event& event);
 
+  /// Call it after the events of a checkpoint that follows `step`.
+  void resume_after(uint64_t step);
+
   const Relocation& relocation() const { return relocation_; }
   bool has_resource(trace::ResourceId id) const { return !absent_resources_.contains(id); }
   bool lacks_anything() const { return !absent_resources_.empty() || !absent_objects_.empty(); }
@@ -37,8 +40,12 @@ class Placement {
 
  private:
   struct PlacedRegion {
-    Region region;  ///< `buffers` counts down to the last one's end.
+    Region region;
     std::optional<uint64_t> address;
+    uint64_t buffers = 0;  ///< Those that are live.
+    bool expects_more = true;
+
+    bool has_moved() const { return address && address != region.range.start; }
   };
 
   void load_module(const trace::Module& loaded);
@@ -50,7 +57,9 @@ class Placement {
   void destroy_object(uint64_t handle);
   void learn_function_addresses(const trace::Contents& initial);
   void pair_function(trace::ModuleId module, uint64_t recorded, uint64_t actual);
-  PlacedRegion& region_of(const trace::Resource& buffer);
+  void create_buffer(const trace::Resource& buffer);
+  void place(PlacedRegion& placed);
+  PlacedRegion* region_of(const trace::Resource& buffer);
 
   engine::Engine& engine_;
   const trace::Reader& reader_;

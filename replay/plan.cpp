@@ -4,6 +4,7 @@
 
 #include "base/names.h"
 #include "trace/describe.h"
+#include "trace/seek.h"
 
 namespace lockstep::replay {
 namespace {
@@ -19,19 +20,18 @@ compare::Mode choose_mode(const trace::Reader& reader, const Options& options) {
 }
 
 /// Regions by their start.
-void add_buffer(std::map<uint64_t, Region>& regions, const trace::Resource& buffer) {
+void add_buffer(std::map<uint64_t, Region>& regions, const trace::Resource& buffer, Range made) {
   uint64_t start = buffer.address;
   uint64_t end = buffer.address + buffer.size;
-  uint64_t buffers = 1;
   auto after = regions.upper_bound(end);
   while (after != regions.begin() && std::prev(after)->second.range.end() >= start) {
     const Region& joined = std::prev(after)->second;
     start = std::min(start, joined.range.start);
     end = std::max(end, joined.range.end());
-    buffers += joined.buffers;
+    made.first = std::min(made.first, joined.made.first);
     regions.erase(std::prev(after));
   }
-  regions.emplace(start, Region{{start, end - start}, buffers});
+  regions.emplace(start, Region{{start, end - start}, buffer.id, made});
 }
 
 void require_steps(const Plan& plan, const trace::Reader& reader, const Selection& selection) {
@@ -55,7 +55,78 @@ void note_missing(const char* unit, const Range& asked, const Range& held, Plan&
   }
 }
 
+void apply(const trace::Reader& reader, const trace::Event& event, trace::State& state) {
+  try {
+    state.apply(event);
+  } catch (const Error& error) {
+    fail<trace::Damaged>("{} is damaged: {}", reader.file().path().string(), error.what());
+  }
+}
+
+/// The census of the whole trace, once the events after the checkpoint have been validated.
+trace::Census finish_census(const trace::Reader& reader, const trace::Checkpoint& last) {
+  trace::State state;
+  for (const trace::Event& event : last.events) state.apply(event);
+  trace::CensusTaker taker(last.census);
+  for_each_event_after(reader, last, [&](const trace::Event& event) {
+    apply(reader, event, state);
+    taker.take(event);
+    return true;
+  });
+  return taker.census();
+}
+
+/// Fills in the regions and what is selected, and returns the census of the whole trace. It leaps to `last`
+/// once nothing more can be selected.
+trace::Census survey(const trace::Reader& reader, const Selection& selection, const trace::Checkpoint& last,
+                     Plan& plan) {
+  std::map<uint64_t, Region> regions;
+  trace::State state;
+  trace::CensusTaker taker(plan.start.census);
+  const auto take = [&](const trace::Event& event) {
+    apply(reader, event, state);
+    const auto* resource = std::get_if<trace::Resource>(&event);
+    if (resource == nullptr || resource->kind != trace::ResourceKind::buffer) return;
+    const uint64_t after = taker.census().steps.last;
+    add_buffer(regions, *resource, {plan.start.is_start() ? after : 0, after});
+  };
+  for (const trace::Event& event : plan.start.events) take(event);
+
+  StepFilter filter(selection, reader.header().goldens, &plan.runs, plan.start.census);
+  uint64_t selected_steps = 0;
+  std::optional<trace::Census> whole;
+  for_each_event_after(reader, plan.start, [&](const trace::Event& event) {
+    take(event);
+    taker.take(event);
+    const auto* step = std::get_if<trace::Step>(&event);
+    if (step == nullptr) return true;
+    const NativeRun* run = plan.runs.holding(step->number);
+    const std::optional<compare::StepResult> named = filter.next(*step, state);
+    if (named) {
+      if (plan.selected++ == 0) plan.first_step = run != nullptr ? run->steps.first : step->number;
+      plan.last_step = step->number;
+      if (named->launch != 0) plan.kernels.insert(named->kernel);
+    }
+    if (named || (run != nullptr && run->selected)) ++selected_steps;
+    const bool past_steps = step->number >= selection.steps.last;
+    if (step->number >= last.position.last_step || (!past_steps && step->frame <= selection.frames.last))
+      return true;
+    if (!whole) whole = finish_census(reader, last);
+    return !past_steps && whole->frames_fall;
+  });
+  for (const auto& [start, region] : regions) plan.regions.push_back(region);
+  if (!whole) whole = taker.census();
+  plan.skipped = whole->totals.steps - std::min(selected_steps, whole->totals.steps);
+  return std::move(*whole);
+}
+
 }  // namespace
+
+StepFilter::StepFilter(Selection selection, trace::Goldens goldens, const NativeRuns* runs,
+                       const trace::Census& before)
+    : selection_(std::move(selection)), goldens_(goldens), runs_(runs) {
+  for (const auto& [name, launches] : before.launches_by_name()) kernels_[name].launches = launches;
+}
 
 std::optional<compare::StepResult> StepFilter::next(const trace::Step& step, const trace::State& state) {
   compare::StepResult result{.step = step.number,
@@ -66,10 +137,9 @@ std::optional<compare::StepResult> StepFilter::next(const trace::Step& step, con
   bool wanted = selection_.kernel.empty();
   if (const auto* launch = std::get_if<trace::Launch>(&step.operation)) {
     result.kernel = state.kernel(launch->kernel).name;
-    const auto [progress, is_new] = kernels_.try_emplace(result.kernel);
-    if (is_new) progress->second.selected = wanted || kernel_matches(selection_.kernel, result.kernel);
-    wanted = progress->second.selected;
-    uint64_t& launches = progress->second.launches;
+    auto& [selected, launches] = kernels_[result.kernel];
+    if (!selected) selected = wanted || kernel_matches(selection_.kernel, result.kernel);
+    wanted = *selected;
     launches = std::max(launches, state.kernel(launch->kernel).earlier_launches) + 1;
     result.launch = launches;
   } else if (goldens_ == trace::Goldens::readbacks && trace::is_readback(step.operation)) {
@@ -87,46 +157,28 @@ std::optional<compare::StepResult> StepFilter::next(const trace::Step& step, con
   return result;
 }
 
-Plan make_plan(const trace::Reader& reader, const Options& options) {
+Plan make_plan(const trace::Reader& reader, const Options& options, bool may_seek) {
   Plan plan{.mode = choose_mode(reader, options), .runs = NativeRuns(reader, options)};
-  std::map<uint64_t, Region> regions;
-  trace::State state;
-  StepFilter filter(options.selection, reader.header().goldens, &plan.runs);
-  std::optional<trace::BlindSpot> last_blind_spot;
-  Range steps{UINT64_MAX, 0};
-  Range frames = steps;
-  reader.for_each_event([&](const trace::Event& event) {
-    try {
-      state.apply(event);
-    } catch (const Error& error) {
-      fail("{} is damaged: {}", reader.file().path().string(), error.what());
-    }
-    const auto* resource = std::get_if<trace::Resource>(&event);
-    if (resource != nullptr && resource->kind == trace::ResourceKind::buffer) add_buffer(regions, *resource);
-    const auto* step = std::get_if<trace::Step>(&event);
-    if (const auto* spot = std::get_if<trace::BlindSpot>(&event)) last_blind_spot = *spot;
-    if (step == nullptr) return true;
-    last_blind_spot.reset();
-    steps = {std::min(steps.first, step->number), step->number};
-    frames = {std::min(frames.first, step->frame), std::max(frames.last, step->frame)};
-    const NativeRun* run = plan.runs.holding(step->number);
-    if (const std::optional<compare::StepResult> named = filter.next(*step, state)) {
-      if (plan.selected++ == 0) plan.first_step = run != nullptr ? run->steps.first : step->number;
-      plan.last_step = step->number;
-      if (named->launch != 0) plan.kernels.insert(named->kernel);
-    } else if (run == nullptr || !run->selected) {
-      ++plan.skipped;
-    }
-    return true;
-  });
-  require_steps(plan, reader, options.selection);
-  for (const auto& [id, kernel] : state.kernels()) plan.all_kernels.insert(kernel.name);
+  const Selection& selection = options.selection;
+  const trace::Goldens goldens = reader.header().goldens;
+  // A native engine has a history, and at the `readbacks` level every later readback is selected.
+  const bool leaps = may_seek && plan.runs.engines().empty() && goldens != trace::Goldens::readbacks;
+  plan.seeks = leaps && goldens == trace::Goldens::steps && options.harvest == nullptr;
+  if (plan.seeks) {
+    plan.start = last_checkpoint(reader, [&](const trace::Position& position) {
+      return position.last_step < selection.steps.first || position.highest_frame < selection.frames.first;
+    });
+  }
+  const bool ends_early = selection.steps.last < Range().last || selection.frames.last < Range().last;
+  const trace::Census whole =
+      survey(reader, selection, leaps && ends_early ? last_checkpoint(reader) : trace::Checkpoint(), plan);
+  require_steps(plan, reader, selection);
+  for (const trace::KernelCount& row : whole.kernels) plan.all_kernels.insert(row.kernel.name);
   if (plan.mode == compare::Mode::chained) plan.kernels = plan.all_kernels;
-  note_missing("steps", options.selection.steps, steps, plan);
-  note_missing("frames", options.selection.frames, frames, plan);
+  note_missing("steps", selection.steps, whole.steps, plan);
+  note_missing("frames", selection.frames, whole.frames, plan);
   // No step follows it, but what the program did after it may not have been recorded at all.
-  if (last_blind_spot) plan.shortfalls.push_back(explain(*last_blind_spot));
-  for (const auto& [start, region] : regions) plan.regions.push_back(region);
+  if (whole.last_blind_spot) plan.shortfalls.push_back(explain(*whole.last_blind_spot));
   return plan;
 }
 

@@ -6,21 +6,27 @@
 #include "engine/engine.h"
 #include "replay/native_runs.h"
 #include "replay/replay.h"
+#include "trace/checkpoint.h"
 #include "trace/state.h"
 
 namespace lockstep::replay {
 
-/// Addresses that buffers covered at any time in the run, merged where they overlap or touch. Each
+/// Addresses that buffers covered at any time in the replay, merged where they overlap or touch. Each
 /// region moves as one, so an address means the same place all through the replay: when it is freed and
 /// reused, and when it is both the end of one buffer and the start of the next.
 struct Region {
   engine::AddressRange range;
-  uint64_t buffers = 0;
+  trace::ResourceId last_buffer = 0;
+  /// The steps after which its first buffer and its last were made. The first is 0 where it is not known.
+  Range made;
 };
 
 /// What has to be known before the first step runs.
 struct Plan {
   compare::Mode mode = compare::Mode::isolated;
+  /// Whether golden state can stand for earlier steps, so that a worker may start at a checkpoint.
+  bool seeks = false;
+  trace::Checkpoint start;      ///< It precedes every selected step.
   std::vector<Region> regions;  ///< Ascending.
   NativeRuns runs;
   uint64_t selected = 0;  ///< A run counts once.
@@ -33,14 +39,16 @@ struct Plan {
   std::vector<std::string> shortfalls;
 };
 
-/// Reads and validates every event. Throws an Error when the options do not suit the trace.
-Plan make_plan(const trace::Reader& reader, const Options& options);
+/// Reads and validates the events from the checkpoint before the selection to its end, and those after the
+/// last checkpoint; without `may_seek`, all. Throws an Error when the options do not suit the trace.
+Plan make_plan(const trace::Reader& reader, const Options& options, bool may_seek = true);
 
 /// Follows a trace's steps in order, naming each and saying whether it is selected.
 class StepFilter {
  public:
-  StepFilter(Selection selection, trace::Goldens goldens, const NativeRuns* runs = nullptr)
-      : selection_(std::move(selection)), goldens_(goldens), runs_(runs) {}
+  /// `before` is the census of what precedes the first step that it is given; none of that is selected.
+  StepFilter(Selection selection, trace::Goldens goldens, const NativeRuns* runs = nullptr,
+             const trace::Census& before = {});
 
   /// A result that names the step and is still unchecked; nothing if the step is not selected. A run is
   /// named at its last step alone.
@@ -48,7 +56,7 @@ class StepFilter {
 
  private:
   struct KernelProgress {
-    bool selected = false;
+    std::optional<bool> selected;
     uint64_t launches = 0;
   };
 

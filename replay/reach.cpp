@@ -6,6 +6,7 @@
 
 #include "replay/module_facts.h"
 #include "replay/relocation.h"
+#include "trace/seek.h"
 
 namespace lockstep::replay {
 
@@ -21,7 +22,7 @@ class Reach::Finder {
         facts_(reader, state_) {}
 
   Reach run(const Range& steps) {
-    reader_.for_each_event([&](const trace::Event& event) {
+    for_each_event_from(reader_, checkpoint_before(reader_, steps.first), [&](const trace::Event& event) {
       const auto* step = std::get_if<trace::Step>(&event);
       if (step != nullptr && steps.contains(step->number)) {
         state_.validate(event);

@@ -11,6 +11,7 @@
 #include "replay/scoreboard.h"
 #include "replay/subjects.h"
 #include "replay/worker_run.h"
+#include "trace/seek.h"
 
 namespace lockstep::replay {
 namespace {
@@ -53,10 +54,23 @@ class Supervisor {
   }
 
  private:
+  /// Were each new worker to start over, a trace whose steps keep faulting would take quadratic time.
+  const trace::Checkpoint& starting_point() {
+    const Plan& plan = job_.plan;
+    if (!plan.seeks || plan.mode != compare::Mode::isolated || scoreboard_.count() == 0) return plan.start;
+    const uint64_t reached = std::max(plan.start.position.last_step, restart_.position.last_step);
+    trace::Checkpoint later = last_checkpoint(job_.reader, [&](const trace::Position& position) {
+      return reached < position.last_step && position.last_step <= scoreboard_.last_step();
+    });
+    if (!later.is_start()) restart_ = std::move(later);
+    return restart_.is_start() ? plan.start : restart_;
+  }
+
   void run_worker() {
     executing_.reset();
-    Worker worker([this](const Worker::Send& send) {
-      run_job(job_, scoreboard_.last_step(), [&](const Message& message) { send(encode(message)); });
+    const trace::Checkpoint& start = starting_point();
+    Worker worker([&](const Worker::Send& send) {
+      run_job(job_, start, scoreboard_.last_step(), [&](const Message& message) { send(encode(message)); });
     });
     Bytes bytes;
     for (;;) {
@@ -161,8 +175,8 @@ class Supervisor {
 
   void leave_rest_unchecked() {
     trace::State state;
-    StepFilter filter(job_.options.selection, result_.goldens, &job_.plan.runs);
-    job_.reader.for_each_event([&](const trace::Event& event) {
+    StepFilter filter(job_.options.selection, result_.goldens, &job_.plan.runs, job_.plan.start.census);
+    for_each_event_from(job_.reader, job_.plan.start, [&](const trace::Event& event) {
       state.apply(event);
       const auto* step = std::get_if<trace::Step>(&event);
       std::optional<compare::StepResult> selected =
@@ -171,7 +185,7 @@ class Supervisor {
         selected->reason = stop_reason_;
         scoreboard_.add(std::move(*selected));
       }
-      return true;
+      return step == nullptr || step->number < job_.plan.last_step;
     });
   }
 
@@ -179,6 +193,7 @@ class Supervisor {
   Job job_;
   compare::Result& result_;
   Scoreboard scoreboard_;
+  trace::Checkpoint restart_;
   std::string loading_;
   std::set<std::string> barred_;
   std::map<std::string, std::string> refusals_;  ///< Files, by the reason.
@@ -257,7 +272,7 @@ void require_usable(const Options& options) {
 
 compare::Result replay(const trace::Reader& reader, const Options& options) {
   require_usable(options);
-  const Plan plan = make_plan(reader, options);
+  Plan plan = make_plan(reader, options);
   // A step that matches reads no golden page, yet a damaged file must not pass as a whole.
   if (plan.skipped == 0 && reader.damage().empty()) reader.verify_checksums();
   NativeFolder natives;
@@ -266,6 +281,12 @@ compare::Result replay(const trace::Reader& reader, const Options& options) {
     natives = read_native_folder(reader, options, plan);
   } catch (const Unavailable& error) {
     no_engine = error.what();
+  }
+  // What such a kernel prepares in skipped launches is in no checkpoint.
+  if (plan.seeks && std::ranges::any_of(natives.replacements,
+                                        [](const auto& entry) { return entry.second->may_prepare(); })) {
+    plan.seeks = false;
+    if (!plan.start.is_start()) plan = make_plan(reader, options, false);
   }
   compare::Result result{.trace = reader.file().path().string(),
                          .goldens = reader.header().goldens,
@@ -281,7 +302,7 @@ compare::Result replay(const trace::Reader& reader, const Options& options) {
     result.notes.emplace_back("native kernels lack what they may keep from launches before the extract");
   plan.runs.note(options, result);
   if (options.outputs_only) note_outputs(reader, options, result);
-  note_policy(options.policy, rules_used(options.policy, reader), false, result);
+  note_policy(options.policy, rules_used(options.policy, reader, plan.start), false, result);
   return result;
 }
 

@@ -5,6 +5,7 @@
 
 #include "engine/registry.h"
 #include "replay/parameters.h"
+#include "trace/seek.h"
 
 namespace lockstep::replay {
 namespace {
@@ -53,11 +54,12 @@ StandIn::StandIn(const trace::Reader& reader, const Plan& plan, std::chrono::mil
       cpu_(engine::create("cpu", {.time_limit = time_limit})),
       facts_(reader, state_),
       placement_(*cpu_, reader, state_, facts_, plan.regions) {
-  reader.for_each_event([&](const trace::Event& event) {
+  for_each_event_from(reader, plan.start, [&](const trace::Event& event) {
     if (events-- == 0) return false;
     note(event);
     return true;
   });
+  placement_.resume_after(plan.start.position.last_step);
 }
 
 void StandIn::note(const trace::Event& event) {

@@ -11,8 +11,8 @@ namespace lockstep::replay {
 /// way.
 class StandIn {
  public:
-  /// Starts after the first `events` events of the trace. The rest belong to the engine that it stands in
-  /// for.
+  /// Starts after the first `events` events from the plan's start. The rest belong to the engine that it
+  /// stands in for.
   StandIn(const trace::Reader& reader, const Plan& plan, std::chrono::milliseconds time_limit,
           uint64_t events, engine::Engine& engine, const Placement& placement, Memory& memory);
 

@@ -4,6 +4,7 @@
 
 #include "trace/describe.h"
 #include "trace/outline.h"
+#include "trace/seek.h"
 
 namespace lockstep::replay {
 namespace {
@@ -88,19 +89,30 @@ std::vector<compare::Subject> subjects_of(const trace::Step& step, const trace::
   return subjects;
 }
 
-compare::Usage rules_used(const compare::Policy& policy, const trace::Reader& reader) {
+compare::Usage rules_used(const compare::Policy& policy, const trace::Reader& reader,
+                          const trace::Checkpoint& likely) {
   compare::Usage used;
   if (policy.rules.empty()) return used;
   trace::State state;
-  trace::for_each_outlined_event(reader, [&](const trace::Event& event) {
+  uint64_t last_step = UINT64_MAX;
+  const auto search = [&](const trace::Event& event) {
     state.apply(event);
-    if (const auto* step = std::get_if<trace::Step>(&event)) {
-      for (const compare::Subject& subject : subjects_of(*step, state, reader.header().goldens)) {
-        used.add(claims_on(policy, subject), subject);
-      }
+    const auto* step = std::get_if<trace::Step>(&event);
+    if (step == nullptr) return true;
+    for (const compare::Subject& subject : subjects_of(*step, state, reader.header().goldens))
+      used.add(claims_on(policy, subject), subject);
+    return !used.covers(policy) && step->number < last_step;
+  };
+  if (!likely.is_start() && reader.header().outline.empty()) {
+    // As far as the next checkpoint, since a rule may as well be for the first steps alone.
+    for (const auto& [offset, position] : reader.index().checkpoints) {
+      if (position.last_step > likely.position.last_step) last_step = std::min(last_step, position.last_step);
     }
-    return !used.covers(policy);
-  });
+    for_each_event_from(reader, likely, search);
+    state = {};
+    last_step = UINT64_MAX;
+  }
+  if (!used.covers(policy)) trace::for_each_outlined_event(reader, search);
   return used;
 }
 

@@ -3,6 +3,7 @@
 // What a policy's rules can match in a trace.
 
 #include "compare/claim.h"
+#include "trace/checkpoint.h"
 #include "trace/reader.h"
 #include "trace/state.h"
 
@@ -16,7 +17,9 @@ compare::Subject subject_of(const trace::Step& step, trace::ResourceId id, const
 std::vector<compare::Subject> subjects_of(const trace::Step& step, const trace::State& state,
                                           trace::Goldens goldens);
 
-/// The rules that have a claim anywhere in the trace, whichever steps are selected or were extracted.
-compare::Usage rules_used(const compare::Policy& policy, const trace::Reader& reader);
+/// The rules that have a claim anywhere in the trace, whichever steps are selected or were extracted. The
+/// search begins at `likely`, and ends once every rule has one.
+compare::Usage rules_used(const compare::Policy& policy, const trace::Reader& reader,
+                          const trace::Checkpoint& likely = {});
 
 }  // namespace lockstep::replay

@@ -4,6 +4,7 @@
 
 #include "engine/registry.h"
 #include "replay/executor.h"
+#include "trace/seek.h"
 
 namespace lockstep::replay {
 namespace {
@@ -65,13 +66,15 @@ void rehearse_run(const Job& job, const NativeRun& run, std::span<const trace::S
   }
 }
 
-Message run_steps(const Job& job, engine::Engine& engine, uint64_t resume_after, const Send& send) {
+Message run_steps(const Job& job, engine::Engine& engine, const trace::Checkpoint& start,
+                  uint64_t resume_after, const Send& send) {
   Executor executor(engine, job.reader, job.options, job.plan, job.natives);
   if (resume_after == 0) load_natives(job.natives, executor.natives(), send);
-  StepFilter filter(job.options.selection, job.reader.header().goldens, &job.plan.runs);
+  executor.start_at(start);
+  StepFilter filter(job.options.selection, job.reader.header().goldens, &job.plan.runs, start.census);
   Message last{.kind = Kind::finished};
   std::vector<trace::Step> held;  // Those of a run that has not ended yet.
-  job.reader.for_each_event([&](const trace::Event& event) {
+  for_each_event_after(job.reader, start, [&](const trace::Event& event) {
     const auto* step = std::get_if<trace::Step>(&event);
     if (step == nullptr) {
       executor.pass(event);
@@ -124,7 +127,7 @@ Message run_steps(const Job& job, engine::Engine& engine, uint64_t resume_after,
 
 }  // namespace
 
-void run_job(const Job& job, uint64_t resume_after, const Send& send) {
+void run_job(const Job& job, const trace::Checkpoint& start, uint64_t resume_after, const Send& send) {
   std::unique_ptr<engine::Engine> engine;
   try {
     engine = engine::create(job.options.engine, settings_for(job));
@@ -134,7 +137,7 @@ void run_job(const Job& job, uint64_t resume_after, const Send& send) {
     return;
   }
   try {
-    const Message last = run_steps(job, *engine, resume_after, send);
+    const Message last = run_steps(job, *engine, start, resume_after, send);
     // A shim finds out as it goes what its library lacks.
     send({.kind = Kind::started, .engine = engine->describe()});
     send(last);

@@ -17,8 +17,9 @@ struct Job {
   std::set<uint64_t> fatal_runs;
 };
 
-/// The worker's side of a replay: starts the engine and runs the selected steps after `resume_after`.
-/// It throws nothing, and its last message says why it ended.
-void run_job(const Job& job, uint64_t resume_after, const std::function<void(const Message&)>& send);
+/// The worker's side of a replay: starts the engine and runs the selected steps after `resume_after`,
+/// all of which follow `start`. It throws nothing, and its last message says why it ended.
+void run_job(const Job& job, const trace::Checkpoint& start, uint64_t resume_after,
+             const std::function<void(const Message&)>& send);
 
 }  // namespace lockstep::replay

@@ -14,7 +14,10 @@ struct CheckResult {
 const char* to_string(Health health);
 
 /// Reads the whole file: every checksum, every page against its hash, every event against the ones
-/// before it, and the index against the chunks.
+/// before it, every checkpoint against the events, and the index against the chunks.
 CheckResult check(const Reader& reader);
+
+/// The part of that which concerns events and checkpoints; it decompresses no page. Throws Damaged.
+void check_events(const Reader& reader);
 
 }  // namespace lockstep::trace

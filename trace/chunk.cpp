@@ -65,17 +65,25 @@ void append_chunk(Bytes& out, uint64_t offset, const Chunk& chunk) {
   out.insert(out.end(), chunk.payload.begin(), chunk.payload.end());
 }
 
+void ChunkHeader::verify(ByteView payload) const {
+  if (hash64(payload) != checksum) fail("wrong checksum in a chunk");
+}
+
+ChunkHeader parse_chunk_header(ByteView bytes, uint64_t offset) {
+  if (!is_sealed(load<Sealed>(bytes.data()), offset)) fail("wrong checksum in a chunk's header");
+  return load<ChunkHeader>(bytes.data());
+}
+
 std::optional<Chunk> read_chunk(const File& file, uint64_t offset) {
   const uint64_t file_size = file.size();
   if (!fits(offset, chunk_header_size, file_size)) return std::nullopt;
-  Sealed header{};
-  file.read_at(offset, header);
-  if (!is_sealed(header, offset)) fail("wrong checksum in a chunk's header");
-  const auto size = load<uint32_t>(&header[4]);
-  if (!fits(offset + chunk_header_size, size, file_size)) return std::nullopt;
-  Chunk chunk{load<ChunkKind>(&header[0]), Bytes(size)};
+  Sealed bytes{};
+  file.read_at(offset, bytes);
+  const ChunkHeader header = parse_chunk_header(bytes, offset);
+  if (!fits(offset + chunk_header_size, header.size, file_size)) return std::nullopt;
+  Chunk chunk{header.kind, Bytes(header.size)};
   file.read_at(offset + chunk_header_size, chunk.payload);
-  if (hash64(chunk.payload) != load<uint64_t>(&header[8])) fail("wrong checksum in a chunk");
+  header.verify(chunk.payload);
   return chunk;
 }
 

@@ -22,7 +22,7 @@ class CutOff : public Error {
 };
 
 /// The version written, and the newest that can be read.
-constexpr uint32_t format_version = 2;
+constexpr uint32_t format_version = 3;
 
 constexpr uint64_t preamble_size = 24;
 constexpr uint64_t chunk_header_size = 24;
@@ -39,6 +39,7 @@ enum class ChunkKind : uint32_t {
   page = four_letters("PAGE"),
   events = four_letters("EVTS"),
   calls = four_letters("CALL"),
+  checkpoint = four_letters("CKPT"),
   ending = four_letters("DONE"),
   index = four_letters("INDX"),
   tail = four_letters("TAIL"),
@@ -56,6 +57,18 @@ uint32_t read_preamble(const File& file);
 
 /// Appends to `out` the chunk as it must look at byte `offset` of the file.
 void append_chunk(Bytes& out, uint64_t offset, const Chunk& chunk);
+
+struct ChunkHeader {
+  ChunkKind kind{};
+  uint32_t size = 0;
+  uint64_t checksum = 0;
+
+  /// Throws unless the payload has the checksum.
+  void verify(ByteView payload) const;
+};
+
+/// `bytes` are the chunk_header_size at `offset` of the file. Throws on a wrong checksum.
+ChunkHeader parse_chunk_header(ByteView bytes, uint64_t offset);
 
 /// Nothing when the file ends before the chunk does. Throws on a wrong checksum.
 std::optional<Chunk> read_chunk(const File& file, uint64_t offset);

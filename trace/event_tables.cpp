@@ -297,33 +297,111 @@ Offset<fb::BlindSpot> write(Builder& builder, const BlindSpot& spot) {
   return fb::CreateBlindSpot(builder, builder.CreateString(spot.call), builder.CreateString(spot.reason));
 }
 
+Module read(const fb::Module& loaded) {
+  return {loaded.id(), read(*loaded.image())};
+}
+
+BlindSpot read(const fb::BlindSpot& spot) {
+  return {read(spot.call()), read(spot.reason())};
+}
+
+Offset<fb::Event> write(Builder& builder, const Event& event) {
+  const auto body = std::visit([&](const auto& part) { return write(builder, part).Union(); }, event);
+  return fb::CreateEvent(builder, union_tag<fb::EventBody>(event), body);
+}
+
 Event read(const fb::Event& event) {
   if (const auto* body = event.body_as_Step()) return read(*body);
   if (const auto* body = event.body_as_Kernel()) return read(*body);
   if (const auto* body = event.body_as_Resource()) return read(*body);
   if (const auto* body = event.body_as_Object()) return read(*body);
-  if (const auto* body = event.body_as_Module()) return Module{body->id(), read(*body->image())};
+  if (const auto* body = event.body_as_Module()) return read(*body);
   if (const auto* body = event.body_as_UnloadModule()) return UnloadModule{body->id()};
   if (const auto* body = event.body_as_DestroyResource()) return DestroyResource{body->id()};
   if (const auto* body = event.body_as_Contents())
     return Contents{read_vector<PageChange>(body->pages()), read_vector<PageChange>(body->unwritten())};
   if (const auto* body = event.body_as_DestroyObject()) return DestroyObject{body->handle()};
-  if (const auto* body = event.body_as_BlindSpot())
-    return BlindSpot{read(body->call()), read(body->reason())};
+  if (const auto* body = event.body_as_BlindSpot()) return read(*body);
   fail("an event is of an unknown kind");
+}
+
+// Checkpoints
+
+Offset<fb::KernelCount> write(Builder& builder, const KernelCount& row) {
+  return fb::CreateKernelCount(builder, write(builder, row.kernel), row.launches, row.load);
+}
+
+KernelCount read(const fb::KernelCount& row) {
+  return {read(*row.kernel()), row.launches(), row.load()};
+}
+
+Offset<fb::MarkSummary> write(Builder& builder, const MarkSummary& marks) {
+  return fb::CreateMarkSummary(builder, builder.CreateString(marks.name), builder.CreateVector(marks.varying),
+                               write(builder, marks.worst), builder.CreateVector(marks.reading_unwritten));
+}
+
+MarkSummary read(const fb::MarkSummary& marks) {
+  return {read(marks.name()), read_vector<uint64_t>(marks.varying()), read(*marks.worst()),
+          read_vector<uint64_t>(marks.reading_unwritten())};
+}
+
+template <class Items>
+auto write_tables(Builder& builder, const Items& items) {
+  std::vector<decltype(write(builder, items.front()))> stored;
+  stored.reserve(items.size());
+  for (const auto& item : items) stored.push_back(write(builder, item));
+  return builder.CreateVector(stored);
+}
+
+template <class Stored>
+auto read_tables(const flatbuffers::Vector<Offset<Stored>>& stored) {
+  std::vector<decltype(read(*stored.Get(0)))> items;
+  for (const Stored* item : stored) items.push_back(read(*item));
+  return items;
+}
+
+Offset<fb::Census> write(Builder& builder, const Census& census) {
+  return fb::CreateCensus(builder, write_totals(builder, census.totals), census.steps.first,
+                          census.steps.last, census.frames.first, census.frames.last, census.frame,
+                          census.frames_fall,
+                          census.last_blind_spot ? write(builder, *census.last_blind_spot) : 0,
+                          write_tables(builder, census.modules), write_tables(builder, census.kernels),
+                          write_tables(builder, census.marks));
+}
+
+Census read(const fb::Census& census) {
+  return {.totals = read_totals(*census.totals()),
+          .steps = {census.first_step(), census.last_step()},
+          .frames = {census.lowest_frame(), census.highest_frame()},
+          .frame = census.frame(),
+          .frames_fall = census.frames_fall(),
+          .last_blind_spot = census.last_blind_spot() != nullptr
+                                 ? std::optional(read(*census.last_blind_spot()))
+                                 : std::nullopt,
+          .modules = read_tables(*census.modules()),
+          .kernels = read_tables(*census.kernels()),
+          .marks = read_tables(*census.marks())};
 }
 
 }  // namespace
 
+Bytes encode(const Checkpoint& checkpoint) {
+  Builder builder;
+  return finish(builder, fb::CreateCheckpoint(builder, write(builder, checkpoint.census),
+                                              builder.CreateVector(checkpoint.steps_before),
+                                              write_tables(builder, checkpoint.events)));
+}
+
+Checkpoint decode_checkpoint(ByteView table) {
+  const auto& checkpoint = open<fb::Checkpoint>(table);
+  return {.census = read(*checkpoint.census()),
+          .steps_before = read_vector<uint64_t>(checkpoint.steps_before()),
+          .events = read_tables(*checkpoint.events())};
+}
+
 Bytes encode(std::span<const Event> events) {
   Builder builder;
-  std::vector<Offset<fb::Event>> stored;
-  stored.reserve(events.size());
-  for (const Event& event : events) {
-    const auto body = std::visit([&](const auto& part) { return write(builder, part).Union(); }, event);
-    stored.push_back(fb::CreateEvent(builder, union_tag<fb::EventBody>(event), body));
-  }
-  return finish(builder, fb::CreateEventsDirect(builder, &stored));
+  return finish(builder, fb::CreateEvents(builder, write_tables(builder, events)));
 }
 
 bool decode_events(ByteView table, const std::function<bool(const Event&)>& visit) {

@@ -22,6 +22,26 @@ struct PageEntry {
   friend bool operator==(const PageEntry&, const PageEntry&) = default;
 };
 
+/// Where a checkpoint stands: what precedes it.
+struct Position {
+  uint64_t event_chunks = 0;
+  uint64_t call_chunks = 0;
+  uint64_t calls = 0;
+  uint64_t steps = 0;
+  uint64_t last_step = 0;
+  uint64_t highest_frame = 0;
+  uint64_t digest = 0;  ///< Of those chunks of events, so that it stands for no others.
+
+  friend bool operator==(const Position&, const Position&) = default;
+};
+
+struct CheckpointEntry {
+  uint64_t offset = 0;
+  Position position;
+
+  friend bool operator==(const CheckpointEntry&, const CheckpointEntry&) = default;
+};
+
 /// Where things are in the file, and what they add up to. All of it can be rebuilt from the chunks.
 struct Index {
   Device device;
@@ -30,17 +50,9 @@ struct Index {
   std::vector<EventChunk> event_chunks;
   std::vector<uint64_t> call_chunks;
   std::vector<PageEntry> pages;
+  std::vector<CheckpointEntry> checkpoints;
 
   friend bool operator==(const Index&, const Index&) = default;
-};
-
-/// Adds up events, for the writer and for a reader that rebuilds the index.
-class EventCounter {
- public:
-  void count(const Event& event, Totals& totals);
-
- private:
-  uint64_t last_frame_ = 0;
 };
 
 /// The index at the end of the file; nothing when it is missing or does not check.
@@ -54,5 +66,7 @@ struct Scan {
 
 /// Rebuilds the index by reading and checking every chunk.
 Scan scan_chunks(const File& file);
+/// The same, but what precedes the last checkpoint is held against its checksums only, and not decoded.
+Scan skim_chunks(const File& file);
 
 }  // namespace lockstep::trace

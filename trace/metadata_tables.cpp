@@ -36,19 +36,19 @@ Ending read_ending(const fb::Ending& ending) {
           read_strings(ending.calls_in_flight())};
 }
 
-Offset<fb::Totals> write(Builder& builder, const Totals& totals) {
+}  // namespace
+
+Offset<fb::Totals> tables::write_totals(Builder& builder, const Totals& totals) {
   return fb::CreateTotals(builder, totals.calls, totals.steps, totals.launches, totals.frames,
                           totals.resources, totals.modules, totals.kernels, totals.pages,
                           builder.CreateVectorOfStrings(totals.unmodelled));
 }
 
-Totals read_totals(const fb::Totals& totals) {
+Totals tables::read_totals(const fb::Totals& totals) {
   return {totals.calls(),   totals.steps(),     totals.launches(),
           totals.frames(),  totals.resources(), totals.modules(),
           totals.kernels(), totals.pages(),     read_strings(totals.unmodelled())};
 }
-
-}  // namespace
 
 Bytes encode(const Header& header) {
   Builder builder;
@@ -96,10 +96,11 @@ Ending decode_ending(ByteView table) {
 Bytes encode(const Index& index) {
   Builder builder;
   return finish(builder, fb::CreateIndex(builder, write(builder, index.device), write(builder, index.ending),
-                                         write(builder, index.totals),
+                                         write_totals(builder, index.totals),
                                          write_structs<fb::EventChunk>(builder, index.event_chunks),
                                          builder.CreateVector(index.call_chunks),
-                                         write_structs<fb::PageEntry>(builder, index.pages)));
+                                         write_structs<fb::PageEntry>(builder, index.pages),
+                                         write_structs<fb::CheckpointEntry>(builder, index.checkpoints)));
 }
 
 Index decode_index(ByteView table) {
@@ -109,7 +110,8 @@ Index decode_index(ByteView table) {
           .totals = read_totals(*index.totals()),
           .event_chunks = read_vector<EventChunk>(index.event_chunks()),
           .call_chunks = read_vector<uint64_t>(index.call_chunks()),
-          .pages = read_vector<PageEntry>(index.pages())};
+          .pages = read_vector<PageEntry>(index.pages()),
+          .checkpoints = read_vector<CheckpointEntry>(index.checkpoints())};
 }
 
 Bytes encode(std::span<const Call> calls) {

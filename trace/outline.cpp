@@ -11,6 +11,10 @@ namespace {
 
 constexpr size_t events_per_part = 4096;
 
+// A long trace's chunks are taken over as they are where that adds little, since decoding them takes long.
+constexpr uint64_t most_steps_decoded = 100'000;
+constexpr uint64_t most_copied_bytes_per_step = 128;
+
 /// A step keeps one change for each resource that it changed.
 Event without_contents(Event event) {
   if (auto* loaded = std::get_if<Module>(&event)) loaded->image = {};
@@ -29,18 +33,31 @@ Bytes make_outline(const Reader& reader) {
   if (!reader.header().outline.empty()) return reader.header().outline;
   Bytes outline;
   std::vector<Event> events;
-  const auto add_part = [&] {
-    const Bytes part = compress_table(encode(std::exchange(events, {})));
+  const auto add_part = [&](ByteView part) {
     outline.resize(outline.size() + sizeof(uint64_t));
     store(&outline[outline.size() - sizeof(uint64_t)], uint64_t{part.size()});
     outline.insert(outline.end(), part.begin(), part.end());
   };
-  reader.for_each_event([&](const Event& event) {
-    if (!std::holds_alternative<Contents>(event)) events.push_back(without_contents(event));
-    if (events.size() == events_per_part) add_part();
-    return true;
-  });
-  add_part();
+  const auto add_events = [&] { add_part(compress_table(encode(std::exchange(events, {})))); };
+  const std::vector<EventChunk>& chunks = reader.index().event_chunks;
+  const uint64_t all_steps = reader.totals().steps;
+  for (size_t at = 0; at < chunks.size(); ++at) {
+    const uint64_t steps =
+        (at + 1 < chunks.size() ? chunks[at + 1].steps_before : all_steps) - chunks[at].steps_before;
+    if (all_steps > most_steps_decoded) {
+      const Bytes stored = read_payload(reader.file(), chunks[at].offset, ChunkKind::events);
+      if (stored.size() / most_copied_bytes_per_step < steps) {
+        if (!events.empty()) add_events();
+        add_part(stored);
+        continue;
+      }
+    }
+    for (const Event& event : reader.read_events(chunks[at])) {
+      if (!std::holds_alternative<Contents>(event)) events.push_back(without_contents(event));
+      if (events.size() == events_per_part) add_events();
+    }
+  }
+  add_events();
   return outline;
 }
 

@@ -2,9 +2,13 @@
 
 #include <algorithm>
 #include <array>
+#include <atomic>
+#include <mutex>
 
 #include "base/memory_limit.h"
+#include "trace/chunk_stream.h"
 #include "trace/compression.h"
+#include "trace/page_finder.h"
 #include "trace/tables.h"
 
 namespace lockstep::trace {
@@ -26,31 +30,51 @@ Bytes read_table(const File& file, uint64_t offset, ChunkKind kind) {
 
 }  // namespace
 
-Reader::Reader(const std::filesystem::path& path) : file_(File::open(path)), version_(read_preamble(file_)) {
+struct Reader::Cache {
+  PageFinder pages;
+  std::atomic<uint64_t> chunks_decoded = 0;
+  std::mutex mutex;
+  std::vector<uint64_t> digests{0};  ///< By the number of chunks.
+  bool met_damage = false;           ///< In the next chunk.
+};
+
+Reader::Reader(const std::filesystem::path& path, Trust trust)
+    : file_(File::open(path)), version_(read_preamble(file_)), cache_(std::make_unique<Cache>()) {
   if (!at_chunk(file_, preamble_size, [&] { return read_chunk(file_, preamble_size); })) {
     fail<CutOff>("{} is cut off inside its header", path.string());
   }
   header_ = decode_header(read_table(file_, preamble_size, ChunkKind::header));
-  if (std::optional<Index> index = read_index(file_)) {
+  if (std::optional<Index> index = trust == Trust::index ? read_index(file_) : std::nullopt) {
     index_ = std::move(*index);
   } else {
-    Scan scan = scan_chunks(file_);
+    Scan scan = trust == Trust::index ? skim_chunks(file_) : scan_chunks(file_);
     index_ = std::move(scan.index);
     damage_ = std::move(scan.damage);
   }
-  page_offsets_.reserve(index_.pages.size());
-  for (const PageEntry& page : index_.pages) page_offsets_.emplace(page.hash, page.offset);
+  cache_->pages = PageFinder(index_.pages);
 }
 
-void Reader::for_each_event(const std::function<bool(const Event&)>& visit) const {
-  for (const EventChunk& chunk : index_.event_chunks) {
-    if (!decode_events(read_table(file_, chunk.offset, ChunkKind::events), visit)) return;
+Reader::Reader(Reader&&) noexcept = default;
+Reader::~Reader() = default;
+
+Bytes Reader::read_counted(uint64_t offset, ChunkKind kind) const {
+  ++cache_->chunks_decoded;
+  return read_table(file_, offset, kind);
+}
+
+uint64_t Reader::chunks_decoded() const {
+  return cache_->chunks_decoded;
+}
+
+void Reader::for_each_event(const std::function<bool(const Event&)>& visit, size_t first_chunk) const {
+  for (size_t at = first_chunk; at < index_.event_chunks.size(); ++at) {
+    if (!decode_events(read_counted(index_.event_chunks[at].offset, ChunkKind::events), visit)) return;
   }
 }
 
 std::vector<Event> Reader::read_events(const EventChunk& chunk) const {
   std::vector<Event> events;
-  decode_events(read_table(file_, chunk.offset, ChunkKind::events), [&](const Event& event) {
+  decode_events(read_counted(chunk.offset, ChunkKind::events), [&](const Event& event) {
     events.push_back(event);
     return true;
   });
@@ -58,26 +82,42 @@ std::vector<Event> Reader::read_events(const EventChunk& chunk) const {
 }
 
 void Reader::for_each_call(const std::function<void(const Call&)>& visit) const {
-  for (const uint64_t offset : index_.call_chunks)
-    decode_calls(read_table(file_, offset, ChunkKind::calls), visit);
+  for (const uint64_t offset : index_.call_chunks) for_each_call_in(offset, visit);
+}
+
+void Reader::for_each_call_in(uint64_t chunk, const std::function<void(const Call&)>& visit) const {
+  decode_calls(read_counted(chunk, ChunkKind::calls), visit);
+}
+
+std::optional<uint64_t> Reader::digest_of_events(uint64_t chunks) const {
+  if (chunks > index_.event_chunks.size()) return std::nullopt;
+  const std::lock_guard lock(cache_->mutex);
+  std::vector<uint64_t>& digests = cache_->digests;
+  while (digests.size() <= chunks && !cache_->met_damage) {
+    try {
+      const Bytes payload =
+          read_payload(file_, index_.event_chunks[digests.size() - 1].offset, ChunkKind::events);
+      digests.push_back(extend_digest(digests.back(), hash64(payload)));
+    } catch (const Error&) {
+      cache_->met_damage = true;  // Whoever reads the chunk is told.
+    }
+  }
+  return chunks < digests.size() ? std::optional(digests[chunks]) : std::nullopt;
 }
 
 void Reader::verify_checksums() const {
-  uint64_t offset = preamble_size;
-  while (const auto chunk = at_chunk(file_, offset, [&] { return read_chunk(file_, offset); })) {
-    offset += chunk_header_size + chunk->payload.size();
-  }
+  ChunkStream chunks(file_);
+  while (at_chunk(file_, chunks.offset(), [&] { return chunks.next(); })) continue;
 }
 
 bool Reader::has_page(const Hash& hash) const {
-  return hash == zero_page() || page_offsets_.contains(hash);
+  return hash == zero_page() || cache_->pages.find(hash) != nullptr;
 }
 
 uint64_t Reader::page_offset(const Hash& hash) const {
-  const auto found = page_offsets_.find(hash);
-  if (found == page_offsets_.end())
-    fail<Damaged>("{} lacks the page {}", file_.path().string(), to_string(hash));
-  return found->second;
+  const PageEntry* found = cache_->pages.find(hash);
+  if (found == nullptr) fail<Damaged>("{} lacks the page {}", file_.path().string(), to_string(hash));
+  return found->offset;
 }
 
 Bytes Reader::stored_page(const Hash& hash) const {

@@ -2,8 +2,8 @@
 
 #include <filesystem>
 #include <functional>
+#include <memory>
 #include <optional>
-#include <unordered_map>
 
 #include "base/file.h"
 #include "trace/chunk.h"
@@ -13,11 +13,16 @@
 
 namespace lockstep::trace {
 
+/// Whether the index at the end of a file is believed, or rebuilt from the chunks.
+enum class Trust : uint8_t { index, scan };
+
 /// An open trace. Whatever is read is checked first, and damage throws Damaged. Safe on many threads.
 class Reader {
  public:
   /// Rebuilds the index when the file has none.
-  explicit Reader(const std::filesystem::path& path);
+  explicit Reader(const std::filesystem::path& path, Trust trust = Trust::index);
+  Reader(Reader&&) noexcept;
+  ~Reader();
 
   const File& file() const { return file_; }
   uint32_t version() const { return version_; }
@@ -30,12 +35,18 @@ class Reader {
   /// Empty unless rebuilding the index stopped at damage. What precedes the damage can be read.
   const std::string& damage() const { return damage_; }
 
-  /// Visits events in order while `visit` returns true.
-  void for_each_event(const std::function<bool(const Event&)>& visit) const;
+  /// Visits events in order while `visit` returns true. trace/seek.h starts in the middle.
+  void for_each_event(const std::function<bool(const Event&)>& visit, size_t first_chunk = 0) const;
   /// The events of one of index().event_chunks.
   std::vector<Event> read_events(const EventChunk& chunk) const;
   void for_each_call(const std::function<void(const Call&)>& visit) const;
+  /// Those of one of index().call_chunks.
+  void for_each_call_in(uint64_t chunk, const std::function<void(const Call&)>& visit) const;
+  /// How many chunks of events and calls have been decoded since it was opened: the cost of reading.
+  uint64_t chunks_decoded() const;
 
+  /// As Position::digest, of the first `chunks`; nothing if one is missing or has a wrong checksum.
+  std::optional<uint64_t> digest_of_events(uint64_t chunks) const;
   /// Holds every chunk against its checksum, decompressing nothing.
   void verify_checksums() const;
 
@@ -47,14 +58,17 @@ class Reader {
   Bytes read_blob(const Blob& blob) const;
 
  private:
+  struct Cache;
+
   uint64_t page_offset(const Hash& hash) const;
+  Bytes read_counted(uint64_t offset, ChunkKind kind) const;
 
   File file_;
   uint32_t version_ = 0;
   Header header_;
   Index index_;
   std::string damage_;
-  std::unordered_map<Hash, uint64_t> page_offsets_;
+  std::unique_ptr<Cache> cache_;
 };
 
 }  // namespace lockstep::trace

@@ -1,23 +1,35 @@
 #include "trace/summary.h"
 
-#include <algorithm>
 #include <map>
 
-#include "trace/describe.h"
+#include "trace/seek.h"
 #include "trace/state.h"
 
 namespace lockstep::trace {
 namespace {
 
-void add_marks(std::vector<MarkSummary>& all, const std::string& name, const Step& step) {
-  if (!step.varies && !step.needs_zeros) return;
-  auto marks = std::ranges::find(all, name, &MarkSummary::name);
-  if (marks == all.end()) marks = all.insert(marks, {.name = name});
-  if (step.needs_zeros) marks->reading_unwritten.push_back(step.number);
-  if (!step.varies) return;
-  marks->varying.push_back(step.number);
-  marks->worst = {std::max(marks->worst.differing_bytes, step.varies->differing_bytes),
-                  std::max(marks->worst.max_abs, step.varies->max_abs)};
+/// A program may load one image many times, which is read once.
+void find_ptx(const Reader& reader, const Census& census, const PtxOf& ptx_of,
+              std::vector<KernelSummary>& kernels) {
+  struct Use {
+    const Blob* image = nullptr;
+    std::vector<KernelSummary*> kernels;
+  };
+  std::map<std::pair<uint64_t, std::vector<Hash>>, Use> uses;
+  std::vector<Use*> by_load;
+  for (const Module& loaded : census.modules) {
+    by_load.push_back(&uses[{loaded.image.size, loaded.image.pages}]);
+    by_load.back()->image = &loaded.image;
+  }
+  for (size_t row = 0; row < kernels.size(); ++row) {
+    if (const uint32_t load = census.kernels[row].load; load != 0)
+      by_load[load - 1]->kernels.push_back(&kernels[row]);
+  }
+  for (const auto& [key, use] : uses) {
+    if (use.image->size > largest_module) continue;
+    const std::string ptx = ptx_of(reader.read_blob(*use.image));
+    for (KernelSummary* kernel : use.kernels) kernel->has_ptx = ptx.find(kernel->name) != std::string::npos;
+  }
 }
 
 }  // namespace
@@ -31,33 +43,26 @@ Summary summarise(const Reader& reader, const PtxOf& ptx_of) {
                   .ending = reader.ending(),
                   .totals = reader.totals(),
                   .problem = reader.damage()};
-  std::map<ModuleId, std::string> ptx;
-  std::map<KernelId, size_t> rows;
-  try {
-    reader.for_each_event([&](const Event& event) {
-      if (const auto* loaded = std::get_if<Module>(&event)) {
-        if (loaded->image.size <= largest_module) ptx[loaded->id] = ptx_of(reader.read_blob(loaded->image));
-      } else if (const auto* unload = std::get_if<UnloadModule>(&event)) {
-        ptx.erase(unload->id);
-      } else if (const auto* kernel = std::get_if<Kernel>(&event)) {
-        rows[kernel->id] = summary.kernels.size();
-        const bool has_ptx = ptx[kernel->module].find(kernel->name) != std::string::npos;
-        summary.kernels.push_back({kernel->name, kernel->module, 0, has_ptx});
-      } else if (const auto* step = std::get_if<Step>(&event)) {
-        const auto* launch = std::get_if<Launch>(&step->operation);
-        if (launch != nullptr && rows.contains(launch->kernel)) {
-          KernelSummary& launched = summary.kernels[rows[launch->kernel]];
-          ++launched.launches;
-          add_marks(summary.marks, launched.name, *step);
-        } else {
-          add_marks(summary.marks, operation_name(step->operation), *step);
-        }
-      }
+  const auto as_far_as_it_goes = [&](const auto& read) {
+    try {
+      read();
+    } catch (const Error& error) {
+      summary.problem = error.what();
+    }
+  };
+  const Checkpoint last = last_checkpoint(reader);
+  CensusTaker taker(last.census);
+  as_far_as_it_goes([&] {
+    for_each_event_after(reader, last, [&](const Event& event) {
+      taker.take(event);
       return true;
     });
-  } catch (const Error& error) {
-    summary.problem = error.what();
-  }
+  });
+  const Census& census = taker.census();
+  summary.marks = census.marks;
+  for (const KernelCount& row : census.kernels)
+    summary.kernels.push_back({row.kernel.name, row.kernel.module, row.launches});
+  as_far_as_it_goes([&] { find_ptx(reader, census, ptx_of, summary.kernels); });
   return summary;
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "trace/census.h"
 #include "trace/reader.h"
 
 namespace lockstep::trace {
@@ -9,14 +10,6 @@ struct KernelSummary {
   ModuleId module = 0;
   uint64_t launches = 0;
   bool has_ptx = false;  ///< Without it, only NVIDIA can run the kernel.
-};
-
-/// The steps of one kernel, or of one other operation, that `record --verify` has marked.
-struct MarkSummary {
-  std::string name;  ///< A mangled kernel name, or else an operation.
-  std::vector<uint64_t> varying;
-  Variation worst;  ///< Of those.
-  std::vector<uint64_t> reading_unwritten;
 };
 
 /// What `info` shows.

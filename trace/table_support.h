@@ -6,6 +6,7 @@
 
 #include "base/error.h"
 #include "base/hash.h"
+#include "trace/metadata.h"
 
 namespace lockstep::trace::tables {
 
@@ -55,5 +56,8 @@ Ours read_enum(Stored value) {
   if (value > Stored::MAX) fail("a table holds the unknown code {}", static_cast<unsigned>(value));
   return static_cast<Ours>(value);
 }
+
+Offset<fb::Totals> write_totals(Builder& builder, const Totals& totals);
+Totals read_totals(const fb::Totals& totals);
 
 }  // namespace lockstep::trace::tables

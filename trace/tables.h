@@ -5,6 +5,7 @@
 #include <functional>
 #include <span>
 
+#include "trace/checkpoint.h"
 #include "trace/index.h"
 
 namespace lockstep::trace {
@@ -13,6 +14,8 @@ Bytes encode(const Header& header);
 Bytes encode(const Device& device);
 Bytes encode(const Ending& ending);
 Bytes encode(const Index& index);
+/// Without its position.
+Bytes encode(const Checkpoint& checkpoint);
 Bytes encode(std::span<const Event> events);
 Bytes encode(std::span<const Call> calls);
 
@@ -20,6 +23,7 @@ Header decode_header(ByteView table);
 Device decode_device(ByteView table);
 Ending decode_ending(ByteView table);
 Index decode_index(ByteView table);
+Checkpoint decode_checkpoint(ByteView table);
 /// Stops, and returns false, when `visit` returns false.
 bool decode_events(ByteView table, const std::function<bool(const Event&)>& visit);
 void decode_calls(ByteView table, const std::function<void(const Call&)>& visit);

@@ -1,8 +1,10 @@
 #include "trace/writer.h"
 
 #include <algorithm>
+#include <deque>
 #include <unordered_set>
 
+#include "trace/checkpointer.h"
 #include "trace/chunk_pipeline.h"
 #include "trace/compression.h"
 #include "trace/tables.h"
@@ -13,6 +15,12 @@ namespace {
 // Small enough that reaching one step decodes little else, large enough to compress well.
 constexpr size_t calls_per_chunk = 8192;
 constexpr size_t event_bytes_per_chunk = 512 * 1024;
+
+// Events outweigh checkpoints by this much, so that a large state does not swell the file.
+constexpr uint64_t events_per_checkpoint_byte = 4;
+// Within what a reader accepts of one table.
+constexpr uint64_t largest_checkpoint = 56 << 20;
+constexpr size_t most_checkpoint_entries = 200'000;
 
 size_t rough_size(const Event& event) {
   size_t size = 128;
@@ -27,16 +35,35 @@ size_t rough_size(const Event& event) {
   return size;
 }
 
+uint64_t rough_size(const Checkpoint& checkpoint) {
+  const Census& census = checkpoint.census;
+  uint64_t size = checkpoint.steps_before.size() * sizeof(uint64_t);
+  for (const Event& event : checkpoint.events) size += rough_size(event);
+  for (const Module& loaded : census.modules) size += 128 + 2 * loaded.image.pages.size() * sizeof(Hash);
+  for (const KernelCount& row : census.kernels) size += 128 + 2 * row.kernel.name.size();
+  for (const MarkSummary& marks : census.marks)
+    size += 128 + (marks.varying.size() + marks.reading_unwritten.size()) * sizeof(uint64_t);
+  return size;
+}
+
 }  // namespace
 
 class Writer::Impl {
  public:
-  explicit Impl(const std::filesystem::path& path) : pipeline(path) {}
+  Impl(const std::filesystem::path& path, uint64_t spacing)
+      : least_spacing(spacing), until_checkpoint(spacing), pipeline(path) {}
 
   template <class Table>
-  void submit_table(ChunkKind kind, Table table, ChunkPipeline::Placed&& placed = {}) {
+  void submit_table(ChunkKind kind, Table table, ChunkPipeline::Placed&& placed = {},
+                    uint64_t* checksum = nullptr) {
     pipeline.submit(
-        kind, [table = std::move(table)] { return compress_table(encode(table)); }, std::move(placed));
+        kind,
+        [table = std::move(table), checksum] {
+          Bytes payload = compress_table(encode(table));
+          if (checksum != nullptr) *checksum = hash64(payload);
+          return payload;
+        },
+        std::move(placed));
   }
 
   /// The oldest reader that judges the event rightly, though it skips the fields that it does not know.
@@ -71,13 +98,55 @@ class Writer::Impl {
     if (events.empty()) return;
     event_bytes = 0;
     const uint64_t steps_before = std::exchange(steps_flushed, index.totals.steps);
-    submit_table(ChunkKind::events, std::exchange(events, {}), [this, steps_before](uint64_t offset) {
-      index.event_chunks.push_back({offset, steps_before});
-    });
+    submit_table(
+        ChunkKind::events, std::exchange(events, {}),
+        [this, steps_before](uint64_t offset) {
+          index.event_chunks.push_back({offset, steps_before});
+        },
+        &checksums.emplace_back());
+  }
+
+  /// After an event that cannot be, no checkpoint is written, so every reader that goes past it meets it.
+  void follow(const Event& event, uint64_t size) {
+    if (!checkpointer) return;
+    try {
+      checkpointer->take(event);
+    } catch (const Error&) {
+      return checkpointer.reset();
+    }
+    until_checkpoint -= std::min(until_checkpoint, size);
+    if (until_checkpoint == 0 && std::holds_alternative<Step>(event)) add_checkpoint();
+  }
+
+  void add_checkpoint() {
+    flush_calls();
+    flush_events();
+    pipeline.drain();  // For the checksums.
+    for (const uint64_t checksum : std::exchange(checksums, {})) digest = extend_digest(digest, checksum);
+    Checkpoint checkpoint = checkpointer->make(index.event_chunks);
+    const uint64_t size = rough_size(checkpoint);
+    until_checkpoint = least_spacing == 0 ? 0 : std::max(least_spacing, events_per_checkpoint_byte * size);
+    const size_t entries =
+        checkpoint.events.size() + checkpoint.census.modules.size() + checkpoint.census.kernels.size();
+    if (size > largest_checkpoint || entries > most_checkpoint_entries) return;
+    checkpoint.position.call_chunks = index.call_chunks.size();
+    checkpoint.position.calls = index.totals.calls;
+    checkpoint.position.digest = digest;
+    const Position position = checkpoint.position;
+    pipeline.submit(
+        ChunkKind::checkpoint, [made = std::move(checkpoint)] { return to_payload(made); },
+        [this, position](uint64_t offset) {
+          index.checkpoints.push_back({offset, position});
+        });
   }
 
   Index index;  ///< Its lists of offsets belong to the pipeline until that has drained.
-  EventCounter counter;
+  uint64_t frame = 0;
+  std::optional<Checkpointer> checkpointer{std::in_place};
+  uint64_t least_spacing;
+  uint64_t until_checkpoint;
+  std::deque<uint64_t> checksums;  ///< Of the chunks of events since the last checkpoint, once they are made.
+  uint64_t digest = 0;             ///< Of those before.
   std::unordered_set<Hash> known_pages{zero_page()};
   std::unordered_set<uint32_t> allocations;
   std::vector<Call> calls;
@@ -87,8 +156,8 @@ class Writer::Impl {
   ChunkPipeline pipeline;
 };
 
-Writer::Writer(const std::filesystem::path& path, const Header& header)
-    : impl_(std::make_unique<Impl>(path)) {
+Writer::Writer(const std::filesystem::path& path, const Header& header, uint64_t checkpoint_spacing)
+    : impl_(std::make_unique<Impl>(path, checkpoint_spacing)) {
   impl_->submit_table(ChunkKind::header, header);
   impl_->pipeline.drain();
 }
@@ -108,10 +177,12 @@ void Writer::log(const Call& call) {
 
 void Writer::append(const Event& event) {
   impl_->pipeline.require_reader(impl_->reader_for(event));
-  impl_->counter.count(event, impl_->index.totals);
+  count_event(event, impl_->index.totals, impl_->frame);
   impl_->events.push_back(event);
-  impl_->event_bytes += rough_size(event);
+  const size_t size = rough_size(event);
+  impl_->event_bytes += size;
   if (impl_->event_bytes >= event_bytes_per_chunk) impl_->flush_events();
+  impl_->follow(event, size);
 }
 
 void Writer::put_page(const Hash& hash, ByteView bytes) {

@@ -2,12 +2,10 @@
 
 from __future__ import annotations
 
-import itertools
 import json
 import os
 import sys
 import threading
-from bisect import bisect_left
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -191,29 +189,31 @@ class Trace:
     @property
     def steps(self) -> Sequence[Step]:
         """In order, indexed from 0. step() goes by number."""
-        return _Steps(self, range(len(self._outline)))
+        with self._browsing() as browser:
+            return _Steps(self, range(browser.step_count()))
 
     @property
     def frames(self) -> Sequence[Frame]:
         """Those with a recorded step."""
         frames, start = [], 0
-        for number, steps in itertools.groupby(frame for _, frame in self._outline):
-            end = start + len(list(steps))
+        for number, steps in self._frame_lengths:
+            end = start + steps
             frames.append(Frame(number, _Steps(self, range(start, end))))
             start = end
         return frames
 
     def step(self, number: int) -> Step:
         """By the number that reports give it."""
-        index = bisect_left(self._outline, (number, 0))
-        if index == len(self._outline) or self._outline[index][0] != number:
+        with self._browsing() as browser:
+            index = browser.index_of(number) if 0 < number < 1 << 64 else None
+        if index is None:
             raise Error(f"{self.path} has no step {number}")
         return self._step_at(index)
 
     @cached_property
-    def _outline(self) -> list[tuple[int, int]]:
+    def _frame_lengths(self) -> list[tuple[int, int]]:
         with self._browsing() as browser:
-            return browser.steps()
+            return browser.frames()
 
     @contextmanager
     def _browsing(self) -> Iterator[Browser]:

@@ -6,8 +6,9 @@ namespace lockstep::test {
 
 using namespace trace;
 
-TraceBuilder::TraceBuilder(Goldens goldens)
-    : goldens_(goldens), writer_(folder_ / "test.lockstep", {.command = {"test"}, .goldens = goldens}) {
+TraceBuilder::TraceBuilder(Goldens goldens, uint64_t checkpoint_spacing)
+    : goldens_(goldens),
+      writer_(folder_ / "test.lockstep", {.command = {"test"}, .goldens = goldens}, checkpoint_spacing) {
   writer_.set_device({.name = "Written by a test"});
 }
 

@@ -27,7 +27,8 @@ struct Write {
 /// Writes a trace by hand. The test states each golden, so no engine has a part in it.
 class TraceBuilder {
  public:
-  explicit TraceBuilder(trace::Goldens goldens = trace::Goldens::steps);
+  explicit TraceBuilder(trace::Goldens goldens = trace::Goldens::steps,
+                        uint64_t checkpoint_spacing = trace::Writer::usual_spacing);
 
   trace::ResourceId buffer(uint64_t address, uint64_t size);
   trace::ResourceId array(const trace::ArrayShape& shape);

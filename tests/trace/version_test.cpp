@@ -31,7 +31,7 @@ uint32_t oldest_reader(const std::vector<Event>& events) {
   test::TraceBuilder builder;
   for (const Event& event : events) builder.writer().append(event);
   const std::filesystem::path path = builder.finish();
-  CHECK(Reader(path).version() == 2);
+  CHECK(Reader(path).version() == format_version);
   return load<uint32_t>(&read_file(path)[12]);
 }
 

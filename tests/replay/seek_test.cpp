@@ -1,0 +1,118 @@
+// Replays and extracts that start at a checkpoint say what those that walk say.
+
+#include "replay/export.h"
+#include "replay/extract.h"
+#include "replay/plan.h"
+#include "tests/replay/rig.h"
+#include "trace/check.h"
+
+using namespace lockstep;
+using namespace lockstep::test;
+using compare::Mode;
+using compare::Verdict;
+
+namespace {
+
+/// A counter that each step raises, four steps to a frame. Step `wrong` has a golden that no engine gives.
+std::filesystem::path count_up(TraceBuilder& builder, uint32_t steps, uint32_t wrong = 0) {
+  const trace::KernelId kernel = add_kernel(builder, increment);
+  const trace::ResourceId counter = builder.buffer(first_address, 4);
+  uint32_t value = 0;
+  for (uint32_t step = 1; step <= steps; ++step) {
+    builder.writer().log({"cuLaunchKernel"});
+    const trace::ResourceId scratch = builder.buffer(second_address + 4096 * step, 4);
+    value += step == wrong ? 5 : 1;
+    builder.launch(kernel, pack(first_address, first_address), {{counter, 0, pack(value)}});
+    builder.event(trace::DestroyResource{scratch});
+    if (step % 4 == 0) builder.next_frame();
+  }
+  return builder.finish();
+}
+
+auto outcome(const compare::Result& result) {
+  const uint64_t launch = result.mismatches.empty() ? 0 : result.mismatches[0].launch;
+  return std::tuple(result.verdict(), result.steps.checked, result.steps.unchecked, result.skipped,
+                    steps_of(result.mismatches), launch, result.shortfalls);
+}
+
+}  // namespace
+
+TEST_CASE("a selection gives the same result with checkpoints as without") {
+  TraceBuilder plain;
+  TraceBuilder marked(trace::Goldens::steps, 0);
+  const std::filesystem::path walked = count_up(plain, 20, 10);
+  const std::filesystem::path sought = count_up(marked, 20, 10);
+  for (const replay::Selection& selection : std::vector<replay::Selection>{
+           {{9, 9}}, {{10, 10}}, {{8, 12}}, {{20, 21}}, {{}, {3, 3}}, {{11, 20}, {1, 4}, "k"}}) {
+    for (const Mode mode : {Mode::isolated, Mode::chained}) {
+      const replay::Options options{.mode = mode, .selection = selection, .relocate = mode == Mode::chained};
+      CHECK(outcome(run(sought, options)) == outcome(run(walked, options)));
+    }
+  }
+  CHECK(run(sought, {.selection = {{9, 9}}}).verdict() == Verdict::pass);
+  CHECK(run(sought, {.selection = {{10, 10}}}).mismatches.at(0).launch == 10);
+}
+
+TEST_CASE("planning, exporting and extracting one step decode a few chunks") {
+  TraceBuilder builder(trace::Goldens::steps, 0);
+  const trace::Reader reader(count_up(builder, 100));
+  const replay::Plan plan = replay::make_plan(reader, {.selection = {{50, 50}}});
+  CHECK(std::tuple(plan.start.position.last_step, plan.regions.size(), plan.skipped) ==
+        std::tuple(49, 3, 99));
+  replay::export_step(reader, {.step = 50, .folder = builder.folder() / "step"});
+  CHECK(reader.chunks_decoded() == 3);
+
+  const std::filesystem::path small = builder.folder() / "small";
+  replay::extract(reader, {.steps = {50, 50}}, small);
+  const uint64_t outline = reader.index().event_chunks.size();
+  CHECK(reader.chunks_decoded() - outline < 12);
+  CHECK(check(trace::Reader(small)).health == trace::Health::sound);
+  CHECK(run(small).verdict() == Verdict::pass);
+}
+
+TEST_CASE("a checkpoint hides neither a blind spot nor damage to the events that it stands for") {
+  TraceBuilder builder(trace::Goldens::steps, 0);
+  SECTION("a blind spot") {
+    builder.event(trace::BlindSpot{"cuSomething", "it is not modelled"});
+    CHECK(run(count_up(builder, 9), {.selection = {{5, 5}}}).verdict() == Verdict::incomplete);
+  }
+  SECTION("damage") {
+    const std::filesystem::path path = count_up(builder, 9);
+    const Bytes whole = read_file(path);
+    const std::vector<trace::EventChunk> chunks = trace::Reader(path).index().event_chunks;
+    for (const size_t chunk : {1, 7}) {
+      Bytes bytes = whole;
+      bytes[chunks[chunk].offset + trace::chunk_header_size] ^= 1;
+      write_file(path, bytes);
+      CHECK_THROWS_AS(run(path, {.selection = {{5, 5}}}), trace::Damaged);
+    }
+  }
+}
+
+TEST_CASE("after a fault the next worker starts at a checkpoint, with golden state") {
+  TraceBuilder builder(trace::Goldens::steps, 0);
+  const trace::KernelId kernel = add_kernel(builder, increment);
+  const trace::ResourceId counter = builder.buffer(first_address, 4);
+  for (uint32_t step = 1; step <= 6; ++step)
+    builder.launch(kernel, pack(first_address, step % 2 == 0 ? 0 : first_address),
+                   {{counter, 0, pack(step)}});
+  const compare::Result result = run(builder.finish());
+  CHECK(steps_of(result.mismatches) == Steps{2, 4, 6});
+  CHECK(result.mismatches.back().launch == 6);
+  CHECK(result.steps.checked == 6);
+}
+
+TEST_CASE("a pointer that dangles at a checkpoint finds the buffer that takes its address") {
+  TraceBuilder builder(trace::Goldens::steps, 0);
+  const trace::KernelId follow =
+      add_kernel(builder, "ld.global.u64 %x, [%b]; mov.u32 %r, 7; st.global.u32 [%x], %r;");
+  const trace::ResourceId table = builder.buffer(first_address, 16);
+  const trace::ResourceId freed = builder.buffer(second_address, 4);
+  builder.upload(table, 0, pack(second_address));
+  builder.event(trace::DestroyResource{freed});
+  builder.readback(table, 8, 8);
+  builder.readback(table, 8, 8);
+  const trace::ResourceId again = builder.buffer(second_address, 4);
+  builder.launch(follow, pack(first_address, first_address), {{again, 0, pack(7)}});
+  CHECK(run(builder.finish(), {.selection = {{3, 4}}, .relocate = true}).verdict() == Verdict::pass);
+}
