@@ -9,9 +9,9 @@ std::optional<compare::PixelGrid> pixel_grid(const trace::Resource& resource, co
     return compare::PixelGrid{resource.shape.format.bytes(), resource.shape.row_bytes(),
                               resource.shape.rows()};
   }
-  for (const auto& [handle, object] : state.objects()) {
-    if (object.resource != resource.id || !object.view) continue;
-    const trace::LinearView& view = *object.view;
+  for (const trace::Object* object : state.objects_of(resource.id)) {
+    if (!object->view) continue;
+    const trace::LinearView& view = *object->view;
     if (view.offset == 0 && view.height > 1 && view.pitch * view.height == resource.size) {
       return compare::PixelGrid{view.format.bytes(), view.pitch, view.height};
     }

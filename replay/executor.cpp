@@ -5,6 +5,7 @@
 #include "base/memory_limit.h"
 #include "replay/bad_texels.h"
 #include "replay/exposed.h"
+#include "replay/reclaim.h"
 #include "trace/describe.h"
 
 namespace lockstep::replay {
@@ -50,6 +51,7 @@ Executor::Executor(engine::Engine& engine, const trace::Reader& reader, const Op
       options_(options),
       mode_(plan.mode),
       has_step_goldens_(reader.header().goldens != trace::Goldens::readbacks),
+      may_reclaim_(plan.runs.engines().empty() && !natives.may_prepare()),
       facts_(reader, state_),
       placement_(engine, reader, state_, facts_, plan.regions),
       poison_(reader, poison_use(reader, options)),
@@ -71,6 +73,7 @@ void Executor::pass(const trace::Event& event) {
   referee_.note(event);
   state_.apply(event);
   dispatcher_.note(event);
+  if (may_reclaim_ && placement_.has_much_retired()) reclaim_regions(engine_, state_, memory_, placement_);
 }
 
 void Executor::rehearse(const trace::Step& step) {

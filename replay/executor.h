@@ -89,6 +89,7 @@ class Executor {
   const Options& options_;
   compare::Mode mode_;
   bool has_step_goldens_;
+  bool may_reclaim_;  ///< No native code keeps addresses where they cannot be searched for.
   trace::State state_;
   ModuleFacts facts_;
   Placement placement_;

@@ -100,8 +100,10 @@ void Holes::note(const trace::Event& event, bool executed) {
   };
   if (const auto* step = std::get_if<trace::Step>(&event)) take(step->changes, step->unwritten);
   if (const auto* contents = std::get_if<trace::Contents>(&event)) take(contents->pages, contents->unwritten);
-  if (const auto* destroy = std::get_if<trace::DestroyResource>(&event))
+  if (const auto* destroy = std::get_if<trace::DestroyResource>(&event)) {
     pages_.erase(pages_.lower_bound({destroy->id, 0}), pages_.upper_bound({destroy->id, UINT32_MAX}));
+    masks_.erase(masks_.lower_bound({destroy->id, 0}), masks_.upper_bound({destroy->id, UINT32_MAX}));
+  }
 }
 
 void Holes::open(const ByteSet& bytes, const std::string& owner) {

@@ -124,12 +124,14 @@ Replacement read_replacement(const fs::path& file) {
   return {file, Bytes(text.begin(), text.end())};
 }
 
-bool Replacement::may_prepare() const {
-  const std::string_view contents = as_text(image);
-  if (path.extension() == ".py") return false;
-  // A compiler or a compressor may hide the name.
-  const bool shows_names = path.extension() == ".ptx" || contents.starts_with("\177ELF");
-  return !shows_names || contents.find("_prep") != std::string_view::npos;
+bool NativeFolder::may_prepare() const {
+  return std::ranges::any_of(replacements, [](const auto& entry) {
+    const fs::path extension = entry.second->path.extension();
+    const std::string_view contents = as_text(entry.second->image);
+    // A compiler or a compressor may hide the name.
+    const bool shows_names = extension == ".ptx" || contents.starts_with("\177ELF");
+    return extension != ".py" && (!shows_names || contents.find("_prep") != std::string_view::npos);
+  });
 }
 
 const Replacement* NativeFolder::find(const trace::Kernel& kernel) const {

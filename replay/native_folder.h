@@ -17,9 +17,6 @@ struct Replacement {
   bool handed_over = false;
   bool has_prep = false;  ///< Known only of one that is handed over.
   std::string problem;    ///< Why it must not run, if that is known without loading it.
-
-  /// False if it surely has no `_prep` phase, whose results later launches build on.
-  bool may_prepare() const;
 };
 
 Replacement read_replacement(const std::filesystem::path& file);
@@ -39,6 +36,8 @@ struct NativeFolder {
 
   /// Null if the kernel has none.
   const Replacement* find(const trace::Kernel& kernel) const;
+  /// False if surely no replacement has a `_prep` phase, whose results later launches build on.
+  bool may_prepare() const;
   /// Gives the file a `problem`, for every kernel that it replaces.
   void bar(const std::filesystem::path& file, const std::string& problem);
 };

@@ -46,8 +46,8 @@ void Placement::require_object(uint64_t handle) const {
 
 std::vector<engine::AliasGroup> Placement::alias_groups() const {
   std::vector<engine::AliasGroup> groups;
-  for (const auto& [allocation, ids] : state_.allocations()) {
-    if (ids.size() == 1) continue;
+  for (const uint32_t allocation : state_.aliased()) {
+    const std::vector<trace::ResourceId>& ids = state_.allocations().at(allocation);
     // Each step reads all of it, and holds three copies on the host.
     constexpr uint64_t largest_aliased = uint64_t{1} << 30;
     const trace::Resource& first = state_.live(ids.front()).resource;
@@ -141,6 +141,8 @@ void Placement::create_buffer(const trace::Resource& buffer) {
     fail<trace::Damaged>("a checkpoint holds {}, and the events do not", describe(buffer));
   if (buffer.id == placed->region.last_buffer) placed->expects_more = false;
   ++placed->buffers;
+  live_bytes_ += buffer.size;
+  if (placed->address) retired_.erase(*placed->address);
   const trace::LiveResource* alias = state_.alias_of(buffer);
   if (alias != nullptr) require_resource(alias->resource.id);
   place(*placed);
@@ -186,12 +188,32 @@ void Placement::destroy_resource(const trace::Resource& resource) {
     untouched_variables_.erase(resource.id);
     if (const auto lone = lone_variables_.extract(resource.id)) engine_.release(lone.mapped());
   } else if (resource.kind == trace::ResourceKind::buffer) {
-    // A region that moved is kept: were its addresses used again, a dangling pointer into it could
-    // pass for a pointer to something else.
     PlacedRegion& placed = *region_of(resource);
-    if (--placed.buffers == 0 && !placed.expects_more && placed.address && !placed.has_moved())
-      engine_.release(*std::exchange(placed.address, std::nullopt));
+    live_bytes_ -= resource.size;
+    if (--placed.buffers != 0 || placed.expects_more || !placed.address) return;
+    if (!placed.has_moved()) return engine_.release(*std::exchange(placed.address, std::nullopt));
+    // Were its addresses used again at once, a dangling pointer into it could pass for one to something else.
+    constexpr uint64_t least_cost = 16 << 10;
+    retired_[*placed.address] = placed.region.range;
+    newly_retired_bytes_ += placed.region.range.size + least_cost;
   }
+}
+
+bool Placement::has_much_retired() const {
+  constexpr uint64_t not_worth_a_search = 256 << 20;
+  return newly_retired_bytes_ > std::max(live_bytes_, not_worth_a_search);
+}
+
+void Placement::release_retired(const std::set<uint64_t>& still_named) {
+  newly_retired_bytes_ = 0;
+  std::erase_if(retired_, [&](const auto& entry) {
+    const auto& [address, range] = entry;
+    if (still_named.contains(address)) return false;
+    relocation_.remove_range(range.start);
+    regions_.at(range.start).address.reset();
+    engine_.release(address);
+    return true;
+  });
 }
 
 void Placement::create_object(const trace::Object& object) {

@@ -30,6 +30,13 @@ class Placement {
   /// The allocations that are mapped more than once. Take them before a step runs, and merge them after.
   std::vector<engine::AliasGroup> alias_groups() const;
 
+  /// Regions that moved and whose buffers are all gone: their recorded ranges, by address on the engine.
+  const std::map<uint64_t, engine::AddressRange>& retired() const { return retired_; }
+  /// Whether more has been retired since the last release than is live, so that a search of memory pays.
+  bool has_much_retired() const;
+  /// Gives back all but those, by address on the engine, that a word in its memory may still point into.
+  void release_retired(const std::set<uint64_t>& still_named);
+
   /// Whether a device function has another address on the engine, and nothing can make up for it.
   bool lost_a_function() const { return lost_a_function_; }
 
@@ -67,6 +74,9 @@ class Placement {
   ModuleFacts& facts_;
   Relocation relocation_;
   std::map<uint64_t, PlacedRegion> regions_;
+  std::map<uint64_t, engine::AddressRange> retired_;
+  uint64_t newly_retired_bytes_ = 0;
+  uint64_t live_bytes_ = 0;                          ///< In buffers.
   std::set<trace::ResourceId> untouched_variables_;  ///< Still holding the engine's own initial values.
   std::map<trace::ModuleId, std::set<uint64_t>> functions_;  ///< Their recorded addresses.
   std::map<trace::ResourceId, uint64_t> lone_variables_;     ///< Of absent modules, with their addresses.

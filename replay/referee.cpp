@@ -48,9 +48,9 @@ std::vector<std::pair<uint64_t, uint64_t>> changed_ranges(const std::vector<Clai
 
 /// A texture over the whole of a pitched buffer.
 std::optional<compare::Guess> viewed_as(const compare::Subject& subject, const trace::State& state) {
-  for (const auto& [handle, object] : state.objects()) {
-    if (object.resource != subject.resource || !object.view) continue;
-    const trace::LinearView& view = *object.view;
+  for (const trace::Object* object : state.objects_of(subject.resource)) {
+    if (!object->view) continue;
+    const trace::LinearView& view = *object->view;
     if (view.offset != 0 || view.height <= 1 || view.pitch * view.height != subject.size) continue;
     image::Layout layout = image::layout_of(view.format, view.width, view.height);
     layout.row_pitch = view.pitch;

@@ -283,8 +283,7 @@ compare::Result replay(const trace::Reader& reader, const Options& options) {
     no_engine = error.what();
   }
   // What such a kernel prepares in skipped launches is in no checkpoint.
-  if (plan.seeks && std::ranges::any_of(natives.replacements,
-                                        [](const auto& entry) { return entry.second->may_prepare(); })) {
+  if (plan.seeks && natives.may_prepare()) {
     plan.seeks = false;
     if (!plan.start.is_start()) plan = make_plan(reader, options, false);
   }

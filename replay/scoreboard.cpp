@@ -24,11 +24,19 @@ void Scoreboard::add(compare::StepResult step) {
     } else if (step.operation == "readback") {
       release_waiting(step.status, "");
     } else {
-      waiting_.push_back(std::move(step));
-      return;
+      return wait(std::move(step));
     }
   }
   enter(std::move(step));
+}
+
+void Scoreboard::wait(compare::StepResult step) {
+  const bool is_unique = !step.differences.empty() || step.varies_on_reference || step.poisoned_bytes != 0;
+  Likeness likeness(step.operation, step.kernel, step.label, step.fallback, step.on_cpu, step.native,
+                    step.approximations, is_unique ? step.step : 0);
+  Waiting& waiting =
+      waiting_.emplace_back(Waiting{nullptr, step.step, step.frame, step.launch, step.seconds});
+  waiting.rest = &alike_.try_emplace(std::move(likeness), std::move(step)).first->second;
 }
 
 void Scoreboard::enter(compare::StepResult step) {
@@ -38,17 +46,22 @@ void Scoreboard::enter(compare::StepResult step) {
 
 void Scoreboard::close() {
   // Nothing came of a last copy or fill, so nothing was asked about it.
-  result_.skipped +=
-      std::erase_if(waiting_, [](const compare::StepResult& step) { return step.launch == 0; });
+  result_.skipped += std::erase_if(waiting_, [](const Waiting& step) { return step.launch == 0; });
   release_waiting(Status::unchecked, "no readback follows it, and the trace keeps no other goldens");
 }
 
 void Scoreboard::release_waiting(Status status, const std::string& reason) {
-  for (compare::StepResult& step : std::exchange(waiting_, {})) {
+  for (const Waiting& waiting : std::exchange(waiting_, {})) {
+    compare::StepResult step = *waiting.rest;
+    step.step = waiting.step;
+    step.frame = waiting.frame;
+    step.launch = waiting.launch;
+    step.seconds = waiting.seconds;
     step.status = status;
     step.reason = reason;
     enter(std::move(step));
   }
+  alike_.clear();
 }
 
 }  // namespace lockstep::replay

@@ -1,5 +1,9 @@
 #pragma once
 
+#include <deque>
+#include <map>
+#include <tuple>
+
 #include "compare/ledger.h"
 #include "replay/native_runs.h"
 #include "replay/repeats.h"
@@ -33,6 +37,18 @@ class Scoreboard {
   uint64_t last_step() const { return last_step_; }
 
  private:
+  /// Millions of steps may wait, and most differ from an earlier one only in these figures.
+  struct Waiting {
+    const compare::StepResult* rest = nullptr;
+    uint64_t step = 0;
+    uint64_t frame = 0;
+    uint64_t launch = 0;
+    std::optional<double> seconds;
+  };
+  using Likeness = std::tuple<std::string, std::string, std::string, std::string, std::string, bool,
+                              std::vector<std::string>, uint64_t>;
+
+  void wait(compare::StepResult step);
   void enter(compare::StepResult step);
   void release_waiting(compare::Status status, const std::string& reason);
 
@@ -43,7 +59,8 @@ class Scoreboard {
   const NativeRuns* runs_;
   uint64_t evidence_left_;  ///< Each worker has the whole budget, so it is kept here too.
   compare::Ledger ledger_;
-  std::vector<compare::StepResult> waiting_;
+  std::deque<Waiting> waiting_;
+  std::map<Likeness, compare::StepResult> alike_;
   uint64_t count_ = 0;
   uint64_t last_step_ = 0;
 };

@@ -61,6 +61,14 @@ const Resource* State::resource_at(uint64_t address) const {
   return address - resource.address < resource.size ? &resource : nullptr;
 }
 
+std::vector<const Object*> State::objects_of(ResourceId id) const {
+  std::vector<const Object*> found;
+  for (auto at = handles_by_resource_.lower_bound({id, 0});
+       at != handles_by_resource_.end() && at->first == id; ++at)
+    found.push_back(&objects_.at(at->second));
+  return found;
+}
+
 const LiveResource* State::alias_of(const Resource& resource) const {
   const auto found = allocations_.find(resource.allocation);
   return found == allocations_.end() ? nullptr : &live(found->second.front());
@@ -261,7 +269,10 @@ void State::apply(const Event& event) {
                  [&](const Kernel& added) { kernels_.emplace(added.id, added); },
                  [&](const Resource& resource) {
                    LiveResource added{resource, {}};
-                   if (const LiveResource* alias = alias_of(resource)) added.pages = alias->pages;
+                   if (const LiveResource* alias = alias_of(resource)) {
+                     added.pages = alias->pages;
+                     aliased_.insert(resource.allocation);
+                   }
                    resources_.emplace(resource.id, std::move(added));
                    if (resource.allocation != 0) allocations_[resource.allocation].push_back(resource.id);
                    if (resource.kind == ResourceKind::variable)
@@ -277,13 +288,20 @@ void State::apply(const Event& event) {
                    if (const auto aliases = allocations_.find(resource.allocation);
                        aliases != allocations_.end()) {
                      std::erase(aliases->second, destroy.id);
+                     if (aliases->second.size() == 1) aliased_.erase(aliases->first);
                      if (aliases->second.empty()) allocations_.erase(aliases);
                    }
                    resources_.erase(destroy.id);
                  },
                  [&](const Contents& contents) { set_pages(contents.pages); },
-                 [&](const Object& object) { objects_.emplace(object.handle, object); },
-                 [&](const DestroyObject& destroy) { objects_.erase(destroy.handle); },
+                 [&](const Object& object) {
+                   objects_.emplace(object.handle, object);
+                   handles_by_resource_.emplace(object.resource, object.handle);
+                 },
+                 [&](const DestroyObject& destroy) {
+                   handles_by_resource_.erase({objects_.at(destroy.handle).resource, destroy.handle});
+                   objects_.erase(destroy.handle);
+                 },
                  [&](const Step& step) {
                    last_step_ = step.number;
                    set_pages(step.changes);

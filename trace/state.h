@@ -1,6 +1,7 @@
 #pragma once
 
 #include <map>
+#include <set>
 
 #include "trace/event.h"
 
@@ -32,7 +33,9 @@ class State {
   const std::map<ResourceId, LiveResource>& resources() const { return resources_; }
   /// An object may outlive its resource.
   const std::map<uint64_t, Object>& objects() const { return objects_; }
-  /// Every kernel so far, those of unloaded modules too.
+  /// Those that look into a resource, by handle.
+  std::vector<const Object*> objects_of(ResourceId id) const;
+  /// Every kernel so far, those of unloaded modules too, unless a checkpoint has stood for them.
   const std::map<KernelId, Kernel>& kernels() const { return kernels_; }
   /// The first, if there has been one.
   const std::optional<BlindSpot>& blind_spot() const { return blind_spot_; }
@@ -48,6 +51,8 @@ class State {
 
   /// The live buffers of each allocation, oldest first.
   const std::map<uint32_t, std::vector<ResourceId>>& allocations() const { return allocations_; }
+  /// The allocations that have more than one.
+  const std::set<uint32_t>& aliased() const { return aliased_; }
   /// A live buffer of the same allocation, whose contents a new `resource` starts with; or null.
   const LiveResource* alias_of(const Resource& resource) const;
 
@@ -67,7 +72,9 @@ class State {
   std::map<ResourceId, LiveResource> resources_;
   std::map<uint64_t, ResourceId> by_address_;
   std::map<uint32_t, std::vector<ResourceId>> allocations_;
+  std::set<uint32_t> aliased_;
   std::map<uint64_t, Object> objects_;
+  std::set<std::pair<ResourceId, uint64_t>> handles_by_resource_;
   std::map<KernelId, Kernel> kernels_;
   std::optional<BlindSpot> blind_spot_;
   uint64_t last_step_ = 0;

@@ -57,7 +57,7 @@ class CpuEngine final : public Engine {
       fail("a buffer at {:#x} lies in no reserved range", address);
     auto storage = std::make_shared<Storage>(size);
     addresses_.map(address, *storage, true);
-    resources_[id] = {std::move(storage), address};
+    add(id, {std::move(storage), address});
   }
 
   void create_array(trace::ResourceId id, const trace::ArrayShape& shape) override {
@@ -67,7 +67,7 @@ class CpuEngine final : public Engine {
       fail<Unsupported>("the cpu engine cannot make an array of {} x {} x {} texels of that format",
                         shape.width, shape.height, shape.depth);
     }
-    resources_[id] = {std::make_shared<Storage>(shape.bytes()), std::nullopt, shape};
+    add(id, {std::make_shared<Storage>(shape.bytes()), std::nullopt, shape});
   }
 
   void create_level(trace::ResourceId id, const trace::ArrayShape& shape, trace::Level level) override {
@@ -78,8 +78,8 @@ class CpuEngine final : public Engine {
   AddressRange bind_variable(trace::ResourceId id, trace::ModuleId module, const std::string& name) override {
     check_unused(id);
     const auto& [address, storage] = find_in(modules_, module, "module").loaded->variable(name);
-    storage->forget_hashes();
-    resources_[id] = {storage};
+    if (storage->is_resource()) fail<Unsupported>("the variable {} is a resource already", name);
+    add(id, {storage});
     return {address, storage->size()};
   }
 
@@ -87,6 +87,7 @@ class CpuEngine final : public Engine {
     const Resource& resource = find_in(resources_, id, "resource");
     if (resource.buffer_address) addresses_.unmap(*resource.buffer_address);
     textures_.detach(*resource.storage);
+    resource.storage->report_to(nullptr, 0);
     resources_.erase(id);
   }
 
@@ -183,7 +184,10 @@ class CpuEngine final : public Engine {
 
   std::vector<trace::PageChange> changed_pages() override {
     std::vector<trace::PageChange> changes;
-    for (const auto& [id, resource] : resources_) resource.storage->collect_changes(id, changes);
+    for (const auto& [id, page] : written_.take()) {
+      if (const std::optional<Hash> hash = storage(id).take_change(page))
+        changes.push_back({id, page, *hash});
+    }
     return changes;
   }
 
@@ -200,6 +204,11 @@ class CpuEngine final : public Engine {
     std::map<std::string, Program> programs;  ///< Decoded at their first launch.
   };
 
+  void add(trace::ResourceId id, Resource resource) {
+    resource.storage->report_to(&written_, id);
+    resources_[id] = std::move(resource);
+  }
+
   Storage& storage(trace::ResourceId id) { return *find_in(resources_, id, "resource").storage; }
 
   void check_unused(trace::ResourceId id) const {
@@ -210,6 +219,7 @@ class CpuEngine final : public Engine {
   std::chrono::milliseconds time_limit_;
   AddressSpace addresses_;
   Heap heap_;
+  WrittenPages written_;
   std::map<trace::ResourceId, Resource> resources_;
   std::map<trace::ModuleId, Module> modules_;
   Textures textures_;

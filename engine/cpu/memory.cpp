@@ -30,6 +30,21 @@ void check_inside(uint64_t offset, uint64_t size, uint64_t limit) {
 
 }  // namespace
 
+void WrittenPages::add(trace::ResourceId id, uint32_t page) {
+  const std::lock_guard lock(mutex_);
+  pages_.emplace(id, page);
+}
+
+void WrittenPages::forget(trace::ResourceId id) {
+  const std::lock_guard lock(mutex_);
+  pages_.erase(pages_.lower_bound({id, 0}), pages_.upper_bound({id, UINT32_MAX}));
+}
+
+WrittenPages::Pages WrittenPages::take() {
+  const std::lock_guard lock(mutex_);
+  return std::exchange(pages_, {});
+}
+
 Storage::Storage(uint64_t size) : size_(size), data_(allocate(size)), written_(trace::page_count(size)) {}
 
 ByteView Storage::read(uint64_t offset, uint64_t size) const {
@@ -45,19 +60,26 @@ MutableByteView Storage::write(uint64_t offset, uint64_t size) {
   return {data() + offset, size};
 }
 
-void Storage::collect_changes(trace::ResourceId id, std::vector<trace::PageChange>& changes) {
-  for (uint32_t page = 0; page < written_.size(); ++page) {
-    if (!written_[page].load(std::memory_order_relaxed)) continue;
-    written_[page].store(false, std::memory_order_relaxed);
-    const Hash hash = trace::hash_page(trace::page_of({data(), size_}, page));
-    Hash& last = hashes_.try_emplace(page, trace::zero_page()).first->second;
-    if (std::exchange(last, hash) != hash) changes.push_back({id, page, hash});
+void Storage::mark_page(uint32_t page) {
+  if (!written_[page].exchange(true, std::memory_order_relaxed) && reported_to_ != nullptr)
+    reported_to_->add(id_, page);
+}
+
+void Storage::report_to(WrittenPages* pages, trace::ResourceId id) {
+  if (reported_to_ != nullptr) reported_to_->forget(id_);
+  reported_to_ = pages;
+  id_ = id;
+  for (const auto& [page, hash] : std::exchange(hashes_, {})) written_[page] = true;
+  for (uint32_t page = 0; pages != nullptr && page < written_.size(); ++page) {
+    if (written_[page]) pages->add(id, page);
   }
 }
 
-void Storage::forget_hashes() {
-  for (const auto& [page, hash] : hashes_) mark_written(page * trace::page_size);
-  hashes_.clear();
+std::optional<Hash> Storage::take_change(uint32_t page) {
+  written_[page].store(false, std::memory_order_relaxed);
+  const Hash hash = trace::hash_page(trace::page_of({data(), size_}, page));
+  Hash& last = hashes_.try_emplace(page, trace::zero_page()).first->second;
+  return std::exchange(last, hash) != hash ? std::optional(hash) : std::nullopt;
 }
 
 AddressSpace::AddressSpace(bool relocate)

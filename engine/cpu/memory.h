@@ -5,10 +5,28 @@
 #include <atomic>
 #include <map>
 #include <memory>
+#include <mutex>
+#include <set>
+#include <utility>
 
 #include "engine/engine.h"
 
 namespace lockstep::engine::cpu {
+
+/// The pages that have been written since they were last taken, so that finding what a step changed costs
+/// nothing for the rest of memory. Safe on many threads.
+class WrittenPages {
+ public:
+  using Pages = std::set<std::pair<trace::ResourceId, uint32_t>>;
+
+  void add(trace::ResourceId id, uint32_t page);
+  void forget(trace::ResourceId id);
+  Pages take();
+
+ private:
+  std::mutex mutex_;
+  Pages pages_;
+};
 
 /// The contents of a buffer, array or variable, and which of its pages have been written.
 class Storage {
@@ -26,24 +44,30 @@ class Storage {
 
   /// Marks the page that holds `offset`. Safe on many threads.
   void mark_written(uint64_t offset) {
-    std::atomic<bool>& written = written_[offset / trace::page_size];
-    if (!written.load(std::memory_order_relaxed)) written.store(true, std::memory_order_relaxed);
+    if (!written_[offset / trace::page_size].load(std::memory_order_relaxed))
+      mark_page(offset / trace::page_size);
   }
 
-  /// Adds the pages whose hash is not what it was at the last call, or at first that of zeros.
-  void collect_changes(trace::ResourceId id, std::vector<trace::PageChange>& changes);
-  /// Makes the next collect_changes() hold every page against zeros again.
-  void forget_hashes();
+  /// Makes it a resource, whose pages are all held against zeros and named to `pages` when written. Null
+  /// ends that.
+  void report_to(WrittenPages* pages, trace::ResourceId id);
+  bool is_resource() const { return reported_to_ != nullptr; }
+  /// Of a page that was named: its hash, unless that is what it was at the last call.
+  std::optional<Hash> take_change(uint32_t page);
 
  private:
   struct Free {
     void operator()(uint8_t* data) const { std::free(data); }
   };
 
+  void mark_page(uint32_t page);
+
   uint64_t size_;
   std::unique_ptr<uint8_t, Free> data_;
   std::vector<std::atomic<bool>> written_;
   std::map<uint32_t, Hash> hashes_;  ///< Of the pages that were ever written.
+  WrittenPages* reported_to_ = nullptr;
+  trace::ResourceId id_ = 0;
 };
 
 /// The engine's own addresses lie in zones far from what drivers hand out, and from small integers.

@@ -1,6 +1,7 @@
 #include "engine/cpu/texture.h"
 
 #include <algorithm>
+#include <utility>
 
 namespace lockstep::engine::cpu {
 namespace {
@@ -106,23 +107,37 @@ Texture::Texture(const trace::Object& object, std::span<const TexelSource> sourc
     srgb_channels = format.channels == 4 ? 3 : 1;
 }
 
+bool Textures::insert(uint32_t handle, const Texture& texture) {
+  if (!objects_.emplace(handle, texture).second) return false;
+  for (const TextureLevel& level : texture.levels) viewers_[level.storage].insert(handle);
+  return true;
+}
+
+void Textures::cut_loose(uint32_t handle) {
+  for (const TextureLevel& level : std::exchange(objects_.at(handle).levels, {})) {
+    viewers_[level.storage].erase(handle);
+    if (viewers_[level.storage].empty()) viewers_.erase(level.storage);
+  }
+}
+
 uint64_t Textures::add(uint64_t wish, const Texture& texture) {
   const auto wished = static_cast<uint32_t>(wish);
-  if (!relocate_ && wished != 0 && objects_.emplace(wished, texture).second) return wish;
+  if (!relocate_ && wished != 0 && insert(wished, texture)) return wish;
   do {
     ++last_own_handle_;
-  } while (last_own_handle_ == wished || !objects_.emplace(last_own_handle_, texture).second);
+  } while (last_own_handle_ == wished || !insert(last_own_handle_, texture));
   return trace::tag_handle(last_own_handle_, last_own_handle_);
 }
 
 void Textures::remove(uint64_t handle) {
-  if (objects_.erase(static_cast<uint32_t>(handle)) == 0) fail("the cpu engine has no object {:#x}", handle);
+  const auto own = static_cast<uint32_t>(handle);
+  if (!objects_.contains(own)) fail("the cpu engine has no object {:#x}", handle);
+  cut_loose(own);
+  objects_.erase(own);
 }
 
 void Textures::detach(const Storage& storage) {
-  for (auto& [handle, texture] : objects_) {
-    if (std::ranges::count(texture.levels, &storage, &TextureLevel::storage) != 0) texture.levels.clear();
-  }
+  while (viewers_.contains(&storage)) cut_loose(*viewers_.at(&storage).begin());
 }
 
 const Texture* Textures::find(uint64_t handle) const {

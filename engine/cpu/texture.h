@@ -75,9 +75,13 @@ class Textures {
   const Texture* find(uint64_t handle) const;
 
  private:
+  bool insert(uint32_t handle, const Texture& texture);
+  void cut_loose(uint32_t handle);
+
   bool relocate_;
   uint32_t last_own_handle_ = 0x10000;
   std::map<uint32_t, Texture> objects_;
+  std::map<const Storage*, std::set<uint32_t>> viewers_;
 };
 
 }  // namespace lockstep::engine::cpu

@@ -38,10 +38,10 @@ void Resources::destroy_buffer(const Memory& memory) {
 }
 
 void Resources::destroy(const Memory& memory) {
-  for (auto& [handle, object] : objects_) {
-    if (object.viewed != memory.id) continue;
-    engine_.destroy_object(handle);
-    object.viewed = 0;
+  for (auto at = viewers_.lower_bound({memory.id, 0}); at != viewers_.end() && at->first == memory.id;
+       at = viewers_.erase(at)) {
+    engine_.destroy_object(at->second);
+    objects_.at(at->second).viewed = 0;
   }
   engine_.destroy_resource(memory.id);
 }
@@ -58,8 +58,7 @@ uint64_t Resources::create_object(Object object, const MemoryLookup& lookup) {
     return to_object(object.resource, object.texture ? &*object.texture : nullptr, lookup,
                      object.view ? &*object.view : nullptr);
   });
-  wanted.handle = 1;
-  while (objects_.contains(wanted.handle)) ++wanted.handle;
+  wanted.handle = freed_handles_.empty() ? objects_.size() + 1 : *freed_handles_.begin();
   const bool is_view = wanted.mipmapped || wanted.array_view;
   if (const uint64_t given = is_view ? engine_.create_view(wanted) : engine_.create_object(wanted);
       given != wanted.handle) {
@@ -68,6 +67,8 @@ uint64_t Resources::create_object(Object object, const MemoryLookup& lookup) {
   }
   object.viewed = wanted.resource;
   objects_.emplace(wanted.handle, object);
+  viewers_.emplace(object.viewed, wanted.handle);
+  freed_handles_.erase(wanted.handle);
   return wanted.handle;
 }
 
@@ -78,7 +79,8 @@ const Object& Resources::object(uint64_t handle, bool is_texture) const {
 }
 
 void Resources::destroy_object(uint64_t handle) {
-  if (objects_.at(handle).viewed != 0) engine_.destroy_object(handle);
+  if (viewers_.erase({objects_.at(handle).viewed, handle}) != 0) engine_.destroy_object(handle);
+  freed_handles_.insert(handle);
   objects_.erase(handle);
 }
 

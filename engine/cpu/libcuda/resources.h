@@ -2,6 +2,7 @@
 
 #include <map>
 #include <optional>
+#include <set>
 
 #include "cuda/transfer.h"
 #include "engine/cpu/libcuda/refusal.h"
@@ -43,6 +44,8 @@ class Resources {
   Engine& engine_;
   trace::ResourceId last_id_ = 0;
   std::map<uint64_t, Object> objects_;
+  std::set<std::pair<trace::ResourceId, uint64_t>> viewers_;
+  std::set<uint64_t> freed_handles_;  ///< With those of `objects_`, they count from 1 without a gap.
 };
 
 }  // namespace lockstep::engine::cpu::libcuda
