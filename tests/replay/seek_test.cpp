@@ -5,6 +5,7 @@
 #include "replay/plan.h"
 #include "tests/replay/rig.h"
 #include "trace/check.h"
+#include "trace/copy.h"
 
 using namespace lockstep;
 using namespace lockstep::test;
@@ -51,6 +52,33 @@ TEST_CASE("a selection gives the same result with checkpoints as without") {
   }
   CHECK(run(sought, {.selection = {{9, 9}}}).verdict() == Verdict::pass);
   CHECK(run(sought, {.selection = {{10, 10}}}).mismatches.at(0).launch == 10);
+}
+
+TEST_CASE("each step of a recording on hardware passes from a checkpoint, and so does its extract") {
+  const std::filesystem::path root = LOCKSTEP_SOURCE;
+  const TemporaryFolder folder;
+  for (const char* name : {"corpora/pointers", "tests/trace/format-2-aliases", "tests/trace/format-2-mipmaps"}) {
+    const trace::Reader source(root / (name + std::string(".lockstep")));
+    trace::Writer writer(folder / "copy", source.header(), 0);
+    writer.set_device(source.device());
+    copy_calls(source, writer);
+    source.for_each_event([&](const trace::Event& event) {
+      copy_event(source, event, writer);
+      return true;
+    });
+    writer.finish(source.ending());
+    if (getenv("FIXTURE") && name[0] == 'c') std::filesystem::copy(folder / "copy", getenv("FIXTURE"));
+    const trace::Reader copy(folder / "copy");
+    REQUIRE(check(copy).health == trace::Health::sound);
+    REQUIRE(copy.index().checkpoints.size() == source.totals().steps);
+    for (uint64_t step = 2; step <= source.totals().steps; ++step) {
+      INFO(name << ", step " << step);
+      const replay::Options options{.selection = {{step, step}}};
+      CHECK(run(folder / "copy", options).verdict() == Verdict::pass);
+      replay::extract(copy, {.steps = {step, step}}, folder / "small");
+      CHECK(run(folder / "small").verdict() == Verdict::pass);
+    }
+  }
 }
 
 TEST_CASE("planning, exporting and extracting one step decode a few chunks") {
