@@ -193,6 +193,14 @@ struct Bisection {
   std::vector<Probe> probes;
 };
 
+/// In pages. Steps whose hashes match need nothing read to compare them.
+struct Reads {
+  uint64_t read_back = 0;  ///< From the engine, to compare.
+  uint64_t goldens = 0;    ///< Decompressed from the trace, to compare.
+  uint64_t inputs =
+      0;  ///< Decompressed for the engine: modules, uploads and the state that steps start from.
+};
+
 struct Result {
   std::optional<FileComparison> files;  ///< With it, the trace, the engine and the mode mean nothing.
   std::optional<Bisection> bisection;   ///< With it, the rest is that of its first replay.
@@ -211,6 +219,7 @@ struct Result {
   std::string engine_problem;  ///< Why the engine did not start at all.
   Mode mode = Mode::isolated;
   uint64_t moved = 0;  ///< Address ranges, variables, functions and handles that were relocated.
+  Reads pages;
 
   std::string policy;  ///< Its file; empty for the default, identical bits.
 

@@ -18,6 +18,14 @@ enum class Goldens : uint8_t {
 
 const char* to_string(Goldens goldens);
 
+/// What the recorder hashed after each step.
+enum class Sweep : uint8_t {
+  all,
+  reachable,  ///< What the step could reach. A later sweep found the rest unchanged, or a BlindSpot precedes.
+};
+
+const char* to_string(Sweep sweep);
+
 /// Known before the program starts.
 struct Header {
   std::string recorder;  ///< Its version.
@@ -30,6 +38,7 @@ struct Header {
   std::string kernel;         ///< A kernel pattern, or empty.
   bool knows_writes = false;  ///< The events say which bytes are unwritten.
   Bytes outline;  ///< Of the trace that this one was extracted from, if it was; see trace/outline.h.
+  Sweep sweep = Sweep::all;
 };
 
 enum class Origin : uint8_t { other, nvidia, cpu };
