@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 import lockstep
 import numpy as np
 import pytest
-from support import BUILD, CORPORA, DENOISER, POINTERS, PROGRAM, UPSCALER, run
+from support import BUILD, CORPORA, DENOISER, POINTERS, PROGRAM, SOURCE, UPSCALER, run
 
 
 def test_calls_steps_and_frames_agree():
@@ -161,3 +161,16 @@ def test_a_missing_extension_is_explained(monkeypatch):
     monkeypatch.setitem(sys.modules, "lockstep._core", None)
     with pytest.raises(lockstep.Error, match="no extension with which Python 3"):
         lockstep.open(DENOISER)
+
+
+def test_steps_are_the_same_from_checkpoints_in_any_order():
+    walked = lockstep.open(POINTERS)
+    sought = lockstep.open(SOURCE / "tests/trace/format-3.lockstep")
+    assert [len(frame.steps) for frame in sought.frames] == [len(frame.steps) for frame in walked.frames]
+    for number in (62, 1, 30, 31, 29, 45, 2):
+        ours, theirs = sought.step(number), walked.step(number)
+        assert (ours.number, ours.launch, ours.resources) == (number, theirs.launch, theirs.resources)
+        for resource in ours.resources:
+            assert ours.after(resource, "u8").tobytes() == theirs.after(resource, "u8").tobytes()
+    with pytest.raises(lockstep.Error, match="has no step 63"):
+        sought.step(63)

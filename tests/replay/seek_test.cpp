@@ -6,6 +6,7 @@
 #include "tests/replay/rig.h"
 #include "trace/check.h"
 #include "trace/copy.h"
+#include "trace/outline.h"
 
 using namespace lockstep;
 using namespace lockstep::test;
@@ -57,7 +58,8 @@ TEST_CASE("a selection gives the same result with checkpoints as without") {
 TEST_CASE("each step of a recording on hardware passes from a checkpoint, and so does its extract") {
   const std::filesystem::path root = LOCKSTEP_SOURCE;
   const TemporaryFolder folder;
-  for (const char* name : {"corpora/pointers", "tests/trace/format-2-aliases", "tests/trace/format-2-mipmaps"}) {
+  for (const char* name :
+       {"corpora/pointers", "tests/trace/format-2-aliases", "tests/trace/format-2-mipmaps"}) {
     const trace::Reader source(root / (name + std::string(".lockstep")));
     trace::Writer writer(folder / "copy", source.header(), 0);
     writer.set_device(source.device());
@@ -143,4 +145,25 @@ TEST_CASE("a pointer that dangles at a checkpoint finds the buffer that takes it
   const trace::ResourceId again = builder.buffer(second_address, 4);
   builder.launch(follow, pack(first_address, first_address), {{again, 0, pack(7)}});
   CHECK(run(builder.finish(), {.selection = {{3, 4}}, .relocate = true}).verdict() == Verdict::pass);
+}
+
+TEST_CASE("a long trace is outlined without being decoded") {
+  const TemporaryFolder folder;
+  trace::Writer writer(folder / "long", {});
+  writer.append(trace::Resource{.id = 1, .size = 4, .address = first_address});
+  constexpr uint64_t steps = 100'001;
+  for (uint64_t number = 1; number <= steps; ++number)
+    writer.append(trace::Step{.number = number, .operation = trace::Fill{{1}, {4}}});
+  writer.finish({.complete = true});
+  const trace::Reader reader(folder / "long");
+  trace::make_outline(reader);
+  CHECK(reader.chunks_decoded() <= 1);
+  replay::extract(reader, {.steps = {steps / 2, steps / 2}}, folder / "small");
+
+  uint64_t outlined = 0;
+  for_each_outlined_event(trace::Reader(folder / "small"), [&](const trace::Event& event) {
+    outlined += std::holds_alternative<trace::Step>(event) ? 1 : 0;
+    return true;
+  });
+  CHECK(outlined == steps);
 }
