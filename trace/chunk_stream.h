@@ -17,7 +17,8 @@ class ChunkStream {
     ByteView payload;       ///< Valid until the next call.
   };
 
-  explicit ChunkStream(const File& file) : file_(file), size_(file.size()) {}
+  explicit ChunkStream(const File& file, uint64_t offset = preamble_size)
+      : file_(file), size_(file.size()), offset_(offset) {}
 
   /// Nothing when the file ends before the chunk does. Throws on a wrong checksum.
   std::optional<View> next();
@@ -29,7 +30,7 @@ class ChunkStream {
 
   const File& file_;
   uint64_t size_;
-  uint64_t offset_ = preamble_size;
+  uint64_t offset_;
   Bytes buffer_;
   uint64_t buffered_from_ = 0;
 };

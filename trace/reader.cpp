@@ -6,6 +6,7 @@
 #include <mutex>
 
 #include "base/memory_limit.h"
+#include "base/thread_pool.h"
 #include "trace/chunk_stream.h"
 #include "trace/compression.h"
 #include "trace/page_finder.h"
@@ -106,8 +107,23 @@ std::optional<uint64_t> Reader::digest_of_events(uint64_t chunks) const {
 }
 
 void Reader::verify_checksums() const {
-  ChunkStream chunks(file_);
-  while (at_chunk(file_, chunks.offset(), [&] { return chunks.next(); })) continue;
+  // Parts start where the index says that chunks do, and each must end where the next starts.
+  constexpr uint64_t part_size = 16 << 20;
+  std::vector<uint64_t> starts{preamble_size};
+  const uint64_t size = file_.size();
+  for (const PageEntry& page : index_.pages) {
+    if (page.offset < size && page.offset > starts.back() + part_size) starts.push_back(page.offset);
+  }
+  starts.push_back(UINT64_MAX);
+  const auto verify_part = [&](size_t part) {
+    ChunkStream chunks(file_, starts[part]);
+    const uint64_t end = starts[part + 1];
+    while (chunks.offset() < end && at_chunk(file_, chunks.offset(), [&] { return chunks.next(); })) continue;
+    if (end != UINT64_MAX && chunks.offset() != end)
+      throw Damaged(describe_damage(file_, end, Error("no chunk starts where the index says")));
+  };
+  if (starts.size() == 2) return verify_part(0);
+  ThreadPool().for_each(starts.size() - 1, verify_part);
 }
 
 bool Reader::has_page(const Hash& hash) const {

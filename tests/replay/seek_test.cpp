@@ -69,7 +69,6 @@ TEST_CASE("each step of a recording on hardware passes from a checkpoint, and so
       return true;
     });
     writer.finish(source.ending());
-    if (getenv("FIXTURE") && name[0] == 'c') std::filesystem::copy(folder / "copy", getenv("FIXTURE"));
     const trace::Reader copy(folder / "copy");
     REQUIRE(check(copy).health == trace::Health::sound);
     REQUIRE(copy.index().checkpoints.size() == source.totals().steps);
