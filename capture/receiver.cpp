@@ -23,6 +23,7 @@ bool Receiver::receive() {
 }
 
 void Receiver::flush() {
+  return_slots();
   writer_.flush();
   flushed_ = std::chrono::steady_clock::now();
   steps_flushed_ = writer_.totals().steps;
@@ -116,9 +117,20 @@ std::string Receiver::call_name(CallId id) const {
 }
 
 ByteView Receiver::next_slots(uint64_t count) const {
-  const uint64_t first = channel_.pages_read % Channel::page_slots;
+  const uint64_t first = slots_lent_ % Channel::page_slots;
   if (!fits(first, count, Channel::page_slots)) fail("a message from the program is damaged");
   return {channel_.pages[first], count * trace::page_size};
+}
+
+void Receiver::lend_slot(const Hash& hash, ByteView page) {
+  writer_.lend_page(hash, page);
+  // The program waits only when most of the ring is taken, so it never waits for these few.
+  if (++slots_lent_ - slots_returning_ >= Channel::page_slots / 32) return_slots();
+}
+
+void Receiver::return_slots() {
+  if (std::exchange(slots_returning_, slots_lent_) == slots_lent_) return;
+  writer_.when_written([&read = channel_.pages_read, end = slots_lent_] { read = end; });
 }
 
 trace::Blob Receiver::take_blob(BlobId id) {
@@ -141,24 +153,22 @@ void Receiver::handle(EventMessage& message) {
 void Receiver::handle(const Pages& pages) {
   secure_steps();
   const ByteView slots = next_slots(pages.hashes.size());
-  for (size_t i = 0; i < pages.hashes.size(); ++i) {
-    writer_.put_page(pages.hashes[i], trace::page_of(slots, i));
-    ++channel_.pages_read;
-  }
+  for (size_t i = 0; i < pages.hashes.size(); ++i) lend_slot(pages.hashes[i], trace::page_of(slots, i));
 }
 
 void Receiver::handle(const BlobPart& part) {
   secure_steps();
   const ByteView bytes = next_slots(trace::page_count(part.size)).first(part.size);
-  const trace::Blob stored = writer_.put_blob(bytes);
   trace::Blob& blob = blobs_[part.blob];
   if (part.is_image) {
     if (blob.size == 0) image_.clear();
     image_.insert(image_.end(), bytes.begin(), bytes.end());
   }
-  blob.size += stored.size;
-  blob.pages.insert(blob.pages.end(), stored.pages.begin(), stored.pages.end());
-  channel_.pages_read += stored.pages.size();
+  blob.size += bytes.size();
+  for (uint64_t i = 0; i < trace::page_count(bytes.size()); ++i) {
+    const ByteView page = trace::page_of(bytes, i);
+    lend_slot(blob.pages.emplace_back(trace::hash_page(page)), page);
+  }
 }
 
 void Receiver::handle(const VariableQuery& query) {

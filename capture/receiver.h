@@ -47,6 +47,10 @@ class Receiver {
   void handle(const Stop& stop) { stop_reason_ = stop.reason; }
 
   ByteView next_slots(uint64_t count) const;
+  /// The writer compresses `page`, in the next slot, where it lies.
+  void lend_slot(const Hash& hash, ByteView page);
+  /// Has the slots lent so far given back to the program, once they are written.
+  void return_slots();
   trace::Blob take_blob(BlobId id);
 
   Channel& channel_;
@@ -64,6 +68,8 @@ class Receiver {
   trace::Device device_;
   std::string stop_reason_;
   std::chrono::steady_clock::time_point flushed_ = std::chrono::steady_clock::now();
+  uint64_t slots_lent_ = 0;
+  uint64_t slots_returning_ = 0;
   uint64_t steps_flushed_ = 0;
   uint64_t pages_flushed_ = 0;
 };

@@ -54,15 +54,34 @@ uint32_t read_preamble(const File& file) {
   return load<uint32_t>(&preamble[8]);
 }
 
-void append_chunk(Bytes& out, uint64_t offset, const Chunk& chunk) {
-  if (chunk.payload.size() > UINT32_MAX) fail("a chunk of {} bytes is too large", chunk.payload.size());
-  Sealed header{};
-  store(&header[0], chunk.kind);
-  store(&header[4], static_cast<uint32_t>(chunk.payload.size()));
-  store(&header[8], hash64(chunk.payload));
-  seal(header, offset);
-  out.insert(out.end(), header.begin(), header.end());
-  out.insert(out.end(), chunk.payload.begin(), chunk.payload.end());
+MutableByteView ChunkRun::room(size_t size) {
+  if (size > UINT32_MAX) fail("a chunk of {} bytes is too large", size);
+  const size_t start = size_ + chunk_header_size;
+  if (buffer_.size() < start + size) buffer_.resize(start + size);
+  return MutableByteView(buffer_).subspan(start, size);
+}
+
+void ChunkRun::add_written(ChunkKind kind, size_t size) {
+  const ByteView payload = room(size);
+  store(&buffer_[size_], kind);
+  store(&buffer_[size_ + 4], static_cast<uint32_t>(size));
+  store(&buffer_[size_ + 8], hash64(payload));
+  size_ += chunk_header_size + size;
+}
+
+void ChunkRun::add(ChunkKind kind, ByteView payload) {
+  std::ranges::copy(payload, room(payload.size()).begin());
+  add_written(kind, payload.size());
+}
+
+ByteView ChunkRun::place(uint64_t offset, const std::function<void(uint64_t)>& placed) {
+  for (size_t at = 0; at < size_; at += chunk_header_size + load<uint32_t>(&buffer_[at + 4])) {
+    auto header = load<Sealed>(&buffer_[at]);
+    seal(header, offset + at);
+    store(&buffer_[at], header);
+    if (placed) placed(offset + at);
+  }
+  return ByteView(buffer_).first(size_);
 }
 
 void ChunkHeader::verify(ByteView payload) const {

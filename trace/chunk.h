@@ -2,6 +2,7 @@
 
 // The container: a preamble, then checksummed chunks. See docs/format.md.
 
+#include <functional>
 #include <optional>
 #include <string>
 
@@ -55,8 +56,24 @@ Bytes make_preamble(uint32_t version = format_version, uint32_t oldest_reader = 
 /// Returns the file's version. Throws unless it is a trace that this reader may open.
 uint32_t read_preamble(const File& file);
 
-/// Appends to `out` the chunk as it must look at byte `offset` of the file.
-void append_chunk(Bytes& out, uint64_t offset, const Chunk& chunk);
+/// Consecutive chunks, made before their place in the file is known.
+class ChunkRun {
+ public:
+  /// Where the next chunk's payload may be written, for add_written().
+  MutableByteView room(size_t size);
+  /// Adds a chunk whose payload is the first `size` bytes of the last room().
+  void add_written(ChunkKind kind, size_t size);
+  void add(ChunkKind kind, ByteView payload);
+  /// Keeps the memory.
+  void clear() { size_ = 0; }
+
+  /// The chunks as they must look at byte `offset` of the file. `placed` is told each one's offset.
+  ByteView place(uint64_t offset, const std::function<void(uint64_t)>& placed);
+
+ private:
+  Bytes buffer_;
+  size_t size_ = 0;
+};
 
 struct ChunkHeader {
   ChunkKind kind{};

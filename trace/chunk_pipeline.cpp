@@ -1,9 +1,12 @@
 #include "trace/chunk_pipeline.h"
 
+#include <utility>
+
 namespace lockstep::trace {
 namespace {
 
-constexpr uint64_t largest_backlog = 1024;
+/// A job holds about 1 MiB.
+constexpr size_t largest_backlog = 128;
 
 }  // namespace
 
@@ -12,19 +15,22 @@ ChunkPipeline::ChunkPipeline(const std::filesystem::path& path) : file_(File::cr
 }
 
 void ChunkPipeline::submit(ChunkKind kind, Make make, Placed placed) {
+  submit_run([kind, make = std::move(make)](ChunkRun& chunks) { chunks.add(kind, make()); },
+             std::move(placed));
+}
+
+void ChunkPipeline::submit_run(MakeRun make, Placed placed, Written written) {
   std::unique_lock lock(mutex_);
   wait_for_backlog(largest_backlog, lock);
-  const uint64_t turn = submitted_++;
+  jobs_.push_back({std::move(make), std::move(placed), std::move(written)});
+  Job& job = jobs_.back();
   lock.unlock();
-  pool_.submit([this, turn, kind, make = std::move(make), placed = std::move(placed)]() mutable {
-    Made made{{kind, {}}, std::move(placed), nullptr};
-    try {
-      made.chunk.payload = make();
-    } catch (...) {
-      made.failure = std::current_exception();
-    }
-    deliver(turn, std::move(made));
-  });
+  pool_.submit([this, &job] { run(job); });
+}
+
+void ChunkPipeline::check() {
+  std::unique_lock lock(mutex_);
+  wait_for_backlog(SIZE_MAX, lock);
 }
 
 void ChunkPipeline::drain() {
@@ -34,47 +40,56 @@ void ChunkPipeline::drain() {
 
 void ChunkPipeline::require_reader(uint32_t version) {
   if (version <= oldest_reader_) return;
+  const std::lock_guard lock(mutex_);
+  if (version <= oldest_reader_) return;
   file_.overwrite(0, make_preamble(format_version, version));
   oldest_reader_ = version;
 }
 
-void ChunkPipeline::wait_for_backlog(uint64_t at_most, std::unique_lock<std::mutex>& lock) {
-  progress_.wait(lock, [&] { return failure_ || submitted_ - written_ <= at_most; });
+void ChunkPipeline::wait_for_backlog(size_t at_most, std::unique_lock<std::mutex>& lock) {
+  progress_.wait(lock, [&] { return failure_ || jobs_.size() <= at_most; });
   if (failure_) std::rethrow_exception(failure_);
 }
 
-void ChunkPipeline::deliver(uint64_t turn, Made made) {
+void ChunkPipeline::run(Job& job) {
   std::unique_lock lock(mutex_);
-  waiting_.emplace(turn, std::move(made));
+  if (!spare_runs_.empty()) {
+    job.chunks = std::move(spare_runs_.back());
+    spare_runs_.pop_back();
+  }
+  lock.unlock();
+  try {
+    std::exchange(job.make, {})(job.chunks);
+  } catch (...) {
+    job.failure = std::current_exception();
+  }
+
+  lock.lock();
+  job.is_made = true;
   if (writing_) return;
   writing_ = true;
-  while (!failure_ && waiting_.contains(written_)) {
-    std::vector<Made> batch;
-    while (auto next = waiting_.extract(written_ + batch.size())) batch.push_back(std::move(next.mapped()));
+  while (!failure_ && !jobs_.empty() && jobs_.front().is_made) {
+    Job& next = jobs_.front();
     lock.unlock();
-    std::exception_ptr failure;
-    try {
-      write(batch);
-    } catch (...) {
-      failure = std::current_exception();
-    }
+    write(next);
     lock.lock();
-    failure_ = failure;
-    written_ += batch.size();
+    failure_ = next.failure;
+    spare_runs_.emplace_back(std::move(next.chunks)).clear();
+    jobs_.pop_front();
     progress_.notify_all();
   }
   writing_ = false;
 }
 
-void ChunkPipeline::write(std::vector<Made>& batch) {
-  Bytes bytes;
-  for (const Made& made : batch) {
-    if (made.failure) std::rethrow_exception(made.failure);
-    bytes.clear();
-    append_chunk(bytes, offset_, made.chunk);
+void ChunkPipeline::write(Job& job) {
+  if (job.failure) return;
+  try {
+    const ByteView bytes = job.chunks.place(offset_, job.placed);
     file_.append(bytes);
-    if (made.placed) made.placed(offset_);
     offset_ += bytes.size();
+    if (job.written) job.written();
+  } catch (...) {
+    job.failure = std::current_exception();
   }
 }
 

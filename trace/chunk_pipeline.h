@@ -1,7 +1,8 @@
 #pragma once
 
+#include <atomic>
+#include <deque>
 #include <exception>
-#include <map>
 
 #include "base/thread_pool.h"
 #include "trace/chunk.h"
@@ -9,42 +10,52 @@
 namespace lockstep::trace {
 
 /// Makes chunks on all cores, and appends them to a new trace file in the order submitted.
-/// After a failure nothing more is written, and submit() and drain() throw it.
+/// After a failure nothing more is written, and submitting, check() and drain() throw it.
 class ChunkPipeline {
  public:
   using Make = std::function<Bytes()>;
-  /// Told the chunk's offset. Such calls never overlap, and come in the file's order.
+  using MakeRun = std::function<void(ChunkRun&)>;
+  /// Told each chunk's offset. Such calls, and those of Written, never overlap, and come in the file's order.
   using Placed = std::function<void(uint64_t)>;
+  using Written = std::function<void()>;
 
   explicit ChunkPipeline(const std::filesystem::path& path);
 
-  /// Waits while too many chunks are unwritten, which bounds memory.
+  /// Waits while too many jobs are unwritten, which bounds memory.
   void submit(ChunkKind kind, Make make, Placed placed = {});
+  /// The same for any number of chunks, which one thread makes and one call writes.
+  void submit_run(MakeRun make, Placed placed, Written written = {});
+  void check();
   /// Waits until all is written.
   void drain();
-  /// Makes readers older than `version` refuse the file. It takes effect before any chunk submitted later.
+  /// Makes readers older than `version` refuse the file. It takes effect before any chunk submitted later,
+  /// and a job may call it for its own chunks.
   void require_reader(uint32_t version);
 
  private:
-  struct Made {
-    Chunk chunk;
+  struct Job {
+    MakeRun make;
     Placed placed;
+    Written written;
+    ChunkRun chunks;
     std::exception_ptr failure;
+    bool is_made = false;
   };
 
-  void deliver(uint64_t turn, Made made);
-  void write(std::vector<Made>& batch);
-  void wait_for_backlog(uint64_t at_most, std::unique_lock<std::mutex>& lock);
+  void run(Job& job);
+  void write(Job& job);
+  void wait_for_backlog(size_t at_most, std::unique_lock<std::mutex>& lock);
 
   File file_;
   uint64_t offset_ = preamble_size;
-  uint32_t oldest_reader_ = 1;
+  std::atomic<uint32_t> oldest_reader_ = 1;
 
   std::mutex mutex_;
   std::condition_variable progress_;
-  std::map<uint64_t, Made> waiting_;
-  uint64_t submitted_ = 0;
-  uint64_t written_ = 0;
+  /// The unwritten ones, in the file's order.
+  std::deque<Job> jobs_;
+  /// Reused, because fresh memory costs more to touch than its contents do to compress.
+  std::vector<ChunkRun> spare_runs_;
   bool writing_ = false;  ///< The thread that sets it owns file_ and offset_.
   std::exception_ptr failure_;
 

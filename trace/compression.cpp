@@ -4,32 +4,24 @@
 
 #include <algorithm>
 #include <array>
-#include <cmath>
 #include <memory>
+#include <vector>
 
 #include "base/error.h"
+#include "trace/sparse_page.h"
 
 namespace lockstep::trace {
 namespace {
 
-constexpr int zstd_level = 1;
+// A page's payload: its hash, its filter, then one zstd frame.
+constexpr size_t filter_at = sizeof(Hash);
+constexpr size_t frame_at = filter_at + sizeof(PageFilter);
+static_assert(sizeof(PageFilter) == 2);
 
-// A page's payload: its hash, the layout, the delta distance, then one zstd frame.
-enum class Layout : uint8_t { plain, planes };
-constexpr size_t layout_at = sizeof(Hash);
-constexpr size_t distance_at = layout_at + 1;
-constexpr size_t frame_at = distance_at + 1;
+static_assert(largest_stored_page > frame_at + ZSTD_COMPRESSBOUND(SparsePage::largest_size) + 64);
 
-constexpr size_t plane_count = 4;
-constexpr size_t plane_size = page_size / plane_count;
-constexpr size_t longest_distance = 64;
-
+using Layout = PageFilter::Layout;
 using Page = std::array<uint8_t, page_size>;
-
-struct Transform {
-  Layout layout = Layout::plain;
-  uint8_t distance = 0;  ///< Each byte is stored less the one this far before it; 0 for none.
-};
 
 size_t checked(size_t zstd_result) {
   if (ZSTD_isError(zstd_result) != 0) fail("zstd: {}", ZSTD_getErrorName(zstd_result));
@@ -42,114 +34,74 @@ ZSTD_CCtx* compressor() {
   return context.get();
 }
 
-void decompress(ByteView frame, MutableByteView into) {
+/// Returns the part of `room` that it filled.
+ByteView decompress_into(ByteView frame, MutableByteView room) {
   thread_local const std::unique_ptr<ZSTD_DCtx, decltype(&ZSTD_freeDCtx)> context(ZSTD_createDCtx(),
                                                                                   ZSTD_freeDCtx);
-  if (checked(ZSTD_decompressDCtx(context.get(), into.data(), into.size(), frame.data(), frame.size())) !=
-      into.size()) {
-    fail("compressed data has the wrong size");
-  }
+  return room.first(
+      checked(ZSTD_decompressDCtx(context.get(), room.data(), room.size(), frame.data(), frame.size())));
 }
 
-/// Appends one frame. Each of `blocks` equal parts is a block of its own, and so gets its own Huffman code.
-void compress(ByteView input, size_t blocks, Bytes& out) {
+void decompress(ByteView frame, MutableByteView into) {
+  if (decompress_into(frame, into).size() != into.size()) fail("compressed data has the wrong size");
+}
+
+/// How zstd looks for matches; 0 leaves a choice to its level.
+struct Search {
+  int shortest_match = 0;
+  int table_bits = 0;
+};
+
+/// In planes, most short or far matches are chance: they take time, and save no more than a Huffman code.
+constexpr Search in_planes{7, 9};
+
+/// Makes one frame, and returns its size. Each of `blocks` gets its own Huffman code.
+size_t compress(const std::vector<ByteView>& blocks, Search search, MutableByteView frame) {
+  size_t size = 0;
+  for (const ByteView block : blocks) size += block.size();
   ZSTD_CCtx* context = compressor();
   checked(ZSTD_CCtx_reset(context, ZSTD_reset_session_only));
   checked(ZSTD_CCtx_setParameter(context, ZSTD_c_compressionLevel, zstd_level));
-  checked(ZSTD_CCtx_setPledgedSrcSize(context, input.size()));
-  const size_t start = out.size();
-  out.resize(start + ZSTD_compressBound(input.size()) + 16 * blocks);
-  ZSTD_outBuffer output{out.data(), out.size(), start};
-  for (size_t block = 0; block < blocks; ++block) {
-    ZSTD_inBuffer part{input.data() + block * (input.size() / blocks), input.size() / blocks, 0};
-    const ZSTD_EndDirective end = block + 1 == blocks ? ZSTD_e_end : ZSTD_e_flush;
-    if (checked(ZSTD_compressStream2(context, &output, &part, end)) != 0)
+  checked(ZSTD_CCtx_setParameter(context, ZSTD_c_minMatch, search.shortest_match));
+  checked(ZSTD_CCtx_setParameter(context, ZSTD_c_hashLog, search.table_bits));
+  checked(ZSTD_CCtx_setPledgedSrcSize(context, size));
+  ZSTD_outBuffer output{frame.data(), frame.size(), 0};
+  for (const ByteView& block : blocks) {
+    ZSTD_inBuffer input{block.data(), block.size(), 0};
+    const ZSTD_EndDirective end = &block == &blocks.back() ? ZSTD_e_end : ZSTD_e_flush;
+    if (checked(ZSTD_compressStream2(context, &output, &input, end)) != 0)
       fail("zstd: no room for its output");
   }
-  out.resize(output.pos);
+  return output.pos;
 }
 
-constexpr size_t sample_runs = 8;
-constexpr size_t sample_run_size = 256;
-using Histogram = std::array<uint16_t, 256>;
-
-/// The bits that an ideal order-0 code needs for the bytes counted.
-float entropy(const Histogram& histogram) {
-  static const auto n_log_n = [] {
-    std::array<float, sample_runs * sample_run_size + 1> table{};
-    for (size_t n = 1; n < table.size(); ++n) table[n] = static_cast<float>(n * std::log2(n));
-    return table;
-  }();
-  size_t total = 0;
-  float sum = 0;
-  for (const uint16_t count : histogram) {
-    total += count;
-    sum += n_log_n[count];
-  }
-  return n_log_n[total] - sum;
+size_t compress_planes(ByteView filtered, MutableByteView frame) {
+  constexpr size_t part_size = page_size / filtered_parts;
+  std::vector<ByteView> blocks(filtered_parts);
+  for (size_t part = 0; part < filtered_parts; ++part)
+    blocks[part] = filtered.subspan(part * part_size, part_size);
+  return compress(blocks, in_planes, frame);
 }
 
-std::array<Histogram, plane_count> sample_planes(ByteView page, size_t distance) {
-  std::array<Histogram, plane_count> planes{};
-  for (size_t start = longest_distance; start < page_size; start += page_size / sample_runs) {
-    for (size_t at = start; at < start + sample_run_size; ++at) {
-      ++planes[at % plane_count][static_cast<uint8_t>(page[at] - (distance == 0 ? 0 : page[at - distance]))];
-    }
+size_t compress_sparse_planes(ByteView filtered, MutableByteView frame) {
+  // For fewer values, a code of their own costs more than it saves.
+  constexpr size_t smallest_block = 8192;
+  const SparsePage sparse(filtered);
+  std::vector<ByteView> blocks{sparse.masks()};
+  size_t start = 0;
+  for (const size_t end : sparse.part_ends()) {
+    if (end == start || (end - start < smallest_block && end != sparse.values().size())) continue;
+    blocks.push_back(sparse.values().subspan(start, end - start));
+    start = end;
   }
-  return planes;
-}
-
-/// Judges from a sample of the page, so that it is compressed only once.
-Transform choose_transform(ByteView page) {
-  // Split four ways, even a random sample seems a little more orderly; planes must gain more than that.
-  constexpr float margin = 0.92F;
-  Transform best;
-  float fewest_bits = 0;
-  for (const uint8_t distance : {0, 2, 4, 8, 16, 32, 64}) {
-    Histogram together{};
-    float bits = 0;
-    for (const Histogram& plane : sample_planes(page, distance)) {
-      bits += entropy(plane);
-      for (size_t value = 0; value < together.size(); ++value) together[value] += plane[value];
-    }
-    if (distance == 0) fewest_bits = margin * entropy(together);
-    if (bits < fewest_bits) {
-      fewest_bits = bits;
-      best = {Layout::planes, distance};
-    }
-  }
-  return best;
-}
-
-void split_planes(const uint8_t* __restrict page, size_t distance, uint8_t* __restrict planes) {
-  Page deltas;
-  if (distance != 0) {
-    std::copy_n(page, distance, deltas.begin());
-    for (size_t at = distance; at < page_size; ++at) deltas[at] = page[at] - page[at - distance];
-  }
-  const uint8_t* source = distance != 0 ? deltas.data() : page;
-  for (size_t i = 0; i < plane_size; ++i) {
-    for (size_t plane = 0; plane < plane_count; ++plane) {
-      planes[plane * plane_size + i] = source[i * plane_count + plane];
-    }
-  }
-}
-
-void join_planes(const uint8_t* __restrict planes, size_t distance, uint8_t* __restrict page) {
-  for (size_t i = 0; i < plane_size; ++i) {
-    for (size_t plane = 0; plane < plane_count; ++plane) {
-      page[i * plane_count + plane] = planes[plane * plane_size + i];
-    }
-  }
-  if (distance == 0) return;
-  for (size_t at = distance; at < page_size; ++at) page[at] += page[at - distance];
+  return compress(blocks, in_planes, frame);
 }
 
 }  // namespace
 
 Bytes compress_table(ByteView table) {
-  Bytes payload;
-  compress(table, 1, payload);
+  Bytes payload(ZSTD_compressBound(table.size()));
+  payload.resize(compress({table}, {}, payload));
   return payload;
 }
 
@@ -163,20 +115,21 @@ Bytes decompress_table(ByteView payload) {
   return table;
 }
 
-Bytes compress_page(const Hash& hash, ByteView page) {
-  const Transform transform = choose_transform(page);
-  Bytes payload(frame_at);
+size_t compress_page(const Hash& hash, ByteView page, MutableByteView payload) {
+  const PageFilter filter = choose_filter(page);
   store(payload.data(), hash);
-  store(&payload[layout_at], transform.layout);
-  payload[distance_at] = transform.distance;
-  if (transform.layout == Layout::plain) {
-    compress(page, 1, payload);
-  } else {
-    Page planes;
-    split_planes(page.data(), transform.distance, planes.data());
-    compress(planes, plane_count, payload);
-  }
-  return payload;
+  store(&payload[filter_at], filter);
+  const MutableByteView frame = payload.subspan(frame_at);
+  if (filter.layout == Layout::plain) return frame_at + compress({page}, {}, frame);
+  alignas(64) Page filtered;
+  apply_filter(filter, page, filtered);
+  return frame_at +
+         (filter.layout == Layout::planes ? compress_planes : compress_sparse_planes)(filtered, frame);
+}
+
+Bytes compress_page(const Hash& hash, ByteView page) {
+  std::array<uint8_t, largest_stored_page> payload;
+  return {payload.begin(), payload.begin() + compress_page(hash, page, payload)};
 }
 
 Hash stored_page_hash(ByteView payload) {
@@ -184,18 +137,26 @@ Hash stored_page_hash(ByteView payload) {
   return load<Hash>(payload.data());
 }
 
+uint32_t reader_for_page(ByteView payload) {
+  stored_page_hash(payload);
+  return load<Layout>(&payload[filter_at]) == Layout::sparse_planes ? 3 : 1;
+}
+
 void decompress_page(ByteView payload, MutableByteView page) {
   stored_page_hash(payload);
-  const auto layout = load<Layout>(&payload[layout_at]);
-  if (layout == Layout::plain) {
-    decompress(payload.subspan(frame_at), page);
-  } else if (layout == Layout::planes) {
-    Page planes;
-    decompress(payload.subspan(frame_at), planes);
-    join_planes(planes.data(), payload[distance_at], page.data());
+  const auto filter = load<PageFilter>(&payload[filter_at]);
+  const ByteView frame = payload.subspan(frame_at);
+  if (filter.layout == Layout::plain) return decompress(frame, page);
+  alignas(64) Page filtered;
+  if (filter.layout == Layout::planes) {
+    decompress(frame, filtered);
+  } else if (filter.layout == Layout::sparse_planes) {
+    std::array<uint8_t, SparsePage::largest_size> encoded;
+    SparsePage::expand(decompress_into(frame, encoded), filtered);
   } else {
-    fail("a page has the unknown layout {}", payload[layout_at]);
+    fail("a page has the unknown layout {}", payload[filter_at]);
   }
+  undo_filter(filter, filtered, page);
 }
 
 }  // namespace lockstep::trace

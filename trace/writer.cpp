@@ -15,6 +15,37 @@ namespace {
 // Small enough that reaching one step decodes little else, large enough to compress well.
 constexpr size_t calls_per_chunk = 8192;
 constexpr size_t event_bytes_per_chunk = 512 * 1024;
+// Enough that waking a thread and writing cost little beside compressing.
+constexpr size_t pages_per_batch = 8;
+
+/// A page on its way to the file, in one of three forms.
+struct PendingPage {
+  Hash hash;
+  ByteView lent;
+  Bytes copied;
+  Bytes stored;
+
+  /// Returns the oldest reader of what it added.
+  uint32_t add_to(ChunkRun& chunks) const {
+    if (!stored.empty()) {
+      chunks.add(ChunkKind::page, stored);
+      return reader_for_page(stored);
+    }
+    ByteView page = copied.empty() ? lent : ByteView(copied);
+    Bytes padded;
+    if (page.size() < page_size) {
+      padded.assign(page.begin(), page.end());
+      padded.resize(page_size);
+      page = padded;
+    }
+    const MutableByteView payload = chunks.room(largest_stored_page);
+    const size_t size = compress_page(hash, page, payload);
+    // Last, so that a change to lent bytes while they were being compressed shows too.
+    if (hash_page(page) != hash) fail("a page changed between being fingerprinted and being copied");
+    chunks.add_written(ChunkKind::page, size);
+    return reader_for_page(payload);
+  }
+};
 
 // Events outweigh checkpoints by this much, so that a large state does not swell the file.
 constexpr uint64_t events_per_checkpoint_byte = 4;
@@ -56,6 +87,7 @@ class Writer::Impl {
   template <class Table>
   void submit_table(ChunkKind kind, Table table, ChunkPipeline::Placed&& placed = {},
                     uint64_t* checksum = nullptr) {
+    flush_pages();
     pipeline.submit(
         kind,
         [table = std::move(table), checksum] {
@@ -80,12 +112,31 @@ class Writer::Impl {
     return needs_second ? 2 : 1;
   }
 
-  void submit_page(const Hash& hash, ChunkPipeline::Make make) {
-    known_pages.insert(hash);
+  /// Whether the page has yet to be stored.
+  bool wants(const Hash& hash, ByteView bytes) const {
+    if (bytes.size() > page_size) fail("a page of {} bytes is too large", bytes.size());
+    return !known_pages.contains(hash);
+  }
+
+  void add_page(PendingPage page) {
+    known_pages.insert(page.hash);
     ++index.totals.pages;
-    pipeline.submit(ChunkKind::page, std::move(make), [this, hash](uint64_t offset) {
-      index.pages.push_back({hash, offset});
-    });
+    pages.push_back(std::move(page));
+    if (pages.size() == pages_per_batch) flush_pages();
+  }
+
+  void flush_pages(ChunkPipeline::Written&& written = {}) {
+    if (pages.empty() && !written) return;
+    std::vector<Hash> hashes(pages.size());
+    std::ranges::transform(pages, hashes.begin(), &PendingPage::hash);
+    pipeline.submit_run(
+        [this, batch = std::exchange(pages, {})](ChunkRun& chunks) {
+          for (const PendingPage& page : batch) pipeline.require_reader(page.add_to(chunks));
+        },
+        [this, hashes = std::move(hashes), next = size_t{0}](uint64_t offset) mutable {
+          index.pages.push_back({hashes[next++], offset});
+        },
+        std::move(written));
   }
 
   void flush_calls() {
@@ -149,6 +200,7 @@ class Writer::Impl {
   uint64_t digest = 0;             ///< Of those before.
   std::unordered_set<Hash> known_pages{zero_page()};
   std::unordered_set<uint32_t> allocations;
+  std::vector<PendingPage> pages;
   std::vector<Call> calls;
   std::vector<Event> events;
   size_t event_bytes = 0;
@@ -186,19 +238,20 @@ void Writer::append(const Event& event) {
 }
 
 void Writer::put_page(const Hash& hash, ByteView bytes) {
-  if (bytes.size() > page_size) fail("a page of {} bytes is too large", bytes.size());
-  if (has_page(hash)) return;
-  impl_->submit_page(hash, [hash, page = Bytes(bytes.begin(), bytes.end())]() mutable {
-    page.resize(page_size);
-    if (hash_page(page) != hash) fail("a page changed between being fingerprinted and being copied");
-    return compress_page(hash, page);
-  });
+  if (impl_->wants(hash, bytes)) impl_->add_page({.hash = hash, .copied = Bytes(bytes.begin(), bytes.end())});
+}
+
+void Writer::lend_page(const Hash& hash, ByteView bytes) {
+  if (impl_->wants(hash, bytes)) impl_->add_page({.hash = hash, .lent = bytes});
+}
+
+void Writer::when_written(std::function<void()> done) {
+  impl_->flush_pages(std::move(done));
 }
 
 void Writer::put_stored_page(Bytes payload) {
   const Hash hash = stored_page_hash(payload);
-  if (!has_page(hash))
-    impl_->submit_page(hash, [payload = std::move(payload)]() mutable { return std::move(payload); });
+  if (!has_page(hash)) impl_->add_page({.hash = hash, .stored = std::move(payload)});
 }
 
 bool Writer::has_page(const Hash& hash) const {
@@ -216,6 +269,8 @@ Blob Writer::put_blob(ByteView bytes) {
 }
 
 void Writer::flush() {
+  impl_->pipeline.check();
+  impl_->flush_pages();
   impl_->flush_calls();
   impl_->flush_events();
 }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <filesystem>
+#include <functional>
 #include <memory>
 
 #include "trace/event.h"
@@ -30,12 +31,17 @@ class Writer {
   /// Copies and stores a page of at most page_size bytes, unless it is known or all zero. Waits while
   /// the compressors are far behind.
   void put_page(const Hash& hash, ByteView bytes);
+  /// As put_page(), with no copy: `bytes` must stay as they are until a later when_written() has answered,
+  /// or the writer is destroyed.
+  void lend_page(const Hash& hash, ByteView bytes);
+  /// Calls `done`, on any thread, once every page given so far is in the file; never after a failure.
+  void when_written(std::function<void()> done);
   /// Takes what Reader::stored_page() gave.
   void put_stored_page(Bytes payload);
   bool has_page(const Hash& hash) const;
   Blob put_blob(ByteView bytes);
 
-  /// Sends buffered calls and events towards the file.
+  /// Sends buffered pages, calls and events towards the file. Throws if anything has failed so far.
   void flush();
   void finish(const Ending& ending);
 

@@ -3,8 +3,9 @@
 
 file(GLOB sources CONFIGURE_DEPENDS *.cpp ${PROJECT_SOURCE_DIR}/cuda/*.cpp)
 set(shared_sources
-  base/demangle.cpp base/file.cpp base/hash.cpp base/names.cpp base/shared_library.cpp base/shared_memory.cpp
-  base/this_process.cpp capture/message.cpp image/texel_format.cpp module/linking.cpp trace/page.cpp)
+  base/demangle.cpp base/file.cpp base/hash.cpp base/hash_avx2.cpp base/names.cpp base/shared_library.cpp
+  base/shared_memory.cpp base/this_process.cpp base/vector_level.cpp capture/message.cpp
+  image/texel_format.cpp module/linking.cpp trace/page.cpp)
 list(TRANSFORM shared_sources PREPEND ${PROJECT_SOURCE_DIR}/)
 
 add_library(lockstep_interposer SHARED ${sources} ${shared_sources})

@@ -1,0 +1,32 @@
+#pragma once
+
+// Reorders a page's bytes so that they compress better, and faster. See docs/format.md.
+
+#include "trace/page.h"
+
+namespace lockstep::trace {
+
+/// Filtered bytes fall into this many equal parts, one for each byte of a 32-bit word.
+constexpr size_t filtered_parts = 4;
+
+struct PageFilter {
+  enum class Layout : uint8_t {
+    plain,
+    planes,  ///< A plane for each byte of a 32-bit word.
+    /// The same, or for each byte of a texel of `distance` bytes if that is longer. Stored as a SparsePage.
+    sparse_planes,
+  };
+
+  Layout layout = Layout::plain;
+  uint8_t distance = 0;  ///< Each byte is stored less the one this far before it; 0 for none.
+};
+
+/// Judges from a sample of the page, so that it is compressed only once.
+PageFilter choose_filter(ByteView page);
+
+/// Both take whole pages that do not overlap, and a layout with planes. They throw on a texel
+/// size that the format lacks.
+void apply_filter(PageFilter filter, ByteView page, MutableByteView filtered);
+void undo_filter(PageFilter filter, ByteView filtered, MutableByteView page);
+
+}  // namespace lockstep::trace
