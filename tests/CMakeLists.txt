@@ -31,6 +31,37 @@ function(lockstep_test name)
 endfunction()
 target_compile_options(lockstep_test_support PRIVATE -O0)
 
+# The Python of tests that load our libraries into it.
+if(LOCKSTEP_SANITIZER)
+  set(host_python $<TARGET_FILE:sanitized_python>)
+elseif(LOCKSTEP_PYTHON_MODULE)
+  set(host_python ${Python_EXECUTABLE})
+else()
+  set(host_python ${Python3_EXECUTABLE})
+endif()
+
+# lockstep_package_test(NAME TESTS): unittest's TESTS of this folder, which use the program and the Python package.
+function(lockstep_package_test name tests)
+  if(LOCKSTEP_PYTHON_MODULE)
+    add_test(NAME ${name} COMMAND ${host_python} -B -m unittest ${tests} WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR})
+    set_tests_properties(${name} PROPERTIES TIMEOUT 900
+      ENVIRONMENT "LOCKSTEP_BUILD=${PROJECT_BINARY_DIR};PYTHONPATH=${PROJECT_BINARY_DIR}/python:../cli:../gate")
+  endif()
+endfunction()
+
+# lockstep_not_sanitized(TESTS...): ci/sanitize leaves them out. Write the reason beside the call.
+function(lockstep_not_sanitized)
+  if(LOCKSTEP_SANITIZER)
+    set_tests_properties(${ARGN} PROPERTIES DISABLED ON)
+  endif()
+endfunction()
+
+# lockstep_sanitizer_options(OPTIONS TESTS...): adds to ci/sanitize's options for them. Write the reason too.
+function(lockstep_sanitizer_options options)
+  set_property(TEST ${ARGN} APPEND PROPERTY ENVIRONMENT_MODIFICATION
+    ASAN_OPTIONS=string_append::${options} TSAN_OPTIONS=string_append::${options})
+endfunction()
+
 file(GLOB suites CONFIGURE_DEPENDS */CMakeLists.txt)
 foreach(suite ${suites})
   get_filename_component(folder ${suite} DIRECTORY)

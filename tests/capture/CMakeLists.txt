@@ -23,3 +23,7 @@ add_test(NAME cuda_abi
   COMMAND Python3::Interpreter ${CMAKE_CURRENT_SOURCE_DIR}/check_abi.py
           ${CMAKE_CXX_COMPILER} ${PROJECT_SOURCE_DIR} ${CUDA_SDK})
 set_tests_properties(capture_on_gpu cuda_abi PROPERTIES SKIP_RETURN_CODE 77)
+# It holds the interposer to the C library alone, and a sanitized one needs more.
+lockstep_not_sanitized(interposer_exports)
+# A scenario crashes on purpose.
+lockstep_sanitizer_options(handle_segv=0 capture)

@@ -6,7 +6,9 @@ endforeach()
 
 foreach(suite Contract Example Ptx Hip)
   string(TOLOWER engines_${suite} name)
-  add_test(NAME ${name} COMMAND Python3::Interpreter -B ${CMAKE_CURRENT_SOURCE_DIR}/engines_test.py ${suite}Test)
+  add_test(NAME ${name} COMMAND ${host_python} -B ${CMAKE_CURRENT_SOURCE_DIR}/engines_test.py ${suite}Test)
   set_tests_properties(${name} PROPERTIES SKIP_RETURN_CODE 77 TIMEOUT 900
     ENVIRONMENT "LOCKSTEP_BUILD=${PROJECT_BINARY_DIR};PYTHONPATH=${PROJECT_SOURCE_DIR}/tests/cli")
 endforeach()
+# An engine aborts on purpose.
+lockstep_sanitizer_options(handle_abort=0 engines_contract)

@@ -9,3 +9,5 @@ foreach(suite devices replay runtime abi)
   set_tests_properties(hip_${suite} PROPERTIES SKIP_RETURN_CODE 77 TIMEOUT 900 ENVIRONMENT
     "LOCKSTEP_BUILD=${PROJECT_BINARY_DIR};PYTHONPATH=${PROJECT_SOURCE_DIR}/tests/cli;CXX=${CMAKE_CXX_COMPILER}")
 endforeach()
+# The stand-in crashes on purpose.
+lockstep_sanitizer_options(handle_segv=0 hip_devices hip_replay)

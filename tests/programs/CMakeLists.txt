@@ -38,6 +38,8 @@ file(GLOB sources CONFIGURE_DEPENDS mishaps/*.cpp)
 foreach(source ${sources})
   add_program(${source} mishaps)
 endforeach()
-add_test(NAME program_mishaps COMMAND Python3::Interpreter -B -m unittest mishaps_test
+add_test(NAME program_mishaps COMMAND ${host_python} -B -m unittest mishaps_test
          WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR}/mishaps)
 set_tests_properties(program_mishaps PROPERTIES ENVIRONMENT LOCKSTEP_BUILD=${PROJECT_BINARY_DIR} TIMEOUT 900)
+# One of them crashes on purpose.
+lockstep_sanitizer_options(handle_segv=0 program_mishaps)
