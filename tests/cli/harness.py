@@ -15,6 +15,12 @@ CPU = ("--engine", "cpu")
 CUDA_ON_CPU_DRIVER = ("--engine", "cuda", "--library", BUILD / "lib/lockstep/cpu/libcuda.so.1")
 
 
+def seeds(count):
+    """1 to `count`, or the range in LOCKSTEP_SEEDS."""
+    first, _, last = os.environ.get("LOCKSTEP_SEEDS", f"1:{count}").partition(":")
+    return range(int(first), int(last or first) + 1)
+
+
 class LockstepTest(unittest.TestCase):
     def setUp(self):
         folder = tempfile.TemporaryDirectory(prefix="lockstep é ")

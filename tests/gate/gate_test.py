@@ -6,7 +6,7 @@ import shutil
 from xml.etree import ElementTree
 
 from harness import BUILD, CORPORA, CPU, SOURCE
-from suites import FAULTY, SURFACES, SuiteTest
+from suites import FAULTY, SURFACES, SuiteTest, without_times
 
 try:
     import jsonschema
@@ -16,12 +16,6 @@ except ImportError:
 
 def outcomes(result):
     return {run["name"]: run["outcome"] for run in result["runs"]}
-
-
-def without_times(value):
-    if isinstance(value, dict):
-        return {key: without_times(item) for key, item in value.items() if key != "seconds"}
-    return [without_times(item) for item in value] if isinstance(value, list) else value
 
 
 class Gate(SuiteTest):

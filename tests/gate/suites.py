@@ -14,6 +14,12 @@ FAULTY = {
 }
 
 
+def without_times(value):
+    if isinstance(value, dict):
+        return {key: without_times(item) for key, item in value.items() if key != "seconds"}
+    return [without_times(item) for item in value] if isinstance(value, list) else value
+
+
 class SuiteTest(LockstepTest):
     def suite(self, *runs):
         lines = []
