@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "cli/salvage.h"
 #include "replay/outputs.h"
 #include "replay/save.h"
 
@@ -48,15 +49,20 @@ int judge_trace(const ReplayArguments& arguments, const Judge& judge) {
     if (said.insert(reason).second)
       say(arguments.outputs.redact ? file.string() + " does not load" : first_line);
   };
-  const trace::Reader reader(arguments.trace);
-  if (options.native_kernels) require_replaced(reader, options);
-  compare::Result result = judge(reader, options);
+  std::string damage;
+  const auto run = [&](const trace::Reader& reader) {
+    damage = reader.damage();
+    if (options.native_kernels) require_replaced(reader, options);
+    return judge(reader, options);
+  };
+  compare::Result result =
+      with_salvage(arguments.trace, options.selection.steps, options.selection.frames, run);
   const compare::Verdict verdict = result.verdict();
   if (!result.engine_problem.empty())
     say(result.engine_problem + " (see `lockstep devices`; --engine cpu needs no GPU)");
   outputs.write(std::move(result));
   // What precedes the damage has been replayed, but bad input outranks any verdict.
-  if (!reader.damage().empty()) throw Error(reader.damage());
+  if (!damage.empty()) throw Error(damage);
   return exit_code(verdict);
 }
 

@@ -35,12 +35,16 @@ std::optional<size_t> Browser::index_of(uint64_t number) {
     numbers_.clear();
     first_numbered_ = start.position.steps;
     size_t later = 0;
-    for_each_event_after(reader_, start, [&](const trace::Event& event) {
-      poll_();
-      const auto* step = std::get_if<trace::Step>(&event);
-      if (step != nullptr) numbers_.push_back(step->number);
-      return step == nullptr || step->number < number || ++later < read_ahead;
-    });
+    try {
+      for_each_event_after(reader_, start, [&](const trace::Event& event) {
+        poll_();
+        const auto* step = std::get_if<trace::Step>(&event);
+        if (step != nullptr) numbers_.push_back(step->number);
+        return step == nullptr || step->number < number || ++later < read_ahead;
+      });
+    } catch (const trace::Damaged&) {
+      if (numbers_.empty() || numbers_.back() < number) throw;  // Otherwise only reading ahead met it.
+    }
   }
   const auto found = std::ranges::lower_bound(numbers_, number);
   if (found == numbers_.end() || *found != number) return std::nullopt;

@@ -228,7 +228,9 @@ Range choose_steps(const trace::Reader& source, const ExtractOptions& options) {
 
 Range extract(const trace::Reader& source, const ExtractOptions& options,
               const std::filesystem::path& output) {
-  if (!source.damage().empty()) throw trace::Damaged(source.damage());
+  // Steps without an end take in the damage.
+  if (!source.damage().empty() && options.steps.last == Range().last && options.frames.last == Range().last)
+    throw trace::Damaged(source.damage());
   const Range steps = choose_steps(source, options);
   trace::Header header = source.header();
   header.outline = trace::make_outline(source);

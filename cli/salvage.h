@@ -1,0 +1,25 @@
+#pragma once
+
+#include "trace/reader.h"
+
+namespace lockstep::cli {
+
+/// Calls `use` with the trace. A sound index leads past damage, which then bars even the steps before it. So
+/// where the steps or frames that are asked for have an end, it tries again with what precedes the damage.
+template <class Use>
+auto with_salvage(const std::string& path, const Range& steps, const Range& frames, Use use) {
+  try {
+    return use(trace::Reader(path));
+  } catch (const trace::Damaged& damage) {
+    if (steps.last == Range().last && frames.last == Range().last) throw;
+    const trace::Reader start(path, trace::Trust::scan);
+    if (start.damage().empty() || start.totals().steps == 0) throw;
+    try {
+      return use(start);
+    } catch (const Error& error) {
+      throw trace::Damaged(fmt::format("{}, and {}", damage.what(), error.what()));
+    }
+  }
+}
+
+}  // namespace lockstep::cli

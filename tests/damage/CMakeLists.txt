@@ -1,0 +1,7 @@
+add_executable(rewrite_trace rewrite.cpp)
+target_link_libraries(rewrite_trace PRIVATE lockstep_trace)
+target_compile_options(rewrite_trace PRIVATE -O0)
+set_target_properties(rewrite_trace PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
+
+lockstep_package_test(damage_released damage_test.ReleasedTest)
+lockstep_package_test(damage_new damage_test.NewTest)
