@@ -1,12 +1,16 @@
 #include "cuda/fingerprinter.h"
 
 #include <algorithm>
+#include <cstring>
+#include <functional>
 #include <map>
 #include <unordered_map>
 #include <unordered_set>
 
-#include "cuda/page_kernels.h"
+#include "cuda/hash_tests.h"
+#include "cuda/shared_list.h"
 #include "cuda/slot_allocator.h"
+#include "cuda/tracked.h"
 
 namespace lockstep::cuda {
 namespace {
@@ -15,86 +19,18 @@ using trace::page_size;
 using trace::PageChange;
 using trace::ResourceId;
 
-/// A list that the host and the kernels both reach: in pinned memory where the driver maps it, else in
-/// two copies.
-template <class T>
-class SharedList {
- public:
-  explicit SharedList(const Driver& driver) : driver_(driver) {}
-
-  /// Growing leaves the list zeroed.
-  void reserve(size_t count) {
-    if (count <= capacity_) return;
-    const size_t capacity = std::bit_ceil(std::max<size_t>(count, 1024));
-    capacity_ = 0;
-    void* host = nullptr;
-    LOCKSTEP_CU(driver_, cuMemHostAlloc, &host, capacity * sizeof(T), CU_MEMHOSTALLOC_DEVICEMAP);
-    host_ = {host, driver_.cuMemFreeHost};
-    std::memset(host, 0, capacity * sizeof(T));
-    if (attempt(driver_.cuMemHostGetDevicePointer, &address_, host, 0) != CUDA_SUCCESS) {
-      mirror_ = allocate(driver_, capacity * sizeof(T));
-      address_ = mirror_.get();
-    }
-    capacity_ = capacity;
+/// Puts in order a list whose resources each have their pages together and in order, from `starts` on.
+void sort_by_resource(std::vector<PageChange>& changes, std::vector<size_t> starts) {
+  const auto resource_at = [&](size_t start) { return changes[start].resource; };
+  if (std::ranges::is_sorted(starts, {}, resource_at)) return;
+  std::ranges::sort(starts, {}, resource_at);
+  std::vector<PageChange> sorted;
+  sorted.reserve(changes.size());
+  for (const size_t start : starts) {
+    for (size_t i = start; i < changes.size() && changes[i].resource == resource_at(start); ++i)
+      sorted.push_back(changes[i]);
   }
-
-  T* data() const { return static_cast<T*>(host_.get()); }
-  CUdeviceptr address() const { return address_; }
-
-  void to_device(size_t count, CUstream stream) const {
-    if (mirror_.get() != 0)
-      LOCKSTEP_CU(driver_, cuMemcpyHtoDAsync, address_, data(), count * sizeof(T), stream);
-  }
-
-  void to_host(size_t count, CUstream stream) const {
-    if (mirror_.get() != 0)
-      LOCKSTEP_CU(driver_, cuMemcpyDtoHAsync, data(), address_, count * sizeof(T), stream);
-  }
-
- private:
-  const Driver& driver_;
-  Owned<void*> host_;
-  Owned<CUdeviceptr> mirror_;
-  CUdeviceptr address_ = 0;
-  size_t capacity_ = 0;
-};
-
-struct Tracked {
-  /// An array's address is that of its scratch copy.
-  Memory memory;
-  Owned<CUdeviceptr> scratch;
-  uint32_t first_slot = 0;
-
-  uint32_t pages() const { return static_cast<uint32_t>(trace::page_count(memory.size)); }
-
-  PageSpan span(uint32_t page) const {
-    const uint64_t offset = uint64_t{page} * page_size;
-    return {memory.address + offset, static_cast<uint32_t>(std::min(memory.size - offset, page_size))};
-  }
-};
-
-/// Holds the kernel against the host's hash: on whole and partial pages, aligned and not.
-void test_hash(const Driver& driver, Fingerprinter& fingerprinter, CUstream stream) {
-  Bytes noise(page_size + 2005);
-  for (size_t i = 0; i < noise.size(); ++i) noise[i] = static_cast<uint8_t>(i * i * 0x9e3779b97f4a7c15 >> 56);
-  const Owned<CUdeviceptr> buffer = allocate(driver, noise.size());
-  // Not on the default stream, which would wait for the program's, and ruin a capture of one.
-  LOCKSTEP_CU(driver, cuMemcpyHtoDAsync, buffer.get(), noise.data(), noise.size(), stream);
-  LOCKSTEP_CU(driver, cuStreamSynchronize, stream);
-
-  constexpr uint64_t odd_offset = 3;
-  constexpr uint64_t odd_size = 1500;
-  fingerprinter.track({1, noise.size(), buffer.get()});
-  fingerprinter.track({2, odd_size, buffer.get() + odd_offset});
-  const std::vector<PageChange> expected{
-      {1, 0, trace::hash_page(trace::page_of(noise, 0))},
-      {1, 1, trace::hash_page(trace::page_of(noise, 1))},
-      {2, 0, trace::hash_page(ByteView(noise).subspan(odd_offset, odd_size))}};
-  if (fingerprinter.sweep() != expected) {
-    fail("the device computes page hashes wrongly, so nothing on it can be checked");
-  }
-  fingerprinter.untrack(1);
-  fingerprinter.untrack(2);
+  changes = std::move(sorted);
 }
 
 }  // namespace
@@ -103,17 +39,12 @@ void test_hash(const Driver& driver, Fingerprinter& fingerprinter, CUstream stre
 /// only that resource's slots, at the next sweep and on its stream.
 class Fingerprinter::State {
  public:
-  explicit State(const Driver& driver)
-      : driver_(driver),
-        kernels_(driver_),
-        counter_(allocate(driver_, sizeof count_)),
-        changes_(driver_),
-        spans_(driver_) {
+  State(const Driver& driver, bool may_use_surfaces)
+      : driver_(driver), kernels_(driver_, false), changes_(driver_), spans_(driver_) {
+    if (!may_use_surfaces) has_tried_surfaces_ = true;
     CUstream stream = nullptr;
     LOCKSTEP_CU(driver_, cuStreamCreate, &stream, CU_STREAM_NON_BLOCKING);
     stream_ = {stream, driver_.cuStreamDestroy};
-    LOCKSTEP_CU(driver_, cuMemcpyHtoDAsync, counter_.get(), &count_, sizeof count_, stream);
-    LOCKSTEP_CU(driver_, cuStreamSynchronize, stream);
   }
 
   void track(const Memory& memory) {
@@ -123,15 +54,20 @@ class Fingerprinter::State {
       fail<Unsupported>("a resource of {} bytes is too large to fingerprint", memory.size);
     }
     Tracked resource{memory};
-    if (memory.array != nullptr) {
+    if (memory.array != nullptr && suits_surface_loads(memory.shape) && can_read_surfaces())
+      resource.surface = make_surface(driver_, memory);
+    resource.in_place = resource.surface.get() != 0;
+    if (resource.in_place) {
+      with_surface_.insert(memory.id);
+    } else if (memory.array != nullptr) {
       resource.scratch = allocate(driver_, memory.size);
       resource.memory.address = resource.scratch.get();
-      arrays_.insert(memory.id);
+      copied_.insert(memory.id);
     }
     resource.first_slot = slots_.allocate(resource.pages());
-    by_first_slot_.emplace(resource.first_slot, memory.id);
     added_.insert(memory.id);
-    tracked_.emplace(memory.id, std::move(resource));
+    const Tracked& kept = tracked_.emplace(memory.id, std::move(resource)).first->second;
+    by_first_slot_.emplace(kept.first_slot, &kept);
   }
 
   void untrack(ResourceId id) {
@@ -142,31 +78,54 @@ class Fingerprinter::State {
     freed_.emplace_back(resource.first_slot, resource.first_slot + resource.pages());
     by_first_slot_.erase(resource.first_slot);
     added_.erase(id);
-    arrays_.erase(id);
+    copied_.erase(id);
+    with_surface_.erase(id);
+    without_surface_.erase(id);
     tracked_.erase(found);
+  }
+
+  void release_handles() {
+    for (const ResourceId id : with_surface_) tracked_.at(id).surface = {};
+    without_surface_.merge(with_surface_);
   }
 
   std::vector<PageChange> sweep(std::optional<CUstream> after) {
     CUstream stream = after.value_or(stream_.get());
-    const uint32_t slots = slots_.end();
     update_table(stream);
-    for (const ResourceId id : arrays_) copy_to_scratch(tracked_.at(id).memory, stream);
-    changes_.reserve(slots + 1);
-    changes_.to_device(slots + 1, stream);
-    kernels_.hash(stream, table_.get(), slots, changes_.address(), counter_.get(), count_);
-    changes_.to_host(slots + 1, stream);
-    LOCKSTEP_CU(driver_, cuStreamSynchronize, stream);
-    uploads_.clear();
-    return take_changes();
+    for (const ResourceId id : copied_) copy_to_scratch(tracked_.at(id).memory, stream);
+    return hash({{{0, slots_.end()}}}, stream);
+  }
+
+  std::vector<PageChange> sweep_only(std::span<const ResourceId> ids, std::optional<CUstream> after) {
+    CUstream stream = after.value_or(stream_.get());
+    update_table(stream);
+    std::vector<SlotRun> parts;
+    for (const ResourceId id : ids) {
+      const auto found = tracked_.find(id);
+      if (found == tracked_.end()) continue;
+      const Tracked& resource = found->second;
+      if (resource.scratch.get() != 0) copy_to_scratch(resource.memory, stream);
+      parts.push_back({resource.first_slot, resource.first_slot + resource.pages()});
+    }
+    std::ranges::sort(parts, {}, &SlotRun::first);
+    std::vector<SlotRun> runs;
+    for (const SlotRun& part : parts) {
+      if (runs.empty() || runs.back().end < part.first) runs.push_back(part);
+      runs.back().end = part.end;
+    }
+    return hash(runs, stream);
   }
 
   void fetch(std::span<const PageChange> pages, uint8_t* into, CUdeviceptr device_address) {
     if (pages.empty()) return;
+    restore_surfaces(stream_.get());
     spans_.reserve(pages.size());
     std::ranges::transform(pages, spans_.data(), [&](const PageChange& page) { return span_of(page); });
     if (device_address != 0) {
       spans_.to_device(pages.size(), stream_.get());
-      kernels_.gather(stream_.get(), spans_.address(), static_cast<uint32_t>(pages.size()), device_address);
+      kernels().gather(stream_.get(), spans_.address(), static_cast<uint32_t>(pages.size()), device_address);
+    } else if (std::any_of(spans_.data(), spans_.data() + pages.size(), std::mem_fn(&PageSpan::row_bytes))) {
+      gather_and_copy(pages.size(), into);
     } else {
       copy_runs(pages, into);
     }
@@ -182,6 +141,33 @@ class Fingerprinter::State {
   static constexpr uint32_t max_slots = INT32_MAX;
 
   CUdeviceptr slot_address(uint32_t slot) const { return table_.get() + uint64_t{slot} * sizeof(PageSlot); }
+
+  const PageKernels& kernels() const { return surface_kernels_ ? *surface_kernels_ : kernels_; }
+
+  bool can_read_surfaces() {
+    if (std::exchange(has_tried_surfaces_, true)) return surface_kernels_.has_value();
+    try {
+      PageKernels candidate(driver_, true);
+      if (test_surface_hash(driver_, candidate, stream_.get()))
+        surface_kernels_.emplace(std::move(candidate));
+    } catch (
+        const Error&) {  // NOLINT(bugprone-empty-catch): arrays are copied, and a fault shows again then.
+    }
+    return surface_kernels_.has_value();
+  }
+
+  /// Makes again those that release_handles() gave up, and puts the new handles in their slots.
+  void restore_surfaces(CUstream stream) {
+    for (const ResourceId id : without_surface_) {
+      Tracked& array = tracked_.at(id);
+      array.surface = make_surface(driver_, array.memory);
+      if (array.surface.get() == 0) fail<Unsupported>("the driver refuses a surface on an array");
+      if (added_.contains(id)) continue;
+      LOCKSTEP_CU(driver_, cuMemsetD2D32Async, slot_address(array.first_slot), sizeof(PageSlot),
+                  static_cast<uint32_t>(array.surface.get()), 1, array.pages(), stream);
+    }
+    with_surface_.merge(without_surface_);
+  }
 
   void grow_table(CUstream stream) {
     const uint32_t capacity = std::bit_ceil(std::max(slots_.end(), 4096U));
@@ -204,6 +190,7 @@ class Fingerprinter::State {
       LOCKSTEP_CU(driver_, cuMemsetD8Async, slot_address(first), 0, count * sizeof(PageSlot), stream);
     }
     freed_.clear();
+    restore_surfaces(stream);
     for (const ResourceId id : added_) {
       const Tracked& resource = tracked_.at(id);
       std::vector<PageSlot>& slots = uploads_.emplace_back(resource.pages());
@@ -225,21 +212,52 @@ class Fingerprinter::State {
     LOCKSTEP_CU(driver_, cuStreamSynchronize, nullptr);
   }
 
-  /// Leaves the list empty for the next sweep.
-  std::vector<PageChange> take_changes() {
+  /// `runs` ascend, and do not overlap.
+  std::vector<PageChange> hash(std::span<const SlotRun> runs, CUstream stream) {
+    const size_t bytes = size_t{capacity_} * (sizeof(Hash) + 1);
+    changes_.reserve(bytes);
+    if (bytes != 0) changes_.to_device(bytes, stream);
+    kernels().hash(stream, table_.get(), runs, changes_.address(), changes_.address() + flags_offset());
+    if (bytes != 0) changes_.to_host(bytes, stream);
+    LOCKSTEP_CU(driver_, cuStreamSynchronize, stream);
+    uploads_.clear();
+    return take_changes(runs);
+  }
+
+  size_t flags_offset() const { return size_t{capacity_} * sizeof(Hash); }
+
+  /// Leaves the flags clear for the next sweep.
+  std::vector<PageChange> take_changes(std::span<const SlotRun> runs) {
     std::vector<PageChange> changes;
-    for (ChangedSlot* changed = changes_.data(); changed->number != 0; ++changed) {
-      const uint32_t slot = std::exchange(changed->number, 0) - 1;
-      const auto after = by_first_slot_.upper_bound(slot);
-      if (after == by_first_slot_.begin() || slot >= slots_.end())
-        fail("the list of changed pages was overwritten");
-      const auto& [first_slot, id] = *std::prev(after);
-      changes.push_back({id, slot - first_slot, changed->hash});
+    changes.reserve(last_changes_);
+    std::vector<size_t> starts;
+    uint8_t* const flags = changes_.data() + flags_offset();
+    for (const SlotRun& run : runs) {
+      for (uint32_t slot = run.first; slot < run.end;) {
+        const void* next = std::memchr(flags + slot, 1, run.end - slot);
+        if (next == nullptr) break;
+        slot = static_cast<uint32_t>(static_cast<const uint8_t*>(next) - flags);
+        const Tracked& resource = owner_of(slot);
+        starts.push_back(changes.size());
+        for (const uint32_t end = resource.first_slot + resource.pages(); slot < end; ++slot) {
+          if (flags[slot] == 0) continue;
+          flags[slot] = 0;
+          changes.push_back({resource.memory.id, slot - resource.first_slot,
+                             load<Hash>(changes_.data() + slot * sizeof(Hash))});
+        }
+      }
     }
-    count_ += static_cast<uint32_t>(changes.size());
-    std::ranges::sort(changes, {},
-                      [](const PageChange& change) { return uint64_t{change.resource} << 32 | change.page; });
+    sort_by_resource(changes, std::move(starts));
+    last_changes_ = changes.size();
     return changes;
+  }
+
+  const Tracked& owner_of(uint32_t slot) const {
+    const auto after = by_first_slot_.upper_bound(slot);
+    const Tracked* resource = after == by_first_slot_.begin() ? nullptr : std::prev(after)->second;
+    if (resource == nullptr || slot - resource->first_slot >= resource->pages())
+      fail("the list of changed pages was overwritten");
+    return *resource;
   }
 
   PageSpan span_of(const PageChange& page) const {
@@ -265,14 +283,32 @@ class Fingerprinter::State {
     }
   }
 
+  /// No copy names a page of an array, so the first `count` of spans_ go through a buffer.
+  void gather_and_copy(size_t count, uint8_t* into) {
+    constexpr size_t buffer_pages = 64;
+    if (gathered_.get() == 0) gathered_ = allocate(driver_, buffer_pages * page_size);
+    spans_.to_device(count, stream_.get());
+    for (size_t first = 0; first < count; first += buffer_pages) {
+      const auto pages = static_cast<uint32_t>(std::min(buffer_pages, count - first));
+      kernels().gather(stream_.get(), spans_.address() + first * sizeof(PageSpan), pages, gathered_.get());
+      LOCKSTEP_CU(driver_, cuMemcpyDtoHAsync, into + first * page_size, gathered_.get(), pages * page_size,
+                  stream_.get());
+    }
+  }
+
   /// A copy, so that abandon() can blank it.
   Driver driver_;
   PageKernels kernels_;
+  std::optional<PageKernels> surface_kernels_;
+  bool has_tried_surfaces_ = false;
   Owned<CUstream> stream_;
 
   std::unordered_map<ResourceId, Tracked> tracked_;
-  std::unordered_set<ResourceId> arrays_;
-  std::map<uint32_t, ResourceId> by_first_slot_;
+  /// Each array is in one of these: it is copied to scratch for each sweep, or read in place.
+  std::unordered_set<ResourceId> copied_;
+  std::unordered_set<ResourceId> with_surface_;
+  std::unordered_set<ResourceId> without_surface_;
+  std::map<uint32_t, const Tracked*> by_first_slot_;
 
   SlotAllocator slots_;
   Owned<CUdeviceptr> table_;
@@ -283,14 +319,16 @@ class Fingerprinter::State {
   /// Sources of copies, kept until the stream has drained.
   std::vector<std::vector<PageSlot>> uploads_;
 
-  /// Changes so far, modulo 2^32, here and on the device. Never resetting it saves a call in each sweep.
-  uint32_t count_ = 0;
-  Owned<CUdeviceptr> counter_;
-  SharedList<ChangedSlot> changes_;
+  /// A hash for each slot of the table, and then a byte for each that says whether it has changed. Reading
+  /// them in order needs no sorting. When the table doubles, so does this, which clears it.
+  SharedList<uint8_t> changes_;
+  size_t last_changes_ = 0;
+  Owned<CUdeviceptr> gathered_;
   SharedList<PageSpan> spans_;
 };
 
-Fingerprinter::Fingerprinter(const Driver& driver) : state_(std::make_unique<State>(driver)) {
+Fingerprinter::Fingerprinter(const Driver& driver, bool may_use_surfaces)
+    : state_(std::make_unique<State>(driver, may_use_surfaces)) {
   test_hash(driver, *this, state_->stream());
 }
 
@@ -306,6 +344,15 @@ void Fingerprinter::untrack(ResourceId id) {
 
 std::vector<PageChange> Fingerprinter::sweep(std::optional<CUstream> after) {
   return state_->sweep(after);
+}
+
+std::vector<PageChange> Fingerprinter::sweep_only(std::span<const ResourceId> ids,
+                                                  std::optional<CUstream> after) {
+  return state_->sweep_only(ids, after);
+}
+
+void Fingerprinter::release_handles() {
+  state_->release_handles();
 }
 
 void Fingerprinter::fetch(std::span<const PageChange> pages, uint8_t* into, CUdeviceptr device_address) {

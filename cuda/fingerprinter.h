@@ -17,7 +17,8 @@ namespace lockstep::cuda {
 class Fingerprinter {
  public:
   /// Loads the kernels and holds them against the host's hash; throws Error if they differ.
-  explicit Fingerprinter(const Driver& driver);
+  /// With `may_use_surfaces`, 2D arrays that allow it are read in place. Others are copied for each sweep.
+  explicit Fingerprinter(const Driver& driver, bool may_use_surfaces = true);
   ~Fingerprinter();
 
   /// The next sweep holds `memory` against zeros. Any address and size will do; ids are unique.
@@ -29,11 +30,17 @@ class Fingerprinter {
   /// With `after`, the sweep is queued on that stream, and one wait covers it and the work before it; a
   /// fault of that work throws DriverError.
   std::vector<trace::PageChange> sweep(std::optional<CUstream> after = std::nullopt);
+  /// The same for those of `ids` that are tracked. What has changed in the others is left for a later sweep.
+  std::vector<trace::PageChange> sweep_only(std::span<const trace::ResourceId> ids,
+                                            std::optional<CUstream> after = std::nullopt);
+
+  /// Call before making a texture or a surface, so that it gets the handle that it would without this object.
+  void release_handles();
 
   /// Copies pages[i], padded with zeros, to into + i * trace::page_size, and waits. Call it straight after
-  /// a sweep: an array's pages are those which that sweep saw. `device_address` is where kernels see `into`
-  /// (cuMemHostGetDevicePointer), 16-byte aligned: one kernel then writes all pages. With 0, runs of pages
-  /// are copied.
+  /// a sweep: a copied array's pages are those which that sweep saw. `device_address` is where kernels see
+  /// `into` (cuMemHostGetDevicePointer), 16-byte aligned: one kernel then writes all pages. With 0, runs of
+  /// pages are copied.
   void fetch(std::span<const trace::PageChange> pages, uint8_t* into, CUdeviceptr device_address = 0);
 
   /// The context is gone, and all that this object held with it: the destructor will call nothing.

@@ -2,6 +2,8 @@
 
 // The host's side of the kernels that page_kernels.py writes.
 
+#include <span>
+
 #include "base/hash.h"
 #include "cuda/owned.h"
 
@@ -9,8 +11,9 @@ namespace lockstep::cuda {
 
 /// Where a page lies on the device.
 struct alignas(16) PageSpan {
-  CUdeviceptr address = 0;
-  uint32_t size = 0;  ///< At most trace::page_size.
+  CUdeviceptr address = 0;  ///< In a surface: its handle, with the page's index in the upper half.
+  uint32_t size = 0;        ///< At most trace::page_size.
+  uint32_t row_bytes = 0;   ///< Of the surface; 0 in linear memory.
 };
 
 /// A page and its hash at the last sweep. A size of 0 marks a free slot.
@@ -19,32 +22,55 @@ struct PageSlot {
   Hash hash;
 };
 
-struct alignas(16) ChangedSlot {
-  Hash hash;
-  uint32_t number = 0;  ///< The slot's index plus 1, so that 0 ends a list.
-};
+static_assert(sizeof(PageSpan) == 16 && sizeof(PageSlot) == 32);
 
-static_assert(sizeof(PageSpan) == 16 && sizeof(PageSlot) == 32 && sizeof(ChangedSlot) == 32);
+/// The slots [first, end) of a table.
+struct SlotRun {
+  uint32_t first = 0;
+  uint32_t end = 0;
+};
 
 class PageKernels {
  public:
-  explicit PageKernels(const Driver& driver);
+  /// Only with `surfaces` may a span lie in one.
+  PageKernels(const Driver& driver, bool surfaces);
 
-  /// Hashes the pages of `count` slots, updates the slots, and lists those that differed in `changes`.
-  /// `counter` is a 32-bit word that holds `first_count`, and goes up by one for each.
-  void hash(CUstream stream, CUdeviceptr slots, uint32_t count, CUdeviceptr changes, CUdeviceptr counter,
-            uint32_t first_count) const;
+  /// Hashes the pages of `runs` in the table `slots`, and updates it. For each slot that differed, stores at
+  /// its index the Hash in `hashes` and the byte 1 in `changed`.
+  void hash(CUstream stream, CUdeviceptr slots, std::span<const SlotRun> runs, CUdeviceptr hashes,
+            CUdeviceptr changed) const;
 
   /// Copies the pages of `count` spans, padded with zeros, to `pages`.
   void gather(CUstream stream, CUdeviceptr spans, uint32_t count, CUdeviceptr pages) const;
 
  private:
-  void launch(CUfunction kernel, uint32_t pages, CUstream stream, void** parameters) const;
-
   const Driver& driver_;
   Owned<CUmodule> module_;
   CUfunction hash_ = nullptr;
   CUfunction gather_ = nullptr;
+};
+
+class SieveKernel {
+ public:
+  static constexpr unsigned granule_bits = 25;
+
+  /// What a word must be to count.
+  struct Mesh {
+    CUdeviceptr granules = 0;  ///< A bit for each, from address 0 up to the last of those below.
+    uint64_t lowest = 0;       ///< Addresses lie in [lowest, lowest + spread).
+    uint64_t spread = 0;
+    uint32_t handles = 0;  ///< The highest, without its tag.
+  };
+
+  explicit SieveKernel(const Driver& driver);
+
+  /// Stores the byte 1 in `flags` for each of `count` spans, of linear memory, that holds such a word.
+  void sift(CUstream stream, CUdeviceptr spans, uint32_t count, CUdeviceptr flags, Mesh mesh) const;
+
+ private:
+  const Driver& driver_;
+  Owned<CUmodule> module_;
+  CUfunction sift_ = nullptr;
 };
 
 }  // namespace lockstep::cuda

@@ -6,7 +6,8 @@ hash_pages computes XXH3-128, with the default secret and no seed, of exactly 64
 stripes. The adding commutes, so all 64 blocks are summed at once and only the scrambling is serial.
 Accumulators 2p and 2p + 1 feed only each other, so a thread takes one such pair of one block.
 
-The structures that the kernels read and write are declared in page_kernels.h.
+There are three modules, so that a program compiles only what it needs: the kernels for linear memory, the
+same with surface loads added, and the sieve. Their structures are declared in page_kernels.h.
 """
 
 import sys
@@ -19,6 +20,9 @@ BLOCK = STRIPE * STRIPES
 BLOCKS = PAGE // BLOCK
 PAIRS = 4
 THREADS = BLOCKS * PAIRS
+RUNS = 8
+GRANULE_BITS = 25
+HANDLE_TAG = 0x4C53
 
 # The constants of the XXH3 specification.
 SECRET = bytes.fromhex(
@@ -81,9 +85,31 @@ def load_padded(label: str) -> str:
 def read_page_span(at: str) -> str:
     return f"""
   ld.global.u64 %page, [{at}];
-  ld.global.u32 %size, [{at}+8];
+  ld.global.v2.u32 {{%size, %row_bytes}}, [{at}+8];
   and.b64 %t, %page, 15;
   setp.eq.u64 %aligned, %t, 0;"""
+
+
+def locate_in_surface() -> str:
+    return f"""
+  // %x and %y = where %offset of the page lies in %surface.
+  mov.b64 {{%low, %high}}, %page;
+  cvt.u64.u32 %surface, %low;
+  mad.lo.u32 %x, %high, {PAGE}, %offset;
+  div.u32 %y, %x, %row_bytes;
+  mul.lo.u32 %low, %y, %row_bytes;
+  sub.u32 %x, %x, %low;"""
+
+
+# Below the last row it gives zeros, which is the padding that the last page needs.
+LOAD_FROM_SURFACE = """
+  suld.b.2d.v2.b64.zero {%data0, %data1}, [%surface, {%x, %y}];"""
+
+LOAD_STRIPE_FROM_SURFACE = f"""{LOAD_FROM_SURFACE}
+  add.u32 %x, %x, {STRIPE};
+  setp.ge.u32 %p, %x, %row_bytes;
+  @%p sub.u32 %x, %x, %row_bytes;
+  @%p add.u32 %y, %y, 1;"""
 
 
 def accumulate(key0: str, key1: str) -> str:
@@ -98,18 +124,41 @@ def accumulate(key0: str, key1: str) -> str:
     )
 
 
-def sum_whole_block() -> str:
+def sum_whole_block(*, from_surface: bool) -> str:
     """Unrolled, so that the loads overlap. Stripe s is keyed by words s and s + 1 from %keys."""
+
+    def load(stripe: int) -> str:
+        linear = f"\n  ld.global.v2.u64 {{%data0, %data1}}, [%from+{stripe * STRIPE}];"
+        return LOAD_STRIPE_FROM_SURFACE if from_surface else linear
+
     text = "\n  ld.global.u64 %key0, [%keys];"
     for stripe in range(STRIPES - 1):
         first, second = f"%key{stripe % 2}", f"%key{1 - stripe % 2}"
-        text += f"""
-  ld.global.v2.u64 {{%data0, %data1}}, [%from+{stripe * STRIPE}];
+        text += f"""{load(stripe)}
   ld.global.u64 {second}, [%keys+{8 * stripe + 8}];{accumulate(first, second)}"""
-    return f"""{text}
-  ld.global.v2.u64 {{%data0, %data1}}, [%from+{BLOCK - STRIPE}];
+    return f"""{text}{load(STRIPES - 1)}
   ld.global.u64 %key0, [%last_keys];
   ld.global.u64 %key1, [%last_keys+8];{accumulate("%key0", "%key1")}"""
+
+
+def if_surface(label: str, work: str, then: str) -> str:
+    return f"""
+  setp.eq.u32 %p, %row_bytes, 0;
+  @%p bra {label};{locate_in_surface()}{work}
+  bra {then};
+{label}:"""
+
+
+def find_slot() -> str:
+    """The last run that starts at or before this thread block says how far its slot lies ahead."""
+    steps = "".join(
+        f"""
+  ld.param.v2.u32 {{%low, %high}}, [runs+{8 * run}];
+  setp.ge.u32 %p, %index, %low;
+  selp.u32 %left, %high, %left, %p;"""
+        for run in range(RUNS)
+    )
+    return f"\n  mov.u32 %left, 0;{steps}\n  add.u32 %index, %index, %left;"
 
 
 def add_block_sums() -> str:
@@ -153,26 +202,32 @@ def merge_pairs() -> str:
 
 REGISTERS = """
   .reg .pred %p, %aligned;
-  .reg .b32 %thread, %index, %size, %offset, %left, %low, %high;
-  .reg .b64 %page, %from, %t, %data0, %data1;"""
+  .reg .b32 %thread, %index, %size, %offset, %left, %low, %high, %row_bytes, %x, %y;
+  .reg .b64 %page, %surface, %from, %t, %data0, %data1;"""
 
-PTX = f""".version 6.0
+HEAD = """.version 6.0
 .target sm_52
 .address_size 64
+"""
 
+
+def page_kernels(*, surfaces: bool) -> str:
+    sum_surface = if_surface("linear", sum_whole_block(from_surface=True), "summed") if surfaces else ""
+    load_surface = if_surface("linear", LOAD_FROM_SURFACE, "chunk_done") if surfaces else ""
+    return f"""{HEAD}
 .global .align 16 .u64 keys[{len(KEYS)}] = {{{", ".join(f"{key:#x}" for key in KEYS)}}};
 
-// One thread block for each PageSlot. A page whose hash is not its slot's is appended to `changes`, at
-// the index that `counter` has reached since it was `first_count`.
-.visible .entry hash_pages(.param .u64 slots, .param .u64 changes, .param .u64 counter,
-                           .param .u32 first_count)
+// One thread block for each PageSlot of the runs. A hash that is not its slot's is stored there, and at the
+// slot's index in `hashes`, and that byte of `changed` is set.
+.visible .entry hash_pages(.param .u64 slots, .param .u64 hashes, .param .u64 changed,
+                           .param .align 8 .b8 runs[{8 * RUNS}])
 {{{REGISTERS}
   .reg .b32 %block, %pair_offset, %end, %at;
   .reg .b64 %slot, %keys, %last_keys, %key_at, %key0, %key1, %sum0, %sum1;
   .shared .align 16 .b8 sums[{THREADS * 16}];
 
   mov.u32 %thread, %tid.x;
-  mov.u32 %index, %ctaid.x;
+  mov.u32 %index, %ctaid.x;{find_slot()}
   ld.param.u64 %slot, [slots];
   mad.wide.u32 %slot, %index, 32, %slot;{read_page_span("%slot")}
   setp.eq.u32 %p, %size, 0;
@@ -190,14 +245,14 @@ PTX = f""".version 6.0
   selp.u64 %t, {LAST_STRIPE_KEYS}, {8 * (STRIPES - 1)}, %p;
   add.u64 %last_keys, %keys, %t;
   mov.u64 %sum0, 0;
-  mov.u64 %sum1, 0;
+  mov.u64 %sum1, 0;{sum_surface}
 
   mad.lo.u32 %end, %block, {BLOCK}, {BLOCK};
   setp.le.u32 %p, %end, %size;
   and.pred %p, %p, %aligned;
   @!%p bra ragged_block;
   cvt.u64.u32 %from, %offset;
-  add.u64 %from, %from, %page;{sum_whole_block()}
+  add.u64 %from, %from, %page;{sum_whole_block(from_surface=False)}
   bra summed;
 
 ragged_block:
@@ -245,15 +300,13 @@ folded:
   setp.eq.u64 %p, %t, 0;
   @%p bra done;
   st.global.v2.u64 [%slot+16], {{%sum0, %sum1}};
-  ld.param.u64 %t, [counter];
-  atom.global.add.u32 %low, [%t], 1;
-  ld.param.u32 %high, [first_count];
-  sub.u32 %low, %low, %high;
-  ld.param.u64 %t, [changes];
-  mad.wide.u32 %t, %low, 32, %t;
-  add.u32 %index, %index, 1;
+  ld.param.u64 %t, [hashes];
+  mad.wide.u32 %t, %index, 16, %t;
   st.global.v2.u64 [%t], {{%sum0, %sum1}};
-  st.global.u32 [%t+16], %index;
+  ld.param.u64 %t, [changed];
+  mad.wide.u32 %t, %index, 1, %t;
+  mov.u32 %low, 1;
+  st.global.u8 [%t], %low;
 done:
   ret;
 }}
@@ -271,7 +324,7 @@ done:
   ld.param.u64 %to, [pages];
   mad.wide.u32 %to, %index, {PAGE}, %to;
   mad.wide.u32 %to, %thread, 16, %to;
-next_chunk:{load_padded("chunk")}
+next_chunk:{load_surface}{load_padded("chunk")}
   st.global.v2.u64 [%to], {{%data0, %data1}};
   add.u64 %to, %to, {THREADS * 16};
   add.u32 %offset, %offset, {THREADS * 16};
@@ -281,10 +334,77 @@ next_chunk:{load_padded("chunk")}
 }}
 """
 
+
+def sift_word(label: str, low: str, high: str) -> str:
+    return f"""
+  shr.u32 %left, {high}, 16;
+  setp.eq.u32 %p, %left, {HANDLE_TAG:#x};
+  sub.u32 %left, {low}, 1;
+  setp.lt.and.u32 %p, %left, %handles, %p;
+  @%p bra found;
+  mov.b64 %from, {{{low}, {high}}};
+  sub.u64 %t, %from, %lowest;
+  setp.ge.u64 %p, %t, %spread;
+  @%p bra {label};
+  shr.u64 %t, %from, {GRANULE_BITS + 3};
+  add.u64 %t, %t, %granules;
+  ld.global.u8 %left, [%t];
+  shr.u32 %low, {low}, {GRANULE_BITS};
+  and.b32 %low, %low, 7;
+  shr.u32 %left, %left, %low;
+  and.b32 %left, %left, 1;
+  setp.ne.u32 %p, %left, 0;
+  @%p bra found;
+{label}:"""
+
+
+SIEVE = f"""{HEAD}
+// Thread block i sets byte i of `flags` if a word in the page of PageSpan i, at a multiple of four bytes, is a
+// tagged handle from 1 to `handles`, or an address within `spread` of `lowest` whose bit in `granules` is set.
+.visible .entry sift_pages(.param .u64 spans, .param .u64 flags, .param .u64 granules, .param .u64 lowest,
+                           .param .u64 spread, .param .u32 handles)
+{{{REGISTERS}
+  .reg .b32 %handles, %half<5>;
+  .reg .b64 %span, %granules, %lowest, %spread;
+
+  mov.u32 %thread, %tid.x;
+  mov.u32 %index, %ctaid.x;
+  ld.param.u64 %granules, [granules];
+  ld.param.u64 %lowest, [lowest];
+  ld.param.u64 %spread, [spread];
+  ld.param.u32 %handles, [handles];
+  ld.param.u64 %span, [spans];
+  mad.wide.u32 %span, %index, 16, %span;{read_page_span("%span")}
+  shl.b32 %offset, %thread, 4;
+next_chunk:{load_padded("chunk")}
+  mov.b64 {{%half0, %half1}}, %data0;
+  mov.b64 {{%half2, %half3}}, %data1;
+  add.u32 %offset, %offset, 16;{load_padded("beyond")}
+  cvt.u32.u64 %half4, %data0;{"".join(sift_word(f"sifted{i}", f"%half{i}", f"%half{i + 1}") for i in range(4))}
+  add.u32 %offset, %offset, {(THREADS - 1) * 16};
+  setp.lt.u32 %p, %offset, %size;
+  @%p bra next_chunk;
+  ret;
+found:
+  ld.param.u64 %t, [flags];
+  mad.wide.u32 %t, %index, 1, %t;
+  mov.u32 %low, 1;
+  st.global.u8 [%t], %low;
+  ret;
+}}
+"""
+
 if __name__ == "__main__":
     output = Path(sys.argv[1])
     output.parent.mkdir(parents=True, exist_ok=True)
+    numbers = {
+        "threads_per_page": THREADS,
+        "runs_per_launch": RUNS,
+        "sieve_granule_bits": GRANULE_BITS,
+        "sieve_handle_tag": HANDLE_TAG,
+    }
+    modules = {"linear": page_kernels(surfaces=False), "surface": page_kernels(surfaces=True), "sieve": SIEVE}
     output.write_text(
-        f"constexpr unsigned threads_per_page = {THREADS};\n"
-        f'constexpr std::string_view page_kernels_ptx = R"ptx({PTX})ptx";\n'
+        "".join(f"constexpr unsigned {name} = {value};\n" for name, value in numbers.items())
+        + "".join(f'constexpr std::string_view {name}_ptx = R"ptx({ptx})ptx";\n' for name, ptx in modules.items())
     )

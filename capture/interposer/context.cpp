@@ -41,6 +41,12 @@ Fingerprinter& Context::fingerprinter(bool exposed) {
   return *owned;
 }
 
+void Context::release_handles() {
+  for (const std::unique_ptr<Fingerprinter>& owned : fingerprinters_) {
+    if (owned) owned->release_handles();
+  }
+}
+
 CUstream Context::private_stream() {
   if (stream_ == nullptr) LOCKSTEP_CU(driver_, cuStreamCreate, &stream_, CU_STREAM_NON_BLOCKING);
   return stream_;

@@ -38,6 +38,8 @@ class Context {
   /// Exposed memory has one of its own, because it is swept at other times.
   cuda::Fingerprinter& fingerprinter(bool exposed = false);
   bool has_fingerprinter(bool exposed = false) const { return fingerprinters_[exposed ? 1 : 0] != nullptr; }
+  /// As in Fingerprinter.
+  void release_handles();
 
   trace::Limits limits;
 

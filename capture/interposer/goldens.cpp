@@ -6,6 +6,21 @@ namespace lockstep::capture {
 
 using trace::PageChange;
 
+namespace {
+
+bool by_position(const PageChange& a, const PageChange& b) {
+  return std::pair(a.resource, a.page) < std::pair(b.resource, b.page);
+}
+
+/// Both are in order.
+void merge(std::vector<PageChange>& into, std::vector<PageChange> more) {
+  if (into.empty()) return into.swap(more);
+  const auto middle = into.insert(into.end(), more.begin(), more.end());
+  std::inplace_merge(into.begin(), middle, into.end(), by_position);
+}
+
+}  // namespace
+
 template <class Work>
 void Goldens::or_go_blind(const char* call, const Work& work) {
   try {
@@ -79,8 +94,7 @@ std::vector<PageChange> Goldens::sweep(const Context* first, std::optional<cuda:
   std::vector<PageChange> found;
   const auto sweep_context = [&](Context& context, std::optional<cuda::CUstream> after) {
     const ContextScope scope(context);
-    const std::vector<PageChange> pages = context.fingerprinter().sweep(after);
-    found.insert(found.end(), pages.begin(), pages.end());
+    merge(found, context.fingerprinter().sweep(after));
   };
   if (first != nullptr) sweep_context(*contexts_.find(first->handle()), stream);
   for (auto& [handle, context] : contexts_) {
@@ -89,27 +103,25 @@ std::vector<PageChange> Goldens::sweep(const Context* first, std::optional<cuda:
 
   // A new variable starts with a value, so a page that the fingerprinter passed over as still zero may
   // have changed, and one that it reported may not have.
-  const auto by_position = [](const PageChange& a, const PageChange& b) {
-    return std::pair(a.resource, a.page) < std::pair(b.resource, b.page);
-  };
-  std::ranges::sort(found, by_position);
-  std::vector<PageChange> changes;
   for (const trace::ResourceId id : std::exchange(unswept_, {})) {
     if (!resources_.live().contains(id)) continue;
     const std::vector<Hash>& pages = resources_.at(id).pages;
+    std::vector<PageChange> cleared;
     for (uint32_t page = 0; page < pages.size(); ++page) {
-      const PageChange cleared{id, page, trace::zero_page()};
-      if (pages[page] != cleared.hash && !std::ranges::binary_search(found, cleared, by_position)) {
-        changes.push_back(cleared);
-      }
+      const PageChange zeros{id, page, trace::zero_page()};
+      if (pages[page] != zeros.hash && !std::ranges::binary_search(found, zeros, by_position))
+        cleared.push_back(zeros);
     }
+    merge(found, std::move(cleared));
   }
+  LiveResource* resource = nullptr;
+  size_t kept = 0;
   for (const PageChange& page : found) {
-    if (resources_.at(page.resource).pages[page.page] != page.hash) changes.push_back(page);
+    if (resource == nullptr || resource->memory.id != page.resource) resource = &resources_.at(page.resource);
+    if (std::exchange(resource->pages[page.page], page.hash) != page.hash) found[kept++] = page;
   }
-  std::ranges::sort(changes, by_position);
-  for (const PageChange& page : changes) resources_.at(page.resource).pages[page.page] = page.hash;
-  return changes;
+  found.resize(kept);
+  return found;
 }
 
 void Goldens::send_new_pages(const std::vector<PageChange>& pages) {

@@ -7,6 +7,9 @@ namespace {
 
 void create_object(Call& call, unsigned long long* handle, const CUDA_RESOURCE_DESC* resource,
                    const CUDA_TEXTURE_DESC* texture, const CUDA_RESOURCE_VIEW_DESC* view) {
+  record(call, [&](Recording& recording) {
+    if (Context* context = recording.contexts.of(call.symbol())) context->release_handles();
+  });
   record_creation(call, [&](Recording& recording, Context& context) {
     recording.mappings.attach(context);
     // Both kinds of linear memory start with their address.

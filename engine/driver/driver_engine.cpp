@@ -133,7 +133,10 @@ class DriverEngine final : public Engine {
   }
 
   uint64_t create_object(const trace::Object& object) override {
-    return in_context([&] { return objects_.create(object, memory_of(object.resource)); });
+    return in_context([&] {
+      pages_.release_handles();
+      return objects_.create(object, memory_of(object.resource));
+    });
   }
 
   uint64_t create_view(const trace::Object& object) override { return create_object(object); }

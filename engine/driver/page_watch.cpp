@@ -6,11 +6,11 @@
 
 namespace lockstep::engine::driver {
 
-PageWatch::PageWatch(const cuda::Driver& driver, bool may_read_back) : driver_(driver) {
+PageWatch::PageWatch(const cuda::Driver& driver, bool is_shim) : driver_(driver) {
   try {
-    fingerprinter_.emplace(driver);
+    fingerprinter_.emplace(driver, !is_shim);
   } catch (const Error& error) {
-    if (!may_read_back) throw;
+    if (!is_shim) throw;
     problem_ = error.what();
   }
 }
@@ -23,6 +23,10 @@ void PageWatch::track(const cuda::Memory& memory) {
 void PageWatch::untrack(trace::ResourceId id) {
   if (fingerprinter_) fingerprinter_->untrack(id);
   watched_.erase(id);
+}
+
+void PageWatch::release_handles() {
+  if (fingerprinter_) fingerprinter_->release_handles();
 }
 
 std::vector<trace::PageChange> PageWatch::sweep() {

@@ -12,8 +12,9 @@ namespace lockstep::engine::driver {
 /// not load, does not launch or computes wrongly.
 class PageWatch {
  public:
-  /// Unless `may_read_back`, a device on which that kernel fails is an Error.
-  PageWatch(const cuda::Driver& driver, bool may_read_back);
+  /// Except on a shim, a device on which that kernel fails is an Error. A shim's surfaces are under test, so
+  /// they are not used for hashing.
+  PageWatch(const cuda::Driver& driver, bool is_shim);
 
   /// Why the device cannot hash its pages; empty if it does.
   const std::string& problem() const { return problem_; }
@@ -21,6 +22,7 @@ class PageWatch {
   /// As in Fingerprinter.
   void track(const cuda::Memory& memory);
   void untrack(trace::ResourceId id);
+  void release_handles();
   std::vector<trace::PageChange> sweep();
 
  private:

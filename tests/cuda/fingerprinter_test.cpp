@@ -1,9 +1,11 @@
 #include "cuda/fingerprinter.h"
 
 #include <algorithm>
+#include <array>
 
 #include "cuda/owned.h"
 #include "cuda/slot_allocator.h"
+#include "cuda/tracked.h"
 #include "tests/cuda/test_driver.h"
 #include "tests/support/catch.h"
 
@@ -31,6 +33,21 @@ struct Device {
     Owned<CUdeviceptr> buffer = allocate(driver, bytes.size());
     write(buffer.get(), bytes);
     return buffer;
+  }
+
+  Owned<CUarray> upload(const trace::ArrayShape& shape, ByteView texels) const {
+    const CUDA_ARRAY3D_DESCRIPTOR descriptor = to_descriptor(shape);
+    CUarray array = nullptr;
+    LOCKSTEP_CU(driver, cuArray3DCreate, &array, &descriptor);
+    write(array, shape, texels);
+    return {array, driver.cuArrayDestroy};
+  }
+
+  void write(CUarray array, const trace::ArrayShape& shape, ByteView texels) const {
+    const CUDA_MEMCPY3D copy =
+        to_memcpy(on_host(texels.data()), in_array(array), {shape.row_bytes(), shape.rows()});
+    LOCKSTEP_CU(driver, cuMemcpy3D, &copy);
+    LOCKSTEP_CU(driver, cuCtxSynchronize);
   }
 
   Driver driver = open_driver(test::driver_library());
@@ -135,20 +152,15 @@ TEST_CASE_METHOD(Device, "pages of buffers and arrays are fetched padded with ze
   const Bytes linear = noise(3 * page_size + 21, 4);
   const Owned<CUdeviceptr> buffer = upload(linear);
 
-  const trace::ArrayShape shape{{image::ChannelKind::floating, 16, 4}, 101, 90};
+  // The first is copied to scratch, and the second read in place.
+  const trace::ArrayShape shape{
+      {image::ChannelKind::floating, 16, 4}, GENERATE(101U, 102U), 90, 0, trace::ArrayShape::surface};
   const Bytes texels = noise(shape.bytes(), 5);
-  const CUDA_ARRAY3D_DESCRIPTOR descriptor = to_descriptor(shape);
-  CUarray array = nullptr;
-  LOCKSTEP_CU(driver, cuArray3DCreate, &array, &descriptor);
-  const Owned<CUarray> owner(array, driver.cuArrayDestroy);
-  const CUDA_MEMCPY3D copy =
-      to_memcpy(on_host(texels.data()), in_array(array), {shape.row_bytes(), shape.rows()});
-  LOCKSTEP_CU(driver, cuMemcpy3D, &copy);
-  LOCKSTEP_CU(driver, cuCtxSynchronize);
+  const Owned<CUarray> array = upload(shape, texels);
 
   Fingerprinter fingerprinter(driver);
   fingerprinter.track({1, linear.size(), buffer.get()});
-  fingerprinter.track({2, shape.bytes(), 0, array, shape});
+  fingerprinter.track({2, shape.bytes(), 0, array.get(), shape});
   fingerprinter.track({3, 100, buffer.get() + 5});
   Changes pages = fingerprinter.sweep();
   REQUIRE(pages.size() == 7);
@@ -167,6 +179,53 @@ TEST_CASE_METHOD(Device, "pages of buffers and arrays are fetched padded with ze
     for (size_t i = 0; i < pages.size(); ++i) CHECK(hash128(trace::page_of(into, i)) == pages[i].hash);
   }
   CHECK_THROWS_WITH(fingerprinter.fetch(Changes{{1, 4}}, into.data()), contains("not tracked"));
+}
+
+TEST_CASE_METHOD(Device, "surfaces of every texel size are hashed in place, and their handles given back") {
+  using enum image::ChannelKind;
+  Fingerprinter fingerprinter(driver);
+  const image::TexelFormat format =
+      GENERATE(image::TexelFormat{unsigned_integer, 8, 1}, image::TexelFormat{floating, 16, 1},
+               image::TexelFormat{unsigned_integer, 8, 4}, image::TexelFormat{floating, 32, 2},
+               image::TexelFormat{floating, 32, 4});
+  const trace::ArrayShape shape{format, 1040 / static_cast<uint32_t>(format.bytes()), 70, 0,
+                                trace::ArrayShape::surface};
+  Bytes texels = noise(shape.bytes(), 6);
+  const Owned<CUarray> array = upload(shape, texels);
+  const Memory memory{1, shape.bytes(), 0, array.get(), shape};
+  const CUsurfObject first_handle = make_surface(driver, memory).get();
+  fingerprinter.track(memory);
+  CHECK(fingerprinter.sweep() == all_pages(1, texels));
+
+  CHECK(make_surface(driver, memory).get() != first_handle);
+  fingerprinter.release_handles();
+  const Owned<CUarray> other = upload(shape, noise(shape.bytes(), 7));
+  const Owned<CUsurfObject> surface = make_surface(driver, {2, shape.bytes(), 0, other.get(), shape});
+  CHECK(surface.get() == first_handle);
+  CHECK(fingerprinter.sweep().empty());
+  texels.back() ^= 1;
+  write(array.get(), shape, texels);
+  CHECK(fingerprinter.sweep() == Changes{all_pages(1, texels)[1]});
+}
+
+TEST_CASE_METHOD(Device, "a sweep of some resources leaves the changes of the others for later") {
+  constexpr trace::ResourceId count = 24;
+  constexpr size_t size = 100;
+  const Bytes bytes = noise(count * size, 8);
+  const Owned<CUdeviceptr> buffer = upload(bytes);
+  Fingerprinter fingerprinter(driver);
+  std::vector<trace::ResourceId> even;
+  std::array<Changes, 2> expected;
+  // Ids fall as slots rise, and there are more runs than one launch takes.
+  for (trace::ResourceId id = count; id != 0; --id) {
+    fingerprinter.track({id, size, buffer.get() + (id - 1) * size});
+    if (id % 2 == 0) even.push_back(id);
+    expected[id % 2].insert(expected[id % 2].begin(),
+                            all_pages(id, ByteView(bytes).subspan((id - 1) * size, size))[0]);
+  }
+  CHECK(fingerprinter.sweep_only({}).empty());
+  CHECK(fingerprinter.sweep_only(even) == expected[0]);
+  CHECK(fingerprinter.sweep() == expected[1]);
 }
 
 TEST_CASE_METHOD(Device, "a driver whose kernels do nothing fails the self-test") {
