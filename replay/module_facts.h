@@ -3,6 +3,7 @@
 #include <map>
 
 #include "module/pointer_use.h"
+#include "module/ptx_slices.h"
 #include "trace/reader.h"
 #include "trace/state.h"
 
@@ -21,9 +22,20 @@ class ModuleFacts {
   std::map<uint32_t, std::string> stored_types(const trace::Kernel& kernel);
 
  private:
+  /// A module that has not been parsed whole.
+  struct Text {
+    module::ptx::Slices slices;
+    uint64_t bytes_parsed = 0;
+  };
+
+  Text& text_of(trace::ModuleId id);
+  /// From its own body alone. Nothing if that does not settle it, or is no cheaper than the whole module.
+  std::optional<module::KernelUse> of_slice(const trace::Kernel& kernel);
+
   const trace::Reader& reader_;
   const trace::State& state_;
   std::map<trace::ModuleId, std::unique_ptr<module::PointerUse>> modules_;
+  std::map<trace::ModuleId, Text> texts_;
   std::map<trace::KernelId, std::optional<module::KernelUse>> kernels_;
   std::map<trace::KernelId, std::map<uint32_t, std::string>> stored_types_;
 };

@@ -1,5 +1,6 @@
 #include "module/pointer_use.h"
 
+#include "module/ptx_slices.h"
 #include "tests/module/fixture.h"
 #include "tests/support/catch.h"
 
@@ -30,6 +31,20 @@ KernelUse analyse(const std::string& body, const std::string& before = "") {
   )" + body + "}"))
       .kernel("k")
       .value();
+}
+
+TEST_CASE("a slice keeps one kernel's body, and everything outside kernels") {
+  const std::string start =
+      ".global .b8 t[2] = {1, 2};\n.entry declared();\n.func f() { ret; }\n// .entry no() {\n.entry a()\n{";
+  const std::string a = R"( { mov.b64 {x, y}, z; } /* } */ .pragma "}"; // }
+)";
+  const std::string middle = "}\n.visible .entry b(.param .u64 p) .maxntid 32 {";
+  const ptx::Slices slices(start + a + middle + " ret; }");
+  CHECK(slices.only("a") == start + a + middle + "}");
+  CHECK(slices.only("b") == start + middle + " ret; }");
+  for (const char* name : {"declared", "f", "no"}) CHECK(!slices.only(name));
+  for (size_t size = 0; size <= start.size() + a.size(); ++size)
+    CHECK(!ptx::Slices(slices.text().substr(0, size)).only("a"));
 }
 
 TEST_CASE("what nvcc's kernels do with their parameters, optimised or not") {
