@@ -87,7 +87,7 @@ void fields(auto& archive, GridCell& value) {
 void fields(auto& archive, Result& value) {
   archive(value.trace, value.goldens, value.recorded_on, value.engine, value.device, value.architecture,
           value.driver, value.library, value.switches, value.workarounds, value.engine_problem, value.mode,
-          value.moved, value.policy);
+          value.moved, value.pages, value.policy);
   archive(value.steps, value.skipped, value.skipped_native, value.kernels, value.fallbacks, value.on_cpu,
           value.mismatches, value.unchecked, value.tolerated, value.grid.rows, value.grid.cells,
           value.grid.frames_per_column);

@@ -75,6 +75,9 @@ void append_part(Result& whole, const Result& next) {
                                next.device);
   whole.skipped -= std::min(whole.skipped, next.steps.total());
   whole.moved = std::max(whole.moved, next.moved);
+  whole.pages.read_back += next.pages.read_back;
+  whole.pages.goldens += next.pages.goldens;
+  whole.pages.inputs += next.pages.inputs;
   whole.unsteady.insert(whole.unsteady.end(), next.unsteady.begin(), next.unsteady.end());
   for (const Detour& detour : next.fallbacks) add_detour(whole.fallbacks, detour);
   for (const Detour& detour : next.on_cpu) add_detour(whole.on_cpu, detour);

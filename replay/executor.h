@@ -19,6 +19,7 @@ class Executor {
   const trace::State& state() const { return state_; }
   NativeKernels& natives() { return dispatcher_.natives(); }
   uint64_t moved() const { return placement_.relocation().count(); }
+  uint64_t pages_read_back() const { return memory_.pages_read_back(); }
 
   /// Takes in all that precedes a checkpoint, before any other event.
   void start_at(const trace::Checkpoint& checkpoint);

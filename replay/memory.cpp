@@ -74,6 +74,13 @@ Bytes Memory::read_golden(const trace::LiveResource& live, const Window& window)
   return bytes;
 }
 
+Bytes Memory::read_actual(trace::ResourceId id, const Window& window) {
+  Bytes bytes(window.size());
+  engine_.read(id, window.start, bytes);
+  pages_read_back_ += window.end_page - window.first_page;
+  return bytes;
+}
+
 void Memory::note(const trace::Event& event) {
   const auto add_inputs = [&](const std::vector<trace::PageChange>& changes) {
     for (const trace::PageChange& change : changes) inputs_[change.resource].insert(change.page);
@@ -141,8 +148,7 @@ bool Memory::carry_drift(const trace::LiveResource& live, const Window& window, 
   }
   Bytes before = read_golden(earlier, window);
   if (may_hold_moved_words(live.resource)) placement_.relocation().to_engine(before);
-  Bytes actual(window.size());
-  engine_.read(id, window.start, actual);
+  Bytes actual = read_actual(id, window);
   for (const uint32_t index : pages) {
     apply_input(window.page(before, index), window.page(golden, index), window.page(actual, index));
     std::ranges::copy(window.page(actual, index), window.page(golden, index).begin());
@@ -264,8 +270,7 @@ void Memory::compare_window(const trace::LiveResource& live, const Window& windo
   const trace::Resource& resource = live.resource;
   const bool relocated = may_hold_moved_words(resource);
   const std::optional<compare::PixelGrid> grid = pixel_grid(resource, state_);
-  Bytes actual(window.size());
-  engine_.read(resource.id, window.start, actual);
+  Bytes actual = read_actual(resource.id, window);
   Bytes mapped_back;
   if (relocated && reader_.header().goldens != trace::Goldens::steps) {
     mapped_back = actual;

@@ -69,6 +69,9 @@ class Memory {
   std::optional<compare::Difference> check_readback(const trace::Copy& readback,
                                                     MutableByteView actual) const;
 
+  /// From the engine so far, because they differed.
+  uint64_t pages_read_back() const { return pages_read_back_; }
+
   /// Whether words in the resource were relocated only because their values were addresses.
   bool holds_guesses(trace::ResourceId id) const { return guessed_.contains(id) && !confirmed_.contains(id); }
   /// A kernel has followed the resource's pointers and matched its golden.
@@ -82,6 +85,7 @@ class Memory {
                                      bool margins);
   bool may_hold_moved_words(const trace::Resource& resource) const;
   Bytes read_golden(const trace::LiveResource& live, const Window& window);
+  Bytes read_actual(trace::ResourceId id, const Window& window);
   void write_golden(const PageSets& pages);
   void note_overwritten(const trace::PageChange& input);
   /// Puts the engine's drift into `golden`, a window that is ready to be written. Returns whether it had any.
@@ -109,6 +113,7 @@ class Memory {
   std::set<trace::ResourceId> guessed_;
   std::set<trace::ResourceId> confirmed_;
   uint64_t bytes_kept_ = 0;  ///< In the TouchedPages of the step being settled.
+  uint64_t pages_read_back_ = 0;
   ThreadPool pool_;
 };
 

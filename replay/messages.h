@@ -16,7 +16,7 @@ struct Message {
     executing,    ///< `step` is about to run, and `text` is why it could not be blamed for a fault.
     executed,     ///< The engine is done with it, and comparing begins.
     page,         ///< For a harvest: `page`.
-    result,       ///< A step is done: `step`, `moved`, `yield`.
+    result,       ///< A step is done: `step`, `moved`, `pages`, `yield`.
     unrehearsed,  ///< A native engine could not do a run that is skipped: `step`.
     fault,        ///< The step that was executing faulted: `text`. The worker ends.
     stopped,      ///< No later step can be checked: `text`. The worker ends.
@@ -30,6 +30,7 @@ struct Message {
   compare::StepResult step;
   bool selected = true;
   uint64_t moved = 0;
+  compare::Reads pages;  ///< Since the last result.
   engine::Description engine;
   Bytes page;
   std::optional<Yield> yield;

@@ -1,9 +1,11 @@
 #include "replay/worker_run.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "engine/registry.h"
 #include "replay/executor.h"
+#include "trace/compression.h"
 #include "trace/seek.h"
 
 namespace lockstep::replay {
@@ -66,8 +68,31 @@ void rehearse_run(const Job& job, const NativeRun& run, std::span<const trace::S
   }
 }
 
+/// Counts what is read for each step. Whatever is decompressed once the engine has run it is for comparing.
+class ReadMeter {
+ public:
+  void executed() { reads_.inputs += take_decompressed(); }
+
+  compare::Reads take(uint64_t read_back) {
+    reads_.goldens += take_decompressed();
+    reads_.read_back = read_back - std::exchange(read_back_, read_back);
+    return std::exchange(reads_, {});
+  }
+
+ private:
+  uint64_t take_decompressed() {
+    const uint64_t before = std::exchange(decompressed_, trace::pages_decompressed());
+    return decompressed_ - before;
+  }
+
+  compare::Reads reads_;
+  uint64_t decompressed_ = trace::pages_decompressed();
+  uint64_t read_back_ = 0;
+};
+
 Message run_steps(const Job& job, engine::Engine& engine, const trace::Checkpoint& start,
                   uint64_t resume_after, const Send& send) {
+  ReadMeter meter;
   Executor executor(engine, job.reader, job.options, job.plan, job.natives);
   if (resume_after == 0) load_natives(job.natives, executor.natives(), send);
   executor.start_at(start);
@@ -103,7 +128,11 @@ Message run_steps(const Job& job, engine::Engine& engine, const trace::Checkpoin
     const auto page = [&](ByteView bytes) {
       send({.kind = Kind::page, .page = Bytes(bytes.begin(), bytes.end())});
     };
-    const Executor::Announce announce{executing, [&] { send({.kind = Kind::executed}); }, page};
+    const auto executed = [&] {
+      meter.executed();
+      send({.kind = Kind::executed});
+    };
+    const Executor::Announce announce{executing, executed, page};
     std::optional<Yield> yield;
     if (run != nullptr) {
       executor.execute_run(*run, held, result, announce);
@@ -114,6 +143,7 @@ Message run_steps(const Job& job, engine::Engine& engine, const trace::Checkpoin
           .step = result,
           .selected = selected.has_value(),
           .moved = executor.moved(),
+          .pages = meter.take(executor.pages_read_back()),
           .yield = std::move(yield)});
     if (job.plan.mode == compare::Mode::chained && result.status == compare::Status::unchecked) {
       last = {.kind = Kind::stopped,

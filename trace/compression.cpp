@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <array>
+#include <atomic>
 #include <memory>
 #include <vector>
 
@@ -12,6 +13,8 @@
 
 namespace lockstep::trace {
 namespace {
+
+std::atomic<uint64_t> decompressed_pages = 0;
 
 // A page's payload: its hash, its filter, then one zstd frame.
 constexpr size_t filter_at = sizeof(Hash);
@@ -142,7 +145,12 @@ uint32_t reader_for_page(ByteView payload) {
   return load<Layout>(&payload[filter_at]) == Layout::sparse_planes ? 3 : 1;
 }
 
+uint64_t pages_decompressed() {
+  return decompressed_pages;
+}
+
 void decompress_page(ByteView payload, MutableByteView page) {
+  decompressed_pages.fetch_add(1, std::memory_order_relaxed);
   stored_page_hash(payload);
   const auto filter = load<PageFilter>(&payload[filter_at]);
   const ByteView frame = payload.subspan(frame_at);

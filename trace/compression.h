@@ -22,4 +22,7 @@ uint32_t reader_for_page(ByteView payload);
 /// Fills a whole page. The caller holds it against the hash that it asked for.
 void decompress_page(ByteView payload, MutableByteView page);
 
+/// By this process so far.
+uint64_t pages_decompressed();
+
 }  // namespace lockstep::trace

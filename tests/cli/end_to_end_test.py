@@ -1,5 +1,7 @@
 """Records the corpus programs on the CPU driver, and replays what was recorded."""
 
+import re
+
 from harness import BUILD, CORPORA, CPU, CUDA_ON_CPU_DRIVER, LockstepTest
 
 
@@ -51,6 +53,18 @@ class Record(LockstepTest):
                     "replay", self.trace, *CPU, "--native", CORPORA / "upscaler/faulty", code=1
                 )
                 self.assertEqual(result["first_mismatch"]["kernel"], kernel)
+
+    def test_a_chain_that_matches_reads_no_page_but_its_inputs(self):
+        self.record(*self.small_upscaler())
+        events = self.lockstep("dump", self.trace).stdout
+        sizes = re.findall(r"(?:upload |load module \d+ \()(\d+) bytes", events)
+        chained = ("replay", self.trace, *CUDA_ON_CPU_DRIVER, "--mode", "chained")
+        pages = self.json(*chained)["pages_read"]
+        self.assertEqual((pages["engine"], pages["goldens"]), (0, 0))
+        # A module is read for the engine, and again for its PTX.
+        self.assertIn(pages["inputs"], range(1, 2 * sum(-(-int(size) // 65536) for size in sizes) + 1))
+        pages = self.json(*chained, "--native", CORPORA / "upscaler/faulty", code=1)["pages_read"]
+        self.assertGreater(min(pages["engine"], pages["goldens"]), 0)
 
     def test_filters_keep_what_was_asked_for_and_it_replays(self):
         for level in ("steps", "hashes"):
