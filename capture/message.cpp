@@ -21,7 +21,7 @@ void fields(auto& io, EventMessage& x) { io(x.event, x.blob); }
 void fields(auto& io, Pages& x) { io(x.hashes); }
 void fields(auto& io, Warning& x) { io(x.text); }
 void fields(auto& io, Stop& x) { io(x.reason); }
-void fields(auto& io, Settings& x) { io(x.goldens, x.frames, x.frame_end, x.kernel, x.tag_handles, x.time_limit); }
+void fields(auto& io, Settings& x) { io(x.goldens, x.frames, x.frame_end, x.kernel, x.tag_handles, x.time_limit, x.sweep); }
 void fields(auto& io, VariableNames& x) { io(x.names, x.error); }
 void fields(auto& io, VariableQuery& x) { io(x.architecture, x.image); }
 void fields(auto& io, LayoutQuery& x) { io(x.kernel); }

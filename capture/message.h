@@ -51,8 +51,13 @@ struct Stop {
   std::string reason;
 };
 
-using Message =
-    std::variant<EventMessage, Pages, BlobPart, VariableQuery, LayoutQuery, trace::Device, Warning, Stop>;
+/// From now on the recorder is to hold events back, or no longer; see HeldEvents.
+struct HoldEvents {
+  bool holds = false;
+};
+
+using Message = std::variant<EventMessage, Pages, BlobPart, VariableQuery, LayoutQuery, trace::Device,
+                             Warning, Stop, HoldEvents>;
 
 /// Is encoded as the Message of its EventMessage. Moving a step into one would take longer than encoding it.
 struct StepMessage {
@@ -72,6 +77,7 @@ struct Settings {
   std::string kernel;
   bool tag_handles = true;
   std::chrono::milliseconds time_limit{};
+  trace::Sweep sweep = trace::Sweep::all;
 };
 
 struct VariableNames {

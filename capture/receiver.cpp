@@ -96,6 +96,10 @@ void Receiver::receive_remains() {
     ++channel_.calls_read;
     receive_calls();
   }
+  if (!held_.is_holding()) return;
+  EventMessage spot{trace::BlindSpot{
+      "memory left unswept", "the recording ended before a sweep of what its last steps could not reach"}};
+  handle(spot);
 }
 
 void Receiver::warn(const std::string& text) {
@@ -147,7 +151,7 @@ void Receiver::handle(EventMessage& message) {
   } else if (const auto* spot = std::get_if<trace::BlindSpot>(&message.event)) {
     warn(fmt::format("{}: {}; no later step can be checked", spot->call, spot->reason));
   }
-  writer_.append(message.event);
+  held_.append(std::move(message.event));
 }
 
 void Receiver::handle(const Pages& pages) {

@@ -5,6 +5,7 @@
 #include <unordered_map>
 
 #include "capture/channel.h"
+#include "capture/held_events.h"
 #include "capture/message.h"
 #include "capture/record.h"
 #include "trace/writer.h"
@@ -19,7 +20,8 @@ class Receiver {
 
   /// Takes what has arrived, and says whether there was anything.
   bool receive();
-  /// For the very end: takes the calls behind one that a dying thread left half written.
+  /// For the very end: takes the calls behind one that a dying thread left half written, and writes the
+  /// steps that still await their sweep.
   void receive_remains();
 
   /// Tells the user, unless the same text was told before.
@@ -28,6 +30,7 @@ class Receiver {
   const trace::Device& device() const { return device_; }
   /// Why the interposer gave up; empty if it did not.
   const std::string& stop_reason() const { return stop_reason_; }
+  bool holds_steps() const { return held_.is_holding(); }
   std::vector<CallId> calls_in_flight() const;
   std::string call_name(CallId id) const;
 
@@ -45,6 +48,7 @@ class Receiver {
   void handle(const trace::Device& device);
   void handle(const Warning& warning) { warn(warning.text); }
   void handle(const Stop& stop) { stop_reason_ = stop.reason; }
+  void handle(const HoldEvents& order) { order.holds ? held_.hold() : held_.release(); }
 
   ByteView next_slots(uint64_t count) const;
   /// The writer compresses `page`, in the next slot, where it lies.
@@ -58,6 +62,7 @@ class Receiver {
   const Options& options_;
   std::filesystem::path driver_;
 
+  HeldEvents held_{writer_};
   Bytes unparsed_;
   trace::Call call_;
   std::unordered_map<BlobId, trace::Blob> blobs_;

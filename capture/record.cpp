@@ -53,8 +53,15 @@ trace::Header make_header(const Options& options) {
                                 [&](const char* prefix) { return variable.starts_with(prefix); });
   });
   std::ranges::sort(environment);
-  return {LOCKSTEP_VERSION, std::time(nullptr), options.command,   environment,
-          options.goldens,  options.frames,     options.frame_end, options.kernel};
+  return {.recorder = LOCKSTEP_VERSION,
+          .started = std::time(nullptr),
+          .command = options.command,
+          .environment = environment,
+          .goldens = options.goldens,
+          .frames = options.frames,
+          .frame_end = options.frame_end,
+          .kernel = options.kernel,
+          .sweep = options.sweep};
 }
 
 std::vector<std::string> program_environment(const fs::path& interposer, const fs::path& driver,
@@ -258,6 +265,9 @@ class Recorder {
 Outcome record(const Options& options) {
   if (options.frames != Range{} && options.frame_end.empty()) {
     fail("--frames needs --frame-end, which says where a frame ends");
+  }
+  if (options.sweep == trace::Sweep::reachable && options.goldens == trace::Goldens::readbacks) {
+    fail("--sweep reachable needs --goldens steps or hashes: with readbacks no memory is swept");
   }
   survive_file_size_limit();
   const fs::path interposer = find_interposer();

@@ -14,6 +14,7 @@ struct Options {
   std::filesystem::path output;
   std::vector<std::string> command;
   trace::Goldens goldens = trace::Goldens::steps;
+  trace::Sweep sweep = trace::Sweep::all;
   Range frames;
   std::string frame_end;
   std::string kernel;

@@ -17,7 +17,7 @@ Session::Live::Live(const Setup& setup, const std::filesystem::path& path, const
   const Options& options = setup.options;
   Bytes settings;
   encode(Settings{options.goldens, options.frames, options.frame_end, options.kernel, options.tag_handles,
-                  options.time_limit},
+                  options.time_limit, options.sweep},
          settings);
   channel.settings.write(settings);
 }
@@ -66,7 +66,7 @@ bool Session::receive() {
   bool received = false;
   unless_failed([&] {
     received = live_->receiver.receive();
-    has_steps_ = live_->writer.totals().steps != 0;
+    has_steps_ = live_->writer.totals().steps != 0 || live_->receiver.holds_steps();
     if (has_steps_ || live_->channel.holding_events) place();
   });
   if (!failure_.empty()) warn(failure_ + "; the program runs on");

@@ -150,6 +150,9 @@ Command record_command() {
   command.text("-o,--output", options.output, "FILE", "The trace to write").required();
   command.choice("--goldens", options.goldens, {steps, hashes, readbacks},
                  "Keep what every step wrote (default), its hashes, or only what was read back");
+  command.choice(
+      "--sweep", options.sweep, {trace::Sweep::all, trace::Sweep::reachable},
+      "After each step, hash all memory (default), or what it can reach and the rest at frame ends");
   command.text("--frame-end", options.frame_end, "PATTERN",
                "A launch of such a kernel ends a frame; with nvtx=PATTERN, such an NVTX mark or range");
   command.range("--frames", options.frames, "Record only these frames");

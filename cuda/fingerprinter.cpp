@@ -19,6 +19,21 @@ using trace::page_size;
 using trace::PageChange;
 using trace::ResourceId;
 
+/// Appends the pages from `first` on whose flags are set, and clears those.
+void append_flagged(PageChange first, MutableByteView flags, const uint8_t* hashes,
+                    std::vector<PageChange>& changes) {
+  const size_t before = changes.size();
+  changes.resize(before + flags.size() - static_cast<size_t>(std::ranges::count(flags, 0)));
+  PageChange* next = changes.data() + before;
+  for (uint32_t i = 0; next != changes.data() + changes.size() && i < flags.size(); ++i) {
+    if (flags[i] == 0) continue;
+    next->resource = first.resource;
+    next->page = first.page + i;
+    (next++)->hash = load<Hash>(hashes + size_t{i} * sizeof(Hash));
+  }
+  std::ranges::fill(flags, 0);
+}
+
 /// Puts in order a list whose resources each have their pages together and in order, from `starts` on.
 void sort_by_resource(std::vector<PageChange>& changes, std::vector<size_t> starts) {
   const auto resource_at = [&](size_t start) { return changes[start].resource; };
@@ -239,12 +254,10 @@ class Fingerprinter::State {
         slot = static_cast<uint32_t>(static_cast<const uint8_t*>(next) - flags);
         const Tracked& resource = owner_of(slot);
         starts.push_back(changes.size());
-        for (const uint32_t end = resource.first_slot + resource.pages(); slot < end; ++slot) {
-          if (flags[slot] == 0) continue;
-          flags[slot] = 0;
-          changes.push_back({resource.memory.id, slot - resource.first_slot,
-                             load<Hash>(changes_.data() + slot * sizeof(Hash))});
-        }
+        const uint32_t end = resource.first_slot + resource.pages();
+        append_flagged({resource.memory.id, slot - resource.first_slot}, {flags + slot, end - slot},
+                       changes_.data() + slot * sizeof(Hash), changes);
+        slot = end;
       }
     }
     sort_by_resource(changes, std::move(starts));

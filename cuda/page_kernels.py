@@ -21,6 +21,9 @@ BLOCKS = PAGE // BLOCK
 PAIRS = 4
 THREADS = BLOCKS * PAIRS
 RUNS = 8
+# On a multiprocessor. Left to itself the assembler aims at eight, with too few registers for the loads of a
+# block to overlap; at three they all do, and the kernel keeps up with a plain read.
+BLOCKS_AT_ONCE = 3
 GRANULE_BITS = 25
 HANDLE_TAG = 0x4C53
 
@@ -101,44 +104,47 @@ def locate_in_surface() -> str:
   sub.u32 %x, %x, %low;"""
 
 
-# Below the last row it gives zeros, which is the padding that the last page needs.
-LOAD_FROM_SURFACE = """
-  suld.b.2d.v2.b64.zero {%data0, %data1}, [%surface, {%x, %y}];"""
+def load_from_surface(words: str) -> str:
+    """Below the last row it gives zeros, which is the padding that the last page needs."""
+    return f"\n  suld.b.2d.v2.b64.zero {words}, [%surface, {{%x, %y}}];"
 
-LOAD_STRIPE_FROM_SURFACE = f"""{LOAD_FROM_SURFACE}
+
+NEXT_STRIPE_IN_SURFACE = f"""
   add.u32 %x, %x, {STRIPE};
   setp.ge.u32 %p, %x, %row_bytes;
   @%p sub.u32 %x, %x, %row_bytes;
   @%p add.u32 %y, %y, 1;"""
 
 
-def accumulate(key0: str, key1: str) -> str:
+def accumulate(key0: str, key1: str, words: str = "%data", first: int = 0) -> str:
     """Each word adds itself to its neighbour's sum, and the product of its keyed halves to its own."""
     return "".join(
         f"""
-  xor.b64 %t, %data{lane}, {key};
+  xor.b64 %t, {words}{first + lane}, {key};
   mov.b64 {{%low, %high}}, %t;
   mad.wide.u32 %sum{lane}, %low, %high, %sum{lane};
-  add.u64 %sum{1 - lane}, %sum{1 - lane}, %data{lane};"""
+  add.u64 %sum{1 - lane}, %sum{1 - lane}, {words}{first + lane};"""
         for lane, key in enumerate((key0, key1))
     )
 
 
 def sum_whole_block(*, from_surface: bool) -> str:
-    """Unrolled, so that the loads overlap. Stripe s is keyed by words s and s + 1 from %keys."""
-
-    def load(stripe: int) -> str:
-        linear = f"\n  ld.global.v2.u64 {{%data0, %data1}}, [%from+{stripe * STRIPE}];"
-        return LOAD_STRIPE_FROM_SURFACE if from_surface else linear
-
-    text = "\n  ld.global.u64 %key0, [%keys];"
+    """All loads come first, so that they overlap. Stripe s is keyed by words s and s + 1 from %keys."""
+    text = ""
+    for stripe in range(STRIPES):
+        words = f"{{%word{2 * stripe}, %word{2 * stripe + 1}}}"
+        if from_surface:
+            text += load_from_surface(words) + NEXT_STRIPE_IN_SURFACE
+        else:
+            text += f"\n  ld.global.v2.u64 {words}, [%from+{stripe * STRIPE}];"
+    text += "\n  ld.global.u64 %key0, [%keys];"
     for stripe in range(STRIPES - 1):
         first, second = f"%key{stripe % 2}", f"%key{1 - stripe % 2}"
-        text += f"""{load(stripe)}
-  ld.global.u64 {second}, [%keys+{8 * stripe + 8}];{accumulate(first, second)}"""
-    return f"""{text}{load(STRIPES - 1)}
+        text += f"""
+  ld.global.u64 {second}, [%keys+{8 * stripe + 8}];{accumulate(first, second, "%word", 2 * stripe)}"""
+    return f"""{text}
   ld.global.u64 %key0, [%last_keys];
-  ld.global.u64 %key1, [%last_keys+8];{accumulate("%key0", "%key1")}"""
+  ld.global.u64 %key1, [%last_keys+8];{accumulate("%key0", "%key1", "%word", 2 * STRIPES - 2)}"""
 
 
 def if_surface(label: str, work: str, then: str) -> str:
@@ -213,7 +219,7 @@ HEAD = """.version 6.0
 
 def page_kernels(*, surfaces: bool) -> str:
     sum_surface = if_surface("linear", sum_whole_block(from_surface=True), "summed") if surfaces else ""
-    load_surface = if_surface("linear", LOAD_FROM_SURFACE, "chunk_done") if surfaces else ""
+    load_chunk = if_surface("linear", load_from_surface("{%data0, %data1}"), "chunk_done") if surfaces else ""
     return f"""{HEAD}
 .global .align 16 .u64 keys[{len(KEYS)}] = {{{", ".join(f"{key:#x}" for key in KEYS)}}};
 
@@ -221,9 +227,11 @@ def page_kernels(*, surfaces: bool) -> str:
 // slot's index in `hashes`, and that byte of `changed` is set.
 .visible .entry hash_pages(.param .u64 slots, .param .u64 hashes, .param .u64 changed,
                            .param .align 8 .b8 runs[{8 * RUNS}])
+.maxntid {THREADS}, 1, 1
+.minnctapersm {BLOCKS_AT_ONCE}
 {{{REGISTERS}
   .reg .b32 %block, %pair_offset, %end, %at;
-  .reg .b64 %slot, %keys, %last_keys, %key_at, %key0, %key1, %sum0, %sum1;
+  .reg .b64 %slot, %keys, %last_keys, %key_at, %key0, %key1, %sum0, %sum1, %word<{2 * STRIPES}>;
   .shared .align 16 .b8 sums[{THREADS * 16}];
 
   mov.u32 %thread, %tid.x;
@@ -324,7 +332,7 @@ done:
   ld.param.u64 %to, [pages];
   mad.wide.u32 %to, %index, {PAGE}, %to;
   mad.wide.u32 %to, %thread, 16, %to;
-next_chunk:{load_surface}{load_padded("chunk")}
+next_chunk:{load_chunk}{load_padded("chunk")}
   st.global.v2.u64 [%to], {{%data0, %data1}};
   add.u64 %to, %to, {THREADS * 16};
   add.u32 %offset, %offset, {THREADS * 16};
@@ -335,7 +343,8 @@ next_chunk:{load_surface}{load_padded("chunk")}
 """
 
 
-def sift_word(label: str, low: str, high: str) -> str:
+def sift_word(nth: int) -> str:
+    label, low, high = f"sifted{nth}", f"%half{nth}", f"%half{nth + 1}"
     return f"""
   shr.u32 %left, {high}, 16;
   setp.eq.u32 %p, %left, {HANDLE_TAG:#x};
@@ -359,8 +368,9 @@ def sift_word(label: str, low: str, high: str) -> str:
 
 
 SIEVE = f"""{HEAD}
-// Thread block i sets byte i of `flags` if a word in the page of PageSpan i, at a multiple of four bytes, is a
-// tagged handle from 1 to `handles`, or an address within `spread` of `lowest` whose bit in `granules` is set.
+// Thread block i sets byte i of `flags` if a word in the page of PageSpan i, at a multiple of four bytes,
+// is a tagged handle from 1 to `handles`, or an address within `spread` of `lowest` whose bit in `granules`
+// is set.
 .visible .entry sift_pages(.param .u64 spans, .param .u64 flags, .param .u64 granules, .param .u64 lowest,
                            .param .u64 spread, .param .u32 handles)
 {{{REGISTERS}
@@ -380,7 +390,7 @@ next_chunk:{load_padded("chunk")}
   mov.b64 {{%half0, %half1}}, %data0;
   mov.b64 {{%half2, %half3}}, %data1;
   add.u32 %offset, %offset, 16;{load_padded("beyond")}
-  cvt.u32.u64 %half4, %data0;{"".join(sift_word(f"sifted{i}", f"%half{i}", f"%half{i + 1}") for i in range(4))}
+  cvt.u32.u64 %half4, %data0;{"".join(map(sift_word, range(4)))}
   add.u32 %offset, %offset, {(THREADS - 1) * 16};
   setp.lt.u32 %p, %offset, %size;
   @%p bra next_chunk;
@@ -404,7 +414,6 @@ if __name__ == "__main__":
         "sieve_handle_tag": HANDLE_TAG,
     }
     modules = {"linear": page_kernels(surfaces=False), "surface": page_kernels(surfaces=True), "sieve": SIEVE}
-    output.write_text(
-        "".join(f"constexpr unsigned {name} = {value};\n" for name, value in numbers.items())
-        + "".join(f'constexpr std::string_view {name}_ptx = R"ptx({ptx})ptx";\n' for name, ptx in modules.items())
-    )
+    lines = [f"constexpr unsigned {name} = {value};" for name, value in numbers.items()]
+    lines += [f'constexpr std::string_view {name}_ptx = R"ptx({ptx})ptx";' for name, ptx in modules.items()]
+    output.write_text("\n".join([*lines, ""]))

@@ -113,6 +113,9 @@ class Supervisor {
         executing_.reset();
         if (message.yield) job_.options.harvest->step(message.step, std::move(*message.yield));
         result_.moved = std::max(result_.moved, message.moved);
+        result_.pages.read_back += message.pages.read_back;
+        result_.pages.goldens += message.pages.goldens;
+        result_.pages.inputs += message.pages.inputs;
         // After a gap that a recording filter left, the trace overwrites what earlier steps did.
         if (first_of(message.step.step) != std::exchange(last_executed_, message.step.step) + 1)
           scoreboard_.close();
@@ -234,6 +237,9 @@ void note_recording(const trace::Reader& reader, const Plan& plan, compare::Resu
   if (header.goldens == trace::Goldens::readbacks) {
     result.notes.emplace_back("only readbacks were compared; the other steps were just executed");
   }
+  if (header.sweep == trace::Sweep::reachable)
+    result.notes.emplace_back(
+        "recorded with --sweep reachable: the goldens lack stray writes that undid each other");
   if (header.frames != Range())
     result.notes.push_back("only frames " + to_string(header.frames) + " were recorded");
   if (!header.kernel.empty())

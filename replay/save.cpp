@@ -60,6 +60,7 @@ compare::Result replay_and_save(const trace::Reader& reader, Options options,
   trace::Header header = reader.header();
   header.goldens = trace::Goldens::steps;
   header.knows_writes = false;
+  header.sweep = trace::Sweep::all;
   trace::Writer writer(file.path(), header);
 
   std::map<uint64_t, Yield> yields;

@@ -101,6 +101,7 @@ std::string to_text(const trace::Summary& summary) {
   field("environment", joined(header.environment, " "));
   field("device", describe_device(device.name, device.architecture, device.driver));
   field("goldens", to_string(header.goldens));
+  field("swept", header.sweep == trace::Sweep::all ? "" : "what each step could reach, and the rest later");
   field("frame end", header.frame_end);
   field("only frames", header.frames == Range() ? "" : to_string(header.frames));
   field("only kernels", header.kernel);

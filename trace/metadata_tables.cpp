@@ -58,7 +58,8 @@ Bytes encode(const Header& header) {
                                           static_cast<fb::Goldens>(header.goldens), header.frames.first,
                                           header.frames.last, builder.CreateString(header.frame_end),
                                           builder.CreateString(header.kernel), header.knows_writes,
-                                          header.outline.empty() ? 0 : builder.CreateVector(header.outline)));
+                                          header.outline.empty() ? 0 : builder.CreateVector(header.outline),
+                                          static_cast<fb::Sweep>(header.sweep)));
 }
 
 Header decode_header(ByteView table) {
@@ -72,7 +73,8 @@ Header decode_header(ByteView table) {
           .frame_end = read(header.frame_end()),
           .kernel = read(header.kernel()),
           .knows_writes = header.knows_writes(),
-          .outline = read_vector<uint8_t>(header.outline())};
+          .outline = read_vector<uint8_t>(header.outline()),
+          .sweep = read_enum<Sweep>(header.sweep())};
 }
 
 Bytes encode(const Device& device) {

@@ -44,7 +44,10 @@ QueryId ask_ahead(Recording& recording, const void* image) {
 }
 
 void unload(Call& call, void* code) {
-  record_success(call, [&](Recording& recording) { recording.modules.remove(code); });
+  record(call, [&](Recording& recording) {
+    recording.goldens.sweep_rest(call.symbol());
+    if (call.succeeds()) recording.modules.remove(code);
+  });
 }
 
 void expose_variable(Call& call, void* code, const char* name) {

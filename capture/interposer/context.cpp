@@ -82,6 +82,12 @@ Bytes Context::read(const Memory& memory) {
   return bytes;
 }
 
+std::vector<size_t> Context::sift(std::span<const PageSpan> pages, const Granules& targets,
+                                  uint32_t highest_handle) {
+  if (!sieve_) sieve_.emplace(driver_);
+  return sieve_->sift(pages, targets, highest_handle, private_stream());
+}
+
 Staging Context::take_staging(uint64_t size) {
   const uint64_t capacity = std::bit_ceil(std::max<uint64_t>(size, 4096));
   if (auto spare = spare_staging_.extract(capacity)) return std::move(spare.mapped());

@@ -6,6 +6,7 @@
 
 #include "cuda/fingerprinter.h"
 #include "cuda/owned.h"
+#include "cuda/pointer_sieve.h"
 
 namespace lockstep::capture {
 
@@ -43,9 +44,12 @@ class Context {
 
   trace::Limits limits;
 
-  // These two work on a private stream, so they wait for none of the program's work.
+  // These three work on a private stream, so they wait for none of the program's work.
   void zero(const cuda::Memory& memory);
   Bytes read(const cuda::Memory& memory);
+  /// As in PointerSieve.
+  std::vector<size_t> sift(std::span<const cuda::PageSpan> pages, const cuda::Granules& targets,
+                           uint32_t highest_handle);
 
   /// Queues on `stream` a copy of a box of `memory`, tightly packed.
   Staging stage(const cuda::Memory& memory, const trace::Place& place, const trace::Extent& extent,
@@ -66,6 +70,7 @@ class Context {
   cuda::CUdevice device_ = 0;
   cuda::CUstream stream_ = nullptr;
   std::array<std::unique_ptr<cuda::Fingerprinter>, 2> fingerprinters_;
+  std::optional<cuda::PointerSieve> sieve_;
   std::multimap<uint64_t, Staging> spare_staging_;
   bool can_map_ = true;
 };

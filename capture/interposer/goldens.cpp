@@ -21,16 +21,6 @@ void merge(std::vector<PageChange>& into, std::vector<PageChange> more) {
 
 }  // namespace
 
-template <class Work>
-void Goldens::or_go_blind(const char* call, const Work& work) {
-  try {
-    work();
-  } catch (const Error& error) {
-    if (fault_in(error)) throw;
-    outbox_.blind_spot(call, fmt::format("device memory cannot be fingerprinted: {}", error.what()));
-  }
-}
-
 void Goldens::before_step(const char* call) {
   if (outbox_.is_blind()) return;
   or_go_blind(call, [&] {
@@ -42,14 +32,15 @@ void Goldens::before_step(const char* call) {
   });
 }
 
-std::vector<PageChange> Goldens::after_step(const char* call, const Context& context,
+std::vector<PageChange> Goldens::after_step(const char* call, uint64_t step, const Context& context,
                                             std::optional<cuda::CUstream> stream) {
   std::vector<PageChange> changes;
   or_go_blind(call, [&] {
     if (!stream) wait_for_all();
     // A sweep of new resources may replace its buffers, and freeing those waits with no time limit.
     if (stream && !unswept_.empty()) LOCKSTEP_CU(context.driver(), cuStreamSynchronize, *stream);
-    changes = sweep(&context, stream);
+    changes = sweep(&context, stream, aim_ ? &aim_->reached : nullptr);
+    if (aim_) note_partial_sweep(step, std::move(*aim_), changes.size());
     if (level_ == trace::Goldens::steps) send_new_pages(changes);
   });
   if (outbox_.is_blind()) changes.clear();
@@ -62,6 +53,7 @@ void Goldens::track_new_resources() {
     const ContextScope scope(*resource.context);
     resource.context->fingerprinter().track(resource.memory);
     unswept_.push_back(id);
+    if (reach_) reach_->add_target(resource.memory);
   }
 }
 
@@ -90,21 +82,30 @@ void Goldens::catch_up() {
   behind_ = false;
 }
 
-std::vector<PageChange> Goldens::sweep(const Context* first, std::optional<cuda::CUstream> stream) {
+std::vector<PageChange> Goldens::sweep(const Context* first, std::optional<cuda::CUstream> stream,
+                                       const ResourceIds* only) {
   std::vector<PageChange> found;
+  std::vector<trace::ResourceId> ids;
+  if (only != nullptr) ids.assign(only->begin(), only->end());
   const auto sweep_context = [&](Context& context, std::optional<cuda::CUstream> after) {
     const ContextScope scope(context);
-    merge(found, context.fingerprinter().sweep(after));
+    cuda::Fingerprinter& fingerprinter = context.fingerprinter();
+    merge(found, only != nullptr ? fingerprinter.sweep_only(ids, after) : fingerprinter.sweep(after));
   };
   if (first != nullptr) sweep_context(*contexts_.find(first->handle()), stream);
   for (auto& [handle, context] : contexts_) {
     if (&context != first && context.has_fingerprinter()) sweep_context(context, std::nullopt);
   }
+  if (reach_) reach_->learn(found);
 
   // A new variable starts with a value, so a page that the fingerprinter passed over as still zero may
   // have changed, and one that it reported may not have.
   for (const trace::ResourceId id : std::exchange(unswept_, {})) {
     if (!resources_.live().contains(id)) continue;
+    if (only != nullptr && !only->contains(id)) {
+      unswept_.push_back(id);
+      continue;
+    }
     const std::vector<Hash>& pages = resources_.at(id).pages;
     std::vector<PageChange> cleared;
     for (uint32_t page = 0; page < pages.size(); ++page) {
@@ -183,6 +184,7 @@ void Goldens::read_exposed(const char* call, Context& context, std::span<const P
       const auto [id, page, fingerprint] = batch[i];
       const Hash hash = send_page(trace::page_of(buffer, i));
       if (hash != fingerprint && fingerprint != Hash()) unsettled_.emplace(id, page);
+      if (reach_) reach_->learn(id, page, trace::page_of(buffer, i));
       if (std::exchange(resources_.at(id).pages[page], hash) == hash) continue;
       changes.push_back({id, page, hash});
       pinned_.expose_targets(call, trace::page_of(buffer, i));

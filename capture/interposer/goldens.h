@@ -4,6 +4,7 @@
 
 #include "capture/interposer/contexts.h"
 #include "capture/interposer/pinned.h"
+#include "capture/interposer/reach.h"
 
 namespace lockstep::capture {
 
@@ -11,14 +12,16 @@ namespace lockstep::capture {
 /// Memory that cannot be swept becomes a blind spot, named after `call`; a kernel's fault is thrown.
 class Goldens {
  public:
-  Goldens(trace::Goldens level, Sender& sender, Outbox& outbox, Contexts& contexts, Resources& resources,
-          Pinned& pinned)
+  Goldens(trace::Goldens level, trace::Sweep sweep, Sender& sender, Outbox& outbox, Contexts& contexts,
+          Resources& resources, Pinned& pinned)
       : level_(level),
         sender_(sender),
         outbox_(outbox),
         contexts_(contexts),
         resources_(resources),
-        pinned_(pinned) {}
+        pinned_(pinned) {
+    if (sweep == trace::Sweep::reachable) reach_.emplace(resources);
+  }
 
   /// Whether each recorded step is waited for and swept.
   bool sweeps_steps() const { return level_ != trace::Goldens::readbacks && !outbox_.is_blind(); }
@@ -28,8 +31,23 @@ class Goldens {
   /// Before a recorded step: posts the Contents that skipped steps left.
   void before_step(const char* call);
   /// Waits for the step, on `stream` or else anywhere, and returns what it changed.
-  std::vector<trace::PageChange> after_step(const char* call, const Context& context,
+  std::vector<trace::PageChange> after_step(const char* call, uint64_t step, const Context& context,
                                             std::optional<cuda::CUstream> stream);
+
+  // These do nothing unless only reachable memory is swept; see partial_sweeps.cpp.
+
+  /// Last before a recorded step: decides what after_step() will sweep. `variables` are a launch's module's.
+  void foresee(const char* call, const Context& context, std::optional<cuda::CUstream> stream,
+               const trace::Operation& operation, std::span<const trace::ResourceId> variables);
+  /// After it has been posted: sweeps the rest, if that is due.
+  void end_step(const char* call, bool ends_frame);
+  /// Before memory is written or given up: makes sure that no launch has changed it unseen.
+  void sweep_before_use(const char* call, ResourceIds ids);
+  /// The same for all memory, which confirms the steps so far.
+  void sweep_rest(const char* call);
+  /// For a program that is exiting, and may stop at any moment.
+  void sweep_all_from_now(const char* call);
+  bool has_unconfirmed_steps() const { return held_.has_value(); }
 
   /// Whether there is exposed memory. Steps that may touch it are waited for at every level.
   bool watches_exposed() const { return !resources_.exposed().empty() && !outbox_.is_blind(); }
@@ -43,14 +61,36 @@ class Goldens {
   void post_initial_values(const std::vector<trace::ResourceId>& variables);
 
  private:
+  /// What will be swept after the step under way.
+  struct Aim {
+    ResourceIds reached;
+    bool is_launch = false;
+  };
+
+  /// The steps that the recorder is holding back.
+  struct Held {
+    Range steps;
+    uint64_t changes = 0;
+  };
+
   template <class Work>
-  void or_go_blind(const char* call, const Work& work);
+  void or_go_blind(const char* call, const Work& work) {
+    try {
+      work();
+    } catch (const Error& error) {
+      if (fault_in(error)) throw;
+      outbox_.blind_spot(call, fmt::format("device memory cannot be fingerprinted: {}", error.what()));
+    }
+  }
+  void note_partial_sweep(uint64_t step, Aim aim, size_t changes);
+  void require_unchanged(ResourceIds ids);
   void track_new_resources();
   void wait_for_all();
   void catch_up();
   /// Brings LiveResource::pages up to date, and returns what differed. `first` is swept behind `stream`.
   std::vector<trace::PageChange> sweep(const Context* first = nullptr,
-                                       std::optional<cuda::CUstream> stream = {});
+                                       std::optional<cuda::CUstream> stream = {},
+                                       const ResourceIds* only = nullptr);
   void send_new_pages(const std::vector<trace::PageChange>& pages);
   /// Sends it, unless that has been done, and returns its hash.
   Hash send_page(ByteView bytes);
@@ -66,6 +106,10 @@ class Goldens {
   Contexts& contexts_;
   Resources& resources_;
   Pinned& pinned_;
+
+  std::optional<Reach> reach_;
+  std::optional<Aim> aim_;
+  std::optional<Held> held_;
 
   bool behind_ = false;
   /// Tracked since the last sweep, so that their fingerprinter takes them for zeros.

@@ -64,8 +64,10 @@ bool free_in_graph(Call& call, CUdeviceptr address, std::optional<CUstream> stre
   // If the recorder did not allocate it, the driver did, or has the right error.
   if (is_captured || !graph_memory().release(*original)) return true;
   record(call, [&](Recording& recording) {
-    if (const std::optional<Memory> memory = recording.resources.find(address))
+    if (const std::optional<Memory> memory = recording.resources.find(address)) {
+      recording.goldens.sweep_before_use(call.symbol(), {memory->id});
       recording.resources.remove(memory->id);
+    }
   });
   call.answer(CUDA_SUCCESS);
   return true;

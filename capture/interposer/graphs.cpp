@@ -143,8 +143,10 @@ class Graphs::Launch {
 
   void release(CUdeviceptr original) {
     const std::optional<CUdeviceptr> address = recording_.graph_memory.release(original);
-    if (const auto memory = address ? recording_.resources.find(*address) : std::nullopt)
+    if (const auto memory = address ? recording_.resources.find(*address) : std::nullopt) {
+      recording_.goldens.sweep_before_use(call_.symbol(), {memory->id});
       recording_.resources.remove(memory->id);
+    }
   }
 
   void allocate(const AllocationNode& node) {

@@ -13,17 +13,21 @@ using namespace cuda;
 /// The hook of every other call.
 void unmodelled(Call& call);
 
-/// Runs `work(recording)` after a call that succeeded. What it cannot record is a blind spot.
+/// Runs `work(recording)`. What it cannot record is a blind spot.
+template <class Work>
+void or_go_blind(Call& call, Recording& recording, const Work& work) {
+  try {
+    work(recording);
+  } catch (const Error& error) {
+    if (fault_in(error)) throw;
+    recording.outbox.blind_spot(call.symbol(), error.what());
+  }
+}
+
+/// Does so after a call that succeeded.
 template <class Work>
 void record_or_go_blind(Call& call, const Work& work) {
-  record_success(call, [&](Recording& recording) {
-    try {
-      work(recording);
-    } catch (const Error& error) {
-      if (fault_in(error)) throw;
-      recording.outbox.blind_spot(call.symbol(), error.what());
-    }
-  });
+  record_success(call, [&](Recording& recording) { or_go_blind(call, recording, work); });
 }
 
 /// The same, as `work(recording, context)`, for a call that created something in the context of `stream`.

@@ -103,9 +103,11 @@ void allocate_in_stream(Call& call, CUdeviceptr* address, size_t size, CUstream 
 
 template <class Handle>
 void free_memory(Call& call, Handle handle) {
-  record_success(call, [&](Recording& recording) {
+  record(call, [&](Recording& recording) {
     const std::optional<Memory> memory = recording.pinned.find(handle);
-    if (memory && !memory->is_mapping && memory->mipmap == nullptr) recording.resources.remove(memory->id);
+    const bool is_freed = memory && !memory->is_mapping && memory->mipmap == nullptr;
+    if (is_freed) recording.goldens.sweep_before_use(call.symbol(), {memory->id});
+    if (call.succeeds() && is_freed) recording.resources.remove(memory->id);
   });
 }
 
@@ -116,6 +118,15 @@ void pin(Call& call, void* const* start, size_t size) {
 
 void unpin(Call& call, const void* start) {
   record_success(call, [&](Recording& recording) { recording.pinned.remove(start); });
+}
+
+/// As record_or_go_blind(), for a call that may put the mappings in a range out of the recorder's sight.
+template <class Work>
+void record_unmapping(Call& call, CUdeviceptr address, size_t size, const Work& work) {
+  record(call, [&](Recording& recording) {
+    recording.goldens.sweep_before_use(call.symbol(), recording.resources.within(address, size));
+    if (call.succeeds()) or_go_blind(call, recording, work);
+  });
 }
 
 template <class Work>
@@ -185,7 +196,9 @@ void cuMipmappedArrayCreate(Call& call, CUmipmappedArray* mipmap, const CUDA_ARR
 }
 
 void cuMipmappedArrayDestroy(Call& call, CUmipmappedArray mipmap) {
-  record_success(call, [&](Recording& recording) {
+  record(call, [&](Recording& recording) {
+    recording.goldens.sweep_rest(call.symbol());
+    if (!call.succeeds()) return;
     while (const std::optional<Memory> level = recording.resources.find_mipmap(mipmap))
       recording.resources.remove(level->id);
   });
@@ -251,12 +264,13 @@ void cuMemMap(Call& call, CUdeviceptr address, size_t size, size_t offset,
 }
 
 void cuMemUnmap(Call& call, CUdeviceptr address, size_t size) {
-  record_mapping(call, [&](Mappings& mappings) { mappings.unmap(address, size); });
+  record_unmapping(call, address, size,
+                   [&](Recording& recording) { recording.mappings.unmap(address, size); });
 }
 
 void cuMemSetAccess(Call& call, CUdeviceptr address, size_t size, const CUmemAccessDesc* rights,
                     size_t count) {
-  record_or_go_blind(call, [&](Recording& recording) {
+  record_unmapping(call, address, size, [&](Recording& recording) {
     recording.mappings.set_access(address, size, {rights, count});
     if (Context* context = recording.contexts.of(call.symbol())) recording.mappings.attach(*context);
   });

@@ -20,16 +20,20 @@ void Recording::after_call(cuda::CUresult result) noexcept {
   if (is_fault(result)) run([&](Recording&) { cuda::check(driver, "a call", result); });
   if (!sender.channel().holding_events.load(std::memory_order_relaxed) || !is_active()) return;
 
+  watch_for_exit();
+  if (is_exiting_) return run([&](Recording&) { outbox.drain(); });
+  // Whoever holds the lock comes here afterwards.
+  const std::unique_lock lock(mutex_, std::try_to_lock);
+  if (lock) run_locked([&](Recording&) { outbox.poll(); });
+}
+
+void Recording::watch_for_exit() {
   // Handlers run in reverse order, so one registered this late runs while the driver still works.
   std::call_once(drain_at_exit_, [] {
     std::atexit([] {
       if (Recording* recording = Process::get().recording_if_any()) recording->drain_at_exit();
     });
   });
-  if (is_exiting_) return run([&](Recording&) { outbox.drain(); });
-  // Whoever holds the lock comes here afterwards.
-  const std::unique_lock lock(mutex_, std::try_to_lock);
-  if (lock) run_locked([&](Recording&) { outbox.poll(); });
 }
 
 void Recording::drain_at_exit() noexcept {
@@ -37,7 +41,10 @@ void Recording::drain_at_exit() noexcept {
   if (is_inside_call()) return;
   const NestedCalls nested;
   is_exiting_ = true;
-  run([&](Recording&) { outbox.drain(); });
+  run([&](Recording&) {
+    goldens.sweep_all_from_now("exit");
+    outbox.drain();
+  });
 }
 
 bool Recording::take_turn() noexcept {

@@ -43,7 +43,7 @@ class Recording {
   Mappings mappings{outbox, resources};
   ExternalRanges external_ranges;
   TensorMaps tensor_maps;
-  Goldens goldens{settings.goldens, sender, outbox, contexts, resources, pinned};
+  Goldens goldens{settings.goldens, settings.sweep, sender, outbox, contexts, resources, pinned};
   Compilation compilation{outbox};
   Modules modules{driver, settings, sender, outbox, resources, goldens, compilation};
   Steps steps{driver,  settings, sender, outbox,   contexts,   resources,
@@ -56,6 +56,7 @@ class Recording {
   /// Takes the lock, unless its holder gets nowhere within the time limit. That ends the recording: the
   /// holder's call may be waiting for this one.
   bool take_turn() noexcept;
+  void watch_for_exit();
   void drain_at_exit() noexcept;
 
   template <class Hook>
@@ -64,6 +65,7 @@ class Recording {
       if (stopped_) return;
       const RelaxedCapture relaxed(driver, contexts.captures);
       hook(*this);
+      if (goldens.has_unconfirmed_steps()) watch_for_exit();
       if (steps.is_past_last_frame()) finish();
     } catch (const std::exception& error) {
       stop(error);

@@ -53,11 +53,15 @@ LiveResource& Resources::add(Context& context, trace::Resource resource, cuda::C
   }
   if (allocation != 0) by_allocation_.emplace(allocation, id);
   if (added.is_exposed()) exposed_.insert(id);
+  coverage.add(id);
   untracked_[added.is_exposed() ? 1 : 0].insert(id);
   return live_[id] = std::move(added);
 }
 
 LiveResource Resources::take_out(trace::ResourceId id) {
+  if (!coverage.has(id) && !outbox_.is_blind())
+    outbox_.blind_spot("memory left unswept", fmt::format("resource {} was given up before its sweep", id));
+  coverage.remove(id);
   for (auto view = objects_by_resource_.lower_bound({id, 0});
        view != objects_by_resource_.end() && view->first == id;) {
     remove_object((view++)->second);
@@ -122,9 +126,27 @@ std::optional<cuda::Memory> Resources::find_mipmap(cuda::CUmipmappedArray mipmap
   return mipmap == nullptr || first == live_.end() ? std::nullopt : std::optional(first->second.memory);
 }
 
+ResourceIds Resources::aliases_of(trace::ResourceId id) const {
+  ResourceIds ids{id};
+  for (auto [next, last] = by_allocation_.equal_range(live_.at(id).allocation); next != last; ++next)
+    ids.insert(next->second);
+  return ids;
+}
+
+ResourceIds Resources::within(cuda::CUdeviceptr address, uint64_t size) const {
+  ResourceIds ids;
+  for (auto next = by_address_.lower_bound(address);
+       next != by_address_.end() && next->first - address < size; ++next)
+    ids.insert(next->second);
+  return ids;
+}
+
 uint64_t Resources::add_object(trace::Object object, bool tag) {
   // Other drivers hand out pointers, which have no room for a tag and need none.
-  if (tag && object.handle <= UINT32_MAX) object.handle = trace::tag_handle(object.handle, ++last_object_);
+  if (tag && object.handle <= UINT32_MAX) {
+    highest_handle_ = std::max(highest_handle_, static_cast<uint32_t>(object.handle));
+    object.handle = trace::tag_handle(object.handle, ++last_object_);
+  }
   if (!objects_.emplace(object.handle, object).second)
     fail<Unsupported>("two contexts have objects with the same handle");
   objects_by_resource_.emplace(object.resource, object.handle);

@@ -2,6 +2,7 @@
 
 #include <unordered_map>
 
+#include "capture/interposer/coverage.h"
 #include "capture/interposer/outbox.h"
 
 namespace lockstep::capture {
@@ -46,6 +47,10 @@ class Resources : public cuda::MemoryLookup {
   LiveResource& at(trace::ResourceId id) { return live_.at(id); }
   const Map& live() const { return live_; }
   const std::set<trace::ResourceId>& exposed() const { return exposed_; }
+  /// The mappings of its allocation, or else only itself.
+  ResourceIds aliases_of(trace::ResourceId id) const;
+  /// Those that start in these addresses.
+  ResourceIds within(cuda::CUdeviceptr address, uint64_t size) const;
   /// Those added since the last call, which no fingerprinter knows yet.
   std::set<trace::ResourceId> take_untracked(bool exposed = false) {
     return std::exchange(untracked_[exposed ? 1 : 0], {});
@@ -55,6 +60,13 @@ class Resources : public cuda::MemoryLookup {
   uint64_t add_object(trace::Object object, bool tag);
   /// By the program's handle, with or without its tag.
   void remove_object(uint64_t handle);
+  /// By the program's handle, so those with tags come last.
+  const std::map<uint64_t, trace::Object>& objects() const { return objects_; }
+  /// Of all that have had a tag, without it.
+  uint32_t highest_handle() const { return highest_handle_; }
+
+  /// Removing a resource that it lacks is a blind spot: nothing can tell any more whether it was written.
+  Coverage coverage;
 
  private:
   /// Posts the resource as it is, but for its id.
@@ -82,6 +94,7 @@ class Resources : public cuda::MemoryLookup {
   std::map<uint64_t, trace::Object> objects_;
   std::set<std::pair<trace::ResourceId, uint64_t>> objects_by_resource_;
   uint64_t last_object_ = 0;
+  uint32_t highest_handle_ = 0;
 };
 
 }  // namespace lockstep::capture

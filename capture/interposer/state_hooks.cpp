@@ -39,6 +39,7 @@ void destroy_context(Call& call, CUcontext handle) {
   record(call, [&](Recording& recording) {
     Context* context = recording.contexts.find(handle);
     if (context == nullptr) return;
+    recording.goldens.sweep_rest(call.symbol());
     recording.outbox.drain();
     if (call.succeeds()) recording.destroy(*context);
   });
@@ -49,6 +50,7 @@ void give_up_primary_context(Call& call, CUdevice device, bool is_reset) {
   record(call, [&](Recording& recording) {
     Context* context = recording.contexts.find_primary(device);
     if (context == nullptr) return;
+    recording.goldens.sweep_rest(call.symbol());
     recording.outbox.drain();
     if (call.succeeds() && (is_reset || !recording.contexts.is_primary_active(device)))
       recording.destroy(*context);

@@ -64,7 +64,7 @@ class Watch {
 template <class Describe>
 void Steps::run(Call& call, std::optional<CUstream> stream, const Describe& describe) {
   if (stream && contexts_.captures.holds(*stream)) return;
-  follow_nvtx();
+  follow_nvtx(call);
   Plan plan{.context = contexts_.of(call.symbol(), stream.value_or(nullptr)), .stream = stream};
   if (plan.context == nullptr) {
     if (call.succeeds()) outbox_.blind_spot(call.symbol(), "it ran with no current context");
@@ -89,6 +89,13 @@ void Steps::run(Call& call, std::optional<CUstream> stream, const Describe& desc
   if (is_selected) goldens_.before_step(call.symbol());
   plan.touches_exposed = is_selected && goldens_.watches_exposed() && touches_exposed(*plan.operation);
   if (plan.touches_exposed) goldens_.post_inputs(call.symbol(), *plan.context, plan.stream);
+  if (is_selected) {
+    if (settings_.sweep == trace::Sweep::reachable)
+      goldens_.foresee(call.symbol(), *plan.context, plan.stream, *plan.operation, plan.variables());
+  } else {
+    // What is left out becomes an input, which would hide an earlier step's stray write.
+    goldens_.sweep_rest(call.symbol());
+  }
   channel.shares_memory.store(plan.touches_exposed, std::memory_order_relaxed);
   if (plan.function != nullptr && last_kernel_ != plan.function->name) {
     last_kernel_ = plan.function->name;
@@ -106,6 +113,7 @@ void Steps::run(Call& call, std::optional<CUstream> stream, const Describe& desc
   if (plan.function != nullptr && is_wanted && !channel.kernel_matched) channel.kernel_matched = true;
   if (is_selected) {
     record(call, plan);
+    goldens_.end_step(call.symbol(), plan.function != nullptr && plan.function->ends_frame);
   } else {
     goldens_.skip_step();
   }
@@ -115,10 +123,11 @@ void Steps::run(Call& call, std::optional<CUstream> stream, const Describe& desc
   }
 }
 
-void Steps::follow_nvtx() {
+void Steps::follow_nvtx(const Call& call) {
   const uint64_t matches = nvtx::matches();
   if (std::exchange(nvtx_matches_, matches) == matches || steps_before_frame_ == last_step_) return;
   steps_before_frame_ = last_step_;
+  goldens_.sweep_rest(call.symbol());
   ++frame_;
 }
 
@@ -136,7 +145,8 @@ void Steps::record(Call& call, Plan& plan) {
     launch->kernel = modules_.kernel_id(*plan.context, *plan.function);
   }
   is_waiting_for_launch_ = plan.function != nullptr;
-  if (goldens_.sweeps_steps()) step.changes = goldens_.after_step(call.symbol(), *plan.context, plan.stream);
+  if (goldens_.sweeps_steps())
+    step.changes = goldens_.after_step(call.symbol(), step.number, *plan.context, plan.stream);
   if (plan.touches_exposed) {
     const std::vector<trace::PageChange> changes =
         goldens_.sweep_exposed(call.symbol(), *plan.context, plan.stream);

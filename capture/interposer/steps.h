@@ -70,13 +70,18 @@ class Steps {
     bool is_asynchronous = false;
     bool is_pinned = false;
     bool touches_exposed = false;
+
+    std::span<const trace::ResourceId> variables() const {
+      if (function == nullptr) return {};
+      return function->code->instances.at(context).variables;
+    }
   };
 
   /// `describe(plan)` fills in the plan, or throws an Error.
   template <class Describe>
   void run(Call& call, std::optional<cuda::CUstream> stream, const Describe& describe);
   /// Ends the frame, unless it is empty, if NVTX has marked its end since the last step.
-  void follow_nvtx();
+  void follow_nvtx(const Call& call);
   void record(Call& call, Plan& plan);
   /// With the host's end of a copy.
   void post(const trace::Step& step, const Plan& plan);

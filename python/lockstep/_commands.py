@@ -137,6 +137,7 @@ def record(
     *,
     driver: StrPath | None = None,
     goldens: Literal["steps", "hashes", "readbacks"] | None = None,
+    sweep: Literal["all", "reachable"] | None = None,
     frame_end: str | None = None,
     verify: bool = False,
     env: Mapping[str, str] | None = None,
@@ -154,7 +155,9 @@ def record(
     earlier = _identity(path)
     if driver is not None and os.sep in os.fspath(driver):
         driver = Path(driver).absolute()
-    options.update(output=path, driver=driver, goldens=goldens, frame_end=frame_end, verify=verify)
+    options.update(
+        output=path, driver=driver, goldens=goldens, sweep=sweep, frame_end=frame_end, verify=verify
+    )
     done = run(["record", *_words(options), "--", *command], capture_output=False, env=env, cwd=cwd)
     # The exit code may be the program's, so it cannot say this.
     if _identity(path) in (None, earlier):

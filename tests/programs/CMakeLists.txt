@@ -25,8 +25,8 @@ foreach(source ${sources})
   set_tests_properties(program_${name} PROPERTIES SKIP_RETURN_CODE 77 TIMEOUT 300)
 endforeach()
 
-# For tests/cli/memory_test.py: the first one's trace must not pass, and the second needs step goldens.
-foreach(source refused/blind_spots.cpp swept/pointer_table.cpp)
+# For tests/cli: the first one's trace must not pass, and the others need step goldens.
+foreach(source refused/blind_spots.cpp swept/pointer_table.cpp swept/strays.cpp)
   get_filename_component(name ${source} NAME_WE)
   add_executable(${name} ${source})
   target_link_libraries(${name} PRIVATE program_support)

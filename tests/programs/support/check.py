@@ -11,13 +11,15 @@ from pathlib import Path
 
 SKIPPED = 77
 FAULTY = Path(__file__).parent / "faulty"
-# The last leaves out every step but the launches of add, so that the others' work becomes inputs.
+# `filtered` leaves out every step but the launches of add, so that the others' work becomes inputs.
 LEVELS = {
     "steps": ["--goldens", "steps"],
     "hashes": ["--goldens", "hashes"],
     "readbacks": ["--goldens", "readbacks"],
     "filtered": ["--goldens", "hashes", "--kernel", "add"],
+    "reachable": ["--goldens", "hashes", "--sweep", "reachable"],
 }
+NO_EXIT_HANDLERS = {"exec_in_place", "forked_workers"}
 
 
 class CheckError(Exception):
@@ -55,6 +57,8 @@ def check(lockstep: Path, program: Path, level: str, cpu_driver: Path | None, *,
             return f"skip  {title}: {done.stderr.splitlines()[0]}"
         if level == "filtered" and "would ruin a stream capture" in done.stderr:
             return f"skip  {title}: the recorder cannot wait for left-out steps during a capture"
+        if level == "reachable" and program.name in NO_EXIT_HANDLERS:
+            return f"skip  {title}: nothing sweeps the last steps of a process that skips its exit handlers"
         try:
             if done.returncode != 0 or "warning" in done.stderr:
                 raise CheckError(f"record exited with {done.returncode}\n{done.stderr}")
@@ -83,7 +87,7 @@ def main() -> int:
     os.environ["LOCKSTEP_CPU_DEVICES"] = "2"
 
     def check_case(case: tuple[Path, str]) -> str:
-        line = check(options.lockstep, *case, cpu_driver, brief=case[1] in {"hashes", "filtered"})
+        line = check(options.lockstep, *case, cpu_driver, brief=case[1] not in {"steps", "readbacks"})
         heading, _, details = line.partition("\n")
         print(heading, flush=True)
         if details:
