@@ -104,7 +104,7 @@ void measure(const Shape& shape) {
   for (size_t i = 0; i < addresses.size(); ++i) {
     addresses[i] =
         shape.arena != 0 ? memory[0].address + i * buffer_bytes : memory.emplace_back(buffer_bytes).address;
-    CU(cuMemsetD32, addresses[i], 0x9e3779b9, buffer_bytes / 4);
+    if (i < shape.used * shape.buffers) CU(cuMemsetD32, addresses[i], 0x9e3779b9, buffer_bytes / 4);
   }
   std::deque<Buffer> tables;
   for (uint64_t set = 0; set < shape.used; ++set) {

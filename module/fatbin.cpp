@@ -77,7 +77,8 @@ Code decompress(const PackedCode& packed) {
       fail("the fatbin's compressed code for sm_{} is damaged", packed.architecture);
     }
   }
-  if (code.kind == CodeKind::ptx) code.bytes.erase(std::ranges::find(code.bytes, 0), code.bytes.end());
+  if (code.kind == CodeKind::ptx)
+    code.bytes.resize(std::min(as_text(code.bytes).find('\0'), code.bytes.size()));
   return code;
 }
 
