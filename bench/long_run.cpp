@@ -127,7 +127,7 @@ class InTrace final : public Target {
 
   void launch(uint32_t kernel, size_t out, size_t in, uint32_t seed) override {
     log("cuCtxGetCurrent", {host_address});
-    log("cuLaunchKernel", {0x5555'0000'0000 + 256 * kernel, 1, 1, 1, threads, 1, 1, 0, 0, host_address, 0});
+    log("cuLaunchKernel", {0x5555'0000'0000U + 256 * kernel, 1, 1, 1, threads, 1, 1, 0, 0, host_address, 0});
     Values values{};
     for (uint32_t i = 0; i < threads; ++i) values[i] = 3 * buffers_[in].values[i] + seed + i + error_;
     Bytes block(sizeof(Parameters));

@@ -87,12 +87,12 @@ TEST_CASE("a state names a resource's objects, and the aliased allocations, with
   for (trace::ResourceId id = 1; id <= 4; ++id) {
     state.apply(
         trace::Resource{.id = id, .size = 64, .address = first_address * id, .allocation = std::min(id, 3U)});
-    state.apply(trace::Object{id, 1 + id % 2, trace::Sampler(), trace::LinearView{.width = 1}});
+    state.apply(trace::Object{id, std::min(id, 2U), trace::Sampler(), trace::LinearView{.width = 1}});
   }
   CHECK(state.aliased() == std::set<uint32_t>{3});
   state.apply(trace::DestroyResource{3});
-  state.apply(trace::DestroyObject{1});
+  state.apply(trace::DestroyObject{2});
   CHECK(state.aliased().empty());
-  CHECK(state.objects_of(2) == std::vector{&state.objects().at(3)});
-  CHECK(state.objects_of(1).size() == 2);
+  CHECK(state.objects_of(1) == std::vector{&state.objects().at(1)});
+  CHECK(state.objects_of(2).size() == 2);
 }

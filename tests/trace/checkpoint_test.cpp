@@ -139,16 +139,16 @@ TEST_CASE("a checkpoint's events give the state that all events give, whatever o
   }
 }
 
-TEST_CASE("a summary, and a step, cost a few chunks however long the trace is") {
-  TraceBuilder builder(Goldens::steps, 4096);
-  const fs::path path = write_steps(builder, 1000);
+TEST_CASE("a summary, and a step, cost only the chunks since a checkpoint") {
+  TraceBuilder builder(Goldens::steps, 0);
+  const fs::path path = write_steps(builder, 200);
   const Reader reader(path);
-  REQUIRE(reader.index().event_chunks.size() > 50);
+  REQUIRE(reader.index().event_chunks.size() > 600);
   const Summary summary = summary_of(reader);
   CHECK(std::tie(summary.kernels.at(0).launches, summary.kernels.at(0).has_ptx, summary.problem) ==
-        std::tuple(1000, true, ""));
+        std::tuple(200, true, ""));
   CHECK(reader.chunks_decoded() <= 1);
-  for (const uint64_t number : {1, 500, 1000}) {
+  for (const uint64_t number : {2, 100, 200}) {
     const uint64_t before = reader.chunks_decoded();
     uint64_t reached = 0;
     for_each_event_from(reader, checkpoint_before(reader, number), [&](const Event& event) {
@@ -156,7 +156,7 @@ TEST_CASE("a summary, and a step, cost a few chunks however long the trace is") 
       return reached < number;
     });
     CHECK(reached == number);
-    CHECK(reader.chunks_decoded() == before + 1);
+    CHECK(reader.chunks_decoded() == before + 3);
   }
   CHECK(check(reader).health == Health::sound);
   CHECK(load<uint32_t>(&read_file(path)[12]) == 1);
@@ -181,7 +181,7 @@ TEST_CASE("no checkpoint leads past damaged events, and a damaged one is passed 
   const fs::path path = write_steps(builder, 100);
   const Index index = Reader(path).index();
   SECTION("events") {
-    flip(path, index.event_chunks[2].offset);
+    flip(path, index.event_chunks[index.checkpoints[1].position.event_chunks].offset);
     const Reader reader(path);
     CHECK(last_checkpoint(reader).position == index.checkpoints[1].position);
     CHECK_THAT(summary_of(reader).problem, contains("wrong checksum"));
