@@ -56,7 +56,7 @@ class Reach::Finder {
       add_box(fill->to, fill->extent);
     }
     for (const trace::PageChange& change : step.changes)
-      reach_.pages_.emplace(use(change.resource), change.page);
+      reach_.add_pages(use(change.resource), change.page, change.page + uint64_t{1});
   }
 
   /// A variable exists only with its module.
@@ -74,8 +74,7 @@ class Reach::Finder {
     if (extent.bytes() == 0) return;
     const uint64_t end = place.offset + (extent.depth - 1) * place.slice_pitch +
                          (extent.height - 1) * place.row_pitch + extent.width;
-    for (uint64_t page = place.offset / page_size; page < trace::page_count(end); ++page)
-      reach_.pages_.emplace(key, page);
+    reach_.add_pages(key, place.offset / page_size, trace::page_count(end));
   }
 
   Ids reached_by(const trace::Launch& launch, const trace::Step& step) {
@@ -180,9 +179,24 @@ Reach::Key Reach::key_of(const trace::Resource& resource) {
   return {0, resource.id - (resource.level ? resource.level->index : 0)};
 }
 
+void Reach::add_pages(const Key& key, uint64_t first, uint64_t end) {
+  std::map<uint64_t, uint64_t>& runs = runs_[key];
+  const auto after = runs.upper_bound(end);
+  while (after != runs.begin() && std::prev(after)->second >= first) {
+    const auto touching = runs.extract(std::prev(after));
+    first = std::min(first, touching.key());
+    end = std::max(end, touching.mapped());
+  }
+  runs.emplace(first, end);
+}
+
 bool Reach::has_page(const trace::Resource& resource, uint32_t page) const {
   const Key key = key_of(resource);
-  return whole_.contains(key) || pages_.contains({key, page});
+  if (whole_.contains(key)) return true;
+  const auto runs = runs_.find(key);
+  if (runs == runs_.end()) return false;
+  const auto after = runs->second.upper_bound(page);
+  return after != runs->second.begin() && page < std::prev(after)->second;
 }
 
 }  // namespace lockstep::replay

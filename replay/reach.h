@@ -26,10 +26,12 @@ class Reach {
   /// The same for aliases, and for the levels of a mipmap.
   using Key = std::pair<uint32_t, trace::ResourceId>;
   static Key key_of(const trace::Resource& resource);
+  void add_pages(const Key& key, uint64_t first, uint64_t end);
 
   std::set<trace::ModuleId> modules_;
   std::set<Key> whole_;
-  std::set<std::pair<Key, uint32_t>> pages_;
+  /// Runs of pages that do not touch, from the first to past the last: one fill may span millions.
+  std::map<Key, std::map<uint64_t, uint64_t>> runs_;
 };
 
 }  // namespace lockstep::replay

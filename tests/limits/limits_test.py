@@ -126,6 +126,7 @@ class Traces(Capped):
         self.declines("check", trace, code=0, saying="")
         self.declines("replay", trace, *CPU, code=3, saying="cannot allocate 1099511627776 bytes")
         self.declines("diff", trace, trace, code=0, saying="")
+        self.declines("extract", trace, "--steps", 1, "-o", self.folder / "small", code=0, saying="")
         self.declines("export", trace, "--step", 1, "-o", self.folder / "out", code=3, saying="over 16 GiB")
 
     def test_past_a_limit_a_trace_is_damaged(self):
