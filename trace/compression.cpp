@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "base/error.h"
+#include "base/limits.h"
 #include "trace/sparse_page.h"
 
 namespace lockstep::trace {
@@ -110,7 +111,8 @@ Bytes compress_table(ByteView table) {
 
 Bytes decompress_table(ByteView payload) {
   // Far above any real table, yet a small file cannot claim much memory.
-  const uint64_t limit = std::min<uint64_t>((64 << 20) + 256 * payload.size(), INT32_MAX - 1);
+  const uint64_t limit =
+      std::min<uint64_t>(limits::table_bytes + limits::table_ratio * payload.size(), INT32_MAX - 1);
   const uint64_t size = ZSTD_getFrameContentSize(payload.data(), payload.size());
   if (size > limit) fail("a table of {} bytes states no size, or one over the limit", payload.size());
   Bytes table(size);

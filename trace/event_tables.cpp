@@ -393,7 +393,8 @@ Bytes encode(const Checkpoint& checkpoint) {
 }
 
 Checkpoint decode_checkpoint(ByteView table) {
-  const auto& checkpoint = open<fb::Checkpoint>(table);
+  const Opened<fb::Checkpoint> opened(table);
+  const auto& checkpoint = opened.root();
   return {.census = read(*checkpoint.census()),
           .steps_before = read_vector<uint64_t>(checkpoint.steps_before()),
           .events = read_tables(*checkpoint.events())};
@@ -405,7 +406,8 @@ Bytes encode(std::span<const Event> events) {
 }
 
 bool decode_events(ByteView table, const std::function<bool(const Event&)>& visit) {
-  for (const fb::Event* event : *open<fb::Events>(table).events()) {
+  const Opened<fb::Events> opened(table);
+  for (const fb::Event* event : *opened.root().events()) {
     if (!visit(read(*event))) return false;
   }
   return true;

@@ -11,7 +11,7 @@ using namespace tables;
 std::vector<std::string> read_strings(const flatbuffers::Vector<Offset<flatbuffers::String>>* stored) {
   std::vector<std::string> strings;
   if (stored == nullptr) return strings;
-  for (const flatbuffers::String* text : *stored) strings.push_back(text->str());
+  for (const flatbuffers::String* text : *stored) strings.push_back(read(text));
   return strings;
 }
 
@@ -63,7 +63,8 @@ Bytes encode(const Header& header) {
 }
 
 Header decode_header(ByteView table) {
-  const auto& header = open<fb::Header>(table);
+  const Opened<fb::Header> opened(table);
+  const auto& header = opened.root();
   return {.recorder = read(header.recorder()),
           .started = header.started(),
           .command = read_strings(header.command()),
@@ -83,7 +84,7 @@ Bytes encode(const Device& device) {
 }
 
 Device decode_device(ByteView table) {
-  return read_device(open<fb::Device>(table));
+  return read_device(Opened<fb::Device>(table).root());
 }
 
 Bytes encode(const Ending& ending) {
@@ -92,7 +93,7 @@ Bytes encode(const Ending& ending) {
 }
 
 Ending decode_ending(ByteView table) {
-  return read_ending(open<fb::Ending>(table));
+  return read_ending(Opened<fb::Ending>(table).root());
 }
 
 Bytes encode(const Index& index) {
@@ -106,7 +107,8 @@ Bytes encode(const Index& index) {
 }
 
 Index decode_index(ByteView table) {
-  const auto& index = open<fb::Index>(table);
+  const Opened<fb::Index> opened(table);
+  const auto& index = opened.root();
   return {.device = read_device(*index.device()),
           .ending = read_ending(*index.ending()),
           .totals = read_totals(*index.totals()),
@@ -134,7 +136,8 @@ Bytes encode(std::span<const Call> calls) {
 }
 
 void decode_calls(ByteView table, const std::function<void(const Call&)>& visit) {
-  const auto& calls = open<fb::Calls>(table);
+  const Opened<fb::Calls> opened(table);
+  const auto& calls = opened.root();
   const std::vector<uint64_t> all_arguments = read_vector<uint64_t>(calls.arguments());
   std::span<const uint64_t> arguments = all_arguments;
   for (const fb::Call& call : read_vector<fb::Call>(calls.calls())) {

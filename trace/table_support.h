@@ -4,8 +4,11 @@
 
 #include <trace_generated.h>
 
+#include <utility>
+
 #include "base/error.h"
 #include "base/hash.h"
+#include "base/limits.h"
 #include "trace/metadata.h"
 
 namespace lockstep::trace::tables {
@@ -19,12 +22,43 @@ Bytes finish(Builder& builder, Offset<Root> root) {
   return {builder.GetBufferPointer(), builder.GetBufferPointer() + builder.GetSize()};
 }
 
+/// Entries may share one long string or list, so a small table could decode to any size. This counts what
+/// is copied out of the table that its thread opened last.
+class CopyBudget {
+ public:
+  explicit CopyBudget(uint64_t bytes) : left_(bytes), outer_(std::exchange(innermost_, this)) {}
+  CopyBudget(const CopyBudget&) = delete;
+  CopyBudget& operator=(const CopyBudget&) = delete;
+  ~CopyBudget() { innermost_ = outer_; }
+
+  static void take(uint64_t bytes) {
+    if (bytes > innermost_->left_) fail("a table repeats more than {} MiB", limits::repeated_bytes >> 20);
+    innermost_->left_ -= bytes;
+  }
+
+ private:
+  static inline thread_local CopyBudget* innermost_ = nullptr;
+
+  uint64_t left_;
+  CopyBudget* outer_;
+};
+
+/// A verified table. It is read only while this lives.
 template <class Root>
-const Root& open(ByteView table) {
-  flatbuffers::Verifier verifier(table.data(), table.size());
-  if (!verifier.VerifyBuffer<Root>(nullptr)) fail("a table is malformed");
-  return *flatbuffers::GetRoot<Root>(table.data());
-}
+class Opened {
+ public:
+  explicit Opened(ByteView table) : budget_(table.size() + limits::repeated_bytes) {
+    flatbuffers::Verifier verifier(table.data(), table.size());
+    if (!verifier.VerifyBuffer<Root>(nullptr)) fail("a table is malformed");
+    root_ = flatbuffers::GetRoot<Root>(table.data());
+  }
+
+  const Root& root() const { return *root_; }
+
+ private:
+  CopyBudget budget_;
+  const Root* root_ = nullptr;
+};
 
 /// Writes a vector of our structs as one of the schema's, which have the same bytes.
 template <class Stored, class Ours>
@@ -41,13 +75,16 @@ template <class Ours, class Stored>
 std::vector<Ours> read_vector(const flatbuffers::Vector<Stored>* stored) {
   static_assert(sizeof(std::remove_pointer_t<Stored>) == sizeof(Ours));
   if (stored == nullptr || stored->size() == 0) return {};
+  CopyBudget::take(stored->size() * sizeof(Ours));
   std::vector<Ours> items(stored->size());
   std::memcpy(static_cast<void*>(items.data()), stored->Data(), items.size() * sizeof(Ours));
   return items;
 }
 
 inline std::string read(const flatbuffers::String* text) {
-  return text == nullptr ? std::string() : text->str();
+  if (text == nullptr) return {};
+  CopyBudget::take(text->size());
+  return text->str();
 }
 
 /// Our enums list the same values in the same order as the schema's.

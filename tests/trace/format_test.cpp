@@ -49,6 +49,20 @@ Health health_of(const std::filesystem::path& path) {
 
 }  // namespace
 
+TEST_CASE("a small table cannot repeat a long string without bound") {
+  const Step step{.operation = Fill(), .label = std::string(1 << 20, 'x')};
+  const Bytes table = encode(std::vector<Event>(258, step));
+  REQUIRE(table.size() < 2 << 20);
+  size_t steps = 0;
+  const auto count = [&](const Event&) {
+    // Another table that is opened meanwhile has a budget of its own.
+    round_trip(step);
+    return ++steps != 0;
+  };
+  CHECK_THROWS_WITH(decode_events(table, count), contains("repeats more than 256 MiB"));
+  CHECK(steps == 257);
+}
+
 TEST_CASE("every field of a launch survives") {
   const Launch launch{7, {1, 2, 3}, {4, 5, 6}, 48, {9, 8, 7}, Dim3{2, 1, 1}, true, {{8, -3}}};
   const Step step = round_trip(Step{11, 12, true, 13, 1, 14, 15, launch, {{3, 4, {5, 6}}}});
