@@ -11,7 +11,6 @@
 #include "base/limits.h"
 #include "base/names.h"
 #include "base/text_file.h"
-#include "trace/state.h"
 
 namespace lockstep::replay::d4r {
 namespace {
@@ -89,7 +88,7 @@ class ManifestParser {
 
   void add_allocation(const Words& words) {
     const Allocation allocation{number(words[1], 0, UINT32_MAX), number(words[2], 0, UINT64_MAX, 16),
-                                number(words[3], 1, trace::largest_resource)};
+                                number(words[3], 1, limits::resource_bytes)};
     if (!indices_.emplace(allocation.id, dump_.allocations.size()).second)
       fail("a second alloc {}", allocation.id);
     dump_.allocations.push_back(allocation);

@@ -3,6 +3,7 @@
 #include <tuple>
 
 #include "base/error.h"
+#include "base/limits.h"
 #include "base/overloaded.h"
 
 namespace lockstep::trace {
@@ -83,7 +84,7 @@ void State::validate(const Event& event) const {
                  [&](const Module& loaded) {
                    if (loaded.id == 0 || modules_.contains(loaded.id))
                      fail("module id {} is taken", loaded.id);
-                   if (loaded.image.size > largest_module)
+                   if (loaded.image.size > limits::module_bytes)
                      fail("module {} is over the size limit", loaded.id);
                    validate_blob(loaded.image);
                  },
@@ -120,8 +121,9 @@ void State::validate(const Event& event) const {
 
 void State::validate_resource(const Resource& resource) const {
   if (resource.id == 0 || resources_.contains(resource.id)) fail("resource id {} is taken", resource.id);
-  if (resource.size == 0 || resource.size > largest_resource) {
-    fail("resource {} has {} bytes; the limits are 1 and {}", resource.id, resource.size, largest_resource);
+  if (resource.size == 0 || resource.size > limits::resource_bytes) {
+    fail("resource {} has {} bytes; the limits are 1 and {}", resource.id, resource.size,
+         limits::resource_bytes);
   }
   const LiveResource* alias = alias_of(resource);
   if ((resource.allocation != 0 && resource.kind != ResourceKind::buffer) ||
@@ -193,7 +195,7 @@ void State::validate_object(const Object& object) const {
 
 void State::validate_box(const Place& place, const Extent& extent) const {
   const uint64_t volume = bounded_volume(extent.width, extent.height, extent.depth);
-  if (volume > largest_resource) fail("a box is over the size limit");
+  if (volume > limits::resource_bytes) fail("a box is over the size limit");
   if (place.on_host()) return;
   const Resource& resource = live(place.resource).resource;
   if (volume == 0) return;

@@ -2,6 +2,7 @@
 
 #include <map>
 
+#include "base/limits.h"
 #include "trace/seek.h"
 #include "trace/state.h"
 
@@ -26,7 +27,7 @@ void find_ptx(const Reader& reader, const Census& census, const PtxOf& ptx_of,
       by_load[load - 1]->kernels.push_back(&kernels[row]);
   }
   for (const auto& [key, use] : uses) {
-    if (use.image->size > largest_module) continue;
+    if (use.image->size > limits::module_bytes) continue;
     const std::string ptx = ptx_of(reader.read_blob(*use.image));
     for (KernelSummary* kernel : use.kernels) kernel->has_ptx = ptx.find(kernel->name) != std::string::npos;
   }
