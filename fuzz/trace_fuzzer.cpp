@@ -96,9 +96,11 @@ void test(ByteView input) {
   summarise(reader, replay::readable_ptx);
   attempt([&] { for_each_outlined_event(reader, [](const Event&) { return true; }); });
   bool is_small = true;
-  const bool is_readable = attempt([&] { is_small &= walk(reader, last_checkpoint(reader)); }) &
-                           attempt([&] { is_small &= walk(reader, {}); }) &
-                           attempt([&] { reader.for_each_call([](const Call& call) { describe(call); }); });
+  const bool is_readable = attempt([&] {
+    is_small &= walk(reader, last_checkpoint(reader));
+    is_small &= walk(reader, {});
+    reader.for_each_call([](const Call& call) { describe(call); });
+  });
   const CheckResult checked = check(reader);
   require(is_readable || checked.health == Health::damaged, "check finds what a reader trips over");
   replay_on_cpu(reader, input[0], (input[0] & replays) != 0 && is_readable && is_small);
