@@ -24,6 +24,26 @@ void require(const Absences& absences, uint64_t id) {
   if (const auto found = absences.find(id); found != absences.end()) throw Unsupported(found->second);
 }
 
+/// Those at every fourth byte of linear memory, but for pages of zeros.
+template <class Visit>
+void for_each_golden_word(const trace::Reader& reader, const trace::State& state, Visit visit) {
+  Bytes bytes(trace::page_size);
+  for (const auto& [id, live] : state.resources()) {
+    if (live.resource.kind == trace::ResourceKind::array) continue;
+    uint64_t word = 0;
+    for (const auto& [page, hash] : live.pages) {
+      if (!reader.has_page(hash)) continue;
+      if (!live.pages.contains(page - 1)) word = 0;
+      reader.read_page(hash, bytes);
+      const uint64_t size = std::min<uint64_t>(bytes.size(), live.resource.size - page * trace::page_size);
+      for (uint64_t at = 0; at < size; at += sizeof(uint32_t)) {
+        word = word >> 32 | uint64_t{load<uint32_t>(&bytes[at])} << 32;
+        visit(word);
+      }
+    }
+  }
+}
+
 }  // namespace
 
 Placement::Placement(engine::Engine& engine, const trace::Reader& reader, const trace::State& state,
@@ -123,16 +143,31 @@ void Placement::place(PlacedRegion& placed) {
 }
 
 // Memory may still point to a buffer that was freed before the checkpoint, and whose address a later one
-// takes. Where regions move, that one must have its place before such a pointer is written.
+// takes. If its region moves, it must have its place before such a pointer is written.
 void Placement::resume_after(uint64_t step) {
-  if (std::ranges::none_of(regions_, [](const auto& entry) { return entry.second.has_moved(); })) return;
+  std::map<uint64_t, PlacedRegion*> awaited;
+  bool any_moved = false;
+  bool any_stayed = false;
   for (auto& [start, placed] : regions_) {
-    try {
-      if (placed.region.made.first < step && placed.region.made.last >= step) place(placed);
-    } catch (const Unsupported&) {
-      continue;  // Its buffers will say so.
+    if (placed.address) {
+      (placed.has_moved() ? any_moved : any_stayed) = true;
+    } else if (placed.region.made.first < step && placed.region.made.last >= step) {
+      awaited[start] = &placed;
     }
   }
+  if (awaited.empty() || (any_stayed && !any_moved)) return;
+  const uint64_t lowest = awaited.begin()->first;
+  const uint64_t highest = awaited.rbegin()->second->region.range.end();
+  for_each_golden_word(reader_, state_, [&](uint64_t word) {
+    if (word < lowest || word > highest) return;
+    PlacedRegion*& named = std::prev(awaited.upper_bound(word))->second;
+    if (named == nullptr || word > named->region.range.end()) return;
+    try {
+      place(*std::exchange(named, nullptr));
+    } catch (const Unsupported&) {
+      return;  // Its buffers will say so.
+    }
+  });
 }
 
 void Placement::create_buffer(const trace::Resource& buffer) {

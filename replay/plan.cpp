@@ -36,6 +36,8 @@ void add_buffer(std::map<uint64_t, Region>& regions, const trace::Resource& buff
 
 void require_steps(const Plan& plan, const trace::Reader& reader, const Selection& selection) {
   const std::string name = reader.file().path().string();
+  if (plan.selected == 0 && plan.skipped != 0 && !reader.damage().empty())
+    throw trace::Damaged(reader.damage());
   if (plan.selected + plan.skipped == 0) {
     if (reader.ending().complete)
       fail("{} holds no steps: its program launched, copied and filled nothing", name);

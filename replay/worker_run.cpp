@@ -100,6 +100,8 @@ Message run_steps(const Job& job, engine::Engine& engine, const trace::Checkpoin
   Message last{.kind = Kind::finished};
   std::vector<trace::Step> held;  // Those of a run that has not ended yet.
   for_each_event_after(job.reader, start, [&](const trace::Event& event) {
+    // The engine sees an event before the state does, and the plan validated it against another start.
+    if (start.position != job.plan.start.position) executor.state().validate(event);
     const auto* step = std::get_if<trace::Step>(&event);
     if (step == nullptr) {
       executor.pass(event);

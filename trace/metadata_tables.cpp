@@ -51,7 +51,7 @@ Totals tables::read_totals(const fb::Totals& totals) {
 }
 
 Bytes encode(const Header& header) {
-  Builder builder;
+  Builder builder(header.outline.size() + (64 << 10));
   return finish(builder, fb::CreateHeader(builder, builder.CreateString(header.recorder), header.started,
                                           builder.CreateVectorOfStrings(header.command),
                                           builder.CreateVectorOfStrings(header.environment),

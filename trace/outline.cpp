@@ -41,6 +41,7 @@ Bytes make_outline(const Reader& reader) {
   const auto add_events = [&] { add_part(compress_table(encode(std::exchange(events, {})))); };
   const std::vector<EventChunk>& chunks = reader.index().event_chunks;
   const uint64_t all_steps = reader.totals().steps;
+  if (all_steps > most_steps_decoded) outline.reserve(std::min<uint64_t>(reader.file().size(), 128 << 20));
   for (size_t at = 0; at < chunks.size(); ++at) {
     const uint64_t steps =
         (at + 1 < chunks.size() ? chunks[at + 1].steps_before : all_steps) - chunks[at].steps_before;

@@ -1,53 +1,60 @@
-"""What ten times the frames, the steps or the allocations cost, in time and in memory."""
+"""What ten times the frames, the steps or the allocations cost."""
 
-from collections.abc import Iterator
-from functools import partial
+import statistics
+from collections.abc import Callable, Iterator
 
-from measure import BENCH_PROGRAMS, LOCKSTEP, Bench, Command, Figure, Row, Run, run
+from measure import BENCH_PROGRAMS, LOCKSTEP, Bench, Command, Figure, Row, Run, cost, run
 
 NEEDS_GPU = False
 LONG_RUN = BENCH_PROGRAMS / "long_run"
+# Steps at the smaller size. Recording under `steps` interprets the kernel that hashes, and so gets few.
+REPLAYED, RECORDED, SWEPT = 1000, 4000, 100
+# At scale 0 a program has three steps, and takes the time of starting up.
+SCALES = (0, 1, 10)
 
 
 def shape(axis: str, steps: int) -> list[str]:
     """Arguments of long_run. With the allocations the steps grow too, or else none would be used."""
     frames, live = {"frames": (steps // 4, 4), "steps": (10, 4), "allocations": (10, steps)}[axis]
-    return ["--frames", str(frames), "--steps-per-frame", str(steps // frames), "--allocations", str(live)]
+    frames, each = (frames, steps // frames) if steps else (1, 3)
+    return ["--frames", str(frames), "--steps-per-frame", str(each), "--allocations", str(live)]
 
 
-def run_all(bench: Bench, axis: str, scale: int) -> Iterator[tuple[str, partial[Run]]]:
+def commands(bench: Bench, axis: str, scale: int) -> dict[str, Callable[[], Run]]:
     right, wrong = (bench.folder / f"{name}-{scale}.lockstep" for name in ("right", "wrong"))
-    run([LONG_RUN, "--trace", right, *shape(axis, 1000 * scale)])
-    run([LONG_RUN, "--trace", wrong, "--wrong", "1", *shape(axis, 1000 * scale)])
+    run([LONG_RUN, "--trace", right, *shape(axis, REPLAYED * scale)])
+    run([LONG_RUN, "--trace", wrong, "--wrong", "1", *shape(axis, REPLAYED * scale)])
 
-    record: Command = [LOCKSTEP, "record", "-o", bench.folder / "recorded.lockstep", "--driver", "cpu"]
-    readbacks: Command = [*record, "--goldens", "readbacks", "--", LONG_RUN, *shape(axis, 4000 * scale)]
-    yield "`record`, `readbacks`", partial(run, readbacks)
-    # Under `steps` each step sweeps all that is live, so here the allocations grow alone.
-    alone = ["--frames", "1", "--steps-per-frame", "10", "--allocations", str(10 * scale)]
-    swept = alone if axis == "allocations" else shape(axis, 40 * scale)
-    yield "`record`, `steps`", partial(run, [*record, "--", LONG_RUN, *swept])
-    yield "`info`", partial(run, [LOCKSTEP, "info", right])
-    yield "`check`", partial(run, [LOCKSTEP, "check", right])
-    for mode in ("isolated", "chained"):
-        replay = [LOCKSTEP, "replay", "--engine", "cpu", "--mode", mode, "--json", bench.folder / "result"]
-        yield f"`replay`, {mode}", partial(run, [*replay, right])
-        yield f"`replay`, {mode}, mismatching", partial(run, [*replay, wrong], exit_code=1)
+    def record(goldens: str, arguments: list[str]) -> Run:
+        options: Command = ["-o", bench.fresh("recorded"), "--driver", "cpu", "--goldens", goldens]
+        return run([LOCKSTEP, "record", *options, "--", LONG_RUN, *arguments])
+
+    def replay(mode: str, mismatching: bool) -> Callable[[], Run]:
+        options: Command = ["--engine", "cpu", "--mode", mode, "--json", bench.folder / "result.json"]
+        return lambda: run([LOCKSTEP, "replay", wrong if mismatching else right, *options], int(mismatching))
+
+    # Under `steps` each step sweeps all that is live, so there the allocations grow alone.
+    alone = ["--frames", "1", "--steps-per-frame", "3", "--allocations", str(SWEPT * scale)]
+    swept = alone if axis == "allocations" else shape(axis, SWEPT * scale)
+    return {
+        "`record`, `readbacks`": lambda: record("readbacks", shape(axis, RECORDED * scale)),
+        "`record`, `steps`": lambda: record("steps", swept),
+        "`check`": lambda: run([LOCKSTEP, "check", right]),
+        **{
+            f"`replay`, {mode}{', mismatching' * mismatching}": replay(mode, mismatching)
+            for mode in ("isolated", "chained")
+            for mismatching in (False, True)
+        },
+    }
 
 
 def measure(bench: Bench) -> Iterator[Row]:
-    peak = 0
     for axis in ("frames", "steps", "allocations"):
-        for (what, small), (_, large) in zip(run_all(bench, axis, 1), run_all(bench, axis, 10), strict=True):
-            before = bench.medians({what: lambda small=small: small().processor_seconds})[what]
-            after = large()
-            peak = max(peak, after.peak_bytes)
-            yield Row(
-                f"ten times the {axis}: {what}",
-                Figure(after.processor_seconds, "s"),
-                "a tenth",
-                Figure(before, "s"),
-                Figure(after.processor_seconds / before, "×"),
-                at_most=12,
-            )
-    yield Row("the most memory that any of these took", Figure(peak / 2**20, "MiB"), at_most=1024)
+        sides = [commands(bench, axis, scale) for scale in SCALES]
+        for what in sides[0]:
+            rounds = [[side[what]().processor_seconds for side in sides] for _ in range(bench.runs)]
+            start_up, small, large = map(statistics.median, zip(*rounds, strict=True))
+            before, after = Figure(small - start_up, "s"), Figure(large - start_up, "s")
+            if before.value <= 0:
+                raise OSError(f"{what} took no longer than starting up; the machine is too busy")
+            yield cost(f"ten times the {axis}: {what}", after, "a tenth", before, 12)

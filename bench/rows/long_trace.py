@@ -1,10 +1,10 @@
-"""`info`, and reaching one step, in a trace of a million steps."""
+"""`info`, and reaching one step, in a trace of a million steps; and memory beside a tenth of it."""
 
 import os
 import sys
 from collections.abc import Iterator
 
-from measure import BENCH_PROGRAMS, BUILD, LOCKSTEP, Bench, Command, Figure, Row, run
+from measure import BENCH_PROGRAMS, BUILD, LOCKSTEP, Bench, Command, Figure, Row, Run, cost, run
 
 NEEDS_GPU = False
 STEPS = 1_000_000
@@ -18,9 +18,20 @@ assert step.after(step.launch.pointer(offset=0)).any()
 """
 
 
+def beside_a_tenth(what: str, tenth: Run, whole: Run) -> Iterator[Row]:
+    times = [Figure(one.processor_seconds, "s") for one in (whole, tenth)]
+    yield cost(f"a million steps: {what}, processor time", times[0], "a tenth", times[1], 12)
+    peaks = [Figure(one.peak_bytes / 2**20, "MiB") for one in (whole, tenth)]
+    yield Row(f"a million steps: {what}, peak memory", peaks[0], "a tenth", peaks[1], at_most=1024)
+
+
 def measure(bench: Bench) -> Iterator[Row]:
-    trace = bench.folder / "long.lockstep"
-    run([BENCH_PROGRAMS / "long_run", "--trace", trace, "--frames", str(STEPS // STEPS_PER_FRAME)])
+    tenth, trace = bench.folder / "tenth.lockstep", bench.folder / "long.lockstep"
+    frames = STEPS // STEPS_PER_FRAME
+    written = [
+        run([BENCH_PROGRAMS / "long_run", "--trace", path, "--frames", str(count)])
+        for path, count in ((tenth, frames // 10), (trace, frames))
+    ]
 
     def row(what: str, commands: list[Command]) -> Row:
         def timed(command: Command) -> float:
@@ -40,5 +51,9 @@ def measure(bench: Bench) -> Iterator[Row]:
     yield row("`replay` on `cpu`", at_each_step(LOCKSTEP, "replay", trace, "--engine", "cpu", "--steps"))
     if any((BUILD / "python/lockstep").glob(f"_core.{sys.implementation.cache_tag}*")):
         yield row("a golden in Python", at_each_step(sys.executable, "-c", IN_PYTHON, trace))
+    yield from beside_a_tenth("writing it", *written)
+    for command in ("info", "check"):
+        runs = [run([LOCKSTEP, command, path]) for path in (tenth, trace)]
+        yield from beside_a_tenth(f"`{command}`", *runs)
     os.truncate(trace, trace.stat().st_size * 9 // 10)
     yield row("`info`, with the last tenth cut off", [[LOCKSTEP, "info", trace]])

@@ -14,7 +14,7 @@ class LongTraces(LockstepTest):
         self.lockstep("check", FORMAT_3)
         self.lockstep("replay", FORMAT_3, *CPU)
         self.lockstep("replay", FORMAT_3, *CPU, "--steps", "40:50", "--mode", "chained", "--relocate")
-        self.lockstep("replay", FORMAT_3, *CUDA_ON_CPU_DRIVER, "--steps", "40:50")
+        self.lockstep("replay", FORMAT_3, *CUDA_ON_CPU_DRIVER, "--steps", "20:30", "--relocate")
 
     def test_checkpoints_change_nothing_that_is_shown(self):
         self.assertEqual(self.json("info", FORMAT_3)["kernels"], self.json("info", WALKED)["kernels"])

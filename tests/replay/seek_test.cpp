@@ -118,6 +118,73 @@ TEST_CASE("a checkpoint hides neither a blind spot nor damage to the events that
   }
 }
 
+TEST_CASE("what lies outside a selection still counts when checkpoints stand for it") {
+  TraceBuilder builder(trace::Goldens::steps, 0);
+  const trace::ResourceId buffer = builder.buffer(first_address, 4);
+  builder.readback(buffer, 0, 4);
+  const auto fill = [&](uint64_t number, uint64_t frame) {
+    builder.event(trace::Step{.number = number, .frame = frame, .operation = trace::Fill{{buffer}, {4}}});
+  };
+  for (uint64_t number = 2; number < 9; ++number) fill(number, number);
+  replay::Options options{.selection = {{5, 5}}};
+  SECTION("a blind spot after the last step") {
+    builder.event(trace::BlindSpot{"cuSomething", "it is not modelled"});
+    CHECK(run(builder.finish(), options).verdict() == Verdict::incomplete);
+  }
+  SECTION("an impossible event after it") {
+    builder.event(trace::DestroyResource{9});
+    CHECK_THROWS_AS(run(builder.finish(), options), trace::Damaged);
+  }
+  SECTION("a frame that comes again") {
+    fill(9, 3);
+    CHECK(run(builder.finish(), {.selection = {{}, {3, 3}}}).steps.checked == 2);
+  }
+  SECTION("a rule's only match, or that it has none") {
+    const std::filesystem::path path = builder.finish();
+    options.policy = compare::parse_policy("[[rule]]\noperation = 'readback'\n", "policy");
+    CHECK(run(path, options).verdict() == Verdict::pass);
+    options.policy = compare::parse_policy("[[rule]]\nkernel = 'k'\n", "policy");
+    CHECK(run(path, options).verdict() == Verdict::incomplete);
+  }
+}
+
+TEST_CASE("a checkpoint keeps the bytes that nothing has written, for poison") {
+  TraceBuilder builder;
+  const std::filesystem::path path = builder.folder() / "verified";
+  trace::Writer writer(path, {.knows_writes = true}, 0);
+  writer.append(trace::Module{1, writer.put_blob(as_bytes(ptx_kernel("")))});
+  writer.append(trace::Kernel{1, 1, "k", {{0, 8}, {8, 8}}});
+  writer.append(trace::Resource{.id = 1, .size = 4, .address = first_address});
+  writer.append(trace::Contents{.unwritten = {{1, 0, writer.put_blob(pack(-1)).pages[0]}}});
+  const trace::Launch launch{.kernel = 1, .parameters = pack(first_address, first_address)};
+  writer.append(trace::Step{.number = 1, .operation = launch});
+  // The reference wrote zeros here, and this kernel writes nothing.
+  writer.append(trace::Step{.number = 2, .operation = launch, .unwritten = {{1, 0, trace::zero_page()}}});
+  writer.finish({.complete = true});
+  CHECK(run(path, {.selection = {{2, 2}}}).verdict() == Verdict::pass);
+  CHECK(run(path, {.selection = {{2, 2}}, .poison = true}).verdict() == Verdict::mismatch);
+}
+
+TEST_CASE("skipped launches before a checkpoint still run a native kernel's prep") {
+  TraceBuilder builder(trace::Goldens::steps, 0);
+  const std::filesystem::path path = count_up(builder, 6);
+  // Its prep keeps *b for as long as b is the same, so all launches but the first get a stale value.
+  const std::string stale =
+      ptx_kernel("ld.global.u32 %r, [kept]; add.u32 %r, %r, 1; st.global.u32 [%a], %r;", R"(
+.visible .global .u32 kept;
+.visible .global .u32 d4r_prep_blocks = 1;
+.visible .global .u32 d4r_prep_key_at = 9;
+.visible .entry k_prep(.param .u64 a, .param .u64 b) {
+  .reg .b64 %b; .reg .b32 %r;
+  ld.param.u64 %b, [b]; ld.global.u32 %r, [%b]; st.global.u32 [kept], %r; ret;
+})");
+  const std::filesystem::path native = builder.folder() / "native";
+  create_directory(native);
+  write_file(native / "k.ptx", as_bytes(stale));
+  CHECK(run(path, {.selection = {{1, 1}}, .native = native}).verdict() == Verdict::pass);
+  CHECK(run(path, {.selection = {{5, 5}}, .native = native}).verdict() == Verdict::mismatch);
+}
+
 TEST_CASE("after a fault the next worker starts at a checkpoint, with golden state") {
   TraceBuilder builder(trace::Goldens::steps, 0);
   const trace::KernelId kernel = add_kernel(builder, increment);
@@ -143,7 +210,10 @@ TEST_CASE("a pointer that dangles at a checkpoint finds the buffer that takes it
   builder.readback(table, 8, 8);
   const trace::ResourceId again = builder.buffer(second_address, 4);
   builder.launch(follow, pack(first_address, first_address), {{again, 0, pack(7)}});
-  CHECK(run(builder.finish(), {.selection = {{3, 4}}, .relocate = true}).verdict() == Verdict::pass);
+  builder.buffer(second_address + 4096, 4);
+  const compare::Result result = run(builder.finish(), {.selection = {{3, 4}}, .relocate = true});
+  CHECK(result.verdict() == Verdict::pass);
+  CHECK(result.moved == 2);  // Not the last buffer, which nothing points to.
 }
 
 TEST_CASE("a long trace is outlined without being decoded") {
