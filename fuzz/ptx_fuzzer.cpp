@@ -8,6 +8,7 @@
 #include "module/image.h"
 #include "module/pointer_use.h"
 #include "module/ptx.h"
+#include "module/ptx_slices.h"
 #include "trace/reader.h"
 
 namespace lockstep::fuzz {
@@ -66,12 +67,20 @@ void add_kernels(const std::string& text, std::set<std::string>& seen, std::vect
 
 void test(ByteView input) {
   const std::string text(as_text(input));
+  const ptx::Slices slices(text);
   const ptx::Module module = ptx::parse(text);
   const module::PointerUse use(text);
   use.function_slots();
   for (const ptx::Function& function : module.functions) {
     use.kernel(function.name);
     use.stored_types(function.name);
+    if (const std::optional<std::string> slice = slices.only(function.name)) {
+      // A slice that does not parse is passed over, but one that does is believed.
+      attempt([&] {
+        require(ptx::parse(*slice).find_function(function.name)->body.size() == function.body.size(),
+                "a slice keeps all of its kernel");
+      });
+    }
   }
   run_on_cpu(input, module);
 }

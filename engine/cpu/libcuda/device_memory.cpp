@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <utility>
 
+#include "base/memory_limit.h"
+
 namespace lockstep::engine::cpu::libcuda {
 namespace {
 
@@ -15,11 +17,13 @@ uint32_t heap_blocks(uint64_t size) {
 uint64_t DeviceMemory::allocate(CUcontext context, uint64_t size) {
   require(size != 0);
   require(size <= available(), CUDA_ERROR_OUT_OF_MEMORY);
-  if (!heap_) heap_.emplace(capacity, AddressClaim::Use::device);
+  // Under `ulimit -v`, the heap leaves addresses for the memory behind it.
+  static const uint64_t heap_bytes = std::min(capacity, address_space_limit().value_or(UINT64_MAX) / 2);
+  if (!heap_) heap_.emplace(heap_bytes, AddressClaim::Use::device);
   const uint32_t first = heap_blocks_.allocate(heap_blocks(size));
   Memory memory;
   try {
-    require(fits(first * alignment, size, capacity), CUDA_ERROR_OUT_OF_MEMORY);
+    require(fits(first * alignment, size, heap_bytes), CUDA_ERROR_OUT_OF_MEMORY);
     memory = resources_.create_buffer(heap_->start() + first * alignment, size);
   } catch (...) {
     heap_blocks_.release(first, heap_blocks(size));

@@ -5,6 +5,8 @@
 
 #include "engine/cpu/libcuda/state.h"
 
+#include "base/memory_limit.h"
+
 namespace lockstep::engine::cpu::libcuda {
 namespace {
 
@@ -88,8 +90,8 @@ CUresult result_of_exception() {
     return remember(CUDA_ERROR_NOT_SUPPORTED, error);
   } catch (const Error& error) {
     return remember(CUDA_ERROR_INVALID_VALUE, error);
-  } catch (const std::bad_alloc& error) {
-    return remember(CUDA_ERROR_OUT_OF_MEMORY, error);
+  } catch (const std::bad_alloc&) {
+    return remember(CUDA_ERROR_OUT_OF_MEMORY, OutOfMemory());
   } catch (const std::exception& error) {
     return remember(CUDA_ERROR_UNKNOWN, error);
   }
