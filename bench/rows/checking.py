@@ -23,10 +23,10 @@ def check(trace: Path, *options: str | Path, exit_code: int = 0) -> Run:
     return run([LOCKSTEP, "replay", trace, *chained, *options], exit_code)
 
 
-def rows(name: str, recordings: list[float], checks: list[Run]) -> Iterator[Row]:
+def rows(name: str, beside: str, recordings: list[float], checks: list[Run]) -> Iterator[Row]:
     recording = Figure(statistics.median(recordings), "s")
     checking = Figure(statistics.median(done.seconds for done in checks), "s")
-    yield cost(f"checking {name}, chained", checking, "recording it with `steps`", recording, at_most=1)
+    yield cost(f"the whole check of {name}, chained", checking, beside, recording, at_most=1)
     yield Row("… read back or decompressed to compare", pages_compared(checks[-1]), at_most=0)
 
 
@@ -37,10 +37,11 @@ def measure(bench: Bench) -> Iterator[Row]:
         trace = bench.fresh("upscaler")
         recordings.append(run([LOCKSTEP, "record", "-o", trace, "--", *UPSCALER]).seconds)
         checks.append(check(trace))
-    yield from rows("the upscaler at 1440p, 16 frames", recordings, checks)
+    yield from rows("the upscaler at 1440p, 16 frames", "recording it with `steps`", recordings, checks)
     faulty = check(trace, "--native", ROOT / "corpora/upscaler/faulty", "--steps", "1:15", exit_code=1)
     yield Row("… the same in its first steps, with a faulty kernel", pages_compared(faulty), at_least=1)
 
     traces = [bench.fresh(f"resnet{turn}") for turn in range(bench.runs)]
     recordings = time_under([[LOCKSTEP, "record", "-o", trace, "--"] for trace in traces])
-    yield from rows("ResNet-18", recordings, [check(trace) for trace in traces])
+    beside = "under `steps`, from its first CUDA call to its result"
+    yield from rows("ResNet-18", beside, recordings, [check(trace) for trace in traces])

@@ -9,7 +9,7 @@ from measure import Bench, Figure, Row, Unavailable, cost
 from rows.sweeps import recorded
 
 NEEDS_GPU = True
-STEPS = 100  # In a frame.
+FRAME_LENGTHS = (100, 14)  # The second is the corpus upscaler's.
 SHAPES = {
     "the same 1 GiB each step": ["sets=60"],
     "another 1 GiB each step": ["sets=60", "used=60"],
@@ -25,12 +25,12 @@ def measure(bench: Bench) -> Iterator[Row]:
 
     try:
         for name, shape in SHAPES.items():
-            runs = [recorded(bench, [*shape, f"steps={STEPS}"], "reachable") for _ in range(bench.runs)]
-            step, last = map(statistics.median, zip(*runs, strict=True))
+            runs = [recorded(bench, shape, "reachable") for _ in range(bench.runs)]
+            step, last = (statistics.median(times[nth] for times in runs) for nth in (0, 1))
             yield row(f"a step under `--sweep reachable`, 60 GiB live in 960 buffers: {name}", step, 2)
-            yield row(
-                f"… with its share of a frame's end, in frames of {STEPS} steps", step + (last - step) / STEPS
-            )
+            for steps in FRAME_LENGTHS:
+                share = (last - step) / steps
+                yield row(f"… with its share of a frame's end, in frames of {steps} steps", step + share)
         yield Row("… what a frame's end adds", Figure((last - step) / 1000, "ms"))
         yield row("… 60 GiB as one arena, all of which it can reach", recorded(bench, ARENA, "reachable")[0])
     except subprocess.CalledProcessError as error:

@@ -1,5 +1,6 @@
 #include "module/pointer_use.h"
 
+#include "module/ptx.h"
 #include "module/ptx_slices.h"
 #include "tests/module/fixture.h"
 #include "tests/support/catch.h"
@@ -31,6 +32,24 @@ KernelUse analyse(const std::string& body, const std::string& before = "") {
   )" + body + "}"))
       .kernel("k")
       .value();
+}
+
+TEST_CASE("a compiled kernel's slice says of its parameters what the whole module does") {
+  const ptx::Slices slices(test::module_fixture_text("sample.ptx"));
+  const PointerUse whole(slices.text());
+  const ptx::Module parsed = ptx::parse(slices.text());
+  size_t words = 0;
+  for (const ptx::Function& function : parsed.functions) {
+    if (!function.is_kernel) continue;
+    const KernelUse sliced = PointerUse(slices.only(function.name).value()).kernel(function.name).value();
+    const KernelUse expected = whole.kernel(function.name).value();
+    CHECK(sliced.calls_through_pointers == expected.calls_through_pointers);
+    if (sliced.calls_through_pointers) continue;
+    CHECK(sliced.follows_loaded_pointers == expected.follows_loaded_pointers);
+    for (const auto& [offset, use] : expected.words) CHECK(flags(sliced, offset) == flags(expected, offset));
+    words += expected.words.size();
+  }
+  CHECK(words != 0);
 }
 
 TEST_CASE("a slice keeps one kernel's body, and everything outside kernels") {
