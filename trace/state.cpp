@@ -216,8 +216,10 @@ void State::validate_box(const Place& place, const Extent& extent) const {
 }
 
 void State::validate_pages(const std::vector<PageChange>& pages) const {
+  const Resource* resource = nullptr;
   for (const PageChange& change : pages) {
-    if (change.page >= page_count(live(change.resource).resource.size)) {
+    if (resource == nullptr || resource->id != change.resource) resource = &live(change.resource).resource;
+    if (change.page >= page_count(resource->size)) {
       fail("resource {} has no page {}", change.resource, change.page);
     }
   }
@@ -257,7 +259,17 @@ void State::validate_step(const Step& step) const {
 }
 
 void State::set_pages(const std::vector<PageChange>& pages) {
-  for (const PageChange& change : pages) resources_.at(change.resource).set_page(change.page, change.hash);
+  // Changes mostly come in runs of neighbours, and then the next one needs no search.
+  const Hash zeros = zero_page();
+  for (auto change = pages.begin(); change != pages.end();) {
+    const ResourceId id = change->resource;
+    std::map<uint32_t, Hash>& held = resources_.at(id).pages;
+    for (auto next = held.end(); change != pages.end() && change->resource == id; ++change) {
+      if (next == held.end() || next->first != change->page) next = held.try_emplace(next, change->page);
+      next->second = change->hash;
+      next = change->hash == zeros ? held.erase(next) : std::next(next);
+    }
+  }
 }
 
 void State::apply(const Event& event) {
