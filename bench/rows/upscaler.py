@@ -33,20 +33,23 @@ DUMP_BYTES = 13 * 10**9
 class Outcome:
     whole: float
     loop: float  # From the first frame until the process has ended, and so closed its files.
+    synced: float  # The whole process, and then waiting for the disk.
     size: int
     frames: list[str]
 
 
 def observe(command: Command, folder: Path) -> Outcome:
-    """Runs a command that writes into `folder`: after earlier writes, and without waiting for its own."""
+    """Runs a command that writes into `folder`, with no earlier writes pending."""
     folder.mkdir()
     os.sync()
     done = run(command)
     ended = time.monotonic()
+    os.sync()
+    synced = done.seconds + time.monotonic() - ended
     size = sum(path.stat().st_size for path in folder.iterdir())
     shutil.rmtree(folder)
     began, *frames = done.output.splitlines()
-    return Outcome(done.seconds, ended - float(began.split()[1]), size, frames)
+    return Outcome(done.seconds, ended - float(began.split()[1]), synced, size, frames)
 
 
 def measure(bench: Bench) -> Iterator[Row]:
@@ -80,6 +83,9 @@ def measure(bench: Bench) -> Iterator[Row]:
     )
     yield gain(
         f"{name}: first frame to closed files", seconds("steps", "loop"), beside, Figure(dump.loop, "s")
+    )
+    yield gain(
+        f"{name}: whole process, then `sync`", seconds("steps", "synced"), beside, Figure(dump.synced, "s")
     )
     yield gain(f"{name}: size", mebibytes(rounds[0]["steps"]), beside, mebibytes(dump), at_least=8)
     for goldens in ("steps", "hashes", "readbacks"):
