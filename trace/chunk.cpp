@@ -70,7 +70,7 @@ void ChunkRun::add_written(ChunkKind kind, size_t size) {
 }
 
 void ChunkRun::add(ChunkKind kind, ByteView payload) {
-  std::ranges::copy(payload, room(payload.size()).begin());
+  std::copy_n(payload.data(), payload.size(), room(payload.size()).data());
   add_written(kind, payload.size());
 }
 

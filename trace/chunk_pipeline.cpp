@@ -22,7 +22,7 @@ void ChunkPipeline::submit(ChunkKind kind, Make make, Placed placed) {
 void ChunkPipeline::submit_run(MakeRun make, Placed placed, Written written) {
   std::unique_lock lock(mutex_);
   wait_for_backlog(largest_backlog, lock);
-  jobs_.push_back({std::move(make), std::move(placed), std::move(written)});
+  jobs_.push_back({written_ + jobs_.size(), std::move(make), std::move(placed), std::move(written)});
   Job& job = jobs_.back();
   lock.unlock();
   pool_.submit([this, &job] { run(job); });
@@ -53,6 +53,9 @@ void ChunkPipeline::wait_for_backlog(size_t at_most, std::unique_lock<std::mutex
 
 void ChunkPipeline::run(Job& job) {
   std::unique_lock lock(mutex_);
+  // Jobs start in order, so the first unwritten one never waits here.
+  progress_.wait(lock, [&] { return failure_ || job.turn - written_ < lead_; });
+  if (failure_) return;
   if (!spare_runs_.empty()) {
     job.chunks = std::move(spare_runs_.back());
     spare_runs_.pop_back();
@@ -76,6 +79,7 @@ void ChunkPipeline::run(Job& job) {
     failure_ = next.failure;
     spare_runs_.emplace_back(std::move(next.chunks)).clear();
     jobs_.pop_front();
+    ++written_;
     progress_.notify_all();
   }
   writing_ = false;

@@ -34,6 +34,7 @@ class ChunkPipeline {
 
  private:
   struct Job {
+    uint64_t turn;
     MakeRun make;
     Placed placed;
     Written written;
@@ -54,6 +55,9 @@ class ChunkPipeline {
   std::condition_variable progress_;
   /// The unwritten ones, in the file's order.
   std::deque<Job> jobs_;
+  uint64_t written_ = 0;
+  /// How many jobs may be made ahead of the file. More would only take memory, and leave the caches.
+  const uint64_t lead_ = uint64_t{4} * core_count();
   /// Reused, because fresh memory costs more to touch than its contents do to compress.
   std::vector<ChunkRun> spare_runs_;
   bool writing_ = false;  ///< The thread that sets it owns file_ and offset_.
