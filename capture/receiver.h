@@ -31,6 +31,8 @@ class Receiver {
   /// Why the interposer gave up; empty if it did not.
   const std::string& stop_reason() const { return stop_reason_; }
   bool holds_steps() const { return held_.is_holding(); }
+  /// Whether pages in the ring are on their way to the file, so that the program may be waiting for room.
+  bool awaits_disk() const { return channel_.pages_read != slots_returning_; }
   std::vector<CallId> calls_in_flight() const;
   std::string call_name(CallId id) const;
 

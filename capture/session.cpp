@@ -125,7 +125,8 @@ void Session::watch(std::chrono::nanoseconds time) {
     warn("the recording stops, and the program runs on: " + stall_);
   }
   const std::pair<uint64_t, uint64_t> progress{channel.watched_step, channel.message_bytes_read};
-  if (progress.first == 0 || was_killed_ || !failure_.empty() || progress != progress_) {
+  if (progress.first == 0 || was_killed_ || !failure_.empty() || progress != progress_ ||
+      live_->receiver.awaits_disk()) {
     progress_ = progress;
     silence_ = {};
     return;
