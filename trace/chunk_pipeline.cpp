@@ -22,8 +22,11 @@ void ChunkPipeline::submit(ChunkKind kind, Make make, Placed placed) {
 void ChunkPipeline::submit_run(MakeRun make, Placed placed, Written written) {
   std::unique_lock lock(mutex_);
   wait_for_backlog(largest_backlog, lock);
-  jobs_.push_back({written_ + jobs_.size(), std::move(make), std::move(placed), std::move(written)});
-  Job& job = jobs_.back();
+  Job& job = jobs_.emplace_back();
+  job.turn = written_ + jobs_.size() - 1;
+  job.make = std::move(make);
+  job.placed = std::move(placed);
+  job.written = std::move(written);
   lock.unlock();
   pool_.submit([this, &job] { run(job); });
 }
@@ -54,7 +57,7 @@ void ChunkPipeline::wait_for_backlog(size_t at_most, std::unique_lock<std::mutex
 void ChunkPipeline::run(Job& job) {
   std::unique_lock lock(mutex_);
   // Jobs start in order, so the first unwritten one never waits here.
-  progress_.wait(lock, [&] { return failure_ || job.turn - written_ < lead_; });
+  job.may_start.wait(lock, [&] { return failure_ || job.turn - written_ < lead_; });
   if (failure_) return;
   if (!spare_runs_.empty()) {
     job.chunks = std::move(spare_runs_.back());
@@ -80,9 +83,12 @@ void ChunkPipeline::run(Job& job) {
     spare_runs_.emplace_back(std::move(next.chunks)).clear();
     jobs_.pop_front();
     ++written_;
+    if (jobs_.size() >= lead_) jobs_[lead_ - 1].may_start.notify_one();
     progress_.notify_all();
   }
   writing_ = false;
+  if (!failure_) return;
+  for (Job& abandoned : jobs_) abandoned.may_start.notify_one();
 }
 
 void ChunkPipeline::write(Job& job) {

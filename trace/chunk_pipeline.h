@@ -34,13 +34,14 @@ class ChunkPipeline {
 
  private:
   struct Job {
-    uint64_t turn;
+    uint64_t turn = 0;
     MakeRun make;
     Placed placed;
     Written written;
     ChunkRun chunks;
     std::exception_ptr failure;
     bool is_made = false;
+    std::condition_variable may_start;  ///< Its own, so that each write wakes one thread and not all.
   };
 
   void run(Job& job);

@@ -180,8 +180,9 @@ TEST_CASE("a failure reaches a lender that only flushes, and its pages are not c
   {
     TraceBuilder builder;
     builder.writer().lend_page(Hash{1, 2}, page);
-    builder.writer().when_written([&] { was_written = true; });
     const auto keep_flushing = [&] {
+      // More jobs than may run ahead of the file, so that some are waiting when it fails.
+      for (int job = 0; job < 100; ++job) builder.writer().when_written([&] { was_written = true; });
       for (int attempt = 0; attempt < 30'000; ++attempt) {
         builder.writer().flush();
         std::this_thread::sleep_for(std::chrono::milliseconds(1));
