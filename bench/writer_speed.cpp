@@ -155,9 +155,9 @@ uint64_t with_zstd_stream(const Pages& pages, const fs::path& path) {
   return file.size();
 }
 
-/// Making up a page takes longer than compressing it, so one core's share is repeated, with a word changed.
+/// Making a page takes longer than compressing it, so one core's share is repeated, with a word changed.
 /// That is further apart than zstd looks.
-Pages made_up(const Fill& fill) {
+Pages repeated(const Fill& fill) {
   const Pages share(pages_per_core, fill);
   return {pages_per_core * core_count(), [&](size_t number, MutableByteView page) {
             std::ranges::copy(trace::page_of(share.memory.view(), number % pages_per_core), page.begin());
@@ -183,18 +183,19 @@ void measure(const char* kind, const Pages& pages, const fs::path& path, int run
 }
 
 void measure_all(const fs::path& path, int runs, const char* trace_path) {
-  measure("f16 pictures", made_up(fill_picture), path, runs);
-  measure("f16 activations", made_up(fill_activations), path, runs);
-  measure("f32 weights", made_up(fill_weights), path, runs);
-  measure("random bytes", made_up(fill_random), path, runs);
+  measure("f16 pictures", repeated(fill_picture), path, runs);
+  measure("f16 activations", repeated(fill_activations), path, runs);
+  measure("f32 weights", repeated(fill_weights), path, runs);
+  measure("random bytes", repeated(fill_random), path, runs);
   if (trace_path == nullptr) return;
   const trace::Reader reader(trace_path);
   const std::vector<trace::PageEntry>& stored = reader.index().pages;
-  const size_t taken = std::min(pages_per_core * core_count(), stored.size());
+  if (stored.empty()) fail("{} has no pages", trace_path);
   const auto fill = [&](size_t number, MutableByteView page) {
-    reader.read_page(stored[number * stored.size() / taken].hash, page);
+    reader.read_page(
+        stored[number * std::max<size_t>(1, stored.size() / pages_per_core) % stored.size()].hash, page);
   };
-  measure("recorded pages", {taken, fill}, path, runs);
+  measure("recorded pages", repeated(fill), path, runs);
 }
 
 }  // namespace
