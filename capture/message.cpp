@@ -140,8 +140,9 @@ struct Decoder {
 
 }  // namespace
 
+// Flattened, the encoder stays in registers, and most fields take one move.
 template <class T>
-size_t encode_into(const T& value, MutableByteView room) {
+[[gnu::flatten]] size_t encode_into(const T& value, MutableByteView room) {
   Encoder encoder{room};
   put(encoder, value);
   return encoder.used;

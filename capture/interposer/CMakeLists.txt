@@ -25,3 +25,10 @@ set_target_properties(lockstep_interposer PROPERTIES
   LINK_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
 # GCC 13 sees an overflow that is not there when it inlines fmt 9's float formatting.
 target_compile_options(lockstep_interposer PRIVATE -Wno-array-bounds -Wno-stringop-overflow)
+
+# A launch passes through some thirty small functions, and the calls between them are a quarter of its cost.
+# Only for GCC, because Clang would need a linker plug-in that the system may lack.
+if(CMAKE_CXX_COMPILER_ID STREQUAL GNU)
+  set_target_properties(lockstep_interposer PROPERTIES INTERPROCEDURAL_OPTIMIZATION_RELEASE ON)
+  target_compile_options(lockstep_interposer PRIVATE -fno-plt)
+endif()

@@ -37,17 +37,6 @@ void map_ahead(const Ring& ring, uint64_t position, uint64_t size) {
   if (first < end) map_pages(reinterpret_cast<const uint8_t*>(&ring) + first, end - first);
 }
 
-/// Fetches the cache lines that a later write to the ring will need. They are in memory or with the recorder,
-/// and the next lock would wait for each.
-template <class Ring>
-void prefetch_ahead(const Ring& ring, uint64_t position, uint64_t size) {
-  constexpr uint64_t line = 64;
-  constexpr uint64_t distance = 1024;
-  for (uint64_t offset = 0; offset < std::min(size, distance) + line; offset += line)
-    __builtin_prefetch(reinterpret_cast<const uint8_t*>(&ring) + (position + distance + offset) % sizeof ring,
-                       1);
-}
-
 }  // namespace
 
 std::string ask_for_channel(Lobby& lobby) {
@@ -77,7 +66,6 @@ uint64_t log_call(Channel& channel, const LoggedCall& call) noexcept {
   if (!wait_for_recorder(channel, [&] { return position - channel.calls_read < Channel::call_slots; }))
     return 0;
   map_ahead(channel.calls, position * sizeof call, sizeof call);
-  prefetch_ahead(channel.calls, position * sizeof call, sizeof call);
   LoggedCall& slot = channel.calls[position % Channel::call_slots];
   slot.id = call.id;
   slot.thread = call.thread;
@@ -118,7 +106,6 @@ bool Sender::send_in_place(const Content& message) {
   if (size > room.size()) return false;
   store<uint64_t>(room.data(), size - sizeof(uint64_t));
   map_ahead(channel_.messages, position, size);
-  prefetch_ahead(channel_.messages, position, size);
   channel_.message_bytes_written.store(position + size, std::memory_order_release);
   return true;
 }

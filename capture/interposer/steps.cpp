@@ -70,7 +70,9 @@ void Steps::run(Call& call, std::optional<CUstream> stream, const Describe& desc
     if (call.succeeds()) outbox_.blind_spot(call.symbol(), "it ran with no current context");
     return;
   }
-  const ContextScope scope(*plan.context);
+  // The null stream's context is the current one, and the driver need not be asked twice.
+  std::optional<ContextScope> scope;
+  if (stream.value_or(nullptr) != nullptr) scope.emplace(*plan.context);
   mappings_.attach(*plan.context);
   std::string obstacle;
   try {
