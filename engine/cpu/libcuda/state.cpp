@@ -1,8 +1,11 @@
 #include "engine/cpu/libcuda/state.h"
 
+#include <pthread.h>
+
 #include <cstdio>
 #include <cstdlib>
 #include <mutex>
+#include <utility>
 
 #include "engine/cpu/cpu_engine.h"
 
@@ -64,8 +67,20 @@ void State::clear(CUcontext context) {
 }
 
 std::vector<CUcontext>& context_stack() {
-  // Never destroyed, like the state: exit handlers run after the main thread's own destructors.
-  thread_local auto* const stack = new std::vector<CUcontext>;
+  // No thread_local destructor frees it, since exit handlers run after those. A key's runs when a thread
+  // ends.
+  thread_local std::vector<CUcontext>* stack = nullptr;
+  static const struct Key {
+    Key() {
+      ::pthread_key_create(&value, [](void*) { delete std::exchange(stack, nullptr); });
+    }
+    ~Key() { ::pthread_key_delete(value); }
+    pthread_key_t value{};
+  } key;
+  if (stack == nullptr) {
+    stack = new std::vector<CUcontext>;
+    ::pthread_setspecific(key.value, stack);
+  }
   return *stack;
 }
 
