@@ -1,3 +1,4 @@
+#include <ImfAttribute.h>
 #include <ImfChannelList.h>
 #include <ImfFrameBuffer.h>
 #include <ImfHeader.h>
@@ -7,11 +8,14 @@
 #include <ImfOutputFile.h>
 #include <ImfPartType.h>
 #include <ImfTiledInputPart.h>
+#include <ImfVersion.h>
+#include <ImfXdr.h>
 
 #include <IexBaseExc.h>
 #include <algorithm>
 #include <array>
 #include <map>
+#include <memory>
 #include <set>
 
 #include "base/error.h"
@@ -33,6 +37,7 @@ Imf::PixelType pixel_type(Element element) {
 void set_up_library() {
   static std::once_flag once;
   std::call_once(once, [] {
+    Imf::staticInitialize();
     Imf::setGlobalThreadCount(core_count() > 1 ? static_cast<int>(core_count()) : 0);
     Imf::Header::setMaxImageSize(limits::image_side, limits::image_side);
     Imf::Header::setMaxTileSize(limits::exr_tile_side, limits::exr_tile_side);
@@ -233,7 +238,7 @@ class FileStream : public Imf::IStream {
   explicit FileStream(const File& file) : IStream(""), file_(file), size_(file.size()) {}
 
   bool read(char* into, int count) override {
-    if (count < 0 || !fits(at_, count, size_)) throw Iex::InputExc("it is cut off, or its header is damaged");
+    require(count);
     file_.read_at(at_, {reinterpret_cast<uint8_t*>(into), static_cast<size_t>(count)});
     at_ += count;
     return at_ < size_;
@@ -241,11 +246,49 @@ class FileStream : public Imf::IStream {
   uint64_t tellg() override { return at_; }
   void seekg(uint64_t at) override { at_ = at; }
 
+  void require(int count) const {
+    if (count < 0 || !fits(at_, count, size_)) throw Iex::InputExc("it is cut off, or its header is damaged");
+  }
+
  private:
   const File& file_;
   uint64_t size_;
   uint64_t at_ = 0;
 };
+
+/// OpenEXR makes room for what an attribute claims before it reads any. This takes its path through the
+/// headers first, and holds each claim against the file.
+void check_attribute_sizes(const File& file) {
+  using namespace Imf;
+  FileStream stream(file);
+  const auto take_number = [&] {
+    int number = 0;
+    Xdr::read<StreamIO>(stream, number);
+    return number;
+  };
+  const auto take_name = [&] {
+    std::array<char, Name::SIZE + 1> name{};
+    Xdr::read<StreamIO>(stream, Name::MAX_LENGTH, name.data());
+    return std::string(name.data());
+  };
+  take_number();  // The signature.
+  const int version = take_number();
+  for (bool more = true; more;) {
+    more = false;
+    while (!take_name().empty()) {
+      const std::string type = take_name();
+      const int size = take_number();
+      stream.require(size);
+      if (Attribute::knownType(type.c_str())) {
+        std::unique_ptr<Attribute>(Attribute::newAttribute(type.c_str()))
+            ->readValueFrom(stream, size, version);
+      } else {
+        stream.seekg(stream.tellg() + size);
+      }
+      more = isMultiPart(version);
+    }
+  }
+}
 
 class MemoryStream : public Imf::OStream {
  public:
@@ -269,6 +312,7 @@ class MemoryStream : public Imf::OStream {
 std::vector<Image> read_exr(const File& file) {
   set_up_library();
   try {
+    check_attribute_sizes(file);
     FileStream stream(file);
     Imf::MultiPartInputFile input(stream, Imf::globalThreadCount(), /*reconstructChunkOffsetTable=*/false);
     std::vector<Image> images;

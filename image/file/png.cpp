@@ -101,6 +101,8 @@ Image read_png(const File& file) {
     png_set_read_fn(png, &rest, take_bytes);
     png_set_user_limits(png, PNG_UINT_31_MAX, PNG_UINT_31_MAX);
     png_set_crc_action(png, PNG_CRC_ERROR_QUIT, PNG_CRC_ERROR_QUIT);
+    // libpng would make room for whatever a text or a profile claims. This skips all but the pixels' chunks.
+    png_set_keep_unknown_chunks(png, PNG_HANDLE_CHUNK_NEVER, nullptr, -1);
     png_read_info(png, info);
     layout.width = png_get_image_width(png, info);
     layout.height = png_get_image_height(png, info);

@@ -44,6 +44,13 @@ def exr(width, height, compression=3, tile=None):
     return b"\x76\x2f\x31\x01" + struct.pack("<i", 0x202 if tile else 2) + header + b"\0" + b"\1" * 20000
 
 
+def exr_claiming(kind, start=b""):
+    """Also with the claim hidden in an attribute of which OpenEXR reads less than its size says."""
+    claim = b"a\0" + kind + b"\0" + struct.pack("<i", 8 + 4 * 18000**2) + start
+    hidden = b"b\0int\0" + struct.pack("<ii", 4 + len(claim), 0) + claim
+    return [("a.exr", exr(4, 4)[:8] + first + exr(4, 4)[8:], "cut off") for first in (claim, hidden)]
+
+
 def npy(shape):
     header = f"{{'descr': '<f4', 'fortran_order': False, 'shape': {shape}}}".encode()
     return b"\x93NUMPY\1\0" + struct.pack("<H", len(header)) + header
@@ -178,6 +185,9 @@ class Files(Capped):
         for name, contents, saying in (
             ("a.png", png(30000, 30000), "claims 30000x30000 pixels"),
             ("a.png", png(2**31 - 1, 1), "claims 2147483647x1 pixels"),
+            ("a.png", png(4, 4)[:33] + struct.pack(">I", GIB) + b"iTXt", "cut off"),
+            *exr_claiming(b"string"),
+            *exr_claiming(b"preview", struct.pack("<II", 18000, 18000)),
             ("a.exr", exr(1000001, 1), "exceeds the maximum"),
             ("a.exr", exr(1000000, 4000), "unpack to over 8 GiB"),
             ("a.exr", exr(1000000, 1000), "do not fit in memory"),
