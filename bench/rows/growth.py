@@ -8,7 +8,7 @@ from measure import BENCH_PROGRAMS, LOCKSTEP, Bench, Command, Figure, Row, Run, 
 NEEDS_GPU = False
 LONG_RUN = BENCH_PROGRAMS / "long_run"
 # Steps at the smaller size. Recording under `steps` interprets the kernel that hashes, and so gets few.
-REPLAYED, RECORDED, SWEPT = 1000, 4000, 100
+REPLAYED, RECORDED, CHECKED, SWEPT = 1000, 4000, 5000, 100
 # At scale 0 a program has three steps, and takes the time of starting up.
 SCALES = (0, 1, 10)
 
@@ -21,7 +21,8 @@ def shape(axis: str, steps: int) -> list[str]:
 
 
 def commands(bench: Bench, axis: str, scale: int) -> dict[str, Callable[[], Run]]:
-    right, wrong = (bench.folder / f"{name}-{scale}.lockstep" for name in ("right", "wrong"))
+    right, wrong, long = (bench.folder / f"{name}-{scale}" for name in ("right", "wrong", "long"))
+    run([LONG_RUN, "--trace", long, *shape(axis, CHECKED * scale)])
     run([LONG_RUN, "--trace", right, *shape(axis, REPLAYED * scale)])
     run([LONG_RUN, "--trace", wrong, "--wrong", "1", *shape(axis, REPLAYED * scale)])
 
@@ -34,12 +35,12 @@ def commands(bench: Bench, axis: str, scale: int) -> dict[str, Callable[[], Run]
         return lambda: run([LOCKSTEP, "replay", wrong if mismatching else right, *options], int(mismatching))
 
     # Under `steps` each step sweeps all that is live, so there the allocations grow alone.
-    alone = ["--frames", "1", "--steps-per-frame", "3", "--allocations", str(SWEPT * scale)]
+    alone = ["--frames", "1", "--steps-per-frame", "3", "--allocations", str(5 * SWEPT * scale)]
     swept = alone if axis == "allocations" else shape(axis, SWEPT * scale)
     return {
         "`record`, `readbacks`": lambda: record("readbacks", shape(axis, RECORDED * scale)),
         "`record`, `steps`": lambda: record("steps", swept),
-        "`check`": lambda: run([LOCKSTEP, "check", right]),
+        "`check`": lambda: run([LOCKSTEP, "check", long]),
         **{
             f"`replay`, {mode}{', mismatching' * mismatching}": replay(mode, mismatching)
             for mode in ("isolated", "chained")
