@@ -16,8 +16,7 @@ std::optional<std::string> from_utf16(ByteView bytes, bool big_endian) {
   for (size_t at = 0; at < bytes.size(); at += 2)
     units +=
         static_cast<char16_t>(big_endian ? bytes[at] << 8 | bytes[at + 1] : bytes[at + 1] << 8 | bytes[at]);
-  // The standard library's one conversion that is not deprecated. The line end keeps it from dropping half a
-  // pair.
+  // The one conversion that is not deprecated. The line end keeps it from dropping half a pair.
   try {
     const std::u8string text = std::filesystem::path(units + u'\n').u8string();
     return std::string(text.begin(), text.end() - 1);

@@ -197,8 +197,7 @@ struct Bisection {
 struct Reads {
   uint64_t read_back = 0;  ///< From the engine, to compare.
   uint64_t goldens = 0;    ///< Decompressed from the trace, to compare.
-  uint64_t inputs =
-      0;  ///< Decompressed for the engine: modules, uploads and the state that steps start from.
+  uint64_t inputs = 0;     ///< Decompressed for the engine: modules, uploads and states to start from.
 };
 
 struct Result {

@@ -165,8 +165,8 @@ class Fingerprinter::State {
       PageKernels candidate(driver_, true);
       if (test_surface_hash(driver_, candidate, stream_.get()))
         surface_kernels_.emplace(std::move(candidate));
-    } catch (
-        const Error&) {  // NOLINT(bugprone-empty-catch): arrays are copied, and a fault shows again then.
+    } catch (const Error&) {
+      return false;  // Arrays are copied instead, and a fault shows again then.
     }
     return surface_kernels_.has_value();
   }

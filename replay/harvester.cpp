@@ -18,10 +18,9 @@ Hash Harvester::send_once(ByteView page, const Send& send) {
 Bytes Harvester::read_page(const trace::LiveResource& live, uint32_t index, bool differs) {
   const trace::Resource& resource = live.resource;
   const bool relocated = resource.kind != trace::ResourceKind::array && !relocation_.empty();
-  const uint64_t margin = relocated ? word_margin : 0;
   const uint64_t first = uint64_t{index} * trace::page_size;
-  const uint64_t start = first - std::min(first, margin);
-  Bytes bytes(std::min(first + trace::page_size + margin, resource.size) - start);
+  const auto [start, end] = bounds_of_pages(resource, index, index + uint64_t{1}, relocated);
+  Bytes bytes(end - start);
   engine_.read(resource.id, start, bytes);
   const ByteView page =
       ByteView(bytes).subspan(first - start, std::min(trace::page_size, resource.size - first));

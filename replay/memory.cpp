@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <tuple>
 #include <utility>
 
 #include "replay/boxes.h"
@@ -45,11 +46,9 @@ std::vector<Memory::Window> Memory::windows(const trace::Resource& resource, con
     }
     result.back().end_page = page + 1;
   }
-  const uint64_t margin = margins ? word_margin : 0;
-  for (Window& window : result) {
-    window.start = window.first_page == 0 ? 0 : window.first_page * page_size - margin;
-    window.end = std::min(window.end_page * page_size + margin, resource.size);
-  }
+  for (Window& window : result)
+    std::tie(window.start, window.end) =
+        bounds_of_pages(resource, window.first_page, window.end_page, margins);
   return result;
 }
 

@@ -1,5 +1,8 @@
 #pragma once
 
+#include <algorithm>
+#include <utility>
+
 #include "base/thread_pool.h"
 #include "compare/difference.h"
 #include "replay/holes.h"
@@ -21,6 +24,14 @@ using TouchedPages = std::map<trace::ResourceId, std::map<uint32_t, TouchedPage>
 constexpr uint64_t most_bytes_measured = uint64_t{1} << 30;
 /// A word at a 4-byte offset can reach this far into the next page.
 constexpr uint64_t word_margin = 4;
+
+/// Where the pages [first, end) start and end in a resource. With `margins`, words across their edges count.
+inline std::pair<uint64_t, uint64_t> bounds_of_pages(const trace::Resource& resource, uint64_t first,
+                                                     uint64_t end, bool margins) {
+  const uint64_t margin = margins ? word_margin : 0;
+  return {first == 0 ? 0 : first * trace::page_size - margin,
+          std::min(end * trace::page_size + margin, resource.size)};
+}
 
 /// Holds the contents of an engine's memory against golden state.
 ///

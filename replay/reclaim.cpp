@@ -1,12 +1,9 @@
 #include "replay/reclaim.h"
 
-#include <algorithm>
 #include <set>
 
 namespace lockstep::replay {
 namespace {
-
-using trace::page_size;
 
 void add_named(const Placement& placement, ByteView bytes, std::set<uint64_t>& named) {
   const auto& retired = placement.retired();
@@ -31,8 +28,8 @@ void reclaim_regions(engine::Engine& engine, const trace::State& state, Memory& 
     if (live.resource.kind == trace::ResourceKind::array || !placement.has_resource(id)) continue;
     for (const auto& [page, hash] : memory.on_engine(id).pages) {
       if (hash == live.page(page)) continue;  // So it holds no part of a relocated word.
-      const uint64_t start = page == 0 ? 0 : page * page_size - word_margin;
-      bytes.resize(std::min((page + uint64_t{1}) * page_size + word_margin, live.resource.size) - start);
+      const auto [start, end] = bounds_of_pages(live.resource, page, page + uint64_t{1}, true);
+      bytes.resize(end - start);
       engine.read(id, start, bytes);
       add_named(placement, bytes, named);
     }

@@ -1,7 +1,7 @@
 """What ten times the frames, the steps or the allocations cost."""
 
-import statistics
 from collections.abc import Callable, Iterator
+from functools import partial
 
 from measure import BENCH_PROGRAMS, LOCKSTEP, Bench, Command, Figure, Row, Run, cost, run
 
@@ -49,12 +49,18 @@ def commands(bench: Bench, axis: str, scale: int) -> dict[str, Callable[[], Run]
     }
 
 
+def processor_seconds(command: Callable[[], Run]) -> float:
+    return command().processor_seconds
+
+
 def measure(bench: Bench) -> Iterator[Row]:
     for axis in ("frames", "steps", "allocations"):
         sides = [commands(bench, axis, scale) for scale in SCALES]
         for what in sides[0]:
-            rounds = [[side[what]().processor_seconds for side in sides] for _ in range(bench.runs)]
-            start_up, small, large = map(statistics.median, zip(*rounds, strict=True))
+            times = bench.medians(
+                {nth: partial(processor_seconds, side[what]) for nth, side in enumerate(sides)}
+            )
+            start_up, small, large = times.values()
             before, after = Figure(small - start_up, "s"), Figure(large - start_up, "s")
             if before.value <= 0:
                 raise OSError(f"{what} took no longer than starting up; the machine is too busy")

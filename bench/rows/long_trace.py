@@ -3,6 +3,7 @@
 import os
 import sys
 from collections.abc import Iterator
+from functools import partial
 
 from measure import BENCH_PROGRAMS, BUILD, LOCKSTEP, Bench, Command, Figure, Row, Run, cost, run
 
@@ -37,7 +38,7 @@ def measure(bench: Bench) -> Iterator[Row]:
         def timed(command: Command) -> float:
             return run(command, environment={"PYTHONPATH": str(BUILD / "python")}).seconds
 
-        times = bench.medians({nth: lambda one=one: timed(one) for nth, one in enumerate(commands)})
+        times = bench.medians({nth: partial(timed, one) for nth, one in enumerate(commands)})
         each = f" ({', '.join(f'{time:.2f}' for time in times.values())})" if len(times) > 1 else ""
         return Row(f"a million steps: {what}{each}", Figure(max(times.values()), "s"), at_most=1)
 

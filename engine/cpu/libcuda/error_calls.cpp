@@ -3,9 +3,8 @@
 #include <mutex>
 #include <set>
 
-#include "engine/cpu/libcuda/state.h"
-
 #include "base/memory_limit.h"
+#include "engine/cpu/libcuda/state.h"
 
 namespace lockstep::engine::cpu::libcuda {
 namespace {

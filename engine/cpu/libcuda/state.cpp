@@ -67,8 +67,7 @@ void State::clear(CUcontext context) {
 }
 
 std::vector<CUcontext>& context_stack() {
-  // No thread_local destructor frees it, since exit handlers run after those. A key's runs when a thread
-  // ends.
+  // Freed by a key, when its thread ends: exit handlers run after the destructors of thread_locals.
   thread_local std::vector<CUcontext>* stack = nullptr;
   static const struct Key {
     Key() {
