@@ -1,5 +1,6 @@
 #include "gate/suite.h"
 
+#include <algorithm>
 #include <set>
 
 #include "base/joined.h"

@@ -29,7 +29,7 @@ std::optional<module::KernelUse> ModuleFacts::of_slice(const trace::Kernel& kern
     // Other kernels may take the addresses of functions. That bears on an indirect call, and on what is
     // assumed when the analysis gives up.
     if (use && (use->calls_through_pointers || (use->follows_loaded_pointers && use->uses_loaded_handles)))
-      use.reset();
+      return std::nullopt;
     return use;
   } catch (const Error&) {
     return std::nullopt;
