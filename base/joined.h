@@ -3,6 +3,7 @@
 #include <functional>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 namespace lockstep {
@@ -11,7 +12,9 @@ namespace lockstep {
 template <class Items = std::vector<std::string>, class Spell = std::identity>
 std::string joined(const Items& items, std::string_view separator, Spell spell = {}) {
   std::string text;
-  for (const auto& item : items) text.append(text.empty() ? "" : separator).append(std::invoke(spell, item));
+  std::string_view before;
+  for (const auto& item : items)
+    text.append(std::exchange(before, separator)).append(std::invoke(spell, item));
   return text;
 }
 

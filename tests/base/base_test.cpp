@@ -7,6 +7,7 @@
 #include "base/error.h"
 #include "base/file.h"
 #include "base/hash.h"
+#include "base/joined.h"
 #include "base/names.h"
 #include "base/nesting.h"
 #include "base/range.h"
@@ -20,6 +21,11 @@ using test::contains;
 
 TEST_CASE("the hash is XXH3-128") {
   CHECK(to_string(hash128({})) == "99aa06d3014798d86001c324468d497f");
+}
+
+TEST_CASE("an empty item keeps its place among those joined") {
+  CHECK(joined({"", "a", ""}, "|") == "|a|");
+  CHECK(joined({}, "|").empty());
 }
 
 TEST_CASE("ranges include both ends and count from 1") {
