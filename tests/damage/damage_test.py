@@ -14,7 +14,7 @@ from typing import NamedTuple
 
 import lockstep
 from harness import BUILD, CORPORA, CPU, SOURCE, seeds
-from suites import SuiteTest, without_times
+from suites import SuiteTest, without_costs
 
 HEADER_SIZE = 24  # Of the preamble too.
 PREAMBLE = b"LOCK"
@@ -113,7 +113,7 @@ class DamageTest(SuiteTest):
             self.run_with("extract", path, *selection, "-o", self.folder / "extract", codes=[0])
             path = self.folder / "extract"
         done = self.run_with("replay", path, *CPU, *selection, "--json", "-", codes=codes)
-        result = without_times(json.loads(done.stdout))
+        result = without_costs(json.loads(done.stdout))
         self.assertEqual([result["steps"][key] for key in ("checked", "mismatched")], [steps, 0])
         return result["kernels"]
 

@@ -6,7 +6,7 @@ import shutil
 from xml.etree import ElementTree
 
 from harness import BUILD, CORPORA, CPU, SOURCE
-from suites import FAULTY, SURFACES, SuiteTest, without_times
+from suites import FAULTY, SURFACES, SuiteTest, without_costs
 
 try:
     import jsonschema
@@ -220,11 +220,11 @@ class Shards(SuiteTest):
         suite = self.suite(
             SURFACES | {"mode": "chained"}, FAULTY, SURFACES | {"trace": CORPORA / "pointers.lockstep"}
         )
-        whole = without_times(self.json("gate", suite, code=1))
+        whole = without_costs(self.json("gate", suite, code=1))
         for count in (1, 2, 7):
             with self.subTest(count=count):
                 files = self.shards(suite, count)
-                self.assertEqual(without_times(self.json("merge", *reversed(files), code=1)), whole)
+                self.assertEqual(without_costs(self.json("merge", *reversed(files), code=1)), whole)
         parts = [run["parts"] for file in files for run in json.loads(file.read_text())["runs"]]
         self.assertGreater(max(parts), 3)
 

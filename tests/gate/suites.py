@@ -14,10 +14,11 @@ FAULTY = {
 }
 
 
-def without_times(value):
+def without_costs(value):
     if isinstance(value, dict):
-        return {key: without_times(item) for key, item in value.items() if key != "seconds"}
-    return [without_times(item) for item in value] if isinstance(value, list) else value
+        costs = ("seconds", "pages_read")
+        return {key: without_costs(item) for key, item in value.items() if key not in costs}
+    return [without_costs(item) for item in value] if isinstance(value, list) else value
 
 
 class SuiteTest(LockstepTest):

@@ -11,7 +11,7 @@ from unittest import mock
 
 import lockstep
 from harness import BUILD, CPU, CUDA_ON_CPU_DRIVER, SOURCE, LockstepTest, seeds
-from suites import SuiteTest, without_times
+from suites import SuiteTest, without_costs
 
 PROGRAM = BUILD / "tests/random_calls"
 MODES = {"steps": ("isolated", "chained"), "hashes": ("chained",), "readbacks": ("chained",)}
@@ -190,7 +190,7 @@ class FormatsTest(RandomRunTest, SuiteTest):
             for index, file in enumerate(files, 1):
                 self.lockstep("gate", suite, "--shard", f"{index}/{count}", "--json", file, code=None)
             choose.shuffle(files)
-            merged = without_times(self.json("merge", *files, code=1))
-            self.assertEqual(merged, without_times(self.json("gate", suite, code=1)))
+            merged = without_costs(self.json("merge", *files, code=1))
+            self.assertEqual(merged, without_costs(self.json("gate", suite, code=1)))
 
         self.for_each_seed(3, check)
