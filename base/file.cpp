@@ -14,7 +14,7 @@ namespace lockstep {
 namespace {
 
 [[noreturn]] void fail_to(std::string_view verb, const std::filesystem::path& path, int code = errno) {
-  fail("cannot {} {}: {}", verb, path.string(), std::generic_category().message(code));
+  fail("cannot {} {}: {}", verb, path.string(), describe_failure(path, {code, std::generic_category()}));
 }
 
 /// Whether the name has an accent as a character of its own (U+0300 to U+033F), as macOS writes them.
@@ -22,11 +22,13 @@ bool is_decomposed(const std::filesystem::path& path) {
   return path.filename().string().find('\xcc') != std::string::npos;
 }
 
-/// Whether the folder may hold a name that looks the same and is spelt with other characters.
-bool may_have_lookalike(const std::filesystem::path& path) {
+/// Whether the first part of the path that is missing may be there, spelt with other characters.
+bool may_have_lookalike(std::filesystem::path path) {
+  std::error_code unreadable;
+  while (path.has_relative_path() && !std::filesystem::exists(path.parent_path() / ".", unreadable))
+    path = path.parent_path();
   const std::string name = path.filename().string();
   if (std::ranges::all_of(name, [](unsigned char byte) { return byte < 0x80; })) return false;
-  std::error_code unreadable;
   const std::filesystem::directory_iterator entries(path.parent_path() / ".", unreadable);
   return std::any_of(begin(entries), end(entries), [&](const std::filesystem::directory_entry& entry) {
     return is_decomposed(entry.path()) != is_decomposed(path);
@@ -34,6 +36,11 @@ bool may_have_lookalike(const std::filesystem::path& path) {
 }
 
 }  // namespace
+
+std::string describe_failure(const std::filesystem::path& path, std::error_code code) {
+  if (code != std::errc::no_such_file_or_directory || !may_have_lookalike(path)) return code.message();
+  return code.message() + "; if it seems to be there, its accents are composed differently (NFC and NFD)";
+}
 
 File::File(int descriptor, std::filesystem::path path) : descriptor_(descriptor), path_(std::move(path)) {}
 
@@ -47,14 +54,7 @@ File::~File() {
 File File::open(const std::filesystem::path& path) {
   // Without O_NONBLOCK, opening a named pipe would wait for its writer.
   const int descriptor = ::open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-  const int code = errno;
-  if (descriptor < 0 && code == ENOENT && may_have_lookalike(path)) {
-    fail(
-        "cannot open {}: No such file or directory; if it seems to be there, its accents are composed "
-        "differently (NFC and NFD)",
-        path.string());
-  }
-  if (descriptor < 0) fail_to("open", path, code);
+  if (descriptor < 0) fail_to("open", path);
   File file(descriptor, path);
   struct stat status {};
   if (::fstat(descriptor, &status) != 0) fail_to("open", path);

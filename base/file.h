@@ -32,6 +32,9 @@ class File {
   std::filesystem::path path_;
 };
 
+/// The system's reason why the path cannot be used, and a hint if its accents may be the cause.
+std::string describe_failure(const std::filesystem::path& path, std::error_code code);
+
 Bytes read_file(const std::filesystem::path& path);
 void write_file(const std::filesystem::path& path, ByteView contents);
 

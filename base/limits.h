@@ -17,6 +17,8 @@ constexpr uint64_t module_bytes = uint64_t{2} << 30;
 constexpr uint64_t table_bytes = uint64_t{64} << 20;
 constexpr uint64_t table_ratio = 256;
 constexpr uint64_t repeated_bytes = uint64_t{256} << 20;
+constexpr uint64_t name_bytes = uint64_t{256} << 10;
+constexpr uint64_t unmodelled_names = 1000;
 constexpr uint64_t parameter_bytes = uint64_t{1} << 20;
 
 // GPU code.

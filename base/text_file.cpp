@@ -57,8 +57,17 @@ std::string read_text_file(const std::filesystem::path& path, uint64_t most_byte
     else if (decoded[at] != '\r' || decoded[at + 1] != '\n')
       text += decoded[at];
   }
-  if (text.find('\n') == std::string::npos) std::ranges::replace(text, '\r', '\n');
+  std::ranges::replace(text, '\r', '\n');
   return text;
+}
+
+void refuse_other_encodings(std::string_view text, const std::string& file) {
+  const size_t zero = text.find('\0');
+  if (zero == std::string_view::npos) return;
+  fail(
+      "{}:{}: it has a zero byte, as UTF-32 has, or UTF-16 that was added to other text; save the file as "
+      "UTF-8",
+      file, 1 + std::ranges::count(text.substr(0, zero), '\n'));
 }
 
 std::filesystem::path resolve_typed_path(const std::filesystem::path& folder, std::string typed) {

@@ -4,6 +4,7 @@
 #include <charconv>
 
 #include "base/error.h"
+#include "base/file.h"
 #include "base/joined.h"
 #include "base/thread_pool.h"
 #include "compare/frames.h"
@@ -260,7 +261,7 @@ class FileComparer {
 bool is_folder(const fs::path& path) {
   std::error_code error;
   const bool folder = fs::is_directory(path, error);
-  if (error) fail("cannot open {}: {}", path.string(), error.message());
+  if (error) fail("cannot open {}: {}", path.string(), describe_failure(path, error));
   return folder;
 }
 

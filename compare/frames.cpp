@@ -6,6 +6,7 @@
 #include <map>
 
 #include "base/error.h"
+#include "base/file.h"
 
 namespace lockstep::compare {
 namespace {
@@ -33,7 +34,7 @@ bool is_frame(const fs::path& name) {
 std::vector<fs::directory_entry> sorted_entries(const fs::path& folder) {
   std::error_code error;
   std::vector<fs::directory_entry> entries(fs::directory_iterator(folder, error), {});
-  if (error) fail("cannot open {}: {}", folder.string(), error.message());
+  if (error) fail("cannot open {}: {}", folder.string(), describe_failure(folder, error));
   std::sort(entries.begin(), entries.end());
   return entries;
 }

@@ -59,8 +59,7 @@ void allow_keys(const toml::table& table, const std::vector<std::string_view>& k
 
 void read_toml(std::string_view text, const std::string& file,
                const std::function<void(const toml::table&)>& read) {
-  if (text.substr(0, 4).find('\0') != std::string_view::npos)
-    fail("{}:1: it is neither UTF-8 nor UTF-16 text; save the file as UTF-8", file);
+  refuse_other_encodings(text, file);
   refuse_deep_nesting(text, file);
   try {
     read(toml::parse(text));

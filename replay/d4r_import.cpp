@@ -24,7 +24,7 @@ namespace fs = std::filesystem;
 std::vector<fs::path> entries_of(const fs::path& folder) {
   std::error_code error;
   std::vector<fs::path> entries(fs::directory_iterator(folder, error), fs::directory_iterator{});
-  if (error) fail("cannot read {}: {}", folder.string(), error.message());
+  if (error) fail("cannot read {}: {}", folder.string(), describe_failure(folder, error));
   std::ranges::sort(entries, {}, [](const fs::path& entry) {
     const std::string name = entry.filename().string();
     return std::pair(name.find('-', name.find('-') + 1), name);

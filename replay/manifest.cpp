@@ -39,7 +39,9 @@ Identity identity_of(std::string_view ptx) {
 
 Manifest read_manifest(const std::filesystem::path& file) {
   Manifest manifest;
-  std::istringstream lines(read_text_file(file));
+  const std::string text = read_text_file(file);
+  refuse_other_encodings(text, file.string());
+  std::istringstream lines(text);
   std::string line;
   for (uint64_t number = 1; std::getline(lines, line); ++number) {
     std::istringstream words(line.substr(0, line.find('#')));
@@ -48,6 +50,10 @@ Manifest read_manifest(const std::filesystem::path& file) {
     std::string surplus;
     if (!(words >> name)) continue;
     words >> digits >> surplus;
+    const auto is_foreign = [](unsigned char letter) { return letter <= ' ' || letter > '~'; };
+    if (std::ranges::any_of(name + digits + surplus, is_foreign))
+      fail("{}:{}: the line has a character that is not ASCII, perhaps an invisible one", file.string(),
+           number);
     Identity identity = 0;
     const char* end = digits.data() + digits.size();
     if (digits.size() != identity_digits || std::from_chars(digits.data(), end, identity, 16).ptr != end ||
@@ -55,9 +61,6 @@ Manifest read_manifest(const std::filesystem::path& file) {
       fail("{}:{}: a line must be a kernel's name and {} hexadecimal digits", file.string(), number,
            identity_digits);
     }
-    if (std::ranges::any_of(name, [](unsigned char letter) { return letter <= ' ' || letter > '~'; }))
-      fail("{}:{}: the kernel's name has a character that is not ASCII, perhaps an invisible one",
-           file.string(), number);
     manifest[name].insert(identity);
   }
   return manifest;

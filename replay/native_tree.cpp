@@ -81,7 +81,7 @@ std::vector<std::string_view> native_extensions(const std::string& engine) {
 std::set<fs::path> list_folder(const fs::path& folder) {
   std::error_code error;
   const fs::directory_iterator listing(folder, error);
-  if (error) fail("cannot read the native folder {}: {}", folder.string(), error.message());
+  if (error) fail("cannot read the native folder {}: {}", folder.string(), describe_failure(folder, error));
   return {begin(listing), end(listing)};
 }
 

@@ -3,13 +3,15 @@
 #include <algorithm>
 #include <utility>
 
+#include "base/limits.h"
 #include "trace/describe.h"
 
 namespace lockstep::trace {
 namespace {
 
 void add_once(std::vector<std::string>& names, const std::string& name) {
-  if (std::ranges::find(names, name) == names.end()) names.push_back(name);
+  if (names.size() < limits::unmodelled_names && std::ranges::find(names, name) == names.end())
+    names.push_back(name);
 }
 
 }  // namespace

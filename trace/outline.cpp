@@ -29,7 +29,7 @@ Event without_contents(Event event) {
 
 }  // namespace
 
-Bytes make_outline(const Reader& reader) {
+Bytes make_outline(const Reader& reader, uint64_t most_copied_bytes) {
   if (!reader.header().outline.empty()) return reader.header().outline;
   Bytes outline;
   std::vector<Event> events;
@@ -41,11 +41,12 @@ Bytes make_outline(const Reader& reader) {
   const auto add_events = [&] { add_part(compress_table(encode(std::exchange(events, {})))); };
   const std::vector<EventChunk>& chunks = reader.index().event_chunks;
   const uint64_t all_steps = reader.totals().steps;
-  if (all_steps > most_steps_decoded) outline.reserve(std::min<uint64_t>(reader.file().size(), 128 << 20));
+  if (all_steps > most_steps_decoded)
+    outline.reserve(std::min<uint64_t>(reader.file().size(), most_copied_bytes));
   for (size_t at = 0; at < chunks.size(); ++at) {
     const uint64_t steps =
         (at + 1 < chunks.size() ? chunks[at + 1].steps_before : all_steps) - chunks[at].steps_before;
-    if (all_steps > most_steps_decoded) {
+    if (all_steps > most_steps_decoded && outline.size() < most_copied_bytes) {
       const Bytes stored = read_payload(reader.file(), chunks[at].offset, ChunkKind::events);
       if (stored.size() / most_copied_bytes_per_step < steps) {
         if (!events.empty()) add_events();

@@ -7,8 +7,8 @@
 
 namespace lockstep::trace {
 
-/// For Header::outline.
-Bytes make_outline(const Reader& reader);
+/// For Header::outline. Past `most_copied_bytes` a long trace is decoded too, which takes far less room.
+Bytes make_outline(const Reader& reader, uint64_t most_copied_bytes = uint64_t{64} << 20);
 
 /// As Reader::for_each_event(), but of an extract it visits the outline, whose hashes mean nothing.
 void for_each_outlined_event(const Reader& reader, const std::function<bool(const Event&)>& visit);

@@ -26,8 +26,14 @@ void find_ptx(const Reader& reader, const Census& census, const PtxOf& ptx_of,
     if (const uint32_t load = census.kernels[row].load; load != 0)
       by_load[load - 1]->kernels.push_back(&kernels[row]);
   }
+  // Pages of zeros, and repeated ones, take no room in the file.
+  const uint64_t most_bytes = limits::repeated_bytes + limits::best_zstd_ratio * reader.file().size();
+  uint64_t bytes = 0;
   for (const auto& [key, use] : uses) {
-    if (use.image->size > limits::module_bytes) continue;
+    if (use.kernels.empty() || use.image->size > limits::module_bytes) continue;
+    bytes += use.image->size;
+    if (bytes > most_bytes)
+      fail("its modules claim over {} MiB, too much for a file of its size", most_bytes >> 20);
     const std::string ptx = ptx_of(reader.read_blob(*use.image));
     for (KernelSummary* kernel : use.kernels) kernel->has_ptx = ptx.find(kernel->name) != std::string::npos;
   }

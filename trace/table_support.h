@@ -83,6 +83,9 @@ std::vector<Ours> read_vector(const flatbuffers::Vector<Stored>* stored) {
 
 inline std::string read(const flatbuffers::String* text) {
   if (text == nullptr) return {};
+  // Each result of a step has a copy of its kernel's name.
+  if (text->size() > limits::name_bytes)
+    fail("a name has {} bytes, and may have {} KiB", text->size(), limits::name_bytes >> 10);
   CopyBudget::take(text->size());
   return text->str();
 }

@@ -79,6 +79,18 @@ class TypedFiles(LockstepTest):
                 file.write_text(text, encoding)
                 self.assert_names("save the file as UTF-8")
 
+    def test_utf16_added_to_utf8_is_named_with_its_line(self):
+        for file in (self.policy, self.manifest):
+            before = file.read_bytes()
+            file.write_bytes(before + "# more\r\n".encode("utf-16-le"))
+            self.assert_names(f"{file.name}:{len(before.splitlines()) + 1}: it has a zero byte")
+            file.write_bytes(before)
+
+    def test_accents_in_a_folders_name_are_named(self):
+        for name in ("données", "à moi"):
+            self.suite.write_text(SUITE.replace(name, unicodedata.normalize("NFD", name)), "utf-8")
+            self.assert_names("composed differently")
+
     def test_accents_that_only_look_the_same_are_named(self):
         self.suite.write_text(SUITE.replace("règles", unicodedata.normalize("NFD", "règles")), "utf-8")
         self.assert_names("composed differently")
@@ -86,9 +98,11 @@ class TypedFiles(LockstepTest):
         self.policy.rename(self.policy.with_name(unicodedata.normalize("NFD", self.policy.name)))
         self.assert_names("composed differently")
 
-    def test_an_invisible_character_in_a_kernels_name_is_named(self):
-        self.manifest.write_text(self.manifest.read_text().replace("convolve", "convolve\u200b"), "utf-8")
-        self.assert_names("d4r-kernels.txt:2: the kernel's name has a character that is not ASCII")
+    def test_an_invisible_character_in_a_manifest_is_named(self):
+        text = self.manifest.read_text()
+        for typed in ("convolve\u200b ", "convolve\u00a0"):
+            self.manifest.write_text(text.replace("convolve ", typed), "utf-8")
+            self.assert_names("d4r-kernels.txt:2: the line has a character that is not ASCII")
 
     def test_a_figure_that_is_no_number_is_named(self):
         self.baseline.write_text(

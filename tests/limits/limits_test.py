@@ -137,18 +137,28 @@ class Traces(Capped):
         self.declines("export", trace, "--step", 1, "-o", self.folder / "out", code=3, saying="over 16 GiB")
 
     def test_past_a_limit_a_trace_is_damaged(self):
-        for name, saying in (("past-terabyte", "the limits are"), ("past-module", "over the size limit")):
+        for name, saying in (
+            ("past-terabyte", "the limits are"),
+            ("past-module", "over the size limit"),
+            ("long-name", "may have 256 KiB"),
+        ):
             self.declines("check", self.folder / name, saying=saying)
             self.declines("replay", self.folder / name, *CPU, saying=saying)
 
     def test_no_room_is_made_for_pages_that_are_not_there(self):
-        trace = self.folder / "missing-pages"
-        self.declines("info", trace, code=0, saying="lacks the page")
-        self.declines("replay", trace, *CPU, saying="lacks the page")
+        self.declines("replay", self.folder / "missing-pages", *CPU, saying="lacks the page")
+
+    def test_info_unpacks_no_more_than_a_file_could_hold(self):
+        for name in ("module", "many-modules", "missing-pages"):
+            self.declines("info", self.folder / name, code=0, saying="too much for a file of its size")
+
+    def test_the_list_of_unmodelled_calls_is_cut_short(self):
+        trace = self.folder / "many-calls"
+        self.assertEqual(self.json("info", trace)["unmodelled"], [str(call) for call in range(1000)])
+        self.capped("replay", trace, *CPU, code=3)
 
     def test_what_cannot_fit_says_how_much_it_needs(self):
         saying = "needs 2048 MiB of memory, and ulimit -v allows 2048 MiB"
-        self.declines("info", self.folder / "module", code=0, saying=saying)
         self.declines("replay", self.folder / "module", *CPU, code=3, saying=saying)
         for name in ("upload", "readback"):
             trace = self.folder / name

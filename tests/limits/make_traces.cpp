@@ -2,6 +2,7 @@
 
 #include <functional>
 
+#include "base/limits.h"
 #include "tests/support/trace_builder.h"
 
 namespace lockstep::test {
@@ -53,6 +54,21 @@ void make_traces(const std::filesystem::path& folder) {
   make("module", [](Writer& writer) { add_launch(writer, blob_of(2 * gib, zero_page())); });
   make("past-module", [](Writer& writer) { add_launch(writer, blob_of(2 * gib + 1, zero_page())); });
   make("missing-pages", [](Writer& writer) { add_launch(writer, blob_of(gib, hash_page(Bytes{1}))); });
+  make("many-modules", [](Writer& writer) {
+    for (uint32_t id = 1; id <= 30; ++id) {
+      writer.append(Module{id, blob_of(gib / 8 - id, zero_page())});
+      writer.append(Kernel{id, id, "k"});
+    }
+  });
+  make("long-name", [](Writer& writer) {
+    writer.append(Module{1, {}});
+    writer.append(Kernel{1, 1, std::string(limits::name_bytes + 1, 'k')});
+  });
+  make("many-calls", [](Writer& writer) {
+    for (int call = 0; call < 2000; ++call) writer.append(BlindSpot{std::to_string(call), "unknown"});
+    add_buffer(writer, 4);
+    add_fill(writer, 4);
+  });
   make("kernel", [](Writer& writer) {
     add_launch(writer,
                writer.put_blob(as_bytes(".version 8.0 .target sm_89 .address_size 64 .entry k() { ret; }")));

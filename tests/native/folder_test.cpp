@@ -73,6 +73,7 @@ TEST_CASE("a text file reads the same however it was saved") {
   }
   CHECK(read({"\xff\xfe\xe9\x00\xac\x20\x3d\xd8\x00\xde", 10}) == "é€😀");
   CHECK(read("# a\rb\r") == "# a\nb\n");
+  CHECK(read("# a\rb\n") == "# a\nb\n");
   CHECK(read("").empty());
   CHECK_THROWS_WITH(read("\xff\xfe\x3d\xd8"), contains("UTF-16"));
   CHECK_THROWS_WITH(read("\xff\xfe\x41"), contains("UTF-16"));

@@ -216,7 +216,7 @@ TEST_CASE("a pointer that dangles at a checkpoint finds the buffer that takes it
   CHECK(result.moved == 2);  // Not the last buffer, which nothing points to.
 }
 
-TEST_CASE("a long trace is outlined without being decoded") {
+TEST_CASE("a long trace is outlined without being decoded, up to a size") {
   const TemporaryFolder folder;
   trace::Writer writer(folder / "long", {});
   writer.append(trace::Resource{.id = 1, .size = 4, .address = first_address});
@@ -227,6 +227,8 @@ TEST_CASE("a long trace is outlined without being decoded") {
   const trace::Reader reader(folder / "long");
   trace::make_outline(reader);
   CHECK(reader.chunks_decoded() <= 1);
+  trace::make_outline(reader, 1);
+  CHECK(reader.chunks_decoded() >= reader.index().event_chunks.size() - 1);
   replay::extract(reader, {.steps = {steps / 2, steps / 2}}, folder / "small");
 
   uint64_t outlined = 0;

@@ -50,9 +50,9 @@ Health health_of(const std::filesystem::path& path) {
 }  // namespace
 
 TEST_CASE("a small table cannot repeat a long string without bound") {
-  const Step step{.operation = Fill(), .label = std::string(1 << 20, 'x')};
-  const Bytes table = encode(std::vector<Event>(258, step));
-  REQUIRE(table.size() < 2 << 20);
+  const Step step{.operation = Fill(), .label = std::string(256 << 10, 'x')};
+  const Bytes table = encode(std::vector<Event>(1026, step));
+  REQUIRE(table.size() < 512 << 10);
   size_t steps = 0;
   const auto count = [&](const Event&) {
     // Another table that is opened meanwhile has a budget of its own.
@@ -60,7 +60,7 @@ TEST_CASE("a small table cannot repeat a long string without bound") {
     return ++steps != 0;
   };
   CHECK_THROWS_WITH(decode_events(table, count), contains("repeats more than 256 MiB"));
-  CHECK(steps == 257);
+  CHECK(steps == 1025);
 }
 
 TEST_CASE("every field of a launch survives") {
