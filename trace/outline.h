@@ -7,7 +7,7 @@
 
 namespace lockstep::trace {
 
-/// For Header::outline. Past `most_copied_bytes` a long trace is decoded too, which takes far less room.
+/// For Header::outline. Past `most_copied_bytes` a long trace is decoded too, which takes less room.
 Bytes make_outline(const Reader& reader, uint64_t most_copied_bytes = uint64_t{64} << 20);
 
 /// As Reader::for_each_event(), but of an extract it visits the outline, whose hashes mean nothing.
