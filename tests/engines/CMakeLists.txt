@@ -10,5 +10,5 @@ foreach(suite Contract Example Ptx Hip)
   set_tests_properties(${name} PROPERTIES SKIP_RETURN_CODE 77 TIMEOUT 900
     ENVIRONMENT "LOCKSTEP_BUILD=${PROJECT_BINARY_DIR};PYTHONPATH=${PROJECT_SOURCE_DIR}/tests/cli")
 endforeach()
-# An engine aborts on purpose.
-lockstep_sanitizer_options(handle_abort=0 engines_contract)
+# Engines abort and trap on purpose.
+lockstep_sanitizer_options(handle_abort=0:handle_sigill=0 engines_contract)

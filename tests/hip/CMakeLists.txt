@@ -11,3 +11,5 @@ foreach(suite devices replay runtime abi)
 endforeach()
 # The stand-in crashes on purpose.
 lockstep_sanitizer_options(handle_segv=0 hip_devices hip_replay)
+# AMD's compiler library jumps to address 0 in a sanitized process.
+lockstep_not_sanitized(hip_runtime)

@@ -10,3 +10,5 @@ add_test(NAME native_commands COMMAND Python3::Interpreter -B -m unittest comman
          WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR})
 set_tests_properties(native_commands PROPERTIES
   ENVIRONMENT "LOCKSTEP_BUILD=${PROJECT_BINARY_DIR};PYTHONPATH=${PROJECT_SOURCE_DIR}/tests/cli" TIMEOUT 900)
+# The shim aborts on purpose.
+lockstep_sanitizer_options(handle_abort=0 native_commands)

@@ -24,6 +24,8 @@ foreach(source ${sources})
             ${PROJECT_BINARY_DIR}/bin/lockstep $<TARGET_FILE:program_${name}>)
   set_tests_properties(program_${name} PROPERTIES SKIP_RETURN_CODE 77 TIMEOUT 300)
 endforeach()
+# A second linker namespace has no sanitizer's runtime. mishaps_test.py leaves it out too.
+lockstep_not_sanitized(program_linker_namespace)
 
 # For tests/cli: the first one's trace must not pass, and the others need step goldens.
 foreach(source refused/blind_spots.cpp swept/pointer_table.cpp swept/strays.cpp)
@@ -40,6 +42,7 @@ foreach(source ${sources})
 endforeach()
 add_test(NAME program_mishaps COMMAND ${host_python} -B -m unittest mishaps_test
          WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR}/mishaps)
-set_tests_properties(program_mishaps PROPERTIES ENVIRONMENT LOCKSTEP_BUILD=${PROJECT_BINARY_DIR} TIMEOUT 900)
+set_tests_properties(program_mishaps PROPERTIES TIMEOUT 900
+  ENVIRONMENT "LOCKSTEP_BUILD=${PROJECT_BINARY_DIR};LOCKSTEP_SANITIZER=${LOCKSTEP_SANITIZER}")
 # One of them crashes on purpose.
 lockstep_sanitizer_options(handle_segv=0 program_mishaps)

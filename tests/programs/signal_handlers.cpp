@@ -25,10 +25,10 @@ void run() {
   ::setitimer(ITIMER_REAL, &often, nullptr);
 
   Words words(1 << 18);
-  std::iota(words.begin(), words.end(), 0);
+  std::iota(words.begin(), words.end(), 1 << 20);  // No two of these make an address.
   const CUdeviceptr buffer = upload(words);
   for (int round = 0; round < 10; ++round) add(buffer, buffer, 1, 1);
-  words[0] = 10;
+  words[0] += 10;
   EXPECT(download(buffer, words.size()) == words);
   while (caught == 0) ::pause();
 

@@ -32,6 +32,9 @@ void commit(std::string_view fault) {
 }  // namespace
 
 int main(int argc, char** argv) {
-  if (::fork() == 0) commit(argc > 1 ? argv[1] : "");
-  ::wait(nullptr);
+  if (::fork() == 0) {
+    commit(argc > 1 ? argv[1] : "");
+  } else {
+    ::wait(nullptr);
+  }
 }

@@ -2,6 +2,7 @@
 
 // What the instructions on floats share. A single half is treated as a pair whose upper one is junk.
 
+#include <bit>
 #include <cmath>
 #include <limits>
 
@@ -100,11 +101,12 @@ uint32_t on_halves(Function function, Words... words) {
   return low | uint32_t{high} << 16;
 }
 
-/// The NaN that an operation on floats gives, whatever NaN the host made.
+/// The NaN that an operation on floats gives, 0x7fffffff, whatever NaN the host made.
 inline float canonical(float value) {
-  // With std::isnan, Clang 22 drops the choice after a square root, as if all NaNs were one.
+  // In bits, since Clang 22 drops a choice of floats after a square root, as if all NaNs were one.
   // NOLINTNEXTLINE(misc-redundant-expression)
-  return value == value ? value : from_word<float>(image::f32.canonical_nan());
+  const uint32_t ones_if_nan = value == value ? 0 : ~0U;
+  return std::bit_cast<float>((std::bit_cast<uint32_t>(value) | ones_if_nan) ^ (ones_if_nan << 31));
 }
 
 /// On doubles a NaN operand is handed on, made quiet. The first of `operands` that is one wins.

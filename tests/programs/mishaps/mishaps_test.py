@@ -104,6 +104,8 @@ class Processes(RecordingTest):
             "outliving_child": [3, 3],
             "linker_namespace": [3, 3] if ON_GPU else [3, 3, 2],
         }.items():
+            if program == "linker_namespace" and os.environ.get("LOCKSTEP_SANITIZER"):
+                continue
             with self.subTest(program):
                 self.record(PROGRAMS / program)
                 names = ["t", "t.process2", "t.process3"][: len(steps)]
