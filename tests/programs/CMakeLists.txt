@@ -26,6 +26,10 @@ foreach(source ${sources})
 endforeach()
 # A second linker namespace has no sanitizer's runtime. mishaps_test.py leaves it out too.
 lockstep_not_sanitized(program_linker_namespace)
+if(LOCKSTEP_SANITIZER STREQUAL thread)
+  # TSan keeps the addresses at which the CPU driver maps variables.
+  lockstep_not_sanitized(program_managed_variable)
+endif()
 
 # For tests/cli: the first one's trace must not pass, and the others need step goldens.
 foreach(source refused/blind_spots.cpp swept/pointer_table.cpp swept/strays.cpp)
@@ -44,5 +48,6 @@ add_test(NAME program_mishaps COMMAND ${host_python} -B -m unittest mishaps_test
          WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR}/mishaps)
 set_tests_properties(program_mishaps PROPERTIES TIMEOUT 900
   ENVIRONMENT "LOCKSTEP_BUILD=${PROJECT_BINARY_DIR};LOCKSTEP_SANITIZER=${LOCKSTEP_SANITIZER}")
-# One of them crashes on purpose.
-lockstep_sanitizer_options(handle_segv=0 program_mishaps)
+# One of them crashes on purpose, and one exits in a signal handler. `--verify` forks its workers while a writer's
+# threads live, which they do not use.
+lockstep_sanitizer_options(handle_segv=0:report_signal_unsafe=0:die_after_fork=0 program_mishaps)
