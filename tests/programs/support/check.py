@@ -20,17 +20,19 @@ LEVELS = {
     "reachable": ["--goldens", "hashes", "--sweep", "reachable"],
 }
 NO_EXIT_HANDLERS = {"exec_in_place", "forked_workers"}
+# Its threads decide whether a kernel stores a parameter that may be an address before the fault is read back.
+DOUBTFUL_PARAMETERS = {"random_calls"}
 
 
 class CheckError(Exception):
     pass
 
 
-def run(*command: str | Path, code: int = 0) -> subprocess.CompletedProcess[str]:
+def run(*command: str | Path, codes: tuple[int, ...] = (0,)) -> subprocess.CompletedProcess[str]:
     done = subprocess.run(command, capture_output=True, text=True, check=False, timeout=200)
-    if done.returncode != code:
+    if done.returncode not in codes:
         words = " ".join(map(str, command))
-        raise CheckError(f"{words}\nexited with {done.returncode}, not {code}\n{done.stdout}{done.stderr}")
+        raise CheckError(f"{words}\nexited with {done.returncode}, not one of {codes}\n{done.stdout}{done.stderr}")
     return done
 
 
@@ -43,6 +45,17 @@ def replays(level: str, cpu_driver: Path | None, *, brief: bool) -> list[list[st
     if cpu_driver and not brief:
         ways.append(["--engine", "cpu", "--relocate"])
     return ways
+
+
+def find_fault(replay: list[str | Path], program: Path, level: str) -> None:
+    """After a doubtful parameter, a readback that differs is unchecked: relocation may be its cause."""
+    doubtful = level == "readbacks" and program.name in DOUBTFUL_PARAMETERS
+    found = run(*replay, "--native", FAULTY, "--json", "-", codes=(1, 3) if doubtful else (1,))
+    result = json.loads(found.stdout)
+    if not any(step["differences"] for step in result["mismatches"] + result["unchecked"]):
+        raise CheckError(f"no step differs\n{found.stdout}")
+    if level != "readbacks" and result["first_mismatch"]["kernel"] != "add":
+        raise CheckError(f"the fault was laid to {result['first_mismatch']}")
 
 
 def check(lockstep: Path, program: Path, level: str, cpu_driver: Path | None, *, brief: bool) -> str:
@@ -67,10 +80,7 @@ def check(lockstep: Path, program: Path, level: str, cpu_driver: Path | None, *,
                 run(lockstep, "check", of_process)
                 for options in ways:
                     run(lockstep, "replay", of_process, *options)
-            found = run(lockstep, "replay", trace, *ways[0], "--native", FAULTY, "--json", "-", code=1)
-            first = json.loads(found.stdout)["first_mismatch"]
-            if level != "readbacks" and first["kernel"] != "add":
-                raise CheckError(f"the fault was laid to {first}")
+            find_fault([lockstep, "replay", trace, *ways[0]], program, level)
         except CheckError as error:
             return f"FAIL  {title}\n{error}"
     return f"pass  {title}"
