@@ -15,6 +15,10 @@ namespace {
 
 constexpr size_t identity_digits = 16;
 
+bool is_visible_ascii(std::string_view word) {
+  return std::ranges::all_of(word, [](unsigned char letter) { return letter > ' ' && letter <= '~'; });
+}
+
 /// None if the image cannot be unpacked.
 std::set<Identity> identities_in(ByteView image) {
   std::set<Identity> identities;
@@ -50,8 +54,7 @@ Manifest read_manifest(const std::filesystem::path& file) {
     std::string surplus;
     if (!(words >> name)) continue;
     words >> digits >> surplus;
-    const auto is_foreign = [](unsigned char letter) { return letter <= ' ' || letter > '~'; };
-    if (std::ranges::any_of(name + digits + surplus, is_foreign))
+    if (!is_visible_ascii(name) || !is_visible_ascii(digits) || !is_visible_ascii(surplus))
       fail("{}:{}: the line has a character that is not ASCII, perhaps an invisible one", file.string(),
            number);
     Identity identity = 0;

@@ -30,7 +30,7 @@ void Scoreboard::add(compare::StepResult step) {
   enter(std::move(step));
 }
 
-void Scoreboard::wait(compare::StepResult step) {
+void Scoreboard::wait(compare::StepResult&& step) {
   const bool is_unique = !step.differences.empty() || step.varies_on_reference || step.poisoned_bytes != 0;
   Likeness likeness(step.operation, step.kernel, step.label, step.fallback, step.on_cpu, step.native,
                     step.approximations, is_unique ? step.step : 0);

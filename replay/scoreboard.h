@@ -48,7 +48,7 @@ class Scoreboard {
   using Likeness = std::tuple<std::string, std::string, std::string, std::string, std::string, bool,
                               std::vector<std::string>, uint64_t>;
 
-  void wait(compare::StepResult step);
+  void wait(compare::StepResult&& step);
   void enter(compare::StepResult step);
   void release_waiting(compare::Status status, const std::string& reason);
 

@@ -524,6 +524,7 @@ void run() {
   const uint64_t seed = text != nullptr ? std::stoull(text) : 2;
   const unsigned count = 1 + seed % 3;
   std::vector<std::jthread> threads;
+  threads.reserve(count);
   for (unsigned nth = 0; nth < count; ++nth)
     threads.push_back(in_thread([=] { Walk(seed, nth).run(90 / count); }));
 }

@@ -48,8 +48,7 @@ Event random_event(std::mt19937& random, uint64_t step) {
   };
   const uint32_t level = pick(2) - 1;
   const ArrayShape shape = ArrayShape{{}, 8, 2}.level(level);
-  const Resource buffer{
-      .id = pick(6), .size = 2 * page_size, .address = base * pick(4), .allocation = pick(3) - 1};
+  Resource buffer{.id = pick(6), .size = 2 * page_size, .address = base * pick(4), .allocation = pick(3) - 1};
   Resource variable{.id = pick(6),
                     .kind = ResourceKind::variable,
                     .size = 2 * page_size,

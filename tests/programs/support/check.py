@@ -32,7 +32,7 @@ def run(*command: str | Path, codes: tuple[int, ...] = (0,)) -> subprocess.Compl
     done = subprocess.run(command, capture_output=True, text=True, check=False, timeout=200)
     if done.returncode not in codes:
         words = " ".join(map(str, command))
-        raise CheckError(f"{words}\nexited with {done.returncode}, not one of {codes}\n{done.stdout}{done.stderr}")
+        raise CheckError(f"{words}\nexited with {done.returncode}, not {codes}\n{done.stdout}{done.stderr}")
     return done
 
 
