@@ -16,18 +16,17 @@ struct ExtractArguments {
 int run_extract(const ExtractArguments& arguments) {
   refuse_to_overwrite(arguments.trace, arguments.output);
   const replay::ExtractOptions& options = arguments.options;
-  const Range steps = with_salvage(
+  const auto [steps, totals, ending] = with_salvage(
       arguments.trace, options.steps, options.frames,
       [&](const trace::Reader& source) { return replay::extract(source, options, arguments.output); });
-  const trace::Reader small(arguments.output);
-  const trace::Totals& totals = small.totals();
-  print(stdout, printable(fmt::format(
-                    "Extracted {} ({}) to {}: {}, {}, {} of {}", report::counted(totals.steps, "step"),
-                    to_string(steps), arguments.output, report::counted(totals.modules, "module"),
-                    report::counted(totals.pages, "page"), report::human_bytes(small.file().size()),
-                    report::human_bytes(std::filesystem::file_size(arguments.trace)))) +
+  print(stdout, printable(fmt::format("Extracted {} ({}) to {}: {}, {}, {} of {}",
+                                      report::counted(totals.steps, "step"), to_string(steps),
+                                      arguments.output, report::counted(totals.modules, "module"),
+                                      report::counted(totals.pages, "page"),
+                                      report::human_bytes(std::filesystem::file_size(arguments.output)),
+                                      report::human_bytes(std::filesystem::file_size(arguments.trace)))) +
                     '\n');
-  if (!small.ending().complete) say("like its source, the extract is incomplete: " + small.ending().reason);
+  if (!ending.complete) say("like its source, the extract is incomplete: " + ending.reason);
   return exit_pass;
 }
 

@@ -226,8 +226,8 @@ Range choose_steps(const trace::Reader& source, const ExtractOptions& options) {
 
 }  // namespace
 
-Range extract(const trace::Reader& source, const ExtractOptions& options,
-              const std::filesystem::path& output) {
+Extracted extract(const trace::Reader& source, const ExtractOptions& options,
+                  const std::filesystem::path& output) {
   // Steps without an end take in the damage.
   if (!source.damage().empty() && options.steps.last == Range().last && options.frames.last == Range().last)
     throw trace::Damaged(source.damage());
@@ -236,12 +236,12 @@ Range extract(const trace::Reader& source, const ExtractOptions& options,
   header.outline = trace::make_outline(source);
 
   const PartialFile partial(output);
-  trace::Writer writer(partial.path(), header);
+  trace::Writer writer(partial.path(), std::move(header));
   writer.set_device(source.device());
   Cutter(source, steps, Reach::of(source, steps, options.all_memory), writer).run();
   writer.finish(source.ending());
   partial.publish();
-  return steps;
+  return {steps, writer.totals(), source.ending()};
 }
 
 }  // namespace lockstep::replay

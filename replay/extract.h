@@ -14,9 +14,16 @@ struct ExtractOptions {
   bool all_memory = false;  ///< Keep what the steps cannot be seen to reach, too.
 };
 
-/// Writes the trace, which appears at `output` only once it is whole, and returns the steps that it holds.
+/// What an extract holds. Opening it to ask would load the whole outline of its source.
+struct Extracted {
+  Range steps;
+  trace::Totals totals;
+  trace::Ending ending;
+};
+
+/// Writes the trace, which appears at `output` only once it is whole.
 /// Throws an Error if the source lacks any of them, or the state before them.
-Range extract(const trace::Reader& source, const ExtractOptions& options,
-              const std::filesystem::path& output);
+Extracted extract(const trace::Reader& source, const ExtractOptions& options,
+                  const std::filesystem::path& output);
 
 }  // namespace lockstep::replay

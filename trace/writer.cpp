@@ -208,9 +208,9 @@ class Writer::Impl {
   ChunkPipeline pipeline;
 };
 
-Writer::Writer(const std::filesystem::path& path, const Header& header, uint64_t checkpoint_spacing)
+Writer::Writer(const std::filesystem::path& path, Header header, uint64_t checkpoint_spacing)
     : impl_(std::make_unique<Impl>(path, checkpoint_spacing)) {
-  impl_->submit_table(ChunkKind::header, header);
+  impl_->submit_table(ChunkKind::header, std::move(header));
   impl_->pipeline.drain();
 }
 

@@ -19,8 +19,7 @@ class Writer {
   /// Roughly how many bytes of events, at the least, lie between two checkpoints. With 0, each step has one.
   static constexpr uint64_t usual_spacing = 2 << 20;
 
-  Writer(const std::filesystem::path& path, const Header& header,
-         uint64_t checkpoint_spacing = usual_spacing);
+  Writer(const std::filesystem::path& path, Header header, uint64_t checkpoint_spacing = usual_spacing);
   /// Without finish(), the trace reads as cut off.
   ~Writer();
 
