@@ -22,7 +22,7 @@ struct Extracted {
 };
 
 /// Writes the trace, which appears at `output` only once it is whole.
-/// Throws an Error if the source lacks any of them, or the state before them.
+/// Throws an Error if the source lacks any of the steps, or the state before them.
 Extracted extract(const trace::Reader& source, const ExtractOptions& options,
                   const std::filesystem::path& output);
 
