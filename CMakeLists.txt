@@ -8,6 +8,7 @@ option(LOCKSTEP_WERROR "Treat warnings as errors" ON)
 
 include(cmake/Targets.cmake)
 include(cmake/Dependencies.cmake)
+include(cmake/BuildSpeed.cmake)
 include(cmake/Sanitizers.cmake)
 
 # Each folder may use only those before it.

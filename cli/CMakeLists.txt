@@ -3,7 +3,6 @@ add_executable(lockstep ${sources})
 target_link_libraries(lockstep PRIVATE lockstep_capture lockstep_gate lockstep_replay lockstep_report CLI11::CLI11
   nlohmann_json::nlohmann_json)
 target_compile_definitions(lockstep PRIVATE LOCKSTEP_VERSION="${PROJECT_VERSION}")
-add_dependencies(lockstep lockstep_interposer lockstep_cpu_driver)
 # A bundle keeps the libraries that the machine may lack there.
 target_link_options(lockstep PRIVATE "LINKER:-rpath,$ORIGIN/../lib")
 # Parsing arguments and writing a manifest take no time, but optimising CLI11 and nlohmann does.

@@ -16,6 +16,12 @@ pkg_check_modules(lz4 REQUIRED IMPORTED_TARGET liblz4)
 pkg_check_modules(libdeflate REQUIRED IMPORTED_TARGET libdeflate)
 pkg_check_modules(OpenEXR REQUIRED IMPORTED_TARGET OpenEXR>=3.1)
 
+# Only tests and the corpus use it. ci/setup installs one where the machine has none.
+set(LOCKSTEP_CUDA_TOOLS ${PROJECT_SOURCE_DIR}/build/tools/cuda)
+find_program(NVCC nvcc HINTS ${LOCKSTEP_CUDA_TOOLS}/bin PATHS /usr/local/cuda/bin)
+# So that installing it later configures again.
+file(GLOB installed CONFIGURE_DEPENDS ${LOCKSTEP_CUDA_TOOLS}/bin/nvcc)
+
 # Both are used as headers alone.
 find_path(XXHASH_INCLUDE_DIR xxhash.h REQUIRED)
 find_path(FLATBUFFERS_INCLUDE_DIR flatbuffers/flatbuffers.h REQUIRED)

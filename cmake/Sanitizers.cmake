@@ -31,16 +31,9 @@ if(MOLD)
 endif()
 
 # Parsing the standard headers would be half of an unoptimised build. Clang wants them once for each level.
-set(headers algorithm array chrono condition_variable filesystem functional map memory mutex optional set span
-  string thread unordered_map variant vector)
-list(TRANSFORM headers PREPEND --include=)
-separate_arguments(users_flags NATIVE_COMMAND "${CMAKE_CXX_FLAGS}")
 foreach(level O0 O1)
-  add_custom_command(OUTPUT ${LOCKSTEP_GENERATED}/std-${level}.pch
-    COMMAND ${CMAKE_CXX_COMPILER} ${users_flags} ${sanitizer_flags} -${level} -std=c++20 -fvisibility=hidden
-            -fvisibility-inlines-hidden -ffp-contract=off -fpch-instantiate-templates -Xclang -fno-pch-timestamp
-            ${headers} -x c++-header /dev/null -o generated/std-${level}.pch
-    DEPENDS ${CMAKE_CXX_COMPILER} VERBATIM)
+  lockstep_precompile(${LOCKSTEP_GENERATED}/std-${level}.pch ${sanitizer_flags} -${level}
+    -fpch-instantiate-templates -Xclang -fno-pch-timestamp)
 endforeach()
 add_custom_target(lockstep_precompiled_headers
   DEPENDS ${LOCKSTEP_GENERATED}/std-O0.pch ${LOCKSTEP_GENERATED}/std-O1.pch)

@@ -1,7 +1,6 @@
 # The sample programs, as build/corpora/NAME; the target lockstep_corpora builds them all. Without nvcc
 # there are no fatbins and no `runtime`, and the other programs take their kernels from --module.
 
-find_program(NVCC nvcc PATHS /usr/local/cuda/bin)
 set(folder ${CMAKE_CURRENT_BINARY_DIR})
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${folder})
 # The driver must come from the library path, never from the folder of the stub.

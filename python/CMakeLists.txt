@@ -15,7 +15,7 @@ add_custom_target(lockstep_python_files DEPENDS ${copies})
 add_dependencies(lockstep lockstep_python_files)
 
 add_custom_target(lockstep_python)
-add_dependencies(lockstep_python lockstep)
+add_dependencies(lockstep_python lockstep lockstep_interposer lockstep_cpu_driver)
 if(NOT LOCKSTEP_PYTHON_MODULE)
   return()
 endif()

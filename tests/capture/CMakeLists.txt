@@ -18,7 +18,8 @@ add_test(NAME interposer_exports
 add_test(NAME call_page
   COMMAND Python3::Interpreter -B ${PROJECT_SOURCE_DIR}/schemas/generate_call_page.py --check)
 
-find_path(CUDA_SDK include/cuda.h PATHS ENV CUDA_HOME /usr/local/cuda /opt/cuda)
+find_path(CUDA_SDK include/cuda.h HINTS ${LOCKSTEP_CUDA_TOOLS} ${LOCKSTEP_CUDA_TOOLS}/targets/x86_64-linux
+  PATHS ENV CUDA_HOME /usr/local/cuda /opt/cuda)
 add_test(NAME cuda_abi
   COMMAND Python3::Interpreter ${CMAKE_CURRENT_SOURCE_DIR}/check_abi.py
           ${CMAKE_CXX_COMPILER} ${PROJECT_SOURCE_DIR} ${CUDA_SDK})

@@ -15,5 +15,5 @@ set_target_properties(sanitizer_canary sanitized_python PROPERTIES
   RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
 
 add_custom_target(recorder_tests)
-add_dependencies(recorder_tests sanitizer_canary sanitized_python lockstep test_programs random_calls graph_scenarios
-  base_test capture_test trace_test)
+add_dependencies(recorder_tests sanitizer_canary sanitized_python lockstep lockstep_interposer lockstep_cpu_driver
+  test_programs random_calls graph_scenarios base_test capture_test trace_test)
