@@ -22,6 +22,7 @@ int held = -1;
 int real_error = -1;
 off_t taken = 0;
 std::array<struct sigaction, crash_signals.size()> earlier_actions;
+std::function<void(std::string_view)> abort_handler;
 
 void write_out(std::string_view text) {
   while (!text.empty()) {
@@ -43,18 +44,22 @@ void end_capture() {
 
 /// A library's last words are the ones that matter most.
 void on_crash(int signal) {
+  static std::array<char, 65536> last_words;
+  const ssize_t count = std::max<ssize_t>(::pread(held, last_words.data(), last_words.size(), taken), 0);
   end_capture();
+  if (signal == SIGABRT && abort_handler) abort_handler({last_words.data(), static_cast<size_t>(count)});
   ::raise(signal);
 }
 
 }  // namespace
 
-ErrorCapture::ErrorCapture() {
+ErrorCapture::ErrorCapture(std::function<void(std::string_view)> on_abort) {
   if (held >= 0) fail("standard error is being captured already");
   held = ::memfd_create("stderr", MFD_CLOEXEC);
   if (held < 0) fail("cannot capture standard error: {}", std::strerror(errno));
   ::fcntl(held, F_SETFL, O_APPEND);
   taken = 0;
+  abort_handler = std::move(on_abort);
   real_error = ::fcntl(STDERR_FILENO, F_DUPFD_CLOEXEC, 0);
   ::dup2(held, STDERR_FILENO);
   struct sigaction action {};

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <string>
 #include <string_view>
 
@@ -9,7 +10,9 @@ namespace lockstep {
 /// taken when it ends, or when the process crashes, is passed on. One at a time.
 class ErrorCapture {
  public:
-  ErrorCapture();
+  /// `on_abort` gets the start of what has not been taken when the process aborts. It runs in a signal
+  /// handler.
+  explicit ErrorCapture(std::function<void(std::string_view)> on_abort = {});
   ErrorCapture(const ErrorCapture&) = delete;
   ErrorCapture& operator=(const ErrorCapture&) = delete;
   ~ErrorCapture();

@@ -1,4 +1,4 @@
-"""Runs the HIP ports on a Radeon, and writes one result file to send back.
+"""Runs the HIP ports, and on request ZLUDA, on a Radeon, and writes one result file to send back.
 
 Exits 0 if every check went as it should, 1 if one did not, and 3 if some could not run.
 """
@@ -11,7 +11,7 @@ import subprocess
 import sys
 import tempfile
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -19,6 +19,10 @@ TOP = Path(__file__).resolve().parents[1]
 EXIT_CODES = {"pass": 0, "fail": 1, "incomplete": 3}
 RUNTIME_VARIABLES = ("HSA_", "HIP_", "ROCM_", "ROCR_", "AMD_", "ZLUDA_", "D4R_")
 TIME_LIMIT_SECONDS = 1800
+RECTANGLE_STEP = 22  # The 2D fill of corpora/buffers.lockstep.
+# Parts of the reasons for which a step is unchecked when a build of ZLUDA lacks what it needs.
+NO_SURFACES = ("cuSurfObjectCreate", "cannot create an array", "images are broken")
+LACKS = (*NO_SURFACES, "dropped kernel", "does not support")
 
 Json = dict[str, Any]
 
@@ -28,6 +32,10 @@ class Check:
     title: str
     arguments: list[str]
     culprit: str = ""  # The kernel whose planted fault must be found; none for a run that must pass.
+    # For ZLUDA, whose builds differ. The steps of other kernels may be left out for want of a feature.
+    needs: set[str] | None = None
+    needs_given_surfaces: set[str] = field(default_factory=set)
+    known_fault: tuple[str, str] = ("", "")  # The kernel or operation that ZLUDA gets wrong, and how.
 
 
 def replay(program: str, *options: str) -> list[str]:
@@ -52,11 +60,31 @@ def hip_checks(engine: list[str]) -> list[Check]:
     ]
 
 
-def zluda_checks(library: str) -> list[Check]:
-    engine = ["--engine", "shim", "--library", library]
+def zluda_checks(engine: list[str]) -> list[Check]:
+    def check(program: str, *options: str, **demands: Any) -> Check:
+        title = f"{program} on ZLUDA{', chained' if 'chained' in options else ''}"
+        return Check(title, replay(program, *engine, *options), **demands)
+
+    def policy(program: str) -> tuple[str, str]:
+        return "--policy", f"corpora/{program}/policy.toml"
+
+    chained = ("--mode", "chained")
+    bad_fill = ("fill", "cuMemsetD2D32 fills bytes, over a quarter of the width")
+    bad_limit = ("quantise", "cvt.satfinite turns infinity into NaN")
+    layers = {"convolve", "normalise", "quantise", "fp8_layer", "resample_history", "accumulate", "shade"}
+    passes = {"measure_luma", "dilate_motion", "reproject_history", "gather_features", "dense_layer", "present"}
+    faulty = ("--native", "corpora/buffers/faulty")
     return [
-        *(Check(f"{name} on ZLUDA", replay(name, *engine)) for name in ("pointers", "runtime", "surfaces")),
-        Check("upscaler on ZLUDA", replay("upscaler", *engine, "--policy", "corpora/upscaler/policy.toml")),
+        check("buffers", "--steps", f":{RECTANGLE_STEP - 1}"),
+        check("buffers", "--steps", f":{RECTANGLE_STEP - 1}", *chained),
+        Check("a 2D fill on ZLUDA", replay("buffers", *engine, "--steps", str(RECTANGLE_STEP)), known_fault=bad_fill),
+        Check("planted fault on ZLUDA", replay("buffers", *engine, *faulty, "--kernel", "gather"), "gather"),
+        check("runtime"),
+        check("runtime", *chained),
+        check("denoiser", *policy("denoiser"), "--frames", "1", needs=layers, known_fault=bad_limit),
+        check("pointers", needs=set()),
+        check("surfaces", *policy("surfaces"), needs=set(), needs_given_surfaces={"store_one", "store_four", "store_ramp"}),
+        check("upscaler", *policy("upscaler"), "--frames", "1", needs={"adapt_exposure"}, needs_given_surfaces=passes),
     ]
 
 
@@ -87,19 +115,46 @@ def said(record: Json) -> str:
     return str(record.get("output") or record.get("problem", ""))
 
 
-def outcome(check: Check, record: Json) -> str:
+def left_out(check: Check, result: Json) -> list[str] | None:
+    """The reasons for which steps were left out; None if one of them is no excuse for this check."""
+    reasons = list(dict.fromkeys(step["reason"] for step in result["unchecked"]))
+    if result["shortfalls"] or len(result["unchecked"]) != result["steps"]["unchecked"]:
+        return None
+    if check.needs is None:
+        return None if reasons else []
+    has_surfaces = not any(part in reason for reason in reasons for part in NO_SURFACES)
+    needed = check.needs | (check.needs_given_surfaces if has_surfaces else set())
+    ran = {kernel["name"] for kernel in result["kernels"] if not kernel["unchecked"]}
+    excused = all(any(part in reason for part in LACKS) for reason in reasons)
+    return reasons if excused and needed <= ran else None
+
+
+def judge(check: Check, record: Json) -> Json:
+    """Its `outcome`, with what was `left_out` and the `known_fault` that showed."""
     result = record["result"]
-    if record["exit"] == EXIT_CODES["incomplete"]:
-        return "incomplete"
+    if record["exit"] not in EXIT_CODES.values() or not result:
+        return {"outcome": "incomplete" if record["exit"] == EXIT_CODES["incomplete"] else "fail"}
+    # A kernel that crashed or hung has not shown that wrong values are seen, and is no known fault.
+    blamed = {(step["kernel"] or step["operation"], step["status"]) for step in result["mismatches"]}
+    expected = check.culprit or check.known_fault[0]
+    if blamed - {(expected, "differed")}:
+        return {"outcome": "fail"}
+    reasons = left_out(check, result)
+    if reasons is None:
+        return {"outcome": "incomplete"}
     if check.culprit:
-        first = result.get("first_mismatch") or {}
-        # A kernel that crashed or hung has not shown that wrong values are seen.
-        found = record["exit"] == 1 and first.get("kernel") == check.culprit and first["status"] == "differed"
-        return "pass" if found else "fail"
-    if record["exit"] != 0 or result.get("verdict") != "pass":
-        return "fail"
-    all_native = result["launches"]["native"] == result["launches"]["total"]
-    return "pass" if all_native or "--native" not in check.arguments else "incomplete"
+        return {"outcome": "pass" if blamed else "fail"}
+    if "--native" in check.arguments and result["launches"]["native"] != result["launches"]["total"]:
+        return {"outcome": "incomplete"}
+    outcome = "known fault" if blamed else "partial" if reasons else "pass"
+    return {"outcome": outcome, "left_out": reasons, "known_fault": check.known_fault[1] if blamed else None}
+
+
+def describe(record: Json) -> list[str]:
+    if record["outcome"] in ("fail", "incomplete"):
+        return said(record).splitlines()[:2]
+    lines = [f"known fault: {record['known_fault']}"] if record.get("known_fault") else []
+    return lines + [f"left out: {reason}" for reason in record.get("left_out", [])]
 
 
 def version(lockstep: Path) -> str:
@@ -144,22 +199,24 @@ def parse_options() -> argparse.Namespace:
 def main() -> int:
     options = parse_options()
     lockstep = options.lockstep.absolute()
-    engine = ["--engine", "hip"]
-    engine += ["--library", options.library] if options.library else []
-    engine += ["--allow-gfx-override"] if options.allow_gfx_override else []
+    override = ["--allow-gfx-override"] if options.allow_gfx_override else []
+    engine = ["--engine", "hip", *override, *(["--library", options.library] if options.library else [])]
+    checks = hip_checks(engine)
+    if options.zluda:
+        checks += zluda_checks(["--engine", "shim", "--library", options.zluda, *override])
 
     devices = run(lockstep, ["devices", *engine])
     print(said(devices), flush=True)
     records = []
-    for check in hip_checks(engine) + (zluda_checks(options.zluda) if options.zluda else []):
+    for check in checks:
         record = run(lockstep, check.arguments)
-        records.append({"title": check.title, "outcome": outcome(check, record)} | record)
-        print(f"{records[-1]['outcome']:11} {check.title}", flush=True)
-        if records[-1]["outcome"] != "pass":
-            print(" " * 12 + said(record).partition("\n")[0])
+        records.append({"title": check.title} | judge(check, record) | record)
+        print(f"{records[-1]['outcome']:12} {check.title}", flush=True)
+        for line in describe(records[-1]):
+            print(" " * 13 + line.strip())
 
     outcomes = {record["outcome"] for record in records}
-    verdict = next(word for word in ("fail", "incomplete", "pass") if word in outcomes)
+    verdict = next((word for word in ("fail", "incomplete") if word in outcomes), "pass")
     summary = {
         "schema": 1,
         "verdict": verdict,

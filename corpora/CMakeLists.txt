@@ -16,7 +16,7 @@ target_link_libraries(corpus_link_stub PRIVATE lockstep_cuda_calls)
 set_target_properties(corpus_link_stub PROPERTIES
   OUTPUT_NAME cuda SOVERSION 1 LIBRARY_OUTPUT_DIRECTORY ${folder}/link-stub)
 
-foreach(name denoiser pointers surfaces upscaler)
+foreach(name buffers denoiser pointers surfaces upscaler)
   file(GLOB sources CONFIGURE_DEPENDS ${name}/*.cpp)
   add_executable(corpus_${name} ${sources})
   target_link_libraries(corpus_${name} PRIVATE corpus_common)
@@ -46,6 +46,7 @@ if(NVCC)
 endif()
 # An older nvcc counts as none.
 if(nvcc_help MATCHES "--compress-mode")
+  corpus_nvcc(buffers.fatbin buffers/kernels.cu -fatbin)
   corpus_nvcc(upscaler.fatbin upscaler/kernels.cu -fatbin)
   corpus_nvcc(pointers.fatbin pointers/kernels.cu -fatbin)
   corpus_nvcc(denoiser.fatbin denoiser/kernels.cu -fatbin)

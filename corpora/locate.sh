@@ -7,7 +7,7 @@
 # LOCKSTEP_BUILD names a build folder other than build/.
 
 corpora=$(cd "$(dirname "${BASH_SOURCE[0]}")" && pwd)
-names=(denoiser pointers runtime surfaces upscaler)
+names=(buffers denoiser pointers runtime surfaces upscaler)
 if [[ -d $corpora/bin ]]; then
   lockstep=$corpora/../bin/lockstep
   programs=$corpora/bin

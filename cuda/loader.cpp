@@ -31,10 +31,12 @@ Driver open_driver(const std::string& library) {
 std::string describe(const Driver& driver, CUresult result) {
   const auto code = static_cast<unsigned>(result);
   const char* name = nullptr;
-  if (attempt(driver.cuGetErrorName, result, &name) != CUDA_SUCCESS || name == nullptr) {
-    return fmt::format("CUDA error {}", code);
+  // ZLUDA has only the second.
+  for (const auto call : {driver.cuGetErrorName, driver.cuGetErrorString}) {
+    if (attempt(call, result, &name) == CUDA_SUCCESS && name != nullptr)
+      return fmt::format("{} ({})", name, code);
   }
-  return fmt::format("{} ({})", name, code);
+  return fmt::format("CUDA error {}", code);
 }
 
 bool is_fault(CUresult result) {

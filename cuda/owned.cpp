@@ -41,4 +41,17 @@ Owned<CUmodule> load_module(const Driver& driver, ByteView image) {
   return {module, driver.cuModuleUnload};
 }
 
+CUfunction find_kernel(const Driver& driver, CUmodule module, const std::string& name) {
+  CUfunction kernel = nullptr;
+  const CUresult result = attempt(driver.cuModuleGetFunction, &kernel, module, name.c_str());
+  if (result == CUDA_ERROR_NOT_FOUND)
+    fail<Unsupported>(
+        "the driver dropped kernel {}, as ZLUDA does when it cannot parse a kernel or its module", name);
+  if (result != CUDA_SUCCESS) {
+    fail<Unsupported>("the driver cannot load kernel {}: cuModuleGetFunction gave {}", name,
+                      describe(driver, result));
+  }
+  return kernel;
+}
+
 }  // namespace lockstep::cuda

@@ -42,4 +42,7 @@ Owned<CUdeviceptr> allocate(const Driver& driver, uint64_t size);
 /// Loads PTX, a cubin or a fatbin. One that the device cannot load throws Unsupported, with the JIT's log.
 Owned<CUmodule> load_module(const Driver& driver, ByteView image);
 
+/// A kernel that the module's code defines. Throws Unsupported if the driver has left it out or refuses it.
+CUfunction find_kernel(const Driver& driver, CUmodule module, const std::string& name);
+
 }  // namespace lockstep::cuda

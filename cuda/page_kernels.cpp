@@ -28,10 +28,10 @@ void launch(const Driver& driver, CUfunction kernel, uint32_t pages, CUstream st
 }  // namespace
 
 PageKernels::PageKernels(const Driver& driver, bool surfaces)
-    : driver_(driver), module_(load_module(driver, as_bytes(surfaces ? surface_ptx : linear_ptx))) {
-  LOCKSTEP_CU(driver_, cuModuleGetFunction, &hash_, module_.get(), "hash_pages");
-  LOCKSTEP_CU(driver_, cuModuleGetFunction, &gather_, module_.get(), "gather_pages");
-}
+    : driver_(driver),
+      module_(load_module(driver, as_bytes(surfaces ? surface_ptx : linear_ptx))),
+      hash_(find_kernel(driver, module_.get(), "hash_pages")),
+      gather_(find_kernel(driver, module_.get(), "gather_pages")) {}
 
 void PageKernels::hash(CUstream stream, CUdeviceptr slots, std::span<const SlotRun> runs, CUdeviceptr hashes,
                        CUdeviceptr changed) const {
@@ -54,9 +54,9 @@ void PageKernels::gather(CUstream stream, CUdeviceptr spans, uint32_t count, CUd
 }
 
 SieveKernel::SieveKernel(const Driver& driver)
-    : driver_(driver), module_(load_module(driver, as_bytes(sieve_ptx))) {
-  LOCKSTEP_CU(driver_, cuModuleGetFunction, &sift_, module_.get(), "sift_pages");
-}
+    : driver_(driver),
+      module_(load_module(driver, as_bytes(sieve_ptx))),
+      sift_(find_kernel(driver, module_.get(), "sift_pages")) {}
 
 void SieveKernel::sift(CUstream stream, CUdeviceptr spans, uint32_t count, CUdeviceptr flags,
                        Mesh mesh) const {

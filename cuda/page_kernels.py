@@ -8,6 +8,8 @@ Accumulators 2p and 2p + 1 feed only each other, so a thread takes one such pair
 
 There are three modules, so that a program compiles only what it needs: the kernels for linear memory, the
 same with surface loads added, and the sieve. Their structures are declared in page_kernels.h.
+
+ZLUDA drops a kernel that has `name<N>` in a list of several names, so each has a line of its own.
 """
 
 import sys
@@ -231,7 +233,8 @@ def page_kernels(*, surfaces: bool) -> str:
 .minnctapersm {BLOCKS_AT_ONCE}
 {{{REGISTERS}
   .reg .b32 %block, %pair_offset, %end, %at;
-  .reg .b64 %slot, %keys, %last_keys, %key_at, %key0, %key1, %sum0, %sum1, %word<{2 * STRIPES}>;
+  .reg .b64 %slot, %keys, %last_keys, %key_at, %key0, %key1, %sum0, %sum1;
+  .reg .b64 %word<{2 * STRIPES}>;
   .shared .align 16 .b8 sums[{THREADS * 16}];
 
   mov.u32 %thread, %tid.x;
@@ -374,7 +377,8 @@ SIEVE = f"""{HEAD}
 .visible .entry sift_pages(.param .u64 spans, .param .u64 flags, .param .u64 granules, .param .u64 lowest,
                            .param .u64 spread, .param .u32 handles)
 {{{REGISTERS}
-  .reg .b32 %handles, %half<5>;
+  .reg .b32 %handles;
+  .reg .b32 %half<5>;
   .reg .b64 %span, %granules, %lowest, %spread;
 
   mov.u32 %thread, %tid.x;

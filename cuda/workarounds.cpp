@@ -75,13 +75,16 @@ CUresult create_context(CUcontext* context, unsigned flags, CUdevice device) {
   });
 }
 
+/// d4r's shim has the normalized and packed formats only in cuArrayCreate.
 CUresult create_array(CUarray* array, const CUDA_ARRAY3D_DESCRIPTOR* shape) {
-  return TRY(cuArray3DCreate, array, shape)([&] {
+  const auto as_2d = [&] {
     if (shape->Depth != 0 || (shape->Flags & ~CUDA_ARRAY3D_SURFACE_LDST) != 0)
       return CUDA_ERROR_NOT_SUPPORTED;
     const CUDA_ARRAY_DESCRIPTOR flat{shape->Width, shape->Height, shape->Format, shape->NumChannels};
     return attempt(real().cuArrayCreate, array, &flat);
-  });
+  };
+  const CUresult result = as_2d();
+  return result == CUDA_ERROR_NOT_SUPPORTED ? attempt(real().cuArray3DCreate, array, shape) : result;
 }
 
 /// Neither of these changes a result, and a launch that needs more shared memory is refused by itself.
@@ -93,24 +96,34 @@ CUresult set_attribute(CUfunction function, CUfunction_attribute attribute, int 
   });
 }
 
-/// A 2D copy cannot name a slice of an array.
+CUDA_MEMCPY2D slice_of(const CUDA_MEMCPY3D& copy, size_t z) {
+  CUDA_MEMCPY2D slice = narrow(copy);
+  slice.srcY += (copy.srcZ + z) * copy.srcHeight;
+  slice.dstY += (copy.dstZ + z) * copy.dstHeight;
+  return slice;
+}
+
+/// Between places in linear memory.
 CUresult copy_by_slices(const CUDA_MEMCPY3D& copy) {
-  const bool has_array =
-      copy.srcMemoryType == CU_MEMORYTYPE_ARRAY || copy.dstMemoryType == CU_MEMORYTYPE_ARRAY;
-  if (has_array && (copy.Depth != 1 || copy.srcZ != 0 || copy.dstZ != 0)) return CUDA_ERROR_NOT_SUPPORTED;
   CUresult result = CUDA_SUCCESS;
   for (size_t z = 0; z < copy.Depth && result == CUDA_SUCCESS; ++z) {
-    CUDA_MEMCPY2D slice = narrow(copy);
-    slice.srcY += (copy.srcZ + z) * copy.srcHeight;
-    slice.dstY += (copy.dstZ + z) * copy.dstHeight;
+    const CUDA_MEMCPY2D slice = slice_of(copy, z);
     result = attempt(real().cuMemcpy2DUnaligned, &slice);
     if (result == CUDA_ERROR_NOT_SUPPORTED) result = attempt(real().cuMemcpy2D, &slice);
   }
   return result;
 }
 
+/// d4r's shim keeps 10:10:10:2 texels as floats and converts them only in cuMemcpy2D. Its other calls report
+/// success and move the floats, so they must not be tried when that one refuses a copy.
 CUresult copy_box(const CUDA_MEMCPY3D* copy) {
-  return TRY(cuMemcpy3D, copy)([&] { return copy_by_slices(*copy); });
+  const bool from_array = copy->srcMemoryType == CU_MEMORYTYPE_ARRAY;
+  const bool to_array = copy->dstMemoryType == CU_MEMORYTYPE_ARRAY;
+  if (!from_array && !to_array) return TRY(cuMemcpy3D, copy)([&] { return copy_by_slices(*copy); });
+  const bool is_flat = copy->Depth == 1 && !(from_array && copy->srcZ != 0) && !(to_array && copy->dstZ != 0);
+  const CUDA_MEMCPY2D slice = slice_of(*copy, 0);
+  const CUresult result = is_flat ? attempt(real().cuMemcpy2D, &slice) : CUDA_ERROR_NOT_SUPPORTED;
+  return result == CUDA_ERROR_NOT_SUPPORTED ? attempt(real().cuMemcpy3D, copy) : result;
 }
 
 CUresult copy_as_row(const Endpoint& from, const Endpoint& to, size_t size) {

@@ -2,8 +2,10 @@
 
 #include <chrono>
 #include <filesystem>
+#include <functional>
 #include <map>
 #include <optional>
+#include <set>
 #include <span>
 #include <string>
 #include <vector>
@@ -41,6 +43,11 @@ struct Settings {
   bool allow_gfx_override = false;
   /// For a shim: the code objects that it is to run in place of the kernels that they name.
   std::filesystem::path handed_over;
+  /// The kernels that those may replace. Another module's kernel of the same name keeps its own code.
+  std::set<trace::KernelId> handed_over_kernels;
+  /// Told why, just before the library aborts the process over an error of its own, for which no step is to
+  /// blame.
+  std::function<void(const std::string& reason)> library_failed;
   /// Unless it is 0, an engine that orders blocks and warps itself takes another order, which this chooses.
   uint64_t seed = 0;
 };
@@ -136,6 +143,9 @@ class Engine {
   virtual void set_limits(const trace::Limits& /*limits*/) {
     fail<Unsupported>("this engine cannot set the size of the stack or the heap");
   }
+  /// Finds a kernel ahead of its first launch, since a library may take minutes to compile it then. Returns
+  /// whether the library says that it will run a native kernel in its place.
+  virtual bool prepare(const trace::Kernel& /*kernel*/) { return false; }
   /// Runs kernel.name of kernel.module; launch.kernel is not used. Throws Fault.
   virtual void launch(const trace::Kernel& kernel, const trace::Launch& launch) = 0;
   /// Of the last launch() that returned.

@@ -53,6 +53,7 @@ class DeviceKernel final : public NativeKernel {
     if (!has_phase("")) fail("it has no kernel {}", recorded_.name);
     block_z_ = setting("block_z");
     grid_x_ = setting("grid_x");
+    shared_bytes_ = variable(shared_bytes_variable);
     if (has_phase("_prep")) read_prep();
     for (int number = 1; number <= most_post_phases && has_phase(fmt::format("_post{}", number)); ++number) {
       const auto field = [&](const char* name) { return setting(fmt::format("post{}_{}", number, name)); };
@@ -67,6 +68,7 @@ class DeviceKernel final : public NativeKernel {
   engine::LaunchReport launch(const trace::Launch& launch) override {
     trace::Launch main = launch;
     main.block.z = or_else(block_z_, launch.block.z);
+    main.shared_bytes = shared_bytes_.value_or(launch.shared_bytes);
     if (grid_x_ != 0) main.grid = {grid_x_};
     with_shared_variables([&] {
       prepare(launch);
@@ -120,9 +122,10 @@ class DeviceKernel final : public NativeKernel {
   }
 
   /// The value of d4r_NAME; 0 if there is no such variable.
-  uint32_t setting(const std::string& short_name) {
-    const std::string name = "d4r_" + short_name;
-    if (std::ranges::count(contents_.variables, name) == 0) return 0;
+  uint32_t setting(const std::string& short_name) { return variable("d4r_" + short_name).value_or(0); }
+
+  std::optional<uint32_t> variable(const std::string& name) {
+    if (std::ranges::count(contents_.variables, name) == 0) return std::nullopt;
     std::array<uint8_t, sizeof(uint32_t)> bytes{};
     const uint64_t size = engine_.bind_variable(highest_id, module_, name).size;
     if (size == bytes.size()) engine_.read(highest_id, 0, bytes);
@@ -209,6 +212,7 @@ class DeviceKernel final : public NativeKernel {
 
   uint32_t block_z_ = 0;  ///< 0 keeps the recorded one, as does the next.
   uint32_t grid_x_ = 0;
+  std::optional<uint32_t> shared_bytes_;
   uint32_t prep_blocks_ = 0;  ///< 0 if it has no prep.
   std::optional<uint32_t> key_offset_;
   std::vector<Post> posts_;

@@ -5,11 +5,6 @@
 namespace lockstep::replay {
 namespace {
 
-trace::Launch with_parameters(trace::Launch launch, const Parameters& relocated) {
-  launch.parameters = relocated.bytes;
-  return launch;
-}
-
 /// Of a launch of the recorded kernel, which a shim may have replaced. Only its own word counts.
 void note_backend(const engine::LaunchReport& report, bool handed_over, compare::StepResult& result) {
   result.native = report.native.value_or(false);
@@ -23,13 +18,14 @@ void note_backend(const engine::LaunchReport& report, bool handed_over, compare:
 
 Dispatcher::Dispatcher(engine::Engine& engine, const trace::Reader& reader, const Options& options,
                        const Plan& plan, const NativeFolder& natives, const trace::State& state,
-                       ModuleFacts& facts, const Placement& placement, Memory& memory)
+                       ModuleFacts& facts, ModuleLoader& modules, const Placement& placement, Memory& memory)
     : engine_(engine),
       reader_(reader),
       options_(options),
       plan_(plan),
       state_(state),
       facts_(facts),
+      modules_(modules),
       placement_(placement),
       memory_(memory),
       natives_(natives, engine, state, placement) {}
@@ -40,17 +36,21 @@ void Dispatcher::note(const trace::Event& event) {
   if (stand_in_) stand_in_->note(event);
 }
 
-void Dispatcher::require_operands(const trace::Kernel& kernel, const Parameters& relocated,
-                                  bool is_native) const {
-  if (is_native) {
-    for (const trace::ResourceId id : state_.variables_of(kernel.module)) placement_.require_resource(id);
-  } else {
-    placement_.require_module(kernel.module);
-  }
+trace::Launch Dispatcher::prepare(trace::Launch launch, const Parameters& relocated, bool is_native) {
+  const trace::Kernel& kernel = state_.kernel(launch.kernel);
+  // These come first, so that no module is compiled for a launch that cannot run.
   for (const Reference& reference : relocated.references) {
     placement_.require_resource(reference.resource);
     if (reference.handle) placement_.require_object(*reference.handle);
   }
+  if (is_native) {
+    for (const trace::ResourceId id : state_.variables_of(kernel.module)) placement_.require_resource(id);
+  } else if (const bool shim_replaces_it = modules_.require(kernel); shim_replaces_it) {
+    if (const Replacement* replacement = natives_.folder().find(kernel))
+      launch.shared_bytes = replacement->shared_bytes.value_or(launch.shared_bytes);
+  }
+  launch.parameters = relocated.bytes;
+  return launch;
 }
 
 StandIn& Dispatcher::stand_in() {
@@ -73,14 +73,14 @@ void Dispatcher::launch(const trace::Launch& launch, const Parameters& relocated
   engine::LaunchReport report;
   try {
     if (options_.cpu_kernels.contains(kernel.name)) throw Unsupported("it was switched off");
-    require_operands(kernel, relocated, native != nullptr);
+    const trace::Launch prepared = prepare(launch, relocated, native != nullptr);
     if (launch.limits != trace::Limits()) engine_.set_limits(launch.limits);
     result.native = native != nullptr;
     starting();
     if (native != nullptr) {
-      report = native->launch(with_parameters(launch, relocated));
+      report = native->launch(prepared);
     } else {
-      engine_.launch(kernel, with_parameters(launch, relocated));
+      engine_.launch(kernel, prepared);
       report = engine_.last_launch();
       note_backend(report, handed_over, result);
     }
@@ -113,9 +113,9 @@ void Dispatcher::rehearse(const trace::Launch& launch) {
     NativeKernel* native = natives_.find(kernel);
     const Parameters parameters = relocate_parameters(launch.parameters, facts_.of_kernel(kernel), state_,
                                                       placement_.relocation(), launch.tensor_maps);
-    const trace::Launch relocated = with_parameters(launch, parameters);
-    if (!(native != nullptr ? native->leaves_state(relocated) : replacement->has_prep)) return;
-    require_operands(kernel, parameters, native != nullptr);
+    if (native == nullptr && !replacement->has_prep) return;
+    const trace::Launch relocated = prepare(launch, parameters, native != nullptr);
+    if (native != nullptr && !native->leaves_state(relocated)) return;
     memory_.restore_golden();
     memory_.distrust({});
     if (native != nullptr) {

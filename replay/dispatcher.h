@@ -12,7 +12,7 @@ class Dispatcher {
  public:
   Dispatcher(engine::Engine& engine, const trace::Reader& reader, const Options& options, const Plan& plan,
              const NativeFolder& natives, const trace::State& state, ModuleFacts& facts,
-             const Placement& placement, Memory& memory);
+             ModuleLoader& modules, const Placement& placement, Memory& memory);
 
   NativeKernels& natives() { return natives_; }
 
@@ -29,7 +29,8 @@ class Dispatcher {
   void rehearse(const trace::Launch& launch);
 
  private:
-  void require_operands(const trace::Kernel& kernel, const Parameters& relocated, bool is_native) const;
+  /// The launch as the engine or a native kernel takes it. Throws Unsupported if the engine lacks a part.
+  trace::Launch prepare(trace::Launch launch, const Parameters& relocated, bool is_native);
   StandIn& stand_in();
 
   engine::Engine& engine_;
@@ -38,6 +39,7 @@ class Dispatcher {
   const Plan& plan_;
   const trace::State& state_;
   ModuleFacts& facts_;
+  ModuleLoader& modules_;
   const Placement& placement_;
   Memory& memory_;
   NativeKernels natives_;

@@ -40,12 +40,27 @@ Poison::Use poison_use(const trace::Reader& reader, const Options& options) {
   return options.poison && reader.header().knows_writes ? Poison::Use::apply : Poison::Use::none;
 }
 
+/// A native kernel needs no recorded code, unless a shim is the one to swap it in.
+std::set<trace::ModuleId> modules_to_launch(const Plan& plan, const NativeFolder& natives) {
+  std::set<trace::ModuleId> modules;
+  for (const auto& [kernel, module] : plan.launched) {
+    const auto replaced = natives.replacements.find(kernel);
+    if (replaced == natives.replacements.end() || replaced->second->handed_over) modules.insert(module);
+  }
+  // Skipped launches of these run too.
+  for (const auto& [kernel, replacement] : natives.replacements) {
+    if (replacement->has_prep) modules.insert(natives.recorded.at(kernel).kernel.module);
+  }
+  return modules;
+}
+
+constexpr const char* missing_variable = "it may read a variable that the engine could not provide";
 constexpr const char* reference_reads_poison = "the recorded kernel reads memory that nothing has written";
 
 }  // namespace
 
 Executor::Executor(engine::Engine& engine, const trace::Reader& reader, const Options& options,
-                   const Plan& plan, const NativeFolder& natives)
+                   const Plan& plan, const NativeFolder& natives, LoadGuard guard)
     : engine_(engine),
       reader_(reader),
       options_(options),
@@ -53,12 +68,13 @@ Executor::Executor(engine::Engine& engine, const trace::Reader& reader, const Op
       has_step_goldens_(reader.header().goldens != trace::Goldens::readbacks),
       may_reclaim_(plan.runs.engines().empty() && !natives.may_prepare()),
       facts_(reader, state_),
-      placement_(engine, reader, state_, facts_, plan.regions),
+      modules_(engine, reader, state_, facts_, modules_to_launch(plan, natives), std::move(guard)),
+      placement_(engine, reader, state_, facts_, modules_, plan.regions),
       poison_(reader, poison_use(reader, options)),
       holes_(reader, state_, poison_.use() == Poison::Use::apply),
       memory_(engine, reader, state_, placement_, poison_, holes_),
       harvester_(engine, reader, state_, placement_.relocation()),
-      dispatcher_(engine, reader, options, plan, natives, state_, facts_, placement_, memory_),
+      dispatcher_(engine, reader, options, plan, natives, state_, facts_, modules_, placement_, memory_),
       referee_(reader, state_, facts_, options, plan.mode) {}
 
 void Executor::start_at(const trace::Checkpoint& checkpoint) {
@@ -152,6 +168,8 @@ Executor::Run Executor::run_launch(const trace::Launch& launch, bool reads_poiso
   const auto starting = [&] {
     if (run.doubt.empty() && result.native && use != nullptr && use->calls_through_pointers)
       run.doubt = "it may be given a recorded function's address, which means nothing to a native kernel";
+    if (run.doubt.empty() && !result.native && placement_.lacks_variable(kernel.module))
+      run.doubt = missing_variable;
     if (reads_poison && result.native) run.doubt = reference_reads_poison;
     announce.executing(run.doubt);
   };
@@ -208,7 +226,7 @@ std::string Executor::doubt_about_memory(const trace::Kernel& kernel, const modu
     return "it may reach a resource that the engine could not create";
   }
   for (const trace::ResourceId id : state_.variables_of(kernel.module)) {
-    if (!placement_.has_resource(id)) return "it may read a variable that the engine could not provide";
+    if (!placement_.has_resource(id)) return missing_variable;
   }
   if (use != nullptr && use->follows_loaded_pointers) return {};
   for (const trace::ResourceId id : reached(kernel, references)) {

@@ -14,7 +14,7 @@ namespace lockstep::replay {
 class Executor {
  public:
   Executor(engine::Engine& engine, const trace::Reader& reader, const Options& options, const Plan& plan,
-           const NativeFolder& natives);
+           const NativeFolder& natives, LoadGuard guard = {});
 
   const trace::State& state() const { return state_; }
   NativeKernels& natives() { return dispatcher_.natives(); }
@@ -93,6 +93,7 @@ class Executor {
   bool may_reclaim_;  ///< No native code keeps addresses where they cannot be searched for.
   trace::State state_;
   ModuleFacts facts_;
+  ModuleLoader modules_;
   Placement placement_;
   Poison poison_;
   Holes holes_;

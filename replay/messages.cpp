@@ -9,8 +9,8 @@ void fields(auto& archive, Yield& value) {
 }
 
 void fields(auto& archive, Message& value) {
-  archive(value.kind, value.text, value.step, value.selected, value.moved, value.pages, value.page,
-          value.yield);
+  archive(value.kind, value.text, value.step, value.module, value.selected, value.moved, value.pages,
+          value.page, value.yield);
   archive(value.engine.device, value.engine.architecture, value.engine.driver, value.engine.library,
           value.engine.switches, value.engine.workarounds);
 }

@@ -12,7 +12,9 @@ struct Message {
   enum class Kind : uint8_t {
     started,      ///< The engine is up: `engine`. It may come again, with more.
     loading,      ///< Before the first step: the native file `text` is about to be loaded.
-    loaded,       ///< That is over, and `text` is why it cannot be used, if so.
+    compiling,    ///< The library is about to work on the recorded `module`.
+    loaded,       ///< Either is over, and `text` is why the file cannot be used, if so.
+    aborting,     ///< The library is about to end the worker over an error of its own: `text`.
     executing,    ///< `step` is about to run, and `text` is why it could not be blamed for a fault.
     executed,     ///< The engine is done with it, and comparing begins.
     page,         ///< For a harvest: `page`.
@@ -28,6 +30,7 @@ struct Message {
   Kind kind = Kind::finished;
   std::string text;
   compare::StepResult step;
+  trace::ModuleId module = 0;
   bool selected = true;
   uint64_t moved = 0;
   compare::Reads pages;  ///< Since the last result.

@@ -88,6 +88,11 @@ void inspect_for_shim(Replacement& replacement, const trace::Kernel& kernel, con
       for (const auto& [offset, size] : found->arguments) parameters.push_back({offset, size});
       engine::require_layout(kernel.name, parameters, kernel.parameters);
       replacement.has_prep |= object.find_kernel(kernel.name + "_prep") != nullptr;
+      if (const auto* declared = object.find_variable(shared_bytes_variable)) {
+        if (declared->size != sizeof(uint32_t))
+          fail("{} has {} bytes, and must be a 32-bit integer", declared->name, declared->size);
+        replacement.shared_bytes = declared->initial.empty() ? 0 : load<uint32_t>(declared->initial.data());
+      }
     }
   } catch (const Error& error) {
     replacement.problem = does_not_load(replacement.path, error.what());
@@ -112,6 +117,11 @@ void hand_over(NativeFolder& natives, const std::vector<IdentifiedKernel>& kerne
     entry->second = std::make_shared<Replacement>(std::move(replacement));
   }
   write_file(*natives.for_shim / manifest_name, as_bytes(to_text(manifest)));
+  for (const IdentifiedKernel& namesake : kernels) {
+    if (!natives.fallbacks.contains(namesake.kernel.id) || !manifest.contains(namesake.kernel.name)) continue;
+    natives.fallbacks[namesake.kernel.id] +=
+        "; outside Lockstep, d4r's Linux build would replace it too, as it has the name of a listed kernel";
+  }
 }
 
 }  // namespace

@@ -10,13 +10,17 @@
 
 namespace lockstep::replay {
 
+/// A port's 32-bit variable of this name replaces the recorded size of dynamic shared memory.
+constexpr const char* shared_bytes_variable = "lockstep_shared_bytes";
+
 struct Replacement {
   std::filesystem::path path;
   Bytes image;
   /// The shim loads and launches it, in place of the recorded kernel, without the engine's help.
   bool handed_over = false;
-  bool has_prep = false;  ///< Known only of one that is handed over.
-  std::string problem;    ///< Why it must not run, if that is known without loading it.
+  bool has_prep = false;                 ///< Known only of one that is handed over.
+  std::optional<uint32_t> shared_bytes;  ///< Likewise: the dynamic shared memory that it declares.
+  std::string problem;                   ///< Why it must not run, if that is known without loading it.
 };
 
 Replacement read_replacement(const std::filesystem::path& file);

@@ -47,13 +47,9 @@ void for_each_golden_word(const trace::Reader& reader, const trace::State& state
 }  // namespace
 
 Placement::Placement(engine::Engine& engine, const trace::Reader& reader, const trace::State& state,
-                     ModuleFacts& facts, const std::vector<Region>& regions)
-    : engine_(engine), reader_(reader), state_(state), facts_(facts) {
+                     ModuleFacts& facts, ModuleLoader& modules, const std::vector<Region>& regions)
+    : engine_(engine), reader_(reader), state_(state), facts_(facts), modules_(modules) {
   for (const Region& region : regions) regions_.emplace(region.range.start, PlacedRegion{region});
-}
-
-void Placement::require_module(trace::ModuleId id) const {
-  require(absent_modules_, id);
 }
 
 void Placement::require_resource(trace::ResourceId id) const {
@@ -86,7 +82,6 @@ std::vector<engine::AliasGroup> Placement::alias_groups() const {
 void Placement::apply(const trace::Event& event) {
   std::visit(
       Overloaded{
-          [&](const trace::Module& loaded) { load_module(loaded); },
           [&](const trace::UnloadModule& unload) { unload_module(unload.id); },
           [&](const trace::Resource& resource) {
             create_or_note(absent_resources_, resource.id, [&] { create_resource(resource); });
@@ -107,25 +102,10 @@ void Placement::apply(const trace::Event& event) {
       event);
 }
 
-void Placement::load_module(const trace::Module& loaded) {
-  if (!engine_.runs_recorded_code()) {
-    absent_modules_[loaded.id] = "this engine runs only native kernels, and has none for it";
-    return;
-  }
-  const Bytes image = reader_.read_blob(loaded.image);
-  try {
-    if (image.empty()) fail("it was imported without code; give --native, or import it with --module");
-    engine_.load_module(loaded.id, image);
-  } catch (const Error& error) {
-    // The recording loaded it, so even a syntax error is the engine's shortcoming.
-    absent_modules_[loaded.id] = fmt::format("module {} does not load: {}", loaded.id, error.what());
-  }
-}
-
 void Placement::unload_module(trace::ModuleId id) {
   for (const uint64_t function : functions_[id]) relocation_.remove_range(function);
   functions_.erase(id);
-  if (absent_modules_.erase(id) == 0) engine_.unload_module(id);
+  modules_.unload(id);
 }
 
 Placement::PlacedRegion* Placement::region_of(const trace::Resource& buffer) {
@@ -194,18 +174,29 @@ void Placement::create_resource(const trace::Resource& resource) {
     engine_.create_array(resource.id, resource.shape);
   } else if (resource.kind == trace::ResourceKind::buffer) {
     create_buffer(resource);
-  } else if (absent_modules_.contains(resource.module)) {
+  } else if (!modules_.holds_variables(resource.module)) {
     create_lone_variable(resource);
   } else {
-    const engine::AddressRange actual = engine_.bind_variable(resource.id, resource.module, resource.name);
-    if (actual.size != resource.size) {
-      engine_.destroy_resource(resource.id);
-      fail<Unsupported>("{} has {} bytes on this engine, and had {}", describe(resource), actual.size,
-                        resource.size);
-    }
-    relocation_.add_range(resource.address, resource.size, actual.start);
-    untouched_variables_.insert(resource.id);
+    bind_variable(resource);
   }
+}
+
+void Placement::bind_variable(const trace::Resource& variable) {
+  engine::AddressRange actual;
+  try {
+    actual = engine_.bind_variable(variable.id, variable.module, variable.name);
+  } catch (const Unsupported&) {
+    // ZLUDA leaves out what it cannot parse, and loads the module all the same.
+    lack_variables_.insert(variable.module);
+    return create_lone_variable(variable);
+  }
+  if (actual.size != variable.size) {
+    engine_.destroy_resource(variable.id);
+    fail<Unsupported>("{} has {} bytes on this engine, and had {}", describe(variable), actual.size,
+                      variable.size);
+  }
+  relocation_.add_range(variable.address, variable.size, actual.start);
+  untouched_variables_.insert(variable.id);
 }
 
 // Copies, native kernels and the cpu stand-in still need it, so it lives in a buffer.

@@ -4,18 +4,18 @@
 
 #include "engine/alias_group.h"
 #include "engine/engine.h"
-#include "replay/module_facts.h"
+#include "replay/module_loader.h"
 #include "replay/plan.h"
 #include "replay/relocation.h"
 
 namespace lockstep::replay {
 
-/// Gives a trace's modules, resources and objects their counterparts on an engine, and learns where
+/// Gives a trace's resources and objects their counterparts on an engine, and learns where
 /// they went. What the engine cannot provide is absent, and fails only the steps that need it.
 class Placement {
  public:
   Placement(engine::Engine& engine, const trace::Reader& reader, const trace::State& state,
-            ModuleFacts& facts, const std::vector<Region>& regions);
+            ModuleFacts& facts, ModuleLoader& modules, const std::vector<Region>& regions);
 
   /// Call it for every event, before the state takes the event in.
   void apply(const trace::Event& event);
@@ -25,6 +25,8 @@ class Placement {
 
   const Relocation& relocation() const { return relocation_; }
   bool has_resource(trace::ResourceId id) const { return !absent_resources_.contains(id); }
+  /// Whether the module was loaded without one of its variables, which then lives in a buffer.
+  bool lacks_variable(trace::ModuleId id) const { return lack_variables_.contains(id); }
   bool lacks_anything() const { return !absent_resources_.empty() || !absent_objects_.empty(); }
 
   /// The allocations that are mapped more than once. Take them before a step runs, and merge them after.
@@ -41,7 +43,6 @@ class Placement {
   bool lost_a_function() const { return lost_a_function_; }
 
   /// Each throws Unsupported, with the engine's reason, if the thing is absent.
-  void require_module(trace::ModuleId id) const;
   void require_resource(trace::ResourceId id) const;
   void require_object(uint64_t handle) const;
 
@@ -55,9 +56,9 @@ class Placement {
     bool has_moved() const { return address && address != region.range.start; }
   };
 
-  void load_module(const trace::Module& loaded);
   void unload_module(trace::ModuleId id);
   void create_resource(const trace::Resource& resource);
+  void bind_variable(const trace::Resource& variable);
   void create_lone_variable(const trace::Resource& variable);
   void destroy_resource(const trace::Resource& resource);
   void create_object(const trace::Object& object);
@@ -72,6 +73,7 @@ class Placement {
   const trace::Reader& reader_;
   const trace::State& state_;
   ModuleFacts& facts_;
+  ModuleLoader& modules_;
   Relocation relocation_;
   std::map<uint64_t, PlacedRegion> regions_;
   std::map<uint64_t, engine::AddressRange> retired_;
@@ -79,9 +81,9 @@ class Placement {
   uint64_t live_bytes_ = 0;                          ///< In buffers.
   std::set<trace::ResourceId> untouched_variables_;  ///< Still holding the engine's own initial values.
   std::map<trace::ModuleId, std::set<uint64_t>> functions_;  ///< Their recorded addresses.
-  std::map<trace::ResourceId, uint64_t> lone_variables_;     ///< Of absent modules, with their addresses.
+  std::map<trace::ResourceId, uint64_t> lone_variables_;     ///< Those in buffers, and where.
+  std::set<trace::ModuleId> lack_variables_;
   bool lost_a_function_ = false;
-  std::map<uint64_t, std::string> absent_modules_;
   std::map<uint64_t, std::string> absent_resources_;
   std::map<uint64_t, std::string> absent_objects_;
 };

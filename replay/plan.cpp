@@ -1,6 +1,7 @@
 #include "replay/plan.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "base/names.h"
 #include "trace/describe.h"
@@ -96,6 +97,9 @@ trace::Census survey(const trace::Reader& reader, const Selection& selection, co
 
   StepFilter filter(selection, reader.header().goldens, &plan.runs, plan.start.census);
   uint64_t selected_steps = 0;
+  // Launches since the last selected step. In a chain they run if another follows.
+  std::map<trace::KernelId, trace::ModuleId> pending;
+  const bool starts_from_golden = reader.header().goldens == trace::Goldens::steps;
   std::optional<trace::Census> whole;
   for_each_event_after(reader, plan.start, [&](const trace::Event& event) {
     take(event);
@@ -104,7 +108,13 @@ trace::Census survey(const trace::Reader& reader, const Selection& selection, co
     if (step == nullptr) return true;
     const NativeRun* run = plan.runs.holding(step->number);
     const std::optional<compare::StepResult> named = filter.next(*step, state);
+    const auto* launch = std::get_if<trace::Launch>(&step->operation);
+    const bool is_in_chain =
+        plan.mode == compare::Mode::chained && (plan.selected != 0 || !starts_from_golden);
+    if (launch != nullptr && run == nullptr && (named || is_in_chain))
+      pending[launch->kernel] = state.kernel(launch->kernel).module;
     if (named) {
+      plan.launched.merge(std::exchange(pending, {}));
       if (plan.selected++ == 0) plan.first_step = run != nullptr ? run->steps.first : step->number;
       plan.last_step = step->number;
       if (named->launch != 0) plan.kernels.insert(named->kernel);

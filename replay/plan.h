@@ -35,6 +35,8 @@ struct Plan {
   uint64_t last_step = 0;
   std::set<std::string> kernels;  ///< Those that may be launched: in a chain, skipped steps run too.
   std::set<std::string> all_kernels;
+  /// The kernels of the launches that will run, each with its module.
+  std::map<trace::KernelId, trace::ModuleId> launched;
   /// What was asked for, but is not in the trace.
   std::vector<std::string> shortfalls;
 };

@@ -68,9 +68,12 @@ class Supervisor {
 
   void run_worker() {
     executing_.reset();
+    has_started_ = false;
     const trace::Checkpoint& start = starting_point();
+    const uint64_t reported =
+        job_.plan.mode == compare::Mode::chained ? last_executed_ : scoreboard_.last_step();
     Worker worker([&](const Worker::Send& send) {
-      run_job(job_, start, scoreboard_.last_step(), [&](const Message& message) { send(encode(message)); });
+      run_job(job_, start, reported, [&](const Message& message) { send(encode(message)); });
     });
     Bytes bytes;
     for (;;) {
@@ -92,6 +95,7 @@ class Supervisor {
   bool take(Message message) {
     switch (message.kind) {
       case Kind::started:
+        has_started_ = true;
         result_.device = message.engine.device;
         result_.architecture = message.engine.architecture;
         result_.driver = message.engine.driver;
@@ -100,7 +104,10 @@ class Supervisor {
         result_.workarounds = message.engine.workarounds;
         return true;
       case Kind::loading: loading_ = message.text; return true;
+      case Kind::compiling: compiling_ = message.module; return true;
+      case Kind::aborting: fault(message.text, Culprit::library); return false;
       case Kind::loaded: {
+        compiling_.reset();
         const std::string file = std::exchange(loading_, {});
         if (!message.text.empty() && refusals_.emplace(message.text, file).second && job_.options.refused)
           job_.options.refused(file, message.text);
@@ -153,8 +160,14 @@ class Supervisor {
                                              run.kernel, first_of(run.step), run.step, run.reason));
   }
 
-  void fault(const std::string& what) {
-    // The next worker refuses the file, and goes on with the others.
+  enum class Culprit : uint8_t { step, library };
+
+  void fault(const std::string& what, Culprit culprit = Culprit::step) {
+    if (!has_started_) return void(take({.kind = Kind::unavailable, .text = what}));
+    // The next worker refuses the module or the file, and goes on with the others.
+    if (const auto module = std::exchange(compiling_, {});
+        module && job_.barred_modules.emplace(*module, what).second)
+      return;
     if (const std::string file = std::exchange(loading_, {}); !file.empty() && barred_.insert(file).second)
       return natives_.bar(file, does_not_load(file, what));
     if (!executing_) {
@@ -163,8 +176,10 @@ class Supervisor {
     }
     compare::StepResult& step = executing_->step;
     const std::string& doubt = executing_->text;
-    step.status = doubt.empty() ? compare::Status::faulted : compare::Status::unchecked;
-    step.reason = doubt.empty() ? what : fmt::format("it faulted ({}), but {}", what, doubt);
+    const bool is_blamed = culprit == Culprit::step && doubt.empty();
+    step.status = is_blamed ? compare::Status::faulted : compare::Status::unchecked;
+    step.reason =
+        is_blamed || culprit == Culprit::library ? what : fmt::format("it faulted ({}), but {}", what, doubt);
     if (job_.plan.mode == compare::Mode::chained) {
       stop_reason_ = fmt::format("the chain broke at step {}: {}", step.step, step.reason);
     }
@@ -197,7 +212,9 @@ class Supervisor {
   compare::Result& result_;
   Scoreboard scoreboard_;
   trace::Checkpoint restart_;
+  bool has_started_ = false;  ///< The engine of the current worker.
   std::string loading_;
+  std::optional<trace::ModuleId> compiling_;
   std::set<std::string> barred_;
   std::map<std::string, std::string> refusals_;  ///< Files, by the reason.
   std::optional<Message> executing_;

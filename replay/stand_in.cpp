@@ -44,6 +44,12 @@ Hash move_page(const trace::Resource& resource, uint32_t page, const Side& from,
   return trace::hash_page(part(widened(0)));
 }
 
+std::set<trace::ModuleId> modules_of(const Plan& plan) {
+  std::set<trace::ModuleId> modules;
+  for (const auto& [kernel, module] : plan.launched) modules.insert(module);
+  return modules;
+}
+
 }  // namespace
 
 StandIn::StandIn(const trace::Reader& reader, const Plan& plan, std::chrono::milliseconds time_limit,
@@ -53,7 +59,8 @@ StandIn::StandIn(const trace::Reader& reader, const Plan& plan, std::chrono::mil
       engine_memory_(memory),
       cpu_(engine::create("cpu", {.time_limit = time_limit})),
       facts_(reader, state_),
-      placement_(*cpu_, reader, state_, facts_, plan.regions) {
+      modules_(*cpu_, reader, state_, facts_, modules_of(plan)),
+      placement_(*cpu_, reader, state_, facts_, modules_, plan.regions) {
   for_each_event_from(reader, plan.start, [&](const trace::Event& event) {
     if (events-- == 0) return false;
     note(event);
@@ -69,7 +76,7 @@ void StandIn::note(const trace::Event& event) {
 }
 
 void StandIn::prepare(const trace::Kernel& kernel) {
-  placement_.require_module(kernel.module);
+  modules_.require(kernel);
   for (const auto& [id, live] : state_.resources()) {
     if (engine_placement_.has_resource(id) && placement_.has_resource(id)) fetch(live.resource);
   }

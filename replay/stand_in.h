@@ -36,6 +36,7 @@ class StandIn {
   std::unique_ptr<engine::Engine> cpu_;
   trace::State state_;
   ModuleFacts facts_;
+  ModuleLoader modules_;
   Placement placement_;
   /// The engine's hashes of the pages as the copy has them.
   std::map<trace::ResourceId, trace::LiveResource> copied_;

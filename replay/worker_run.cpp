@@ -14,12 +14,18 @@ namespace {
 using Kind = Message::Kind;
 using Send = std::function<void(const Message&)>;
 
-engine::Settings settings_for(const Job& job) {
+engine::Settings settings_for(const Job& job, const Send& send) {
   engine::Settings settings{.library = job.options.library,
                             .relocate = job.options.relocate,
                             .time_limit = job.options.time_limit,
                             .allow_gfx_override = job.options.allow_gfx_override};
   if (job.natives.for_shim) settings.handed_over = job.natives.for_shim->path();
+  for (const auto& [kernel, replacement] : job.natives.replacements) {
+    if (replacement->handed_over && replacement->problem.empty()) settings.handed_over_kernels.insert(kernel);
+  }
+  settings.library_failed = [&send](const std::string& reason) {
+    send({.kind = Kind::aborting, .text = reason});
+  };
   settings.seed = job.seed;
   for (const Region& region : job.plan.regions) settings.ranges.push_back(region.range);
   return settings;
@@ -93,7 +99,11 @@ class ReadMeter {
 Message run_steps(const Job& job, engine::Engine& engine, const trace::Checkpoint& start,
                   uint64_t resume_after, const Send& send) {
   ReadMeter meter;
-  Executor executor(engine, job.reader, job.options, job.plan, job.natives);
+  const auto announce_module = [&](std::optional<trace::ModuleId> id) {
+    send({.kind = id ? Kind::compiling : Kind::loaded, .module = id.value_or(0)});
+  };
+  Executor executor(engine, job.reader, job.options, job.plan, job.natives,
+                    {job.barred_modules, announce_module});
   if (resume_after == 0) load_natives(job.natives, executor.natives(), send);
   executor.start_at(start);
   StepFilter filter(job.options.selection, job.reader.header().goldens, &job.plan.runs, start.census);
@@ -114,9 +124,11 @@ Message run_steps(const Job& job, engine::Engine& engine, const trace::Checkpoin
       held.push_back(*step);
       if (step->number != run->steps.last) return true;
     }
-    if (step->number <= resume_after || !must_execute(job, *step, selected.has_value())) {
+    const bool is_reported = step->number <= resume_after;
+    if ((is_reported && job.plan.mode == compare::Mode::isolated) ||
+        !must_execute(job, *step, selected.has_value())) {
       if (run != nullptr) {
-        rehearse_run(job, *run, held, step->number > resume_after, executor, send);
+        rehearse_run(job, *run, held, !is_reported, executor, send);
         return true;
       }
       if (!selected) executor.rehearse(*step);
@@ -125,7 +137,7 @@ Message run_steps(const Job& job, engine::Engine& engine, const trace::Checkpoin
     }
     compare::StepResult result = selected.value_or(compare::StepResult{.step = step->number});
     const auto executing = [&](const std::string& doubt) {
-      send({.kind = Kind::executing, .text = doubt, .step = result, .selected = selected.has_value()});
+      send({.kind = Kind::executing, .text = doubt, .step = result, .selected = selected && !is_reported});
     };
     const auto page = [&](ByteView bytes) {
       send({.kind = Kind::page, .page = Bytes(bytes.begin(), bytes.end())});
@@ -141,12 +153,13 @@ Message run_steps(const Job& job, engine::Engine& engine, const trace::Checkpoin
     } else {
       yield = executor.execute(event, result, announce);
     }
-    send({.kind = Kind::result,
-          .step = result,
-          .selected = selected.has_value(),
-          .moved = executor.moved(),
-          .pages = meter.take(executor.pages_read_back()),
-          .yield = std::move(yield)});
+    const Message done{.kind = Kind::result,
+                       .step = result,
+                       .selected = selected.has_value(),
+                       .moved = executor.moved(),
+                       .pages = meter.take(executor.pages_read_back()),
+                       .yield = std::move(yield)};
+    send(is_reported ? Message{.kind = Kind::executed} : done);
     if (job.plan.mode == compare::Mode::chained && result.status == compare::Status::unchecked) {
       last = {.kind = Kind::stopped,
               .text = fmt::format("the chain broke at step {}: {}", step->number, result.reason)};
@@ -162,7 +175,7 @@ Message run_steps(const Job& job, engine::Engine& engine, const trace::Checkpoin
 void run_job(const Job& job, const trace::Checkpoint& start, uint64_t resume_after, const Send& send) {
   std::unique_ptr<engine::Engine> engine;
   try {
-    engine = engine::create(job.options.engine, settings_for(job));
+    engine = engine::create(job.options.engine, settings_for(job, send));
     send({.kind = Kind::started, .engine = engine->describe()});
   } catch (const std::exception& error) {
     send({.kind = Kind::unavailable, .text = error.what()});

@@ -32,7 +32,7 @@ std::string why_blamed(const Culprit& culprit) {
 
 void add_doubts(Sentences& lines, const compare::Bisection& bisection) {
   if (bisection.fails_without_native && !bisection.culprits.empty())
-    lines.push_back(std::string("later, ") + fails_without_native);
+    lines.push_back(fmt::format("later, {}", fails_without_native));
   if (!bisection.suspects.empty())
     lines.push_back("neither blamed nor cleared: " + listed(bisection.suspects));
 }

@@ -52,6 +52,13 @@ Context::~Context() {
   }
 }
 
+CUdeviceptr Module::variable(const char* name) const {
+  CUdeviceptr address = 0;
+  size_t size = 0;
+  CU(cuModuleGetGlobal, &address, &size, module_, name);
+  return address;
+}
+
 CUfunction Module::kernel(const char* name) const {
   CUfunction function = nullptr;
   CU(cuModuleGetFunction, &function, module_, name);

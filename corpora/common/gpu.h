@@ -53,6 +53,7 @@ class Module : Owner {
   ~Module() { driver.cuModuleUnload(module_); }
 
   CUfunction kernel(const char* name) const;
+  CUdeviceptr variable(const char* name) const;
 
  private:
   CUmodule module_ = nullptr;

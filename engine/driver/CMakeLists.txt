@@ -1,1 +1,1 @@
-lockstep_library(engine_driver PUBLIC lockstep_engine_common PRIVATE lockstep_cuda)
+lockstep_library(engine_driver PUBLIC lockstep_engine_common PRIVATE lockstep_cuda lockstep_module)

@@ -2,6 +2,7 @@
 
 #include "cuda/workarounds.h"
 #include "engine/driver/address_space.h"
+#include "engine/driver/array_check.h"
 #include "engine/driver/copies.h"
 #include "engine/driver/modules.h"
 #include "engine/driver/objects.h"
@@ -37,7 +38,8 @@ class DriverEngine final : public Engine {
         claims_(driver_, settings.ranges),
         context_(create_context(driver_, device_)),
         addresses_(driver_, device_, claims_, settings.relocate),
-        modules_(driver_),
+        modules_(driver_, device_, shim_.get()),
+        arrays_(driver_),
         objects_(driver_, settings.relocate),
         pages_(driver_, is_shim) {}
 
@@ -81,6 +83,7 @@ class DriverEngine final : public Engine {
 
   void create_array(ResourceId id, const trace::ArrayShape& shape) override {
     to_completion([&] {
+      if (shim_) arrays_.require(shape);
       const CUDA_ARRAY3D_DESCRIPTOR descriptor = to_descriptor(shape);
       CUarray array = nullptr;
       LOCKSTEP_CU(driver_, cuArray3DCreate, &array, &descriptor);
@@ -134,6 +137,7 @@ class DriverEngine final : public Engine {
 
   uint64_t create_object(const trace::Object& object) override {
     return in_context([&] {
+      if (shim_) arrays_.require_images();
       pages_.release_handles();
       return objects_.create(object, memory_of(object.resource));
     });
@@ -157,10 +161,12 @@ class DriverEngine final : public Engine {
     });
   }
 
+  bool prepare(const trace::Kernel& kernel) override {
+    return in_context([&] { return modules_.prepare(kernel); });
+  }
+
   void launch(const trace::Kernel& kernel, const trace::Launch& launch) override {
-    if (shim_) shim_->read_log();
-    last_launch_ = {.seconds = in_context([&] { return modules_.launch(kernel, launch); })};
-    if (shim_) shim_->report_launch(kernel.name, last_launch_);
+    last_launch_ = in_context([&] { return modules_.launch(kernel, launch); });
   }
 
   LaunchReport last_launch() const override { return last_launch_; }
@@ -253,6 +259,7 @@ class DriverEngine final : public Engine {
   Owned<CUcontext> context_;
   AddressSpace addresses_;
   Modules modules_;
+  ArrayCheck arrays_;
   std::unordered_map<ResourceId, Resource> resources_;
   Objects objects_;
   PageWatch pages_;

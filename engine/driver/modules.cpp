@@ -3,10 +3,29 @@
 #include <algorithm>
 #include <array>
 
+#include "module/image.h"
+
 namespace lockstep::engine::driver {
 namespace {
 
 using namespace cuda;
+
+uint64_t most_shared_bytes(const Driver& driver, CUdevice device) {
+  int plain = 0;
+  int opt_in = 0;
+  attempt(driver.cuDeviceGetAttribute, &plain, CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK, device);
+  attempt(driver.cuDeviceGetAttribute, &opt_in, CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN,
+          device);
+  const int most = std::max(plain, opt_in);
+  return most > 0 ? most : INT32_MAX;
+}
+
+/// 0 if the driver cannot tell.
+uint64_t query(const Driver& driver, CUfunction function, CUfunction_attribute attribute) {
+  int value = 0;
+  return attempt(driver.cuFuncGetAttribute, &value, attribute, function) == CUDA_SUCCESS ? std::max(value, 0)
+                                                                                         : 0;
+}
 
 std::optional<std::vector<trace::Parameter>> query_parameters(const Driver& driver, CUfunction function) {
   std::vector<trace::Parameter> parameters;
@@ -61,8 +80,22 @@ CUresult start(const Driver& driver, CUfunction function, const trace::Launch& l
 
 }  // namespace
 
+Modules::Modules(const Driver& driver, CUdevice device, Shim* shim)
+    : driver_(driver),
+      shim_(shim),
+      most_shared_bytes_(most_shared_bytes(driver, device)),
+      stopwatch_(driver) {}
+
 void Modules::load(trace::ModuleId id, ByteView image) {
-  modules_.insert_or_assign(id, Module{load_module(driver_, image)});
+  Module loaded;
+  const auto load = [&] { loaded.handle = load_module(driver_, image); };
+  if (shim_ == nullptr) {
+    load();
+  } else {
+    shim_->load_module(load);
+    loaded.has_ptx = module::find_ptx(image).has_value();
+  }
+  modules_.insert_or_assign(id, std::move(loaded));
 }
 
 void Modules::unload(trace::ModuleId id) {
@@ -80,16 +113,25 @@ AddressRange Modules::variable(trace::ModuleId module, const std::string& name) 
   return {address, size};
 }
 
-std::optional<double> Modules::launch(const trace::Kernel& kernel, const trace::Launch& launch) {
+LaunchReport Modules::launch(const trace::Kernel& kernel, const trace::Launch& launch) {
   Function& function = find(kernel);
   if (function.parameters) require_layout(kernel.name, *function.parameters, kernel.parameters);
-  set_attributes(function, launch.attributes);
+  // HIP checks each kind alone, and aborts the process when both together are too much.
+  if (function.static_shared_bytes + launch.shared_bytes > most_shared_bytes_) {
+    fail<Unsupported>(
+        "kernel {} needs {} bytes of shared memory, {} of them dynamic, and the device has {}; a port can "
+        "declare lockstep_shared_bytes",
+        kernel.name, function.static_shared_bytes + launch.shared_bytes, launch.shared_bytes,
+        most_shared_bytes_);
+  }
+  set_attributes(function, attributes_for(function, launch));
   // These come first, because ZLUDA refuses a block in `extra`.
   std::vector<void*> parameters = split_parameters(kernel, launch.parameters);
   size_t size = launch.parameters.size();
   std::array<void*, 5> extra{CU_LAUNCH_PARAM_BUFFER_POINTER, const_cast<uint8_t*>(launch.parameters.data()),
                              CU_LAUNCH_PARAM_BUFFER_SIZE, &size, CU_LAUNCH_PARAM_END};
 
+  if (shim_ != nullptr) shim_->read_log();
   stopwatch_.start();
   CUresult result = start(driver_, function.handle, launch, parameters.data(), nullptr);
   if (result == CUDA_ERROR_NOT_SUPPORTED) {
@@ -98,14 +140,30 @@ std::optional<double> Modules::launch(const trace::Kernel& kernel, const trace::
   }
   stopwatch_.stop();
   const bool started = result == CUDA_SUCCESS;
-  if (started) result = attempt(driver_.cuCtxSynchronize);
-  if (result == CUDA_SUCCESS) return stopwatch_.seconds();
-  // A driver that runs kernels at once reports their faults from the launch call.
-  if (is_fault(result) || (started && result != CUDA_ERROR_NOT_SUPPORTED)) {
-    fail<Fault>("kernel {} failed with {}", kernel.name, describe(driver_, result));
+  // HIP refuses a block beyond the launch bounds with the number of a fault. A real fault fails this call
+  // too.
+  const CUresult outcome = attempt(driver_.cuCtxSynchronize);
+  if (is_fault(outcome) || (started && outcome != CUDA_SUCCESS && outcome != CUDA_ERROR_NOT_SUPPORTED))
+    fail<Fault>("kernel {} failed with {}", kernel.name, describe(driver_, outcome));
+  if (!started) refuse(kernel, function, launch, call_for(launch), result);
+  if (outcome != CUDA_SUCCESS) refuse(kernel, function, launch, "cuCtxSynchronize", outcome);
+
+  LaunchReport report = function.backend;
+  report.seconds = stopwatch_.seconds();
+  if (shim_ != nullptr) shim_->report_launch(kernel.name, report);
+  return report;
+}
+
+void Modules::refuse(const trace::Kernel& kernel, const Function& function, const trace::Launch& launch,
+                     const char* call, CUresult result) const {
+  const uint64_t most_threads = query(driver_, function.handle, CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK);
+  if (most_threads != 0 && launch.block.count() > most_threads) {
+    fail<Unsupported>(
+        "the driver refused to launch {}: it was compiled for blocks of at most {} threads, not {}",
+        kernel.name, most_threads, launch.block.count());
   }
-  fail<Unsupported>("the driver refused to launch {}: {} gave {}", kernel.name,
-                    started ? "cuCtxSynchronize" : call_for(launch), describe(driver_, result));
+  fail<Unsupported>("the driver refused to launch {}: {} gave {}", kernel.name, call,
+                    describe(driver_, result));
 }
 
 Modules::Module& Modules::find(trace::ModuleId id) {
@@ -118,15 +176,39 @@ Modules::Function& Modules::find(const trace::Kernel& kernel) {
   Module& module = find(kernel.module);
   if (const auto known = module.functions.find(kernel.name); known != module.functions.end())
     return known->second;
-  CUfunction handle = nullptr;
-  const CUresult result =
-      attempt(driver_.cuModuleGetFunction, &handle, module.handle.get(), kernel.name.c_str());
-  if (result != CUDA_SUCCESS) {
-    fail<Unsupported>("the driver cannot load kernel {}: cuModuleGetFunction gave {}", kernel.name,
-                      describe(driver_, result));
+  Function function;
+  const auto look_up = [&] {
+    try {
+      function.handle = find_kernel(driver_, module.handle.get(), kernel.name);
+    } catch (const Unsupported&) {
+      if (module.has_ptx) throw;
+      fail<Unsupported>("module {} loads empty: it has no PTX, and a shim runs no cubin", kernel.module);
+    }
+  };
+  if (shim_ != nullptr) {
+    function.backend = shim_->look_up(kernel, look_up);
+  } else {
+    look_up();
   }
-  return module.functions.emplace(kernel.name, Function{handle, query_parameters(driver_, handle)})
-      .first->second;
+  function.parameters = query_parameters(driver_, function.handle);
+  function.static_shared_bytes = query(driver_, function.handle, CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES);
+  return module.functions.emplace(kernel.name, std::move(function)).first->second;
+}
+
+std::vector<trace::FunctionAttribute> Modules::attributes_for(const Function& function,
+                                                              const trace::Launch& launch) const {
+  constexpr uint32_t id = CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES;
+  constexpr uint64_t without_asking = 48 << 10;
+  const auto needed = static_cast<int>(launch.shared_bytes);
+  const auto room = static_cast<int>(most_shared_bytes_ - function.static_shared_bytes);
+  std::vector<trace::FunctionAttribute> attributes = launch.attributes;
+  if (const auto limit = std::ranges::find(attributes, id, &trace::FunctionAttribute::id);
+      limit != attributes.end()) {
+    limit->value = std::clamp(limit->value, needed, room);
+  } else if (function.static_shared_bytes + launch.shared_bytes > without_asking) {
+    attributes.push_back({id, needed});
+  }
+  return attributes;
 }
 
 void Modules::set_attributes(Function& function, std::span<const trace::FunctionAttribute> wanted) const {

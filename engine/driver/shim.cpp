@@ -36,14 +36,36 @@ std::string between(std::string_view line, std::string_view before, std::string_
   return std::string(line.substr(0, line.find(after)));
 }
 
+/// ZLUDA's own errors are Rust's panics and LLVM's fatal errors. HIP aborts too when a kernel faults, in
+/// other words. Nothing is allocated unless one is found: any other abort may come from inside the allocator.
+void report_own_error(std::string_view last_words, const Settings& settings) {
+  constexpr std::string_view panic = "panicked at ";
+  constexpr std::string_view fatal = "LLVM ERROR: ";
+  if (last_words.find(panic) != std::string_view::npos) {
+    const std::string place = between(last_words, panic, "\n");
+    const std::string what = between(last_words, place + '\n', "\n");
+    const bool lacks_a_call = place.find("src/impl/mod.rs") != std::string::npos && what == "not implemented";
+    settings.library_failed(lacks_a_call
+                                ? "it is a debug build of ZLUDA, which aborts at the first call that "
+                                  "it lacks; use a release build"
+                                : fmt::format("the shim panicked at {} {}", place, what));
+  } else if (last_words.find(fatal) != std::string_view::npos) {
+    settings.library_failed("the shim's compiler gave up: " + between(last_words, fatal, "\n"));
+  }
+}
+
 }  // namespace
 
 Shim::Shim(const Settings& settings)
     : library_(settings.library),
       switches_(list_switches(settings)),
-      user_wants_log_(std::getenv(log_switch) != nullptr) {
-  set_environment_variable(log_switch, "1");
-  if (!settings.handed_over.empty()) set_environment_variable(folder_switch, settings.handed_over.string());
+      folder_(settings.handed_over),
+      replaceable_(settings.handed_over_kernels),
+      user_wants_log_(std::getenv(log_switch) != nullptr),
+      log_([settings](std::string_view last_words) {
+        if (settings.library_failed) report_own_error(last_words, settings);
+      }) {
+  show_folder(false);
 }
 
 Shim::~Shim() {
@@ -60,35 +82,60 @@ void Shim::describe(Description& description) const {
   description.switches = switches_;
 }
 
-void Shim::read_log() {
-  launched_natively_.clear();
-  std::istringstream lines(log_.take());
-  for (std::string line; std::getline(lines, line);) {
-    if (!read_line(line) || user_wants_log_) log_.pass_on(line + '\n');
-  }
+// The library reads the switch at each lookup, and keeps it out of the key of its compile cache. It is never
+// removed, since the library's threads may be reading the environment.
+void Shim::show_folder(bool shown) const {
+  if (!folder_.empty())
+    set_environment_variable(folder_switch, (shown ? folder_ : folder_ / "none").string());
 }
 
-bool Shim::read_line(std::string_view line) {
-  if (line.ends_with('\r')) line.remove_suffix(1);
-  const std::string kernel = between(line, " kernel=\"", "\"");
-  if (line.starts_with("[d4r-launch] ")) {
-    launched_natively_.try_emplace(kernel, true).first->second &= between(line, " backend=", " ") == "native";
-    return true;
+void Shim::load_module(const std::function<void()>& load) {
+  show_folder(true);
+  load();
+  show_folder(false);
+  read_log();
+}
+
+LaunchReport Shim::look_up(const trace::Kernel& kernel, const std::function<void()>& find) {
+  read_log();
+  const bool is_replaceable = replaceable_.contains(kernel.id);
+  show_folder(is_replaceable);
+  find();
+  show_folder(false);
+  LaunchReport report;
+  for (const std::string& line : read_log()) {
+    if (line.starts_with(fmt::format("[d4r-native] \"{}\" -> ", kernel.name))) return {.native = true};
+    if (!line.starts_with("[d4r-native] ") || report.native) continue;
+    report.native = false;
+    report.fallback = line.starts_with("[d4r-native] miss ") ? between(line, " reason=", " fallback=")
+                                                             : between(line, "] ", "\n");
+    const std::string prefix = (folder_ / "").string();
+    if (const size_t at = report.fallback.find(prefix); at != std::string::npos)
+      report.fallback.erase(at, prefix.size());
   }
-  if (line.starts_with("[d4r-native] miss ")) {
-    misses_[kernel] = between(line, " reason=", " fallback=");
-    return true;
-  }
-  if (const std::string file = between(line, "[d4r-native] failed to load ", "\n"); !file.empty())
-    misses_[std::filesystem::path(file).stem().string()] = "its code object failed to load";
-  return false;
+  // Only a library that stays silent is asked to log its launches: on d4r's Linux build, which never is, the
+  // switch would change the key of the compile cache.
+  if (is_replaceable && !report.native && !user_wants_log_) set_environment_variable(log_switch, "1");
+  return report;
 }
 
 void Shim::report_launch(const std::string& kernel, LaunchReport& report) {
-  read_log();
-  if (!launched_natively_.contains(kernel)) return;
-  report.native = launched_natively_.at(kernel);
-  if (!*report.native && misses_.contains(kernel)) report.fallback = misses_.at(kernel);
+  for (const std::string& line : read_log()) {
+    if (line.starts_with(fmt::format("[d4r-launch] kernel=\"{}\" ", kernel)))
+      report.native = report.native.value_or(true) && between(line, " backend=", " ") == "native";
+  }
+}
+
+std::vector<std::string> Shim::read_log() {
+  std::vector<std::string> ours;
+  std::istringstream lines(log_.take());
+  for (std::string line; std::getline(lines, line);) {
+    const bool is_ours = line.starts_with("[d4r-native] ") || line.starts_with("[d4r-launch] ");
+    if (!is_ours || user_wants_log_) log_.pass_on(line + '\n');
+    if (line.ends_with('\r')) line.pop_back();
+    if (is_ours) ours.push_back(std::move(line));
+  }
+  return ours;
 }
 
 }  // namespace lockstep::engine::driver

@@ -7,7 +7,7 @@ FORMAT_1 = SOURCE / "tests/trace/format-1.lockstep"
 
 class Replay(LockstepTest):
     def test_the_corpus_replays_on_cpu(self):
-        for name in ("denoiser", "pointers", "runtime", "surfaces", "upscaler"):
+        for name in ("buffers", "denoiser", "pointers", "runtime", "surfaces", "upscaler"):
             trace = CORPORA / f"{name}.lockstep"
             info = self.json("info", trace)
             self.assertEqual(info["device"]["origin"], "nvidia")

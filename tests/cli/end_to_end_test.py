@@ -23,7 +23,7 @@ class Record(LockstepTest):
         return self.program("upscaler", "--size", "64x32", "--frames", 3)
 
     def test_programs_print_what_they_printed_on_nvidia(self):
-        for name in ("denoiser", "pointers", "surfaces", "upscaler"):
+        for name in ("buffers", "denoiser", "pointers", "surfaces", "upscaler"):
             with self.subTest(name=name):
                 done = self.record("--verify", *self.program(name))
                 self.assertEqual(done.stdout, (CORPORA / name / "expected.txt").read_text())

@@ -8,6 +8,7 @@ from harness import BUILD, CORPORA, CPU, UPSCALER, LockstepTest
 
 LIBRARY = BUILD / "tests/native/libtest_shim.so"
 SHIM = ("--engine", "shim", "--library", LIBRARY)
+BUFFERS = CORPORA / "buffers.lockstep"
 FRAME_ONE = (UPSCALER, "--frames", "1:1")
 
 
@@ -81,36 +82,54 @@ class Shim(LockstepTest):
         self.lockstep("replay", UPSCALER, "--engine", "shim", "--library", self.folder / "none.so", code=3)
 
     def test_the_corpora_replay_on_d4r(self):
-        for name in ("runtime", "surfaces", "upscaler"):
+        for name in ("runtime", "surfaces"):
             with self.subTest(name=name), shim("d4r", D4R_ZLUDA_WMMA="1"):
                 done = self.lockstep("replay", CORPORA / f"{name}.lockstep", *SHIM)
                 self.assertEqual(done.stderr, "")
                 self.assertIn(f"{LIBRARY} (XXH128 ", done.stdout)
                 self.assertIn("D4R_ZLUDA_WMMA=1", done.stdout)
+                self.assertNotIn("hashed on the host", done.stdout)
                 self.assertRegex(done.stdout, r"native +ms each .*\n.* \d+\.\d{3}  -")
 
-    def test_upstream_has_no_surfaces_so_a_chain_takes_them_to_cpu(self):
-        with shim(""):
+    def test_a_chain_takes_to_cpu_what_d4r_drops(self):
+        with shim("d4r"):
             isolated = self.json("replay", *FRAME_ONE, *SHIM, code=3)
             chained = self.json("replay", *FRAME_ONE, *SHIM, "--mode", "chained")
-        self.assertGreater(isolated["steps"]["checked"], 0)
-        self.assertTrue(all("cuSurfObjectCreate" in step["reason"] for step in isolated["unchecked"]))
-        self.assertEqual(sum(each["launches"] for each in chained["on_cpu"]), isolated["steps"]["unchecked"])
+        self.assertEqual([step["kernel"] for step in isolated["unchecked"]], ["draw_scene"])
+        self.assertIn("dropped kernel draw_scene", isolated["unchecked"][0]["reason"])
+        self.assertEqual([each["kernel"] for each in chained["on_cpu"]], ["draw_scene"])
+
+    def test_upstream_has_no_surfaces_so_a_chain_takes_them_to_cpu(self):
+        frame = (CORPORA / "denoiser.lockstep", "--frames", "1")
+        with shim(""):
+            isolated = self.json("replay", *frame, *SHIM, code=3)
+            chained = self.json("replay", *frame, *SHIM, "--mode", "chained")
+        self.assertEqual([step["kernel"] for step in isolated["unchecked"]], ["present"])
+        self.assertIn("cuSurfObjectCreate", isolated["unchecked"][0]["reason"])
+        self.assertEqual([each["kernel"] for each in chained["on_cpu"]], ["present"])
+
+    def test_zludas_2d_fill_is_found_wrong(self):
+        with shim(""):
+            result = self.json("replay", BUFFERS, *SHIM, code=1)
+        self.assertEqual([(step["step"], step["operation"]) for step in result["mismatches"]], [(22, "fill")])
+        with shim("right-fills"):
+            self.lockstep("replay", BUFFERS, *SHIM)
 
     def test_arrays_go_by_2d_calls_and_are_hashed_on_the_host(self):
+        faulty = ("--native", CORPORA / "upscaler/faulty")
         with shim("d4r wrong-hashes -cuMemcpy3D_v2 -cuArray3DCreate_v2 -cuMemcpyDtoD_v2"):
-            self.lockstep("replay", *FRAME_ONE, *SHIM, "--kernel", "dense_layer")
-        with shim("d4r wrong-hashes -cuMemcpy3D_v2"):
-            result = self.json("replay", *FRAME_ONE, *SHIM, "--native", CORPORA / "upscaler/faulty", code=1)
+            result = self.json("replay", *FRAME_ONE, *SHIM, *faulty, code=1)
         self.assertEqual([step["kernel"] for step in result["mismatches"]], ["dilate_motion"])
-        self.assertEqual(result["steps"]["unchecked"], 0)
+        self.assertEqual([step["kernel"] for step in result["unchecked"]], ["draw_scene"])
 
     def test_the_log_is_passed_on_when_asked_for_or_on_a_crash(self):
         one = ("replay", *FRAME_ONE, *SHIM, "--kernel", "present")
-        with shim("d4r", D4R_ZLUDA_VERBOSE="1"):
+        with shim("d4r-windows", D4R_ZLUDA_VERBOSE="1"):
             self.assertIn('kernel="present" backend=translated', self.lockstep(*one).stderr)
         with shim("d4r crash:present"):
-            self.assertIn("thread panicked", self.lockstep(*one, code=1).stderr)
+            self.assertIn("Memory access fault", self.lockstep(*one, code=1).stderr)
+        with shim("d4r panic:present"):
+            self.assertIn("panicked at", self.lockstep(*one, code=3).stderr)
 
     def test_the_target_folder_follows_d4r_gpu_arch(self):
         shutil.copytree(CORPORA / "upscaler/faulty", self.folder / "gfx1201")
@@ -119,16 +138,24 @@ class Shim(LockstepTest):
             self.lockstep(*one, code=1)
             self.lockstep(*one, "--native-target", "gfx1100")
 
+    def record(self, name, level, *arguments, code=0):
+        trace = self.folder / f"{name}-{level}.lockstep"
+        options = ("--goldens", level, "--driver", LIBRARY)
+        self.lockstep("record", "-o", trace, *options, "--", BUILD / "corpora" / name, *arguments, code=code)
+        return trace
+
     def test_a_run_on_a_shim_is_recorded(self):
-        module, trace = self.folder / "module", self.folder / "run.lockstep"
-        self.lockstep("dump", UPSCALER, "--module", 1, "-o", module)
-        program = (BUILD / "corpora/upscaler", "--module", module, "--size", "64x32", "--frames", 2)
         for level in ("steps", "readbacks"):
-            with (
-                self.subTest(level=level),
-                shim("d4r +cuMemcpy2DAsync_v2 +cuLaunchKernelEx +cuMemAllocHost_v2"),
-            ):
-                self.lockstep("record", "-o", trace, "--goldens", level, "--driver", LIBRARY, "--", *program)
-                result = self.json("replay", trace, *CPU)
+            with self.subTest(level=level), shim("d4r"):
+                result = self.json("replay", self.record("surfaces", level), *CPU)
                 self.assertEqual(result["goldens"]["device"]["origin"], "other")
-                self.assertEqual(result["launches"]["total"], 24)
+                self.assertEqual(result["launches"]["total"], 17)
+
+    def test_diff_holds_a_shims_recording_against_nvidias(self):
+        module = self.folder / "module"
+        self.lockstep("dump", BUFFERS, "--module", 1, "-o", module)
+        with shim("right-fills"):
+            self.lockstep("diff", BUFFERS, self.record("buffers", "steps", "--module", module))
+        with shim(""):
+            trace = self.record("buffers", "hashes", "--module", module, code=None)
+        self.assertEqual(self.json("diff", BUFFERS, trace, code=1)["first_mismatch"]["step"], 22)

@@ -15,10 +15,6 @@ std::string scale_ptx(int amount) {
       amount);
 }
 
-std::string code_object() {
-  return std::string(as_text(read_file(LOCKSTEP_SOURCE_DIR "/tests/module/fixtures/gfx1201.hsaco")));
-}
-
 std::filesystem::path scaling(TraceBuilder& builder, const std::vector<uint32_t>& sizes = {1, 8, 16, 4}) {
   const auto buffer = builder.buffer(first_address, 4);
   const auto kernel = builder.kernel(builder.module(scale_ptx(1)), "scale", sizes);
@@ -30,12 +26,6 @@ std::filesystem::path scaling(TraceBuilder& builder, const std::vector<uint32_t>
 /// ++**a, with the pointer's halves left in %r and %s.
 const std::string follow =
     "ld.global.u32 %r, [%a]; ld.global.u32 %s, [%a+4]; mov.b64 %x, {%r, %s}; red.global.add.u32 [%x], 1;";
-
-/// `body` as the kernel `name`.
-std::string named(const std::string& name, const std::string& body, const std::string& declarations = "") {
-  std::string text = ptx_kernel(body, declarations);
-  return text.replace(text.find("entry k("), 7, "entry " + name);
-}
 
 /// Steps 1 to 4 count up in one word of a large buffer; the even ones by a kernel named `hard`.
 std::filesystem::path alternating(TraceBuilder& builder, const std::string& hard_body = increment) {
@@ -56,16 +46,22 @@ TEST_CASE("a shim is handed code objects, and only its log makes a launch native
   TraceBuilder builder;
   const auto trace = scaling(builder);
   const Natives natives;
-  natives.put("scale.hsaco", code_object());
+  natives.put("scale.hsaco", fixture("gfx1201.hsaco"));
   const replay::Options options{.native = natives.path(), .native_target = "gfx1201", .require_native = true};
 
   SECTION("32 of 32, by name or under a manifest from Windows") {
-    CHECK(run_on_shim(trace, "d4r", options).native_launches() == 32);
+    const std::string build = GENERATE("d4r", "d4r-windows", "d4r-windows only-launch-log");
+    CHECK(run_on_shim(trace, build, options).native_launches() == 32);
     natives.put("d4r-kernels.txt",
                 fmt::format("\xef\xbb\xbfscale {:016X}\r\n", replay::identity_of(scale_ptx(1))));
-    const compare::Result result = run_on_shim(trace, "d4r", options);
+    const compare::Result result = run_on_shim(trace, build, options);
     CHECK(result.verdict() == Verdict::pass);
     CHECK(result.native_launches() == 32);
+  }
+  SECTION("the key of the compile cache stays the user's") {
+    const CompileLog log;
+    CHECK(run_on_shim(trace, "d4r " + log.word(), options).native_launches() == 32);
+    CHECK(log.text() == "scale plain\n");
   }
   SECTION("a fault in it is found, unless it is switched off") {
     const Natives twins;
@@ -84,7 +80,7 @@ TEST_CASE("a shim is handed code objects, and only its log makes a launch native
       return result.fallbacks.at(0).reason;
     };
     CHECK_THAT(reason(""), contains("log does not say"));
-    CHECK(reason("d4r reject-objects") == "the shim says: object_missing error=refused");
+    CHECK(reason("d4r reject-objects") == "the shim says: failed to load scale.hsaco");
     natives.put("d4r-kernels.txt", "scale 0000000000000000");
     CHECK_THAT(reason("d4r"), contains("ptx_identity"));
   }
@@ -101,12 +97,54 @@ TEST_CASE("a shim is handed code objects, and only its log makes a launch native
   }
 }
 
+TEST_CASE("a kernel that only shares the name of a listed one keeps its own code") {
+  TraceBuilder builder;
+  const auto buffer = builder.buffer(first_address, 4);
+  const auto listed = builder.kernel(builder.module(scale_ptx(1)), "scale", {1, 8, 16, 4});
+  const auto namesake = builder.kernel(builder.module(scale_ptx(10)), "scale", {1, 8, 16, 4});
+  const Bytes parameters = pack(0UL, first_address, 0UL, 0UL, 0U);
+  builder.launch(listed, parameters, {{buffer, 0, pack(1U)}});
+  builder.launch(namesake, parameters, {{buffer, 0, pack(11U)}});
+  builder.launch(listed, parameters, {{buffer, 0, pack(12U)}});
+  const Natives natives;
+  natives.put("scale.hsaco", fixture("gfx1201.hsaco"));
+  natives.put("d4r-kernels.txt", manifest_line("scale", scale_ptx(1)));
+  const Natives twins;
+  twins.put("twin.ptx", scale_ptx(1));
+
+  const std::string build = GENERATE("d4r", "d4r-windows");
+  const compare::Result result =
+      run_on_shim(builder.finish(), build + " twin:" + (twins / "twin.ptx").string(),
+                  {.native = natives.path(), .native_target = "gfx1201"});
+  CHECK(result.mismatches.empty());
+  CHECK(result.native_launches() == 2);
+  CHECK_THAT(result.fallbacks.at(0).reason, contains("ptx_identity") && contains("would replace it too"));
+}
+
+TEST_CASE("a code object's declared shared memory holds only if the shim runs it") {
+  TraceBuilder builder;
+  const auto buffer = builder.buffer(first_address, 4);
+  const auto kernel = builder.kernel(builder.module(scale_ptx(1)), "scale", {1, 8, 16, 4});
+  builder.step(
+      trace::Launch{
+          .kernel = kernel, .shared_bytes = 96 << 10, .parameters = pack(0UL, first_address, 0UL, 0UL, 0U)},
+      {{buffer, 0, pack(1U)}});
+  const auto trace = builder.finish();
+  const Natives natives;
+  natives.put("scale.hsaco", fixture("dynamic_shared.hsaco"));
+  const replay::Options options{.native = natives.path(), .native_target = "gfx1201"};
+  CHECK(run_on_shim(trace, "d4r", options).verdict() == Verdict::pass);
+  CHECK_THAT(run_on_shim(trace, "d4r reject-objects", options).unchecked.at(0).reason,
+             contains("98304 bytes"));
+}
+
 TEST_CASE("a shim's lacks are worked around, and a stray write is still found") {
   for (const auto& [words, noted] : std::map<std::string, std::string>{
            {"", "fixed addresses"},
            {"only-extra", "kernelParams"},
            {"wrong-hashes", "hashes wrongly"},
            {"unloadable:hash_pages", "hashed on the host"},
+           {"drop:hash_pages", "dropped kernel hash_pages"},
            {"-cuMemHostAlloc -cuEventCreate", "cuMemHostAlloc"},
            {"-cuMemcpyHtoDAsync_v2 -cuMemcpyDtoHAsync_v2 -cuMemsetD8Async -cuStreamCreate",
             "cuMemcpyHtoDAsync"},
@@ -126,20 +164,26 @@ TEST_CASE("a shim's lacks are worked around, and a stray write is still found") 
     CHECK(result.steps.checked == 4);
     CHECK(steps_of(result.mismatches) == Steps{3});
     CHECK_THAT(all_of(result.workarounds), contains(noted));
+    if (words.empty()) CHECK_THAT(all_of(result.workarounds), !contains("hashed on the host"));
     CHECK(result.kernels.at(0).timed == (words.ends_with("cuEventCreate") ? 0 : 2));
   }
 }
 
-TEST_CASE("what a shim cannot do leaves that step unchecked, with the call named") {
+TEST_CASE("what a shim cannot do leaves that step unchecked, with the cause named") {
   TraceBuilder builder;
   const auto trace = alternating(builder);
-  for (const auto& [words, call] : std::map<std::string, std::string>{
-           {"refuse:hard", "cuLaunchKernel"}, {"unloadable:hard(", "cuModuleLoadData"}}) {
+  for (const auto& [words, cause] : std::map<std::string, std::string>{
+           {"refuse:hard", "cuLaunchKernel gave CUDA_ERROR_NOT_SUPPORTED (801)"},
+           {"unloadable:hard(", "module 2 does not load"},
+           {"fatal:hard(", "module 2 does not load: the shim's compiler gave up: Cannot select"},
+           {"panic:hard", "the shim panicked at zluda/src/impl/function.rs:9:1: not yet implemented"},
+           {"drop:hard", "the driver dropped kernel hard, as ZLUDA does when it cannot parse"}}) {
+    INFO(words);
     const compare::Result result = run_on_shim(trace, words);
     CHECK(result.steps.checked == 3);
     CHECK(result.steps.unchecked == 2);
     CHECK(result.on_cpu.empty());
-    CHECK_THAT(result.unchecked.at(0).reason, contains(call) && contains("801"));
+    CHECK_THAT(result.unchecked.at(0).reason, contains(cause));
   }
   CHECK_THAT(run_on_shim(trace, "-cuModuleGetFunction").unchecked.at(0).reason,
              contains("cuModuleGetFunction"));
@@ -151,8 +195,11 @@ TEST_CASE("a chain runs on cpu what the engine cannot, and keeps the drift") {
       GENERATE(trace::Goldens::steps, trace::Goldens::hashes, trace::Goldens::readbacks);
   TraceBuilder builder(goldens);
   const auto trace = alternating(builder);
-  const compare::Result result = run_on_shim(trace, "refuse:hard", {.mode = Mode::chained});
+  // The last of these ends a worker in the middle of the chain.
+  const std::string words = GENERATE("refuse:hard", "drop:hard", "fatal:hard(");
+  const compare::Result result = run_on_shim(trace, words, {.mode = Mode::chained});
   CHECK(result.verdict() == Verdict::pass);
+  CHECK(result.steps.checked == 5);
   CHECK(result.on_cpu.at(0).kernel == "hard");
   CHECK(result.on_cpu.at(0).launches == 2);
   CHECK(result.kernels.at(1).on_cpu == 2);
@@ -160,7 +207,7 @@ TEST_CASE("a chain runs on cpu what the engine cannot, and keeps the drift") {
   const Natives natives;
   natives.put("k.ptx", ptx_kernel("ld.global.u32 %r, [%b]; add.u32 %r, %r, 11; st.global.u32 [%a], %r;"));
   const compare::Result drifted =
-      run_on_shim(trace, "refuse:hard", {.mode = Mode::chained, .native = natives.path()});
+      run_on_shim(trace, words, {.mode = Mode::chained, .native = natives.path()});
   REQUIRE_FALSE(drifted.mismatches.empty());
   CHECK(drifted.mismatches.back().differences.at(0).actual.at(0) == 24);
 }
@@ -191,7 +238,8 @@ TEST_CASE("variables and pointers in memory reach cpu, though the engine cannot 
   builder.launch(
       add_kernel(builder, "ld.global.u64 %x, [%a+8]; ld.global.u32 %r, [%b]; st.global.u32 [%x], %r;"),
       pack(first_address, variable_address), {{target, 0, pack(41U)}});
-  const compare::Result result = run_on_shim(builder.finish(), "unloadable:hard(", {.mode = Mode::chained});
+  const compare::Result result =
+      run_on_shim(builder.finish(), GENERATE("unloadable:hard(", "drop:hard"), {.mode = Mode::chained});
   CHECK(result.verdict() == Verdict::pass);
   CHECK(result.on_cpu.size() == 1);
 }

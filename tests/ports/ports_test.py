@@ -6,12 +6,14 @@ import shutil
 import subprocess
 import sys
 import unittest
+from unittest import mock
 
 from harness import BUILD, CORPORA, CPU, SOURCE, UPSCALER, LockstepTest
 
 PTX = BUILD / "corpora/ptx"
 HIP = BUILD / "tools/hip/lib"
 STAND_IN = BUILD / "tests/hip/rocm6/libamdhip64.so.6"
+SHIM = BUILD / "tests/native/libtest_shim.so"
 STRICT = CORPORA / "upscaler/hip/policy.toml"
 LAUNCHES = {"surfaces": 17, "upscaler": 48}
 
@@ -95,8 +97,32 @@ class NoDeviceTest(AmdCheckTest):
     def test_it_is_incomplete_and_says_why(self):
         result = self.amd_check(self.folder / "absent.so", "--zluda", self.folder / "absent.so", code=3)
         self.assertEqual(result["verdict"], "incomplete")
-        self.assertEqual([check["outcome"] for check in result["checks"]], ["incomplete"] * 10)
+        self.assertEqual([check["outcome"] for check in result["checks"]], ["incomplete"] * 16)
         self.assertIn("no HIP runtime", result["devices"]["output"])
+
+
+class ZludaTest(AmdCheckTest):
+    """With no HIP runtime, so that only ZLUDA's checks run."""
+
+    needs = (SOURCE, "")
+
+    def outcomes(self, words, code=3):
+        with mock.patch.dict(os.environ, LOCKSTEP_TEST_SHIM=words):
+            checks = self.amd_check(self.folder / "absent.so", "--zluda", SHIM, code=code)["checks"]
+        self.checks = {check["title"].replace(" on ZLUDA", ""): check for check in checks[6:]}
+        return {title: check["outcome"] for title, check in self.checks.items() if check["outcome"] != "pass"}
+
+    def test_each_build_is_asked_what_it_can_run(self):
+        partial = dict.fromkeys(("denoiser", "pointers", "upscaler"), "partial")
+        self.assertEqual(self.outcomes(""), partial | {"surfaces": "partial", "a 2D fill": "known fault"})
+        self.assertIn("cuSurfObjectCreate", self.checks["denoiser"]["left_out"][0])
+        self.assertIn("cuMemsetD2D32", self.checks["a 2D fill"]["known_fault"])
+        self.assertEqual(self.outcomes("d4r right-fills"), partial)
+
+    def test_what_a_build_should_run_is_never_left_out(self):
+        self.assertEqual(self.outcomes("drop:shade")["denoiser"], "incomplete")
+        self.assertEqual(self.outcomes("d4r drop:store_one")["surfaces"], "incomplete")
+        self.assertEqual(self.outcomes("crash:quantise", code=1)["denoiser"], "fail")
 
 
 class StandInTest(AmdCheckTest):
@@ -105,8 +131,8 @@ class StandInTest(AmdCheckTest):
     needs = (HIP / "libhiprtc.so", "no hiprtc; `ci/setup test` installs it")
 
     def test_ports_pass_and_planted_faults_are_found(self):
-        result = self.amd_check(STAND_IN, code=0)
-        self.assertEqual([check["exit"] for check in result["checks"]], [0, 0, 0, 0, 1, 1])
+        result = self.amd_check(STAND_IN, "--zluda", SHIM, code=0)
+        self.assertEqual([check["exit"] for check in result["checks"][:6]], [0, 0, 0, 0, 1, 1])
         self.assertEqual(result["devices"]["result"]["devices"][0]["architecture"], "gfx1201")
 
         # A fault that does not show is a failure of the check.
