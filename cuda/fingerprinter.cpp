@@ -220,7 +220,11 @@ class Fingerprinter::State {
   void copy_to_scratch(const Memory& array, CUstream stream) const {
     const CUDA_MEMCPY3D copy = to_memcpy(in_array(array.array), on_device(array.address),
                                          {array.shape.row_bytes(), array.shape.rows(), array.shape.slices()});
-    LOCKSTEP_CU(driver_, cuMemcpy3DAsync, &copy, stream);
+    const CUresult result = attempt(driver_.cuMemcpy3DAsync, &copy, stream);
+    if (result != CUDA_ERROR_NOT_SUPPORTED) return check(driver_, "cuMemcpy3DAsync", result);
+    LOCKSTEP_CU(driver_, cuStreamSynchronize, stream);
+    LOCKSTEP_CU(driver_, cuMemcpy3D, &copy);
+    LOCKSTEP_CU(driver_, cuStreamSynchronize, nullptr);
   }
 
   /// `runs` ascend, and do not overlap.

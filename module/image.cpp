@@ -87,7 +87,11 @@ std::vector<std::string> variable_names(ByteView image, uint32_t architecture) {
   // Bare PTX or a bare cubin leaves the driver no choice.
   const PackedCode* chosen =
       magic_of(image) == fatbin_magic ? choose_for_device(codes, architecture) : &codes.front();
-  if (chosen == nullptr) fail<Unsupported>("the fatbin has no code for sm_{}", architecture);
+  if (chosen == nullptr) {
+    // ZLUDA claims to be an sm_88, and compiles PTX for any architecture.
+    if (const std::optional<std::string> ptx = find_ptx(image)) return ptx_variable_names(*ptx);
+    fail<Unsupported>("the fatbin has no code for sm_{}", architecture);
+  }
   const Code code = decompress(*chosen);
   return code.kind == CodeKind::cubin ? cubin_variable_names(code.bytes)
                                       : ptx_variable_names(as_text(code.bytes));

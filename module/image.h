@@ -24,7 +24,8 @@ std::vector<Code> unpack(ByteView image);
 /// The PTX for the newest architecture up to `architecture`, or else the oldest; nothing if it has none.
 std::optional<std::string> find_ptx(ByteView image, uint32_t architecture = UINT32_MAX);
 
-/// The `.global` and `.const` variables defined by the code that a device of `architecture` loads.
+/// The `.global` and `.const` variables defined by the code that a device of `architecture` loads, or by
+/// the newest PTX if none suits it.
 std::vector<std::string> variable_names(ByteView image, uint32_t architecture);
 
 }  // namespace lockstep::module

@@ -68,7 +68,7 @@ class DeviceKernel final : public NativeKernel {
   engine::LaunchReport launch(const trace::Launch& launch) override {
     trace::Launch main = launch;
     main.block.z = or_else(block_z_, launch.block.z);
-    main.shared_bytes = shared_bytes_.value_or(launch.shared_bytes);
+    apply_shared_bytes(shared_bytes_, main);
     if (grid_x_ != 0) main.grid = {grid_x_};
     with_shared_variables([&] {
       prepare(launch);

@@ -47,7 +47,7 @@ trace::Launch Dispatcher::prepare(trace::Launch launch, const Parameters& reloca
     for (const trace::ResourceId id : state_.variables_of(kernel.module)) placement_.require_resource(id);
   } else if (const bool shim_replaces_it = modules_.require(kernel); shim_replaces_it) {
     if (const Replacement* replacement = natives_.folder().find(kernel))
-      launch.shared_bytes = replacement->shared_bytes.value_or(launch.shared_bytes);
+      apply_shared_bytes(replacement->shared_bytes, launch);
   }
   launch.parameters = relocated.bytes;
   return launch;

@@ -126,6 +126,14 @@ void hand_over(NativeFolder& natives, const std::vector<IdentifiedKernel>& kerne
 
 }  // namespace
 
+void apply_shared_bytes(std::optional<uint32_t> declared, trace::Launch& launch) {
+  if (!declared) return;
+  constexpr uint32_t max_dynamic_shared = 8;  // As CUfunction_attribute.
+  launch.shared_bytes = *declared;
+  std::erase_if(launch.attributes, [](const auto& attribute) { return attribute.id == max_dynamic_shared; });
+  launch.attributes.push_back({max_dynamic_shared, static_cast<int32_t>(*declared)});
+}
+
 Replacement read_replacement(const fs::path& file) {
   if (is_lfs_pointer(File::open(file))) fail("{} is {}", file.string(), lfs_pointer_advice);
   if (file.extension() != ".ptx" && file.extension() != ".hip" && file.extension() != ".py")

@@ -13,6 +13,9 @@ namespace lockstep::replay {
 /// A port's 32-bit variable of this name replaces the recorded size of dynamic shared memory.
 constexpr const char* shared_bytes_variable = "lockstep_shared_bytes";
 
+/// Gives the launch that size, if one is declared, and the attribute that allows it.
+void apply_shared_bytes(std::optional<uint32_t> declared, trace::Launch& launch);
+
 struct Replacement {
   std::filesystem::path path;
   Bytes image;

@@ -197,16 +197,10 @@ Modules::Function& Modules::find(const trace::Kernel& kernel) {
 
 std::vector<trace::FunctionAttribute> Modules::attributes_for(const Function& function,
                                                               const trace::Launch& launch) const {
-  constexpr uint32_t id = CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES;
-  constexpr uint64_t without_asking = 48 << 10;
-  const auto needed = static_cast<int>(launch.shared_bytes);
   const auto room = static_cast<int>(most_shared_bytes_ - function.static_shared_bytes);
   std::vector<trace::FunctionAttribute> attributes = launch.attributes;
-  if (const auto limit = std::ranges::find(attributes, id, &trace::FunctionAttribute::id);
-      limit != attributes.end()) {
-    limit->value = std::clamp(limit->value, needed, room);
-  } else if (function.static_shared_bytes + launch.shared_bytes > without_asking) {
-    attributes.push_back({id, needed});
+  for (auto& [id, value] : attributes) {
+    if (id == CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES) value = std::min(value, room);
   }
   return attributes;
 }

@@ -54,7 +54,7 @@ class Modules {
 
   Module& find(trace::ModuleId id);
   Function& find(const trace::Kernel& kernel);
-  /// The recorded ones, with a limit on dynamic shared memory that suits both this launch and this device.
+  /// The recorded ones, less any allowance of dynamic shared memory that this device cannot give.
   std::vector<trace::FunctionAttribute> attributes_for(const Function& function,
                                                        const trace::Launch& launch) const;
   [[noreturn]] void refuse(const trace::Kernel& kernel, const Function& function, const trace::Launch& launch,

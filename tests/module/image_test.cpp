@@ -48,7 +48,7 @@ TEST_CASE("only the code that the device loads is decompressed") {
   image[first_entry + 64] ^= 1;  // The start of the sm_80 cubin.
   CHECK_THROWS_WITH(variable_names(image, 86), contains("sm_80 is damaged"));
   CHECK(variable_names(image, 90).size() == 5);
-  CHECK_THROWS_AS(variable_names(image, 75), Unsupported);
+  CHECK(variable_names(image, 75) == variable_names(image, 90));
 }
 
 TEST_CASE("a cubin names its architecture") {

@@ -48,12 +48,13 @@ bool offers(const std::string& call) {
 }
 
 int get_device_attribute(const std::string& call, const Arguments& x) {
-  const auto attribute = static_cast<CUdevice_attribute>(x[1]);
-  if (attribute != CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK &&
-      attribute != CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN)
-    return forward(call, x);
-  *pointer<int>(x[0]) = shared_memory_bytes;
-  return 0;
+  int& value = *pointer<int>(x[0]);
+  switch (static_cast<CUdevice_attribute>(x[1])) {
+    case CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK:
+    case CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN: value = shared_memory_bytes; return 0;
+    case CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR: value = 8; return 0;
+    default: return forward(call, x);
+  }
 }
 
 int serve(const std::string& call, const Arguments& x) {
