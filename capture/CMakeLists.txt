@@ -2,3 +2,4 @@ lockstep_library(capture PUBLIC lockstep_trace PRIVATE lockstep_module lockstep_
 target_compile_definitions(lockstep_capture PRIVATE LOCKSTEP_VERSION="${PROJECT_VERSION}")
 
 add_subdirectory(interposer)
+add_subdirectory(auditor)

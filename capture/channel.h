@@ -8,13 +8,10 @@
 
 #include "base/error.h"
 #include "base/shared_memory.h"
+#include "capture/auditor/interface.h"
 #include "trace/page.h"
 
 namespace lockstep::capture {
-
-/// The environment variables that lead the interposer to the real driver and to the Lobby.
-constexpr const char* driver_variable = "LOCKSTEP_DRIVER";
-constexpr const char* channel_variable = "LOCKSTEP_CHANNEL";
 
 /// An index into cuda::calls or, past its end, into Channel::unknown_names.
 using CallId = uint32_t;
@@ -64,6 +61,7 @@ struct Lobby {
     char channel[64];  ///< The name of the shared memory, or empty if there is none to be had.
   };
 
+  AuditReport audit;  ///< First, where the auditor expects it.
   Lifeline recorder;
   Doorbell doorbell;
   std::atomic<bool> closed;

@@ -5,7 +5,7 @@
 #include <set>
 
 #include "base/file.h"
-#include "base/shared_library.h"
+#include "capture/interposition.h"
 #include "capture/session.h"
 
 namespace lockstep::capture {
@@ -13,38 +13,6 @@ namespace {
 
 namespace fs = std::filesystem;
 using namespace std::chrono_literals;
-
-constexpr const char* library_name = "libcuda.so.1";
-constexpr const char* nvtx_variable = "NVTX_INJECTION64_PATH";
-
-fs::path find_interposer() {
-  fs::path folder = support_folder() / "interposer";
-  if (!fs::exists(folder / library_name))
-    fail<Unavailable>("{} is missing", (folder / library_name).string());
-  if (folder.string().find_first_of(":;") != std::string::npos) {
-    fail("{} cannot be put on the library path: its name holds a separator", folder.string());
-  }
-  return folder;
-}
-
-/// The interposer has the real driver's name, so it is given that driver's full path.
-fs::path find_driver(const std::string& choice, const fs::path& interposer) {
-  std::string name = library_name;
-  if (choice == "cpu") {
-    name = support_folder() / "cpu" / library_name;
-  } else if (!choice.empty()) {
-    name = fs::absolute(fs::is_directory(choice) ? fs::path(choice) / library_name : fs::path(choice));
-  }
-  try {
-    const SharedLibrary library(name);
-    fs::path path = fs::canonical(library.path());
-    if (library.find("cuInit") == nullptr) fail("{} has no cuInit", path.string());
-    if (fs::equivalent(path, interposer / library_name)) fail("{} is Lockstep's interposer", path.string());
-    return path;
-  } catch (const Error& error) {
-    fail<Unavailable>("no CUDA driver: {}", error.what());
-  }
-}
 
 trace::Header make_header(const Options& options) {
   std::vector<std::string> environment = current_environment();
@@ -62,23 +30,6 @@ trace::Header make_header(const Options& options) {
           .frame_end = options.frame_end,
           .kernel = options.kernel,
           .sweep = options.sweep};
-}
-
-std::vector<std::string> program_environment(const fs::path& interposer, const fs::path& driver,
-                                             const std::string& channel) {
-  std::vector<std::string> environment = current_environment();
-  const auto set = [&](const std::string& name, const std::string& value) {
-    std::erase_if(environment, [&](const std::string& variable) { return variable.starts_with(name + "="); });
-    environment.push_back(name + "=" + value);
-  };
-  const char* path = std::getenv("LD_LIBRARY_PATH");
-  set("LD_LIBRARY_PATH",
-      interposer.string() + (path != nullptr && *path != '\0' ? std::string(":") + path : ""));
-  // NVTX takes one tool, and the user's own comes first.
-  if (std::getenv(nvtx_variable) == nullptr) set(nvtx_variable, interposer / library_name);
-  set(driver_variable, driver);
-  set(channel_variable, channel);
-  return environment;
 }
 
 /// Serves every process of one run, on one thread.
@@ -208,7 +159,28 @@ class Recorder {
     return false;
   }
 
+  void report_other_drivers() {
+    const auto path_of = [](const ReportedLibrary& library) {
+      return std::string(library.path, std::ranges::find(library.path, '\0'));
+    };
+    if (lobby_.audit.replaced.is_set != 0) {
+      warn(fmt::format("the program would have loaded {}; --driver replaced that with {}",
+                       path_of(lobby_.audit.replaced), setup_.driver.string()));
+    }
+    if (lobby_.audit.unrecorded.is_set == 0) return;
+    const std::string path = path_of(lobby_.audit.unrecorded);
+    std::error_code missing;
+    const std::string remedy =
+        fs::equivalent(path, setup_.driver, missing)
+            ? "The interposer could not be put before it: have the program ask for libcuda.so.1"
+            : fmt::format("It is not the driver being recorded on, {}: name it with --driver",
+                          setup_.driver.string());
+    outcome_.losses.push_back(
+        fmt::format("the program loaded the driver {}, whose calls were not recorded. {}", path, remedy));
+  }
+
   void collect() {
+    report_other_drivers();
     if (lobby_.missed != 0)
       outcome_.losses.push_back(fmt::format("process {} could not reach the recorder", lobby_.missed.load()));
     const bool all_idle = std::ranges::all_of(sessions_, &Session::is_idle);
@@ -270,10 +242,9 @@ Outcome record(const Options& options) {
     fail("--sweep reachable needs --goldens steps or hashes: with readbacks no memory is swept");
   }
   survive_file_size_limit();
-  const fs::path interposer = find_interposer();
-  const fs::path driver = find_driver(options.driver, interposer);
-  Recorder recorder(options, driver);
-  ChildProcess program(options.command, program_environment(interposer, driver, recorder.lobby_name()),
+  const Interposition interposition(options.driver);
+  Recorder recorder(options, interposition.driver());
+  ChildProcess program(options.command, interposition.environment(recorder.lobby_name()),
                        ChildProcess::Orphans::adopted);
   return recorder.run(program);
 }

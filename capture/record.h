@@ -18,7 +18,8 @@ struct Options {
   Range frames;
   std::string frame_end;
   std::string kernel;
-  /// A driver library's path, "cpu" for Lockstep's own, or empty for the system's.
+  /// A driver library's path, "cpu" for Lockstep's own, or empty for the system's. One that is named replaces
+  /// any other that the program asks for.
   std::string driver;
   bool tag_handles = true;
   /// For each of the recorder's waits for the device, or for another thread's call.

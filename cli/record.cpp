@@ -157,7 +157,8 @@ Command record_command() {
                "A launch of such a kernel ends a frame; with nvtx=PATTERN, such an NVTX mark or range");
   command.range("--frames", options.frames, "Record only these frames");
   command.text("--kernel", options.kernel, "PATTERN", "Record only launches of such kernels");
-  command.text("--driver", options.driver, "PATH|cpu", "The CUDA driver library to run on");
+  command.text("--driver", options.driver, "PATH|cpu",
+               "The CUDA driver library to run on, whichever the program asks for");
   command.flag("--verify", arguments.verify,
                "Replay at once: say whether the trace reproduces, and learn what varies and what is written");
   add_seconds(

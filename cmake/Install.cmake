@@ -10,6 +10,7 @@ else()
 endif()
 
 install(TARGETS lockstep EXPORT lockstep RUNTIME DESTINATION bin)
+install(TARGETS lockstep_auditor LIBRARY DESTINATION ${support}/interposer)
 install(TARGETS lockstep_cpu_driver LIBRARY DESTINATION ${support}/cpu NAMELINK_SKIP)
 install(DIRECTORY ${PROJECT_BINARY_DIR}/${support}/python/lockstep/ DESTINATION ${package}
         FILES_MATCHING PATTERN *.py PATTERN *.pyi PATTERN py.typed PATTERN __pycache__ EXCLUDE)

@@ -50,9 +50,9 @@ function(lockstep_sanitize_sources target)
       set(level O1)
     endif()
     set(header ${LOCKSTEP_GENERATED}/std-${level}.pch)
-    # A source of two targets gets them once.
+    # A source of two targets gets them once, and one that declines them never.
     get_source_file_property(options ${source} TARGET_DIRECTORY ${target} COMPILE_OPTIONS)
-    if(NOT options MATCHES -fsanitize)
+    if(NOT options MATCHES "-f(no-)?sanitize")
       set_property(SOURCE ${source} TARGET_DIRECTORY ${target} APPEND PROPERTY COMPILE_OPTIONS
         ${sanitizer_flags} -${level} "$<$<COMPILE_LANGUAGE:CXX>:-include-pch$<SEMICOLON>${header}>")
       set_property(SOURCE ${source} TARGET_DIRECTORY ${target} APPEND PROPERTY OBJECT_DEPENDS ${header})

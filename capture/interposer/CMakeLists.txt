@@ -1,5 +1,5 @@
-# The interposer lives in other people's programs, so it depends on libc alone and exports only cu* and the
-# entry for NVTX. That is why it compiles the few sources it shares, with fmt as headers, instead of linking their libraries.
+# The interposer lives in other people's programs, so it depends on libc alone and exports only what exports.map
+# lists. That is why it compiles the few sources it shares, with fmt as headers, instead of linking their libraries.
 
 file(GLOB sources CONFIGURE_DEPENDS *.cpp ${PROJECT_SOURCE_DIR}/cuda/*.cpp)
 set(shared_sources

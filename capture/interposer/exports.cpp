@@ -51,6 +51,9 @@ void* unknown_stand_in(size_t index, std::index_sequence<Index...>) {
 
 }  // namespace
 
+/// The auditor tells the interposer from a driver by this symbol.
+extern "C" [[gnu::visibility("default")]] void lockstep_interposer() {}
+
 #define EXPORT extern "C" [[gnu::visibility("default")]] CUresult
 #define HOOKED(id, symbol, hook, parameters, ...)   \
   EXPORT symbol parameters {                        \

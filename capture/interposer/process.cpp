@@ -15,8 +15,8 @@ Process& Process::get() noexcept {
 }
 
 Process::Process() noexcept : link_(*static_cast<Link*>(page_wiped_on_fork())) {
-  const char* driver_path = std::getenv(driver_variable);
-  const char* lobby_name = std::getenv(channel_variable);
+  const char* driver_path = std::getenv(LOCKSTEP_DRIVER_VARIABLE);
+  const char* lobby_name = std::getenv(LOCKSTEP_CHANNEL_VARIABLE);
   try {
     if (driver_path == nullptr) return;
     library_.emplace(driver_path);

@@ -1,4 +1,4 @@
-"""The interposer exports the call table, its entry for NVTX and nothing else, and needs only the C library.
+"""The interposer exports only the call table, its entry for NVTX and its mark, and needs only libc.
 
 Usage: check_interposer.py SOURCE_FOLDER LIBRARY
 """
@@ -17,7 +17,7 @@ def output(*command: str) -> str:
 
 def main() -> int:
     source, library = sys.argv[1:]
-    table = {"InitializeInjectionNvtx2"}
+    table = {"InitializeInjectionNvtx2", "lockstep_interposer"}
     for line in Path(source, "schemas/cuda_calls.txt").read_text().splitlines():
         if line.startswith("cu"):
             symbol, _, variant = line.split()[:3]

@@ -31,6 +31,8 @@ if(LOCKSTEP_SANITIZER STREQUAL thread)
   lockstep_not_sanitized(program_managed_variable)
 endif()
 
+add_subdirectory(loading)
+
 # For tests/cli: the first one's trace must not pass, and the others need step goldens.
 foreach(source refused/blind_spots.cpp swept/pointer_table.cpp swept/strays.cpp)
   get_filename_component(name ${source} NAME_WE)

@@ -1,0 +1,75 @@
+#include "capture/auditor/library.h"
+
+#include <fcntl.h>
+
+#include "capture/auditor/system.h"
+
+Elf64_Dyn* find_entry(const Library* library, Elf64_Sxword tag) {
+  for (Elf64_Dyn* entry = library->l_ld; entry != NULL && entry->d_tag != DT_NULL; ++entry) {
+    if (entry->d_tag == tag) return entry;
+  }
+  return NULL;
+}
+
+static void* find_table(const Library* library, Elf64_Sxword tag) {
+  const Elf64_Dyn* entry = find_entry(library, tag);
+  if (entry == NULL) return NULL;
+  // The loader has added the library's address to the entry, unless the dynamic section is read-only.
+  const Elf64_Addr address = entry->d_un.d_ptr;
+  return (void*)(address < library->l_addr ? library->l_addr + address : address);
+}
+
+const char* soname_of(const Library* library) {
+  const Elf64_Dyn* entry = find_entry(library, DT_SONAME);
+  const char* names = find_table(library, DT_STRTAB);
+  return entry != NULL && names != NULL ? names + entry->d_un.d_val : "";
+}
+
+/// Only the hash tables tell how many symbols there are.
+static size_t count_symbols(const Library* library) {
+  const Elf64_Word* table = find_table(library, DT_HASH);
+  if (table != NULL) return table[1];
+  table = find_table(library, DT_GNU_HASH);
+  if (table == NULL) return 0;
+  const Elf64_Word bucket_count = table[0];
+  const Elf64_Word first_hashed = table[1];
+  const Elf64_Word* buckets = table + 4 + 2 * table[2];
+  size_t last = 0;
+  for (size_t index = 0; index < bucket_count; ++index) {
+    if (buckets[index] > last) last = buckets[index];
+  }
+  if (last < first_hashed) return first_hashed;
+  // The lowest bit ends a bucket's chain.
+  while ((buckets[bucket_count + last - first_hashed] & 1) == 0) ++last;
+  return last + 1;
+}
+
+Elf64_Sym* find_symbol(const Library* library, const char* name, const Elf64_Sym* previous) {
+  Elf64_Sym* symbols = find_table(library, DT_SYMTAB);
+  const char* names = find_table(library, DT_STRTAB);
+  if (symbols == NULL || names == NULL) return NULL;
+  const size_t count = count_symbols(library);
+  for (size_t index = previous != NULL ? previous - symbols + 1 : 0; index < count; ++index) {
+    if (symbols[index].st_shndx != SHN_UNDEF && equal(names + symbols[index].st_name, name))
+      return &symbols[index];
+  }
+  return NULL;
+}
+
+static bool read_at(long file, void* data, size_t size, size_t offset) {
+  return SYSTEM_CALL(SYS_pread64, file, (long)data, size, offset) == (long)size;
+}
+
+bool find_segment(const Library* library, Elf64_Word type, Elf64_Phdr* segment) {
+  const long file = SYSTEM_CALL(SYS_open, (long)library->l_name, O_RDONLY | O_CLOEXEC);
+  if (file < 0) return false;
+  Elf64_Ehdr header;
+  const size_t count = read_at(file, &header, sizeof header, 0) ? header.e_phnum : 0;
+  bool is_found = false;
+  for (size_t index = 0; index < count && !is_found; ++index) {
+    is_found = read_at(file, segment, sizeof *segment, header.e_phoff + index * sizeof *segment) &&
+               segment->p_type == type;
+  }
+  SYSTEM_CALL(SYS_close, file);
+  return is_found;
+}
