@@ -2,6 +2,7 @@
 
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/bin)
 set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/bin)
+set(CMAKE_BUILD_WITH_INSTALL_RPATH ON)
 
 # Its soname leaves room in a program's DT_NEEDED, which the test overwrites with the name that it wants there.
 string(REPEAT X 250 placeholder)
@@ -20,7 +21,7 @@ foreach(name opens needs_with_rpath needs_with_runpath)
   endif()
   set(tags $<IF:$<STREQUAL:${name},needs_with_runpath>,--enable-new-dtags,--disable-new-dtags>)
   target_link_options(${name} PRIVATE LINKER:${tags})
-  set_target_properties(${name} PROPERTIES BUILD_WITH_INSTALL_RPATH ON INSTALL_RPATH $ORIGIN/driver)
+  set_target_properties(${name} PROPERTIES INSTALL_RPATH $ORIGIN/driver)
   add_dependencies(test_programs ${name})
 endforeach()
 

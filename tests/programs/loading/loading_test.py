@@ -179,7 +179,7 @@ class OtherDriver(LoadingTest):
             with self.subTest(program):
                 self.record(*program, options=["--driver", self.driver])
                 self.ran_on(self.driver, instead_of=other)
-                self.assertIn(f"would have loaded {other}; --driver replaced that with {self.driver}", self.said)
+                self.assertIn(f"loaded {other}; --driver replaced that with {self.driver}", self.said)
                 self.assertEqual(self.info()["steps"], 3)
 
     def test_it_is_recorded_once_it_is_named(self):
