@@ -43,11 +43,27 @@ constexpr Target targets[] = {
     {0x49, "gfx1250"}, {0x5a, "gfx1251"}};
 // clang-format on
 
-std::string target_name(const ElfHeader& header) {
+const Target* find_target(std::string_view name) {
+  const Target* found = std::ranges::find(targets, name, &Target::name);
+  return found == std::end(targets) ? nullptr : found;
+}
+
+/// A loader goes by the header's number. The note names a target that is newer than the table.
+std::string target_name(const ElfHeader& header, const std::string& noted) {
   const auto number = static_cast<uint8_t>(header.flags);
   const Target* found = std::ranges::find(targets, number, &Target::number);
-  return found == std::end(targets) ? fmt::format("unknown target {:#04x}", number)
-                                    : std::string(found->name);
+  if (found != std::end(targets)) return std::string(found->name);
+  return noted.empty() || find_target(noted) != nullptr ? fmt::format("unknown target {:#04x}", number)
+                                                        : noted;
+}
+
+/// Whether a generic target's name begins a chip's, as "gfx10-3-generic" does "gfx1036".
+bool names_family_of(std::string_view target, std::string_view chip) {
+  constexpr std::string_view suffix = "-generic";
+  if (!target.ends_with(suffix)) return false;
+  std::string start(target.substr(0, target.size() - suffix.size()));
+  std::erase(start, '-');
+  return chip.starts_with(start);
 }
 
 bool is_amdgpu_elf(ByteView image) {
@@ -57,13 +73,13 @@ bool is_amdgpu_elf(ByteView image) {
 }
 
 /// Linking several objects leaves a note of each.
-std::vector<CodeObject::Kernel> read_kernels(const ElfFile& elf) {
+MetadataNote read_notes(const ElfFile& elf) {
   struct NoteHeader {
     uint32_t owner_size, size, type;
   };
   const uint32_t section = elf.find(note_section_type);
   const ByteView notes = section == 0 ? ByteView{} : elf.contents(section);
-  std::vector<CodeObject::Kernel> kernels;
+  MetadataNote all;
   bool described = false;
   for (uint64_t at = 0; at < notes.size();) {
     const auto note = elf.element<NoteHeader>(notes.subspan(at), 0);
@@ -73,10 +89,12 @@ std::vector<CodeObject::Kernel> read_kernels(const ElfFile& elf) {
     at += round_up(note.size, 4);
     if (note.type != metadata_note_type || !owner.starts_with("AMDGPU")) continue;
     described = true;
-    for (CodeObject::Kernel& kernel : read_metadata_note(body)) kernels.push_back(std::move(kernel));
+    MetadataNote one = read_metadata_note(body);
+    if (all.target.empty()) all.target = std::move(one.target);
+    for (CodeObject::Kernel& kernel : one.kernels) all.kernels.push_back(std::move(kernel));
   }
   if (!described) fail("the code object has no metadata note: it is damaged, or older than version 3");
-  return kernels;
+  return all;
 }
 
 std::vector<CodeObject::Variable> read_variables(const ElfFile& elf, uint64_t file_size) {
@@ -110,8 +128,9 @@ std::vector<CodeObject::Variable> read_variables(const ElfFile& elf, uint64_t fi
 CodeObject read_elf(Bytes bytes) {
   const ElfFile elf(bytes, amdgpu_machine, "AMDGPU code object");
   if (elf.header().type != shared_object_type) fail("the code object has been compiled but not linked");
-  return {.target = target_name(elf.header()),
-          .kernels = read_kernels(elf),
+  MetadataNote note = read_notes(elf);
+  return {.target = target_name(elf.header(), note.target),
+          .kernels = std::move(note.kernels),
           .variables = read_variables(elf, bytes.size()),
           .elf = std::move(bytes)};
 }
@@ -153,8 +172,10 @@ std::string without_features(std::string_view architecture) {
 
 bool target_runs_on(std::string_view target, std::string_view architecture) {
   const std::string chip = without_features(architecture);
-  const Target* known = std::ranges::find(targets, chip, &Target::name);
-  return !target.empty() && (target == chip || (known != std::end(targets) && target == known->family));
+  if (target == chip) return !target.empty();
+  const Target* known = find_target(chip);
+  return known != nullptr && find_target(target) != nullptr ? target == known->family
+                                                            : names_family_of(target, chip);
 }
 
 CodeObject read_code_object(ByteView image, std::string_view architecture) {
@@ -163,9 +184,11 @@ CodeObject read_code_object(ByteView image, std::string_view architecture) {
   if (const auto own = std::ranges::find(objects, chip, &CodeObject::target); own != objects.end()) {
     return std::move(*own);
   }
-  for (CodeObject& object : objects) {
-    if (target_runs_on(object.target, chip)) return std::move(object);
-  }
+  // Of two families, the narrower has the longer name.
+  const auto fit = [&](const CodeObject& object) {
+    return target_runs_on(object.target, chip) ? object.target.size() : 0;
+  };
+  if (const auto best = std::ranges::max_element(objects, {}, fit); fit(*best) != 0) return std::move(*best);
   fail<Unsupported>("the code object is for {}, but the device is {}",
                     joined(objects, ", ", &CodeObject::target), chip);
 }

@@ -32,7 +32,7 @@ struct CodeObject {
     Bytes initial;  ///< Empty when it starts as zeros.
   };
 
-  std::string target;  ///< From the ELF header: "gfx1201", "gfx12-generic".
+  std::string target;  ///< As in "gfx1201" or "gfx12-generic".
   std::vector<Kernel> kernels;
   std::vector<Variable> variables;
   Bytes elf;  ///< The file itself, out of its bundle.
@@ -51,6 +51,8 @@ std::vector<CodeObject> read_code_objects(ByteView image);
 std::string without_features(std::string_view architecture);
 
 /// Whether a device of `architecture` ("gfx1201", with or without ":features") runs code for `target`.
+/// Where a chip or a generic target is newer than our table, their names decide, and the loader may still
+/// refuse.
 bool target_runs_on(std::string_view target, std::string_view architecture);
 
 /// The object that such a device loads: one for that very chip before a generic one. Throws

@@ -12,9 +12,18 @@ namespace {
 
 using Json = nlohmann::json;
 
-/// Picks kernels out of the parser's events. A document tree would have no bound on its depth.
+/// "gfx90a" for "amdgcn-amd-amdhsa--gfx90a:xnack-". Empty unless it is such a name, which messages can quote.
+std::string chip_of(std::string_view triple) {
+  const size_t start = triple.find("-gfx");
+  std::string chip = start == std::string_view::npos ? "" : without_features(triple.substr(start + 1));
+  return chip.find_first_not_of("-0123456789abcdefghijklmnopqrstuvwxyz") == std::string::npos ? chip : "";
+}
+
+/// Picks the target and the kernels out of the parser's events. A document tree would have no bound on its
+/// depth.
 class NoteReader : public nlohmann::json_sax<Json> {
  public:
+  std::string target;
   std::vector<CodeObject::Kernel> kernels;
 
   bool start_object(size_t /*size*/) override {
@@ -43,6 +52,7 @@ class NoteReader : public nlohmann::json_sax<Json> {
   }
 
   bool string(string_t& text) override {
+    if (path_.size() == 1 && path_[0] == "amdhsa.target") target = chip_of(text);
     if (in_kernel() && path_.back() == ".name") kernels.back().name = text;
     if (in_argument() && path_.back() == ".value_kind") argument_.hidden = text.starts_with("hidden_");
     return true;
@@ -114,10 +124,10 @@ class NoteReader : public nlohmann::json_sax<Json> {
 
 }  // namespace
 
-std::vector<CodeObject::Kernel> read_metadata_note(ByteView note) {
+MetadataNote read_metadata_note(ByteView note) {
   NoteReader reader;
   Json::sax_parse(note.begin(), note.end(), &reader, Json::input_format_t::msgpack);
-  return std::move(reader.kernels);
+  return {std::move(reader.target), std::move(reader.kernels)};
 }
 
 }  // namespace lockstep::module

@@ -4,7 +4,12 @@
 
 namespace lockstep::module {
 
-/// The kernels that a code object's MessagePack note describes. Throws an Error on a malformed one.
-std::vector<CodeObject::Kernel> read_metadata_note(ByteView note);
+struct MetadataNote {
+  std::string target;  ///< As in "gfx1201", without features. Empty before version 4 of code objects.
+  std::vector<CodeObject::Kernel> kernels;
+};
+
+/// What a code object's MessagePack note describes. Throws an Error on a malformed one.
+MetadataNote read_metadata_note(ByteView note);
 
 }  // namespace lockstep::module

@@ -44,6 +44,27 @@ TEST_CASE("the target comes from the ELF header") {
   CHECK_THROWS_AS(read_code_object(file, "gfx1201"), Unsupported);
 }
 
+TEST_CASE("a target that the table lacks comes from the note") {
+  Bytes file = module_fixture("gfx1201.hsaco");
+  file[48] = 0x57;
+  const auto noted = std::ranges::search(file, as_bytes("amdhsa--gfx1201"));
+  REQUIRE(!noted.empty());
+  std::ranges::copy(as_bytes("amdhsa--gfx1154"), noted.begin());
+  CHECK(read_code_object(file, "gfx1154:xnack-").target == "gfx1154");
+  CHECK_THROWS_WITH(read_code_object(file, "gfx1201"), contains("is for gfx1154, but the device is gfx1201"));
+  noted.back() = '\x1b';
+  CHECK(read_code_objects(file).at(0).target == "unknown target 0x57");
+}
+
+TEST_CASE("a generic target runs on the chips that the table gives it, or else on those of its name") {
+  CHECK(target_runs_on("gfx11-generic", "gfx1154"));
+  CHECK(target_runs_on("gfx12-5-generic", "gfx1250"));
+  CHECK_FALSE(target_runs_on("gfx12-generic", "gfx1154"));
+  CHECK_FALSE(target_runs_on("gfx12-generic", "gfx1250"));
+  CHECK_FALSE(target_runs_on("gfx12-5-generic", "gfx1201"));
+  CHECK_FALSE(target_runs_on("gfx1153", "gfx1154"));
+}
+
 TEST_CASE("a device takes its own object from a bundle, or else its family's") {
   const Bytes bundle = module_fixture("bundle.hsaco");
   CHECK(read_code_object(bundle, "gfx1100").target == "gfx1100");
@@ -84,7 +105,7 @@ TEST_CASE("a damaged code object is refused or read, and never overrun") {
   CHECK_THROWS_WITH(read_metadata_note(Bytes(1000000, 0x91)), contains("nested too deeply"));
   CHECK(read_metadata_note(as_bytes("\x81\xae"
                                     "amdhsa.kernels\x91\x91\x05"))
-            .empty());
+            .kernels.empty());
 }
 
 }  // namespace
