@@ -224,10 +224,7 @@ class DriverEngine final : public Engine {
     std::vector<std::string> list;
     if (!claims_.complete()) list.emplace_back("fixed addresses, so memory is relocated");
     if (modules_.needs_extra()) list.emplace_back("kernelParams, so parameters go in extra");
-    if (!pages_.problem().empty())
-      list.push_back(
-          fmt::format("a working fingerprint kernel ({}), so memory is read back and hashed on the host",
-                      pages_.problem()));
+    if (!pages_.problem().empty()) list.push_back(reads_back_because(pages_.problem()));
     for (const std::string& call : calls_worked_around())
       list.push_back(call + ", for which other calls stand in");
     return list;

@@ -4,7 +4,7 @@
 #include <optional>
 
 #include "cuda/fingerprinter.h"
-#include "trace/state.h"
+#include "engine/common/host_hasher.h"
 
 namespace lockstep::engine::driver {
 
@@ -26,15 +26,14 @@ class PageWatch {
   std::vector<trace::PageChange> sweep();
 
  private:
-  struct Watched {
-    cuda::Memory memory;
-    trace::LiveResource hashes;
-  };
-
   const cuda::Driver& driver_;
   std::optional<cuda::Fingerprinter> fingerprinter_;
   std::string problem_;
-  std::map<trace::ResourceId, Watched> watched_;  ///< Only without a fingerprinter.
+
+  // Only without a fingerprinter.
+  std::map<trace::ResourceId, cuda::Memory> watched_;
+  PageHistory history_;
+  std::optional<HostHasher> host_;
 };
 
 }  // namespace lockstep::engine::driver
