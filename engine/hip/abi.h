@@ -13,9 +13,12 @@ namespace lockstep::engine::hip {
 enum class Status : int {
   success = 0,
   no_device = 100,
+  no_binary_for_gpu = 209,
   illegal_address = 700,
   launch_timeout = 702,
   assertion = 710,
+  launch_failure = 719,
+  cooperative_too_large = 720,
   not_supported = 801,
 };
 
@@ -32,7 +35,8 @@ struct DeviceProperties {
   std::array<char, 256> name;
   std::array<uint8_t, 32> unused_1;
   uint64_t memory;
-  std::array<uint8_t, 12> unused_2;
+  uint64_t shared_bytes;  ///< The most that a block may have, static and dynamic together.
+  std::array<uint8_t, 4> unused_2;
   int wave_size;
   std::array<uint8_t, 848> unused_3;
   std::array<char, 256> architecture;  ///< With features, as in "gfx90a:sramecc+:xnack-".
@@ -49,7 +53,7 @@ struct ArrayDescriptor {
   uint32_t flags;
 };
 
-enum class MemoryType : int { host = 1, array = 10 };
+enum class MemoryType : int { host = 1, device = 2, array = 10 };
 
 /// HIP_MEMCPY3D.
 struct Copy3D {
@@ -131,6 +135,8 @@ static_assert(sizeof(TextureResource) == 144 && sizeof(TextureDescriptor) == 104
   X(hipDeviceSynchronize, void)                                                                           \
   X(hipMalloc, Address*, size_t)                                                                          \
   X(hipFree, Address)                                                                                     \
+  X(hipHostMalloc, void**, size_t, unsigned)                                                              \
+  X(hipHostFree, void*)                                                                                   \
   X(hipMemsetD8, Address, unsigned char, size_t)                                                          \
   X(hipMemcpyHtoD, Address, const void*, size_t)                                                          \
   X(hipMemcpyDtoH, void*, Address, size_t)                                                                \

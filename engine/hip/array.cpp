@@ -37,13 +37,21 @@ Array::Array(const Runtime& runtime, const trace::ArrayShape& shape)
 
 void Array::read(uint64_t offset, MutableByteView into) const {
   const uint64_t row = shape_.row_bytes();
-  if (offset % row == 0 && into.size() % row == 0) {
-    read_rows(offset / row, into);
-    return;
+  // Whole rows go straight to `into`, which may be pinned.
+  while (!into.empty()) {
+    const uint64_t x = offset % row;
+    const bool is_whole = x == 0 && into.size() >= row;
+    const uint64_t size = is_whole ? into.size() / row * row : std::min(row - x, into.size());
+    if (is_whole) {
+      read_rows(offset / row, into.first(size));
+    } else {
+      Bytes whole(row);
+      read_rows(offset / row, whole);
+      std::copy_n(&whole[x], size, into.begin());
+    }
+    offset += size;
+    into = into.subspan(size);
   }
-  Bytes rows(round_up(offset % row + into.size(), row));
-  read_rows(offset / row, rows);
-  std::ranges::copy(ByteView(rows).subspan(offset % row, into.size()), into.begin());
 }
 
 void Array::write(uint64_t offset, ByteView bytes) {
@@ -53,6 +61,16 @@ void Array::write(uint64_t offset, ByteView bytes) {
   read_rows(offset / row, rows);
   std::ranges::copy(bytes, &rows[offset % row]);
   write_rows(offset / row, rows);
+}
+
+void Array::copy_backing(Address to) const {
+  const Copy3D copy{
+      {.type = MemoryType::array, .array = handle()},
+      {.type = MemoryType::device, .device = to, .pitch = backing_row_bytes_, .height = shape_.rows()},
+      backing_row_bytes_,
+      shape_.rows(),
+      shape_.slices()};
+  LOCKSTEP_HIP(runtime_, hipDrvMemcpy3D, &copy);
 }
 
 Strays Array::round_strays() {

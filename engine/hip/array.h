@@ -19,6 +19,9 @@ class Array {
   void read(uint64_t offset, MutableByteView into) const;
   void write(uint64_t offset, ByteView bytes);
 
+  /// Queues a copy of the whole backing to device memory, with nothing between its rows.
+  void copy_backing(Address to) const;
+
   /// Finds the backing values that are no code of the format, and puts the nearest code in their place.
   Strays round_strays();
 

@@ -8,6 +8,7 @@
 #include "base/cache.h"
 #include "base/error.h"
 #include "engine/hip/includes.h"
+#include "module/code_object.h"
 
 namespace lockstep::engine::hip {
 namespace {
@@ -52,6 +53,25 @@ int call(const SharedLibrary& library, const char* name, Arguments... arguments)
   return function(arguments...);
 }
 
+/// hiprtc 6.3 crashes on a GPU that it does not know. The list is that of comgr, the compiler behind it; with
+/// no comgr beside it, nothing is checked.
+void require_known(const SharedLibrary& hiprtc, const std::string& target) try {
+  const fs::path folder = fs::path(hiprtc.path()).parent_path();
+  const SharedLibrary comgr = SharedLibrary::first_of(
+      {(folder / "libamd_comgr.so.3").string(), (folder / "libamd_comgr.so.2").string()});
+  const std::string chip = module::without_features(target);
+  size_t count = 0;
+  if (call(comgr, "amd_comgr_get_isa_count", &count) != 0) return;
+  for (size_t i = 0; i < count; ++i) {
+    const char* name = nullptr;
+    if (call(comgr, "amd_comgr_get_isa_name", i, &name) == 0 && std::string_view(name).ends_with("-" + chip))
+      return;
+  }
+  fail<Unsupported>("{} cannot compile for {}; a newer ROCm's may", hiprtc.path(), chip);
+} catch (const Unavailable&) {
+  return;
+}
+
 /// Asks for the size of a program's code or log, and then for that.
 Bytes fetch(const SharedLibrary& library, const std::string& getter, Program program) {
   size_t size = 0;
@@ -94,20 +114,22 @@ Bytes Compiler::compile(const fs::path& path, std::string_view source, const std
                                          "-I" + folder.string()};
   const std::optional<Hash> includes = hash_includes(text, folder);
   const auto is_set = [](const char* name) { return !variable(name).empty(); };
-  if (!includes || std::ranges::any_of(steering_variables, is_set)) return run(text, options);
+  if (!includes || std::ranges::any_of(steering_variables, is_set)) return run(text, target, options);
 
   std::string inputs = identity() + to_string(*includes);
   for (const std::string& option : options) inputs += option + '\0';
   const Hash key = hash128(as_bytes(inputs + text));
   const Cache cache("hip");
   if (std::optional<Bytes> cached = cache.find(key)) return std::move(*cached);
-  Bytes code = run(text, options);
+  Bytes code = run(text, target, options);
   // A header may have been saved while the compiler ran.
   if (hash_includes(text, folder) == includes) cache.keep(key, code);
   return code;
 }
 
-Bytes Compiler::run(const std::string& source, const std::vector<std::string>& options) const {
+Bytes Compiler::run(const std::string& source, const std::string& target,
+                    const std::vector<std::string>& options) const {
+  require_known(library_, target);
   const std::vector<const char*> empty(built_in_headers.size(), "\n");
   Program program = nullptr;
   if (const int result = call(library_, "hiprtcCreateProgram", &program, source.c_str(), "native.hip",

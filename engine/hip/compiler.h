@@ -21,7 +21,8 @@ class Compiler {
   Bytes compile(const std::filesystem::path& path, std::string_view source, const std::string& target) const;
 
  private:
-  Bytes run(const std::string& source, const std::vector<std::string>& options) const;
+  Bytes run(const std::string& source, const std::string& target,
+            const std::vector<std::string>& options) const;
   /// Of the library.
   std::string identity() const;
 

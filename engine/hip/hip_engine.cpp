@@ -5,6 +5,7 @@
 #include "base/child_process.h"
 #include "engine/hip/modules.h"
 #include "engine/hip/object.h"
+#include "engine/hip/page_watch.h"
 #include "engine/hip/self_test.h"
 
 namespace lockstep::engine::hip {
@@ -39,13 +40,15 @@ class HipEngine final : public Engine {
       : runtime_(open_runtime(settings.library)),
         device_(start_device(runtime_)),
         broken_arrays_(test_arrays(runtime_)),
-        modules_(runtime_, target_id(runtime_, ordinal)) {}
+        modules_(runtime_, target_of(runtime_, ordinal)),
+        pages_(runtime_, target_of(runtime_, ordinal), resources_, broken_arrays_.empty()) {}
 
   Description describe() const override {
     Description description{device_.name, device_.architecture, device_.runtime, runtime_.path, switches()};
     if (!broken_arrays_.empty())
       description.workarounds.push_back(broken_arrays_ +
                                         ", so steps that use arrays or textures are unchecked");
+    if (!pages_.problem().empty()) description.workarounds.push_back(reads_back_because(pages_.problem()));
     return description;
   }
 
@@ -66,20 +69,24 @@ class HipEngine final : public Engine {
     if (size != 0) LOCKSTEP_HIP(runtime_, hipMemsetD8, address, 0, size);
     LOCKSTEP_HIP(runtime_, hipDeviceSynchronize);
     resources_.try_emplace(id, runtime_, address, size);
+    pages_.history().track(id, size);
   }
 
   void create_array(ResourceId id, const trace::ArrayShape& shape) override {
     require_images();
     resources_.try_emplace(id, runtime_, shape);
+    pages_.history().track(id, shape.bytes());
   }
 
   AddressRange bind_variable(ResourceId id, trace::ModuleId module, const std::string& name) override {
     const AddressRange range = modules_.variable(module, name);
     resources_.try_emplace(id, runtime_, range.start, range.size);
+    pages_.history().track(id, range.size);
     return range;
   }
 
   void destroy_resource(ResourceId id) override {
+    pages_.untrack(id);
     resources_.erase(id);
     bad_texels_.erase(id);
   }
@@ -107,7 +114,7 @@ class HipEngine final : public Engine {
   }
 
   void launch(const trace::Kernel& kernel, const trace::Launch& launch) override {
-    for (auto& [id, resource] : resources_) resource.suspect_all();
+    pages_.history().mark_all_dirty();
     backings_unseen_ = true;
     last_launch_ = {.seconds = modules_.launch(kernel, launch)};
   }
@@ -120,11 +127,11 @@ class HipEngine final : public Engine {
     if (from.on_host() || to.on_host()) {
       if (host.size() < extent.bytes()) fail("a copy has too few bytes on the host");
       host = host.first(extent.bytes());
-      if (from.on_host()) return contents(to.resource).write_box(to, extent, host);
+      if (from.on_host()) return destination(to, extent).write_box(to, extent, host);
       return contents(from.resource).read_box(from, extent, host);
     }
     const Resource& source = contents(from.resource);
-    Resource& target = contents(to.resource);
+    Resource& target = destination(to, extent);
     if (extent.bytes() == extent.width && &source != &target && source.array() == nullptr &&
         target.array() == nullptr) {
       return target.copy_from(source, from.offset, to.offset, extent.width);
@@ -143,20 +150,20 @@ class HipEngine final : public Engine {
     Bytes pattern(fill.extent.bytes());
     for (size_t at = 0; at < pattern.size(); at += fill.value_size)
       std::memcpy(&pattern[at], &fill.value, fill.value_size);
-    if (!pattern.empty()) contents(fill.to.resource).write_box(fill.to, fill.extent, pattern);
+    if (!pattern.empty()) destination(fill.to, fill.extent).write_box(fill.to, fill.extent, pattern);
   }
 
   void read(ResourceId id, uint64_t offset, MutableByteView into) override {
     contents(id).read(offset, into);
   }
 
-  void write(ResourceId id, uint64_t offset, ByteView bytes) override { contents(id).write(offset, bytes); }
+  void write(ResourceId id, uint64_t offset, ByteView bytes) override {
+    destination({id, offset}, {bytes.size()}).write(offset, bytes);
+  }
 
   std::vector<trace::PageChange> changed_pages() override {
     inspect_backings();
-    std::vector<trace::PageChange> changes;
-    for (auto& [id, resource] : resources_) resource.collect_changes(id, pool_, changes);
-    return changes;
+    return pages_.sweep();
   }
 
   std::map<ResourceId, BadTexels> take_bad_texels() override {
@@ -176,10 +183,17 @@ class HipEngine final : public Engine {
     return found->second;
   }
 
-  /// For reading or writing.
+  /// For reading.
   Resource& contents(ResourceId id) {
     Resource& resource = find(id);
     if (resource.array() != nullptr) inspect_backings();
+    return resource;
+  }
+
+  /// For writing a box, whose pages the next sweep then hashes.
+  Resource& destination(const trace::Place& place, const trace::Extent& extent) {
+    Resource& resource = contents(place.resource);
+    pages_.history().mark_dirty(place.resource, place.offset, span_of(place, extent));
     return resource;
   }
 
@@ -187,7 +201,8 @@ class HipEngine final : public Engine {
   void inspect_backings() {
     if (!backings_unseen_) return;
     for (auto& [id, resource] : resources_) {
-      const Strays strays = resource.array() != nullptr ? resource.array()->round_strays() : Strays();
+      const Strays strays =
+          resource.array() != nullptr ? pages_.round_strays(id, *resource.array()) : Strays();
       if (strays.texels == 0) continue;
       const BadTexels first{strays.first_texel, 0, channel_names.at(strays.channel)};
       bad_texels_.try_emplace(id, first).first->second.count += strays.texels;
@@ -201,9 +216,9 @@ class HipEngine final : public Engine {
   std::string broken_arrays_;
   Modules modules_;
   std::map<uint64_t, Owned<Address>> ranges_;
-  std::map<ResourceId, Resource> resources_;
+  Resources resources_;
   std::map<uint64_t, Object> objects_;
-  ThreadPool pool_;
+  PageWatch pages_;
   LaunchReport last_launch_;
   bool backings_unseen_ = false;
   std::map<ResourceId, BadTexels> bad_texels_;

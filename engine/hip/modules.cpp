@@ -38,9 +38,17 @@ Status start(const Runtime& runtime, FunctionHandle function, const trace::Launc
                                        launch.shared_bytes, nullptr, parameters, nullptr);
 }
 
+const char* reason_for_refusal(Status status) {
+  switch (status) {
+    case Status::launch_failure: return ", which is over its launch bounds or the device's abilities";
+    case Status::cooperative_too_large: return ", which the device cannot run all at once";
+    default: return "";
+  }
+}
+
 }  // namespace
 
-Modules::Modules(const Runtime& runtime, std::string target)
+Modules::Modules(const Runtime& runtime, Target target)
     : runtime_(runtime),
       target_(std::move(target)),
       start_(create_event(runtime)),
@@ -50,19 +58,24 @@ Bytes Modules::to_code_object(const std::filesystem::path& path, ByteView bytes)
   if (path.extension() == ".spv") return link_spirv(runtime_, path.filename().string(), bytes);
   if (path.extension() != ".hip") return {bytes.begin(), bytes.end()};
   if (!compiler_) compiler_.emplace(runtime_.path);
-  return compiler_->compile(path, as_text(bytes), target_);
+  return compiler_->compile(path, as_text(bytes), target_.id);
 }
 
 NativeModule Modules::load(trace::ModuleId id, const std::filesystem::path& path, ByteView bytes) {
-  module::CodeObject code = module::read_code_object(to_code_object(path, bytes), target_);
+  module::CodeObject code = module::read_code_object(to_code_object(path, bytes), target_.id);
   Module loaded{std::move(code.elf)};
   ModuleHandle handle = nullptr;
-  LOCKSTEP_HIP(runtime_, hipModuleLoadData, &handle, loaded.image.data());
+  const Status status = runtime_.hipModuleLoadData(&handle, loaded.image.data());
+  if (status == Status::no_binary_for_gpu) {
+    fail<Unsupported>("the runtime does not run code for {} on this device; compile it for {}", code.target,
+                      target_.id);
+  }
+  check(runtime_, "hipModuleLoadData", status);
   loaded.handle = {handle, runtime_.hipModuleUnload};
 
   NativeModule listing;
   for (const module::CodeObject::Kernel& kernel : code.kernels) {
-    Function function{.max_block_threads = kernel.max_block_threads};
+    Function function{.max_block_threads = kernel.max_block_threads, .shared_bytes = kernel.shared_bytes};
     LOCKSTEP_HIP(runtime_, hipModuleGetFunction, &function.handle, handle, kernel.name.c_str());
     for (const auto& [offset, size] : kernel.arguments) function.parameters.push_back({offset, size});
     listing.kernels[kernel.name] = function.parameters;
@@ -87,16 +100,17 @@ AddressRange Modules::variable(trace::ModuleId module, const std::string& name) 
 std::optional<double> Modules::launch(const trace::Kernel& kernel, const trace::Launch& launch) const {
   const Function& function = find(kernel);
   require_layout(kernel.name, function.parameters, kernel.parameters);
-  if (launch.cluster && launch.cluster->count() > 1) fail<Unsupported>("HIP has no clusters of blocks");
-  if (function.max_block_threads != 0 && launch.block.count() > function.max_block_threads) {
-    fail<Unsupported>("kernel {} was compiled for blocks of at most {} threads, and is launched with {}",
-                      kernel.name, function.max_block_threads, launch.block.count());
-  }
+  require_fit(kernel.name, function, launch);
   std::vector<void*> parameters = split_parameters(kernel, launch.parameters);
 
   LOCKSTEP_HIP(runtime_, hipEventRecord, start_.get(), nullptr);
-  check(runtime_, ("the launch of " + kernel.name).c_str(),
-        start(runtime_, function.handle, launch, parameters.data()));
+  // A launch that is refused has not run, whatever the code: 719 here is not CUDA's fault in a kernel.
+  if (const Status status = start(runtime_, function.handle, launch, parameters.data());
+      status != Status::success) {
+    fail<Unsupported>("HIP refuses to launch {} with {} blocks of {} threads{}: {}", kernel.name,
+                      launch.grid.count(), launch.block.count(), reason_for_refusal(status),
+                      describe(runtime_, status));
+  }
   const Status recorded = runtime_.hipEventRecord(stop_.get(), nullptr);
   if (const Status status = runtime_.hipDeviceSynchronize(); status == Status::not_supported) {
     fail<Unsupported>("the runtime cannot run {}: {}", kernel.name, describe(runtime_, status));
@@ -108,6 +122,22 @@ std::optional<double> Modules::launch(const trace::Kernel& kernel, const trace::
       recorded == Status::success &&
       runtime_.hipEventElapsedTime(&milliseconds, start_.get(), stop_.get()) == Status::success;
   return timed && milliseconds >= 0 ? std::optional(milliseconds / 1000.0) : std::nullopt;
+}
+
+void Modules::require_fit(const std::string& name, const Function& function,
+                          const trace::Launch& launch) const {
+  if (launch.cluster && launch.cluster->count() > 1) fail<Unsupported>("HIP has no clusters of blocks");
+  if (function.max_block_threads != 0 && launch.block.count() > function.max_block_threads) {
+    fail<Unsupported>("kernel {} was compiled for blocks of at most {} threads, and is launched with {}",
+                      name, function.max_block_threads, launch.block.count());
+  }
+  // HIP checks only the dynamic part. A sum that is too large reaches the queue, which aborts the process.
+  if (uint64_t{function.shared_bytes} + launch.shared_bytes > target_.shared_bytes) {
+    fail<Unsupported>(
+        "kernel {} needs {} bytes of static and {} of dynamic shared memory, and the device has {} for a "
+        "block; a port declares the dynamic size that it needs in `unsigned lockstep_shared_bytes`",
+        name, function.shared_bytes, launch.shared_bytes, target_.shared_bytes);
+  }
 }
 
 const Modules::Module& Modules::find(trace::ModuleId id) const {

@@ -12,8 +12,7 @@ namespace lockstep::engine::hip {
 /// The loaded native files, and launches of their kernels.
 class Modules {
  public:
-  /// `target` is the device's, with its features.
-  Modules(const Runtime& runtime, std::string target);
+  Modules(const Runtime& runtime, Target target);
 
   /// As Engine::load_native. The runtime never sees a code object for another device.
   NativeModule load(trace::ModuleId id, const std::filesystem::path& path, ByteView bytes);
@@ -29,6 +28,7 @@ class Modules {
     FunctionHandle handle = nullptr;
     std::vector<trace::Parameter> parameters;
     uint32_t max_block_threads = 0;
+    uint32_t shared_bytes = 0;  ///< Static.
   };
 
   struct Module {
@@ -38,11 +38,12 @@ class Modules {
   };
 
   Bytes to_code_object(const std::filesystem::path& path, ByteView bytes);
+  void require_fit(const std::string& name, const Function& function, const trace::Launch& launch) const;
   const Module& find(trace::ModuleId id) const;
   const Function& find(const trace::Kernel& kernel) const;
 
   const Runtime& runtime_;
-  std::string target_;
+  Target target_;
   std::optional<Compiler> compiler_;  ///< Opened for the first source file.
   Owned<EventHandle> start_;
   Owned<EventHandle> stop_;

@@ -1,14 +1,15 @@
 #pragma once
 
 #include <memory>
-#include <vector>
 
-#include "base/thread_pool.h"
 #include "engine/hip/array.h"
 
 namespace lockstep::engine::hip {
 
-/// The contents of a buffer, variable or array on the device, and the hashes that its pages last had.
+/// From a box's first byte to its last. It has at least one row.
+uint64_t span_of(const trace::Place& place, const trace::Extent& extent);
+
+/// The contents of a buffer, variable or array on the device.
 class Resource {
  public:
   /// Memory that another owns.
@@ -28,21 +29,13 @@ class Resource {
   /// On the device, between two resources that are no arrays.
   void copy_from(const Resource& source, uint64_t from, uint64_t to, uint64_t size);
 
-  /// Takes it that any page may have changed.
-  void suspect_all() { suspect(0, size_); }
-  /// Reads the suspect pages back, and adds those whose hash is new.
-  void collect_changes(trace::ResourceId id, ThreadPool& pool, std::vector<trace::PageChange>& changes);
-
  private:
   void check_inside(uint64_t offset, uint64_t size) const;
-  void suspect(uint64_t offset, uint64_t size);
 
   const Runtime& runtime_;
   Address address_ = 0;
   uint64_t size_;
   std::unique_ptr<Array> array_;
-  std::vector<Hash> hashes_ = std::vector<Hash>(trace::page_count(size_), trace::zero_page());
-  std::vector<bool> suspect_ = std::vector<bool>(trace::page_count(size_), true);
 };
 
 }  // namespace lockstep::engine::hip

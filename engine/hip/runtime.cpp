@@ -96,8 +96,9 @@ std::vector<Device> list_devices(const Runtime& runtime) {
   return devices;
 }
 
-std::string target_id(const Runtime& runtime, int device) {
-  return text_of(properties_of(runtime, device).architecture);
+Target target_of(const Runtime& runtime, int device) {
+  const DeviceProperties properties = properties_of(runtime, device);
+  return {text_of(properties.architecture), properties.shared_bytes};
 }
 
 std::string describe(const Runtime& runtime, Status status) {
@@ -117,6 +118,14 @@ Owned<Address> allocate(const Runtime& runtime, uint64_t size) {
   Address address = 0;
   LOCKSTEP_HIP(runtime, hipMalloc, &address, size);
   return {address, runtime.hipFree};
+}
+
+Address Scratch::reserve(uint64_t size) {
+  if (size > size_) {
+    memory_ = allocate(runtime_, size);
+    size_ = size;
+  }
+  return memory_.get();
 }
 
 }  // namespace lockstep::engine::hip

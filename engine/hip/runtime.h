@@ -34,8 +34,13 @@ Runtime open_runtime(const std::string& library);
 /// Initialises the runtime and runs nothing. Throws Unavailable when it has no device.
 std::vector<Device> list_devices(const Runtime& runtime);
 
-/// As in "gfx90a:sramecc+:xnack-": what a compiler is told.
-std::string target_id(const Runtime& runtime, int device);
+/// What a kernel must fit.
+struct Target {
+  std::string id;             ///< As in "gfx90a:sramecc+:xnack-": what a compiler is told.
+  uint64_t shared_bytes = 0;  ///< For one block.
+};
+
+Target target_of(const Runtime& runtime, int device);
 
 /// As in "hipErrorInvalidValue (1)".
 std::string describe(const Runtime& runtime, Status status);
@@ -67,6 +72,20 @@ class Owned {
 };
 
 Owned<Address> allocate(const Runtime& runtime, uint64_t size);
+
+/// Device memory that is reused, and grows when it must.
+class Scratch {
+ public:
+  explicit Scratch(const Runtime& runtime) : runtime_(runtime) {}
+
+  /// The start of at least `size` bytes, which may hold anything.
+  Address reserve(uint64_t size);
+
+ private:
+  const Runtime& runtime_;
+  Owned<Address> memory_;
+  uint64_t size_ = 0;
+};
 
 }  // namespace lockstep::engine::hip
 

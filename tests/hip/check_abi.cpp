@@ -18,11 +18,15 @@ namespace lockstep::engine::hip {
   static_assert(sizeof(Ours{}.ours) == sizeof(Theirs{}.theirs));
 
 SAME_VALUE(Status::no_device, hipErrorNoDevice)
+SAME_VALUE(Status::no_binary_for_gpu, hipErrorNoBinaryForGpu)
 SAME_VALUE(Status::illegal_address, hipErrorIllegalAddress)
 SAME_VALUE(Status::launch_timeout, hipErrorLaunchTimeOut)
 SAME_VALUE(Status::assertion, hipErrorAssert)
+SAME_VALUE(Status::launch_failure, hipErrorLaunchFailure)
+SAME_VALUE(Status::cooperative_too_large, hipErrorCooperativeLaunchTooLarge)
 SAME_VALUE(Status::not_supported, hipErrorNotSupported)
 SAME_VALUE(MemoryType::host, hipMemoryTypeHost)
+SAME_VALUE(MemoryType::device, hipMemoryTypeDevice)
 SAME_VALUE(MemoryType::array, hipMemoryTypeArray)
 SAME_VALUE(ResourceType::array, HIP_RESOURCE_TYPE_ARRAY)
 SAME_VALUE(ResourceType::array, hipResourceTypeArray)
@@ -45,6 +49,7 @@ static_assert(HIP_TRSF_READ_AS_INTEGER == 1 && HIP_TRSF_NORMALIZED_COORDINATES =
 SAME_SIZE(DeviceProperties, hipDeviceProp_tR0600)
 SAME_FIELD(DeviceProperties, name, hipDeviceProp_tR0600, name)
 SAME_FIELD(DeviceProperties, memory, hipDeviceProp_tR0600, totalGlobalMem)
+SAME_FIELD(DeviceProperties, shared_bytes, hipDeviceProp_tR0600, sharedMemPerBlock)
 SAME_FIELD(DeviceProperties, wave_size, hipDeviceProp_tR0600, warpSize)
 SAME_FIELD(DeviceProperties, architecture, hipDeviceProp_tR0600, gcnArchName)
 
@@ -61,6 +66,7 @@ SAME_FIELD(ArrayDescriptor, flags, HIP_ARRAY3D_DESCRIPTOR, Flags)
   SAME_FIELD(Copy3D, ours.z, HIP_MEMCPY3D, theirs##Z)              \
   SAME_FIELD(Copy3D, ours.type, HIP_MEMCPY3D, theirs##MemoryType)  \
   SAME_FIELD(Copy3D, ours.host, HIP_MEMCPY3D, theirs##Host)        \
+  SAME_FIELD(Copy3D, ours.device, HIP_MEMCPY3D, theirs##Device)    \
   SAME_FIELD(Copy3D, ours.array, HIP_MEMCPY3D, theirs##Array)      \
   SAME_FIELD(Copy3D, ours.pitch, HIP_MEMCPY3D, theirs##Pitch)      \
   SAME_FIELD(Copy3D, ours.height, HIP_MEMCPY3D, theirs##Height)

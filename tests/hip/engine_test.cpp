@@ -11,6 +11,7 @@
 #include "engine/hip/includes.h"
 #include "engine/hip/runtime.h"
 #include "engine/inventory.h"
+#include "tests/hip/rig.h"
 #include "tests/support/catch.h"
 #include "tests/support/trace_builder.h"
 
@@ -20,61 +21,6 @@ namespace {
 using enum image::ChannelKind;
 using test::contains;
 using test::pack;
-
-constexpr image::TexelFormat rgb10a2{unorm, 10, 4};
-constexpr uint64_t recorded_address = 0x7f12'0000'0200;
-
-std::string stand_in(int major = 7) {
-  return fmt::format("{}/tests/hip/rocm{}/libamdhip64.so.{}", LOCKSTEP_BUILD_DIR, major, major);
-}
-
-Bytes noise(size_t size, uint32_t seed) {
-  Bytes bytes(size);
-  for (uint8_t& byte : bytes) byte = (seed = seed * 1664525 + 1013904223) >> 24;
-  return bytes;
-}
-
-uint64_t add_buffer(Engine& engine, trace::ResourceId id, uint64_t size) {
-  const uint64_t address = engine.reserve({recorded_address + (uint64_t{id} << 30), size});
-  engine.create_buffer(id, address, size);
-  return address;
-}
-
-Bytes contents(Engine& engine, trace::ResourceId id, uint64_t size) {
-  Bytes bytes(size);
-  engine.read(id, 0, bytes);
-  return bytes;
-}
-
-/// A real code object's kernel, whose twin is `body`. That finds an address in %out and a word in %in.
-struct Port {
-  explicit Port(const std::string& body) {
-    write_file(twins / "scale.ptx", as_bytes(R"(.version 8.0
-        .target sm_89
-        .address_size 64
-        .global .u32 d4r_grid_x = 7;
-        .entry scale(.param .u8 flag, .param .u64 out, .param .align 8 .b8 in[16], .param .u32 last) {
-          .reg .b64 %out, %in; .reg .b32 %r<4>;
-          ld.param.u64 %out, [out]; ld.param.u64 %in, [in];)" +
-                                             body + "ret; }"));
-    setenv("HIP_STAND_IN_TWINS", twins.path().c_str(), 1);
-    const std::string path = LOCKSTEP_SOURCE_DIR "/tests/module/fixtures/gfx1201.hsaco";
-    listing = engine->load_native(kernel.module, path, read_file(path));
-  }
-
-  /// Returns the first word at %out.
-  uint32_t run(uint64_t in, trace::Launch launch = {}) const {
-    launch.parameters = pack(uint64_t{0}, out, in, uint64_t{0}, 0);
-    engine->launch(kernel, launch);
-    return load<uint32_t>(contents(*engine, 1, 4).data());
-  }
-
-  TemporaryFolder twins;
-  std::unique_ptr<Engine> engine = create({stand_in()});
-  uint64_t out = add_buffer(*engine, 1, 1024);
-  trace::Kernel kernel{1, 1, "scale", {{0, 1}, {8, 8}, {16, 16}, {32, 4}}};
-  NativeModule listing;
-};
 
 TEST_CASE("every 10:10:10:2 code survives its backing") {
   std::vector<uint32_t> words(1024);
@@ -156,6 +102,27 @@ TEST_CASE("a kernel's variables are resources, and its launches are timed") {
   port.engine->destroy_resource(2);
 }
 
+TEST_CASE("a launch that HIP refuses is unsupported, and leaves the engine usable") {
+  const Port port("st.global.u32 [%out], 5;");
+  const auto refusal = [&](const trace::Launch& launch) {
+    try {
+      port.run(0, launch);
+    } catch (const Unsupported& error) {
+      return std::string(error.what());
+    }
+    return std::string();
+  };
+  // The kernel has 256 bytes of its own.
+  CHECK_THAT(refusal({.shared_bytes = 65536 - 255}), contains("256 bytes of static and 65281 of dynamic"));
+  CHECK_THAT(refusal({.shared_bytes = UINT32_MAX}), contains("lockstep_shared_bytes"));
+  CHECK_THAT(refusal({.grid = {1 << 23}, .block = {512}}),
+             contains("refuses to launch scale with 8388608 blocks"));
+  CHECK_THAT(refusal({.grid = {513}, .cooperative = true}), contains("cannot run all at once"));
+  const Setting defect("HIP_STAND_IN_DEFECT", "no-cooperative");
+  CHECK_THAT(refusal({.cooperative = true}), contains("hipErrorLaunchFailure (719)"));
+  CHECK(port.run(0, {.shared_bytes = 65536 - 256}) == 5);
+}
+
 TEST_CASE("a texture reads a backing as its format would be read") {
   const Port port("tex.2d.v4.f32.s32 {%r0, %r1, %r2, %r3}, [%in, {0, 0}]; st.global.u32 [%out], %r0;");
   const trace::Sampler sampler{.flags = trace::Sampler::read_as_integer, .max_anisotropy = 1};
@@ -231,9 +198,8 @@ TEST_CASE("the stand-in refuses CUDA's numbers") {
 }
 
 TEST_CASE("a library that hangs is only unavailable") {
-  setenv("HIP_STAND_IN_DEFECT", "hang", 1);
+  const Setting defect("HIP_STAND_IN_DEFECT", "hang");
   const Inventory inventory = take_inventory("hip", stand_in(), false, std::chrono::milliseconds(200));
-  unsetenv("HIP_STAND_IN_DEFECT");
   CHECK_THAT(inventory.problem, contains("did not answer"));
 }
 

@@ -5,20 +5,19 @@ import shutil
 import unittest
 
 from harness import BUILD, CORPORA, CUDA_ON_CPU_DRIVER, UPSCALER
-from stand_in import GFX12_GENERIC, GFX1100, ROCM_6, ROCM_7, SURFACES, StandInTest, code_object
+from stand_in import (
+    BLOCK_BYTES,
+    GFX11_GENERIC,
+    GFX12_GENERIC,
+    GFX1100,
+    GFX1154,
+    ROCM_6,
+    ROCM_7,
+    SURFACES,
+    StandInTest,
+    code_object,
+)
 
-# All of the upscaler but `present`, which stores to UNORM.
-BLOCK_BYTES = {
-    "draw_scene": 48,
-    "measure_luma": 24,
-    "adapt_exposure": 24,
-    "dilate_motion": 32,
-    "reproject_history": 32,
-    "gather_features": 56,
-    "dense_layer": 40,
-    "accumulate": 48,
-    "blur_bloom": 40,
-}
 DILATE = ("--kernel", "dilate_motion")
 CHAINED = ("--mode", "chained")
 
@@ -90,6 +89,29 @@ class ReplayTest(StandInTest):
         self.assertIn("gfx12-generic", self.refusal())
         os.environ["HIP_STAND_IN_TARGET"] = "gfx1200"
         self.replay(UPSCALER, *DILATE)
+
+    def test_a_gpu_that_the_table_lacks_runs_its_own_code_and_its_familys(self):
+        os.environ["HIP_STAND_IN_TARGET"] = "gfx1154"
+        for target in (GFX1154, GFX11_GENERIC):
+            self.port(UPSCALER, "dilate_motion", [32], target=target)
+            self.assertEqual(self.replay(UPSCALER, *DILATE)["launches"]["native"], 4)
+        os.environ["HIP_STAND_IN_DEFECT"] = "no-generic"
+        self.assertIn("not run code for gfx11-generic on this device; compile it for gfx1154", self.refusal())
+        self.port(UPSCALER, "dilate_motion", [32], target=GFX1100)
+        self.assertIn("is for gfx1100, but the device is gfx1154", self.refusal())
+
+        (self.native / "gfx1154").mkdir()
+        (self.native / "gfx1154/dilate_motion.hsaco").write_bytes(code_object("dilate_motion", [32], GFX1154))
+        self.assertEqual(self.replay(UPSCALER, *DILATE)["launches"]["native"], 4)
+        os.environ["HIP_STAND_IN_TARGET"] = "gfx1201"
+        self.port(UPSCALER, "dilate_motion", [32], target=GFX1154)
+        self.assertIn("is for gfx1154, but the device is gfx1201", self.refusal())
+
+    def test_shared_memory_that_the_device_lacks_is_no_fault_of_the_port(self):
+        self.port(UPSCALER, "dilate_motion", [32], shared_bytes=65536)
+        self.replay(UPSCALER, *DILATE)
+        self.port(UPSCALER, "dilate_motion", [32], shared_bytes=65540)
+        self.assertRegex(self.refusal(), "65540 bytes of static .* has 65536 .*lockstep_shared_bytes")
 
     def test_the_layout_and_the_launch_bounds_must_fit(self):
         self.port(UPSCALER, "dilate_motion", [40])
@@ -172,6 +194,12 @@ class ReplayTest(StandInTest):
         (self.native / "dilate_motion.hip").write_text("// empty\n")
         os.environ["LOCKSTEP_HIPRTC"] = str(self.folder / "missing.so")
         self.assertIn("no hiprtc", self.refusal())
+
+    def test_without_a_compiler_memory_is_read_back_and_the_report_says_so(self):
+        self.port(UPSCALER, "dilate_motion", [32])
+        os.environ["LOCKSTEP_HIPRTC"] = str(self.folder / "missing.so")
+        [workaround] = self.replay(UPSCALER, *DILATE)["workarounds"]
+        self.assertRegex(workaround, "no hiprtc.*so memory is read back")
 
     def test_every_copy_of_the_surfaces_matches_through_the_backings(self):
         self.port(SURFACES, "store_one", [8, 4, 4, 4])

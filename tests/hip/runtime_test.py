@@ -3,9 +3,10 @@
 import os
 import shutil
 import unittest
+from collections import Counter
 
-from harness import SOURCE, UPSCALER
-from stand_in import ROCM_6, SURFACES, StandInTest, skip_all
+from harness import BUILD, SOURCE, UPSCALER
+from stand_in import BLOCK_BYTES, GFX11_GENERIC, ROCM_6, SURFACES, StandInTest, code_object, skip_all
 
 LIBRARIES = SOURCE / "build/tools/hip/lib"
 RUNTIME = LIBRARIES / "libamdhip64.so"
@@ -68,13 +69,13 @@ class CompilerTest(StandInTest):
     def test_source_is_compiled_once_for_what_it_depends_on(self):
         self.assertEqual(self.run_port(), 4)
         first = self.cached()
-        self.assertEqual(len(first), 1)
+        self.assertEqual(len(first), 2)  # The port, and the kernels that hash pages.
         self.assertEqual(self.run_port(), 4)
         self.assertEqual(self.cached(), first)
 
         os.environ["HIP_STAND_IN_TARGET"] = "gfx1100"
         self.assertEqual(self.run_port(), 4)
-        self.assertEqual(len(self.cached()), 2)
+        self.assertEqual(len(self.cached()), 4)
         self.inner.write_text("using Word = float2;\n")
         self.assertIn("has 8 bytes at offset 16", self.run_port(code=3))
 
@@ -90,7 +91,15 @@ class CompilerTest(StandInTest):
         self.assertRegex(
             self.run_port(code=3), r"store_one.hip:4:\d+: error: use of undeclared identifier 'z'"
         )
-        self.assertEqual(self.cached(), {})
+        self.assertEqual(len(self.cached()), 1)  # Only the kernels that hash pages.
+
+    def test_a_gpu_that_the_compiler_does_not_know_still_runs_code_objects(self):
+        os.environ["HIP_STAND_IN_TARGET"] = "gfx1199"
+        self.assertIn("cannot compile for gfx1199", self.run_port(code=3))
+        self.source.unlink()
+        self.source.with_suffix(".hsaco").write_bytes(code_object("store_one", [8, 4, 4, 4], GFX11_GENERIC))
+        [workaround] = self.replay(SURFACES, "--kernel", "store_one")["workarounds"]
+        self.assertRegex(workaround, "cannot compile for gfx1199.*read back")
 
     def test_the_compiler_is_found_beside_the_runtime(self):
         del os.environ["LOCKSTEP_HIPRTC"]
@@ -98,6 +107,44 @@ class CompilerTest(StandInTest):
             if "amdhip64" not in library.name:
                 (self.folder / library.name).symlink_to(library)
         self.assertEqual(self.run_port(library=shutil.copy(ROCM_6, self.folder)), 4)
+
+
+@unittest.skipUnless((BUILD / "generated/hip/hash_pages.ptx").exists(), "no nvcc made the kernels' twin")
+class HashingTest(StandInTest):
+    """hiprtc compiles the kernels that hash pages, and the stand-in runs the same source as PTX."""
+
+    def traffic(self, compiler, steps):
+        """The bytes that come back from the device in a chain, and the workarounds."""
+        log = self.folder / "traffic"
+        log.unlink(missing_ok=True)
+        os.environ |= {"LOCKSTEP_HIPRTC": str(compiler), "HIP_STAND_IN_TRAFFIC": str(log)}
+        result = self.replay(UPSCALER, "--mode", "chained", "--steps", steps)
+        totals = Counter()
+        for kind, size in map(str.split, log.read_text().splitlines()):
+            totals[kind] += int(size)
+        return totals["down"] + totals["pinned"], result["workarounds"]
+
+    def test_steps_that_match_bring_back_only_hashes(self):
+        for kernel, size in BLOCK_BYTES.items():
+            (self.native / f"{kernel}.hsaco").write_bytes(code_object(kernel, [size]))
+            self.recorded_twin(UPSCALER, kernel)
+        for compiler, reads_back in ((LIBRARIES / "libhiprtc.so", False), (self.folder / "missing.so", True)):
+            (before, _), (after, workarounds) = (self.traffic(compiler, steps) for steps in ("1:8", "1:16"))
+            self.assertEqual(len(workarounds), int(reads_back))
+            self.assertEqual(after - before > 65536, reads_back, after - before)
+            self.assertGreater(after, before)
+
+    def test_a_fault_in_the_self_test_is_not_laid_to_a_port(self):
+        os.environ["LOCKSTEP_HIPRTC"] = str(LIBRARIES / "libhiprtc.so")
+        (self.native / "store_one.hsaco").write_bytes(code_object("store_one", [8, 4, 4, 4]))
+        self.recorded_twin(SURFACES, "store_one")
+        self.replay(SURFACES, "--kernel", "store_one")
+        (self.twins / "hash_pages.ptx").write_text(
+            ".version 8.0\n.target sm_89\n.address_size 64\n"
+            ".entry hash_pages(.param .u64 a, .param .u32 b, .param .u64 c) { st.global.u32 [64], 0; ret; }"
+        )
+        result = self.replay(SURFACES, "--kernel", "store_one", code=3)
+        self.assertIn("stopped working in the test of hashing", result["unchecked"][0]["reason"])
 
 
 if __name__ == "__main__":

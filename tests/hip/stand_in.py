@@ -11,7 +11,26 @@ from harness import BUILD, CORPORA, LockstepTest
 ROCM_6 = BUILD / "tests/hip/rocm6/libamdhip64.so.6"
 ROCM_7 = BUILD / "tests/hip/rocm7/libamdhip64.so.7"
 SURFACES = CORPORA / "surfaces.lockstep"
-GFX1100, GFX1201, GFX12_GENERIC = 0x41, 0x4E, 0x59
+GFX1100, GFX1154, GFX1201, GFX11_GENERIC, GFX12_GENERIC = 0x41, 0x57, 0x4E, 0x54, 0x59
+TARGET_NAMES = {
+    GFX1100: "gfx1100",
+    GFX1154: "gfx1154",
+    GFX1201: "gfx1201",
+    GFX11_GENERIC: "gfx11-generic",
+    GFX12_GENERIC: "gfx12-generic",
+}
+# All of the upscaler but `present`, which stores to UNORM.
+BLOCK_BYTES = {
+    "draw_scene": 48,
+    "measure_luma": 24,
+    "adapt_exposure": 24,
+    "dilate_motion": 32,
+    "reproject_history": 32,
+    "gather_features": 56,
+    "dense_layer": 40,
+    "accumulate": 48,
+    "blur_bloom": 40,
+}
 
 
 def skip_all(reason: str) -> None:
@@ -31,7 +50,9 @@ def message_pack(value: dict | list | str | int) -> bytes:
     return struct.pack(">BI", 0xCE, value)
 
 
-def code_object(kernel: str, sizes: list[int], target: int = GFX1201, most_threads: int = 1024) -> bytes:
+def code_object(
+    kernel: str, sizes: list[int], target: int = GFX1201, most_threads: int = 1024, shared_bytes: int = 0
+) -> bytes:
     """A header and a note, with no instructions: the stand-in runs the twin. The arguments are packed."""
     arguments = [
         {".offset": sum(sizes[:index]), ".size": size, ".value_kind": "by_value"}
@@ -43,8 +64,11 @@ def code_object(kernel: str, sizes: list[int], target: int = GFX1201, most_threa
         ".args": arguments,
         ".kernarg_segment_size": sum(sizes) + 4,
         ".max_flat_workgroup_size": most_threads,
+        ".group_segment_fixed_size": shared_bytes,
     }
-    body = message_pack({"amdhsa.kernels": [described]})
+    body = message_pack(
+        {"amdhsa.kernels": [described], "amdhsa.target": f"amdgcn-amd-amdhsa--{TARGET_NAMES[target]}"}
+    )
     note = struct.pack("<III8s", 7, len(body), 32, b"AMDGPU") + body + bytes(-len(body) % 4)
     header = struct.pack(
         "<16sHHIQQQIHHHHHH",

@@ -1,5 +1,9 @@
 add_library(hip_stand_in_core OBJECT device.cpp memory_calls.cpp module_calls.cpp)
 target_link_libraries(hip_stand_in_core PUBLIC lockstep_engine_cpu lockstep_image lockstep_module)
+target_compile_definitions(hip_stand_in_core PRIVATE LOCKSTEP_ENGINE_TWINS="${LOCKSTEP_GENERATED}/hip")
+if(TARGET lockstep_hip_kernels_ptx)
+  add_dependencies(hip_stand_in_core lockstep_hip_kernels_ptx)
+endif()
 
 # As tests/hip/rocmN/libamdhip64.so.N.
 set(exports ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)

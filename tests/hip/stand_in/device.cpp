@@ -1,8 +1,10 @@
 #include "tests/hip/stand_in/device.h"
 
+#include <algorithm>
 #include <csignal>
 #include <cstdio>
 #include <cstdlib>
+#include <fstream>
 #include <sstream>
 #include <thread>
 
@@ -16,7 +18,24 @@ std::string variable(const char* name, const char* otherwise = "") {
   return value != nullptr ? value : otherwise;
 }
 
+void log_traffic(const char* kind, uint64_t size) {
+  if (const std::string path = variable("HIP_STAND_IN_TRAFFIC"); !path.empty())
+    std::ofstream(path, std::ios::app) << kind << ' ' << size << '\n';
+}
+
 }  // namespace
+
+void Device::count_upload(uint64_t size) const {
+  log_traffic("up", size);
+}
+
+void Device::count_download(const void* to, uint64_t size) const {
+  const auto holds = [&](const auto& entry) {
+    return fits(reinterpret_cast<uintptr_t>(to) - reinterpret_cast<uintptr_t>(entry.first), size,
+                entry.second.size());
+  };
+  log_traffic(std::ranges::any_of(pinned, holds) ? "pinned" : "down", size);
+}
 
 void require(bool condition, const std::string& reason, hipError_t error) {
   if (!condition) throw Refusal{error, reason};
@@ -31,7 +50,7 @@ std::string target() {
 }
 
 std::optional<std::filesystem::path> find_twin(const std::string& file) {
-  std::istringstream folders(variable("HIP_STAND_IN_TWINS"));
+  std::istringstream folders(variable("HIP_STAND_IN_TWINS") + ":" LOCKSTEP_ENGINE_TWINS);
   for (std::string folder; std::getline(folders, folder, ':');) {
     if (auto path = std::filesystem::path(folder) / file; exists(path)) return path;
   }
@@ -91,6 +110,7 @@ HIP_CALL hipGetDevicePropertiesR0600(hipDeviceProp_tR0600* properties, int ordin
     std::snprintf(properties->name, sizeof properties->name, "HIP stand-in");
     std::snprintf(properties->gcnArchName, sizeof properties->gcnArchName, "%s", target().c_str());
     properties->totalGlobalMem = size_t{16} << 30;
+    properties->sharedMemPerBlock = shared_bytes_per_block;
     properties->warpSize = target().starts_with("gfx9") ? 64 : 32;
   });
 }
@@ -108,6 +128,7 @@ extern "C" __attribute__((visibility("default"))) const char* hipGetErrorName(hi
     case hipErrorNoDevice: return "hipErrorNoDevice";
     case hipErrorInvalidImage: return "hipErrorInvalidImage";
     case hipErrorIllegalAddress: return "hipErrorIllegalAddress";
+    case hipErrorLaunchFailure: return "hipErrorLaunchFailure";
     case hipErrorNotSupported: return "hipErrorNotSupported";
     default: return "hipErrorUnknown";
   }

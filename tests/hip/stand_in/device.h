@@ -5,7 +5,9 @@
 //
 //   HIP_STAND_IN_TWINS    folders, separated by colons, in which KERNEL.ptx is looked for
 //   HIP_STAND_IN_TARGET   the device's architecture, gfx1201 by default
-//   HIP_STAND_IN_DEFECT   no-device, crash, hang, rocm5, memory, arrays, or crash:KERNEL when that is loaded
+//   HIP_STAND_IN_TRAFFIC  a file that gets a line for each copy over the bus: up, down or pinned, and its
+//   bytes HIP_STAND_IN_DEFECT   no-device, crash, hang, rocm5, memory, arrays, array-to-device, no-pinning,
+//                         no-cooperative, no-generic, full (hipMalloc), or crash:KERNEL when that is loaded
 
 #include <filesystem>
 #include <functional>
@@ -29,6 +31,8 @@ namespace lockstep::stand_in {
 /// Each of the two libraries defines it.
 extern const int version;
 
+constexpr uint64_t shared_bytes_per_block = 65536;
+
 struct Refusal {
   hipError_t error;
   std::string reason;
@@ -37,7 +41,7 @@ struct Refusal {
 void require(bool condition, const std::string& reason, hipError_t error = hipErrorInvalidValue);
 bool has_defect(std::string_view name);
 std::string target();
-/// The first such file in the folders of twins.
+/// The first such file in the folders of twins, or else in that of the engine's own kernels.
 std::optional<std::filesystem::path> find_twin(const std::string& file);
 
 /// Handles are pointers, and only a live one is accepted.
@@ -76,8 +80,12 @@ struct Device {
   /// A handle points at a descriptor, and so does a copy of that. Gives the cpu engine an object for each.
   std::vector<uint64_t> bind_descriptors();
 
+  void count_upload(uint64_t size) const;
+  void count_download(const void* to, uint64_t size) const;
+
   std::unique_ptr<engine::Engine> cpu;
   std::map<uint64_t, Allocation> allocations;
+  std::map<const void*, Bytes> pinned;  ///< By their start.
   Handles<hipArray> arrays;
   std::map<uint64_t, trace::Object> objects;  ///< By handle.
   uint32_t last_id = 0;

@@ -160,7 +160,23 @@ std::vector<uint64_t> Device::bind_descriptors() {
 }
 
 HIP_CALL hipMalloc(void** address, size_t size) {
+  if (has_defect("full")) return hipErrorOutOfMemory;
   return guarded(__func__, [&](Device& state) { *address = as_pointer(state.allocate(size)); });
+}
+
+HIP_CALL hipHostMalloc(void** memory, size_t size, unsigned flags) {
+  if (has_defect("no-pinning")) return hipErrorOutOfMemory;
+  return guarded(__func__, [&](Device& state) {
+    require(flags == 0 && size != 0, "it has flags, or no size");
+    Bytes bytes(size, junk);
+    *memory = bytes.data();
+    state.pinned.emplace(*memory, std::move(bytes));
+  });
+}
+
+HIP_CALL hipHostFree(void* memory) {
+  return guarded(__func__,
+                 [&](Device& state) { require(state.pinned.erase(memory) == 1, "it is not pinned"); });
 }
 
 HIP_CALL hipFree(void* address) {
@@ -177,6 +193,7 @@ HIP_CALL hipMemcpyHtoD(hipDeviceptr_t to, const void* from, size_t size) {
   return guarded(__func__, [&](Device& state) {
     const trace::Place place = state.locate(to, size);
     state.cpu->write(place.resource, place.offset, {static_cast<const uint8_t*>(from), size});
+    state.count_upload(size);
   });
 }
 
@@ -184,6 +201,7 @@ HIP_CALL hipMemcpyDtoH(void* to, hipDeviceptr_t from, size_t size) {
   return guarded(__func__, [&](Device& state) {
     const trace::Place place = state.locate(from, size);
     state.cpu->read(place.resource, place.offset, {static_cast<uint8_t*>(to), size});
+    state.count_download(to, size);
   });
 }
 
@@ -223,6 +241,9 @@ HIP_CALL hipDrvMemcpy3D(const HIP_MEMCPY3D* description) {
     const End to{c.dstXInBytes, c.dstY,      c.dstZ,     c.dstLOD,   c.dstMemoryType,
                  c.dstHost,     c.dstDevice, c.dstArray, c.dstPitch, c.dstHeight};
     require(c.WidthInBytes != 0 && c.Height != 0 && c.Depth != 0, "the box is empty");
+    if (has_defect("array-to-device") && to.type == hipMemoryTypeDevice) return;
+    if (from.type == hipMemoryTypeHost) state.count_upload(c.WidthInBytes * c.Height * c.Depth);
+    if (to.type == hipMemoryTypeHost) state.count_download(to.host, c.WidthInBytes * c.Height * c.Depth);
     Bytes row(c.WidthInBytes);
     for (size_t i = 0; i < c.Height * c.Depth; ++i) {
       move_row(state, from, c, i % c.Height, i / c.Height, row, true);

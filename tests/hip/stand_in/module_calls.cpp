@@ -13,9 +13,12 @@ namespace {
 
 using Clock = std::chrono::steady_clock;
 
+constexpr uint64_t resident_blocks = 512;
+
 struct Function {
   trace::Kernel kernel;
   uint32_t max_block_threads;
+  uint32_t static_shared_bytes;
 };
 
 struct Module {
@@ -77,10 +80,18 @@ void run(Device& state, void* handle, trace::Launch launch, void* stream, void**
   const Function& function = functions[handle];
   require(stream == nullptr, "no such stream", hipErrorInvalidHandle);
   require(launch.grid.count() != 0 && launch.block.count() != 0 && launch.block.count() <= 1024 &&
-              launch.shared_bytes <= 64 * 1024,
+              launch.shared_bytes <= shared_bytes_per_block &&
+              uint64_t{launch.grid.x} * launch.block.x <= UINT32_MAX,
           "the grid, the block or the shared memory is out of range");
   require(launch.block.count() <= function.max_block_threads, "the block exceeds the launch bounds",
           hipErrorLaunchFailure);
+  if (launch.cooperative) {
+    require(!has_defect("no-cooperative"), "the device has no cooperative launches", hipErrorLaunchFailure);
+    require(launch.grid.count() <= resident_blocks, "the grid is not resident at once",
+            hipErrorCooperativeLaunchTooLarge);
+  }
+  // HIP lets the sum through, and its handler of the queue's error ends the process.
+  if (function.static_shared_bytes + launch.shared_bytes > shared_bytes_per_block) std::abort();
   launch.parameters = gather_parameters(function.kernel, parameters, extra);
   const std::vector<uint64_t> bound = state.bind_descriptors();
   std::optional<Unsupported> refused;
@@ -101,6 +112,8 @@ void run(Device& state, void* handle, trace::Launch launch, void* stream, void**
 HIP_CALL hipModuleLoadData(void** handle, const void* image) {
   return guarded(__func__, [&](Device& state) {
     Module loaded{read_image(static_cast<const uint8_t*>(image)), ++state.last_id};
+    require(!has_defect("no-generic") || !loaded.code.target.ends_with("generic"),
+            "the device is of no family", hipErrorNoBinaryForGpu);
     state.cpu->load_module(loaded.twin, read_twin(loaded.code));
     *handle = modules.add(std::move(loaded));
   });
@@ -122,7 +135,7 @@ HIP_CALL hipModuleGetFunction(void** function, void* handle, const char* name) {
     Module& loaded = modules[handle];
     const module::CodeObject::Kernel* kernel = loaded.code.find_kernel(name);
     require(kernel != nullptr, "no such kernel", hipErrorNotFound);
-    Function found{{.module = loaded.twin, .name = name}, kernel->max_block_threads};
+    Function found{{.module = loaded.twin, .name = name}, kernel->max_block_threads, kernel->shared_bytes};
     for (const auto& [offset, size] : kernel->arguments) found.kernel.parameters.push_back({offset, size});
     *function = loaded.functions.emplace_back(functions.add(std::move(found)));
   });
