@@ -154,7 +154,10 @@ def describe(record: Json) -> list[str]:
     if record["outcome"] in ("fail", "incomplete"):
         return said(record).splitlines()[:2]
     lines = [f"known fault: {record['known_fault']}"] if record.get("known_fault") else []
-    return lines + [f"left out: {reason}" for reason in record.get("left_out", [])]
+    if record.get("left_out"):
+        kernels = [kernel["name"] for kernel in record["result"]["kernels"] if kernel["unchecked"]]
+        lines += [f"left out: {', '.join(kernels) or 'copies'}", f"first because {record['left_out'][0]}"]
+    return lines
 
 
 def version(lockstep: Path) -> str:

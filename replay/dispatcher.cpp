@@ -95,6 +95,7 @@ void Dispatcher::launch(const trace::Launch& launch, const Parameters& relocated
       starting();
       report = stand_in().launch(kernel, launch);
     } catch (const Unsupported& second) {
+      if (std::string_view(second.what()) == refusal.what()) throw;
       fail<Unsupported>("{}; and on cpu, {}", refusal.what(), second.what());
     }
     result.on_cpu = refusal.what();
