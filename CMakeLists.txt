@@ -3,7 +3,7 @@ project(lockstep VERSION 0.1.0 LANGUAGES C CXX)
 
 option(LOCKSTEP_TESTS "Build the tests" ON)
 option(LOCKSTEP_PYTHON_MODULE "Build the part of the Python package that reads traces" ON)
-option(LOCKSTEP_FUZZ "Link the harnesses of fuzz/ with libFuzzer; the fuzz preset sets the flags" OFF)
+option(LOCKSTEP_FUZZ "Link the harnesses of tests/fuzz/ with libFuzzer; the fuzz preset sets the flags" OFF)
 option(LOCKSTEP_WERROR "Treat warnings as errors" ON)
 
 include(cmake/Targets.cmake)
@@ -12,7 +12,7 @@ include(cmake/BuildSpeed.cmake)
 include(cmake/Sanitizers.cmake)
 
 # Each folder may use only those before it.
-foreach(folder base schemas image module trace cuda capture engine compare replay gate report cli python corpora bench)
+foreach(folder base schemas image module trace cuda capture engine compare replay tools report cli python corpora bench)
   add_subdirectory(${folder})
 endforeach()
 
@@ -21,7 +21,6 @@ include(cmake/Install.cmake)
 if(LOCKSTEP_TESTS)
   enable_testing()
   add_subdirectory(tests)
-endif()
-if(LOCKSTEP_TESTS OR LOCKSTEP_FUZZ)
-  add_subdirectory(fuzz)
+elseif(LOCKSTEP_FUZZ)
+  add_subdirectory(tests/fuzz)
 endif()

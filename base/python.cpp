@@ -6,8 +6,8 @@
 #include <cstdlib>
 #include <exception>
 
-#include "base/child_process.h"
 #include "base/file.h"
+#include "base/os/child_process.h"
 
 namespace lockstep::python {
 namespace {

@@ -10,8 +10,8 @@
 #include <functional>
 #include <random>
 
-#include "compare/metrics.h"
-#include "compare/metrics_vector.h"
+#include "compare/metrics/metrics.h"
+#include "compare/metrics/vector.h"
 #include "image/float_format.h"
 
 namespace {

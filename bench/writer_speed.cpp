@@ -20,11 +20,11 @@
 #include <string>
 #include <vector>
 
-#include "base/large_buffer.h"
+#include "base/os/large_buffer.h"
 #include "base/thread_pool.h"
 #include "image/float_format.h"
-#include "trace/compression.h"
 #include "trace/reader.h"
+#include "trace/storage/compression.h"
 #include "trace/writer.h"
 
 namespace lockstep {

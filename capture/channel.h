@@ -7,7 +7,7 @@
 #include <atomic>
 
 #include "base/error.h"
-#include "base/shared_memory.h"
+#include "base/os/shared_memory.h"
 #include "capture/auditor/interface.h"
 #include "trace/page.h"
 

@@ -1,6 +1,6 @@
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 add_executable(lockstep ${sources})
-target_link_libraries(lockstep PRIVATE lockstep_capture lockstep_gate lockstep_replay lockstep_report CLI11::CLI11
+target_link_libraries(lockstep PRIVATE lockstep_capture lockstep_tools lockstep_report CLI11::CLI11
   nlohmann_json::nlohmann_json)
 target_compile_definitions(lockstep PRIVATE LOCKSTEP_VERSION="${PROJECT_VERSION}")
 # A bundle keeps the libraries that the machine may lack there.

@@ -1,4 +1,4 @@
-#include "replay/bisect.h"
+#include "tools/bisect/bisect.h"
 
 #include <fmt/core.h>
 
@@ -28,7 +28,7 @@ compare::Result bisect_with_progress(const trace::Reader& reader, replay::Option
     if (done == 1 || !line) line.emplace(fmt::format("replay {}, step", ++replays));
     line->update(done, total);
   };
-  return replay::bisect(reader, options);
+  return tools::bisect(reader, options);
 }
 
 int run_bisect(const ReplayArguments& arguments) {

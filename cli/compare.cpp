@@ -2,8 +2,8 @@
 
 #include "base/archive.h"
 #include "cli/commands.h"
-#include "compare/files.h"
-#include "compare/python_metric.h"
+#include "compare/files/files.h"
+#include "compare/policy/python_metric.h"
 #include "compare/result_fields.h"
 
 namespace lockstep::compare {

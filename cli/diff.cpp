@@ -1,4 +1,4 @@
-#include "replay/diff.h"
+#include "tools/diff/diff.h"
 
 #include "cli/commands.h"
 
@@ -20,7 +20,7 @@ int diff(const DiffArguments& arguments) {
   {
     ProgressLine line("step");
     options.progress = shown_on(line);
-    result = replay::diff(trace::Reader(arguments.golden), trace::Reader(arguments.actual), options);
+    result = tools::diff(trace::Reader(arguments.golden), trace::Reader(arguments.actual), options);
   }
   const compare::Verdict verdict = result.verdict();
   outputs.write(std::move(result));

@@ -2,9 +2,9 @@
 
 #include "base/names.h"
 #include "cli/commands.h"
-#include "replay/d4r_export.h"
-#include "replay/export.h"
 #include "replay/origin_note.h"
+#include "tools/d4r/export.h"
+#include "tools/export/export.h"
 #include "trace/describe.h"
 
 namespace lockstep::cli {
@@ -14,7 +14,7 @@ struct ExportArguments {
   std::string trace;
   Range steps;
   std::string format;
-  replay::ExportOptions options;
+  tools::ExportOptions options;
   std::string policy;
 };
 
@@ -24,7 +24,7 @@ Json to_json(const trace::Dim3& size) {
   return {size.x, size.y, size.z};
 }
 
-Json to_json(const replay::ExportedFile& file) {
+Json to_json(const tools::ExportedFile& file) {
   Json json{{"file", file.name},
             {"role", file.golden ? "golden" : "input"},
             {"source", file.source},
@@ -50,7 +50,7 @@ Json to_json(const replay::ExportedFile& file) {
   return json;
 }
 
-std::string manifest(const trace::Reader& reader, const replay::Export& result) {
+std::string manifest(const trace::Reader& reader, const tools::Export& result) {
   Json json{{"schema", 1},
             {"trace", reader.file().path().string()},
             {"recorded_on", reader.device().name},
@@ -72,7 +72,7 @@ std::string manifest(const trace::Reader& reader, const replay::Export& result) 
       json["launch"]["parameters"].push_back({{"offset", parameter.offset}, {"size", parameter.size}});
     }
   }
-  for (const replay::ExportedFile& file : result.files) json["files"].push_back(to_json(file));
+  for (const tools::ExportedFile& file : result.files) json["files"].push_back(to_json(file));
   return json.dump(2, ' ', false, Json::error_handler_t::replace) + '\n';
 }
 
@@ -85,7 +85,7 @@ int export_dumps(const ExportArguments& arguments) {
   const trace::Reader reader(arguments.trace);
   const std::filesystem::path& folder = arguments.options.folder;
   int code = exit_pass;
-  for (const replay::d4r::ExportedDump& dump : replay::d4r::export_dumps(reader, arguments.steps, folder)) {
+  for (const tools::d4r::ExportedDump& dump : tools::d4r::export_dumps(reader, arguments.steps, folder)) {
     print_line((folder / dump.name).string());
     for (const std::string& missing : dump.missing) {
       say(fmt::format("{} has no gpu-output, for it cannot hold {}", dump.name, missing));
@@ -100,7 +100,7 @@ int export_step(const ExportArguments& arguments) {
   if (arguments.format == "d4r") return export_dumps(arguments);
   const Range& steps = arguments.steps;
   if (steps.first != steps.last) fail("--step takes one step, and {} is a range", to_string(steps));
-  replay::ExportOptions options = arguments.options;
+  tools::ExportOptions options = arguments.options;
   options.step = steps.first;
   using enum image::FileFormat;
   for (const image::FileFormat format : {exr, png, npy, raw}) {
@@ -108,9 +108,9 @@ int export_step(const ExportArguments& arguments) {
   }
   if (!arguments.policy.empty()) options.policy = compare::load_policy(arguments.policy);
   const trace::Reader reader(arguments.trace);
-  const replay::Export result = replay::export_step(reader, options);
+  const tools::Export result = tools::export_step(reader, options);
   const std::string manifest_name =
-      replay::write_export_file(reader, options, "manifest.json", as_bytes(manifest(reader, result)));
+      tools::write_export_file(reader, options, "manifest.json", as_bytes(manifest(reader, result)));
 
   const trace::Step& step = result.step;
   print_line(
@@ -118,8 +118,8 @@ int export_step(const ExportArguments& arguments) {
                   result.kernel ? demangle(result.kernel->name) : trace::operation_name(step.operation),
                   options.folder.string()));
   size_t width = 0;
-  for (const replay::ExportedFile& file : result.files) width = std::max(width, file.name.size());
-  for (const replay::ExportedFile& file : result.files) {
+  for (const tools::ExportedFile& file : result.files) width = std::max(width, file.name.size());
+  for (const tools::ExportedFile& file : result.files) {
     const std::string type = file.layout ? to_string(*file.layout) : "";
     print_line(fmt::format("  {:{}}  {}{}{}", file.name, width, file.source,
                            file.source.find(type) == std::string::npos ? " as " + type : "",
@@ -137,7 +137,7 @@ Command export_command() {
   Command command{"export", "Write a step's inputs and goldens as files",
                   "lockstep export run.lockstep --step 14 -o step-14"};
   ExportArguments& arguments = command.runs(export_step);
-  replay::ExportOptions& options = arguments.options;
+  tools::ExportOptions& options = arguments.options;
   add_trace(command, arguments.trace);
   const auto set_steps = [&arguments](const std::string& text) { arguments.steps = parse_range(text); };
   command.value("--step", "N", "The step; with --format d4r, also a range", set_steps).required();

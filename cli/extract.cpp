@@ -1,4 +1,4 @@
-#include "replay/extract.h"
+#include "tools/extract/extract.h"
 
 #include "base/names.h"
 #include "cli/commands.h"
@@ -10,15 +10,15 @@ namespace {
 struct ExtractArguments {
   std::string trace;
   std::string output;
-  replay::ExtractOptions options;
+  tools::ExtractOptions options;
 };
 
 int run_extract(const ExtractArguments& arguments) {
   refuse_to_overwrite(arguments.trace, arguments.output);
-  const replay::ExtractOptions& options = arguments.options;
+  const tools::ExtractOptions& options = arguments.options;
   const auto [steps, totals, ending] = with_salvage(
       arguments.trace, options.steps, options.frames,
-      [&](const trace::Reader& source) { return replay::extract(source, options, arguments.output); });
+      [&](const trace::Reader& source) { return tools::extract(source, options, arguments.output); });
   print(stdout, printable(fmt::format("Extracted {} ({}) to {}: {}, {}, {} of {}",
                                       report::counted(totals.steps, "step"), to_string(steps),
                                       arguments.output, report::counted(totals.modules, "module"),

@@ -3,11 +3,11 @@
 #include "base/partial_file.h"
 #include "base/text_file.h"
 #include "cli/commands.h"
-#include "gate/merge.h"
-#include "gate/state.h"
 #include "report/page.h"
 #include "report/redact.h"
 #include "report/suite.h"
+#include "tools/gate/merge.h"
+#include "tools/gate/state.h"
 
 namespace lockstep::cli {
 namespace {
@@ -118,7 +118,7 @@ int run_gate(const GateArguments& arguments) {
   const gate::Suite suite = load_or_withdraw(arguments);
   const Conclusion conclusion(arguments, suite.inputs());
   std::optional<ProgressLine> line;
-  const auto starting = [&](const gate::Run& run, replay::Options& options) {
+  const auto starting = [&](const gate::SuiteRun& run, replay::Options& options) {
     options.progress = shown_on(line.emplace(run.name + ", step"));
   };
   const auto finished = [&](size_t position, const compare::RunResult& run) {

@@ -1,7 +1,7 @@
 #include "base/error.h"
 #include "base/names.h"
 #include "cli/commands.h"
-#include "replay/native_tree.h"
+#include "replay/native/tree.h"
 #include "report/wording.h"
 
 namespace lockstep::cli {

@@ -2,7 +2,7 @@
 #include "base/file.h"
 #include "base/names.h"
 #include "cli/commands.h"
-#include "replay/suggest.h"
+#include "tools/suggest/suggest.h"
 
 namespace lockstep::cli {
 namespace {
@@ -25,12 +25,12 @@ int suggest_policy(const SuggestArguments& arguments) {
   require_room();
   const trace::Reader reader(arguments.trace);
   if (!reader.damage().empty()) throw Error(reader.damage());
-  replay::Suggestion suggestion;
+  tools::Suggestion suggestion;
   {
     ProgressLine progress("step");
     replay::Options options = arguments.options;
     options.progress = shown_on(progress);
-    suggestion = replay::suggest_policy(reader, options);
+    suggestion = tools::suggest_policy(reader, options);
   }
   require_room();  // The replays may have taken long.
   write_file(output, as_bytes(suggestion.text));

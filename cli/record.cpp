@@ -1,4 +1,4 @@
-#include "capture/record.h"
+#include "capture/recorder/record.h"
 
 #include <algorithm>
 
@@ -6,8 +6,8 @@
 #include "cli/commands.h"
 #include "cli/output.h"
 #include "replay/module_facts.h"
-#include "replay/verify.h"
 #include "report/wording.h"
+#include "tools/verify/verify.h"
 #include "trace/summary.h"
 
 namespace lockstep::cli {
@@ -49,12 +49,12 @@ void say_steps(const std::vector<compare::StepResult>& steps, const char* what) 
 int verify(const capture::Options& options, const std::filesystem::path& path) {
   const std::string library =
       options.driver == "cpu" ? (support_folder() / "cpu" / "libcuda.so.1").string() : options.driver;
-  replay::Verification outcome;
+  tools::Verification outcome;
   try {
     ProgressLine line("step");
     replay::Options reference{.engine = "cuda", .library = library, .progress = shown_on(line)};
     reference.time_limit = std::max(reference.time_limit, options.time_limit);
-    outcome = replay::verify(path, reference);
+    outcome = tools::verify(path, reference);
   } catch (const std::exception& error) {
     say(fmt::format("the trace could not be verified, and stays as it was recorded: {}", error.what()));
     return exit_incomplete;

@@ -3,8 +3,8 @@
 #include <algorithm>
 
 #include "cli/salvage.h"
-#include "replay/outputs.h"
-#include "replay/save.h"
+#include "replay/check/outputs.h"
+#include "tools/save/save.h"
 
 namespace lockstep::cli {
 namespace {
@@ -30,13 +30,13 @@ int run_replay(const ReplayArguments& arguments) {
     refuse_to_overwrite(arguments.trace, arguments.save);
     ProgressLine line("step");
     options.progress = shown_on(line);
-    return replay::replay_and_save(reader, options, arguments.save);
+    return tools::replay_and_save(reader, options, arguments.save);
   });
 }
 
 }  // namespace
 
-int judge_trace(const ReplayArguments& arguments, const Judge& judge) {
+int judge_trace(const ReplayArguments& arguments, const TraceCommand& judge) {
   replay::Options options = arguments.options;
   const Outputs outputs(arguments.outputs, {arguments.trace, arguments.policy, options.library,
                                             options.native.string(), arguments.save});

@@ -16,9 +16,9 @@ struct ReplayArguments {
 
 void add_replay_arguments(Command& command, ReplayArguments& arguments);
 
-using Judge = std::function<compare::Result(const trace::Reader&, const replay::Options&)>;
+using TraceCommand = std::function<compare::Result(const trace::Reader&, const replay::Options&)>;
 
 /// Opens the inputs, writes the outputs for what `judge` finds, and returns the exit code.
-int judge_trace(const ReplayArguments& arguments, const Judge& judge);
+int judge_trace(const ReplayArguments& arguments, const TraceCommand& judge);
 
 }  // namespace lockstep::cli

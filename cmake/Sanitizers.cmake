@@ -4,7 +4,7 @@
 set(LOCKSTEP_SANITIZER "" CACHE STRING "address (ASan, LSan and UBSan), thread (TSan), or nothing")
 # Instrumented code takes several times as long to optimise as to compile.
 set(LOCKSTEP_SANITIZER_OPTIMISES
-  "/(engine/cpu/(instructions/)?[a-z_]+|base/hash|trace/(compression|page)|image/layout|compare/(metrics|flip|ssim)[a-z_]*|tests/metrics/reference[a-z_]*)\\.cpp$"
+  "/(engine/cpu/[a-z_/]+|base/hash|trace/(storage/compression|page)|image/layout|compare/metrics/[a-z_]+|tests/compare/metrics/reference[a-z_]*)\\.cpp$"
   CACHE STRING "Matches the sources that are optimised under a sanitizer")
 if(NOT LOCKSTEP_SANITIZER)
   return()

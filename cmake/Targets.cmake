@@ -23,10 +23,12 @@ target_compile_options(lockstep_options INTERFACE
   "$<$<COMPILE_LANGUAGE:C,CXX>:-Wall;-Wextra;-Wshadow;-Wno-missing-field-initializers;-ffp-contract=off>"
   "$<$<AND:$<COMPILE_LANGUAGE:C,CXX>,$<BOOL:${LOCKSTEP_WERROR}>>:-Werror>")
 
-# lockstep_library(NAME [PUBLIC libs...] [PRIVATE libs...]): the .cpp files of this folder, as lockstep_NAME.
+# lockstep_library(NAME [FOLDERS subfolders...] [PUBLIC libs...] [PRIVATE libs...]): the .cpp files of this folder
+# and of those subfolders, as lockstep_NAME.
 function(lockstep_library name)
-  cmake_parse_arguments(ARG "" "" "PUBLIC;PRIVATE" ${ARGN})
-  file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+  cmake_parse_arguments(ARG "" "" "FOLDERS;PUBLIC;PRIVATE" ${ARGN})
+  list(TRANSFORM ARG_FOLDERS APPEND /*.cpp)
+  file(GLOB sources CONFIGURE_DEPENDS *.cpp ${ARG_FOLDERS})
   add_library(lockstep_${name} STATIC ${sources})
   target_link_libraries(lockstep_${name} PUBLIC lockstep_options ${ARG_PUBLIC} PRIVATE ${ARG_PRIVATE})
 endfunction()

@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "compare/metrics.h"
+#include "compare/metrics/metrics.h"
 
 namespace lockstep::compare {
 

@@ -94,14 +94,14 @@ struct KernelTally {
 };
 
 /// Launches of a kernel that did not run where they were meant to, skipped ones in a chain included.
-struct Detour {
+struct Fallback {
   std::string kernel;
   std::string reason;  ///< The first one's.
   uint64_t launches = 0;
 };
 
 /// A step that did not give the same result in every run.
-struct Unsteady {
+struct Flaky {
   uint64_t step = 0;
   std::string name;  ///< A mangled kernel name, or else an operation.
   uint32_t outcomes = 0;
@@ -226,8 +226,8 @@ struct Result {
   uint64_t skipped = 0;
   uint64_t skipped_native = 0;       ///< Native launches that ran in a chain without being judged.
   std::vector<KernelTally> kernels;  ///< In order of first launch.
-  std::vector<Detour> fallbacks;     ///< From a native kernel to the recorded one.
-  std::vector<Detour> on_cpu;        ///< From the engine to the cpu engine.
+  std::vector<Fallback> fallbacks;   ///< From a native kernel to the recorded one.
+  std::vector<Fallback> on_cpu;      ///< From the engine to the cpu engine.
   /// The first `findings_kept` of each kind; the tallies count them all.
   std::vector<StepResult> mismatches;
   std::vector<StepResult> unchecked;
@@ -237,7 +237,7 @@ struct Result {
 
   uint64_t vary_on_reference = 0;  ///< Selected steps that the trace marks so.
   uint32_t runs = 1;               ///< Each step's result is its worst of them.
-  std::vector<Unsteady> unsteady;  ///< In order.
+  std::vector<Flaky> flaky;        ///< In order.
   bool poisoned = false;
   std::string other_trace;  ///< Of `lockstep diff`, which runs no engine: what stands in its place.
 

@@ -68,11 +68,11 @@ void fields(auto& archive, KernelTally& value) {
           value.seconds, value.approximations);
 }
 
-void fields(auto& archive, Detour& value) {
+void fields(auto& archive, Fallback& value) {
   archive(value.kernel, value.reason, value.launches);
 }
 
-void fields(auto& archive, Unsteady& value) {
+void fields(auto& archive, Flaky& value) {
   archive(value.step, value.name, value.outcomes, value.mismatched_runs);
 }
 
@@ -91,7 +91,7 @@ void fields(auto& archive, Result& value) {
   archive(value.steps, value.skipped, value.skipped_native, value.kernels, value.fallbacks, value.on_cpu,
           value.mismatches, value.unchecked, value.tolerated, value.grid.rows, value.grid.cells,
           value.grid.frames_per_column);
-  archive(value.vary_on_reference, value.runs, value.unsteady, value.poisoned, value.other_trace,
+  archive(value.vary_on_reference, value.runs, value.flaky, value.poisoned, value.other_trace,
           value.shortfalls, value.notes);
 }
 

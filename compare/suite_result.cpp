@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <array>
 
-#include "compare/ledger.h"
+#include "compare/result_builder.h"
 
 namespace lockstep::compare {
 namespace {
@@ -78,12 +78,12 @@ void append_part(Result& whole, const Result& next) {
   whole.pages.read_back += next.pages.read_back;
   whole.pages.goldens += next.pages.goldens;
   whole.pages.inputs += next.pages.inputs;
-  whole.unsteady.insert(whole.unsteady.end(), next.unsteady.begin(), next.unsteady.end());
-  for (const Detour& detour : next.fallbacks) add_detour(whole.fallbacks, detour);
-  for (const Detour& detour : next.on_cpu) add_detour(whole.on_cpu, detour);
+  whole.flaky.insert(whole.flaky.end(), next.flaky.begin(), next.flaky.end());
+  for (const Fallback& fallback : next.fallbacks) add_fallback(whole.fallbacks, fallback);
+  for (const Fallback& fallback : next.on_cpu) add_fallback(whole.on_cpu, fallback);
   append_remarks(whole.shortfalls, next.shortfalls);
   append_remarks(whole.notes, next.notes);
-  Ledger(whole).add_all(next);
+  ResultBuilder(whole).add_all(next);
 }
 
 }  // namespace lockstep::compare

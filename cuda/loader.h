@@ -5,7 +5,7 @@
 #include <string>
 
 #include "base/error.h"
-#include "base/shared_library.h"
+#include "base/os/shared_library.h"
 #include "cuda/abi.h"
 #include "cuda/driver.h"
 

@@ -1,6 +1,6 @@
 add_subdirectory(common)
 add_subdirectory(cpu)
-add_subdirectory(cpu/libcuda)
+add_subdirectory(cpu_driver)
 add_subdirectory(driver)
 add_subdirectory(hip)
 

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "base/child_process.h"
-#include "base/worker.h"
+#include "base/os/child_process.h"
+#include "base/os/worker.h"
 #include "engine/cpu/cpu_engine.h"
 #include "engine/driver/devices.h"
 #include "engine/hip/runtime.h"

@@ -8,7 +8,7 @@
 #include <string>
 #include <vector>
 
-#include "base/large_buffer.h"
+#include "base/os/large_buffer.h"
 #include "image/layout.h"
 
 namespace lockstep::image {

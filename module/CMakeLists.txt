@@ -1,2 +1,2 @@
-lockstep_library(module PUBLIC lockstep_base
+lockstep_library(module FOLDERS ptx analysis binary PUBLIC lockstep_base
   PRIVATE PkgConfig::zstd PkgConfig::lz4 PkgConfig::libdeflate nlohmann_json::nlohmann_json)

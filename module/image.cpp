@@ -4,10 +4,10 @@
 
 #include "base/error.h"
 #include "base/limits.h"
-#include "module/cubin.h"
-#include "module/fatbin.h"
-#include "module/image_size.h"
-#include "module/ptx_module.h"
+#include "module/binary/cubin.h"
+#include "module/binary/fatbin.h"
+#include "module/binary/image_size.h"
+#include "module/ptx/module.h"
 
 namespace lockstep::module {
 namespace {

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <cstdio>
 
-#include "module/fatbin_entry.h"
-#include "module/image_size.h"
+#include "module/binary/fatbin_entry.h"
+#include "module/binary/image_size.h"
 
 namespace lockstep::module {
 namespace {

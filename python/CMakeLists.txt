@@ -26,7 +26,7 @@ find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module)
 find_package(pybind11 2.10 CONFIG REQUIRED)
 
 Python_add_library(lockstep_python_core MODULE WITH_SOABI browser.cpp core.cpp)
-target_link_libraries(lockstep_python_core PRIVATE lockstep_replay lockstep_report pybind11::headers)
+target_link_libraries(lockstep_python_core PRIVATE lockstep_tools lockstep_report pybind11::headers)
 target_link_options(lockstep_python_core PRIVATE LINKER:--exclude-libs,ALL,--as-needed)
 set_target_properties(lockstep_python_core PROPERTIES OUTPUT_NAME _core LIBRARY_OUTPUT_DIRECTORY ${package})
 set_source_files_properties(core.cpp PROPERTIES COMPILE_OPTIONS -O0)

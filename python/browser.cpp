@@ -5,7 +5,7 @@
 #include <utility>
 
 #include "base/text_file.h"
-#include "replay/subjects.h"
+#include "replay/check/targets.h"
 #include "trace/describe.h"
 #include "trace/seek.h"
 
@@ -118,21 +118,20 @@ const trace::Step& Browser::seek(size_t index) {
 void Browser::note_hints(const trace::Step& step) {
   const auto* launch = std::get_if<trace::Launch>(&step.operation);
   if (launch == nullptr) return;
-  for (const compare::Subject& subject : replay::subjects_of(step, state_, trace::Goldens::steps)) {
-    if (subject.layout) continue;
-    std::map<uint64_t, Hints>& places = hints_[subject.resource];
-    const bool changed =
-        std::ranges::count(step.changes, subject.resource, &trace::PageChange::resource) != 0;
-    for (const compare::ParameterPointer& pointer : subject.pointers) {
+  for (const compare::Target& target : replay::targets_of(step, state_, trace::Goldens::steps)) {
+    if (target.layout) continue;
+    std::map<uint64_t, Hints>& places = hints_[target.resource];
+    const bool changed = std::ranges::count(step.changes, target.resource, &trace::PageChange::resource) != 0;
+    for (const compare::ParameterPointer& pointer : target.pointers) {
       auto& writers = places[pointer.target].writers;
       if (!changed) continue;
       std::erase(writers, std::pair(launch->kernel, pointer.offset));
       writers.emplace_back(launch->kernel, pointer.offset);
     }
-    const std::vector<compare::Claim> claims = claims_on(policy_, subject);
+    const std::vector<compare::RuleMatch> matches = match_rules(policy_, target);
     // Backwards, since the first rule counts.
-    for (auto claim = claims.rbegin(); claim != claims.rend(); ++claim) {
-      if (claim->problem.empty() && claim->rule->type) places[claim->offset].declared = claim->layout;
+    for (auto match = matches.rbegin(); match != matches.rend(); ++match) {
+      if (match->problem.empty() && match->rule->type) places[match->offset].declared = match->layout;
     }
   }
 }
@@ -168,7 +167,7 @@ std::string Browser::locate(size_t index, uint64_t word) {
 std::string Browser::typed(size_t index, trace::ResourceId id, uint64_t offset, bool whole) {
   const trace::Step& step = seek(index);
   if (!state_.resources().contains(id)) fail("there is no resource {} at step {}", id, step.number);
-  replay::Target target = replay::target_of(state_.live(id).resource);
+  replay::Pointee target = replay::target_of(state_.live(id).resource);
   target.offset = offset;
   const std::map<uint64_t, Hints>& places = hints_[id];
   const auto place = places.find(offset);

@@ -2,15 +2,15 @@
 
 #include <functional>
 
-#include "compare/policy.h"
+#include "compare/policy/policy.h"
 #include "replay/module_facts.h"
-#include "replay/python_json.h"
+#include "replay/native/python_json.h"
 
 namespace lockstep::python {
 
 /// Answers questions about any step of a trace, in any order. Steps are given by index, from 0, and text is
-/// JSON as in replay/python_json.h. Going forwards is cheap; going back starts over from a checkpoint. For
-/// one thread at a time.
+/// JSON as in replay/native/python_json.h. Going forwards is cheap; going back starts over from a checkpoint.
+/// For one thread at a time.
 class Browser {
  public:
   /// `policy` may be empty; its rules give buffers a type. `poll` is called now and then during long work,

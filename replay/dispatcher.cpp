@@ -33,7 +33,7 @@ Dispatcher::Dispatcher(engine::Engine& engine, const trace::Reader& reader, cons
 void Dispatcher::note(const trace::Event& event) {
   ++events_;
   natives_.note(event);
-  if (stand_in_) stand_in_->note(event);
+  if (cpu_fallback_) cpu_fallback_->note(event);
 }
 
 trace::Launch Dispatcher::prepare(trace::Launch launch, const Parameters& relocated, bool is_native) {
@@ -53,12 +53,12 @@ trace::Launch Dispatcher::prepare(trace::Launch launch, const Parameters& reloca
   return launch;
 }
 
-StandIn& Dispatcher::stand_in() {
-  if (!stand_in_) {
-    stand_in_ =
-        std::make_unique<StandIn>(reader_, plan_, options_.time_limit, events_, engine_, placement_, memory_);
+CpuFallback& Dispatcher::cpu_fallback() {
+  if (!cpu_fallback_) {
+    cpu_fallback_ = std::make_unique<CpuFallback>(reader_, plan_, options_.time_limit, events_, engine_,
+                                                  placement_, memory_);
   }
-  return *stand_in_;
+  return *cpu_fallback_;
 }
 
 void Dispatcher::launch(const trace::Launch& launch, const Parameters& relocated, compare::StepResult& result,
@@ -91,9 +91,9 @@ void Dispatcher::launch(const trace::Launch& launch, const Parameters& relocated
       throw;
     finished();
     try {
-      stand_in().prepare(kernel);
+      cpu_fallback().prepare(kernel);
       starting();
-      report = stand_in().launch(kernel, launch);
+      report = cpu_fallback().launch(kernel, launch);
     } catch (const Unsupported& second) {
       if (std::string_view(second.what()) == refusal.what()) throw;
       fail<Unsupported>("{}; and on cpu, {}", refusal.what(), second.what());
@@ -106,7 +106,7 @@ void Dispatcher::launch(const trace::Launch& launch, const Parameters& relocated
   engine::drop_if_measured(result.approximations, reader_.device());
 }
 
-void Dispatcher::rehearse(const trace::Launch& launch) {
+void Dispatcher::warm_up(const trace::Launch& launch) {
   const trace::Kernel& kernel = state_.kernel(launch.kernel);
   const Replacement* replacement = natives_.folder().find(kernel);
   if (replacement == nullptr) return;
@@ -118,9 +118,9 @@ void Dispatcher::rehearse(const trace::Launch& launch) {
     const trace::Launch relocated = prepare(launch, parameters, native != nullptr);
     if (native != nullptr && !native->leaves_state(relocated)) return;
     memory_.restore_golden();
-    memory_.distrust({});
+    memory_.mark_dirty({});
     if (native != nullptr) {
-      native->rehearse(relocated);
+      native->warm_up(relocated);
     } else {
       engine_.launch(kernel, relocated);  // A shim prepares only as part of a whole launch.
     }

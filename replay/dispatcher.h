@@ -1,8 +1,8 @@
 #pragma once
 
-#include "replay/native_kernels.h"
-#include "replay/parameters.h"
-#include "replay/stand_in.h"
+#include "replay/cpu_fallback.h"
+#include "replay/memory/parameters.h"
+#include "replay/native/kernels.h"
 
 namespace lockstep::replay {
 
@@ -26,12 +26,12 @@ class Dispatcher {
 
   /// For a launch that is skipped, with golden state to be had: lets its native kernel prepare what it would
   /// have, so that what goes stale in the whole run goes stale in a part of it too.
-  void rehearse(const trace::Launch& launch);
+  void warm_up(const trace::Launch& launch);
 
  private:
   /// The launch as the engine or a native kernel takes it. Throws Unsupported if the engine lacks a part.
   trace::Launch prepare(trace::Launch launch, const Parameters& relocated, bool is_native);
-  StandIn& stand_in();
+  CpuFallback& cpu_fallback();
 
   engine::Engine& engine_;
   const trace::Reader& reader_;
@@ -44,7 +44,7 @@ class Dispatcher {
   Memory& memory_;
   NativeKernels natives_;
   uint64_t events_ = 0;
-  std::unique_ptr<StandIn> stand_in_;  ///< Made when it is first needed.
+  std::unique_ptr<CpuFallback> cpu_fallback_;  ///< Made when it is first needed.
 };
 
 }  // namespace lockstep::replay

@@ -3,9 +3,9 @@
 #include <algorithm>
 
 #include "base/memory_limit.h"
-#include "replay/bad_texels.h"
-#include "replay/exposed.h"
-#include "replay/reclaim.h"
+#include "replay/check/bad_texels.h"
+#include "replay/memory/exposed.h"
+#include "replay/memory/reclaim.h"
 #include "trace/describe.h"
 
 namespace lockstep::replay {
@@ -36,7 +36,7 @@ bool may_be_function(const compare::Difference& difference, const module::Kernel
 }
 
 Poison::Use poison_use(const trace::Reader& reader, const Options& options) {
-  if (options.harvest != nullptr && options.harvest->crop == Harvest::Crop::masks) return Poison::Use::learn;
+  if (options.sink != nullptr && options.sink->kind == OutputSink::Kind::masks) return Poison::Use::learn;
   return options.poison && reader.header().knows_writes ? Poison::Use::apply : Poison::Use::none;
 }
 
@@ -73,9 +73,9 @@ Executor::Executor(engine::Engine& engine, const trace::Reader& reader, const Op
       poison_(reader, poison_use(reader, options)),
       holes_(reader, state_, poison_.use() == Poison::Use::apply),
       memory_(engine, reader, state_, placement_, poison_, holes_),
-      harvester_(engine, reader, state_, placement_.relocation()),
+      collector_(engine, reader, state_, placement_.relocation()),
       dispatcher_(engine, reader, options, plan, natives, state_, facts_, modules_, placement_, memory_),
-      referee_(reader, state_, facts_, options, plan.mode) {}
+      checker_(reader, state_, facts_, options, plan.mode) {}
 
 void Executor::start_at(const trace::Checkpoint& checkpoint) {
   for (const trace::Event& event : checkpoint.events) pass(event);
@@ -86,22 +86,22 @@ void Executor::pass(const trace::Event& event) {
   placement_.apply(event);
   memory_.note(event);
   holes_.note(event, false);
-  referee_.note(event);
+  checker_.note(event);
   state_.apply(event);
   dispatcher_.note(event);
   if (may_reclaim_ && placement_.has_much_retired()) reclaim_regions(engine_, state_, memory_, placement_);
 }
 
-void Executor::rehearse(const trace::Step& step) {
-  if (const auto* launch = std::get_if<trace::Launch>(&step.operation)) dispatcher_.rehearse(*launch);
+void Executor::warm_up(const trace::Step& step) {
+  if (const auto* launch = std::get_if<trace::Launch>(&step.operation)) dispatcher_.warm_up(*launch);
 }
 
-std::optional<Yield> Executor::execute(const trace::Event& event, compare::StepResult& result,
-                                       const Announce& announce) {
+std::optional<StepOutput> Executor::execute(const trace::Event& event, compare::StepResult& result,
+                                            const Announce& announce) {
   const auto& step = std::get<trace::Step>(event);
   placement_.apply(event);
   bool taken_in = false;
-  std::optional<Yield> yield;
+  std::optional<StepOutput> output;
   try {
     if (state_.blind_spot()) throw Unsupported(explain(*state_.blind_spot()));
     const bool reads_poison = step.needs_zeros && poison_.use() == Poison::Use::apply;
@@ -113,7 +113,7 @@ std::optional<Yield> Executor::execute(const trace::Event& event, compare::StepR
       memory_.load_inputs(keeps_drift_beside_inputs(options_));
     }
     const std::vector<engine::AliasGroup> aliases = placement_.alias_groups();
-    Run run;
+    Execution run;
     if (const auto* launch = std::get_if<trace::Launch>(&step.operation)) {
       run = run_launch(*launch, reads_poison, result, announce);
     } else if (const auto* copy = std::get_if<trace::Copy>(&step.operation)) {
@@ -127,43 +127,43 @@ std::optional<Yield> Executor::execute(const trace::Event& event, compare::StepR
       fail<Unsupported>("{} is not modelled", result.operation);
     }
     for (const engine::AliasGroup& group : aliases) group.merge();
-    referee_.remember_before(step);
+    checker_.remember_before(step);
     holes_.note(event, true);
     state_.apply(event);
     taken_in = true;
     TouchedPages touched;
     if (has_step_goldens_) {
-      result.differences = memory_.settle(step, touched);
-    } else if (options_.harvest != nullptr) {
+      result.differences = memory_.compare_step(step, touched);
+    } else if (options_.sink != nullptr) {
       touched = memory_.take_changes();
     } else {
-      memory_.distrust(step);
+      memory_.mark_dirty(step);
     }
-    yield = reap(step, touched, run, announce);
+    output = collect(step, touched, run, announce);
     judge(step, std::move(run), has_step_goldens_ ? std::move(touched) : TouchedPages(), result);
     if (reads_poison && result.is_mismatch()) result.reason = reference_reads_poison;
     explain_holes(step, result);
   } catch (const Unsupported& error) {
     result.status = compare::Status::unchecked;
     result.reason = error.what();
-    memory_.distrust(step);
+    memory_.mark_dirty(step);
     if (!taken_in) {
       holes_.note(event, false);
       state_.apply(event);
     }
-    yield.reset();
+    output.reset();
   }
   dispatcher_.note(event);
-  return yield;
+  return output;
 }
 
-Executor::Run Executor::run_launch(const trace::Launch& launch, bool reads_poison,
-                                   compare::StepResult& result, const Announce& announce) {
+Executor::Execution Executor::run_launch(const trace::Launch& launch, bool reads_poison,
+                                         compare::StepResult& result, const Announce& announce) {
   const trace::Kernel& kernel = state_.kernel(launch.kernel);
   const module::KernelUse* use = facts_.of_kernel(kernel);
   const Parameters parameters =
       relocate_parameters(launch.parameters, use, state_, placement_.relocation(), launch.tensor_maps);
-  Run run{.doubt = parameters.doubt, .references = parameters.references};
+  Execution run{.doubt = parameters.doubt, .references = parameters.references};
   if (run.doubt.empty()) run.doubt = doubt_about_memory(kernel, use, run.references);
   const auto starting = [&] {
     if (run.doubt.empty() && result.native && use != nullptr && use->calls_through_pointers)
@@ -177,12 +177,12 @@ Executor::Run Executor::run_launch(const trace::Launch& launch, bool reads_poiso
   return run;
 }
 
-Executor::Run Executor::run_copy(const trace::Copy& copy, const Announce& announce) {
+Executor::Execution Executor::run_copy(const trace::Copy& copy, const Announce& announce) {
   placement_.require_resource(copy.from.resource);
   placement_.require_resource(copy.to.resource);
   require_memory(copy.host_data.size, "the host's side of the copy");
   Bytes host = copy.from.on_host() ? memory_.upload_data(copy) : Bytes(copy.host_data.size);
-  Run run;
+  Execution run;
   if (memory_.holds_guesses(copy.from.resource))
     run.doubt = "its source holds words that may be addresses or numbers";
   announce.executing({});
@@ -237,19 +237,20 @@ std::string Executor::doubt_about_memory(const trace::Kernel& kernel, const modu
   return {};
 }
 
-std::optional<Yield> Executor::reap(const trace::Step& step, const TouchedPages& touched, const Run& run,
-                                    const Announce& announce) {
-  if (options_.harvest == nullptr) return std::nullopt;
-  if (options_.harvest->crop == Harvest::Crop::masks) return harvester_.masks(poison_, announce.page);
-  return harvester_.results(step, touched, run.received, announce.page);
+std::optional<StepOutput> Executor::collect(const trace::Step& step, const TouchedPages& touched,
+                                            const Execution& run, const Announce& announce) {
+  if (options_.sink == nullptr) return std::nullopt;
+  if (options_.sink->kind == OutputSink::Kind::masks) return collector_.masks(poison_, announce.page);
+  return collector_.results(step, touched, run.received, announce.page);
 }
 
-void Executor::judge(const trace::Step& step, Run run, TouchedPages touched, compare::StepResult& result) {
+void Executor::judge(const trace::Step& step, Execution run, TouchedPages touched,
+                     compare::StepResult& result) {
   if (run.readback) result.differences.push_back(std::move(*run.readback));
   if (const auto* launch = std::get_if<trace::Launch>(&step.operation)) {
     judge_launch(state_.kernel(launch->kernel), run, result);
   }
-  referee_.judge(step, std::move(touched), std::move(run.received), result);
+  checker_.judge(step, std::move(touched), std::move(run.received), result);
   // Without goldens of their own, launches may go unreported: only a readback is sure to be judged.
   if (has_step_goldens_ || trace::is_readback(step.operation)) add_bad_texels(engine_, state_, result);
   if (result.differences.empty()) {
@@ -265,7 +266,7 @@ void Executor::judge(const trace::Step& step, Run run, TouchedPages touched, com
   result.reason = "it differs, but " + doubt;
 }
 
-void Executor::judge_launch(const trace::Kernel& kernel, Run& run, compare::StepResult& result) {
+void Executor::judge_launch(const trace::Kernel& kernel, Execution& run, compare::StepResult& result) {
   const module::KernelUse* use = facts_.of_kernel(kernel);
   if (result.differences.empty()) {
     if (use == nullptr || !use->follows_loaded_pointers) return;

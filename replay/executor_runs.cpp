@@ -7,9 +7,9 @@
 #include <algorithm>
 #include <array>
 
+#include "replay/check/outputs.h"
 #include "replay/executor.h"
-#include "replay/exposed.h"
-#include "replay/outputs.h"
+#include "replay/memory/exposed.h"
 #include "trace/describe.h"
 
 namespace lockstep::replay {
@@ -56,7 +56,7 @@ void add_part(compare::StepResult part, compare::StepResult& whole) {
 }  // namespace
 
 /// What becomes of memory at each step of a run.
-struct Executor::Takeover {
+struct Executor::LibraryCall {
   std::vector<ByteSet> changed;                        ///< By the recorded step.
   std::vector<std::vector<NativeEngine::Output>> due;  ///< The outputs that no later step changes.
   std::vector<ByteSet> due_bytes;
@@ -70,8 +70,8 @@ NativeEngine& Executor::native_engine(const NativeRun& run) {
       .first->second;
 }
 
-Executor::Takeover Executor::call_library(const NativeRun& run, std::span<const trace::Step> steps,
-                                          const Announce& announce) {
+Executor::LibraryCall Executor::call_library(const NativeRun& run, std::span<const trace::Step> steps,
+                                             const Announce& announce) {
   if (state_.blind_spot()) throw Unsupported(explain(*state_.blind_spot()));
   if (reader_.header().goldens == trace::Goldens::hashes)
     fail<Unsupported>("a hash of a whole page cannot tell a native engine's outputs from the rest");
@@ -83,8 +83,8 @@ Executor::Takeover Executor::call_library(const NativeRun& run, std::span<const 
     fail<engine::Fault>("it wrote to {}, and not through an output", describe(state_.live(id).resource));
   announce.executed();
 
-  Takeover takeover{holes_.changes_of(steps), {}, std::vector<ByteSet>(steps.size()), work.seconds};
-  takeover.due.resize(steps.size());
+  LibraryCall call{holes_.changes_of(steps), {}, std::vector<ByteSet>(steps.size()), work.seconds};
+  call.due.resize(steps.size());
   for (NativeEngine::Output& output : work.outputs) {
     ByteSet bytes;
     const uint64_t end = output.offset + output.bytes.size();
@@ -94,17 +94,17 @@ Executor::Takeover Executor::call_library(const NativeRun& run, std::span<const 
       if (points_into(steps[nth], output.resource, output.offset, end)) due = nth;
     }
     for (size_t nth = 0; nth < steps.size(); ++nth) {
-      if (intersect(bytes, takeover.changed[nth])) due = nth;
+      if (intersect(bytes, call.changed[nth])) due = nth;
     }
     for (const trace::ResourceId id : with_aliases(output.resource, state_))
-      add_range(takeover.due_bytes[due], id, output.offset, end);
-    takeover.due[due].push_back(std::move(output));
+      add_range(call.due_bytes[due], id, output.offset, end);
+    call.due[due].push_back(std::move(output));
   }
   // Opening whole words must not cut into an output that is already there.
   for (size_t nth = 1; nth < steps.size(); ++nth) {
-    for (const auto& [page, bits] : takeover.due_bytes[nth - 1]) takeover.due_bytes[nth][page] |= bits;
+    for (const auto& [page, bits] : call.due_bytes[nth - 1]) call.due_bytes[nth][page] |= bits;
   }
-  return takeover;
+  return call;
 }
 
 std::vector<Reference> Executor::references_of(const trace::Step& step) {
@@ -125,14 +125,13 @@ bool Executor::points_into(const trace::Step& step, trace::ResourceId id, uint64
 
 /// Nothing in a run reads what its last step writes, and nothing need read an output of the program. So no
 /// later step would show that these are missing.
-void Executor::require_results(std::span<const trace::Step> steps, const Takeover& takeover) const {
+void Executor::require_results(std::span<const trace::Step> steps, const LibraryCall& call) const {
   for (size_t nth = 0; nth < steps.size(); ++nth) {
     if (nth + 1 != steps.size() && !is_output(steps[nth], state_, reader_.header().goldens, options_))
       continue;
-    for (const auto& [page, bits] : takeover.changed[nth]) {
-      const auto declared = takeover.due_bytes.back().find(page);
-      const Holes::Bits missing =
-          declared == takeover.due_bytes.back().end() ? bits : bits & ~declared->second;
+    for (const auto& [page, bits] : call.changed[nth]) {
+      const auto declared = call.due_bytes.back().find(page);
+      const Holes::Bits missing = declared == call.due_bytes.back().end() ? bits : bits & ~declared->second;
       if (missing.none()) continue;
       size_t at = 0;
       while (!missing[at]) ++at;
@@ -143,8 +142,8 @@ void Executor::require_results(std::span<const trace::Step> steps, const Takeove
   }
 }
 
-void Executor::store_results(const Takeover& takeover, size_t nth) {
-  for (const auto& [page, bits] : takeover.changed[nth]) {
+void Executor::store_results(const LibraryCall& call, size_t nth) {
+  for (const auto& [page, bits] : call.changed[nth]) {
     if (!holes_.covers(page)) continue;
     const uint64_t start = page.second * page_size;
     Bytes bytes(std::min(page_size, state_.live(page.first).resource.size - start));
@@ -153,7 +152,7 @@ void Executor::store_results(const Takeover& takeover, size_t nth) {
     holes_.overlay(page, bytes);
     engine_.write(page.first, start, bytes);
   }
-  for (const NativeEngine::Output& output : takeover.due[nth]) {
+  for (const NativeEngine::Output& output : call.due[nth]) {
     for (const trace::ResourceId id : with_aliases(output.resource, state_))
       engine_.write(id, output.offset, output.bytes);
   }
@@ -171,28 +170,28 @@ void Executor::execute_run(const NativeRun& run, std::span<const trace::Step> st
   try {
     prepare();
     engine_.take_bad_texels();
-    const Takeover takeover = call_library(run, steps, announce);
-    require_results(steps, takeover);
-    result.seconds = takeover.seconds;
+    const LibraryCall call = call_library(run, steps, announce);
+    require_results(steps, call);
+    result.seconds = call.seconds;
     result.status = compare::Status::matched;
     for (const trace::Step& step : steps) {
       const trace::Event event = step;
       placement_.apply(event);
       prepare();
       holes_.note(event, true);
-      holes_.open(takeover.changed[taken_in], run.name);
-      holes_.close(takeover.due_bytes[taken_in]);
-      store_results(takeover, taken_in);
-      referee_.remember_before(step);
+      holes_.open(call.changed[taken_in], run.name);
+      holes_.close(call.due_bytes[taken_in]);
+      store_results(call, taken_in);
+      checker_.remember_before(step);
       state_.apply(event);
       dispatcher_.note(event);
       ++taken_in;
       compare::StepResult part;
       TouchedPages touched;
       if (has_step_goldens_) {
-        part.differences = memory_.settle(touching(step, takeover.due[taken_in - 1]), touched);
+        part.differences = memory_.compare_step(touching(step, call.due[taken_in - 1]), touched);
       } else {
-        memory_.distrust(step);
+        memory_.mark_dirty(step);
       }
       judge(step, {.references = references_of(step)}, std::move(touched), part);
       add_part(std::move(part), result);
@@ -203,7 +202,7 @@ void Executor::execute_run(const NativeRun& run, std::span<const trace::Step> st
     if (result.reason.empty()) result.reason = error.what();
     result.native = result.seconds.has_value();
     lost_history_.insert(run.name);
-    memory_.distrust({});
+    memory_.mark_dirty({});
     for (const trace::Step& step : steps.subspan(taken_in)) pass(step);
     return;
   }
@@ -214,16 +213,16 @@ void Executor::execute_run(const NativeRun& run, std::span<const trace::Step> st
   }
 }
 
-void Executor::rehearse_run(const NativeRun& run, std::span<const trace::Step> steps,
-                            const Announce& announce) {
+void Executor::warm_up_run(const NativeRun& run, std::span<const trace::Step> steps,
+                           const Announce& announce) {
   memory_.restore_golden();
-  const Takeover takeover = call_library(run, steps, announce);
+  const LibraryCall call = call_library(run, steps, announce);
   for (size_t nth = 0; nth < steps.size(); ++nth) {
     pass(steps[nth]);
-    holes_.open(takeover.changed[nth], run.name);
-    holes_.close(takeover.due_bytes[nth]);
+    holes_.open(call.changed[nth], run.name);
+    holes_.close(call.due_bytes[nth]);
   }
-  for (const auto& [page, bits] : takeover.due_bytes.back()) memory_.reload(page.first, page.second);
+  for (const auto& [page, bits] : call.due_bytes.back()) memory_.reload(page.first, page.second);
 }
 
 void Executor::drop_run(const NativeRun& run, std::span<const trace::Step> steps) {

@@ -2,8 +2,8 @@
 
 #include <map>
 
-#include "module/pointer_use.h"
-#include "module/ptx_slices.h"
+#include "module/analysis/pointer_use.h"
+#include "module/ptx/slices.h"
 #include "trace/reader.h"
 #include "trace/state.h"
 

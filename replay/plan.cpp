@@ -175,7 +175,7 @@ Plan make_plan(const trace::Reader& reader, const Options& options, bool may_see
   const trace::Goldens goldens = reader.header().goldens;
   // A native engine has a history, and at the `readbacks` level every later readback is selected.
   const bool leaps = may_seek && plan.runs.engines().empty() && goldens != trace::Goldens::readbacks;
-  plan.seeks = leaps && goldens == trace::Goldens::steps && options.harvest == nullptr;
+  plan.seeks = leaps && goldens == trace::Goldens::steps && options.sink == nullptr;
   if (plan.seeks) {
     plan.start = last_checkpoint(reader, [&](const trace::Position& position) {
       return position.last_step < selection.steps.first || position.highest_frame < selection.frames.first;

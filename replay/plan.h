@@ -4,7 +4,7 @@
 #include <set>
 
 #include "engine/engine.h"
-#include "replay/native_runs.h"
+#include "replay/native/runs.h"
 #include "replay/replay.h"
 #include "trace/checkpoint.h"
 #include "trace/state.h"

@@ -3,13 +3,13 @@
 #include <algorithm>
 #include <utility>
 
-#include "base/worker.h"
+#include "base/os/worker.h"
 #include "compare/suite_result.h"
 #include "engine/inventory.h"
+#include "replay/check/outputs.h"
+#include "replay/check/step_log.h"
+#include "replay/check/targets.h"
 #include "replay/origin_note.h"
-#include "replay/outputs.h"
-#include "replay/scoreboard.h"
-#include "replay/subjects.h"
 #include "replay/worker_run.h"
 #include "trace/seek.h"
 
@@ -24,9 +24,9 @@ constexpr std::chrono::milliseconds grace = 2s;
 /// Between steps an engine may compile a large module.
 constexpr std::chrono::milliseconds least_limit_between_steps = 15min;
 
-void count_detour(std::vector<compare::Detour>& detours, const std::string& kernel,
-                  const std::string& reason) {
-  if (!reason.empty()) add_detour(detours, {kernel, reason, 1});
+void count_fallback(std::vector<compare::Fallback>& fallbacks, const std::string& kernel,
+                    const std::string& reason) {
+  if (!reason.empty()) add_fallback(fallbacks, {kernel, reason, 1});
 }
 
 /// Runs workers until every selected step has a result, starting another after a fault or a hang.
@@ -36,14 +36,14 @@ class Supervisor {
       : natives_(job.natives),
         job_{job.reader, job.options, job.plan, natives_, job.seed},
         result_(result),
-        scoreboard_(result, job.options, job.plan.selected, repeats, &job.plan.runs) {}
+        log_(result, job.options, job.plan.selected, repeats, &job.plan.runs) {}
 
   /// `no_engine` is why the engine is not there, if that is known already.
   void run(const std::string& no_engine) {
     if (!no_engine.empty()) take({.kind = Kind::unavailable, .text = no_engine});
-    while (scoreboard_.count() < job_.plan.selected && stop_reason_.empty()) run_worker();
-    if (scoreboard_.count() < job_.plan.selected) leave_rest_unchecked();
-    scoreboard_.close();
+    while (log_.count() < job_.plan.selected && stop_reason_.empty()) run_worker();
+    if (log_.count() < job_.plan.selected) leave_rest_unchecked();
+    log_.close();
     // A chain ends at the first, and the others would go unmentioned.
     for (const auto& [reason, file] : refusals_) {
       if (std::ranges::count(result_.unchecked, reason, &compare::StepResult::reason) == 0)
@@ -57,10 +57,10 @@ class Supervisor {
   /// Were each new worker to start over, a trace whose steps keep faulting would take quadratic time.
   const trace::Checkpoint& starting_point() {
     const Plan& plan = job_.plan;
-    if (!plan.seeks || plan.mode != compare::Mode::isolated || scoreboard_.count() == 0) return plan.start;
+    if (!plan.seeks || plan.mode != compare::Mode::isolated || log_.count() == 0) return plan.start;
     const uint64_t reached = std::max(plan.start.position.last_step, restart_.position.last_step);
     trace::Checkpoint later = last_checkpoint(job_.reader, [&](const trace::Position& position) {
-      return reached < position.last_step && position.last_step <= scoreboard_.last_step();
+      return reached < position.last_step && position.last_step <= log_.last_step();
     });
     if (!later.is_start()) restart_ = std::move(later);
     return restart_.is_start() ? plan.start : restart_;
@@ -70,8 +70,7 @@ class Supervisor {
     executing_.reset();
     has_started_ = false;
     const trace::Checkpoint& start = starting_point();
-    const uint64_t reported =
-        job_.plan.mode == compare::Mode::chained ? last_executed_ : scoreboard_.last_step();
+    const uint64_t reported = job_.plan.mode == compare::Mode::chained ? last_executed_ : log_.last_step();
     Worker worker([&](const Worker::Send& send) {
       run_job(job_, start, reported, [&](const Message& message) { send(encode(message)); });
     });
@@ -115,24 +114,23 @@ class Supervisor {
       }
       case Kind::executing: executing_ = std::move(message); return true;
       case Kind::executed: executing_.reset(); return true;
-      case Kind::page: job_.options.harvest->page(trace::hash_page(message.page), message.page); return true;
+      case Kind::page: job_.options.sink->page(trace::hash_page(message.page), message.page); return true;
       case Kind::result:
         executing_.reset();
-        if (message.yield) job_.options.harvest->step(message.step, std::move(*message.yield));
+        if (message.output) job_.options.sink->step(message.step, std::move(*message.output));
         result_.moved = std::max(result_.moved, message.moved);
         result_.pages.read_back += message.pages.read_back;
         result_.pages.goldens += message.pages.goldens;
         result_.pages.inputs += message.pages.inputs;
         // After a gap that a recording filter left, the trace overwrites what earlier steps did.
-        if (first_of(message.step.step) != std::exchange(last_executed_, message.step.step) + 1)
-          scoreboard_.close();
+        if (first_of(message.step.step) != std::exchange(last_executed_, message.step.step) + 1) log_.close();
         if (!message.selected && message.step.native) ++result_.skipped_native;
-        count_detour(result_.fallbacks, message.step.kernel, message.step.fallback);
-        count_detour(result_.on_cpu, message.step.kernel, message.step.on_cpu);
+        count_fallback(result_.fallbacks, message.step.kernel, message.step.fallback);
+        count_fallback(result_.on_cpu, message.step.kernel, message.step.on_cpu);
         launched_on_engine_ |= !message.step.kernel.empty() && message.step.on_cpu.empty();
-        if (message.selected) scoreboard_.add(std::move(message.step));
+        if (message.selected) log_.add(std::move(message.step));
         return true;
-      case Kind::unrehearsed:
+      case Kind::warm_up_failed:
         executing_.reset();
         note_skipped_run(message.step);
         return true;
@@ -183,12 +181,12 @@ class Supervisor {
     if (job_.plan.mode == compare::Mode::chained) {
       stop_reason_ = fmt::format("the chain broke at step {}: {}", step.step, step.reason);
     }
-    count_detour(result_.fallbacks, step.kernel, step.fallback);
+    count_fallback(result_.fallbacks, step.kernel, step.fallback);
     if (job_.plan.runs.holding(step.step) != nullptr) {
       job_.fatal_runs.insert(step.step);
       if (!executing_->selected) note_skipped_run(step);
     }
-    if (executing_->selected) scoreboard_.add(std::move(step));
+    if (executing_->selected) log_.add(std::move(step));
   }
 
   void leave_rest_unchecked() {
@@ -199,9 +197,9 @@ class Supervisor {
       const auto* step = std::get_if<trace::Step>(&event);
       std::optional<compare::StepResult> selected =
           step != nullptr ? filter.next(*step, state) : std::nullopt;
-      if (selected && selected->step > scoreboard_.last_step()) {
+      if (selected && selected->step > log_.last_step()) {
         selected->reason = stop_reason_;
-        scoreboard_.add(std::move(*selected));
+        log_.add(std::move(*selected));
       }
       return step == nullptr || step->number < job_.plan.last_step;
     });
@@ -210,7 +208,7 @@ class Supervisor {
   NativeFolder natives_;
   Job job_;
   compare::Result& result_;
-  Scoreboard scoreboard_;
+  StepLog log_;
   trace::Checkpoint restart_;
   bool has_started_ = false;  ///< The engine of the current worker.
   std::string loading_;
@@ -235,7 +233,7 @@ void run_repeatedly(Job job, const std::string& no_engine, compare::Result& resu
     Supervisor(job, result, &repeats).run(no_engine);
   }
   result.runs = job.seed;
-  result.unsteady = repeats.unsteady();
+  result.flaky = repeats.flaky();
 }
 
 void note_poison(const trace::Reader& reader, const Options& options, compare::Result& result) {

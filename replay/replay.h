@@ -6,7 +6,7 @@
 #include <optional>
 #include <set>
 
-#include "compare/policy.h"
+#include "compare/policy/policy.h"
 #include "compare/result.h"
 #include "trace/reader.h"
 
@@ -19,7 +19,7 @@ struct Selection {
   std::string kernel;  ///< A pattern; if there is one, only launches that match it.
 };
 
-struct Harvest;
+struct OutputSink;
 
 struct Options {
   std::string engine = "cuda";
@@ -44,7 +44,7 @@ struct Options {
   std::string output_kernel;
   uint32_t repeat = 1;
   bool poison = false;  ///< Fill what nothing has written with 0xff, not zeros.
-  const Harvest* harvest = nullptr;
+  const OutputSink* sink = nullptr;
   std::chrono::milliseconds time_limit = std::chrono::minutes(1);  ///< For one step.
   compare::Policy policy;
   /// The most bytes of evidence, golden and actual together, that the result keeps. Only differences that

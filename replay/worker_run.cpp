@@ -5,8 +5,8 @@
 
 #include "engine/registry.h"
 #include "replay/executor.h"
-#include "trace/compression.h"
 #include "trace/seek.h"
+#include "trace/storage/compression.h"
 
 namespace lockstep::replay {
 namespace {
@@ -58,19 +58,19 @@ void load_natives(const NativeFolder& folder, NativeKernels& natives, const Send
 
 /// A library that fails here leaves golden state in place of its intermediates, so the supervisor is told,
 /// unless an earlier worker has got this far.
-void rehearse_run(const Job& job, const NativeRun& run, std::span<const trace::Step> steps, bool is_new,
-                  Executor& executor, const Send& send) {
+void warm_up_run(const Job& job, const NativeRun& run, std::span<const trace::Step> steps, bool is_new,
+                 Executor& executor, const Send& send) {
   if (job.fatal_runs.contains(run.steps.last)) return executor.drop_run(run, steps);
   compare::StepResult result{.step = run.steps.last, .kernel = run.name};
   const auto executing = [&](const std::string&) {
     send({.kind = Kind::executing, .step = result, .selected = false});
   };
   try {
-    executor.rehearse_run(run, steps, {executing, [&] { send({.kind = Kind::executed}); }});
+    executor.warm_up_run(run, steps, {executing, [&] { send({.kind = Kind::executed}); }});
   } catch (const Unsupported& error) {
     executor.drop_run(run, steps);
     result.reason = error.what();
-    send(is_new ? Message{.kind = Kind::unrehearsed, .step = result} : Message{.kind = Kind::executed});
+    send(is_new ? Message{.kind = Kind::warm_up_failed, .step = result} : Message{.kind = Kind::executed});
   }
 }
 
@@ -128,10 +128,10 @@ Message run_steps(const Job& job, engine::Engine& engine, const trace::Checkpoin
     if ((is_reported && job.plan.mode == compare::Mode::isolated) ||
         !must_execute(job, *step, selected.has_value())) {
       if (run != nullptr) {
-        rehearse_run(job, *run, held, !is_reported, executor, send);
+        warm_up_run(job, *run, held, !is_reported, executor, send);
         return true;
       }
-      if (!selected) executor.rehearse(*step);
+      if (!selected) executor.warm_up(*step);
       executor.pass(event);
       return true;
     }
@@ -147,18 +147,18 @@ Message run_steps(const Job& job, engine::Engine& engine, const trace::Checkpoin
       send({.kind = Kind::executed});
     };
     const Executor::Announce announce{executing, executed, page};
-    std::optional<Yield> yield;
+    std::optional<StepOutput> output;
     if (run != nullptr) {
       executor.execute_run(*run, held, result, announce);
     } else {
-      yield = executor.execute(event, result, announce);
+      output = executor.execute(event, result, announce);
     }
     const Message done{.kind = Kind::result,
                        .step = result,
                        .selected = selected.has_value(),
                        .moved = executor.moved(),
                        .pages = meter.take(executor.pages_read_back()),
-                       .yield = std::move(yield)};
+                       .output = std::move(output)};
     send(is_reported ? Message{.kind = Kind::executed} : done);
     if (job.plan.mode == compare::Mode::chained && result.status == compare::Status::unchecked) {
       last = {.kind = Kind::stopped,

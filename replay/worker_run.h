@@ -1,7 +1,7 @@
 #pragma once
 
 #include "replay/messages.h"
-#include "replay/native_folder.h"
+#include "replay/native/folder.h"
 #include "replay/plan.h"
 
 namespace lockstep::replay {

@@ -43,11 +43,11 @@ Json json_of(const compare::Share& share) {
           {"share", number(share.share)}};
 }
 
-Json json_of(const compare::Detour& detour) {
-  return {{"kernel", detour.kernel}, {"launches", detour.launches}, {"reason", detour.reason}};
+Json json_of(const compare::Fallback& fallback) {
+  return {{"kernel", fallback.kernel}, {"launches", fallback.launches}, {"reason", fallback.reason}};
 }
 
-Json json_of(const compare::Unsteady& step) {
+Json json_of(const compare::Flaky& step) {
   return {{"step", step.step},
           {"name", step.name},
           {"outcomes", step.outcomes},
@@ -253,7 +253,7 @@ Json replay_fields(const compare::Result& result) {
         {"goldens", result.pages.goldens},
         {"inputs", result.pages.inputs}}},
       {"runs", result.runs},
-      {"varying", list_of(result.unsteady)},
+      {"varying", list_of(result.flaky)},
       {"vary_on_reference", result.vary_on_reference},
       {"poison", result.poisoned},
       {"other_trace", or_null(result.other_trace)},

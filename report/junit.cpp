@@ -105,7 +105,7 @@ std::string junit_document(const std::vector<JunitSuite>& suites) {
 }
 
 JunitSuite junit_suite_of(const Result& result) {
-  JunitSuite suite{subject_of(result), facts(result)};
+  JunitSuite suite{target_of(result), facts(result)};
   for (const compare::Culprit& culprit : culprits_of(result)) {
     const Sentences lines = describe_culprit(result, culprit);
     suite.add_problem("culprits", demangle(culprit.name), true, lines.front(), lines);

@@ -205,7 +205,7 @@ void write_page(Folder& folder, const Result& result, const Context& context,
   const Json data = {
       {"verdict", to_string(result.verdict())},
       {"headline", printable(headline(result))},
-      {"subject", printable(subject_of(result))},
+      {"subject", printable(target_of(result))},
       {"shortfalls", printable_lines(result.shortfalls)},
       {"culprits", printable_lines(summarise_culprits(result))},
       {"notes", printable_lines(notes(result))},

@@ -90,7 +90,7 @@ void redact(compare::Result& result) {
     redact(kernel.worst);
     kernel.approximations.clear();
   }
-  for (compare::Detour& detour : result.on_cpu) detour.reason = redacted_reason;
+  for (compare::Fallback& fallback : result.on_cpu) fallback.reason = redacted_reason;
   for (compare::GridCell& cell : result.grid.cells) redact(cell.worst);
   if (auto& files = result.files) {
     redact(files->metrics);

@@ -152,14 +152,14 @@ void add_unchecked(Sentences& lines, const Result& result) {
     lines.push_back(fmt::format("unchecked: {} more", result.steps.unchecked - shown));
 }
 
-void add_detours(Sentences& lines, const std::vector<compare::Detour>& detours, const char* what) {
+void add_fallbacks(Sentences& lines, const std::vector<compare::Fallback>& fallbacks, const char* what) {
   std::vector<std::string> reasons;
   std::map<std::string, std::pair<uint64_t, Sentences>> by_reason;
-  for (const compare::Detour& detour : detours) {
-    auto& [launches, kernels] = by_reason[detour.reason];
-    if (kernels.empty()) reasons.push_back(detour.reason);
-    launches += detour.launches;
-    kernels.push_back(demangle(detour.kernel));
+  for (const compare::Fallback& fallback : fallbacks) {
+    auto& [launches, kernels] = by_reason[fallback.reason];
+    if (kernels.empty()) reasons.push_back(fallback.reason);
+    launches += fallback.launches;
+    kernels.push_back(demangle(fallback.kernel));
   }
   for (const std::string& reason : reasons) {
     const auto& [launches, kernels] = by_reason[reason];
@@ -169,24 +169,24 @@ void add_detours(Sentences& lines, const std::vector<compare::Detour>& detours, 
 }
 
 /// What a pass owes to other code than was asked for.
-std::string describe_detours(const Result& result) {
-  const auto part = [](const std::vector<compare::Detour>& detours, const char* what) {
+std::string describe_fallbacks(const Result& result) {
+  const auto part = [](const std::vector<compare::Fallback>& fallbacks, const char* what) {
     uint64_t launches = 0;
-    for (const compare::Detour& detour : detours) launches += detour.launches;
+    for (const compare::Fallback& fallback : fallbacks) launches += fallback.launches;
     return launches == 0 ? "" : fmt::format("; {} {}", counted(launches, "launch"), what);
   };
   return part(result.fallbacks, "fell back") + part(result.on_cpu, "ran on cpu");
 }
 
-void add_unsteady(Sentences& lines, const Result& result) {
-  const size_t shown = std::min(result.unsteady.size(), most_reasons);
+void add_flaky(Sentences& lines, const Result& result) {
+  const size_t shown = std::min(result.flaky.size(), most_reasons);
   for (size_t nth = 0; nth < shown; ++nth) {
-    const compare::Unsteady& step = result.unsteady[nth];
+    const compare::Flaky& step = result.flaky[nth];
     lines.push_back(fmt::format("varies: step {}, {}: {} results in {} runs, {} mismatched", step.step,
                                 demangle(step.name), step.outcomes, result.runs, step.mismatched_runs));
   }
-  if (shown < result.unsteady.size())
-    lines.push_back(fmt::format("varies: {} more", result.unsteady.size() - shown));
+  if (shown < result.flaky.size())
+    lines.push_back(fmt::format("varies: {} more", result.flaky.size() - shown));
 }
 
 }  // namespace
@@ -204,7 +204,7 @@ std::string counted(uint64_t count, const std::string& noun) {
   return fmt::format("{} {}{}", count, noun, count == 1 ? "" : noun.ends_with("ch") ? "es" : "s");
 }
 
-const std::string& subject_of(const Result& result) {
+const std::string& target_of(const Result& result) {
   return result.files ? result.files->golden : result.trace;
 }
 
@@ -225,7 +225,7 @@ std::string headline(const Result& result) {
   const std::string matched = steps.tolerated == 0 ? checked + " matched bit for bit"
                                                    : fmt::format("{} within the policy, {} bit for bit",
                                                                  checked, steps.checked - steps.tolerated);
-  return result.shortfalls.empty() ? matched + describe_detours(result)
+  return result.shortfalls.empty() ? matched + describe_fallbacks(result)
                                    : matched + ", but " + result.shortfalls.front();
 }
 
@@ -316,8 +316,8 @@ Sentences describe_finding(const StepResult& step) {
 
 Sentences notes(const Result& result) {
   Sentences lines;
-  add_detours(lines, result.fallbacks, "fell back from the native kernel");
-  add_detours(lines, result.on_cpu, "ran on cpu");
+  add_fallbacks(lines, result.fallbacks, "fell back from the native kernel");
+  add_fallbacks(lines, result.on_cpu, "ran on cpu");
   append(lines, result.notes);
   return lines;
 }
@@ -331,7 +331,7 @@ Sentences details(const Result& result) {
   } else if (result.files && result.steps.total() == 1 && !result.tolerated.empty()) {
     lines = describe_finding(result.tolerated.front());
   }
-  add_unsteady(lines, result);
+  add_flaky(lines, result);
   add_unchecked(lines, result);
   for (const std::string& shortfall : result.shortfalls) {
     if (!headline(result).ends_with(shortfall)) lines.push_back(shortfall);
@@ -369,7 +369,7 @@ std::vector<Fact> facts(const Result& result) {
     list.push_back({"marked", counted(result.vary_on_reference, "step") + " as varying on the reference"});
   if (result.runs > 1)
     list.push_back(
-        {"repeat", fmt::format("{} runs; {} varied", result.runs, counted(result.unsteady.size(), "step"))});
+        {"repeat", fmt::format("{} runs; {} varied", result.runs, counted(result.flaky.size(), "step"))});
   if (result.poisoned) list.push_back({"poison", "in all that nothing had written"});
   if (!result.policy.empty()) list.push_back({"policy", result.policy});
   if (result.bisection) list.push_back({"search", counted(result.bisection->probes.size(), "replay")});

@@ -21,7 +21,7 @@ std::string human_bytes(uint64_t bytes);
 std::string counted(uint64_t count, const std::string& noun);
 
 /// The trace, or the golden file or folder.
-const std::string& subject_of(const compare::Result& result);
+const std::string& target_of(const compare::Result& result);
 
 /// As in "PASS".
 const char* verdict_word(compare::Verdict verdict);

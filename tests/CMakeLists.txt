@@ -45,7 +45,7 @@ function(lockstep_package_test name tests)
   if(LOCKSTEP_PYTHON_MODULE)
     add_test(NAME ${name} COMMAND ${host_python} -B -m unittest ${tests} WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR})
     set_tests_properties(${name} PROPERTIES TIMEOUT 900
-      ENVIRONMENT "LOCKSTEP_BUILD=${PROJECT_BINARY_DIR};PYTHONPATH=${PROJECT_BINARY_DIR}/python:../cli:../gate")
+      ENVIRONMENT "LOCKSTEP_BUILD=${PROJECT_BINARY_DIR};PYTHONPATH=${PROJECT_BINARY_DIR}/python:${PROJECT_SOURCE_DIR}/tests/support:${PROJECT_SOURCE_DIR}/tests/tools/gate")
   endif()
 endfunction()
 
@@ -62,7 +62,9 @@ function(lockstep_sanitizer_options options)
     ASAN_OPTIONS=string_append::${options} TSAN_OPTIONS=string_append::${options})
 endfunction()
 
-file(GLOB suites CONFIGURE_DEPENDS */CMakeLists.txt)
+# The folders mirror the source's.
+file(GLOB suites CONFIGURE_DEPENDS */CMakeLists.txt compare/*/CMakeLists.txt end_to_end/*/CMakeLists.txt
+  engine/*/CMakeLists.txt replay/*/CMakeLists.txt tools/*/CMakeLists.txt)
 foreach(suite ${suites})
   get_filename_component(folder ${suite} DIRECTORY)
   add_subdirectory(${folder})

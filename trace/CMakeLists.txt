@@ -4,8 +4,8 @@ add_custom_command(
   COMMAND ${FLATC} --cpp --scoped-enums -o ${LOCKSTEP_GENERATED} ${schema}
   DEPENDS ${schema})
 
-lockstep_library(trace PUBLIC lockstep_base lockstep_image PRIVATE PkgConfig::zstd)
+lockstep_library(trace FOLDERS storage PUBLIC lockstep_base lockstep_image PRIVATE PkgConfig::zstd)
 target_sources(lockstep_trace PRIVATE ${LOCKSTEP_GENERATED}/trace_generated.h)
 target_include_directories(lockstep_trace SYSTEM PRIVATE ${FLATBUFFERS_INCLUDE_DIR})
 # Its loops over byte planes are vectorised only at this level.
-set_source_files_properties(page_filter.cpp PROPERTIES COMPILE_OPTIONS -O3)
+set_source_files_properties(storage/page_filter.cpp PROPERTIES COMPILE_OPTIONS -O3)

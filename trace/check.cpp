@@ -6,7 +6,7 @@
 #include "base/thread_pool.h"
 #include "trace/checkpointer.h"
 #include "trace/copy.h"
-#include "trace/tables.h"
+#include "trace/storage/tables.h"
 
 namespace lockstep::trace {
 namespace {

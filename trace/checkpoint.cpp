@@ -4,9 +4,9 @@
 #include <array>
 
 #include "base/error.h"
-#include "trace/compression.h"
 #include "trace/state.h"
-#include "trace/tables.h"
+#include "trace/storage/compression.h"
+#include "trace/storage/tables.h"
 
 namespace lockstep::trace {
 

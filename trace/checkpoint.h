@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "trace/census.h"
-#include "trace/index.h"
+#include "trace/storage/index.h"
 
 namespace lockstep::trace {
 

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <utility>
 
-#include "trace/compression.h"
-#include "trace/tables.h"
+#include "trace/storage/compression.h"
+#include "trace/storage/tables.h"
 
 namespace lockstep::trace {
 namespace {

@@ -7,10 +7,10 @@
 
 #include "base/memory_limit.h"
 #include "base/thread_pool.h"
-#include "trace/chunk_stream.h"
-#include "trace/compression.h"
-#include "trace/page_finder.h"
-#include "trace/tables.h"
+#include "trace/storage/chunk_stream.h"
+#include "trace/storage/compression.h"
+#include "trace/storage/page_finder.h"
+#include "trace/storage/tables.h"
 
 namespace lockstep::trace {
 namespace {

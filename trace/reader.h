@@ -6,10 +6,10 @@
 #include <optional>
 
 #include "base/file.h"
-#include "trace/chunk.h"
 #include "trace/event.h"
-#include "trace/index.h"
 #include "trace/metadata.h"
+#include "trace/storage/chunk.h"
+#include "trace/storage/index.h"
 
 namespace lockstep::trace {
 

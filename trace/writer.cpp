@@ -5,9 +5,9 @@
 #include <unordered_set>
 
 #include "trace/checkpointer.h"
-#include "trace/chunk_pipeline.h"
-#include "trace/compression.h"
-#include "trace/tables.h"
+#include "trace/storage/chunk_pipeline.h"
+#include "trace/storage/compression.h"
+#include "trace/storage/tables.h"
 
 namespace lockstep::trace {
 namespace {

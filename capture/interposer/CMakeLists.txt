@@ -1,10 +1,10 @@
 # The interposer lives in other people's programs, so it depends on libc alone and exports only what exports.map
 # lists. That is why it compiles the few sources it shares, with fmt as headers, instead of linking their libraries.
 
-file(GLOB sources CONFIGURE_DEPENDS *.cpp ${PROJECT_SOURCE_DIR}/cuda/*.cpp)
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp ${PROJECT_SOURCE_DIR}/cuda/*.cpp)
 set(shared_sources
-  base/demangle.cpp base/file.cpp base/hash.cpp base/hash_avx2.cpp base/names.cpp base/shared_library.cpp
-  base/shared_memory.cpp base/this_process.cpp base/vector_level.cpp capture/message.cpp
+  base/demangle.cpp base/file.cpp base/hash.cpp base/hash_avx2.cpp base/names.cpp base/os/posix/shared_library.cpp
+  base/os/posix/shared_memory.cpp base/os/posix/this_process.cpp base/vector_level.cpp capture/message.cpp
   image/texel_format.cpp module/linking.cpp trace/page.cpp)
 list(TRANSFORM shared_sources PREPEND ${PROJECT_SOURCE_DIR}/)
 

@@ -1,6 +1,6 @@
 #include "capture/interposer/compilation.h"
 
-#include "module/image_size.h"
+#include "module/binary/image_size.h"
 #include "module/linking.h"
 
 namespace lockstep::capture {

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "base/shared_memory.h"
+#include "base/os/shared_memory.h"
 
 namespace lockstep::capture {
 

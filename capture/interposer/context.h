@@ -4,9 +4,9 @@
 #include <map>
 #include <memory>
 
-#include "cuda/fingerprinter.h"
+#include "cuda/fingerprint/fingerprinter.h"
+#include "cuda/fingerprint/pointer_sieve.h"
 #include "cuda/owned.h"
-#include "cuda/pointer_sieve.h"
 
 namespace lockstep::capture {
 

@@ -1,7 +1,7 @@
 #pragma once
 
+#include "capture/interposer/graphs/stream_captures.h"
 #include "capture/interposer/outbox.h"
-#include "capture/interposer/stream_captures.h"
 
 namespace lockstep::capture {
 

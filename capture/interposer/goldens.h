@@ -3,7 +3,7 @@
 #include <unordered_set>
 
 #include "capture/interposer/contexts.h"
-#include "capture/interposer/pinned.h"
+#include "capture/interposer/memory/pinned.h"
 #include "capture/interposer/reach.h"
 
 namespace lockstep::capture {

@@ -4,7 +4,7 @@
 #include <cstring>
 #include <thread>
 
-#include "base/this_process.h"
+#include "base/os/this_process.h"
 #include "cuda/workarounds.h"
 
 namespace lockstep::capture {

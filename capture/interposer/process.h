@@ -1,6 +1,6 @@
 #pragma once
 
-#include "base/shared_library.h"
+#include "base/os/shared_library.h"
 #include "capture/interposer/recording.h"
 
 namespace lockstep::capture {

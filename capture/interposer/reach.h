@@ -1,6 +1,6 @@
 #pragma once
 
-#include "capture/interposer/resources.h"
+#include "capture/interposer/memory/resources.h"
 
 namespace lockstep::capture {
 

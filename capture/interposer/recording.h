@@ -2,8 +2,8 @@
 
 #include <mutex>
 
-#include "capture/interposer/graph_memory.h"
-#include "capture/interposer/graphs.h"
+#include "capture/interposer/graphs/graph_memory.h"
+#include "capture/interposer/graphs/graphs.h"
 #include "capture/interposer/steps.h"
 
 namespace lockstep::capture {

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <thread>
 
-#include "base/this_process.h"
+#include "base/os/this_process.h"
 #include "capture/interposer/time_limit.h"
 
 namespace lockstep::capture {

@@ -1,9 +1,9 @@
 #pragma once
 
 #include "capture/interposer/call.h"
-#include "capture/interposer/mappings.h"
+#include "capture/interposer/memory/mappings.h"
+#include "capture/interposer/memory/tensor_maps.h"
 #include "capture/interposer/modules.h"
-#include "capture/interposer/tensor_maps.h"
 
 namespace lockstep::capture {
 

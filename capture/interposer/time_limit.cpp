@@ -6,7 +6,7 @@
 #include <thread>
 #include <utility>
 
-#include "base/this_process.h"
+#include "base/os/this_process.h"
 #include "capture/interposer/call.h"
 #include "cuda/loader.h"
 

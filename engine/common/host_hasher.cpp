@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "base/large_buffer.h"
+#include "base/os/large_buffer.h"
 
 namespace lockstep::engine {
 namespace {

@@ -3,9 +3,9 @@
 #include <algorithm>
 
 #include "base/error.h"
-#include "module/cubin.h"
+#include "module/binary/cubin.h"
 #include "module/image.h"
-#include "module/ptx.h"
+#include "module/ptx/syntax.h"
 
 namespace lockstep::engine {
 
@@ -38,6 +38,12 @@ void require_layout(const std::string& name, const std::vector<trace::Parameter>
     fail<Unsupported>("parameter {} of kernel {} has {} bytes at offset {}, but was recorded with {} at {}",
                       is - parameters.begin(), name, is->size, is->offset, was->size, was->offset);
   }
+}
+
+uint64_t parameter_bytes(const std::vector<trace::Parameter>& parameters) {
+  uint64_t end = 0;
+  for (const auto& [offset, size] : parameters) end = std::max(end, uint64_t{offset} + size);
+  return end;
 }
 
 std::vector<void*> split_parameters(const trace::Kernel& kernel, const Bytes& block) {

@@ -24,6 +24,14 @@ NativeModule list_native_module(ByteView image);
 void require_layout(const std::string& name, const std::vector<trace::Parameter>& parameters,
                     const std::vector<trace::Parameter>& recorded);
 
+/// Where the last parameter ends.
+uint64_t parameter_bytes(const std::vector<trace::Parameter>& parameters);
+
+/// Whether parameters of `size` bytes are all of a block of `arguments` bytes, but for padding at its end.
+constexpr bool fills_arguments(uint64_t size, uint64_t arguments) {
+  return size <= arguments && arguments <= round_up(size, sizeof(uint64_t));
+}
+
 /// One pointer into `block` for each parameter, as launch calls take them.
 std::vector<void*> split_parameters(const trace::Kernel& kernel, const Bytes& block);
 

@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "module/ptx.h"
+#include "module/ptx/syntax.h"
 
 namespace lockstep::engine::cpu {
 

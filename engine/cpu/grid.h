@@ -6,7 +6,7 @@
 #include "engine/cpu/budget.h"
 #include "engine/cpu/heap.h"
 #include "engine/cpu/program.h"
-#include "engine/cpu/texture.h"
+#include "engine/cpu/textures/texture.h"
 
 namespace lockstep::engine::cpu {
 

@@ -69,9 +69,9 @@ uint64_t resident_limit(const Grid& grid) {
 
 /// One launch. Workers start blocks in one order and run them side by side, each until it needs its turn.
 /// A block that then stalls is parked, so that later ones can start; whoever has the turn resumes it.
-class Run {
+class GridRunner {
  public:
-  Run(const Grid& grid, uint64_t seed, size_t workers)
+  GridRunner(const Grid& grid, uint64_t seed, size_t workers)
       : grid_(grid),
         blocks_(grid.launch.grid.count()),
         window_(grid.program.blocks_communicate ? std::min(narrow_window, resident_limit(grid))
@@ -200,7 +200,7 @@ void check_launch(const Grid& grid) {
 void Launcher::run(const Grid& grid) {
   check_launch(grid);
   const size_t workers = std::min({uint64_t{cores_}, grid.launch.grid.count(), resident_limit(grid)});
-  Run run(grid, seed_, workers);
+  GridRunner run(grid, seed_, workers);
   if (workers == 1) {
     run.work(0);
   } else {

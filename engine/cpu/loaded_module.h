@@ -1,7 +1,7 @@
 #pragma once
 
 #include "engine/cpu/memory.h"
-#include "module/ptx.h"
+#include "module/ptx/syntax.h"
 
 namespace lockstep::engine::cpu {
 

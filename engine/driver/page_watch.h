@@ -3,7 +3,7 @@
 #include <map>
 #include <optional>
 
-#include "cuda/fingerprinter.h"
+#include "cuda/fingerprint/fingerprinter.h"
 #include "engine/common/host_hasher.h"
 
 namespace lockstep::engine::driver {

@@ -5,10 +5,10 @@
 #include <cstdlib>
 #include <sstream>
 
-#include "base/child_process.h"
 #include "base/file.h"
 #include "base/hash.h"
-#include "base/shared_library.h"
+#include "base/os/child_process.h"
+#include "base/os/shared_library.h"
 
 namespace lockstep::engine::driver {
 namespace {

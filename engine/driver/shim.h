@@ -1,6 +1,6 @@
 #pragma once
 
-#include "base/error_capture.h"
+#include "base/os/error_capture.h"
 #include "engine/engine.h"
 
 namespace lockstep::engine::driver {

@@ -3,7 +3,7 @@ lockstep_library(engine_hip PUBLIC lockstep_engine_common PRIVATE lockstep_image
 set(folder ${LOCKSTEP_GENERATED}/hip)
 add_custom_command(OUTPUT ${folder}/page_kernels.inc ${folder}/page_kernels.hip
   COMMAND Python3::Interpreter ${CMAKE_CURRENT_SOURCE_DIR}/embed_kernels.py ${folder}
-  DEPENDS embed_kernels.py page_kernels.hip ${PROJECT_SOURCE_DIR}/cuda/page_kernels.py)
+  DEPENDS embed_kernels.py page_kernels.hip ${PROJECT_SOURCE_DIR}/cuda/fingerprint/page_kernels.py)
 add_custom_target(lockstep_hip_kernels DEPENDS ${folder}/page_kernels.inc)
 add_dependencies(lockstep_engine_hip lockstep_hip_kernels)
 

@@ -1,8 +1,8 @@
 #pragma once
 
 // The part of the HIP runtime's binary interface that the engine uses, as ROCm 6 and 7 have it. It looks
-// like CUDA's driver API and is not: numbers and layouts differ. tests/hip/check_abi.cpp holds it against
-// AMD's headers.
+// like CUDA's driver API and is not: numbers and layouts differ. tests/engine/hip/check_abi.cpp holds it
+// against AMD's headers.
 
 #include <array>
 #include <cstddef>

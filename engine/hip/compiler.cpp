@@ -8,7 +8,7 @@
 #include "base/cache.h"
 #include "base/error.h"
 #include "engine/hip/includes.h"
-#include "module/code_object.h"
+#include "module/binary/code_object.h"
 
 namespace lockstep::engine::hip {
 namespace {

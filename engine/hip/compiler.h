@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "base/bytes.h"
-#include "base/shared_library.h"
+#include "base/os/shared_library.h"
 
 namespace lockstep::engine::hip {
 

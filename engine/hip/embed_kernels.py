@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Puts the constants of cuda/page_kernels.py before page_kernels.hip: embed_kernels.py FOLDER.
+"""Puts the constants of cuda/fingerprint/page_kernels.py before page_kernels.hip: embed_kernels.py FOLDER.
 
 Writes the whole source to page_kernels.hip in FOLDER, and as a C++ constant to page_kernels.inc.
 """
@@ -14,7 +14,7 @@ OFFSETS = ("SCRAMBLE_KEYS", "LAST_STRIPE_KEYS", "LOW_KEYS", "HIGH_KEYS", "INITIA
 
 
 def main(folder: Path) -> None:
-    xxh3 = runpy.run_path(str(HERE.parent.parent / "cuda/page_kernels.py"))
+    xxh3 = runpy.run_path(str(HERE.parent.parent / "cuda/fingerprint/page_kernels.py"))
     words = {
         "SCRAMBLE_PRIME": xxh3["PRIME32"][0],
         "AVALANCHE": xxh3["AVALANCHE"],

@@ -2,7 +2,7 @@
 
 #include <map>
 
-#include "base/child_process.h"
+#include "base/os/child_process.h"
 #include "engine/hip/modules.h"
 #include "engine/hip/object.h"
 #include "engine/hip/page_watch.h"

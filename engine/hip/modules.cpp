@@ -1,6 +1,6 @@
 #include "engine/hip/modules.h"
 
-#include "module/code_object.h"
+#include "module/binary/code_object.h"
 
 namespace lockstep::engine::hip {
 namespace {

@@ -4,9 +4,9 @@
 #include <cstdlib>
 #include <optional>
 
-#include "base/shared_library.h"
+#include "base/os/shared_library.h"
 #include "engine/engine.h"
-#include "module/code_object.h"
+#include "module/binary/code_object.h"
 
 namespace lockstep::engine::hip {
 namespace {

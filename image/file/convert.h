@@ -1,6 +1,6 @@
 #pragma once
 
-#include "base/large_buffer.h"
+#include "base/os/large_buffer.h"
 #include "image/layout.h"
 
 namespace lockstep::image {

@@ -10,9 +10,9 @@
 #include "base/joined.h"
 #include "base/names.h"
 #include "base/nesting.h"
+#include "base/os/worker.h"
 #include "base/range.h"
 #include "base/thread_pool.h"
-#include "base/worker.h"
 #include "tests/support/catch.h"
 
 using namespace lockstep;

@@ -1,6 +1,6 @@
 // The recorder's end of the page ring, with the test in the program's place.
 
-#include "capture/receiver.h"
+#include "capture/recorder/receiver.h"
 
 #include <chrono>
 #include <future>

@@ -2,7 +2,7 @@
 
 // Records a scenario, on the CPU driver or the one that LOCKSTEP_TEST_DRIVER names, and reads the trace.
 
-#include "capture/record.h"
+#include "capture/recorder/record.h"
 #include "tests/cuda/test_driver.h"
 #include "tests/support/catch.h"
 #include "trace/check.h"

@@ -19,8 +19,8 @@
 #include <vector>
 
 #include "cuda/driver.h"
-#include "module/fatbin_entry.h"
-#include "module/image_size.h"
+#include "module/binary/fatbin_entry.h"
+#include "module/binary/image_size.h"
 
 #define EXPECT(condition) expect(condition, #condition)
 #define CU(function, ...) expect(cu.function(__VA_ARGS__) == CUDA_SUCCESS, #function)

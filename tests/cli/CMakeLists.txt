@@ -1,5 +1,6 @@
 foreach(suite commands d4r end_to_end long_traces manual memory reachable typed_files)
   add_test(NAME cli_${suite} COMMAND Python3::Interpreter -B -m unittest ${suite}_test
            WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR})
-  set_tests_properties(cli_${suite} PROPERTIES ENVIRONMENT LOCKSTEP_BUILD=${PROJECT_BINARY_DIR} TIMEOUT 900)
+  set_tests_properties(cli_${suite} PROPERTIES TIMEOUT 900
+    ENVIRONMENT "LOCKSTEP_BUILD=${PROJECT_BINARY_DIR};PYTHONPATH=${PROJECT_SOURCE_DIR}/tests/support")
 endforeach()

@@ -2,13 +2,13 @@
 
 from harness import BUILD, CPU, SOURCE, LockstepTest
 
-FAULTY = ("--native", SOURCE / "tests/programs/support/faulty")
+FAULTY = ("--native", SOURCE / "tests/end_to_end/programs/support/faulty")
 
 
 class Memory(LockstepTest):
     def record(self, program, *options):
         trace = self.folder / program
-        command = BUILD / "tests/programs/bin" / program
+        command = BUILD / "tests/end_to_end/programs/bin" / program
         self.lockstep("record", "-o", trace, "--driver", "cpu", *options, "--", command)
         return trace
 

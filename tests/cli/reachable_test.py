@@ -6,7 +6,7 @@ from unittest import mock
 
 from harness import BUILD, CPU, LockstepTest
 
-# The steps of tests/programs/swept/strays.cpp: an upload, add, present; add, flip, and so on.
+# The steps of tests/end_to_end/programs/swept/strays.cpp: an upload, add, present; add, flip, and so on.
 FIRST_FRAME = 3
 
 

@@ -1,11 +1,11 @@
-#include "cuda/fingerprinter.h"
+#include "cuda/fingerprint/fingerprinter.h"
 
 #include <algorithm>
 #include <array>
 
+#include "cuda/fingerprint/slot_allocator.h"
+#include "cuda/fingerprint/tracked.h"
 #include "cuda/owned.h"
-#include "cuda/slot_allocator.h"
-#include "cuda/tracked.h"
 #include "tests/cuda/test_driver.h"
 #include "tests/support/catch.h"
 

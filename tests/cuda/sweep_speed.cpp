@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <chrono>
 
-#include "cuda/fingerprinter.h"
+#include "cuda/fingerprint/fingerprinter.h"
 #include "cuda/owned.h"
 
 namespace {

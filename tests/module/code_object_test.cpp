@@ -1,10 +1,10 @@
-#include "module/code_object.h"
+#include "module/binary/code_object.h"
 
 #include <algorithm>
 #include <array>
 
 #include "base/error.h"
-#include "module/code_object_note.h"
+#include "module/binary/code_object_note.h"
 #include "tests/module/fixture.h"
 #include "tests/support/catch.h"
 #include "tests/support/trace_builder.h"

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "base/error.h"
-#include "module/image_size.h"
+#include "module/binary/image_size.h"
 #include "tests/module/fixture.h"
 #include "tests/support/catch.h"
 

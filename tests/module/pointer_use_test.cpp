@@ -1,7 +1,7 @@
-#include "module/pointer_use.h"
+#include "module/analysis/pointer_use.h"
 
-#include "module/ptx.h"
-#include "module/ptx_slices.h"
+#include "module/ptx/slices.h"
+#include "module/ptx/syntax.h"
 #include "tests/module/fixture.h"
 #include "tests/support/catch.h"
 

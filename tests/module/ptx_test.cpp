@@ -1,4 +1,4 @@
-#include "module/ptx.h"
+#include "module/ptx/syntax.h"
 
 #include "base/error.h"
 #include "tests/module/fixture.h"

@@ -29,7 +29,7 @@ ENGINES = {
     "chained": {"engine": "cpu", "mode": "chained"},
     "cuda": {"engine": "cuda", "library": BUILD / "lib/lockstep/cpu/libcuda.so.1"},
     "shim": {"engine": "shim", "library": BUILD / "lib/lockstep/cpu/libcuda.so.1"},
-    "hip": {"engine": "hip", "mode": "chained", "library": BUILD / "tests/hip/rocm7/libamdhip64.so.7"},
+    "hip": {"engine": "hip", "mode": "chained", "library": BUILD / "tests/engine/hip/rocm7/libamdhip64.so.7"},
 }
 
 

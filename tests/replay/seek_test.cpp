@@ -1,9 +1,9 @@
 // Replays and extracts that start at a checkpoint say what those that walk say.
 
-#include "replay/export.h"
-#include "replay/extract.h"
 #include "replay/plan.h"
 #include "tests/replay/rig.h"
+#include "tools/export/export.h"
+#include "tools/extract/extract.h"
 #include "trace/check.h"
 #include "trace/copy.h"
 #include "trace/outline.h"
@@ -76,7 +76,7 @@ TEST_CASE("each step of a recording on hardware passes from a checkpoint, and so
       INFO(name << ", step " << step);
       const replay::Options options{.selection = {{step, step}}};
       CHECK(run(folder / "copy", options).verdict() == Verdict::pass);
-      replay::extract(copy, {.steps = {step, step}}, folder / "small");
+      tools::extract(copy, {.steps = {step, step}}, folder / "small");
       CHECK(run(folder / "small").verdict() == Verdict::pass);
     }
   }
@@ -88,11 +88,11 @@ TEST_CASE("planning, exporting and extracting one step decode a few chunks") {
   const replay::Plan plan = replay::make_plan(reader, {.selection = {{50, 50}}});
   CHECK(std::tuple(plan.start.position.last_step, plan.regions.size(), plan.skipped) ==
         std::tuple(49, 3, 99));
-  replay::export_step(reader, {.step = 50, .folder = builder.folder() / "step"});
+  tools::export_step(reader, {.step = 50, .folder = builder.folder() / "step"});
   CHECK(reader.chunks_decoded() < 10);
 
   const std::filesystem::path small = builder.folder() / "small";
-  replay::extract(reader, {.steps = {50, 50}}, small);
+  tools::extract(reader, {.steps = {50, 50}}, small);
   const uint64_t outline = reader.index().event_chunks.size();
   CHECK(reader.chunks_decoded() - outline < 30);
   CHECK(check(trace::Reader(small)).health == trace::Health::sound);
@@ -229,7 +229,7 @@ TEST_CASE("a long trace is outlined without being decoded, up to a size") {
   CHECK(reader.chunks_decoded() <= 1);
   trace::make_outline(reader, 1);
   CHECK(reader.chunks_decoded() >= reader.index().event_chunks.size() - 1);
-  replay::extract(reader, {.steps = {steps / 2, steps / 2}}, folder / "small");
+  tools::extract(reader, {.steps = {steps / 2, steps / 2}}, folder / "small");
 
   uint64_t outlined = 0;
   for_each_outlined_event(trace::Reader(folder / "small"), [&](const trace::Event& event) {

@@ -1,5 +1,3 @@
-add_test(NAME one_definition COMMAND Python3::Interpreter -B ${CMAKE_CURRENT_SOURCE_DIR}/one_definition_test.py)
-
 if(NOT LOCKSTEP_SANITIZER)
   return()
 endif()

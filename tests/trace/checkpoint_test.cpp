@@ -7,8 +7,8 @@
 #include "trace/check.h"
 #include "trace/checkpointer.h"
 #include "trace/seek.h"
+#include "trace/storage/tables.h"
 #include "trace/summary.h"
-#include "trace/tables.h"
 
 using namespace lockstep;
 using namespace lockstep::trace;

@@ -3,9 +3,9 @@
 #include "tests/support/catch.h"
 #include "tests/support/trace_builder.h"
 #include "trace/check.h"
-#include "trace/compression.h"
 #include "trace/describe.h"
-#include "trace/tables.h"
+#include "trace/storage/compression.h"
+#include "trace/storage/tables.h"
 
 using namespace lockstep;
 using namespace lockstep::trace;

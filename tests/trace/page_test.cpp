@@ -12,8 +12,8 @@
 #include "tests/support/catch.h"
 #include "tests/support/trace_builder.h"
 #include "trace/check.h"
-#include "trace/compression.h"
-#include "trace/sparse_page.h"
+#include "trace/storage/compression.h"
+#include "trace/storage/sparse_page.h"
 
 using namespace lockstep;
 using namespace lockstep::trace;

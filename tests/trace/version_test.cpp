@@ -3,7 +3,7 @@
 #include "tests/support/catch.h"
 #include "tests/support/trace_builder.h"
 #include "trace/check.h"
-#include "trace/tables.h"
+#include "trace/storage/tables.h"
 
 using namespace lockstep;
 using namespace lockstep::trace;

@@ -5,7 +5,7 @@
 
 #include "engine/cpu/instructions/definitions.h"
 #include "engine/cpu/instructions/floats.h"
-#include "engine/cpu/special_functions.h"
+#include "engine/cpu/instructions/special_functions.h"
 
 namespace lockstep::engine::cpu {
 namespace {

@@ -2,7 +2,7 @@
 
 #include "engine/cpu/instructions/definitions.h"
 #include "engine/cpu/instructions/objects.h"
-#include "engine/cpu/sampler.h"
+#include "engine/cpu/textures/sampler.h"
 
 namespace lockstep::engine::cpu {
 namespace {

@@ -1,0 +1,54 @@
+#include "base/os/shared_library.h"
+
+#include <dlfcn.h>
+#include <link.h>
+
+#include <filesystem>
+
+#include "base/error.h"
+
+namespace lockstep {
+namespace {
+
+/// This program has loaded the system's C++ library already, so a newer one that `name` brings is passed
+/// over.
+std::string with_remedy(const std::string& name, const std::string& error) {
+  if (error.find("`GLIBCXX_") == std::string::npos && error.find("`CXXABI_") == std::string::npos)
+    return error;
+  std::error_code missing;
+  const std::filesystem::path own = std::filesystem::path(name).replace_filename("libstdc++.so.6");
+  return fmt::format("{}; it needs a newer C++ library: set LD_PRELOAD to {}", error,
+                     exists(own, missing) ? absolute(own).string() : "the libstdc++.so.6 that came with it");
+}
+
+}  // namespace
+
+SharedLibrary::SharedLibrary(const std::string& name)
+    : handle_(::dlopen(name.c_str(), RTLD_NOW | RTLD_LOCAL)) {
+  if (handle_ == nullptr) throw Unavailable(with_remedy(name, ::dlerror()));
+}
+
+SharedLibrary SharedLibrary::first_of(const std::vector<std::string>& names) {
+  std::string absent;
+  std::string broken;
+  for (const std::string& name : names) {
+    try {
+      return SharedLibrary(name);
+    } catch (const Unavailable& error) {
+      const bool is_absent = std::string_view(error.what()).starts_with(name + ": cannot open");
+      if (std::string& reason = is_absent ? absent : broken; reason.empty()) reason = error.what();
+    }
+  }
+  throw Unavailable(broken.empty() ? absent : broken);
+}
+
+void* SharedLibrary::find(const char* symbol) const {
+  return ::dlsym(handle_, symbol);
+}
+
+std::string SharedLibrary::path() const {
+  const link_map* map = nullptr;
+  return ::dlinfo(handle_, RTLD_DI_LINKMAP, static_cast<void*>(&map)) == 0 ? map->l_name : "";
+}
+
+}  // namespace lockstep

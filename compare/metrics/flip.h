@@ -1,0 +1,12 @@
+#pragma once
+
+#include "compare/metrics/block.h"
+
+namespace lockstep::compare {
+
+/// The perceived difference of the pixels that count, from 0 to 1. After Andersson and others, "FLIP: A
+/// Difference Evaluator for Alternating Images" (2020) and "Visualizing Errors in Rendered High Dynamic Range
+/// Images" (2021). `peak` is white for integers that have no usual scale.
+Flip flip(const Comparison& comparison, double peak);
+
+}  // namespace lockstep::compare

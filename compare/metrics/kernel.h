@@ -1,0 +1,50 @@
+#pragma once
+
+// The arithmetic of the plain metrics on one block, for each element type.
+
+#include <array>
+#include <memory>
+
+#include "compare/metrics/block.h"
+
+namespace lockstep::compare {
+
+/// Sums over blocks. They are added in an order that the layout alone decides.
+struct BlockSums {
+  NonFinite non_finite;
+  double largest_golden = 0;
+  uint64_t left_out = 0;    ///< Values that count, but are not finite on one side or both.
+  uint64_t mismatched = 0;  ///< Those of them that are a non-finite mismatch.
+
+  double max_abs = 0;
+  double max_rel = 0;
+  uint64_t max_steps = 0;
+  // The range of long double holds the square of any double.
+  long double sum_abs = 0;
+  long double sum_rel = 0;
+  long double sum_squares = 0;
+  std::array<uint64_t, 65> over_bucket{};  ///< Values with more steps than bucket_limit().
+  std::vector<uint64_t> over_threshold;
+
+  void add(const BlockSums& other);
+};
+
+/// One for each thread.
+class Kernel {
+ public:
+  /// `thresholds` are absolute errors.
+  static std::unique_ptr<Kernel> create(const image::Layout& layout, const std::vector<double>& thresholds);
+  virtual ~Kernel() = default;
+
+  /// The largest finite golden magnitude that counts.
+  virtual double largest_golden(const Block& block) = 0;
+  /// Adds a block. If a value that counts differs, gives the largest error, and the two below hold.
+  virtual std::optional<double> add(const Block& block, BlockSums& tally) = 0;
+
+  /// 1 for each value that counts and differs, else 0.
+  virtual const uint8_t* differing() const = 0;
+  /// Infinite for a non-finite mismatch.
+  virtual double error(size_t value) const = 0;
+};
+
+}  // namespace lockstep::compare

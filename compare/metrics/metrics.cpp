@@ -1,0 +1,281 @@
+#include "compare/metrics/metrics.h"
+
+#include <cmath>
+
+#include "base/error.h"
+#include "compare/metrics/flip.h"
+#include "compare/metrics/kernel.h"
+#include "compare/metrics/ssim.h"
+
+namespace lockstep::compare {
+namespace {
+
+/// Work is cut by the layout alone, so that sums do not depend on the number of threads.
+constexpr uint64_t task_values = 1 << 20;
+
+void check(const image::Layout& layout, const Contents& contents, const MetricOptions& options) {
+  validate(layout);
+  const auto check_size = [&](ByteView bytes, std::string_view name) {
+    if (bytes.size() >= layout.bytes()) return;
+    fail("{} needs {} bytes, but the {} has {}", to_string(layout), layout.bytes(), name, bytes.size());
+  };
+  check_size(contents.golden, "golden");
+  check_size(contents.actual, "actual");
+  if (options.only_changed || !contents.golden_before.empty() || !contents.actual_before.empty()) {
+    check_size(contents.golden_before, "golden state before the step");
+  }
+  if (!contents.actual_before.empty()) check_size(contents.actual_before, "actual state before the step");
+  for (const uint32_t channel : options.channels) {
+    if (channel >= layout.channels) fail("{} has no channel {}", format_name(layout), channel);
+  }
+  if (options.peak && !(*options.peak > 0 && std::isfinite(*options.peak))) {
+    fail("the peak must be a positive number, not {}", *options.peak);
+  }
+  for (const Threshold& threshold : options.thresholds) {
+    if (!(threshold.error >= 0)) fail("a threshold must be 0 or more, not {}", threshold.error);
+  }
+}
+
+uint64_t task_pixels(const image::Layout& layout) {
+  return round_up(task_values / layout.channels, BlockReader::most_pixels(layout));
+}
+
+uint64_t task_count(const image::Layout& layout) {
+  return ceil_div(layout.pixels(), task_pixels(layout));
+}
+
+template <class Body>
+void for_each_run(const image::Layout& layout, uint64_t task, Body body) {
+  const uint64_t longest = BlockReader::most_pixels(layout);
+  const bool padded = layout.pitch() != layout.row_bytes();
+  const uint64_t end = std::min(layout.pixels(), (task + 1) * task_pixels(layout));
+  for (uint64_t pixel = task * task_pixels(layout); pixel < end;) {
+    const PixelRun run{
+        pixel, std::min({longest, end - pixel, padded ? layout.width - pixel % layout.width : longest})};
+    body(run);
+    pixel += run.pixels;
+  }
+}
+
+double largest_golden(const Comparison& comparison) {
+  std::vector<double> largest(task_count(comparison.layout));
+  comparison.for_each(largest.size(), [&](size_t task) {
+    BlockReader reader(comparison);
+    const auto kernel = Kernel::create(comparison.layout, {});
+    double most = 0;
+    for_each_run(comparison.layout, task, [&](const PixelRun& run) {
+      most = std::max(most, kernel->largest_golden(reader.read(run)));
+    });
+    largest[task] = most;
+  });
+  return largest.empty() ? 0 : std::ranges::max(largest);
+}
+
+/// A threshold that is a fraction of an unknown peak costs one more pass over the golden.
+std::vector<double> absolute_thresholds(const Comparison& comparison) {
+  std::optional<double> peak = comparison.options.peak;
+  std::vector<double> thresholds;
+  for (const Threshold& threshold : comparison.options.thresholds) {
+    if (threshold.of_peak && !peak) peak = std::max(1.0, largest_golden(comparison));
+    thresholds.push_back(threshold.of_peak ? threshold.error * *peak : threshold.error);
+  }
+  return thresholds;
+}
+
+void extend(std::optional<Box>& box, const Box& more) {
+  if (!box) box = more;
+  box->first = {std::min(box->first.x, more.first.x), std::min(box->first.y, more.first.y),
+                std::min(box->first.z, more.first.z)};
+  box->last = {std::max(box->last.x, more.last.x), std::max(box->last.y, more.last.y),
+               std::max(box->last.z, more.last.z)};
+}
+
+void extend(std::optional<Box>& box, const Comparison& comparison, const PixelRun& run,
+            const uint8_t* differing) {
+  const size_t channels = comparison.layout.channels;
+  for_each_row(comparison, run, [&](const Position& start, size_t before, size_t pixels) {
+    const uint8_t* row = differing + before * channels;
+    const auto* first = static_cast<const uint8_t*>(std::memchr(row, 1, pixels * channels));
+    if (first == nullptr) return;
+    const uint8_t* end = row + pixels * channels;
+    while (end - first > 8 && load<uint64_t>(end - 8) == 0) end -= 8;
+    while (end[-1] == 0) --end;
+    extend(box, {{start.x + (first - row) / channels, start.y, start.z},
+                 {start.x + (end - 1 - row) / channels, start.y, start.z}});
+  });
+}
+
+void add(Writes& sum, const Writes& more) {
+  sum.golden += more.golden;
+  sum.actual += more.actual;
+  sum.missed += more.missed;
+  sum.extra += more.extra;
+}
+
+/// Keeps the `count` largest errors; among equals, those that came first.
+template <class Item>
+void keep_worst(std::vector<Item>& items, size_t count) {
+  std::ranges::stable_sort(items, std::greater{}, &Item::error);
+  if (items.size() > count) items.resize(count);
+}
+
+struct DifferingRun {
+  PixelRun run;
+  double error = 0;
+};
+
+/// What one task found.
+struct Part {
+  BlockSums tally;
+  uint64_t pixels = 0;
+  uint64_t values = 0;
+  uint64_t differing_pixels = 0;
+  uint64_t differing_values = 0;
+  Writes writes;
+  std::optional<Box> box;
+  std::vector<DifferingRun> worst_runs;  ///< The N worst pixels lie in the N worst runs.
+};
+
+Part measure_part(const Comparison& comparison, const std::vector<double>& thresholds, size_t task) {
+  const size_t channels = comparison.layout.channels;
+  BlockReader reader(comparison);
+  const auto kernel = Kernel::create(comparison.layout, thresholds);
+  Part part;
+  part.tally.over_threshold.resize(thresholds.size());
+  for_each_run(comparison.layout, task, [&](const PixelRun& run) {
+    const Block block = reader.read(run);
+    part.pixels +=
+        block.keep != nullptr ? count_flagged_pixels(block.keep, run.pixels, channels) : run.pixels;
+    part.values += block.keep != nullptr ? count_flags(block.keep, block.count) : block.count;
+    add(part.writes, block.writes);
+    const std::optional<double> error = kernel->add(block, part.tally);
+    if (!error) return;
+    part.differing_pixels += count_flagged_pixels(kernel->differing(), run.pixels, channels);
+    part.differing_values += count_flags(kernel->differing(), block.count);
+    extend(part.box, comparison, run, kernel->differing());
+    part.worst_runs.push_back({run, *error});
+  });
+  keep_worst(part.worst_runs, comparison.options.worst_pixels);
+  part.worst_runs.shrink_to_fit();
+  return part;
+}
+
+void read_values(const Comparison& comparison, WorstPixel& pixel) {
+  const image::Element element = comparison.layout.element;
+  const uint64_t offset = comparison.layout.offset(pixel.at.x, pixel.at.y, pixel.at.z);
+  const uint8_t* golden = comparison.contents.golden.data() + offset;
+  const uint8_t* actual = comparison.contents.actual.data() + offset;
+  pixel.golden = channel_value(element, golden, pixel.channel);
+  pixel.actual = channel_value(element, actual, pixel.channel);
+  pixel.golden_bits = channel_bits(element, golden, pixel.channel);
+  pixel.actual_bits = channel_bits(element, actual, pixel.channel);
+}
+
+std::vector<WorstPixel> worst_pixels(const Comparison& comparison, std::vector<DifferingRun> runs) {
+  const size_t wanted = comparison.options.worst_pixels;
+  const uint32_t channels = comparison.layout.channels;
+  keep_worst(runs, wanted);
+  if (runs.empty()) return {};
+  const double least = runs.size() == wanted ? runs.back().error : 0;
+  std::ranges::sort(runs, {}, [](const DifferingRun& differing) { return differing.run.first_pixel; });
+
+  BlockReader reader(comparison);
+  const auto kernel = Kernel::create(comparison.layout, {});
+  std::vector<WorstPixel> worst;
+  for (const DifferingRun& differing : runs) {
+    BlockSums unused;
+    kernel->add(reader.read(differing.run), unused);
+    const uint8_t* flags = kernel->differing();
+    for (size_t pixel = 0; pixel < differing.run.pixels; ++pixel) {
+      WorstPixel found{.error = -1};
+      for (uint32_t channel = 0; channel < channels; ++channel) {
+        const size_t value = pixel * channels + channel;
+        if (flags[value] == 0 || kernel->error(value) <= found.error) continue;
+        found.channel = channel;
+        found.error = kernel->error(value);
+      }
+      if (found.error < least) continue;
+      found.at = comparison.position(differing.run.first_pixel + pixel);
+      worst.push_back(found);
+    }
+  }
+  keep_worst(worst, wanted);
+  worst.shrink_to_fit();
+  for (WorstPixel& pixel : worst) read_values(comparison, pixel);
+  return worst;
+}
+
+uint64_t differing_padding(const image::Layout& layout, const Contents& contents) {
+  const uint64_t padding = layout.pitch() - layout.row_bytes();
+  uint64_t count = 0;
+  for (uint64_t at = layout.row_bytes(); padding != 0 && at < layout.bytes(); at += layout.pitch()) {
+    if (std::memcmp(&contents.golden[at], &contents.actual[at], padding) == 0) continue;
+    for (uint64_t i = at; i < at + padding; ++i) count += contents.golden[i] != contents.actual[i];
+  }
+  return count;
+}
+
+void set_errors(Metrics& metrics, const BlockSums& tally, const MetricOptions& options) {
+  metrics.non_finite = tally.non_finite;
+  metrics.peak = options.peak.value_or(std::max(1.0, tally.largest_golden));
+  metrics.max_abs = tally.max_abs;
+  metrics.max_rel = tally.max_rel;
+  metrics.max_steps = tally.max_steps;
+
+  const uint64_t finite = metrics.values - tally.left_out;
+  if (tally.max_abs != 0) {
+    const long double rmse = std::sqrt(tally.sum_squares / finite);
+    // Rounding must not lift a mean above the largest, nor to infinity.
+    metrics.mean_abs = static_cast<double>(std::min<long double>(tally.sum_abs / finite, tally.max_abs));
+    metrics.mean_rel = static_cast<double>(std::min<long double>(tally.sum_rel / finite, tally.max_rel));
+    metrics.rmse = static_cast<double>(std::min<long double>(rmse, tally.max_abs));
+    metrics.psnr = static_cast<double>(20 * std::log10(metrics.peak / rmse));
+  }
+  for (uint64_t rest = finite; rest != 0;) {
+    const size_t bucket = metrics.step_histogram.size();
+    const uint64_t over = bucket < tally.over_bucket.size() ? tally.over_bucket[bucket] : 0;
+    metrics.step_histogram.push_back(rest - over);
+    rest = over;
+  }
+  for (size_t i = 0; i < options.thresholds.size(); ++i) {
+    const uint64_t over = tally.over_threshold[i] + tally.mismatched;
+    const double share =
+        over == 0 ? 0 : static_cast<double>(over) / static_cast<double>(finite + tally.mismatched);
+    metrics.shares.push_back({options.thresholds[i], over, share});
+  }
+}
+
+}  // namespace
+
+Metrics measure(const image::Layout& layout, const Contents& contents, const MetricOptions& options) {
+  check(layout, contents, options);
+  const Comparison comparison{layout, contents, options};
+  const std::vector<double> thresholds = absolute_thresholds(comparison);
+  std::vector<Part> parts(task_count(layout));
+  comparison.for_each(parts.size(),
+                      [&](size_t task) { parts[task] = measure_part(comparison, thresholds, task); });
+
+  Metrics metrics;
+  if (!contents.golden_before.empty()) metrics.writes.emplace();
+  BlockSums tally;
+  tally.over_threshold.resize(thresholds.size());
+  std::vector<DifferingRun> runs;
+  for (const Part& part : parts) {
+    tally.add(part.tally);
+    metrics.pixels += part.pixels;
+    metrics.values += part.values;
+    metrics.differing_pixels += part.differing_pixels;
+    metrics.differing_values += part.differing_values;
+    if (metrics.writes) add(*metrics.writes, part.writes);
+    if (part.box) extend(metrics.box, *part.box);
+    runs.insert(runs.end(), part.worst_runs.begin(), part.worst_runs.end());
+  }
+  set_errors(metrics, tally, options);
+  metrics.differing_padding = differing_padding(layout, contents);
+  metrics.worst = worst_pixels(comparison, std::move(runs));
+  if (options.ssim) metrics.ssim = ssim(comparison, metrics.peak);
+  if (options.flip) metrics.flip = flip(comparison, metrics.peak);
+  return metrics;
+}
+
+}  // namespace lockstep::compare

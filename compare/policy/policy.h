@@ -1,0 +1,105 @@
+#pragma once
+
+// What counts as close enough. docs/policy.md is the reference; compare/policy/rule_check.h applies a policy.
+
+#include <filesystem>
+#include <set>
+
+#include "base/range.h"
+#include "compare/difference.h"
+
+namespace lockstep::compare {
+
+/// A kind of limit: its key, and the figure that it bounds.
+struct LimitKind {
+  std::string_view key;
+  std::string_view figure;  ///< For messages.
+  std::string_view unit;
+  bool is_minimum = false;
+  double lowest = 0;  ///< A limit lies from here to `highest`. One that would pass anything is left out.
+  double highest = 0;
+  std::optional<double> (*read)(const Metrics&) = nullptr;
+};
+
+std::span<const LimitKind> limit_kinds();
+
+struct Limit {
+  const LimitKind* kind = nullptr;
+  double value = 0;
+};
+
+/// At most `max_share` of the values may be off by more than `over`.
+struct OutlierLimit {
+  Threshold over;
+  double max_share = 0;
+};
+
+/// Bounds on a figure that a function of the user's computes. It has at least one.
+struct PythonLimit {
+  std::filesystem::path file;
+  std::string function;
+  std::optional<double> min;
+  std::optional<double> max;
+};
+
+struct Rule {
+  std::string name;
+  uint32_t line = 0;
+  bool optional = false;  ///< It may match nothing.
+  bool output = false;    ///< The steps that it matches are outputs.
+
+  // What it matches. Whatever is left out matches anything.
+  std::vector<std::string> operations;  ///< If empty, launches and files.
+  std::vector<std::string> kernels;     ///< Patterns.
+  std::vector<std::string> files;       ///< Patterns.
+  std::optional<uint32_t> parameter;
+  std::optional<uint32_t> parameter_offset;
+  uint32_t resource = 0;
+  std::string variable;                   ///< A pattern.
+  std::optional<uint64_t> source_offset;  ///< Of a readback or a copy.
+  Range frames;
+  Range steps;
+
+  // What the bytes are.
+  std::optional<image::Layout> type;  ///< Its element and channels.
+  uint64_t offset = 0;
+  uint64_t width = 0;  ///< 0 if it declares no shape.
+  uint64_t height = 1;
+  uint64_t depth = 1;
+  uint64_t pitch = 0;
+  bool whole = false;
+  std::vector<uint32_t> channels;
+  std::vector<Rectangle> masks;
+
+  // How close they must be. With no limit, identical.
+  std::optional<double> peak;
+  std::vector<Limit> limits;
+  std::vector<OutlierLimit> outliers;
+  std::vector<PythonLimit> python_limits;
+
+  bool has_limit() const { return !limits.empty() || !outliers.empty() || !python_limits.empty(); }
+  bool has_limit(std::string_view key) const;
+  bool names_parameter() const { return parameter || parameter_offset; }
+  bool names_resource() const { return names_parameter() || resource != 0 || !variable.empty(); }
+  /// As in "rule 'f16 layers' (line 12)" or "the rule at line 12".
+  std::string label() const;
+};
+
+/// The default has no rules, so it asks for identical bits.
+struct Policy {
+  std::string file;
+  std::vector<Rule> rules;
+};
+
+/// Throws an Error that starts "FILE:LINE: ".
+Policy parse_policy(std::string_view text, const std::string& file);
+/// Also makes sure of the Python functions that it names. Throws Unavailable if there is no Python for them.
+Policy load_policy(const std::filesystem::path& path);
+
+/// What must be measured to hold data against the rule.
+MetricOptions metric_options(const Rule& rule);
+/// Empty when the metrics, taken with metric_options(), are within the rule's own limits. Those in Python
+/// need the contents: see compare/policy/python_metric.h.
+std::vector<Violation> violations(const Rule& rule, const Metrics& metrics);
+
+}  // namespace lockstep::compare

@@ -1,0 +1,136 @@
+#include "compare/result_builder.h"
+
+#include <algorithm>
+#include <utility>
+
+namespace lockstep::compare {
+namespace {
+
+void add_to(Tally& tally, const StepResult& step, uint64_t count) {
+  (step.status == Status::unchecked ? tally.unchecked : tally.checked) += count;
+  if (step.is_mismatch()) tally.mismatched += count;
+  if (step.status == Status::tolerated) tally.tolerated += count;
+}
+
+void add_to(Tally& tally, const Tally& more) {
+  tally.checked += more.checked;
+  tally.mismatched += more.mismatched;
+  tally.unchecked += more.unchecked;
+  tally.tolerated += more.tolerated;
+}
+
+}  // namespace
+
+void add_fallback(std::vector<Fallback>& fallbacks, const Fallback& fallback) {
+  const auto known = std::ranges::find(fallbacks, fallback.kernel, &Fallback::kernel);
+  if (known == fallbacks.end()) {
+    fallbacks.push_back(fallback);
+  } else {
+    known->launches += fallback.launches;
+  }
+}
+
+ResultBuilder::ResultBuilder(Result& result) : result_(result) {
+  for (const KernelTally& kernel : std::exchange(result.kernels, {})) tally_of(kernel.name) = kernel;
+  for (const Grid::Row& row : std::exchange(result.grid.rows, {})) row_of(row);
+  for (const GridCell& cell : std::exchange(result.grid.cells, {})) add_cell(cell);
+}
+
+void ResultBuilder::add(StepResult step, uint64_t steps, uint64_t launches) {
+  const WorstError worst = step.worst();
+  add_to(result_.steps, step, steps);
+  const bool is_kernel = step.launch != 0;
+  add_cell({row_of({is_kernel ? step.kernel : step.operation, is_kernel}), step.frame, step.status, step.step,
+            steps, worst});
+  coarsen_grid(1);
+  if (step.varies_on_reference) ++result_.vary_on_reference;
+  if (is_kernel) {
+    KernelTally& kernel = tally_of(step.kernel);
+    add_to(kernel.launches, step, launches);
+    kernel.worst.add(worst);
+    if (step.native) kernel.native += launches;
+    if (!step.fallback.empty()) ++kernel.fallbacks;
+    if (!step.on_cpu.empty()) ++kernel.on_cpu;
+    if (step.seconds) ++kernel.timed;
+    kernel.seconds += step.seconds.value_or(0);
+    kernel.approximations.insert(step.approximations.begin(), step.approximations.end());
+  }
+  if (step.status == Status::matched) return;
+  std::vector<StepResult>& findings = step.is_mismatch() ? result_.mismatches
+                                      : step.passed()    ? result_.tolerated
+                                                         : result_.unchecked;
+  if (findings.size() < Result::findings_kept) findings.push_back(std::move(step));
+}
+
+void ResultBuilder::add_all(const Result& later) {
+  add_to(result_.steps, later.steps);
+  result_.vary_on_reference += later.vary_on_reference;
+  for (const KernelTally& more : later.kernels) {
+    KernelTally& kernel = tally_of(more.name);
+    add_to(kernel.launches, more.launches);
+    kernel.worst.add(more.worst);
+    kernel.native += more.native;
+    kernel.fallbacks += more.fallbacks;
+    kernel.on_cpu += more.on_cpu;
+    kernel.timed += more.timed;
+    kernel.seconds += more.seconds;
+    kernel.approximations.insert(more.approximations.begin(), more.approximations.end());
+  }
+  for (const auto findings : {&Result::mismatches, &Result::unchecked, &Result::tolerated}) {
+    for (const StepResult& step : later.*findings) {
+      if ((result_.*findings).size() < Result::findings_kept) (result_.*findings).push_back(step);
+    }
+  }
+  for (const Grid::Row& row : later.grid.rows) row_of(row);
+  for (GridCell cell : later.grid.cells) {
+    cell.row = row_of(later.grid.rows.at(cell.row));
+    add_cell(cell);
+  }
+  coarsen_grid(later.grid.frames_per_column);
+}
+
+KernelTally& ResultBuilder::tally_of(const std::string& kernel) {
+  const auto [row, is_new] = kernels_.try_emplace(kernel, result_.kernels.size());
+  if (is_new) result_.kernels.push_back({.name = kernel});
+  return result_.kernels[row->second];
+}
+
+uint32_t ResultBuilder::row_of(const Grid::Row& row) {
+  const auto [entry, is_new] = rows_.try_emplace({row.is_kernel, row.name}, result_.grid.rows.size());
+  if (is_new) result_.grid.rows.push_back(row);
+  return entry->second;
+}
+
+void ResultBuilder::coarsen_grid(uint64_t least_frames_per_column) {
+  Grid& grid = result_.grid;
+  // Once there is a single column, merging gains nothing.
+  const auto is_too_fine = [&] {
+    return grid.frames_per_column < least_frames_per_column ||
+           (grid.cells.size() > Grid::most_cells &&
+            cells_.begin()->first.first != cells_.rbegin()->first.first);
+  };
+  while (is_too_fine() && grid.frames_per_column <= UINT64_MAX / 2) {
+    grid.frames_per_column *= 2;
+    cells_.clear();
+    for (const GridCell& cell : std::exchange(grid.cells, {})) add_cell(cell);
+  }
+}
+
+void ResultBuilder::add_cell(GridCell cell) {
+  Grid& grid = result_.grid;
+  if (cell.frame != 0) cell.frame = round_down(cell.frame - 1, grid.frames_per_column) + 1;
+  const auto [entry, is_new] = cells_.try_emplace({cell.frame, cell.row}, grid.cells.size());
+  if (is_new) {
+    grid.cells.push_back(cell);
+    return;
+  }
+  GridCell& merged = grid.cells[entry->second];
+  if (is_worse(cell.status, merged.status)) {
+    merged.status = cell.status;
+    merged.step = cell.step;
+  }
+  merged.steps += cell.steps;
+  merged.worst.add(cell.worst);
+}
+
+}  // namespace lockstep::compare

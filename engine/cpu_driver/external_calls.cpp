@@ -1,0 +1,117 @@
+// External memory and semaphores. There is no graphics API beside this driver, so the memory is any file
+// that can be mapped, and a semaphore is an eventfd.
+
+#include <sys/eventfd.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <cerrno>
+
+#include "engine/cpu_driver/state.h"
+
+namespace lockstep::engine::cpu::libcuda {
+namespace {
+
+Descriptor take_over(int descriptor) {
+  return {new int(descriptor), [](const int* owned) {
+            ::close(*owned);
+            delete owned;
+          }};
+}
+
+/// Each mapping gets addresses of its own, as on a GPU.
+std::shared_ptr<AddressClaim> map_file(const ExternalMemory& memory, uint64_t offset, uint64_t size) {
+  require(size != 0 && fits(offset, size, memory.size));
+  return std::make_shared<AddressClaim>(*memory.file, offset + size);
+}
+
+/// Runs `use(descriptor)` on each outside the driver's lock, since a wait may be for another thread.
+template <class Use>
+CUresult on_semaphores(const CUexternalSemaphore* handles, unsigned count, CUstream stream, const Use& use) {
+  std::vector<Descriptor> semaphores;
+  const CUresult result = in_stream(stream, [&](State& state, CUcontext) {
+    require(handles != nullptr);
+    for (CUexternalSemaphore handle : std::span(handles, count))
+      semaphores.push_back(state.external_semaphores.at(handle));
+  });
+  if (result != CUDA_SUCCESS) return result;
+  for (const Descriptor& semaphore : semaphores) {
+    while (use(*semaphore) != 0) {
+      if (errno != EINTR) return CUDA_ERROR_UNKNOWN;
+    }
+  }
+  return CUDA_SUCCESS;
+}
+
+}  // namespace
+
+LOCKSTEP_EXPORT cuImportExternalMemory(CUexternalMemory* memory,
+                                       const CUDA_EXTERNAL_MEMORY_HANDLE_DESC* given) {
+  return in_context([&](State& state, CUcontext) {
+    require(required(given).type == CU_EXTERNAL_MEMORY_HANDLE_TYPE_OPAQUE_FD, CUDA_ERROR_NOT_SUPPORTED);
+    struct stat status {};
+    require(memory != nullptr && ::fstat(given->handle.fd, &status) == 0 &&
+            given->size <= static_cast<uint64_t>(status.st_size));
+    *memory = state.external_memories.add({take_over(given->handle.fd), given->size});
+  });
+}
+
+LOCKSTEP_EXPORT cuExternalMemoryGetMappedBuffer(CUdeviceptr* address, CUexternalMemory memory,
+                                                const CUDA_EXTERNAL_MEMORY_BUFFER_DESC* range) {
+  return in_context([&](State& state, CUcontext context) {
+    require(address != nullptr && required(range).flags == 0);
+    const auto file = map_file(state.external_memories.at(memory), range->offset, range->size);
+    state.memory.add_external(context, file, file->start() + range->offset, range->size);
+    *address = file->start() + range->offset;
+  });
+}
+
+LOCKSTEP_EXPORT cuExternalMemoryGetMappedMipmappedArray(
+    CUmipmappedArray* mipmap, CUexternalMemory memory,
+    const CUDA_EXTERNAL_MEMORY_MIPMAPPED_ARRAY_DESC* image) {
+  return in_context([&](State& state, CUcontext context) {
+    require(mipmap != nullptr);
+    const trace::ArrayShape shape = to_shape(required(image).arrayDesc);
+    const uint32_t levels = level_count(shape, image->numLevels);
+    uint64_t size = 0;
+    for (uint32_t index = 0; index < levels; ++index) size += shape.level(index).bytes();
+    const auto file = map_file(state.external_memories.at(memory), image->offset, size);
+    *mipmap = state.memory.create_mipmap(context, shape, levels, file, file->start() + image->offset);
+  });
+}
+
+LOCKSTEP_EXPORT cuDestroyExternalMemory(CUexternalMemory memory) {
+  return in_driver([&](State& state) { state.external_memories.remove(memory); });
+}
+
+LOCKSTEP_EXPORT cuImportExternalSemaphore(CUexternalSemaphore* semaphore,
+                                          const CUDA_EXTERNAL_SEMAPHORE_HANDLE_DESC* given) {
+  return in_context([&](State& state, CUcontext) {
+    require(required(given).type == CU_EXTERNAL_SEMAPHORE_HANDLE_TYPE_OPAQUE_FD, CUDA_ERROR_NOT_SUPPORTED);
+    require(semaphore != nullptr && given->handle.fd >= 0);
+    *semaphore = state.external_semaphores.add(take_over(given->handle.fd));
+  });
+}
+
+LOCKSTEP_EXPORT cuWaitExternalSemaphoresAsync(const CUexternalSemaphore* semaphores,
+                                              const CUDA_EXTERNAL_SEMAPHORE_WAIT_PARAMS* /*values*/,
+                                              unsigned count, CUstream stream) {
+  eventfd_t value = 0;
+  return on_semaphores(semaphores, count, stream,
+                       [&](int descriptor) { return ::eventfd_read(descriptor, &value); });
+}
+LOCKSTEP_EXPORT_TWIN(cuWaitExternalSemaphoresAsync, ptsz);
+
+LOCKSTEP_EXPORT cuSignalExternalSemaphoresAsync(const CUexternalSemaphore* semaphores,
+                                                const CUDA_EXTERNAL_SEMAPHORE_SIGNAL_PARAMS* /*values*/,
+                                                unsigned count, CUstream stream) {
+  return on_semaphores(semaphores, count, stream,
+                       [](int descriptor) { return ::eventfd_write(descriptor, 1); });
+}
+LOCKSTEP_EXPORT_TWIN(cuSignalExternalSemaphoresAsync, ptsz);
+
+LOCKSTEP_EXPORT cuDestroyExternalSemaphore(CUexternalSemaphore semaphore) {
+  return in_driver([&](State& state) { state.external_semaphores.remove(semaphore); });
+}
+
+}  // namespace lockstep::engine::cpu::libcuda

@@ -1,0 +1,92 @@
+#pragma once
+
+// Graphs, and the streams that are being captured into them.
+
+#include <map>
+#include <memory>
+#include <set>
+#include <thread>
+#include <vector>
+
+#include "cuda/graph.h"
+#include "engine/cpu_driver/handle_table.h"
+
+namespace lockstep::engine::cpu::libcuda {
+
+struct Node {
+  CUgraphNodeType type{};
+  std::vector<CUgraphNode> dependencies;
+  NodeWork work;                ///< Empty in a child graph's node.
+  CUgraph child = nullptr;      ///< The node's own copy; or the body of a conditional node.
+  std::vector<void*> pointers;  ///< To a kernel's parameters, as last handed to the program.
+};
+
+struct Executable {
+  Graph graph;
+  uint64_t flags = 0;
+};
+
+/// Where the next work on a captured stream, or behind an event recorded on one, is attached.
+struct CapturePoint {
+  CUgraph graph = nullptr;
+  std::vector<CUgraphNode> dependencies;
+};
+
+struct Capture {
+  CUstream origin = nullptr;
+  CUstreamCaptureMode mode{};
+  std::thread::id thread = std::this_thread::get_id();
+  bool is_ruined = false;
+};
+
+class Graphs {
+ public:
+  CUgraphNode add_node(CUgraph graph, Node node);
+  CUgraph clone(CUgraph graph);
+  void destroy(CUgraph graph);
+
+  /// Attaches a node if `stream` is being captured, and says whether it is.
+  bool capture(CUstream stream, CUgraphNodeType type, NodeWork work);
+  bool capture_record(CUstream stream, CUevent event);
+  void capture_wait(CUstream stream, CUevent event);
+  /// For a call that allocates or waits. As NVIDIA's driver does, it refuses, and ruins the captures that
+  /// forbid it on this thread: any of them if it waits for the whole context, and that of `stream`.
+  void require_harmless(CUstream stream = nullptr, bool waits_for_all = false);
+
+  /// Whether `address` is that of an allocation node, which is then marked as free.
+  bool release(CUdeviceptr address);
+
+  HandleTable<CUgraph, std::vector<CUgraphNode>> graphs;
+  HandleTable<CUgraphNode, Node> nodes;
+  HandleTable<CUgraphExec, Executable> executables;
+  std::map<CUgraph, Capture> captures;
+  std::map<CUstream, CapturePoint> captured_streams;
+  std::map<CUevent, CapturePoint> captured_events;
+  /// Whether the memory of each allocation node is allocated. It is there all along.
+  std::map<CUdeviceptr, bool> allocations;
+};
+
+/// This thread's.
+CUstreamCaptureMode& capture_mode();
+
+/// This library's own exports. Call them outside the driver's lock.
+const Driver& own_driver();
+
+/// Runs `body`, and turns its exception into a result. It takes no lock.
+template <class Body>
+CUresult unlocked(const Body& body) {
+  try {
+    body();
+    return CUDA_SUCCESS;
+  } catch (const DriverError& error) {
+    return error.result();
+  } catch (...) {
+    return result_of_exception();
+  }
+}
+
+inline void require_success(CUresult result) {
+  if (result != CUDA_SUCCESS) throw DriverError("", result);
+}
+
+}  // namespace lockstep::engine::cpu::libcuda

@@ -1,0 +1,123 @@
+#include "engine/cpu_driver/state.h"
+
+#include <pthread.h>
+
+#include <cstdio>
+#include <cstdlib>
+#include <mutex>
+#include <utility>
+
+#include "engine/cpu/cpu_engine.h"
+
+namespace lockstep::engine::cpu::libcuda {
+namespace {
+
+std::mutex driver_lock;
+/// Set by cuInit and never destroyed: programs make calls from their exit handlers.
+State* driver_state = nullptr;
+
+CUcontext current_context() {
+  require(!context_stack().empty(), CUDA_ERROR_INVALID_CONTEXT);
+  return context_stack().back();
+}
+
+}  // namespace
+
+// A GPU without a display lets a kernel run for ever.
+// What kernels print goes to the program's standard output, as it does with NVIDIA's driver.
+State::State()
+    : engine(create({.time_limit = std::chrono::hours(24 * 365)},
+                    {.print = [](std::string_view text) { std::fwrite(text.data(), 1, text.size(), stdout); },
+                     .lasting_heap = true})) {
+  for (CUdevice device = 0; device < device_count(); ++device)
+    primaries.push_back(contexts.add({.active = false, .device = device, .is_primary = true}));
+}
+
+int device_count() {
+  static const int count = [] {
+    const char* text = std::getenv("LOCKSTEP_CPU_DEVICES");
+    const std::string_view digit = text != nullptr ? text : "";
+    return digit.size() == 1 && digit >= "1" && digit <= "8" ? digit[0] - '0' : 1;
+  }();
+  return count;
+}
+
+CUcontext State::context_of(CUstream stream) const {
+  const bool is_default = stream == nullptr || stream == CU_STREAM_LEGACY || stream == CU_STREAM_PER_THREAD;
+  return is_default ? current_context() : streams.at(stream).context;
+}
+
+CUcontext State::usable(CUcontext handle) const {
+  const Context& context = contexts.at(handle, CUDA_ERROR_INVALID_CONTEXT);
+  require(context.active, CUDA_ERROR_CONTEXT_IS_DESTROYED);
+  if (context.fault != CUDA_SUCCESS) throw Refusal(context.fault, context.fault_reason);
+  return handle;
+}
+
+void State::clear(CUcontext context) {
+  resources.destroy_objects_of(context);
+  code.unload_modules_of(context);
+  memory.remove_all_of(context);
+  std::erase_if(graphs.allocations,
+                [&](const auto& entry) { return memory.region_at(entry.first) == nullptr; });
+  for (CUstream stream : streams.owned_by(context)) streams.remove(stream);
+  for (CUevent event : events.owned_by(context)) events.remove(event);
+  Context& old = contexts.at(context);
+  old = {.active = false, .device = old.device, .is_primary = old.is_primary, .users = old.users};
+}
+
+std::vector<CUcontext>& context_stack() {
+  // Freed by a key, when its thread ends: exit handlers run after the destructors of thread_locals.
+  thread_local std::vector<CUcontext>* stack = nullptr;
+  static const struct Key {
+    Key() {
+      ::pthread_key_create(&value, [](void*) { delete std::exchange(stack, nullptr); });
+    }
+    ~Key() { ::pthread_key_delete(value); }
+    pthread_key_t value{};
+  } key;
+  if (stack == nullptr) {
+    stack = new std::vector<CUcontext>;
+    ::pthread_setspecific(key.value, stack);
+  }
+  return *stack;
+}
+
+CUresult in_driver(const std::function<void(State&)>& body) {
+  try {
+    const std::lock_guard lock(driver_lock);
+    require(driver_state != nullptr, CUDA_ERROR_NOT_INITIALIZED);
+    body(*driver_state);
+    return CUDA_SUCCESS;
+  } catch (...) {
+    return result_of_exception();
+  }
+}
+
+CUresult for_device(CUdevice device, const std::function<void(State&)>& body) {
+  return in_driver([&](State& state) {
+    require(device >= 0 && device < device_count(), CUDA_ERROR_INVALID_DEVICE);
+    body(state);
+  });
+}
+
+CUresult in_context(const std::function<void(State&, CUcontext)>& body) {
+  return in_stream(nullptr, body);
+}
+
+CUresult in_stream(CUstream stream, const std::function<void(State&, CUcontext)>& body) {
+  return in_driver([&](State& state) { body(state, state.usable(state.context_of(stream))); });
+}
+
+LOCKSTEP_EXPORT cuInit(unsigned flags) {
+  try {
+    require(flags == 0);
+    const std::lock_guard lock(driver_lock);
+    if (driver_state == nullptr) driver_state = new State;
+    return CUDA_SUCCESS;
+  } catch (...) {
+    return result_of_exception();
+  }
+}
+
+}  // namespace lockstep::engine::cpu::libcuda

@@ -1,0 +1,115 @@
+#pragma once
+
+// What the CPU driver knows, and the frame in which each of its calls runs.
+//
+// Its devices share one engine, and so reach each other's memory. Every call finishes its work before it
+// returns, which is one of the orders that streams allow.
+
+#include <chrono>
+#include <functional>
+#include <set>
+#include <type_traits>
+
+#include "cuda/driver.h"
+#include "engine/cpu_driver/code.h"
+#include "engine/cpu_driver/graphs.h"
+
+/// Starts the definition of one of the library's exports.
+#define LOCKSTEP_EXPORT extern "C" __attribute__((visibility("default"))) CUresult
+
+/// Exports a call again under the name of its twin for the per-thread default stream.
+#define LOCKSTEP_EXPORT_TWIN(call, suffix) \
+  extern "C" __attribute__((visibility("default"), alias(#call))) decltype(call) call##_##suffix
+
+namespace lockstep::engine::cpu::libcuda {
+
+// An export whose parameters are not those in the table of calls conflicts with its declaration here.
+// NOLINTBEGIN(bugprone-macro-parentheses)
+#define LOCKSTEP_DECLARE(member, symbol) \
+  extern "C" __attribute__((visibility("default"))) std::remove_pointer_t<decltype(Driver::member)> symbol;
+// NOLINTEND(bugprone-macro-parentheses)
+LOCKSTEP_CUDA_DRIVER_CALLS(LOCKSTEP_DECLARE)
+#undef LOCKSTEP_DECLARE
+
+struct Context {
+  unsigned flags = 0;
+  bool active = true;
+  CUresult fault = CUDA_SUCCESS;  ///< Once a kernel has faulted, every call in the context returns this.
+  std::string fault_reason;
+  CUdevice device = 0;
+  bool is_primary = false;
+  unsigned users = 0;  ///< Of a primary context.
+  std::map<CUlimit, size_t> limits{{CU_LIMIT_STACK_SIZE, 1024},
+                                   {CU_LIMIT_PRINTF_FIFO_SIZE, 1 << 20},
+                                   {CU_LIMIT_MALLOC_HEAP_SIZE, 8 << 20}};
+};
+
+struct Stream {
+  CUcontext context = nullptr;
+};
+
+struct Event {
+  CUcontext context = nullptr;
+  unsigned flags = 0;
+  std::optional<std::chrono::steady_clock::time_point> recorded;
+};
+
+struct Pool {};
+
+/// A file descriptor that the program has handed over.
+using Descriptor = std::shared_ptr<const int>;
+
+struct ExternalMemory {
+  Descriptor file;
+  uint64_t size = 0;
+};
+
+/// LOCKSTEP_CPU_DEVICES, from 1 to 8; else 1.
+int device_count();
+
+struct Link {
+  std::vector<std::string> inputs;
+  std::string output;
+};
+
+struct State {
+  State();
+
+  /// The context of a stream that the program passed, which may be a default one.
+  CUcontext context_of(CUstream stream) const;
+  /// Returns `handle`, or throws if that context is destroyed or has faulted.
+  CUcontext usable(CUcontext handle) const;
+  /// Frees all that the context owns, and leaves it inactive.
+  void clear(CUcontext context);
+
+  std::unique_ptr<Engine> engine;
+  Resources resources{*engine};
+  DeviceMemory memory{*engine, resources};
+  Code code{*engine, memory};
+  /// Destroyed contexts stay, inactive, since other threads may still have them current.
+  HandleTable<CUcontext, Context> contexts;
+  HandleTable<CUstream, Stream> streams;
+  std::multiset<CUstream> held_streams;  ///< Those whose host functions are running.
+  HandleTable<CUevent, Event> events;
+  std::vector<CUcontext> primaries;  ///< By device.
+  HandleTable<CUmemoryPool, Pool> pools;
+  CUmemoryPool default_pool = pools.add({});
+  HandleTable<CUexternalMemory, ExternalMemory> external_memories;
+  HandleTable<CUexternalSemaphore, Descriptor> external_semaphores;
+  HandleTable<CUlinkState, Link> links;
+  Graphs graphs;
+};
+
+/// This thread's; the last is current.
+std::vector<CUcontext>& context_stack();
+
+/// Each runs `body` under the driver's lock, and turns its exception into a result.
+CUresult in_driver(const std::function<void(State&)>& body);
+/// Needs the ordinal of a device.
+CUresult for_device(CUdevice device, const std::function<void(State&)>& body);
+/// Needs a current context that has not faulted.
+CUresult in_context(const std::function<void(State&, CUcontext)>& body);
+/// Needs a valid stream too, and passes that stream's context.
+CUresult in_stream(CUstream stream, const std::function<void(State&, CUcontext)>& body);
+
+}  // namespace lockstep::engine::cpu::libcuda

@@ -1,0 +1,16 @@
+#pragma once
+
+#include <map>
+#include <string>
+
+#include "module/ptx/syntax.h"
+
+namespace lockstep::module {
+
+/// What a kernel seems to store through its pointers, from the instructions that produce the stored values:
+/// "f16", "e4m3", "u32", "i8" and so on, by the pointer's byte offset in the parameter block. It is a guess
+/// that ignores the order of instructions and does not follow calls. Pointers through which different types
+/// are stored, or only what was loaded, are left out.
+std::map<uint32_t, std::string> stored_types(const ptx::Function& kernel);
+
+}  // namespace lockstep::module

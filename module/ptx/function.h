@@ -1,0 +1,13 @@
+#pragma once
+
+#include "module/ptx/scope.h"
+
+namespace lockstep::module::ptx {
+
+/// Reads a declaration or a definition, from its `.entry` or `.func`, into the module.
+void parse_function(Lexer& lexer, ModuleScope& scope, Linkage linkage);
+
+/// Reads a `.pragma`, `.file` or `.loc` if one is next. None of them changes what code computes.
+bool skip_annotation(Lexer& lexer);
+
+}  // namespace lockstep::module::ptx

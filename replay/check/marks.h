@@ -1,0 +1,16 @@
+#pragma once
+
+// What the marks that `record --verify` left on a step mean for its result.
+
+#include "compare/policy/policy.h"
+#include "compare/result.h"
+#include "trace/state.h"
+
+namespace lockstep::replay {
+
+/// A step that varies on the reference passes only under a tolerance, and is not blamed for the want of
+/// one. `state` has taken the step in.
+void allow_for_variation(const trace::Step& step, const trace::State& state, trace::Goldens goldens,
+                         const compare::Policy& policy, compare::StepResult& result);
+
+}  // namespace lockstep::replay

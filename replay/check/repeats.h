@@ -1,0 +1,29 @@
+#pragma once
+
+#include <map>
+#include <set>
+
+#include "compare/result.h"
+
+namespace lockstep::replay {
+
+/// Remembers, from run to run of one trace, the steps that did not match bit for bit in all of them.
+class Repeats {
+ public:
+  void next_run() { ++runs_; }
+  /// Takes in a step's result of this run, and replaces it with its worst so far.
+  void fold(compare::StepResult& step);
+  std::vector<compare::Flaky> flaky() const;
+
+ private:
+  struct History {
+    compare::StepResult worst;
+    std::set<std::pair<bool, Hash>> outcomes;  ///< Whether it faulted, and else its digest.
+    uint32_t mismatched_runs = 0;
+  };
+
+  uint32_t runs_ = 0;
+  std::map<uint64_t, History> steps_;
+};
+
+}  // namespace lockstep::replay

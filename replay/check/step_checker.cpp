@@ -1,0 +1,357 @@
+#include "replay/check/step_checker.h"
+
+#include <algorithm>
+#include <array>
+
+#include "replay/check/marks.h"
+#include "replay/check/outputs.h"
+#include "replay/check/targets.h"
+#include "replay/memory/exposed.h"
+
+namespace lockstep::replay {
+namespace {
+
+using compare::Difference;
+using compare::RuleMatch;
+using trace::page_size;
+
+/// Whether a page that differs overlaps the bytes.
+bool differs_near(const TouchedPages::mapped_type& pages, uint64_t start, uint64_t end) {
+  for (auto page = pages.lower_bound(start / page_size); page != pages.end() && page->first * page_size < end;
+       ++page) {
+    if (page->second.differs) return start < end;
+  }
+  return false;
+}
+
+/// Ends a row of values that only count when changed where the changes end.
+void shorten(image::Layout& layout, uint64_t offset, uint64_t touched_end) {
+  if (layout.rows() == 1)
+    layout.width = std::min(layout.width, ceil_div(touched_end - offset, layout.pixel_bytes()));
+}
+
+/// The declared ranges in which either side changed anything. They are measured with all their drift.
+std::vector<std::pair<uint64_t, uint64_t>> changed_ranges(const std::vector<RuleMatch>& matches,
+                                                          const Span& span) {
+  std::vector<std::pair<uint64_t, uint64_t>> ranges;
+  for (const RuleMatch& match : matches) {
+    if (!match.declared || !match.overlaps(span.start, span.end())) continue;
+    const uint64_t at = std::max(match.offset, span.start) - span.start;
+    const uint64_t size = std::min(match.end(), span.end()) - span.start - at;
+    if (std::memcmp(&span.golden[at], &span.golden_before[at], size) != 0 ||
+        std::memcmp(&span.actual[at], &span.actual_before[at], size) != 0) {
+      ranges.emplace_back(match.offset, match.end());
+    }
+  }
+  return ranges;
+}
+
+/// A texture over the whole of a pitched buffer.
+std::optional<compare::Guess> viewed_as(const compare::Target& target, const trace::State& state) {
+  for (const trace::Object* object : state.objects_of(target.resource)) {
+    if (!object->view) continue;
+    const trace::LinearView& view = *object->view;
+    if (view.offset != 0 || view.height <= 1 || view.pitch * view.height != target.size) continue;
+    image::Layout layout = image::layout_of(view.format, view.width, view.height);
+    layout.row_pitch = view.pitch;
+    if (layout.width != 0 && layout.row_bytes() <= view.pitch) return compare::Guess{0, layout};
+  }
+  return std::nullopt;
+}
+
+void sum_up(const TouchedPages& touched, ByteView received, compare::StepResult& result) {
+  if (!received.empty()) result.digest = hash128(received);
+  for (const auto& [id, pages] : touched) {
+    for (const auto& [index, page] : pages) {
+      if (!page.differs) continue;
+      const std::array<Hash, 3> link{result.digest, Hash{id, index}, page.digest};
+      result.digest = hash128({reinterpret_cast<const uint8_t*>(link.data()), sizeof link});
+      result.poisoned_bytes += page.poisoned;
+    }
+  }
+}
+
+}  // namespace
+
+StepChecker::StepChecker(const trace::Reader& reader, const trace::State& state, ModuleFacts& facts,
+                         const Options& options, compare::Mode mode)
+    : reader_(reader),
+      state_(state),
+      facts_(facts),
+      options_(options),
+      policy_(options.policy),
+      chained_(mode == compare::Mode::chained),
+      // A step's result must fit one message.
+      evidence_budget_(std::min(options.evidence_budget, uint64_t{1} << 31)) {}
+
+void StepChecker::note(const trace::Event& event) {
+  const auto* inputs = std::get_if<trace::Contents>(&event);
+  if (inputs == nullptr || !keeps_drift_beside_inputs(options_)) return drift_.note(event);
+  for (const auto& [id, index, hash] : inputs->pages) {
+    const ToleratedDrift::Page* drifted = drift_.find(id, index);
+    if (drifted == nullptr || !is_exposed(id, state_)) {
+      drift_.forget(id, index);
+      continue;
+    }
+    Bytes golden(drifted->golden.size());
+    reader_.read_page(hash, golden);
+    drift_.take_input(id, index, std::move(golden));
+  }
+}
+
+void StepChecker::remember_before(const trace::Step& step) {
+  before_.clear();
+  for (const trace::PageChange& change : step.changes) {
+    before_.try_emplace({change.resource, change.page}, state_.live(change.resource).page(change.page));
+  }
+}
+
+const Hash& StepChecker::page_before(trace::ResourceId id, uint32_t page) const {
+  const auto found = before_.find({id, page});
+  return found == before_.end() ? state_.live(id).page(page) : found->second;
+}
+
+void StepChecker::judge(const trace::Step& step, TouchedPages touched, Bytes received,
+                        compare::StepResult& result) {
+  problem_.clear();
+  counts_ = !options_.outputs_only || is_output(step, state_, reader_.header().goldens, options_) ||
+            exposes_differences(result, state_, options_);
+  sum_up(touched, received, result);
+  std::map<std::pair<trace::ResourceId, bool>, TargetCheck>
+      cases;  // By resource, and whether it is read back.
+  if (!policy_.rules.empty() || !result.differences.empty()) {
+    for (compare::Target& target : targets_of(step, state_, reader_.header().goldens)) {
+      TargetCheck& check = cases[{target.resource, target.operation == "readback"}];
+      check.matches = match_rules(policy_, target);
+      check.target = std::move(target);
+      if (problem_.empty()) problem_ = first_problem(check.matches);
+    }
+  }
+
+  const std::string misfit = problem_;
+  std::map<trace::ResourceId, const TargetCheck*> drifting;
+  for (Difference& found : std::exchange(result.differences, {})) {
+    const auto [entry, is_stray] = cases.try_emplace({found.resource, found.readback});
+    TargetCheck& check = entry->second;
+    if (is_stray) check.target = target_of(step, found.resource, state_);
+    const std::vector<compare::ParameterPointer> parameters = found.parameters;
+    Differences judged;
+    if (found.readback) {
+      Span span{.golden = reader_.read_blob(std::get<trace::Copy>(step.operation).host_data),
+                .actual = std::exchange(received, {})};
+      // A buffer starts as zeros, and its unused rest must not dilute the figures.
+      if (!check.target.layout && !check.matches.empty()) span.golden_before.resize(span.golden.size());
+      judged = judge_span(step, check, span);
+      for (const RuleMatch& match : check.matches) {
+        if (check.target.layout || match.declared || !match.can_be_diluted() || !problem_.empty()) continue;
+        problem_ = match.rule->label() +
+                   " needs a declared range: nothing says which values of a readback were computed";
+      }
+    } else {
+      const trace::ResourceId id = found.resource;
+      judged = judge_resource(step, check, std::move(found), touched.at(id));
+      check.accepted = std::ranges::all_of(judged, &Difference::tolerated);
+      if (chained_ && (check.accepted || !counts_)) drifting[id] = &check;
+    }
+    for (Difference& difference : judged) {
+      difference.parameters = parameters;
+      // The distance wraps for a pointer above the byte, which puts it last.
+      std::ranges::stable_sort(difference.parameters, {},
+                               [&](const auto& pointer) { return difference.first_byte - pointer.target; });
+      result.differences.push_back(std::move(difference));
+    }
+  }
+
+  keep_drift(std::move(touched), drifting);
+  conclude(result, counts_ ? problem_ : misfit);
+  if (counts_) allow_for_variation(step, state_, reader_.header().goldens, policy_, result);
+  if (!counts_ && misfit.empty()) waive_differences(result);
+}
+
+void StepChecker::keep_drift(TouchedPages touched,
+                             const std::map<trace::ResourceId, const TargetCheck*>& drifting) {
+  for (auto& [id, pages] : touched) {
+    const auto check = drifting.find(id);
+    for (auto& [index, page] : pages) {
+      if (check == drifting.end() || page.actual.empty()) {
+        drift_.forget(id, index);
+        continue;
+      }
+      ToleratedDrift::Page kept{Bytes(page.actual.size()), std::move(page.actual), check->second->unit};
+      reader_.read_page(state_.live(id).page(index), kept.golden);
+      kept.mark_unjudged(drift_.find(id, index), check->second->accepted);
+      drift_.keep(id, index, std::move(kept));
+    }
+  }
+}
+
+StepChecker::Differences StepChecker::judge_resource(const trace::Step& step, TargetCheck& check,
+                                                     Difference found, Pages& pages) {
+  const trace::ResourceId id = found.resource;
+  const uint64_t size = check.target.size;
+  if (found.hashed_pages != 0)
+    return {leave_unmeasured(check, std::move(found), pages, "the trace keeps only its hash")};
+
+  const uint64_t touched_end = std::min((pages.rbegin()->first + uint64_t{1}) * page_size, size);
+  uint64_t start = check.target.layout ? 0 : round_down(found.first_byte, page_size);
+  uint64_t end = check.target.layout ? size : touched_end;
+  const auto reach = [&](uint64_t offset, const image::Layout& layout) {
+    start = std::min(start, round_down(offset, page_size));
+    end = std::max(end, std::min(round_up(offset + layout.bytes(), page_size), size));
+  };
+  for (RuleMatch& match : check.matches) {
+    if (!differs_near(pages, match.offset, match.end())) continue;
+    if (!match.declared && !check.target.layout) shorten(match.layout, match.offset, touched_end);
+    reach(match.offset, match.layout);
+  }
+  if (!check.target.layout) check.guess = guess_type(step, check, pages);
+  if (check.guess) {
+    shorten(check.guess->layout, check.guess->offset, touched_end);
+    reach(check.guess->offset, check.guess->layout);
+  }
+
+  const auto is_dropped = [](const auto& page) { return page.second.differs && page.second.actual.empty(); };
+  if (end - start > most_bytes_measured || std::ranges::any_of(pages, is_dropped)) {
+    return {leave_unmeasured(check, std::move(found), pages, "it is too large to measure")};
+  }
+  std::optional<Span> span = load(id, start, end, pages);
+  if (!span) return {leave_unmeasured(check, std::move(found), pages, "the trace keeps only its hash")};
+  for (const auto& [index, page] : pages) {
+    if (const ToleratedDrift::Page* old = drift_.find(id, index))
+      check.unit = std::max(check.unit, old->unit);
+  }
+  return judge_span(step, check, *span);
+}
+
+StepChecker::Differences StepChecker::judge_span(const trace::Step& step, TargetCheck& check, Span& span) {
+  compare::CheckOptions options{.start = span.start, .guess = check.guess, .pool = &pool_};
+  const auto* copy = std::get_if<trace::Copy>(&step.operation);
+  const bool may_inherit = chained_ && copy != nullptr && check.target.source_offset && check.matches.empty();
+  const Bytes copied = may_inherit ? span.actual : Bytes();
+  // This comes first, because it needs the target as the engine left it.
+  const uint64_t copied_unit = may_inherit ? drift_.hide_copied(*copy, span) : 0;
+  if (!span.actual_before.empty()) {
+    drift_.hide_untouched(check.target.resource, span, changed_ranges(check.matches, span));
+  }
+  if (copied_unit != 0 && span.actual == span.golden) {
+    check.unit = std::max(check.unit, copied_unit);
+    Differences inherited = compare::judge(
+        check.target, {}, {span.golden, copied, span.golden_before, span.actual_before}, options);
+    for (Difference& difference : inherited) {
+      difference.violations.clear();
+      difference.tolerated = difference.inherited = true;
+    }
+    return inherited;
+  }
+  if (counts_) options.evidence_budget = &evidence_budget_;
+  Differences judged =
+      compare::judge(check.target, check.matches,
+                     {span.golden, span.actual, span.golden_before, span.actual_before}, options);
+  for (const Difference& difference : judged) {
+    if (!difference.layout) continue;
+    const image::Element element = difference.layout->element;
+    check.unit =
+        std::max<uint64_t>(check.unit, element == image::Element::unorm10 ? 4 : element_bytes(element));
+  }
+  return judged;
+}
+
+/// A page that differs is a mismatch unless a tolerance, this step's or an earlier one's, might cover it.
+Difference StepChecker::leave_unmeasured(const TargetCheck& check, Difference found, const Pages& pages,
+                                         const char* why) {
+  for (const auto& entry : pages) {
+    const uint64_t start = entry.first * page_size;
+    const auto might_cover = [&](const RuleMatch& match) {
+      return !match.problem.empty() || (match.is_lenient() && match.overlaps(start, start + page_size));
+    };
+    if (!entry.second.differs || std::ranges::any_of(check.matches, might_cover) ||
+        drift_.find(found.resource, entry.first) != nullptr) {
+      continue;
+    }
+    found.violations.push_back({"identical", "it differs where no tolerance applies"});
+    return found;
+  }
+  if (problem_.empty()) problem_ = fmt::format("{} differs under a tolerance, but {}", found.label, why);
+  return found;
+}
+
+std::optional<compare::Guess> StepChecker::guess_type(const trace::Step& step, const TargetCheck& check,
+                                                      const Pages& pages) {
+  if (std::optional<compare::Guess> view = viewed_as(check.target, state_)) return view;
+  const auto* launch = std::get_if<trace::Launch>(&step.operation);
+  if (launch == nullptr) return std::nullopt;
+  const std::map<uint32_t, std::string> types = facts_.stored_types(state_.kernel(launch->kernel));
+  std::optional<compare::Guess> guess;
+  for (const compare::ParameterPointer& pointer : check.target.pointers) {
+    const auto type = types.find(pointer.offset);
+    if (type == types.end()) continue;
+    const std::optional<image::Element> element = image::parse_element(type->second);
+    const uint64_t end = check.target.bound_after(pointer.target);
+    const auto is_claimed = [&](const RuleMatch& match) {
+      return match.offset == pointer.target && match.end() >= end;
+    };
+    if (!element || std::ranges::any_of(check.matches, is_claimed) ||
+        !differs_in(check.target.resource, pages, pointer.target, end))
+      continue;
+    if (!guess || pointer.target < guess->offset) {
+      guess = {pointer.target,
+               {.element = *element, .width = (end - pointer.target) / element_bytes(*element)}};
+    }
+  }
+  return guess && guess->layout.width != 0 ? guess : std::nullopt;
+}
+
+/// Whether any of these bytes differs from its golden.
+bool StepChecker::differs_in(trace::ResourceId id, const Pages& pages, uint64_t start, uint64_t end) const {
+  for (auto page = pages.lower_bound(start / page_size); page != pages.end() && page->first * page_size < end;
+       ++page) {
+    const Bytes& actual = page->second.actual;
+    if (actual.empty()) continue;
+    Bytes golden(actual.size());
+    reader_.read_page(state_.live(id).page(page->first), golden);
+    const uint64_t base = page->first * page_size;
+    const uint64_t from = std::max(start, base) - base;
+    const uint64_t to = std::min<uint64_t>(end - base, actual.size());
+    if (from < to && std::memcmp(&actual[from], &golden[from], to - from) != 0) return true;
+  }
+  return false;
+}
+
+/// Nothing if the trace lacks a page. A page that neither side touched counts as golden, but for tolerated
+/// drift.
+std::optional<Span> StepChecker::load(trace::ResourceId id, uint64_t start, uint64_t end,
+                                      const Pages& pages) {
+  const trace::LiveResource& live = state_.live(id);
+  const uint64_t first = start / page_size;
+  const uint64_t count = trace::page_count(end) - first;
+  bool has_drift = false;
+  for (uint64_t index = first; index < first + count; ++index) {
+    if (!reader_.has_page(live.page(index)) || !reader_.has_page(page_before(id, index))) return std::nullopt;
+    has_drift |= drift_.find(id, index) != nullptr;
+  }
+  const uint64_t size = end - start;
+  Span span{start, Bytes(size), Bytes(size), Bytes(size), Bytes(has_drift ? size : 0)};
+  pool_.for_each(count, [&](size_t nth) {
+    const uint64_t index = first + nth;
+    const auto part = [&](Bytes& bytes) {
+      return MutableByteView(bytes).subspan(nth * page_size, std::min(page_size, size - nth * page_size));
+    };
+    const auto put = [&](ByteView bytes, Bytes& into) { std::ranges::copy(bytes, part(into).begin()); };
+    reader_.read_page(live.page(index), part(span.golden));
+    if (page_before(id, index) == live.page(index)) {
+      put(part(span.golden), span.golden_before);
+    } else {
+      reader_.read_page(page_before(id, index), part(span.golden_before));
+    }
+    const ToleratedDrift::Page* old = drift_.find(id, index);
+    if (has_drift) put(old != nullptr ? ByteView(old->actual) : part(span.golden_before), span.actual_before);
+    if (const auto page = pages.find(index); page != pages.end()) {
+      put(page->second.differs ? ByteView(page->second.actual) : part(span.golden), span.actual);
+    } else {
+      put(old != nullptr ? ByteView(old->actual) : part(span.golden), span.actual);
+    }
+  });
+  return span;
+}
+
+}  // namespace lockstep::replay

@@ -1,0 +1,64 @@
+#pragma once
+
+#include "compare/policy/rule_check.h"
+#include "replay/check/drift.h"
+#include "replay/memory/memory.h"
+#include "replay/module_facts.h"
+
+namespace lockstep::replay {
+
+/// Decides whether the differences that Memory finds are within the policy, and measures them.
+/// It reads no page unless something differs.
+class StepChecker {
+ public:
+  StepChecker(const trace::Reader& reader, const trace::State& state, ModuleFacts& facts,
+              const Options& options, compare::Mode mode);
+
+  /// Call it for every event but a step that ran.
+  void note(const trace::Event& event);
+  /// Call it for a step that ran, before the state takes it in.
+  void remember_before(const trace::Step& step);
+
+  /// Replaces the byte-wise differences in `result` with judged ones, and sets its status. `received` is what
+  /// a readback gave the host.
+  void judge(const trace::Step& step, TouchedPages touched, Bytes received, compare::StepResult& result);
+
+ private:
+  /// One target of the step being judged.
+  struct TargetCheck {
+    compare::Target target;
+    std::vector<compare::RuleMatch> matches;
+    std::optional<compare::Guess> guess;
+    uint64_t unit = 1;      ///< As in ToleratedDrift::Page.
+    bool accepted = false;  ///< It differs, but within the policy.
+  };
+  using Pages = TouchedPages::mapped_type;
+  using Differences = std::vector<compare::Difference>;
+
+  void keep_drift(TouchedPages touched, const std::map<trace::ResourceId, const TargetCheck*>& drifting);
+  Differences judge_resource(const trace::Step& step, TargetCheck& check, compare::Difference found,
+                             Pages& pages);
+  Differences judge_span(const trace::Step& step, TargetCheck& check, Span& span);
+  compare::Difference leave_unmeasured(const TargetCheck& check, compare::Difference found,
+                                       const Pages& pages, const char* why);
+  std::optional<compare::Guess> guess_type(const trace::Step& step, const TargetCheck& check,
+                                           const Pages& pages);
+  bool differs_in(trace::ResourceId id, const Pages& pages, uint64_t start, uint64_t end) const;
+  std::optional<Span> load(trace::ResourceId id, uint64_t start, uint64_t end, const Pages& pages);
+  const Hash& page_before(trace::ResourceId id, uint32_t page) const;
+
+  const trace::Reader& reader_;
+  const trace::State& state_;
+  ModuleFacts& facts_;
+  const Options& options_;
+  const compare::Policy& policy_;
+  bool chained_;
+  uint64_t evidence_budget_;
+  std::map<std::pair<trace::ResourceId, uint32_t>, Hash> before_;  ///< Of the pages that the golden changed.
+  ToleratedDrift drift_;
+  bool counts_ = true;   ///< Not so a step between outputs, when only those are judged.
+  std::string problem_;  ///< Why the step being judged cannot pass.
+  ThreadPool pool_;
+};
+
+}  // namespace lockstep::replay

@@ -1,0 +1,68 @@
+#pragma once
+
+#include <deque>
+#include <map>
+#include <tuple>
+
+#include "compare/result_builder.h"
+#include "replay/check/repeats.h"
+#include "replay/native/runs.h"
+#include "replay/replay.h"
+
+namespace lockstep::replay {
+
+/// Adds the results of selected steps, in order, to a Result.
+///
+/// At the `readbacks` level a step has no golden of its own. It waits for the next readback, and counts
+/// as checked only if that matches.
+class StepLog {
+ public:
+  /// `total` steps will be added. With `repeats`, each counts with its worst result so far.
+  StepLog(compare::Result& result, const Options& options, uint64_t total, Repeats* repeats = nullptr,
+          const NativeRuns* runs = nullptr)
+      : result_(result),
+        options_(options),
+        total_(total),
+        repeats_(repeats),
+        runs_(runs),
+        evidence_left_(options.evidence_budget),
+        builder_(result) {}
+
+  void add(compare::StepResult step);
+  /// No later readback can vouch for the steps that wait.
+  void close();
+
+  /// How many steps were added, and the number of the last.
+  uint64_t count() const { return count_; }
+  uint64_t last_step() const { return last_step_; }
+
+ private:
+  /// Millions of steps may wait, and most differ from an earlier one only in these figures.
+  struct Waiting {
+    const compare::StepResult* rest = nullptr;
+    uint64_t step = 0;
+    uint64_t frame = 0;
+    uint64_t launch = 0;
+    std::optional<double> seconds;
+  };
+  using Likeness = std::tuple<std::string, std::string, std::string, std::string, std::string, bool,
+                              std::vector<std::string>, uint64_t>;
+
+  void wait(compare::StepResult&& step);
+  void enter(compare::StepResult step);
+  void release_waiting(compare::Status status, const std::string& reason);
+
+  compare::Result& result_;
+  const Options& options_;
+  uint64_t total_;
+  Repeats* repeats_;
+  const NativeRuns* runs_;
+  uint64_t evidence_left_;  ///< Each worker has the whole budget, so it is kept here too.
+  compare::ResultBuilder builder_;
+  std::deque<Waiting> waiting_;
+  std::map<Likeness, compare::StepResult> alike_;
+  uint64_t count_ = 0;
+  uint64_t last_step_ = 0;
+};
+
+}  // namespace lockstep::replay

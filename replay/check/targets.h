@@ -1,0 +1,25 @@
+#pragma once
+
+// What a policy's rules can match in a trace.
+
+#include "compare/policy/rule_match.h"
+#include "trace/checkpoint.h"
+#include "trace/reader.h"
+#include "trace/state.h"
+
+namespace lockstep::replay {
+
+/// A resource that the step changed, whether or not it is open to rules.
+compare::Target target_of(const trace::Step& step, trace::ResourceId id, const trace::State& state);
+
+/// Those open to rules: what a launch's golden changes or its parameters name, a copy's target, a readback.
+/// A write anywhere else is stray, and no rule tolerates it.
+std::vector<compare::Target> targets_of(const trace::Step& step, const trace::State& state,
+                                        trace::Goldens goldens);
+
+/// The rules that have a match anywhere in the trace, whichever steps are selected or were extracted. The
+/// search begins at `likely`, and ends once every rule has one.
+compare::Usage rules_used(const compare::Policy& policy, const trace::Reader& reader,
+                          const trace::Checkpoint& likely = {});
+
+}  // namespace lockstep::replay

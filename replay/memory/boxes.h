@@ -1,0 +1,39 @@
+#pragma once
+
+// Where bytes lie in the box of a copy, and in an image.
+
+#include <algorithm>
+
+#include "compare/difference.h"
+#include "replay/memory/relocation.h"
+#include "trace/state.h"
+
+namespace lockstep::replay {
+
+std::optional<compare::PixelGrid> pixel_grid(const trace::Resource& resource, const trace::State& state);
+
+/// How the host's side of a readback differs, once the pointers in `actual` have been mapped back.
+std::optional<compare::Difference> compare_host_data(const trace::Copy& readback, const trace::State& state,
+                                                     const Relocation& relocation, ByteView golden,
+                                                     MutableByteView actual);
+
+/// Calls `visit(offset, start)` for each row of a packed box: where it lies in the box, and at `place`.
+template <class Visit>
+void for_each_row(const trace::Place& place, const trace::Extent& extent, Visit visit) {
+  if (extent.bytes() == 0) return;
+  for (uint64_t row = 0; row < extent.height * extent.depth; ++row) {
+    visit(row * extent.width,
+          place.offset + row % extent.height * place.row_pitch + row / extent.height * place.slice_pitch);
+  }
+}
+
+/// Calls `visit(offset, size)` for each row, from its first byte that is 4-aligned at `place`.
+template <class Visit>
+void for_each_aligned_row(const trace::Place& place, const trace::Extent& extent, Visit visit) {
+  for_each_row(place, extent, [&](uint64_t offset, uint64_t start) {
+    const uint64_t skip = std::min(round_up(start, 4) - start, extent.width);
+    visit(offset + skip, extent.width - skip);
+  });
+}
+
+}  // namespace lockstep::replay

@@ -1,0 +1,160 @@
+#include "replay/memory/holes.h"
+
+#include <algorithm>
+
+namespace lockstep::replay {
+namespace {
+
+using trace::page_size;
+using Bits = Holes::Bits;
+
+constexpr size_t word = 4;
+
+Bits between(size_t start, size_t end) {
+  return ~Bits() >> (page_size - (end - start)) << start;
+}
+
+Bits whole_words(const Bits& bits) {
+  static const Bits starts = [] {
+    Bits every_word;
+    for (size_t at = 0; at < page_size; at += word) every_word.set(at);
+    return every_word;
+  }();
+  const Bits touched = (bits | bits >> 1 | bits >> 2 | bits >> 3) & starts;
+  return touched | touched << 1 | touched << 2 | touched << 3;
+}
+
+/// From the first to the last.
+Bits hull(const Bits& bits) {
+  if (bits.none()) return bits;
+  size_t start = 0;
+  size_t end = page_size;
+  while (!bits[start]) ++start;
+  while (!bits[end - 1]) --end;
+  return between(start, end);
+}
+
+}  // namespace
+
+uint8_t filler_at(uint64_t offset) {
+  const bool has_sign = (offset * 0x9e3779b97f4a7c15) >> 63 != 0;
+  return offset % 2 == 0 || has_sign ? 0xff : 0x7f;
+}
+
+void add_range(Holes::ByteSet& set, trace::ResourceId id, uint64_t start, uint64_t end) {
+  for (uint64_t base = round_down(start, page_size); base < end; base += page_size)
+    set[{id, base / page_size}] |= between(std::max(start, base) - base, std::min(end - base, page_size));
+}
+
+Bits Holes::difference(const Hash& one, const Hash& other) const {
+  Bytes first(page_size);
+  Bytes second(page_size);
+  reader_.read_page(one, first);
+  reader_.read_page(other, second);
+  Bits bits;
+  for (size_t at = 0; at < page_size; ++at) {
+    if (first[at] != second[at]) bits.set(at);
+  }
+  return bits;
+}
+
+const Hash& Holes::mask_of(const Page& page) const {
+  const auto found = masks_.find(page);
+  return found == masks_.end() ? trace::zero_page() : found->second;
+}
+
+std::vector<Holes::ByteSet> Holes::changes_of(std::span<const trace::Step> steps) const {
+  std::vector<ByteSet> changes;
+  std::map<Page, Hash> contents;
+  std::map<Page, Hash> masks;
+  for (const trace::Step& step : steps) {
+    ByteSet& changed = changes.emplace_back();
+    const auto follow = [&](std::map<Page, Hash>& hashes, const trace::PageChange& change,
+                            const Hash& first) {
+      const Page page{change.resource, change.page};
+      Hash& hash = hashes.try_emplace(page, first).first->second;
+      changed[page] |= difference(hash, change.hash);
+      hash = change.hash;
+    };
+    for (const trace::PageChange& change : step.changes)
+      follow(contents, change, state_.live(change.resource).page(change.page));
+    if (!with_masks_) continue;
+    for (const trace::PageChange& mask : step.unwritten)
+      follow(masks, mask, mask_of({mask.resource, mask.page}));
+  }
+  return changes;
+}
+
+void Holes::note(const trace::Event& event, bool executed) {
+  const auto take = [&](const std::vector<trace::PageChange>& changes,
+                        const std::vector<trace::PageChange>& masks) {
+    for (const trace::PageChange& change : changes) {
+      const auto holes = pages_.find({change.resource, change.page});
+      if (holes == pages_.end()) continue;
+      const Bits changed =
+          whole_words(difference(state_.live(change.resource).page(change.page), change.hash));
+      holes->second.bits &= ~(executed ? changed : hull(changed));
+    }
+    if (!with_masks_) return;
+    for (const trace::PageChange& mask : masks) masks_[{mask.resource, mask.page}] = mask.hash;
+  };
+  if (const auto* step = std::get_if<trace::Step>(&event)) take(step->changes, step->unwritten);
+  if (const auto* contents = std::get_if<trace::Contents>(&event)) take(contents->pages, contents->unwritten);
+  if (const auto* destroy = std::get_if<trace::DestroyResource>(&event)) {
+    pages_.erase(pages_.lower_bound({destroy->id, 0}), pages_.upper_bound({destroy->id, UINT32_MAX}));
+    masks_.erase(masks_.lower_bound({destroy->id, 0}), masks_.upper_bound({destroy->id, UINT32_MAX}));
+  }
+}
+
+void Holes::open(const ByteSet& bytes, const std::string& owner) {
+  for (const auto& [page, bits] : bytes) {
+    pages_[page].bits |= whole_words(bits);
+    pages_[page].owner = owner;
+  }
+}
+
+void Holes::close(const ByteSet& bytes) {
+  for (const auto& [page, bits] : bytes) {
+    const auto holes = pages_.find(page);
+    if (holes != pages_.end() && (holes->second.bits &= ~bits).none()) pages_.erase(holes);
+  }
+}
+
+std::string Holes::owner_of(trace::ResourceId id, uint64_t start, uint64_t end) const {
+  if (pages_.empty()) return {};
+  ByteSet asked;
+  add_range(asked, id, start, end);
+  for (const auto& [page, bits] : asked) {
+    const auto holes = pages_.find(page);
+    if (holes != pages_.end() && (holes->second.bits & bits).any()) return holes->second.owner;
+  }
+  return {};
+}
+
+void Holes::overlay(const Page& page, MutableByteView bytes) const {
+  const auto holes = pages_.find(page);
+  if (holes == pages_.end()) return;
+  for (size_t at = 0; at < bytes.size(); ++at) {
+    if (holes->second.bits[at]) bytes[at] = filler_at(at);
+  }
+}
+
+void Holes::hide(const Page& page, ByteView golden, MutableByteView actual) {
+  const auto holes = pages_.find(page);
+  if (holes == pages_.end()) return;
+  Bits& bits = holes->second.bits;
+  for (size_t start = 0; start < actual.size(); start += word) {
+    const size_t end = std::min(start + word, actual.size());
+    bool untouched = true;
+    for (size_t at = start; at < end; ++at) untouched &= !bits[at] || actual[at] == filler_at(at);
+    for (size_t at = start; at < end; ++at) {
+      if (!untouched) {
+        bits.reset(at);
+      } else if (bits[at]) {
+        actual[at] = golden[at];
+      }
+    }
+  }
+}
+
+}  // namespace lockstep::replay

@@ -1,0 +1,147 @@
+#include "replay/memory/poison.h"
+
+#include <algorithm>
+
+#include "trace/storage/compression.h"
+
+namespace lockstep::replay {
+namespace {
+
+using trace::page_size;
+
+/// An arena that takes most of a GPU would take minutes to poison.
+constexpr uint64_t largest_poisoned = uint64_t{4} << 30;
+
+/// Writes by the host or through an alias are seen only as changes, so a zero among them would be missed.
+bool only_steps_write(const trace::Resource& resource) {
+  return resource.kind != trace::ResourceKind::variable && resource.memory == trace::MemoryKind::device &&
+         resource.allocation == 0;
+}
+
+/// Where the two differ in more than poison, the step varies or computes with poison, and a lone byte may
+/// look like poison by chance. Then only whole words count.
+Bytes mask_of(ByteView golden, ByteView actual) {
+  Bytes mask(page_size);
+  bool differs_otherwise = false;
+  for (size_t at = 0; at < actual.size(); ++at) {
+    const bool unwritten = actual[at] == poison_byte && golden[at] == 0;
+    mask[at] = unwritten ? 0xff : 0;
+    differs_otherwise |= !unwritten && actual[at] != golden[at];
+  }
+  for (size_t at = 0; differs_otherwise && at < page_size; at += sizeof(uint32_t)) {
+    if (load<uint32_t>(&mask[at]) != UINT32_MAX) store(&mask[at], uint32_t{0});
+  }
+  return mask;
+}
+
+}  // namespace
+
+bool Poison::covers(trace::ResourceId id) const {
+  const auto first = masks_.lower_bound({id, 0});
+  return first != masks_.end() && first->first.first == id;
+}
+
+Poison::Masks Poison::note(const trace::Event& event) {
+  if (use_ == Use::none) return {};
+  if (const auto* destroy = std::get_if<trace::DestroyResource>(&event))
+    masks_.erase(masks_.lower_bound({destroy->id, 0}), masks_.upper_bound({destroy->id, UINT32_MAX}));
+  Masks changed;
+  if (use_ == Use::learn) {
+    changed = assume(event);
+  } else if (const auto* contents = std::get_if<trace::Contents>(&event)) {
+    changed = contents->unwritten;
+  } else if (const auto* step = std::get_if<trace::Step>(&event)) {
+    changed = step->unwritten;
+  }
+  set(changed);
+  return changed;
+}
+
+Poison::Masks Poison::assume(const trace::Event& event) {
+  Masks changed;
+  const auto* resource = std::get_if<trace::Resource>(&event);
+  if (resource != nullptr && only_steps_write(*resource) && resource->size <= largest_poisoned) {
+    const Hash whole = keep(Bytes(page_size, 0xff));
+    for (uint32_t page = 0; page < trace::page_count(resource->size); ++page)
+      changed.push_back({resource->id, page, whole});
+  } else if (const auto* contents = std::get_if<trace::Contents>(&event)) {
+    for (const trace::PageChange& input : contents->pages) {
+      if (covers(input.resource, input.page))
+        changed.push_back({input.resource, input.page, trace::zero_page()});
+    }
+  } else if (std::holds_alternative<trace::Step>(event)) {
+    for (const auto& [page, hash] : masks_) changed.push_back({page.first, page.second, trace::zero_page()});
+  }
+  return changed;
+}
+
+void Poison::set(const Masks& masks) {
+  replaced_.clear();
+  for (const trace::PageChange& change : masks) {
+    const Page page{change.resource, change.page};
+    if (auto old = masks_.extract(page)) replaced_.insert(std::move(old));
+    if (change.hash != trace::zero_page()) masks_.emplace(page, change.hash);
+  }
+}
+
+Hash Poison::keep(Bytes mask) {
+  const Hash hash = trace::hash_page(mask);
+  if (!compressed_.contains(hash)) compressed_.emplace(hash, trace::compress_page(hash, mask));
+  last_used_ = {hash, std::move(mask)};
+  return hash;
+}
+
+Bytes Poison::mask(const Hash& hash) const {
+  Bytes bytes(page_size);
+  if (const auto kept = compressed_.find(hash); kept != compressed_.end()) {
+    trace::decompress_page(kept->second, bytes);
+  } else {
+    reader_.read_page(hash, bytes);
+  }
+  return bytes;
+}
+
+template <class Combine>
+void Poison::combine(trace::ResourceId id, uint64_t offset, MutableByteView bytes, Combine with) const {
+  const uint64_t end = offset + bytes.size();
+  for (auto entry = masks_.lower_bound({id, offset / page_size}); entry != masks_.end(); ++entry) {
+    const uint64_t start = uint64_t{entry->first.second} * page_size;
+    if (entry->first.first != id || start >= end) break;
+    if (last_used_.second.empty() || last_used_.first != entry->second)
+      last_used_ = {entry->second, mask(entry->second)};
+    const uint64_t from = std::max(start, offset);
+    const uint64_t count = std::min(start + page_size, end) - from;
+    uint8_t* target = bytes.data() + (from - offset);
+    const uint8_t* masked = last_used_.second.data() + (from - start);
+    for (uint64_t at = 0; at < count; ++at) target[at] = with(target[at], masked[at]);
+  }
+}
+
+void Poison::overlay(trace::ResourceId id, uint64_t offset, MutableByteView bytes) const {
+  combine(id, offset, bytes, [](uint8_t byte, uint8_t masked) { return masked != 0 ? poison_byte : byte; });
+}
+
+void Poison::hide(trace::ResourceId id, uint64_t offset, MutableByteView bytes) const {
+  combine(id, offset, bytes,
+          [](uint8_t byte, uint8_t masked) { return (byte & masked) == poison_byte ? uint8_t{0} : byte; });
+}
+
+uint64_t Poison::count_left(trace::ResourceId id, uint32_t page, ByteView golden, ByteView actual) const {
+  const auto old = replaced_.find({id, page});
+  if (old == replaced_.end()) return 0;
+  const Bytes before = mask(old->second);
+  uint64_t count = 0;
+  for (size_t at = 0; at < actual.size(); ++at)
+    count += before[at] != 0 && actual[at] == poison_byte && golden[at] != poison_byte;
+  return count;
+}
+
+void Poison::learn(trace::ResourceId id, uint32_t page, ByteView golden, ByteView actual) {
+  const Hash hash = actual.empty() ? trace::zero_page() : keep(mask_of(golden, actual));
+  const auto old = masks_.find({id, page});
+  if (hash == (old == masks_.end() ? trace::zero_page() : old->second)) return;
+  learnt_.push_back({id, page, hash});
+  set({learnt_.back()});
+}
+
+}  // namespace lockstep::replay

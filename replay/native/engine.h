@@ -1,0 +1,50 @@
+#pragma once
+
+#include <span>
+
+#include "replay/memory/placement.h"
+
+namespace lockstep::replay {
+
+/// The worker's side of a native engine. The library works on copies, so a call leaves the trace's memory
+/// alone.
+class NativeEngine {
+ public:
+  struct Output {
+    trace::ResourceId resource = 0;
+    uint64_t offset = 0;
+    Bytes bytes;  ///< With the engine's addresses.
+  };
+
+  struct Work {
+    std::vector<Output> outputs;  ///< At least one, and no two overlap.
+    double seconds = 0;
+  };
+
+  /// Loads the device code beside the library, which may take long. Throws Unsupported if that fails.
+  /// `ordinal` differs from that of every other on the engine.
+  NativeEngine(std::filesystem::path library, uint32_t ordinal, const std::string& engine_name,
+               engine::Engine& engine, const trace::Reader& reader, const trace::State& state,
+               const Placement& placement);
+
+  /// Hands the library steps that the state has not taken in yet. Throws Unsupported if it declines or
+  /// misuses the interface, and engine::Fault if it writes where it must not or leaves an output unwritten.
+  Work run(std::span<const trace::Step> steps);
+
+  bool has_history() const { return history_ != nullptr; }
+
+ private:
+  class Call;
+
+  std::filesystem::path library_;
+  const std::string& engine_name_;
+  engine::Engine& engine_;
+  const trace::Reader& reader_;
+  const trace::State& state_;
+  const Placement& placement_;
+  trace::ModuleId module_ = 0;  ///< 0 if it has no device code for this engine.
+  engine::NativeModule device_code_;
+  void* history_ = nullptr;
+};
+
+}  // namespace lockstep::replay

@@ -1,0 +1,212 @@
+#include "replay/native/folder.h"
+
+#include <algorithm>
+#include <array>
+
+#include "base/lfs_pointer.h"
+#include "base/text_file.h"
+#include "engine/hip/includes.h"
+#include "module/binary/code_object.h"
+#include "replay/native/tree.h"
+
+namespace lockstep::replay {
+namespace {
+
+namespace fs = std::filesystem;
+
+/// By kernel name.
+std::map<std::string, fs::path> files_for(const std::string& engine, const std::set<fs::path>& entries) {
+  std::map<std::string, fs::path> files;
+  for (const std::string_view extension : native_extensions(engine)) {
+    for (const fs::path& entry : entries) {
+      if (entry.extension() == extension) files.emplace(entry.stem().string(), entry);
+    }
+  }
+  return files;
+}
+
+/// Headers, policies and Python's helper modules are at home in a native folder.
+bool accompanies_kernels(const fs::path& file) {
+  constexpr std::array<std::string_view, 4> extensions{".h", ".hpp", ".cuh", ".toml"};
+  const std::string name = file.filename().string();
+  // A mangled name starts with "_Z".
+  if (name == "__pycache__" || (name.starts_with('_') && !name.starts_with("_Z") && name.ends_with(".py")))
+    return true;
+  return std::ranges::count(extensions, file.extension().string()) != 0;
+}
+
+/// Whether `file` is `entry`, or lies in it.
+bool is_within(const fs::path& file, const fs::path& entry) {
+  std::error_code missing;
+  for (fs::path part = fs::weakly_canonical(file, missing); part.has_relative_path();
+       part = part.parent_path()) {
+    if (fs::equivalent(part, entry, missing)) return true;
+  }
+  return false;
+}
+
+/// The entries that no selection of the trace's steps would use.
+std::vector<fs::path> find_unused(std::set<fs::path> entries, const std::map<std::string, fs::path>& files,
+                                  const Options& options, const Plan& plan) {
+  std::set<fs::path> used{options.policy.file};
+  for (const auto& [name, file] : files) {
+    if (!plan.all_kernels.contains(name)) continue;
+    entries.erase(file);
+    if (file.extension() == ".hip") used.merge(engine::hip::find_includes(file));
+  }
+  std::erase_if(entries, [&](const fs::path& entry) {
+    return accompanies_kernels(entry) ||
+           std::ranges::any_of(used, [&](const fs::path& file) { return is_within(file, entry); });
+  });
+  return {entries.begin(), entries.end()};
+}
+
+/// Empty if the manifest allows the kernel to be replaced. The first word is that of d4r's own log.
+std::string why_refused(const Manifest& manifest, const IdentifiedKernel& recorded) {
+  if (recorded.identities.empty()) return "ptx_identity: its module has no PTX, and so no identity";
+  if (const auto listed = manifest.find(recorded.kernel.name); listed != manifest.end()) {
+    for (const Identity identity : recorded.identities) {
+      if (listed->second.contains(identity)) return "";
+    }
+  }
+  return fmt::format("ptx_identity: {} does not list it with its module's identity, {:016x}", manifest_name,
+                     *recorded.identities.begin());
+}
+
+/// A shim checks neither the target nor the parameters, and a wrong guess at either can hang the GPU.
+void inspect_for_shim(Replacement& replacement, const trace::Kernel& kernel, const std::string& target) {
+  replacement.handed_over = true;
+  try {
+    const std::vector<module::CodeObject> objects =
+        target.empty() ? module::read_code_objects(replacement.image)
+                       : std::vector{module::read_code_object(replacement.image, target)};
+    for (const module::CodeObject& object : objects) {
+      const module::CodeObject::Kernel* found = object.find_kernel(kernel.name);
+      if (found == nullptr) fail("it has no kernel {}", kernel.name);
+      std::vector<trace::Parameter> parameters;
+      parameters.reserve(found->arguments.size());
+      for (const auto& [offset, size] : found->arguments) parameters.push_back({offset, size});
+      engine::require_layout(kernel.name, parameters, kernel.parameters);
+      replacement.has_prep |= object.find_kernel(kernel.name + "_prep") != nullptr;
+      if (const auto* declared = object.find_variable(shared_bytes_variable)) {
+        if (declared->size != sizeof(uint32_t))
+          fail("{} has {} bytes, and must be a 32-bit integer", declared->name, declared->size);
+        replacement.shared_bytes = declared->initial.empty() ? 0 : load<uint32_t>(declared->initial.data());
+      }
+    }
+  } catch (const Error& error) {
+    replacement.problem = does_not_load(replacement.path, error.what());
+  }
+}
+
+/// The shim gets only what applies, under a manifest in the one form that all its versions read.
+void hand_over(NativeFolder& natives, const std::vector<IdentifiedKernel>& kernels, const Options& options) {
+  natives.for_shim = std::make_shared<TemporaryFolder>();
+  std::optional<std::string> target;
+  Manifest manifest;
+  for (const auto& [kernel, identities, has_code] : kernels) {
+    const auto entry = natives.replacements.find(kernel.id);
+    if (entry == natives.replacements.end() || entry->second->path.extension() != ".hsaco") continue;
+    if (!target) target = find_shim_target(options.native_target);
+    Replacement replacement = *entry->second;
+    inspect_for_shim(replacement, kernel, *target);
+    if (replacement.problem.empty()) {
+      write_file(*natives.for_shim / replacement.path.filename(), replacement.image);
+      manifest[kernel.name].insert(identities.begin(), identities.end());
+    }
+    entry->second = std::make_shared<Replacement>(std::move(replacement));
+  }
+  write_file(*natives.for_shim / manifest_name, as_bytes(to_text(manifest)));
+  for (const IdentifiedKernel& namesake : kernels) {
+    if (!natives.fallbacks.contains(namesake.kernel.id) || !manifest.contains(namesake.kernel.name)) continue;
+    natives.fallbacks[namesake.kernel.id] +=
+        "; outside Lockstep, d4r's Linux build would replace it too, as it has the name of a listed kernel";
+  }
+}
+
+}  // namespace
+
+void apply_shared_bytes(std::optional<uint32_t> declared, trace::Launch& launch) {
+  if (!declared) return;
+  constexpr uint32_t max_dynamic_shared = 8;  // As CUfunction_attribute.
+  launch.shared_bytes = *declared;
+  std::erase_if(launch.attributes, [](const auto& attribute) { return attribute.id == max_dynamic_shared; });
+  launch.attributes.push_back({max_dynamic_shared, static_cast<int32_t>(*declared)});
+}
+
+Replacement read_replacement(const fs::path& file) {
+  if (is_lfs_pointer(File::open(file))) fail("{} is {}", file.string(), lfs_pointer_advice);
+  if (file.extension() != ".ptx" && file.extension() != ".hip" && file.extension() != ".py")
+    return {file, read_file(file)};
+  const std::string text = read_text_file(file, limits::generated_file_bytes);
+  return {file, Bytes(text.begin(), text.end())};
+}
+
+bool NativeFolder::may_prepare() const {
+  return std::ranges::any_of(replacements, [](const auto& entry) {
+    const fs::path extension = entry.second->path.extension();
+    const std::string_view contents = as_text(entry.second->image);
+    // A compiler or a compressor may hide the name.
+    const bool shows_names = extension == ".ptx" || contents.starts_with("\177ELF");
+    return extension != ".py" && (!shows_names || contents.find("_prep") != std::string_view::npos);
+  });
+}
+
+const Replacement* NativeFolder::find(const trace::Kernel& kernel) const {
+  const auto found = replacements.find(kernel.id);
+  return found == replacements.end() ? nullptr : found->second.get();
+}
+
+void NativeFolder::bar(const fs::path& file, const std::string& problem) {
+  const auto barred = std::make_shared<Replacement>(Replacement{.path = file, .problem = problem});
+  for (auto& [id, replacement] : replacements) {
+    if (replacement->path == file) replacement = barred;
+  }
+}
+
+std::string does_not_load(const fs::path& file, std::string_view why) {
+  return fmt::format("{} does not load: {}", file.string(), why);
+}
+
+NativeFolder read_native_folder(const trace::Reader& reader, const Options& options, const Plan& plan) {
+  if (options.native.empty()) return {};
+  NativeFolder natives{.path = choose_folder(options)};
+  std::set<fs::path> entries = list_folder(natives.path);
+  const bool has_manifest = entries.erase(natives.path / manifest_name) != 0;
+  const Manifest manifest = has_manifest ? read_manifest(natives.path / manifest_name) : Manifest();
+  const std::map<std::string, fs::path> files = files_for(options.engine, entries);
+  const std::set<std::string> with_files = kernels_with_files(natives.path);
+
+  std::set<std::string> names;
+  for (const std::string& name : plan.kernels) {
+    if (options.native_kernels && !options.native_kernels->contains(name)) continue;
+    // A listed kernel with a file for another engine is not missing.
+    if (files.contains(name) || (manifest.contains(name) && !with_files.contains(name))) names.insert(name);
+  }
+  std::erase_if(entries, [&](const fs::path& file) {
+    return belongs_to_engine(file) && exists(fs::path(file).replace_extension(".so"));
+  });
+  natives.unused = find_unused(entries, files, options, plan);
+
+  const std::vector<IdentifiedKernel> kernels = identify_kernels(reader, names);
+  std::map<std::string, std::shared_ptr<const Replacement>> by_name;
+  for (const IdentifiedKernel& recorded : kernels) {
+    const std::string& name = recorded.kernel.name;
+    std::string refusal = has_manifest && recorded.has_code ? why_refused(manifest, recorded) : "";
+    if (!files.contains(name))
+      refusal = fmt::format("object_missing: {} lists it, but it has no file", manifest_name);
+    if (!refusal.empty()) {
+      natives.fallbacks[recorded.kernel.id] = refusal;
+      continue;
+    }
+    natives.by_name_alone |= !has_manifest || !recorded.has_code;
+    if (!by_name.contains(name))
+      by_name[name] = std::make_shared<Replacement>(read_replacement(files.at(name)));
+    natives.replacements[recorded.kernel.id] = by_name[name];
+    natives.recorded[recorded.kernel.id] = recorded;
+  }
+  if (options.engine == "shim") hand_over(natives, kernels, options);
+  return natives;
+}
+
+}  // namespace lockstep::replay

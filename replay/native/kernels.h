@@ -1,0 +1,54 @@
+#pragma once
+
+#include "replay/memory/placement.h"
+#include "replay/native/folder.h"
+
+namespace lockstep::replay {
+
+/// The user's replacement for one recorded kernel, ready to run. Launches come with the engine's addresses.
+class NativeKernel {
+ public:
+  virtual ~NativeKernel() = default;
+
+  virtual engine::LaunchReport launch(const trace::Launch& launch) = 0;
+
+  /// Whether this launch would leave something in the kernel that later launches build on.
+  virtual bool leaves_state(const trace::Launch& /*launch*/) const { return false; }
+  /// Does that part of a launch that is skipped.
+  virtual void warm_up(const trace::Launch& /*launch*/) {}
+
+  /// Frees what it holds on the engine. The destructor does not: after a fault every call fails.
+  virtual void unload() {}
+};
+
+/// Loads each replacement when it is first asked for, which may be before the trace comes to its kernel. As
+/// in d4r, it lives as long as the recorded kernel's module.
+class NativeKernels {
+ public:
+  NativeKernels(const NativeFolder& folder, engine::Engine& engine, const trace::State& state,
+                const Placement& placement)
+      : folder_(folder), engine_(engine), state_(state), placement_(placement) {}
+
+  const NativeFolder& folder() const { return folder_; }
+
+  /// Call it for every event.
+  void note(const trace::Event& event);
+
+  /// Null unless the kernel has a replacement for the engine to launch. Throws Unsupported, naming the file,
+  /// if it has one that cannot be used.
+  NativeKernel* find(const trace::Kernel& kernel);
+
+ private:
+  struct Loaded {
+    std::unique_ptr<NativeKernel> kernel;
+    std::string failure;
+  };
+
+  const NativeFolder& folder_;
+  engine::Engine& engine_;
+  const trace::State& state_;
+  const Placement& placement_;
+  std::map<trace::KernelId, Loaded> loaded_;
+};
+
+}  // namespace lockstep::replay

@@ -1,0 +1,60 @@
+#include "replay/native/library.h"
+
+#include "base/archive.h"
+#include "base/error.h"
+#include "base/os/shared_library.h"
+#include "base/os/worker.h"
+
+namespace lockstep::replay {
+namespace {
+
+struct Answer {
+  std::vector<std::string> patterns;
+  std::string problem;
+};
+
+void fields(auto& archive, Answer& value) {
+  archive(value.patterns, value.problem);
+}
+
+Answer ask(const std::filesystem::path& library) {
+  Answer answer;
+  try {
+    for (const char* const* pattern = load_native_engine(library).launches; *pattern != nullptr; ++pattern)
+      answer.patterns.emplace_back(*pattern);
+  } catch (const Error& error) {
+    answer.problem = error.what();
+  }
+  return answer;
+}
+
+}  // namespace
+
+const lockstep_native_engine& load_native_engine(const std::filesystem::path& library) {
+  const auto* engine = static_cast<const lockstep_native_engine*>(
+      SharedLibrary(absolute(library).string()).find("lockstep_engine"));
+  if (engine == nullptr) fail("it does not export lockstep_engine");
+  if (engine->version != LOCKSTEP_ENGINE_VERSION) {
+    fail("it is written for version {} of the interface, and this Lockstep has version {}", engine->version,
+         LOCKSTEP_ENGINE_VERSION);
+  }
+  if (engine->launches == nullptr || engine->launches[0] == nullptr) fail("it names no launches");
+  if (engine->run == nullptr) fail("it has no function to run");
+  return *engine;
+}
+
+std::vector<std::string> read_launch_patterns(const std::filesystem::path& library,
+                                              std::chrono::milliseconds time_limit) {
+  Worker worker([&](const Worker::Send& send) { send(to_archive(ask(library))); });
+  Answer answer;
+  Bytes bytes;
+  switch (worker.receive(bytes, time_limit)) {
+    case Worker::Outcome::message: answer = from_archive<Answer>(bytes); break;
+    case Worker::Outcome::timed_out: answer.problem = "it ran past the time limit"; break;
+    case Worker::Outcome::ended: answer.problem = "its process " + worker.stop(); break;
+  }
+  if (!answer.problem.empty()) fail("{} does not load: {}", library.string(), answer.problem);
+  return answer.patterns;
+}
+
+}  // namespace lockstep::replay

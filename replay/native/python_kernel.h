@@ -1,0 +1,12 @@
+#pragma once
+
+#include "replay/native/kernels.h"
+
+namespace lockstep::replay {
+
+/// A replacement that is a Python file. It runs on the host, on copies of the resources that it asks for, so
+/// any engine will do. Throws an Error if the file does not load; an exception in a launch is a Fault.
+std::unique_ptr<NativeKernel> load_python_kernel(const Replacement& replacement, engine::Engine& engine,
+                                                 const trace::State& state, const Placement& placement);
+
+}  // namespace lockstep::replay

@@ -1,0 +1,183 @@
+#include "replay/native/tree.h"
+
+#include <algorithm>
+#include <array>
+#include <cstdlib>
+
+#include "base/file.h"
+#include "base/partial_file.h"
+#include "base/text_file.h"
+#include "engine/inventory.h"
+#include "engine/names.h"
+#include "module/binary/code_object.h"
+
+namespace lockstep::replay {
+namespace {
+
+namespace fs = std::filesystem;
+using module::without_features;
+
+struct FileKind {
+  std::string_view extension;
+  std::array<std::string_view, engine::names.size()> engines;
+};
+
+constexpr std::array<FileKind, 6> file_kinds{{{".hsaco", {"hip", "shim"}},
+                                              {".hip", {"hip"}},
+                                              {".spv", {"hip"}},
+                                              {".cubin", {"cuda"}},
+                                              {".ptx", {"cuda", "shim", "cpu"}},
+                                              {".py", engine::names}}};
+constexpr const char* accuracy_tree = "accuracy";
+
+bool is_target_folder(const fs::path& path) {
+  const std::string name = path.filename().string();
+  return (name.starts_with("gfx") || name.starts_with("sm_")) && is_directory(path);
+}
+
+/// Of the first device, which is the one that an engine takes.
+std::string ask_architecture(const std::string& engine, const std::string& library) {
+  const engine::Inventory inventory = engine::take_inventory(engine, library, true);
+  if (inventory.devices.empty()) throw Unavailable(inventory.problem);
+  return inventory.devices.front().architecture;
+}
+
+/// The root, its target subfolders, and the same under accuracy/.
+std::vector<fs::path> folders_of_tree(const fs::path& root) {
+  std::vector<fs::path> folders;
+  for (const fs::path& top : {root, root / accuracy_tree}) {
+    if (top != root && !is_directory(top)) continue;
+    folders.push_back(top);
+    for (const fs::path& entry : list_folder(top)) {
+      if (is_target_folder(entry)) folders.push_back(entry);
+    }
+  }
+  return folders;
+}
+
+bool has_engine(const fs::path& folder) {
+  return std::ranges::any_of(list_folder(folder),
+                             [](const fs::path& file) { return !engine_name(file).empty(); });
+}
+
+void append_lines(const fs::path& file, const std::string& lines) {
+  std::string text = exists(file) ? read_text_file(file) : "";
+  if (!text.empty() && !text.ends_with('\n')) text += '\n';
+  const PartialFile draft(file);
+  write_file(draft.path(), as_bytes(text + lines));
+  draft.publish();
+}
+
+}  // namespace
+
+std::vector<std::string_view> native_extensions(const std::string& engine) {
+  std::vector<std::string_view> extensions;
+  for (const FileKind& kind : file_kinds) {
+    if (std::ranges::count(kind.engines, engine) != 0) extensions.push_back(kind.extension);
+  }
+  return extensions;
+}
+
+std::set<fs::path> list_folder(const fs::path& folder) {
+  std::error_code error;
+  const fs::directory_iterator listing(folder, error);
+  if (error) fail("cannot read the native folder {}: {}", folder.string(), describe_failure(folder, error));
+  return {begin(listing), end(listing)};
+}
+
+std::string engine_name(const fs::path& file) {
+  return file.extension() == ".so" && belongs_to_engine(file) ? file.stem().stem().string() : "";
+}
+
+bool belongs_to_engine(const fs::path& file) {
+  return file.stem().extension() == ".engine";
+}
+
+bool tree_has_engine(const fs::path& root) {
+  return std::ranges::any_of(folders_of_tree(root), has_engine);
+}
+
+std::set<std::string> kernels_with_files(const fs::path& folder) {
+  std::set<std::string> names;
+  for (const fs::path& file : list_folder(folder)) {
+    if (std::ranges::count(file_kinds, file.extension().string(), &FileKind::extension) != 0 &&
+        !belongs_to_engine(file))
+      names.insert(file.stem().string());
+  }
+  return names;
+}
+
+std::string find_target(const Options& options) {
+  if (!options.native_target.empty()) return without_features(options.native_target);
+  if (options.engine != "shim") return without_features(ask_architecture(options.engine, options.library));
+  return find_shim_target("");
+}
+
+// A shim poses as an NVIDIA card, but runs on HIP's first device.
+std::string find_shim_target(const std::string& otherwise) {
+  if (const char* chosen = std::getenv("D4R_GPU_ARCH"); chosen != nullptr && *chosen != '\0')
+    return without_features(chosen);
+  try {
+    return without_features(ask_architecture("hip", ""));
+  } catch (const Unavailable&) {
+    return without_features(otherwise);
+  }
+}
+
+fs::path choose_folder(const Options& options) {
+  fs::path top = options.native_accuracy ? options.native / accuracy_tree : options.native;
+  if (std::ranges::none_of(list_folder(top), is_target_folder)) return top;
+  const std::string target = find_target(options);
+  if (target.empty()) {
+    fail("{} has a folder for each GPU, and the shim's is unknown; name it with --native-target",
+         top.string());
+  }
+  std::vector<fs::path> candidates{top / target, top};
+  if (options.native_fp8) candidates.insert(candidates.begin(), top / (target + "-fp8"));
+  for (const fs::path& folder : candidates) {
+    if (exists(folder / manifest_name)) return folder;
+  }
+  for (const fs::path& folder : candidates) {
+    if (is_directory(folder) && (!kernels_with_files(folder).empty() || has_engine(folder))) return folder;
+  }
+  return top;
+}
+
+std::vector<WrittenManifest> write_manifests(const trace::Reader& reader, const fs::path& root) {
+  std::map<fs::path, std::set<std::string>> files;
+  std::set<std::string> names;
+  for (const fs::path& folder : folders_of_tree(root)) {
+    files[folder] = kernels_with_files(folder);
+    names.insert(files[folder].begin(), files[folder].end());
+  }
+  Manifest recorded;
+  for (IdentifiedKernel& found : identify_kernels(reader, names)) {
+    if (!found.identities.empty()) recorded[found.kernel.name].merge(found.identities);
+  }
+  if (recorded.empty()) {
+    fail("no file in {} is named after a kernel with PTX in {}; `lockstep info` lists its kernels",
+         root.string(), reader.file().path().string());
+  }
+
+  std::vector<WrittenManifest> written;
+  for (const auto& [folder, kernels] : files) {
+    WrittenManifest manifest{folder / manifest_name};
+    Manifest listed = exists(manifest.file) ? read_manifest(manifest.file) : Manifest();
+    for (const std::string& name : kernels) {
+      if (!recorded.contains(name)) {
+        manifest.unmatched.push_back(name);
+        continue;
+      }
+      for (const Identity identity : recorded.at(name)) {
+        if (!listed[name].contains(identity)) manifest.added[name].insert(identity);
+      }
+    }
+    if (manifest.unmatched.size() != kernels.size()) written.push_back(std::move(manifest));
+  }
+  for (const WrittenManifest& manifest : written) {
+    if (!manifest.added.empty()) append_lines(manifest.file, to_text(manifest.added));
+  }
+  return written;
+}
+
+}  // namespace lockstep::replay

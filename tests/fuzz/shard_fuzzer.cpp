@@ -1,0 +1,60 @@
+// A shard's result, and the reports that are made from it. An input is its JSON, or else the bytes that its
+// `state` is sealed from, since no mutation would get past the checksum.
+
+#include "report/suite.h"
+#include "tests/fuzz/harness.h"
+#include "tools/gate/merge.h"
+#include "tools/gate/state.h"
+
+namespace lockstep::fuzz {
+namespace {
+
+/// Each of two shards has a part of the same run.
+gate::Share sample_share(uint32_t index) {
+  compare::Difference typed{.label = "buffer 1", .parameters = {{}}, .differing_bytes = 2, .pixel = {{}}};
+  typed.golden = typed.actual = Bytes(8, 1);
+  typed.layout = {image::Element::f16, 4, 2, 2};
+  typed.metrics = {.values = 16, .step_histogram = {15, 1}, .shares = {{}}, .box = {{}}, .worst = {{}}};
+  typed.channels = {0, 1};
+  typed.violations = {{"max_abs", "too far"}};
+  const compare::StepResult step{index,
+                                 1,
+                                 "launch",
+                                 "_Z1kPf",
+                                 index,
+                                 true,
+                                 compare::Status::differed,
+                                 "",
+                                 {typed, {.differing_bytes = 1, .golden = {1}, .actual = {2}}}};
+  compare::Result result{.engine = "cpu", .steps = {1, 1}, .kernels = {{step.kernel, {1, 1}}}};
+  result.mismatches = {step};
+  result.grid = {{{step.kernel, true}}, {{0, 1, step.status, index, 1}}};
+  return {
+      .result = {"suite.toml", {index, 2}, {{.name = "run", .part = index, .parts = 2, .result = result}}},
+      .positions = {0},
+      .margins = {{}},
+      .total_runs = 1};
+}
+
+std::string json_of(ByteView archive) {
+  return R"({"schema": 1, "state": ")" + gate::seal_state(archive) + "\"}";
+}
+
+}  // namespace
+
+void test(ByteView input) {
+  static const std::string other = scratch_file("2.json", as_bytes(json_of(archive_share(sample_share(2)))));
+  const std::string json = as_text(input).starts_with('{') ? std::string(as_text(input)) : json_of(input);
+  const compare::SuiteResult suite = gate::merge({scratch_file("1.json", as_bytes(json)), other}).result;
+  report::to_text(suite, {}, {});
+  report::to_json(suite, {}, "");
+  report::to_junit(suite);
+  report::to_markdown(suite, {});
+}
+
+std::vector<Bytes> make_seeds() {
+  const Bytes archive = archive_share(sample_share(1));
+  return {archive, to_bytes(json_of(archive))};
+}
+
+}  // namespace lockstep::fuzz

@@ -1,8 +1,0 @@
-// A process does some work, and then becomes another program that does more.
-
-#include "tests/programs/support/concurrent.h"
-
-void run() {
-  count_on(is_run_again() ? 20 : 10);
-  if (!is_run_again()) run_again();
-}

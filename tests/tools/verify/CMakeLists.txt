@@ -1,0 +1,1 @@
+lockstep_test(verify LIBRARIES lockstep_tools lockstep_report)

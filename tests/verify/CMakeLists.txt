@@ -1,1 +1,0 @@
-lockstep_test(verify LIBRARIES lockstep_replay lockstep_report)

@@ -1,0 +1,58 @@
+#pragma once
+
+#include <algorithm>
+#include <map>
+
+#include "replay/replay.h"
+#include "tools/bisect/search.h"
+
+namespace lockstep::tools {
+
+/// Runs the replays of one bisection, and lists them.
+class Prober {
+ public:
+  struct ProbeResult {
+    compare::Result result;
+    Trial trial;
+    std::vector<compare::StepResult> inexact;  ///< Every step that differed or faulted, in order.
+  };
+
+  /// `options` have been through judging_outputs(). Throws an Error if they do not suit the trace.
+  Prober(const trace::Reader& reader, replay::Options options);
+
+  const Range& steps() const { return steps_; }  ///< Those that the chain runs.
+  /// The part of `steps` that is selected.
+  Range judged(const Range& steps) const { return {std::max(steps.first, unjudged_before_), steps.last}; }
+  bool has_output_from(uint64_t step) const { return !outputs_.empty() && step <= outputs_.back(); }
+  /// The launches of each kernel among steps(), and the runs of each native engine.
+  const std::map<std::string, std::vector<uint64_t>>& launches() const { return launches_; }
+  const std::vector<compare::Probe>& probes() const { return probes_; }
+
+  /// The chain that was asked for. `native` names what it replaces, for the list.
+  ProbeResult as_asked(const Names& native);
+  /// A chain that is judged by its outputs. The recorded kernels `on_cpu` run on the cpu engine.
+  ProbeResult chain(const Names& native, const Range& steps, const Names& on_cpu = {});
+  /// Every step on golden inputs, judged by the policy.
+  ProbeResult isolate(const Names& native, const Range& steps);
+  /// A replay keeps no evidence of what it tolerates. If evidence is wanted, this gets it from a stricter
+  /// one.
+  void add_evidence(compare::StepResult& step);
+
+ private:
+  replay::Options narrowed(const Names& native, const Range& steps) const;
+  bool is_clean(const compare::Result& result) const;
+  ProbeResult run(replay::Options options, const Names& native, const Range& steps);
+
+  const trace::Reader& reader_;
+  replay::Options options_;
+  Range steps_;
+  uint64_t unjudged_before_ = 0;
+  std::vector<uint64_t> outputs_;
+  std::map<std::string, std::vector<uint64_t>> launches_;
+  Names engines_;  ///< The native ones.
+  std::vector<compare::Probe> probes_;
+  /// Those of the chain that was asked for, such as a trace that was cut off. They leave no probe in doubt.
+  std::vector<std::string> shortfalls_;
+};
+
+}  // namespace lockstep::tools

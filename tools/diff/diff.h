@@ -1,0 +1,13 @@
+#pragma once
+
+#include "replay/replay.h"
+
+namespace lockstep::tools {
+
+/// Holds one trace against another as if it were a chained replay of it, executing nothing. The steps after
+/// the first call that differs are unchecked. Of the options, the policy, the evidence and the progress
+/// count.
+compare::Result diff(const trace::Reader& golden, const trace::Reader& actual,
+                     const replay::Options& options);
+
+}  // namespace lockstep::tools

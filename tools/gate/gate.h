@@ -1,0 +1,36 @@
+#pragma once
+
+#include "tools/gate/baseline.h"
+#include "tools/gate/schedule.h"
+
+namespace lockstep::gate {
+
+/// A shard's results, and what merging needs to know.
+struct Share {
+  compare::SuiteResult result;
+  /// Of each of result.runs.
+  std::vector<uint64_t> positions;  ///< In the suite.
+  std::vector<Margins> margins;
+  uint64_t total_runs = 0;
+  Hash inputs;                          ///< Of the suite, its traces, policies, shims and native kernels.
+  std::optional<std::string> baseline;  ///< Its text.
+  bool redacted = false;
+};
+
+struct Options {
+  compare::Shard shard;
+  uint64_t evidence_budget = 0;
+  /// Called before each run, which it may give a progress function.
+  std::function<void(const SuiteRun&, replay::Options&)> starting;
+  /// Called after each run with its position in the result, before its evidence is dropped.
+  std::function<void(size_t, const compare::RunResult&)> finished;
+};
+
+/// Runs a shard's part of the suite. A run whose input cannot be read has an `error`, and the others go on.
+Share run_suite(const Suite& suite, const Options& options);
+
+/// Holds each whole run against share.baseline, if there is one. With `update`, returns the text of a
+/// baseline that accepts every run that is complete and within its policy, or a known failure.
+std::string apply_baseline(Share& share, const std::string& file, bool update);
+
+}  // namespace lockstep::gate

@@ -1,0 +1,100 @@
+#include "tools/gate/merge.h"
+
+#include <algorithm>
+#include <nlohmann/json.hpp>
+
+#include "base/nesting.h"
+#include "base/text_file.h"
+#include "tools/gate/state.h"
+
+namespace lockstep::gate {
+namespace {
+
+Share load_share(const std::string& file) {
+  const std::string text = read_text_file(file, limits::generated_file_bytes);
+  if (text.empty()) fail("{} is empty: its shard did not finish", file);
+  refuse_deep_nesting(text, file);
+  const auto document = nlohmann::json::parse(text, nullptr, false);
+  if (!document.is_object() || !document.contains("state") || !document["state"].is_string())
+    fail("{} is not the JSON of `lockstep gate --shard`", file);
+  try {
+    return decode_share(document["state"].get<std::string>());
+  } catch (const Error& error) {
+    fail("{} cannot be merged: {}", file, error.what());
+  }
+}
+
+/// By index.
+std::vector<Share> load_shards(const std::vector<std::string>& files) {
+  std::map<uint32_t, std::pair<std::string, Share>> shards;
+  for (const std::string& file : files) {
+    Share share = load_share(file);
+    const compare::Shard shard = share.result.shard;
+    if (!shards.empty()) {
+      const auto& [other_file, other] = shards.begin()->second;
+      if (shard.count != other.result.shard.count)
+        fail("{} is one of {} shards, and {} one of {}", file, shard.count, other_file,
+             other.result.shard.count);
+      if (share.inputs != other.inputs)
+        fail("{} and {} had other suites, traces, policies, shims or native kernels", file, other_file);
+      if (share.baseline != other.baseline) fail("{} and {} had other baselines", file, other_file);
+    }
+    if (shards.contains(shard.index))
+      fail("shard {}/{} is there twice: {} and {}", shard.index, shard.count, shards.at(shard.index).first,
+           file);
+    shards.emplace(shard.index, std::pair(file, std::move(share)));
+  }
+  const uint32_t count = shards.begin()->second.second.result.shard.count;
+  std::vector<Share> ordered;
+  for (uint32_t index = 1; index <= count; ++index) {
+    if (!shards.contains(index)) fail("shard {}/{} is missing", index, count);
+    ordered.push_back(std::move(shards.at(index).second));
+  }
+  return ordered;
+}
+
+void append(compare::RunResult& run, const compare::RunResult& next) {
+  if (next.part != run.part + 1 || next.parts != run.parts)
+    fail("the shards do not agree on the parts of {}", run.name);
+  run.part = next.part;
+  if (run.error.empty()) run.error = next.error;
+  if (run.shortfalls.empty()) run.shortfalls = next.shortfalls;
+  append_part(run.result, next.result);
+}
+
+}  // namespace
+
+Share merge(const std::vector<std::string>& files) {
+  std::vector<Share> shards = load_shards(files);
+  const Share& first = shards.front();
+  Share whole{.result = {.suite = first.result.suite},
+              .total_runs = first.total_runs,
+              .inputs = first.inputs,
+              .baseline = first.baseline};
+  // A run's parts lie on ascending shards.
+  std::map<uint64_t, std::pair<compare::RunResult, Margins>> runs;
+  for (Share& share : shards) {
+    whole.redacted |= share.redacted;
+    for (size_t nth = 0; nth < share.positions.size(); ++nth) {
+      compare::RunResult& run = share.result.runs[nth];
+      if (const auto started = runs.find(share.positions[nth]); started != runs.end()) {
+        append(started->second.first, run);
+      } else if (run.part == 1) {
+        runs.emplace(share.positions[nth], std::pair(std::move(run), share.margins[nth]));
+      }
+    }
+  }
+  for (uint64_t position = 0; position < whole.total_runs; ++position) {
+    const auto found = runs.find(position);
+    if (found == runs.end() || found->second.first.part != found->second.first.parts)
+      fail("the shards do not hold all of run {} of the suite", position + 1);
+    auto& [run, margins] = found->second;
+    run.part = run.parts = 1;
+    whole.result.runs.push_back(std::move(run));
+    whole.positions.push_back(position);
+    whole.margins.push_back(margins);
+  }
+  return whole;
+}
+
+}  // namespace lockstep::gate

@@ -1,0 +1,94 @@
+#include "tools/save/save.h"
+
+#include <map>
+
+#include "base/partial_file.h"
+#include "replay/output_sink.h"
+#include "trace/copy.h"
+#include "trace/describe.h"
+#include "trace/state.h"
+
+namespace lockstep::tools {
+namespace {
+
+void require_whole_chain(const replay::Options& options) {
+  const replay::Selection& selection = options.selection;
+  if (options.mode == compare::Mode::isolated)
+    fail("--save needs a chain, so it does not go with --mode isolated");
+  if (selection.steps != Range() || selection.frames != Range() || !selection.kernel.empty())
+    fail("--save takes the whole trace; `lockstep extract` cuts out a part");
+  if (options.repeat != 1 || options.poison || options.outputs_only)
+    fail("--save does not go with --repeat, --poison or --outputs-only");
+}
+
+/// Results whose every hash is the recorded one are the recording device's, whoever computed them again.
+trace::Device device_of(const trace::Reader& reader, const compare::Result& result, bool all_matched) {
+  if (all_matched && reader.header().goldens != trace::Goldens::readbacks) return reader.device();
+  return {.origin = result.engine == "cpu" ? trace::Origin::cpu : trace::Origin::other,
+          .name = result.device,
+          .architecture = result.architecture,
+          .driver = result.driver};
+}
+
+void write_events(const trace::Reader& reader, std::map<uint64_t, replay::StepOutput>& outputs,
+                  trace::Writer& writer) {
+  trace::State state;
+  reader.for_each_event([&](trace::Event event) {
+    if (auto* contents = std::get_if<trace::Contents>(&event)) contents->unwritten.clear();
+    if (auto* step = std::get_if<trace::Step>(&event)) {
+      replay::StepOutput& output = outputs.at(step->number);
+      step->changes = std::move(output.pages);
+      std::erase_if(step->changes, [&](const trace::PageChange& change) {
+        return state.live(change.resource).page(change.page) == change.hash;
+      });
+      if (trace::is_readback(step->operation))
+        std::get<trace::Copy>(step->operation).host_data = std::move(output.readback);
+      step->unwritten.clear();
+      step->needs_zeros = false;
+    }
+    state.apply(event);
+    trace::copy_event(reader, event, writer);
+    return true;
+  });
+}
+
+}  // namespace
+
+compare::Result replay_and_save(const trace::Reader& reader, replay::Options options,
+                                const std::filesystem::path& output) {
+  require_whole_chain(options);
+  const PartialFile file(output);
+  trace::Header header = reader.header();
+  header.goldens = trace::Goldens::steps;
+  header.knows_writes = false;
+  header.sweep = trace::Sweep::all;
+  trace::Writer writer(file.path(), header);
+
+  std::map<uint64_t, replay::StepOutput> outputs;
+  bool all_matched = true;
+  const replay::OutputSink sink{.kind = replay::OutputSink::Kind::results,
+                                .page = [&](const Hash& hash, ByteView page) { writer.put_page(hash, page); },
+                                .step =
+                                    [&](const compare::StepResult& step, replay::StepOutput computed) {
+                                      all_matched &= step.digest == Hash();
+                                      outputs.emplace(step.step, std::move(computed));
+                                    }};
+  options.mode = compare::Mode::chained;
+  options.sink = &sink;
+  compare::Result result = replay::replay(reader, options);
+  if (outputs.size() != reader.totals().steps) {
+    result.shortfalls.push_back(fmt::format("{} was not written: the engine ran {} of {} steps",
+                                            output.string(), outputs.size(), reader.totals().steps));
+    return result;
+  }
+  const trace::Device device = device_of(reader, result, all_matched);
+  writer.set_device(device);
+  trace::copy_calls(reader, writer);
+  write_events(reader, outputs, writer);
+  writer.finish(reader.ending());
+  file.publish();
+  result.notes.push_back(fmt::format("saved to {}, as goldens from {}", output.string(), device.name));
+  return result;
+}
+
+}  // namespace lockstep::tools

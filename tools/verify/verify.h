@@ -1,0 +1,19 @@
+#pragma once
+
+#include "replay/replay.h"
+
+namespace lockstep::tools {
+
+struct Verification {
+  /// A pass if every step that is not marked as varying gave its golden.
+  compare::Verdict verdict = compare::Verdict::incomplete;
+  compare::Result result;  ///< Of the replay that shows why it is no pass.
+  std::vector<compare::StepResult> varying;
+  std::vector<compare::StepResult> need_zeros;
+};
+
+/// Replays a new trace on what recorded it, and writes into it which steps vary there and which bytes each
+/// step writes. Of the options, those that choose the engine count, and `progress`.
+Verification verify(const std::filesystem::path& trace, const replay::Options& reference);
+
+}  // namespace lockstep::tools
