@@ -140,9 +140,16 @@ struct Decoder {
 
 }  // namespace
 
-// Flattened, the encoder stays in registers, and most fields take one move.
 template <class T>
-[[gnu::flatten]] size_t encode_into(const T& value, MutableByteView room) {
+size_t encode_into(const T& value, MutableByteView room) {
+  Encoder encoder{room};
+  put(encoder, value);
+  return encoder.used;
+}
+
+// Every launch sends one. Flattened, the encoder stays in registers, and most fields take one move.
+template <>
+[[gnu::flatten]] size_t encode_into(const StepMessage& value, MutableByteView room) {
   Encoder encoder{room};
   put(encoder, value);
   return encoder.used;
@@ -163,7 +170,6 @@ T decode(ByteView bytes) {
 }
 
 template size_t encode_into(const Message&, MutableByteView);
-template size_t encode_into(const StepMessage&, MutableByteView);
 template void encode(const Message&, Bytes&);
 template void encode(const StepMessage&, Bytes&);
 template void encode(const Settings&, Bytes&);

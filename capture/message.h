@@ -97,6 +97,8 @@ void encode(const T& value, Bytes& out);
 /// Returns the size of the encoding. `room` holds it if it is large enough, and otherwise some part of it.
 template <class T>
 size_t encode_into(const T& value, MutableByteView room);
+template <>
+size_t encode_into(const StepMessage& value, MutableByteView room);
 
 /// Throws an Error if `bytes` are cut short.
 template <class T>

@@ -22,6 +22,8 @@ endfunction()
 # GCC goes down the include path, takes the first precompiled header that suits a source's flags, and else the
 # text. Clang must be told which one, which Sanitizers.cmake does.
 if(CMAKE_CXX_COMPILER_ID STREQUAL GNU)
+  # One header then suits programs and libraries alike.
+  set(CMAKE_CXX_COMPILE_OPTIONS_PIE -fPIC)
   set(folders ${LOCKSTEP_GENERATED}/pch/optimised ${LOCKSTEP_GENERATED}/pch/plain ${LOCKSTEP_GENERATED}/pch/vectorised)
   lockstep_precompile(${LOCKSTEP_GENERATED}/pch/optimised/standard_headers.h.gch -O2)
   lockstep_precompile(${LOCKSTEP_GENERATED}/pch/plain/standard_headers.h.gch -O0)

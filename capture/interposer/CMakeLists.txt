@@ -1,5 +1,5 @@
 # The interposer lives in other people's programs, so it depends on libc alone and exports only what exports.map
-# lists. That is why it compiles the few sources it shares, with fmt as headers, instead of linking their libraries.
+# lists. That is why it compiles the few sources it shares, and fmt, instead of linking their libraries.
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp ${PROJECT_SOURCE_DIR}/cuda/*.cpp)
 set(shared_sources
@@ -11,10 +11,9 @@ list(TRANSFORM shared_sources PREPEND ${PROJECT_SOURCE_DIR}/)
 add_library(lockstep_interposer SHARED ${sources} ${shared_sources})
 add_dependencies(lockstep_interposer lockstep_page_kernels)
 target_include_directories(lockstep_interposer SYSTEM PRIVATE ${XXHASH_INCLUDE_DIR})
-# Instrumenting fmt again in each source would be most of a sanitizer's build.
-set(fmt $<IF:$<BOOL:${LOCKSTEP_SANITIZER}>,fmt::fmt,fmt::fmt-header-only>)
+target_include_directories(lockstep_interposer SYSTEM PRIVATE $<TARGET_PROPERTY:fmt::fmt,INTERFACE_INCLUDE_DIRECTORIES>)
 target_link_libraries(lockstep_interposer PRIVATE
-  lockstep_cuda_calls ${fmt} Threads::Threads ${IBERTY_LIBRARY} ${CMAKE_DL_LIBS})
+  lockstep_cuda_calls Threads::Threads ${IBERTY_LIBRARY} ${CMAKE_DL_LIBS})
 # It stays loaded after dlclose: the program may still hold functions from cuGetProcAddress.
 target_link_options(lockstep_interposer PRIVATE
   "LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map,-Bsymbolic,--as-needed,--gc-sections,-z,nodelete")

@@ -16,7 +16,8 @@ FAULTY = {
 
 def without_costs(value):
     if isinstance(value, dict):
-        costs = ("seconds", "pages_read")
+        # A shard loads only its own steps' modules, so other variables may move.
+        costs = ("seconds", "pages_read", "relocations")
         return {key: without_costs(item) for key, item in value.items() if key not in costs}
     return [without_costs(item) for item in value] if isinstance(value, list) else value
 
