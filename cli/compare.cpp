@@ -1,34 +1,12 @@
 #include <chrono>
 
-#include "base/archive.h"
+#include "base/serialize.h"
 #include "cli/commands.h"
 #include "compare/files/files.h"
 #include "compare/policy/python_metric.h"
-#include "compare/result_fields.h"
-
-namespace lockstep::compare {
-
-void fields(auto& archive, FileComparison::Pair& value) {
-  archive(value.frame, value.golden, value.actual, value.status, value.metrics);
-}
-
-void fields(auto& archive, FileComparison& value) {
-  archive(value.golden, value.actual, value.folders, value.pairs, value.metrics);
-}
-
-}  // namespace lockstep::compare
 
 namespace lockstep::cli {
 namespace {
-
-/// Result's own fields() are those of a replay.
-struct Sent {
-  compare::Result result;
-};
-
-void fields(auto& archive, Sent& value) {
-  archive(value.result, value.result.files);
-}
 
 struct CompareArguments {
   std::string golden;
@@ -51,9 +29,8 @@ int compare_files(const CompareArguments& arguments) {
   compare::Result result;
   if (compare::has_python_metrics(options.policy)) {
     constexpr std::chrono::years no_limit(1);
-    result = from_archive<Sent>(compare::run_apart(options.policy, no_limit, [&] {
-               return to_archive(Sent{run()});
-             })).result;
+    result = deserialize<compare::Result>(
+        compare::run_apart(options.policy, no_limit, [&] { return serialize(run()); }));
   } else {
     result = run();
   }

@@ -22,7 +22,8 @@ find_program(NVCC nvcc HINTS ${LOCKSTEP_CUDA_TOOLS}/bin PATHS /usr/local/cuda/bi
 # So that installing it later configures again.
 file(GLOB installed CONFIGURE_DEPENDS ${LOCKSTEP_CUDA_TOOLS}/bin/nvcc)
 
-# Both are used as headers alone.
+# These are used as headers alone.
+find_path(BOOST_PFR_INCLUDE_DIR boost/pfr/core.hpp REQUIRED)
 find_path(XXHASH_INCLUDE_DIR xxhash.h REQUIRED)
 find_path(FLATBUFFERS_INCLUDE_DIR flatbuffers/flatbuffers.h REQUIRED)
 find_program(FLATC flatc REQUIRED)

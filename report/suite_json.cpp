@@ -33,12 +33,15 @@ std::string to_json(const compare::SuiteResult& suite, const Context& context, c
                     {"better", json_of(run.better)},
                     {"result", run.error.empty() ? result : Json()}});
   }
-  return document({{"verdict", to_string(suite.verdict())},
-                   {"suite", suite.suite},
-                   {"shard", {{"index", suite.shard.index}, {"count", suite.shard.count}}},
-                   {"notes", suite.notes},
-                   {"runs", runs},
-                   {"state", or_null(state)}});
+  std::string text = document({{"verdict", to_string(suite.verdict())},
+                               {"suite", suite.suite},
+                               {"shard", {{"index", suite.shard.index}, {"count", suite.shard.count}}},
+                               {"notes", suite.notes},
+                               {"runs", runs},
+                               {"state", nullptr}});
+  // Indented like the rest, the state would take a line for every number.
+  if (!state.empty()) text.replace(text.rfind("null"), 4, state);
+  return text;
 }
 
 }  // namespace lockstep::report

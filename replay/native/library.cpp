@@ -1,9 +1,9 @@
 #include "replay/native/library.h"
 
-#include "base/archive.h"
 #include "base/error.h"
 #include "base/os/shared_library.h"
 #include "base/os/worker.h"
+#include "base/serialize.h"
 
 namespace lockstep::replay {
 namespace {
@@ -12,10 +12,6 @@ struct Answer {
   std::vector<std::string> patterns;
   std::string problem;
 };
-
-void fields(auto& archive, Answer& value) {
-  archive(value.patterns, value.problem);
-}
 
 Answer ask(const std::filesystem::path& library) {
   Answer answer;
@@ -45,11 +41,11 @@ const lockstep_native_engine& load_native_engine(const std::filesystem::path& li
 
 std::vector<std::string> read_launch_patterns(const std::filesystem::path& library,
                                               std::chrono::milliseconds time_limit) {
-  Worker worker([&](const Worker::Send& send) { send(to_archive(ask(library))); });
+  Worker worker([&](const Worker::Send& send) { send(serialize(ask(library))); });
   Answer answer;
   Bytes bytes;
   switch (worker.receive(bytes, time_limit)) {
-    case Worker::Outcome::message: answer = from_archive<Answer>(bytes); break;
+    case Worker::Outcome::message: answer = deserialize<Answer>(bytes); break;
     case Worker::Outcome::timed_out: answer.problem = "it ran past the time limit"; break;
     case Worker::Outcome::ended: answer.problem = "its process " + worker.stop(); break;
   }

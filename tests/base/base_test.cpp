@@ -3,7 +3,6 @@
 #include <csignal>
 #include <optional>
 
-#include "base/archive.h"
 #include "base/error.h"
 #include "base/file.h"
 #include "base/hash.h"
@@ -84,14 +83,6 @@ TEST_CASE("nesting is counted outside strings and comments") {
                       contains("f:2: it is nested more than 32"));
   }
   CHECK_THROWS_AS(refuse_deep_nesting(repeated("'a' . ", 32), "f"), Error);
-}
-
-TEST_CASE("an archive's counts claim no memory, and its flags are true or false") {
-  CHECK_THROWS_WITH(from_archive<std::vector<std::vector<std::string>>>(Bytes(8, 0xff)),
-                    contains("cut short"));
-  using Megabytes = std::vector<std::array<char, 1 << 20>>;
-  CHECK_THROWS_WITH(from_archive<Megabytes>(to_archive(Bytes(1 << 20))), contains("cut short"));
-  CHECK(to_archive(from_archive<std::optional<bool>>(Bytes{7, 7})) == Bytes{1, 1});
 }
 
 TEST_CASE("for_each visits every index, and rethrows the lowest failure") {

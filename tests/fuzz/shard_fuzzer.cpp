@@ -1,6 +1,10 @@
-// A shard's result, and the reports that are made from it. An input is its JSON, or else the bytes that its
-// `state` is sealed from, since no mutation would get past the checksum.
+// A shard's result, and the reports that are made from it. An input is its JSON, or else the share in its
+// `state` alone, since no mutation of that would get past the checksum.
 
+#include <nlohmann/json.hpp>
+
+#include "base/nesting.h"
+#include "base/serialize.h"
 #include "report/suite.h"
 #include "tests/fuzz/harness.h"
 #include "tools/gate/merge.h"
@@ -36,15 +40,21 @@ gate::Share sample_share(uint32_t index) {
       .total_runs = 1};
 }
 
-std::string json_of(ByteView archive) {
-  return R"({"schema": 1, "state": ")" + gate::seal_state(archive) + "\"}";
+std::string json_of(const gate::Share& share) {
+  return R"({"schema": 1, "state": )" + gate::encode_share(share) + "}";
+}
+
+gate::Share parse_share(std::string_view text) {
+  refuse_deep_nesting(text, "the share");
+  return read_json<gate::Share>(nlohmann::json::parse(text, nullptr, false));
 }
 
 }  // namespace
 
 void test(ByteView input) {
-  static const std::string other = scratch_file("2.json", as_bytes(json_of(archive_share(sample_share(2)))));
-  const std::string json = as_text(input).starts_with('{') ? std::string(as_text(input)) : json_of(input);
+  static const std::string other = scratch_file("2.json", as_bytes(json_of(sample_share(2))));
+  const std::string json =
+      as_text(input).starts_with('{') ? std::string(as_text(input)) : json_of(parse_share(as_text(input)));
   const compare::SuiteResult suite = gate::merge({scratch_file("1.json", as_bytes(json)), other}).result;
   report::to_text(suite, {}, {});
   report::to_json(suite, {}, "");
@@ -53,8 +63,9 @@ void test(ByteView input) {
 }
 
 std::vector<Bytes> make_seeds() {
-  const Bytes archive = archive_share(sample_share(1));
-  return {archive, to_bytes(json_of(archive))};
+  nlohmann::json share;
+  write_json(share, sample_share(1));
+  return {to_bytes(share.dump()), to_bytes(json_of(sample_share(1)))};
 }
 
 }  // namespace lockstep::fuzz

@@ -15,10 +15,10 @@ Share load_share(const std::string& file) {
   if (text.empty()) fail("{} is empty: its shard did not finish", file);
   refuse_deep_nesting(text, file);
   const auto document = nlohmann::json::parse(text, nullptr, false);
-  if (!document.is_object() || !document.contains("state") || !document["state"].is_string())
+  if (!document.is_object() || !document.contains("state") || document["state"].is_null())
     fail("{} is not the JSON of `lockstep gate --shard`", file);
   try {
-    return decode_share(document["state"].get<std::string>());
+    return decode_share(document["state"]);
   } catch (const Error& error) {
     fail("{} cannot be merged: {}", file, error.what());
   }

@@ -2,17 +2,15 @@
 
 // The `state` of a shard's JSON, which only this version of Lockstep reads.
 
+#include <nlohmann/json_fwd.hpp>
+
 #include "tools/gate/gate.h"
 
 namespace lockstep::gate {
 
-/// Take it before a baseline is applied.
+/// Returns JSON text. Call it before a baseline is applied, since `merge` applies one itself.
 std::string encode_share(const Share& share);
 /// Throws an Error unless it is a share that a run could have given.
-Share decode_share(const std::string& state);
-
-/// The two halves of encode_share(): the fields as bytes, and those compressed, checksummed and in hex.
-Bytes archive_share(const Share& share);
-std::string seal_state(ByteView archive);
+Share decode_share(const nlohmann::json& state);
 
 }  // namespace lockstep::gate

@@ -257,9 +257,12 @@ class Shards(SuiteTest):
         self.refused("merge", halves[0], others[1], code=2, saying="other suites")
 
         document = json.loads(third.read_text())
+        state = document["state"]
         for text, saying in (
             ("", "did not finish"),
-            (json.dumps(document | {"state": document["state"][:-2]}), "it was changed"),
+            (json.dumps(document | {"state": state | {"checksum": "0"}}), "it was changed"),
+            (json.dumps(document | {"state": state | {"share": state["share"][:-1]}}), "malformed"),
+            (json.dumps(document | {"state": "0123456789abcdef28b52ffd"}), "another version"),
             (self.lockstep("replay", SURFACES["trace"], *CPU, "--json", "-").stdout, "is not the JSON"),
         ):
             third.write_text(text)

@@ -1,6 +1,7 @@
 #include "tools/gate/state.h"
 
 #include <functional>
+#include <nlohmann/json.hpp>
 
 #include "tests/support/catch.h"
 
@@ -16,7 +17,7 @@ TEST_CASE("a shard's state that no run could give is refused, though its checksu
     Result& result = share.result.runs.emplace_back().result;
     result.grid = {{{"k"}}, {{}}};
     change(share, result, result.mismatches.emplace_back().differences.emplace_back());
-    return gate::decode_share(gate::encode_share(share));
+    return gate::decode_share(nlohmann::json::parse(gate::encode_share(share)));
   };
   CHECK(decode([](auto&, Result& result, auto&) { result.skipped = 7; }).result.runs.at(0).result.skipped ==
         7);

@@ -1,0 +1,153 @@
+#pragma once
+
+// Any aggregate as JSON or MessagePack, with no list of its fields. A struct is the array of its members in
+// order, so only a build with the same structs can read it back.
+//
+// Members may be numbers, enums, strings, paths, durations, optionals, variants, pairs, arrays, vectors,
+// sets, maps and other aggregates without a base class. Reading throws an Error for input of another shape,
+// and allocates only for items that are there. It does not check that an enum has a named value.
+
+#include <boost/pfr/core.hpp>
+#include <filesystem>
+#include <functional>
+#include <nlohmann/json_fwd.hpp>
+#include <variant>
+
+#include "base/bytes.h"
+
+namespace lockstep {
+
+/// All that needs <nlohmann/json.hpp>, which is slow to compile. Null stands for an empty string or list.
+namespace json_node {
+
+void write(nlohmann::json& node, uint64_t value);
+void write(nlohmann::json& node, double value);
+void write(nlohmann::json& node, const std::string& value);
+void write(nlohmann::json& node, const Bytes& value);
+/// Adds an item to a list that will have `size` of them.
+nlohmann::json& append(nlohmann::json& list, size_t size);
+
+void read(const nlohmann::json& node, uint64_t& value);
+void read(const nlohmann::json& node, double& value);
+void read(const nlohmann::json& node, std::string& value);
+void read(const nlohmann::json& node, Bytes& value);
+size_t size(const nlohmann::json& list);
+const nlohmann::json& item(const nlohmann::json& list, size_t nth);
+void require(bool is_well_formed);
+
+Bytes pack(const std::function<void(nlohmann::json&)>& write);
+void unpack(ByteView bytes, const std::function<void(const nlohmann::json&)>& read);
+
+template <class Value, class... Choices>
+concept OneOf = (std::same_as<Value, Choices> || ...);
+
+/// References to the members of a pair, an array or an aggregate.
+auto members(auto& value) {
+  if constexpr (requires { std::tuple_size<std::remove_cvref_t<decltype(value)>>::value; }) {
+    return std::apply([](auto&... member) { return std::tie(member...); }, value);
+  } else {
+    return boost::pfr::structure_tie(value);
+  }
+}
+
+}  // namespace json_node
+
+/// `node` must be null.
+template <class Value>
+void write_json(nlohmann::json& node, const Value& value) {
+  using namespace json_node;
+  const auto write_all = [&](const auto&... items) {
+    (write_json(append(node, sizeof...(items)), items), ...);
+  };
+  if constexpr (OneOf<Value, double, std::string, Bytes>) {
+    write(node, value);
+  } else if constexpr (std::is_integral_v<Value> || std::is_enum_v<Value>) {
+    write(node, static_cast<uint64_t>(value));
+  } else if constexpr (OneOf<Value, float>) {
+    write(node, double{value});
+  } else if constexpr (OneOf<Value, std::filesystem::path>) {
+    write(node, value.string());
+  } else if constexpr (requires { typename Value::period; }) {
+    write_json(node, value.count());
+  } else if constexpr (requires { value.has_value(); }) {
+    if (value) write_all(*value);
+  } else if constexpr (requires { value.valueless_by_exception(); }) {
+    std::visit([&](const auto& held) { write_all(value.index(), held); }, value);
+  } else if constexpr (requires { typename Value::allocator_type; }) {
+    for (const auto& element : value) write_json(append(node, value.size()), element);
+  } else {
+    std::apply(write_all, members(value));
+  }
+}
+
+template <class Value>
+void read_json(const nlohmann::json& node, Value& value);
+
+template <class Value>
+Value read_json(const nlohmann::json& node) {
+  Value value{};
+  read_json(node, value);
+  return value;
+}
+
+template <class Value>
+void read_json(const nlohmann::json& node, Value& value) {
+  using namespace json_node;
+  const auto read_all = [&](auto&... items) {
+    require(size(node) == sizeof...(items));
+    [[maybe_unused]] size_t nth = 0;
+    (read_json(item(node, nth++), items), ...);
+  };
+  if constexpr (OneOf<Value, uint64_t, double, std::string, Bytes>) {
+    read(node, value);
+  } else if constexpr (std::is_integral_v<Value>) {
+    const auto wide = read_json<uint64_t>(node);
+    value = static_cast<Value>(wide);
+    require(static_cast<uint64_t>(value) == wide);
+  } else if constexpr (std::is_enum_v<Value>) {
+    value = Value{read_json<std::underlying_type_t<Value>>(node)};
+  } else if constexpr (OneOf<Value, float>) {
+    value = static_cast<float>(read_json<double>(node));
+  } else if constexpr (OneOf<Value, std::filesystem::path>) {
+    value = read_json<std::string>(node);
+  } else if constexpr (requires { typename Value::period; }) {
+    value = Value(read_json<typename Value::rep>(node));
+  } else if constexpr (requires { value.has_value(); }) {
+    value.reset();
+    if (size(node) != 0) read_all(value.emplace());
+  } else if constexpr (requires { value.valueless_by_exception(); }) {
+    auto index = read_json<size_t>(item(node, 0));
+    [&]<size_t... choices>(std::index_sequence<choices...>) {
+      require(((index == choices && (read_all(index, value.template emplace<choices>()), true)) || ...));
+    }
+    (std::make_index_sequence<std::variant_size_v<Value>>());
+  } else if constexpr (requires { typename Value::allocator_type; }) {
+    value.clear();
+    for (size_t nth = 0; nth < size(node); ++nth) {
+      if constexpr (requires { typename Value::mapped_type; }) {
+        value.insert(
+            read_json<std::pair<typename Value::key_type, typename Value::mapped_type>>(item(node, nth)));
+      } else {
+        value.insert(value.end(), read_json<typename Value::value_type>(item(node, nth)));
+      }
+    }
+  } else {
+    std::apply(read_all, members(value));
+  }
+}
+
+/// As MessagePack.
+template <class Value>
+Bytes serialize(const Value& value) {
+  return json_node::pack([&](nlohmann::json& node) { write_json(node, value); });
+}
+
+/// For bytes from a process of our own: nothing limits how deep they nest.
+template <class Value>
+Value deserialize(ByteView bytes) {
+  Value value{};
+  json_node::unpack(bytes, [&](const nlohmann::json& node) { read_json(node, value); });
+  return value;
+}
+
+}  // namespace lockstep
