@@ -41,8 +41,14 @@ file(CREATE_LINK ../../lockstep/python/lockstep ${PROJECT_BINARY_DIR}/install/lo
 install(FILES ${PROJECT_BINARY_DIR}/install/lockstep DESTINATION ${site})
 
 install(DIRECTORY schemas/ DESTINATION share/lockstep/schemas FILES_MATCHING PATTERN *.json PATTERN *.fbs)
-install(DIRECTORY docs DESTINATION share/doc/lockstep)
-install(FILES README.md DESTINATION share/doc/lockstep)
+
+# The manual and all that it links to, laid out as in the checkout.
+file(GLOB manual CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR}
+  *.md docs/* */README.md engine/*/README.md tools/*/README.md schemas/*.json schemas/*.fbs)
+foreach(file ${manual})
+  cmake_path(GET file PARENT_PATH folder)
+  install(FILES ${file} DESTINATION share/doc/lockstep/${folder} COMPONENT manual)
+endforeach()
 
 # lockstep_completion(SHELL FOLDER NAME)
 function(lockstep_completion shell folder name)

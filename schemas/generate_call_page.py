@@ -1,4 +1,4 @@
-"""Prints docs/calls.md from the table of CUDA calls. With --check, fails unless that page is current."""
+"""Prints schemas/README.md from the table of CUDA calls. With --check, fails unless that page is current."""
 
 import sys
 import textwrap
@@ -7,21 +7,20 @@ from pathlib import Path
 from generate_cuda_calls import Call, parse
 
 SOURCE = Path(__file__).resolve().parents[1]
-COMMAND = "python3 schemas/generate_call_page.py > docs/calls.md"
+COMMAND = "python3 schemas/generate_call_page.py > schemas/README.md"
 HEAD = f"""# CUDA calls
 
 Every call of the driver API is passed on, and logged with its thread, time, arguments and result. This page
 says what else the recorder does with it. Calls have the names that programs write, with no `_v2`, `_ptds` or
 `_ptsz`. A runtime API call counts as the driver calls that it makes.
 
-It is made from [the call table](../schemas/cuda_calls.txt) by
+It is made from `schemas/cuda_calls.txt` by
 `{COMMAND}`.
 """
 SECTIONS = {
     "modelled": (
         "Modelled",
-        "What these do is in the trace, and replays. [Recording](recording.md#what-is-modelled) names the\n"
-        "arguments that are exceptions.",
+        "What these do is in the trace, and replays, but for [some uses](../capture/README.md#blind-spots).",
     ),
     "none": (
         "No effect on replay",
@@ -58,8 +57,8 @@ def main() -> int:
     text = page(parse((SOURCE / "schemas/cuda_calls.txt").read_text()))
     if sys.argv[1:] != ["--check"]:
         print(text, end="")
-    elif (SOURCE / "docs/calls.md").read_text() != text:
-        print(f"docs/calls.md is out of date; run: {COMMAND}")
+    elif (SOURCE / "schemas/README.md").read_text() != text:
+        print(f"schemas/README.md is out of date; run: {COMMAND}")
         return 1
     return 0
 

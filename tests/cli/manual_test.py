@@ -1,8 +1,9 @@
-"""The manual's links lead somewhere, and it names every option that --help does."""
+"""The manual's links and paths lead somewhere, installed too, and it names every option that --help does."""
 
 import re
+import subprocess
 
-from harness import SOURCE, LockstepTest
+from harness import BUILD, SOURCE, LockstepTest
 
 
 def prose(page):
@@ -37,6 +38,19 @@ def link_problems(root):
 class Manual(LockstepTest):
     def test_every_link_resolves_and_every_page_is_reached(self):
         self.assertEqual(link_problems(SOURCE), [])
+
+    def test_the_installed_manual_is_whole(self):
+        install = ["cmake", "--install", BUILD, "--component", "manual", "--prefix", self.folder]
+        subprocess.run(install, check=True, capture_output=True)
+        self.assertEqual(link_problems(self.folder.resolve() / "share/doc/lockstep"), [])
+
+    def test_every_source_path_that_it_names_exists(self):
+        folders = "|".join(path.parent.name for path in SOURCE.glob("*/CMakeLists.txt")) + "|ci|docs|include"
+        pages = [*SOURCE.glob("docs/*.md"), SOURCE / "README.md", SOURCE / "CONTRIBUTING.md"]
+        for page in [*pages, *SOURCE.glob("*/README.md"), *SOURCE.glob("engine/*/README.md")]:
+            for path in re.findall(rf"`((?:{folders})/[a-z\d_./-]*)[` ]", prose(page)):
+                # d4r.md also names files of d4r's.
+                self.assertTrue((SOURCE / path).exists() or page.name == "d4r.md", f"{page}: {path}")
 
     def test_each_kind_of_bad_link_is_noticed(self):
         (self.folder / "docs").mkdir()

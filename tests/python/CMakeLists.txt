@@ -10,3 +10,6 @@ foreach(suite ${suites})
   set_tests_properties(python_${name} PROPERTIES TIMEOUT 900
     ENVIRONMENT "LOCKSTEP_BUILD=${PROJECT_BINARY_DIR};PYTHONPATH=${PROJECT_BINARY_DIR}/python;LOCKSTEP_PYTHON=${Python_EXECUTABLE}")
 endforeach()
+
+# The tutorial's program is built as a reader would, and so could not load a sanitized driver.
+lockstep_not_sanitized(python_tutorial)

@@ -1,56 +1,23 @@
-"""Runs every Python and C example of the manual.
+"""Runs the examples of the manual, but for the tutorial's, which have a test of their own."""
 
-A page's examples run in order, in a folder that looks like the checkout's root. One whose first line is a
-comment that holds only a file's name is saved as that file, and must be put to use by what follows it:
-Python, or a shell example. Other shell examples are not run. C that is no such file must at least compile.
-"""
-
-import os
-import re
 import sys
-from pathlib import Path
 
 import pytest
-from support import BUILD, PROGRAM, SOURCE, run, write
+from examples import examples, run_page
+from support import BUILD, SOURCE, write
 
-PAGES = [SOURCE / "README.md", *sorted(SOURCE.glob("docs/*.md"))]
-
-
-def examples(page):
-    return re.findall(r"^```(\w+)\n(.*?)^```", page.read_text(), re.M | re.S)
-
-
-def run_page(page, monkeypatch):
-    for name, target in {
-        "build": BUILD,
-        "corpora": SOURCE / "corpora",
-        "include": SOURCE / "include",
-    }.items():
-        Path(name).symlink_to(target)
-    monkeypatch.setenv("PATH", f"{PROGRAM.parent}:{os.environ['PATH']}")
-    namespace = {}
-    unused = []
-    for language, text in examples(page):
-        if file := re.match(r"(?:#|//|/\*) ([\w./-]+\.\w+)(?: \*/)?\n", text):
-            assert Path(file[1]).resolve().is_relative_to(Path.cwd()), "it would be written into the checkout"
-            unused.append(write(file[1], text))
-        elif language == "python":
-            exec(compile(text, f"an example in {page.name}", "exec"), namespace)
-            unused.clear()
-        elif language == "sh" and unused:
-            run("bash", "-euc", text)
-            unused.clear()
-        elif language == "c":
-            run("cc", "-c", "-Wall", "-Werror", "-Iinclude", write("example.c", text))
-    assert not unused, "no example runs these"
+PAGES = [SOURCE / "README.md", *sorted(SOURCE.glob("docs/*.md")), SOURCE / "corpora/README.md"]
+PAGES.remove(SOURCE / "docs/tutorial.md")
 
 
 @pytest.mark.parametrize(
     "page",
-    [page for page in PAGES if {"python", "c"} & {language for language, _ in examples(page)}],
-    ids=lambda page: page.name,
+    [page for page in PAGES if {"console", "python", "c"} & {language for language, _ in examples(page)}],
+    ids=lambda page: str(page.relative_to(SOURCE)),
 )
 def test_examples(page, monkeypatch):
+    if "build/corpora/ptx" in page.read_text() and not (BUILD / "corpora/ptx").exists():
+        pytest.skip("the ports were not compiled to PTX, which takes clang++")
     run_page(page, monkeypatch)
 
 
@@ -59,8 +26,15 @@ def test_examples(page, monkeypatch):
     [
         "```python\nassert 1 == 2\n```",
         "```python\n# never.py\n```",
-        f"```python\n# fails.py\n1 / 0\n```\n```sh\n{sys.executable} fails.py\n```",
+        f"```python\n# fails.py\n1 / 0\n```\n```console\n$ {sys.executable} fails.py\n```",
         "```c\nint missing = ;\n```",
+        "```console\n$ false\n```",
+        "```console\n$ false\n...\n```",
+        "```console\n$ echo PASS; false\nPASS\n```",
+        "```console\n$ echo MISMATCH; false\nMISMATCH\n$ echo $?\n0\n```",
+        "```console\n$ seq 3\n1\n2\n```",
+        "```console\n$ seq 3\n3\n...\n1\n```",
+        "```console\n$ echo 11 steps\n...\n1 steps\n```",
     ],
 )
 def test_a_broken_example_is_noticed(text, monkeypatch):

@@ -1,0 +1,15 @@
+"""Follows docs/tutorial.md as a reader would."""
+
+import shutil
+from pathlib import Path
+
+import pytest
+from examples import run_page
+from support import SOURCE
+
+
+@pytest.mark.skipif(not shutil.which("clang++"), reason="the tutorial compiles its kernels with clang++")
+def test_the_tutorial(monkeypatch):
+    run_page(SOURCE / "docs/tutorial.md", monkeypatch)
+    assert Path("lockstep-report/index.html").is_file()
+    assert Path("junit.xml").is_file()
