@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Measures the speed of comparison, and prints the tables of docs/metrics.md.
+"""Measures the speed of comparison, and prints its figures for docs/performance.md.
 
 Needs a build, and idiff and oiiotool (from openimageio-tools). Whole processes are held to two cores.
 """

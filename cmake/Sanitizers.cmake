@@ -1,4 +1,4 @@
-# Builds everything under a sanitizer, with Clang. docs/testing.md says how to use it.
+# Builds everything under a sanitizer, with Clang. tests/README.md says how to use it.
 # Programs hold the sanitizer's runtime, and shared libraries find it in the program that loads them.
 
 set(LOCKSTEP_SANITIZER "" CACHE STRING "address (ASan, LSan and UBSan), thread (TSan), or nothing")

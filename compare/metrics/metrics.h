@@ -1,6 +1,6 @@
 #pragma once
 
-// How far one typed image or buffer is from another. docs/metrics.md defines each figure.
+// How far one typed image or buffer is from another. compare/README.md defines each figure.
 // No result depends on the number of threads or on the processor's vector instructions.
 
 #include <limits>

@@ -1,6 +1,6 @@
 /* A native engine is a shared library, NAME.engine.so in a native folder, that takes over a run of recorded
  * launches with the copies and fills between them. It defines `lockstep_engine`, and links to nothing of
- * Lockstep's. docs/native-engines.md is the manual.
+ * Lockstep's. docs/porting.md is the manual.
  *
  * Every change to these declarations raises the version, so that an older Lockstep refuses the library. */
 

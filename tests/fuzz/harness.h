@@ -1,6 +1,6 @@
 #pragma once
 
-// A harness defines test() and make_seeds(). docs/testing.md says how they are run.
+// A harness defines test() and make_seeds(). tests/README.md says how they are run.
 
 #include <filesystem>
 #include <string_view>

@@ -37,7 +37,7 @@ Bytes picture(size_t texel_bytes) {
   return page;
 }
 
-/// As docs/format.md words it.
+/// As trace/README.md words it.
 Bytes decode_by_the_book(PageFilter filter, const Bytes& p) {
   const size_t d = filter.distance;
   const size_t n = filter.layout == Layout::sparse_planes ? std::max<size_t>(4, d) : 4;

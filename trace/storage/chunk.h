@@ -1,6 +1,6 @@
 #pragma once
 
-// The container: a preamble, then checksummed chunks. See docs/format.md.
+// The container: a preamble, then checksummed chunks. See trace/README.md.
 
 #include <functional>
 #include <optional>

@@ -1,6 +1,6 @@
 #pragma once
 
-// Reorders a page's bytes so that they compress better, and faster. See docs/format.md.
+// Reorders a page's bytes so that they compress better, and faster. See trace/README.md.
 
 #include "trace/page.h"
 

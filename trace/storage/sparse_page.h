@@ -1,6 +1,7 @@
 #pragma once
 
-// A filtered page without its zeros, which leaves zstd a fraction of the bytes to search. See docs/format.md.
+// A filtered page without its zeros, which leaves zstd a fraction of the bytes to search.
+// See trace/README.md.
 
 #include <array>
 

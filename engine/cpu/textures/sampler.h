@@ -1,6 +1,6 @@
 #pragma once
 
-// Which texels NVIDIA's texture unit reads, and with what weights. docs/cpu-textures.md states the rules.
+// Which texels NVIDIA's texture unit reads, and with what weights. engine/cpu/README.md states the rules.
 
 #include <array>
 #include <optional>

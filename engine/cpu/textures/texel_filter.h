@@ -1,6 +1,6 @@
 #pragma once
 
-// How NVIDIA's texture unit converts texels and adds them up. docs/cpu-textures.md states the rules.
+// How NVIDIA's texture unit converts texels and adds them up. engine/cpu/README.md states the rules.
 
 #include <array>
 #include <span>
