@@ -27,6 +27,7 @@ def test_examples(page, monkeypatch):
         "```python\nassert 1 == 2\n```",
         "```python\n# never.py\n```",
         f"```python\n# fails.py\n1 / 0\n```\n```console\n$ {sys.executable} fails.py\n```",
+        "```python\nprint(1)\n```\n```output\n2\n```",
         "```c\nint missing = ;\n```",
         "```console\n$ false\n```",
         "```console\n$ false\n...\n```",

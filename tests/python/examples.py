@@ -1,11 +1,13 @@
 """Runs a page's examples in order, in a folder that looks like the checkout's root.
 
 An example whose first line is a comment that holds only a file's name is saved as that file, and a later
-one must run. Python is run, and other C must compile. In a `console` example, each line after `$ ` is a
-command, which must print what follows it. `sh` examples are not run: they need a GPU, or files of the
-reader's.
+one must run. Python is run, and must print the `output` after it. Other C must compile. In a `console`
+example, each line after `$ ` is a command, which must print what follows it. `sh` examples are not run:
+they need a GPU, or files of the reader's.
 """
 
+import contextlib
+import io
 import os
 import re
 import subprocess
@@ -58,8 +60,11 @@ def run_page(page: Path, monkeypatch: pytest.MonkeyPatch) -> None:
             assert Path(file[1]).resolve().is_relative_to(Path.cwd()), "it would be written into the checkout"
             unused.append(write(file[1], text))
         elif language == "python":
-            exec(compile(text, f"an example in {page.name}", "exec"), namespace)
+            with contextlib.redirect_stdout(printed := io.StringIO()):
+                exec(compile(text, f"an example in {page.name}", "exec"), namespace)
             unused.clear()
+        elif language == "output":
+            assert matches(text, printed.getvalue()), printed.getvalue()
         elif language == "console":
             run_console(text, monkeypatch)
             unused.clear()
