@@ -19,7 +19,7 @@ class Cache {
   void keep(const Hash& key, ByteView value) const;
 
  private:
-  std::filesystem::path folder_;  ///< Empty if there is none to trust.
+  std::filesystem::path folder_;  ///< Empty if it cannot be made, or is not private.
 };
 
 }  // namespace lockstep

@@ -8,7 +8,7 @@
 
 namespace lockstep {
 
-/// The items as `spell` writes them, with the separator between them.
+/// Joins the items with `separator`. `spell` turns an item into text.
 template <class Items = std::vector<std::string>, class Spell = std::identity>
 std::string joined(const Items& items, std::string_view separator, Spell spell = {}) {
   std::string text;

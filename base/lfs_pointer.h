@@ -6,7 +6,7 @@
 
 namespace lockstep {
 
-/// Whether this is the few lines of text that a checkout without Git LFS holds in place of a large file.
+/// Whether the file is the few lines of text that a checkout without Git LFS holds in place of a large file.
 bool is_lfs_pointer(const File& file);
 
 /// Ends the sentence "FILE is ...".

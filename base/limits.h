@@ -1,12 +1,12 @@
 #pragma once
 
-// The limits on what is read from files. docs/limits.md lists each, and a test holds the two together.
+// The limits on what is read from files. docs/limits.md lists each, and a test checks that they agree.
 
 #include <cstdint>
 
 namespace lockstep::limits {
 
-// No stream unpacks to more than so many times its size, so a claim of more is refused before room is made.
+// The best ratio that each format can reach. A header that claims more is refused before any allocation.
 constexpr uint64_t best_lz4_ratio = 255;
 constexpr uint64_t best_deflate_ratio = 1032;
 constexpr uint64_t best_zstd_ratio = 32768;

@@ -1,9 +1,5 @@
 #include "base/memory_limit.h"
 
-#include <malloc.h>
-#include <sys/resource.h>
-#include <sys/sysinfo.h>
-
 #include <array>
 #include <cinttypes>
 #include <cstdio>
@@ -19,10 +15,7 @@ struct Room {
 };
 
 Room room() {
-  struct sysinfo machine {};
-  const uint64_t installed = ::sysinfo(&machine) == 0
-                                 ? (uint64_t{machine.totalram} + machine.totalswap) * machine.mem_unit
-                                 : UINT64_MAX;
+  const uint64_t installed = installed_memory();
   const uint64_t allowed = address_space_limit().value_or(UINT64_MAX);
   return allowed < installed ? Room{allowed, "ulimit -v allows"} : Room{installed, "this machine has"};
 }
@@ -37,12 +30,6 @@ const char* OutOfMemory::what() const noexcept {
   return text.data();
 }
 
-std::optional<uint64_t> address_space_limit() {
-  rlimit limit{};
-  if (::getrlimit(RLIMIT_AS, &limit) != 0 || limit.rlim_cur == RLIM_INFINITY) return std::nullopt;
-  return limit.rlim_cur;
-}
-
 void require_memory(uint64_t bytes, std::string_view what) {
   if (bytes < 1 << 24) return;  // Not worth two system calls.
   const auto [most, owner] = room();
@@ -52,8 +39,7 @@ void require_memory(uint64_t bytes, std::string_view what) {
 
 void respect_memory_limit() {
   std::set_new_handler([] { throw OutOfMemory(); });
-  // The C library would set 64 MiB of addresses aside for each thread.
-  if (address_space_limit()) ::mallopt(M_ARENA_MAX, 2);
+  if (address_space_limit()) economize_address_space();
 }
 
 }  // namespace lockstep

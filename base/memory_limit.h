@@ -4,25 +4,23 @@
 
 #include <cstdint>
 #include <new>
-#include <optional>
 #include <string_view>
+
+#include "base/os/machine.h"
 
 namespace lockstep {
 
-/// Unlike its base, it says what the limit is. It is no Error, so nothing takes it for bad input.
+/// A std::bad_alloc whose message gives the limit. It is not an Error, so nothing takes it for bad input.
 class OutOfMemory : public std::bad_alloc {
  public:
   const char* what() const noexcept override;
 };
 
-/// In bytes; nothing if there is none.
-std::optional<uint64_t> address_space_limit();
-
-/// Throws Unsupported, naming `what`, if so many bytes can never be had. Where a file states a size, this
-/// comes before the allocation, which might otherwise succeed and be fatal only when it is filled.
+/// Throws Unsupported, naming `what`, if `bytes` exceeds all the memory there is. Call it before allocating a
+/// size that a file states: the allocation itself may succeed, and the process be killed on filling it.
 void require_memory(uint64_t bytes, std::string_view what);
 
-/// For the start of a program. From then on `new` throws OutOfMemory.
+/// Call at the start of a program. From then on a failing `new` throws OutOfMemory.
 void respect_memory_limit();
 
 }  // namespace lockstep

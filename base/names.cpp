@@ -1,13 +1,10 @@
 #include "base/names.h"
 
 #include <fmt/core.h>
-#include <fnmatch.h>
 
 #include <algorithm>
 #include <bit>
 #include <cstdint>
-#include <cstdlib>
-#include <memory>
 
 namespace lockstep {
 namespace {
@@ -43,10 +40,6 @@ size_t printable_length(std::string_view text) {
 }
 
 }  // namespace
-
-bool glob_matches(const std::string& pattern, const std::string& text) {
-  return ::fnmatch(pattern.c_str(), text.c_str(), 0) == 0;
-}
 
 bool kernel_matches(const std::string& pattern, const std::string& name) {
   if (glob_matches(pattern, name)) return true;

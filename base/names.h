@@ -2,12 +2,12 @@
 
 #include <string>
 
+#include "base/os/glob.h"
+
 namespace lockstep {
 
-/// The C++ spelling of a mangled name; any other name, or one that spells out too long, as it is.
+/// The C++ spelling of a mangled name. One that is not mangled, or would exceed 32 KiB, stays as it is.
 std::string demangle(const std::string& name);
-
-bool glob_matches(const std::string& pattern, const std::string& text);
 
 /// Whether the glob `pattern` matches the whole name: mangled, demangled, or demangled without its
 /// return type and parameter list.

@@ -5,8 +5,8 @@
 
 namespace lockstep {
 
-/// Of TOML or JSON, before a library that would recurse or allocate for every level parses it. Throws an
-/// Error that starts "FILE:LINE: " if brackets, or the parts of a dotted key, go deeper than limits::nesting.
+/// Throws an Error that starts "FILE:LINE: " if the brackets or dotted keys of TOML or JSON text go deeper
+/// than limits::nesting. Call it before parsing, since the parsers recurse or allocate for every level.
 void refuse_deep_nesting(std::string_view text, const std::string& file);
 
 }  // namespace lockstep

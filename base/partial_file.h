@@ -4,7 +4,8 @@
 
 namespace lockstep {
 
-/// A file beside the output that takes its place only on request, so that failed work replaces nothing.
+/// A temporary name beside the output. Write to path(), then publish() renames it to the output. Without that
+/// it is deleted, so failed work replaces nothing.
 class PartialFile {
  public:
   /// Throws an Error if the output cannot be a regular file.

@@ -1,13 +1,13 @@
 #include "base/python.h"
 
-#include <dlfcn.h>
-
 #include <algorithm>
-#include <cstdlib>
 #include <exception>
 
 #include "base/file.h"
 #include "base/os/child_process.h"
+#include "base/os/library_names.h"
+#include "base/os/shared_library.h"
+#include "base/os/this_process.h"
 
 namespace lockstep::python {
 namespace {
@@ -15,6 +15,7 @@ namespace {
 namespace fs = std::filesystem;
 
 /// Writes the interpreter's path and its library's to the file that it is given, or else what is amiss.
+/// library_names::python_search goes in the place of `{}`.
 constexpr const char* probe = R"(
 import sys
 sys.path = [folder for folder in sys.path if folder]
@@ -24,13 +25,11 @@ def finish(code, text):
     sys.exit(code)
 if sys.version_info < (3, 11):
     finish(1, "is older than 3.11")
-import importlib.util, os, sysconfig
+import importlib.util, os
 if not importlib.util.find_spec("numpy"):
     finish(1, "has no NumPy")
-setting = lambda name: sysconfig.get_config_var(name) or ""
-name = "libpython%s.so.1.0" % setting("LDVERSION")
-for folder in (os.path.join(sys.base_prefix, "lib"), setting("LIBDIR"),
-               os.path.join(setting("LIBDIR"), setting("MULTIARCH"))):
+{}
+for folder in folders:
     if os.path.isabs(folder) and os.path.exists(os.path.join(folder, name)):
         finish(0, sys.executable + "\n" + os.path.join(folder, name))
 finish(1, "has no " + name)
@@ -54,8 +53,9 @@ struct Installation {
 Installation examine(const std::string& program) {
   const TemporaryFolder folder;
   const fs::path file = folder / "answer";
+  const std::string script = fmt::format(fmt::runtime(probe), library_names::python_search);
   const int code =
-      ChildProcess({program, "-B", "-c", probe, file.string()}, current_environment()).wait().code;
+      ChildProcess({program, "-B", "-c", script, file.string()}, current_environment()).wait().code;
   if (!exists(file)) fail("{} exited with status {}", program, code);
   const std::string answer(as_text(read_file(file)));
   if (code != 0) fail("{} {}", program, answer);
@@ -64,11 +64,11 @@ Installation examine(const std::string& program) {
 }
 
 Installation find_python() {
-  const char* chosen = std::getenv("LOCKSTEP_PYTHON");
-  const std::string list = chosen != nullptr && *chosen != '\0' ? chosen : "python3:/usr/bin/python3";
+  std::string list = environment_variable("LOCKSTEP_PYTHON");
+  if (list.empty()) list = library_names::python_programs;
   std::string reasons;
   for (size_t start = 0, end = 0; start < list.size(); start = end + 1) {
-    end = std::min(list.find(':', start), list.size());
+    end = std::min(list.find(path_list_separator, start), list.size());
     try {
       return examine(list.substr(start, end - start));
     } catch (const Error& error) {
@@ -85,6 +85,13 @@ fs::path find_package() {
     if (exists(folder / "_embedded.py")) return folder;
   }
   fail<Unavailable>("{} is missing", beside.string());
+}
+
+SharedLibrary load_library(const std::string& path) try {
+  // Extension modules such as NumPy's take Python's symbols from the global scope.
+  return SharedLibrary(path, SharedLibrary::Symbols::global);
+} catch (const Unavailable& error) {
+  fail<Unavailable>("Python does not load: {}", error.what());
 }
 
 /// What ctypes calls. The answer lasts until the next question; null means that the host threw.
@@ -109,14 +116,10 @@ struct Conversation {
 /// Uses only functions of Python's stable ABI, so one build serves every version.
 class Interpreter {
  public:
-  Interpreter() {
-    const Installation found = find_python();
+  explicit Interpreter(const Installation& found) : library_(load_library(found.library)) {
     std::string package;
     for (const char letter : find_package().string())
       package += fmt::format("{:02x}", static_cast<uint8_t>(letter));
-    // Extension modules such as NumPy's take Python's symbols from the global scope.
-    library_ = ::dlopen(found.library.c_str(), RTLD_NOW | RTLD_GLOBAL);
-    if (library_ == nullptr) fail<Unavailable>("Python does not load: {}", ::dlerror());
     // By the program's name Python finds its standard library, and its virtual environment.
     api<void>("Py_SetProgramName", api<wchar_t*>("Py_DecodeLocale", found.program.c_str(), nullptr));
     api<void>("Py_InitializeEx", 0);  // Signals stay ours.
@@ -154,7 +157,7 @@ class Interpreter {
   using Object = void*;
 
   void* symbol(const char* name) const {
-    void* found = ::dlsym(library_, name);
+    void* found = library_.find(name);
     if (found == nullptr) fail<Unavailable>("this Python has no {}", name);
     return found;
   }
@@ -164,14 +167,14 @@ class Interpreter {
     return reinterpret_cast<Result (*)(Arguments...)>(symbol(name))(arguments...);
   }
 
-  void* library_ = nullptr;
+  SharedLibrary library_;
   Object entry_ = nullptr;
 };
 
 }  // namespace
 
 std::string call(const std::string& function, const std::vector<ByteView>& arguments, const Host& host) {
-  static const Interpreter interpreter;
+  static const Interpreter interpreter(find_python());
   Conversation conversation{host};
   const std::string answer = interpreter.enter(function, arguments, conversation);
   if (conversation.failure) std::rethrow_exception(conversation.failure);

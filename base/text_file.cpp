@@ -1,7 +1,10 @@
 #include "base/text_file.h"
 
+#include <rapidjson/encodedstream.h>
+#include <rapidjson/memorystream.h>
+#include <rapidjson/stringbuffer.h>
+
 #include <algorithm>
-#include <optional>
 
 #include "base/error.h"
 #include "base/file.h"
@@ -9,65 +12,48 @@
 namespace lockstep {
 namespace {
 
-/// Nothing if it ends inside a character, or has half a surrogate pair.
-std::optional<std::string> from_utf16(ByteView bytes, bool big_endian) {
-  if (bytes.size() % 2 != 0) return std::nullopt;
-  std::u16string units;
-  for (size_t at = 0; at < bytes.size(); at += 2)
-    units +=
-        static_cast<char16_t>(big_endian ? bytes[at] << 8 | bytes[at + 1] : bytes[at + 1] << 8 | bytes[at]);
-  // The one conversion that is not deprecated. The line end keeps it from dropping half a pair.
-  try {
-    const std::u8string text = std::filesystem::path(units + u'\n').u8string();
-    return std::string(text.begin(), text.end() - 1);
-  } catch (const std::filesystem::filesystem_error&) {
-    return std::nullopt;
+/// Makes every line end "\n", and drops the byte order mark with which each part of joined files starts.
+std::string with_plain_lines(std::string_view rest) {
+  constexpr std::string_view byte_order_mark = "\xef\xbb\xbf";
+  std::string text;
+  text.reserve(rest.size());
+  while (!rest.empty()) {
+    while (rest.starts_with(byte_order_mark)) rest.remove_prefix(byte_order_mark.size());
+    const auto end =
+        static_cast<size_t>(std::ranges::find_first_of(rest, std::string_view("\r\n")) - rest.begin());
+    text += rest.substr(0, end);
+    if (end == rest.size()) break;
+    text += '\n';
+    rest.remove_prefix(end + (rest.substr(end).starts_with("\r\n") ? 2 : 1));
   }
-}
-
-Bytes read_file_up_to(const std::filesystem::path& path, uint64_t most_bytes) {
-  const uint64_t size = File::open(path).size();
-  if (size > most_bytes)
-    fail("{} has {} bytes, and such a file may have {} MiB", path.string(), size, most_bytes >> 20);
-  return read_file(path);
+  return text;
 }
 
 }  // namespace
 
 std::string read_text_file(const std::filesystem::path& path, uint64_t most_bytes) {
-  const Bytes bytes = read_file_up_to(path, most_bytes);
-  std::string decoded(as_text(bytes));
-  if (bytes.size() >= 2) {
-    // Without a mark, UTF-16 shows in the zero byte of its first character.
-    const bool big_endian = decoded.starts_with("\xfe\xff") || (bytes[0] == 0 && bytes[1] != 0);
-    if (big_endian || decoded.starts_with("\xff\xfe") || (bytes[0] != 0 && bytes[1] == 0)) {
-      std::optional<std::string> converted = from_utf16(bytes, big_endian);
-      if (!converted) fail("{} starts as UTF-16, but is cut off or damaged", path.string());
-      decoded = std::move(*converted);
-    }
-  }
-  constexpr std::string_view byte_order_mark = "\xef\xbb\xbf";
-  std::string text;
-  text.reserve(decoded.size());
-  for (size_t at = 0; at < decoded.size(); ++at) {
-    // Files that were joined have a mark at the start of each.
-    if ((text.empty() || text.back() == '\n') &&
-        std::string_view(decoded).substr(at).starts_with(byte_order_mark))
-      at += byte_order_mark.size() - 1;
-    else if (decoded[at] != '\r' || decoded[at + 1] != '\n')
-      text += decoded[at];
-  }
-  std::ranges::replace(text, '\r', '\n');
-  return text;
-}
+  const File file = File::open(path);
+  const uint64_t size = file.size();
+  if (size > most_bytes)
+    fail("{} has {} bytes, and such a file may have {} MiB", path.string(), size, most_bytes >> 20);
+  Bytes bytes(size + 2);  // The decoder reads up to a zero character.
+  file.read_at(0, MutableByteView(bytes).first(size));
 
-void refuse_other_encodings(std::string_view text, const std::string& file) {
-  const size_t zero = text.find('\0');
-  if (zero == std::string_view::npos) return;
-  fail(
-      "{}:{}: it has a zero byte, as UTF-32 has, or UTF-16 that was added to other text; save the file as "
-      "UTF-8",
-      file, 1 + std::ranges::count(text.substr(0, zero), '\n'));
+  // RapidJSON's stream tells UTF-8, UTF-16 and UTF-32 apart, with a byte order mark or without.
+  rapidjson::MemoryStream memory(as_text(bytes).data(), bytes.size());
+  rapidjson::AutoUTFInputStream<unsigned, rapidjson::MemoryStream> input(memory);
+  rapidjson::StringBuffer output;
+  using Transcoder = rapidjson::Transcoder<rapidjson::AutoUTF<unsigned>, rapidjson::UTF8<>>;
+  bool is_valid = true;
+  while (is_valid && input.Peek() != 0)
+    is_valid = input.Tell() <= size && Transcoder::Transcode(input, output);
+
+  std::string text = with_plain_lines({output.GetString(), output.GetSize()});
+  // PTX that a program has dumped ends in zeros.
+  if (is_valid && as_text(bytes).find_first_not_of('\0', input.Tell()) == std::string_view::npos) return text;
+  fail("{}:{}: {}; save the file as UTF-8", path.string(), 1 + std::ranges::count(text, '\n'),
+       is_valid ? "it has a zero byte, as UTF-16 has that was added to other text"
+                : "it is neither UTF-8 nor UTF-16, or is cut off");
 }
 
 std::filesystem::path resolve_typed_path(const std::filesystem::path& folder, std::string typed) {

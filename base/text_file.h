@@ -8,16 +8,13 @@
 
 namespace lockstep {
 
-/// A file that a user typed, as UTF-8 with "\n" line ends, however an editor or a shell saved it: with a
-/// byte order mark, with CRLF, or as UTF-16. Throws an Error that names the file.
+/// The text of a file as UTF-8 with "\n" line ends. The file may be UTF-8 or UTF-16, with or without a byte
+/// order mark, and have any line ends. Anything else throws an Error that names the file and the line.
 std::string read_text_file(const std::filesystem::path& path, uint64_t most_bytes = limits::typed_file_bytes);
 
-/// Throws an Error that names the line, if what read_text_file() gave still has a zero byte.
-void refuse_other_encodings(std::string_view text, const std::string& file);
-
-/// A path in such a file, which counts from `folder`. A backslash separates folders, unless a file has that
-/// very name. It is not normalised: "./libcuda.so.1" must not become the system's, and ".." may follow a
-/// link.
+/// Resolves a path that a user typed in a file that lies in `folder`. A backslash separates folders, unless a
+/// file has that very name. The result is not normalised: a library "./name" must not become a name for the
+/// system's search, and ".." may follow a link.
 std::filesystem::path resolve_typed_path(const std::filesystem::path& folder, std::string typed);
 
 }  // namespace lockstep

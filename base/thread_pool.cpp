@@ -1,25 +1,19 @@
 #include "base/thread_pool.h"
 
-#include <sched.h>
-
 #include <algorithm>
 #include <atomic>
 #include <exception>
 
 #include "base/error.h"
-#include "base/memory_limit.h"
+#include "base/os/machine.h"
 
 namespace lockstep {
 
 unsigned core_count() {
   // Each of several pools takes a stack and buffers for every core.
   constexpr uint64_t addresses_per_core = uint64_t{256} << 20;
-  cpu_set_t allowed;
-  const uint64_t cores = ::sched_getaffinity(0, sizeof allowed, &allowed) == 0
-                             ? CPU_COUNT(&allowed)
-                             : std::thread::hardware_concurrency();
-  return std::max<uint64_t>(1,
-                            std::min(cores, address_space_limit().value_or(UINT64_MAX) / addresses_per_core));
+  const uint64_t affordable = address_space_limit().value_or(UINT64_MAX) / addresses_per_core;
+  return std::max<uint64_t>(1, std::min<uint64_t>(allowed_cores(), affordable));
 }
 
 ThreadPool::ThreadPool(unsigned threads) {

@@ -9,7 +9,7 @@
 
 namespace lockstep {
 
-/// The cores that this process may run on, and has the address space to use; at least 1.
+/// How many threads to compute on: the cores allowed, or fewer under a tight `ulimit -v`; at least 1.
 unsigned core_count();
 
 /// Runs jobs on a fixed set of threads, starting them in the order given.

@@ -13,7 +13,7 @@ enum class VectorLevel : uint8_t { baseline, avx2, avx512 };
 std::string_view to_string(VectorLevel level);
 /// The best that this processor has.
 VectorLevel best_vector_level();
-/// The one in use.
+/// The level in use: the best, unless limit_vector_level() has lowered it.
 VectorLevel vector_level();
 /// For tests and benchmarks: uses nothing above `level` from now on.
 void limit_vector_level(VectorLevel level);

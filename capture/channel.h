@@ -53,12 +53,12 @@ struct Note {
 /// Where each process asks for a Channel of its own, at its first call.
 struct Lobby {
   struct Request {
-    /// The process moves it on, but for the step to `answered`.
+    /// The recorder sets `answered`, and the process sets all the others.
     enum class State : uint8_t { free, claimed, asked, answered };
     std::atomic<State> state;
     int process;
-    uint64_t program;  ///< Its program_id().
-    char channel[64];  ///< The name of the shared memory, or empty if there is none to be had.
+    uint64_t program;  ///< The program_id() of the process.
+    char channel[64];  ///< The name of the shared memory, or empty if the recorder could not make it.
   };
 
   AuditReport audit;  ///< First, where the auditor expects it.
@@ -72,10 +72,11 @@ struct Lobby {
 enum class Exit : uint8_t {
   none,
   orderly,      ///< The exit handlers ran.
-  inside_call,  ///< They ran inside a call, as from a signal handler, so their calls were not recorded.
+  inside_call,  ///< They ran inside a call, as from a signal handler. Their calls were not recorded.
 };
 
-/// Made in zeroed memory without `()`, so that the large arrays stay untouched until they are used.
+/// The rings between one process and the recorder. Construct it in zeroed memory as `new Channel`, without
+/// `()`, so that the large arrays stay untouched until they are used.
 struct Channel {
   static constexpr size_t call_slots = size_t{1} << 16;
   static constexpr size_t message_bytes = size_t{8} << 20;
@@ -98,20 +99,20 @@ struct Channel {
   alignas(64) Lobby* lobby;  ///< Where the program has it mapped.
   std::atomic<Exit> exit;
   std::atomic<int> exit_code;
-  std::atomic<bool> stalled;        ///< It gave up a wait, and sends nothing more but the call log.
-  std::atomic<bool> shares_memory;  ///< The last step may touch exposed memory.
-  /// Not 0 while a step is under way that ought to end within the time limit; another number for each.
+  std::atomic<bool> stalled;        ///< A wait passed the time limit. Only the call log is sent now.
+  std::atomic<bool> shares_memory;  ///< The last step may touch memory that the host can write too.
+  /// While a step runs that must end within the time limit, a number that identifies it; otherwise 0.
   std::atomic<uint64_t> watched_step;
   char last_kernel[2048];
   std::atomic<bool> frame_end_matched;
   std::atomic<bool> kernel_matched;
-  std::atomic<bool> holding_events;  ///< Some wait in the program behind an unfinished copy.
+  std::atomic<bool> holding_events;  ///< Events are queued in the program behind an unfinished copy.
   alignas(64) std::atomic<uint64_t> calls_written;
   alignas(64) std::atomic<uint64_t> message_bytes_written;
   ThreadSlot threads[1024];
   char unknown_names[max_unknown_calls][96];
   LoggedCall calls[call_slots];
-  /// Each Message follows its size, a uint64_t.
+  /// Encoded Messages, each after its size as a uint64_t.
   uint8_t messages[message_bytes];
 };
 

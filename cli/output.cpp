@@ -1,7 +1,5 @@
 #include "cli/output.h"
 
-#include <unistd.h>
-
 #include <cerrno>
 #include <cstdlib>
 
@@ -13,12 +11,6 @@ namespace lockstep::cli {
 namespace {
 
 constexpr const char* erase_line = "\r\x1b[K";
-
-/// One that understands escape sequences.
-bool is_terminal(std::FILE* stream) {
-  const char* kind = std::getenv("TERM");
-  return ::isatty(::fileno(stream)) != 0 && (kind == nullptr || std::string_view(kind) != "dumb");
-}
 
 }  // namespace
 

@@ -48,7 +48,7 @@ void say_steps(const std::vector<compare::StepResult>& steps, const char* what) 
 
 int verify(const capture::Options& options, const std::filesystem::path& path) {
   const std::string library =
-      options.driver == "cpu" ? (support_folder() / "cpu" / "libcuda.so.1").string() : options.driver;
+      options.driver == "cpu" ? capture::cpu_driver_library().string() : options.driver;
   tools::Verification outcome;
   try {
     ProgressLine line("step");
@@ -84,9 +84,9 @@ void describe(const capture::Trace& trace, const capture::Outcome& outcome) {
     say(fmt::format("process {}: {}", trace.process, trace.command.empty() ? "?" : trace.command[0]));
   std::error_code unknown;
   const uint64_t size = std::filesystem::file_size(trace.path, unknown);
-  say(fmt::format("recorded {} ({}) on {} to {}, {}", counted(trace.totals.steps, "step"),
+  say(fmt::format("recorded {} ({}){} to {}, {}", counted(trace.totals.steps, "step"),
                   counted(trace.totals.launches, "launch"),
-                  trace.device.name.empty() ? "no device" : trace.device.name, trace.path.string(),
+                  trace.device.name.empty() ? "" : " on " + trace.device.name, trace.path.string(),
                   unknown ? "which has since been removed" : report::human_bytes(size)));
   const trace::Ending& ending = trace.ending;
   if (!ending.complete) say("the trace is incomplete: " + ending.reason);

@@ -24,6 +24,7 @@ file(GLOB installed CONFIGURE_DEPENDS ${LOCKSTEP_CUDA_TOOLS}/bin/nvcc)
 
 # These are used as headers alone.
 find_path(BOOST_PFR_INCLUDE_DIR boost/pfr/core.hpp REQUIRED)
+find_path(RAPIDJSON_INCLUDE_DIR rapidjson/encodedstream.h REQUIRED)  # Only to decode UTF-8 and UTF-16.
 find_path(XXHASH_INCLUDE_DIR xxhash.h REQUIRED)
 find_path(FLATBUFFERS_INCLUDE_DIR flatbuffers/flatbuffers.h REQUIRED)
 find_program(FLATC flatc REQUIRED)

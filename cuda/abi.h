@@ -1,7 +1,7 @@
 #pragma once
 
 // The types and constants of the CUDA driver API that Lockstep uses, under CUDA's names, so that it builds
-// without the SDK. Where the SDK is present, a test holds them against cuda.h. The functions are in
+// without the SDK. Where the SDK is present, a test compares them with cuda.h. The functions are in
 // cuda/driver.h, which is generated from schemas/cuda_calls.txt.
 
 #include <cstddef>
@@ -352,7 +352,7 @@ struct CUDA_MEMCPY3D {
   size_t WidthInBytes, Height, Depth;
 };
 
-/// The same layout, with the two contexts in the reserved fields.
+/// Laid out like CUDA_MEMCPY3D, with the two contexts in its reserved fields.
 using CUDA_MEMCPY3D_PEER = CUDA_MEMCPY3D;
 
 // Arrays, textures and surfaces

@@ -1,6 +1,6 @@
 #pragma once
 
-// The part of the driver's ABI that describes graphs. Like cuda/abi.h, it is held against cuda.h by a test.
+// The part of the driver's ABI that describes graphs. Like cuda/abi.h, it is compared with cuda.h by a test.
 
 #include "cuda/abi_memory.h"
 
@@ -86,7 +86,7 @@ struct CUDA_CONDITIONAL_NODE_PARAMS {
   CUcontext ctx;
 };
 
-/// Some members of the union go on, in fields that Lockstep does not read.
+/// In cuda.h some members of the union have more fields at their end, which Lockstep does not read.
 struct CUgraphNodeParams {
   CUgraphNodeType type;
   int reserved0[3];

@@ -106,7 +106,7 @@ enum CUstreamWaitValue_flags : unsigned {
 };
 
 union CUstreamBatchMemOpParams {
-  /// The other operations start alike. One of 32 bits uses the low half of the value.
+  /// The other operations start with the same fields. A 32-bit one uses the low half of the value.
   struct {
     CUstreamBatchMemOpType operation;
     CUdeviceptr address;

@@ -24,7 +24,7 @@ struct CallInfo {
   std::string_view arguments;  ///< For each integer argument, 'i' (32 bits) or 'w' (64).
 };
 
-/// A call's per-thread twin follows it.
+/// A call's variant for the per-thread default stream (_ptsz, _ptds) comes right after it.
 inline constexpr CallInfo calls[] = {
 #include "cuda/calls.inc"
 };

@@ -15,7 +15,7 @@ struct KernelNode {
   /// Copies the parameters' values, so it asks the driver for their layout.
   KernelNode(const Driver& driver, const CUDA_KERNEL_NODE_PARAMS& given);
 
-  /// These two point into the node.
+  /// What these two return points into the node.
   CUlaunchConfig config(CUstream stream);
   std::vector<void*> pointers();
 
@@ -40,7 +40,7 @@ struct FreeNode {
   CUdeviceptr address = 0;
 };
 
-/// One that no call on a stream can stand for.
+/// A node that has no equivalent call on a stream, such as a conditional one.
 struct OpaqueNode {
   CUgraphNodeType type{};
 };
@@ -54,7 +54,7 @@ struct Graph {
   /// Reads `graph` and its children through the driver's queries.
   static Graph read(const Driver& driver, CUgraph graph);
 
-  /// The enabled nodes, with each child graph replaced by its own, in an order that the edges allow.
+  /// The enabled nodes, with child graphs replaced by their nodes, in an order that the edges allow.
   std::vector<GraphNode*> schedule();
   /// Looks in child graphs too. Null if there is none.
   GraphNode* find(CUgraphNode handle);
@@ -73,7 +73,7 @@ struct GraphNode {
   NodeWork work;
   bool enabled = true;
 
-  /// As the setters of an executable graph do it: a kernel keeps its attributes. Throws an Error if
+  /// Replaces the work as cuGraphExec*NodeSetParams does: a kernel keeps its attributes. Throws an Error if
   /// `newer` is of another kind.
   void set(NodeWork newer);
 };

@@ -1,6 +1,6 @@
 #pragma once
 
-// A kernel's parameters, from the ways in which the driver API passes them to one block.
+// Gathers a launch's parameters into one block, in whichever way the driver API was given them.
 
 #include <vector>
 
@@ -12,7 +12,8 @@ namespace lockstep::cuda {
 /// Asks the driver. `function` may be a CUkernel, as in a launch.
 std::vector<trace::Parameter> parameter_layout(const Driver& driver, CUfunction function);
 
-/// Takes `pointers`, or else `extra`. The gaps between parameters are zero, whatever the program left there.
+/// Reads cuLaunchKernel's `pointers`, or else its `extra`. The gaps between parameters are zero, whatever the
+/// program left there.
 Bytes parameter_block(const std::vector<trace::Parameter>& layout, void** pointers, void** extra);
 
 }  // namespace lockstep::cuda

@@ -1,5 +1,7 @@
 #include "cuda/loader.h"
 
+#include "base/os/library_names.h"
+
 namespace lockstep::cuda {
 namespace {
 
@@ -14,7 +16,7 @@ SharedLibrary open_library(const std::string& name) {
 }  // namespace
 
 Driver open_driver(const std::string& library) {
-  const std::string name = library.empty() ? "libcuda.so.1" : library;
+  const std::string name = library.empty() ? library_names::cuda_driver : library;
   const SharedLibrary opened = open_library(name);
   const Driver driver = Driver::load([&](const char* symbol) { return opened.find(symbol); });
   if (driver.cuInit == nullptr) fail<Unavailable>("{} is not a CUDA driver: it has no cuInit", name);

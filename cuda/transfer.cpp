@@ -282,7 +282,7 @@ CUDA_MEMCPY3D widen(const CUDA_MEMCPY3D_BATCH_OP& copy, const MemoryLookup& look
                    {bytes(copy.extent.width), copy.extent.height, copy.extent.depth});
 }
 
-std::vector<CUDA_MEMCPY3D> split_at_seams(const CUDA_MEMCPY3D& copy, const MemoryLookup& lookup) {
+std::vector<CUDA_MEMCPY3D> split_by_mapping(const CUDA_MEMCPY3D& copy, const MemoryLookup& lookup) {
   const Extent extent{copy.WidthInBytes, copy.Height, copy.Depth};
   if (is_empty(extent)) return {copy};
   const auto plain = [&](const Endpoint& end) {

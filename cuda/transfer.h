@@ -20,7 +20,7 @@ struct Memory {
   CUdeviceptr address = 0;
   CUarray array = nullptr;
   trace::ArrayShape shape;            ///< Arrays.
-  CUmipmappedArray mipmap = nullptr;  ///< That of which the array is a level.
+  CUmipmappedArray mipmap = nullptr;  ///< The mipmap that the array is a level of.
   uint32_t levels = 1;                ///< In that mipmap.
   bool is_mapping = false;            ///< Made by cuMemMap, so that a copy may run on into the next.
 };
@@ -33,7 +33,7 @@ class MemoryLookup {
   /// The buffer or variable that holds the byte at `address`.
   virtual std::optional<Memory> find(CUdeviceptr address) const = 0;
   virtual std::optional<Memory> find(CUarray array) const = 0;
-  /// Its level 0.
+  /// The mipmap's level 0.
   virtual std::optional<Memory> find_mipmap(CUmipmappedArray /*mipmap*/) const { return std::nullopt; }
 };
 
@@ -66,8 +66,8 @@ CUDA_MEMCPY2D narrow(const CUDA_MEMCPY3D& copy);
 /// One copy of a batch, whose sizes are in texels if it names an array.
 CUDA_MEMCPY3D widen(const CUDA_MEMCPY3D_BATCH_OP& copy, const MemoryLookup& lookup);
 
-/// Copies that together do what `copy` does, and of which none runs from one mapping into the next.
-std::vector<CUDA_MEMCPY3D> split_at_seams(const CUDA_MEMCPY3D& copy, const MemoryLookup& lookup);
+/// Splits `copy` so that no part runs from one cuMemMap mapping into the next.
+std::vector<CUDA_MEMCPY3D> split_by_mapping(const CUDA_MEMCPY3D& copy, const MemoryLookup& lookup);
 
 /// A box in host memory: row y of slice z starts at start + y * row_pitch + z * slice_pitch.
 struct HostBox {

@@ -35,9 +35,9 @@ struct Image {
   std::string name;
   std::vector<std::string> channel_names;  ///< Empty unless the file names its channels.
   std::vector<uint64_t> shape;             ///< Of a .npy array.
-  std::optional<Window> data_window;       ///< EXR only, like the next.
-  std::optional<Window> display_window;
-  uint32_t level = 0;  ///< From 0, in the order of the file's mip or rip levels.
+  std::optional<Window> data_window;       ///< EXR only.
+  std::optional<Window> display_window;    ///< EXR only.
+  uint32_t level = 0;                      ///< From 0, in the order of the file's mip or rip levels.
 };
 
 /// Every image of a file: one, unless an EXR file has several parts, layers or levels, or channels
@@ -46,7 +46,7 @@ struct Image {
 std::vector<Image> read_images(const std::filesystem::path& path,
                                const std::optional<Layout>& headerless = {});
 
-/// Whether the format has room for the layout's channels and slices, exactly or not.
+/// Whether the format can store the layout's channels and slices, even if it must round the values.
 bool can_hold(FileFormat format, const Layout& layout);
 
 /// The usual format among those that keep every bit of such pixels.
@@ -61,9 +61,5 @@ struct EncodedImage {
 /// `pixels` may have a row pitch. Throws Unsupported unless can_hold(). In EXR and PNG, slices lie one
 /// below the other.
 EncodedImage encode_image(FileFormat format, const Layout& layout, ByteView pixels);
-
-/// Returns the loss, as encode_image() does.
-std::string write_image(const std::filesystem::path& path, FileFormat format, const Layout& layout,
-                        ByteView pixels);
 
 }  // namespace lockstep::image

@@ -89,7 +89,7 @@ std::string to_string(const Layout& layout);
 
 /// The bits of one channel of the pixel at `pixel`, zero-extended.
 uint64_t channel_bits(Element element, const uint8_t* pixel, uint32_t channel);
-/// The number that it stands for: UNORM in [0, 1], SNORM in [-1, 1]. Exact, but for those and huge integers.
+/// One channel as a number: UNORM in [0, 1], SNORM in [-1, 1]. Only those and integers over 2^53 are rounded.
 double channel_value(Element element, const uint8_t* pixel, uint32_t channel);
 
 /// channel_value() of `count` consecutive values from the start of a pixel.

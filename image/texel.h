@@ -18,7 +18,7 @@ void pack_texel(const TexelFormat& format, const Channels& channels, uint8_t* te
 
 /// What an unpacked channel reads as: an integer for the integer kinds, else the bits of a float.
 uint32_t decode_channel(ChannelKind kind, uint32_t bits, uint32_t channel);
-/// What a formatted surface store makes of such a value. It does not round to nearest.
+/// The inverse of decode_channel(), as a formatted surface store does it: it does not round to nearest.
 uint32_t encode_channel(ChannelKind kind, uint32_t bits, uint32_t value);
 
 }  // namespace lockstep::image

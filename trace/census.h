@@ -13,10 +13,10 @@ namespace lockstep::trace {
 
 /// The steps of one kernel, or of one other operation, that `record --verify` has marked.
 struct MarkSummary {
-  std::string name;  ///< A mangled kernel name, or else an operation.
-  std::vector<uint64_t> varying;
-  Variation worst;  ///< Of those.
-  std::vector<uint64_t> reading_unwritten;
+  std::string name;                         ///< A mangled kernel name, or else an operation.
+  std::vector<uint64_t> varying;            ///< Steps whose output differs from run to run.
+  Variation worst;                          ///< The largest variation among `varying`.
+  std::vector<uint64_t> reading_unwritten;  ///< Steps that read memory that nothing has written.
 };
 
 struct KernelCount {
@@ -25,14 +25,14 @@ struct KernelCount {
   uint32_t load = 0;  ///< Its module's place in Census::modules, from 1; 0 if that was never loaded.
 };
 
-/// What the events of some prefix of a trace add up to, those that have left no state too.
+/// Statistics of a trace up to some point. Unlike a State, it also counts what has since been destroyed.
 struct Census {
-  Totals totals;  ///< Without calls and pages.
+  Totals totals;  ///< `calls` and `pages` stay 0, since they are not events.
   Range steps{UINT64_MAX, 0};
   Range frames{UINT64_MAX, 0};               ///< The lowest and the highest.
   uint64_t frame = 0;                        ///< Of the last step.
   bool frames_fall = false;                  ///< A step's frame was lower than an earlier one's.
-  std::optional<BlindSpot> last_blind_spot;  ///< One that no step follows.
+  std::optional<BlindSpot> last_blind_spot;  ///< Set only if no step has followed it.
   std::vector<Module> modules;
   std::vector<KernelCount> kernels;
   std::vector<MarkSummary> marks;  ///< In order of first marked step.
@@ -41,10 +41,10 @@ struct Census {
   std::map<std::string, uint64_t> launches_by_name() const;
 };
 
-/// Adds an event to totals. `frame` is that of the step before, and is kept up.
+/// Adds an event to `totals`. `frame` holds the frame of the previous step, and is updated.
 void count_event(const Event& event, Totals& totals, uint64_t& frame);
 
-/// Carries a census on. The events need not be valid.
+/// Adds events to a Census. They need not be valid.
 class CensusTaker {
  public:
   explicit CensusTaker(Census so_far = {});

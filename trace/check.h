@@ -17,7 +17,7 @@ const char* to_string(Health health);
 /// before it, every checkpoint against the events, and the index against the chunks.
 CheckResult check(const Reader& reader);
 
-/// The part of that which concerns events and checkpoints; it decompresses no page. Throws Damaged.
+/// Checks only the events and checkpoints, and decompresses no page. Throws Damaged.
 void check_events(const Reader& reader);
 
 }  // namespace lockstep::trace

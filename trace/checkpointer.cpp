@@ -95,7 +95,7 @@ void Checkpointer::take(const Event& event) {
           [&](const auto&) { history_.push_back(event); },
       },
       event);
-  if (history_.size() > 2 * history_kept_ + 1024) forget_the_dead();
+  if (history_.size() > 2 * history_kept_ + 1024) prune_history();
 }
 
 void Checkpointer::take_masks(const std::vector<PageChange>& masks) {
@@ -121,7 +121,7 @@ void Checkpointer::take_contents(const Contents& contents) {
   }
 }
 
-void Checkpointer::forget_the_dead() {
+void Checkpointer::prune_history() {
   const Lineage lineage(history_);
   std::vector<Event> kept;
   for (size_t at = 0; at < history_.size(); ++at) {
@@ -132,7 +132,7 @@ void Checkpointer::forget_the_dead() {
 }
 
 Checkpoint Checkpointer::make(std::span<const EventChunk> chunks) {
-  forget_the_dead();
+  prune_history();
   const Census& census = census_.census();
   Checkpoint checkpoint{.position = {.event_chunks = chunks.size(),
                                      .steps = census.totals.steps,

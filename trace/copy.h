@@ -10,7 +10,7 @@ namespace lockstep::trace {
 /// The pages whose data a trace must hold for this event.
 std::vector<Hash> pages_needed(const Event& event, Goldens goldens);
 
-/// Appends the event, after those of its pages that `from` holds. They are not compressed again.
+/// Copies the event's pages, as far as `from` holds them, and then the event. Pages are not compressed again.
 void copy_event(const Reader& from, const Event& event, Writer& to);
 void copy_calls(const Reader& from, Writer& to);
 

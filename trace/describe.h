@@ -18,10 +18,10 @@ bool is_readback(const Operation& operation);
 /// As in `, in "epoch 1 / forward"`; empty for a step with no label.
 std::string describe_label(const std::string& label);
 
-/// Why nothing after it can be checked.
+/// Says why no step after the blind spot can be checked.
 std::string explain(const BlindSpot& spot);
 
-/// One line. `state` is the one that the event follows.
+/// One line. `state` is the state just before the event.
 std::string describe(const Event& event, const State& state);
 std::string describe(const Call& call);
 

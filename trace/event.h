@@ -45,7 +45,7 @@ struct Kernel {
   ModuleId module = 0;
   std::string name;  ///< Mangled.
   std::vector<Parameter> parameters;
-  uint64_t earlier_launches = 0;  ///< In an extract: those of this name that were cut off before it.
+  uint64_t earlier_launches = 0;  ///< In an extract: how many launches of this name were cut off before it.
 };
 
 // Memory
@@ -75,7 +75,8 @@ struct ArrayShape {
 
 enum class ResourceKind : uint8_t { buffer, array, variable };
 
-/// Who could write to it besides steps. What they wrote is in Contents, so engines treat all kinds alike.
+/// Where memory lies. The host or another API can write to all but `device` memory between steps. Such writes
+/// are recorded as Contents, so engines treat all kinds alike.
 enum class MemoryKind : uint8_t { device, host, managed, external };
 
 /// An array's place in a mipmap. Each level is a resource, and their ids follow each other from level 0.
@@ -119,13 +120,14 @@ struct PageChange {
 /// every golden level.
 struct Contents {
   std::vector<PageChange> pages;
-  std::vector<PageChange> unwritten;  ///< As in Step.
+  std::vector<PageChange> unwritten;  ///< See Step::unwritten.
 };
 
 // Textures and surfaces
 
-/// The hardware ignores a handle's upper half. A tag there tells a handle from a small integer, and
-/// the serial number in the tag tells an object from a destroyed one that had the same handle.
+/// The hardware ignores the upper half of a texture or surface handle, so the interposer puts a tag there.
+/// Replay can then tell a handle from a small integer, and by the serial number from an earlier object that
+/// had the same handle.
 constexpr uint64_t tag_handle(uint64_t handle, uint64_t serial) {
   return uint64_t{0x4c53} << 48 | (serial & 0xffff) << 32 | handle;
 }
@@ -172,7 +174,7 @@ struct LinearView {
   uint64_t pitch = 0;
 };
 
-/// How a texture sees an array, where not as it is: CUDA's resource view. Ranges include both ends.
+/// CUDA's resource view: a texture sees part of an array, or sees it in another format. Ranges are inclusive.
 struct ArrayView {
   uint32_t format = 0;  ///< A CUresourceViewFormat; 0 for the array's own.
   uint32_t width = 0;
@@ -282,10 +284,10 @@ struct UnmodelledCall {
 
 using Operation = std::variant<Launch, Copy, Fill, UnmodelledCall>;
 
-/// How far runs of one step on the device that recorded it lay from its golden, at the most.
+/// The most by which a step's output differed from its golden, when it was run again on the same device.
 struct Variation {
   uint64_t differing_bytes = 0;
-  std::optional<double> max_abs;  ///< Where the bytes had a type, be it inferred.
+  std::optional<double> max_abs;  ///< Only if the type of the values is known or could be inferred.
 };
 
 struct Step {
@@ -303,10 +305,10 @@ struct Step {
 
   // What `record --verify` has learnt.
   std::optional<Variation> varies;
-  /// The masks that the step changed. A page's mask is a page too: 0xff for each byte that nothing has
-  /// written, whose golden is therefore 0. Every mask starts as zeros.
+  /// Each page has a mask, itself stored as a page, with 0xff for each byte that nothing has written and
+  /// whose golden is therefore 0. Every mask starts as zeros. These are the masks that the step changed.
   std::vector<PageChange> unwritten;
-  bool needs_zeros = false;  ///< With poison in those bytes, it did not give its golden.
+  bool needs_zeros = false;  ///< The step gives its golden only if unwritten bytes are 0, not poison.
 };
 
 /// From here on the program has state that the recorder cannot see, so no later step can be checked.

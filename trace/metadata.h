@@ -10,6 +10,7 @@
 
 namespace lockstep::trace {
 
+/// How much of the expected output a trace stores.
 enum class Goldens : uint8_t {
   steps,      ///< The pages that every step wrote.
   hashes,     ///< Only the hashes of those pages.
@@ -21,14 +22,14 @@ const char* to_string(Goldens goldens);
 /// What the recorder hashed after each step.
 enum class Sweep : uint8_t {
   all,
-  reachable,  ///< What the step could reach. A later sweep found the rest unchanged, or a BlindSpot precedes.
+  reachable,  ///< What its parameters lead to. A change elsewhere is found later and becomes a BlindSpot.
 };
 
 const char* to_string(Sweep sweep);
 
 /// Known before the program starts.
 struct Header {
-  std::string recorder;  ///< Its version.
+  std::string recorder;  ///< The version of Lockstep.
   int64_t started = 0;   ///< Unix time.
   std::vector<std::string> command;
   std::vector<std::string> environment;  ///< NAME=VALUE, of allow-listed names only.
@@ -37,7 +38,7 @@ struct Header {
   std::string frame_end;      ///< A kernel pattern, or empty.
   std::string kernel;         ///< A kernel pattern, or empty.
   bool knows_writes = false;  ///< The events say which bytes are unwritten.
-  Bytes outline;  ///< Of the trace that this one was extracted from, if it was; see trace/outline.h.
+  Bytes outline;              ///< In an extract: the outline of its source; see trace/outline.h.
   Sweep sweep = Sweep::all;
 };
 
@@ -78,7 +79,7 @@ struct Totals {
   uint64_t calls = 0;
   uint64_t steps = 0;
   uint64_t launches = 0;
-  uint64_t frames = 0;  ///< Those with a recorded step.
+  uint64_t frames = 0;  ///< Frames that have a recorded step.
   uint64_t resources = 0;
   uint64_t modules = 0;
   uint64_t kernels = 0;

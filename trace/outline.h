@@ -7,10 +7,11 @@
 
 namespace lockstep::trace {
 
-/// For Header::outline. Past `most_copied_bytes` a long trace is decoded too, which takes less room.
+/// Makes a Header::outline. To save time on a long trace, compact chunks of events are copied as they are,
+/// until the outline has `most_copied_bytes`.
 Bytes make_outline(const Reader& reader, uint64_t most_copied_bytes = uint64_t{64} << 20);
 
-/// As Reader::for_each_event(), but of an extract it visits the outline, whose hashes mean nothing.
+/// Visits the trace's events or, if it is an extract, those of its outline, whose hashes mean nothing.
 void for_each_outlined_event(const Reader& reader, const std::function<bool(const Event&)>& visit);
 
 }  // namespace lockstep::trace

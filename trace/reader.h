@@ -30,7 +30,7 @@ class Reader {
   const Index& index() const { return index_; }
   const Device& device() const { return index_.device; }
   const Totals& totals() const { return index_.totals; }
-  /// Of a file that was cut off or damaged, an incomplete one that says so.
+  /// If the file is cut off or damaged, the ending is not complete and gives that as its reason.
   const Ending& ending() const { return index_.ending; }
   /// Empty unless rebuilding the index stopped at damage. What precedes the damage can be read.
   const std::string& damage() const { return damage_; }
@@ -40,20 +40,20 @@ class Reader {
   /// The events of one of index().event_chunks.
   std::vector<Event> read_events(const EventChunk& chunk) const;
   void for_each_call(const std::function<void(const Call&)>& visit) const;
-  /// Those of one of index().call_chunks.
+  /// Visits the calls in one of index().call_chunks.
   void for_each_call_in(uint64_t chunk, const std::function<void(const Call&)>& visit) const;
   /// How many chunks of events and calls have been decoded since it was opened: the cost of reading.
   uint64_t chunks_decoded() const;
 
-  /// As Position::digest, of the first `chunks`; nothing if one is missing or has a wrong checksum.
+  /// The Position::digest of the first `chunks` chunks of events; nothing if one is missing or damaged.
   std::optional<uint64_t> digest_of_events(uint64_t chunks) const;
-  /// Holds every chunk against its checksum, decompressing nothing.
+  /// Checks every chunk's checksum, decompressing nothing.
   void verify_checksums() const;
 
   bool has_page(const Hash& hash) const;
   /// Fills `into`, of at most page_size bytes, with the start of the page.
   void read_page(const Hash& hash, MutableByteView into) const;
-  /// The payload of its chunk, still compressed. Not of the page of zeros.
+  /// The page as the file stores it, still compressed. The page of zeros is never stored.
   Bytes stored_page(const Hash& hash) const;
   Bytes read_blob(const Blob& blob) const;
 

@@ -7,14 +7,12 @@
 
 namespace lockstep::trace {
 
-/// The limits of a trace; real programs stay far below them.
-constexpr uint64_t largest_resource = uint64_t{1} << 40;
+/// No buffer of a trace reaches above this; real programs stay far below.
 constexpr uint64_t highest_address = uint64_t{1} << 60;
-constexpr uint64_t largest_module = uint64_t{1} << 31;
 
 struct LiveResource {
   Resource resource;
-  std::map<uint32_t, Hash> pages;  ///< Those that are not zero.
+  std::map<uint32_t, Hash> pages;  ///< By index. Pages of zeros are left out.
 
   const Hash& page(uint32_t index) const;
   void set_page(uint32_t index, const Hash& hash);
@@ -33,11 +31,11 @@ class State {
   const std::map<ResourceId, LiveResource>& resources() const { return resources_; }
   /// An object may outlive its resource.
   const std::map<uint64_t, Object>& objects() const { return objects_; }
-  /// Those that look into a resource, by handle.
+  /// The textures and surfaces of a resource, in order of handle.
   std::vector<const Object*> objects_of(ResourceId id) const;
-  /// Every kernel so far, those of unloaded modules too, unless a checkpoint has stood for them.
+  /// Every kernel so far. Those of unloaded modules stay, but a state built from a checkpoint lacks them.
   const std::map<KernelId, Kernel>& kernels() const { return kernels_; }
-  /// The first, if there has been one.
+  /// The first blind spot, if there has been one.
   const std::optional<BlindSpot>& blind_spot() const { return blind_spot_; }
 
   /// These throw when the id is not live.
@@ -51,7 +49,7 @@ class State {
 
   /// The live buffers of each allocation, oldest first.
   const std::map<uint32_t, std::vector<ResourceId>>& allocations() const { return allocations_; }
-  /// The allocations that have more than one.
+  /// The allocations that have more than one live buffer.
   const std::set<uint32_t>& aliased() const { return aliased_; }
   /// A live buffer of the same allocation, whose contents a new `resource` starts with; or null.
   const LiveResource* alias_of(const Resource& resource) const;

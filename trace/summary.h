@@ -23,7 +23,7 @@ struct Summary {
   Totals totals;
   std::vector<KernelSummary> kernels;  ///< In order of first launch.
   std::vector<MarkSummary> marks;      ///< In order of first marked step.
-  std::string problem;                 ///< Damage that kept some of the above from being read.
+  std::string problem;                 ///< Describes damage that left this summary incomplete.
 };
 
 /// Gives a module's PTX, or "" if it has none.

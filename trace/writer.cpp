@@ -25,12 +25,8 @@ struct PendingPage {
   Bytes copied;
   Bytes stored;
 
-  /// Returns the oldest reader of what it added.
-  uint32_t add_to(ChunkRun& chunks) const {
-    if (!stored.empty()) {
-      chunks.add(ChunkKind::page, stored);
-      return reader_for_page(stored);
-    }
+  void add_to(ChunkRun& chunks) const {
+    if (!stored.empty()) return chunks.add(ChunkKind::page, stored);
     ByteView page = copied.empty() ? lent : ByteView(copied);
     Bytes padded;
     if (page.size() < page_size) {
@@ -43,7 +39,6 @@ struct PendingPage {
     // Last, so that a change to lent bytes while they were being compressed shows too.
     if (hash_page(page) != hash) fail("a page changed between being fingerprinted and being copied");
     chunks.add_written(ChunkKind::page, size);
-    return reader_for_page(payload);
   }
 };
 
@@ -98,20 +93,6 @@ class Writer::Impl {
         std::move(placed));
   }
 
-  /// The oldest reader that judges the event rightly, though it skips the fields that it does not know.
-  uint32_t reader_for(const Event& event) {
-    bool needs_second = false;
-    if (const auto* resource = std::get_if<Resource>(&event)) {
-      needs_second = resource->allocation != 0 && !allocations.insert(resource->allocation).second;
-    } else if (const auto* object = std::get_if<Object>(&event)) {
-      needs_second = object->mipmapped || object->array_view;
-    } else if (const auto* step = std::get_if<Step>(&event)) {
-      const auto* launch = std::get_if<Launch>(&step->operation);
-      needs_second = step->varies || (launch != nullptr && launch->limits != Limits());
-    }
-    return needs_second ? 2 : 1;
-  }
-
   /// Whether the page has yet to be stored.
   bool wants(const Hash& hash, ByteView bytes) const {
     if (bytes.size() > page_size) fail("a page of {} bytes is too large", bytes.size());
@@ -130,8 +111,8 @@ class Writer::Impl {
     std::vector<Hash> hashes(pages.size());
     std::ranges::transform(pages, hashes.begin(), &PendingPage::hash);
     pipeline.submit_run(
-        [this, batch = std::exchange(pages, {})](ChunkRun& chunks) {
-          for (const PendingPage& page : batch) pipeline.require_reader(page.add_to(chunks));
+        [batch = std::exchange(pages, {})](ChunkRun& chunks) {
+          for (const PendingPage& page : batch) page.add_to(chunks);
         },
         [this, hashes = std::move(hashes), next = size_t{0}](uint64_t offset) mutable {
           index.pages.push_back({hashes[next++], offset});
@@ -199,7 +180,6 @@ class Writer::Impl {
   std::deque<uint64_t> checksums;  ///< Of the chunks of events since the last checkpoint, once they are made.
   uint64_t digest = 0;             ///< Of those before.
   std::unordered_set<Hash> known_pages{zero_page()};
-  std::unordered_set<uint32_t> allocations;
   std::vector<PendingPage> pages;
   std::vector<Call> calls;
   std::vector<Event> events;
@@ -228,7 +208,6 @@ void Writer::log(const Call& call) {
 }
 
 void Writer::append(const Event& event) {
-  impl_->pipeline.require_reader(impl_->reader_for(event));
   count_event(event, impl_->index.totals, impl_->frame);
   impl_->events.push_back(event);
   const size_t size = rough_size(event);

@@ -16,7 +16,7 @@ namespace lockstep::trace {
 /// disk, a page that is not what its hash says) is thrown by a later call.
 class Writer {
  public:
-  /// Roughly how many bytes of events, at the least, lie between two checkpoints. With 0, each step has one.
+  /// The least distance between checkpoints, roughly, in bytes of events. With 0, each step has one.
   static constexpr uint64_t usual_spacing = 2 << 20;
 
   Writer(const std::filesystem::path& path, Header header, uint64_t checkpoint_spacing = usual_spacing);
@@ -30,7 +30,7 @@ class Writer {
   /// Copies and stores a page of at most page_size bytes, unless it is known or all zero. Waits while
   /// the compressors are far behind.
   void put_page(const Hash& hash, ByteView bytes);
-  /// As put_page(), with no copy: `bytes` must stay as they are until a later when_written() has answered,
+  /// As put_page(), with no copy: `bytes` must stay as they are until a later when_written() has called back,
   /// or the writer is destroyed.
   void lend_page(const Hash& hash, ByteView bytes);
   /// Calls `done`, on any thread, once every page given so far is in the file; never after a failure.

@@ -11,16 +11,18 @@ namespace lockstep {
 
 /// This process's environment, as NAME=VALUE.
 std::vector<std::string> current_environment();
-/// For the libraries that this process will load. No other thread may be running.
+/// Sets it in this process, for libraries that it loads later. No other thread may be running.
 void set_environment_variable(const std::string& name, const std::string& value);
+/// What separates the entries of a list like PATH.
+extern const char path_list_separator;
 
 struct ExitStatus {
   int code = 0;    ///< As a shell gives it: 128 + the signal, if one killed the program.
   int signal = 0;  ///< 0 if it exited by itself.
-
-  /// From what waitpid() gives.
-  static ExitStatus from_wait(int status);
 };
+
+/// As in "Segmentation fault".
+std::string signal_name(int signal);
 
 /// From now on, a write past the limit on a file's size fails, instead of killing this process. Programs that
 /// it starts are not affected.
@@ -30,7 +32,8 @@ void survive_file_size_limit();
 /// lives, the signals that ask a program to stop go to that one and leave this one running. One at a time.
 class ChildProcess {
  public:
-  /// What becomes of descendants whose parent ends. To adopt them, poll() reaps every child of this process.
+  /// What becomes of the program's descendants when their parent ends. If they are `adopted`, they become
+  /// children of this process, and poll() collects the status of every child that this process has.
   enum class Orphans : uint8_t { left, adopted };
 
   /// Searches PATH as a shell does. Throws an Error if the program cannot be run.
@@ -56,7 +59,7 @@ class ChildProcess {
 
   std::unique_ptr<SignalRelay> relay_;
   bool adopts_;
-  /// Those that this process had before, as a shell's process substitution leaves them.
+  /// Children that this process had already, as after a shell's `>(...)`. They are not the program's orphans.
   std::vector<int> other_children_;
   int id_ = 0;
   std::optional<ExitStatus> status_;

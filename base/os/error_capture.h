@@ -10,8 +10,7 @@ namespace lockstep {
 /// taken when it ends, or when the process crashes, is passed on. One at a time.
 class ErrorCapture {
  public:
-  /// `on_abort` gets the start of what has not been taken when the process aborts. It runs in a signal
-  /// handler.
+  /// If the process aborts, `on_abort` is called in the signal handler with the first 64 KiB not yet taken.
   explicit ErrorCapture(std::function<void(std::string_view)> on_abort = {});
   ErrorCapture(const ErrorCapture&) = delete;
   ErrorCapture& operator=(const ErrorCapture&) = delete;

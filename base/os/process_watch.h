@@ -1,7 +1,5 @@
 #pragma once
 
-// Processes that need not be children of this one.
-
 #include <optional>
 #include <string>
 #include <vector>
@@ -10,6 +8,7 @@
 
 namespace lockstep {
 
+/// Observes another process, which need not be a child of this one.
 class ProcessWatch {
  public:
   enum class State : uint8_t {
@@ -24,17 +23,17 @@ class ProcessWatch {
   ~ProcessWatch();
 
   int id() const { return id_; }
-  /// As it was when the watch began.
+  /// Its command line when the watch began.
   const std::vector<std::string>& command() const { return command_; }
-  /// A later process with the same id is not mistaken for it.
+  /// `gone` also if a later process has taken the same id.
   State state() const;
-  /// Of one that is gone. Linux tells from 6.15 on.
+  /// How it ended, once it is `gone`. Nothing if the system does not say, as Linux before 6.15 does not.
   std::optional<ExitStatus> status() const;
   void kill() const;
 
  private:
   int id_;
-  int descriptor_;
+  intptr_t handle_;
   uint64_t started_ = 0;
   std::vector<std::string> command_;
 };

@@ -2,10 +2,9 @@
 
 // Memory that processes share, and the two objects that are placed in it to coordinate them.
 
-#include <pthread.h>
-#include <semaphore.h>
-
+#include <array>
 #include <chrono>
+#include <cstdint>
 #include <string>
 
 namespace lockstep {
@@ -22,28 +21,29 @@ class SharedMemory {
   ~SharedMemory();
 
   void* data() const { return data_; }
-  /// For open(), while the object that create() returned lives.
-  std::string name() const;
+  /// What another process passes to open(). It is valid while the object that create() returned lives.
+  const std::string& name() const { return name_; }
 
  private:
   explicit SharedMemory(size_t size) : size_(size) {}
-  SharedMemory(int descriptor, size_t size);
-  void attach(int segment);
 
-  int descriptor_ = -1;
-  int segment_ = -1;  ///< System V's, in place of a descriptor.
+  intptr_t handle_ = -1;  ///< Keeps the name valid, in the process that created the memory.
+  std::string name_;
   size_t size_;
   void* data_ = nullptr;
 };
 
-// The first touch of shared memory costs many times what copying it does. These two hints split that cost.
+// The first touch of shared memory costs many times what copying it does. These two hints pay for it early.
 
-/// Has the system find and zero the pages of a range. That is the larger share, and any process can bear it.
+/// Has the system allocate and zero the pages. This is the costly part, and any process may do it for all.
 void commit_pages(const void* start, size_t size);
-/// Maps them into this process all at once, instead of one at each fault.
+/// Maps the pages into this process all at once, instead of one at each fault.
 void map_pages(const void* start, size_t size);
 
-/// Wakes a process that has nothing to do.
+/// Room for one of the system's synchronisation objects.
+using SystemObject = std::array<uint64_t, 8>;
+
+/// Lets one process sleep until another has work for it.
 class Doorbell {
  public:
   Doorbell();
@@ -54,7 +54,7 @@ class Doorbell {
   void wait(std::chrono::microseconds limit);
 
  private:
-  sem_t semaphore_;
+  SystemObject semaphore_;
 };
 
 /// Tells other processes when the thread that made it has destroyed it or died, even by SIGKILL.
@@ -67,7 +67,7 @@ class Lifeline {
   bool is_held();
 
  private:
-  pthread_mutex_t mutex_;
+  SystemObject mutex_;
 };
 
 }  // namespace lockstep

@@ -1,15 +1,22 @@
 #pragma once
 
-// What a library needs to know of the process that has loaded it.
+// The running process: the `lockstep` program, or a user's program that has loaded one of our libraries.
 
 #include <cstdint>
+#include <filesystem>
 #include <functional>
+#include <string>
 
 namespace lockstep {
 
-/// As other processes find it under /proc, which getpid() is not in every PID namespace.
+std::filesystem::path program_path();
+/// Empty if it is not set.
+std::string environment_variable(const char* name);
+
+/// The id by which other processes can watch this one. In a container that may not be the one it sees itself.
 int process_id();
-/// The same in every linker namespace of a process, and another after exec.
+/// Identifies the program that the process runs now: every copy of a library in it gets the same number, and
+/// replacing the program (exec) changes it.
 uint64_t program_id();
 
 /// A page of zeros, which is zeros again in a forked child. Each call returns the same one.
@@ -17,5 +24,9 @@ void* page_wiped_on_fork();
 
 /// Runs `work` on a thread of its own, to which none of the program's signals is delivered.
 void run_detached(std::function<void()> work);
+
+/// Has `clean_up` called when this thread ends; a thread can ask for one. Unlike the destructor of a
+/// thread_local it does not run before the program's exit handlers, which may still need the thread's data.
+void at_thread_exit(void (*clean_up)());
 
 }  // namespace lockstep

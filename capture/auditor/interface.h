@@ -13,7 +13,7 @@
 /// The entry of GLIBC_TUNABLES that static_tls.h explains, without its value.
 #define LOCKSTEP_TLS_TUNABLE "glibc.rtld.optional_static_tls="
 
-/// The first library that any process has reported.
+/// A library's path. Only the first report, from whichever process, is kept.
 struct ReportedLibrary {
   int is_set;
   char path[4096];

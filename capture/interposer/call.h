@@ -34,7 +34,7 @@ class Call {
   cuda::Effect effect() const;
   /// False in a process that is not recorded, and for a call that the driver makes to itself.
   bool is_recorded() const { return channel_ != nullptr; }
-  /// Its position in the call log. After forward().
+  /// Its position in the call log, which is known after forward().
   uint64_t number() const { return number_; }
 
   /// The stream that this call means by `stream`.
@@ -49,10 +49,10 @@ class Call {
   /// Logs the call with `result`, and never forwards it.
   void answer(cuda::CUresult result);
 
-  /// A share of a call's work.
+  /// One piece of a call that is split up, such as one copy of a batch.
   struct Part {
-    std::function<cuda::CUresult()> issue;  ///< Asks the driver for it.
-    std::function<void()> record;  ///< If set, treats the part as the whole call: forward() then issues it.
+    std::function<cuda::CUresult()> issue;  ///< Gives this piece to the driver.
+    std::function<void()> record;           ///< If set, records the piece. Meanwhile forward() means `issue`.
   };
   /// Does the call's work in parts, until one fails, instead of forwarding it. The call is logged with the
   /// result of the first. When recording one throws, the others are still issued.

@@ -10,7 +10,7 @@
 
 namespace lockstep::capture {
 
-/// Of the options that a program gives to the driver's compiler, those that change the code it makes.
+/// The options that a program gives to the driver's compiler, as far as they change the code it makes.
 struct JitOptions {
   JitOptions() = default;
   JitOptions(unsigned count, const cuda::CUjit_option* ids, void* const* given);
@@ -26,7 +26,7 @@ class Compilation {
  public:
   explicit Compilation(Outbox& outbox) : outbox_(outbox) {}
 
-  /// After each call that takes options.
+  /// Call after each call that takes options: those that a trace cannot hold become a blind spot.
   void check(const char* call, const JitOptions& options);
 
   void begin_link(cuda::CUlinkState link) { links_[link] = {}; }
@@ -45,7 +45,7 @@ class Compilation {
 
   Outbox& outbox_;
   std::map<cuda::CUlinkState, Link> links_;
-  /// By the hash of the cubin that was linked from it.
+  /// The PTX of each finished link, by the hash of its cubin.
   std::unordered_map<Hash, std::string> ptx_;
 };
 

@@ -36,10 +36,10 @@ class Context {
   /// 90 for sm_90.
   uint32_t architecture() const;
 
-  /// Exposed memory has one of its own, because it is swept at other times.
+  /// Memory that LiveResource::is_exposed() has its own fingerprinter, because it is swept at other times.
   cuda::Fingerprinter& fingerprinter(bool exposed = false);
   bool has_fingerprinter(bool exposed = false) const { return fingerprinters_[exposed ? 1 : 0] != nullptr; }
-  /// As in Fingerprinter.
+  /// See Fingerprinter::release_handles().
   void release_handles();
 
   trace::Limits limits;
@@ -47,14 +47,14 @@ class Context {
   // These three work on a private stream, so they wait for none of the program's work.
   void zero(const cuda::Memory& memory);
   Bytes read(const cuda::Memory& memory);
-  /// As in PointerSieve.
+  /// See PointerSieve::sift().
   std::vector<size_t> sift(std::span<const cuda::PageSpan> pages, const cuda::Granules& targets,
                            uint32_t highest_handle);
 
   /// Queues on `stream` a copy of a box of `memory`, tightly packed.
   Staging stage(const cuda::Memory& memory, const trace::Place& place, const trace::Extent& extent,
                 cuda::CUstream stream);
-  /// Keeps it for reuse, because freeing pinned memory waits for the device.
+  /// Keeps staging memory for reuse, because freeing pinned memory waits for the device.
   void recycle(Staging staging);
 
   /// Where kernels see `host`, which is registered if need be; 0 if the driver cannot map it.

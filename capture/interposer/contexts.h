@@ -5,8 +5,8 @@
 
 namespace lockstep::capture {
 
-/// The contexts that the program has used. They are met rather than created: the runtime gets its own
-/// through an export table.
+/// The contexts that the program has used. Each is registered at its first use, not at its creation,
+/// because the CUDA runtime creates its own through a private export table that no hook sees.
 class Contexts {
  public:
   using Map = std::map<cuda::CUcontext, Context>;
@@ -17,13 +17,13 @@ class Contexts {
   /// The context in which work on `stream` runs; null if there is none. `call` is named if it is the first
   /// to use a device of a second architecture.
   Context* of(const char* call, cuda::CUstream stream = nullptr);
-  /// Null unless it has been met.
+  /// Null unless the program has used it.
   Context* find(cuda::CUcontext handle);
   Context* find_primary(cuda::CUdevice device);
   bool is_primary_active(cuda::CUdevice device) const;
   void forget(const Context& context) { contexts_.erase(context.handle()); }
 
-  /// Of the first that was met.
+  /// The architecture of the first context used: 90 for sm_90.
   std::optional<uint32_t> architecture() const { return architecture_; }
 
   Map::iterator begin() { return contexts_.begin(); }

@@ -39,8 +39,8 @@ std::vector<PageChange> Goldens::after_step(const char* call, uint64_t step, con
     if (!stream) wait_for_all();
     // A sweep of new resources may replace its buffers, and freeing those waits with no time limit.
     if (stream && !unswept_.empty()) LOCKSTEP_CU(context.driver(), cuStreamSynchronize, *stream);
-    changes = sweep(&context, stream, aim_ ? &aim_->reached : nullptr);
-    if (aim_) note_partial_sweep(step, std::move(*aim_), changes.size());
+    changes = sweep(&context, stream, plan_ ? &plan_->reached : nullptr);
+    if (plan_) note_partial_sweep(step, std::move(*plan_), changes.size());
     if (level_ == trace::Goldens::steps) send_new_pages(changes);
   });
   if (outbox_.is_blind()) changes.clear();
@@ -164,7 +164,7 @@ bool Goldens::track_new_exposed() {
     const ContextScope scope(*resource.context);
     resource.context->fingerprinter(true).track(resource.memory);
     for (uint32_t page = 0; page < resource.pages.size(); ++page) {
-      if (resource.pages[page] != trace::zero_page()) unsettled_.emplace(id, page);
+      if (resource.pages[page] != trace::zero_page()) stale_pages_.emplace(id, page);
     }
   }
   return !added.empty();
@@ -183,7 +183,7 @@ void Goldens::read_exposed(const char* call, Context& context, std::span<const P
     for (size_t i = 0; i < batch.size(); ++i) {
       const auto [id, page, fingerprint] = batch[i];
       const Hash hash = send_page(trace::page_of(buffer, i));
-      if (hash != fingerprint && fingerprint != Hash()) unsettled_.emplace(id, page);
+      if (hash != fingerprint && fingerprint != Hash()) stale_pages_.emplace(id, page);
       if (reach_) reach_->learn(id, page, trace::page_of(buffer, i));
       if (std::exchange(resources_.at(id).pages[page], hash) == hash) continue;
       changes.push_back({id, page, hash});
@@ -198,7 +198,7 @@ std::vector<PageChange> Goldens::sweep_exposed(const char* call, Context& contex
   const auto sweep_context = [&](Context& owner, std::optional<cuda::CUstream> after) {
     const ContextScope scope(owner);
     std::vector<PageChange> pages = owner.fingerprinter(true).sweep(after);
-    std::erase_if(unsettled_, [&](const auto& entry) {
+    std::erase_if(stale_pages_, [&](const auto& entry) {
       if (!resources_.live().contains(entry.first)) return true;
       if (resources_.at(entry.first).context != &owner) return false;
       pages.push_back({entry.first, entry.second});

@@ -9,6 +9,7 @@
 namespace lockstep::capture {
 
 /// Keeps the trace's view of device memory up to date, and sends the pages that the golden level asks for.
+/// To sweep memory is to hash it on the GPU and find the pages that changed.
 /// Memory that cannot be swept becomes a blind spot, named after `call`; a kernel's fault is thrown.
 class Goldens {
  public:
@@ -36,22 +37,25 @@ class Goldens {
 
   // These do nothing unless only reachable memory is swept; see partial_sweeps.cpp.
 
-  /// Last before a recorded step: decides what after_step() will sweep. `variables` are a launch's module's.
-  void foresee(const char* call, const Context& context, std::optional<cuda::CUstream> stream,
-               const trace::Operation& operation, std::span<const trace::ResourceId> variables);
-  /// After it has been posted: sweeps the rest, if that is due.
+  /// Call just before a recorded step. Decides what after_step() will sweep: what the operation can reach
+  /// from its arguments and from `variables`, those of the kernel's module.
+  void plan_sweep(const char* call, const Context& context, std::optional<cuda::CUstream> stream,
+                  const trace::Operation& operation, std::span<const trace::ResourceId> variables);
+  /// Call after the step has been posted. Sweeps the rest of memory, if that is due.
   void end_step(const char* call, bool ends_frame);
-  /// Before memory is written or given up: makes sure that no launch has changed it unseen.
+  /// Call before memory is overwritten or freed. Checks that no earlier launch has changed it unnoticed.
   void sweep_before_use(const char* call, ResourceIds ids);
-  /// The same for all memory, which confirms the steps so far.
+  /// Checks all memory that partial sweeps have left out, which confirms the goldens so far.
   void sweep_rest(const char* call);
   /// For a program that is exiting, and may stop at any moment.
   void sweep_all_from_now(const char* call);
   bool has_unconfirmed_steps() const { return held_.has_value(); }
 
-  /// Whether there is exposed memory. Steps that may touch it are waited for at every level.
+  /// Whether there is exposed memory, which the host or another API can write. Steps that may touch it are
+  /// waited for at every golden level.
   bool watches_exposed() const { return !resources_.exposed().empty() && !outbox_.is_blind(); }
-  /// Before such a step: waits for the work ahead of it, and posts what others have written as Contents.
+  /// Call before a step that may touch exposed memory. Waits for the work ahead of it, and posts what others
+  /// have written there as Contents.
   void post_inputs(const char* call, Context& context, std::optional<cuda::CUstream> stream);
   /// Waits as after_step() does, and returns what has changed in exposed memory, whose pages it sends.
   std::vector<trace::PageChange> sweep_exposed(const char* call, Context& context,
@@ -62,7 +66,7 @@ class Goldens {
 
  private:
   /// What will be swept after the step under way.
-  struct Aim {
+  struct SweepPlan {
     ResourceIds reached;
     bool is_launch = false;
   };
@@ -82,7 +86,7 @@ class Goldens {
       outbox_.blind_spot(call, fmt::format("device memory cannot be fingerprinted: {}", error.what()));
     }
   }
-  void note_partial_sweep(uint64_t step, Aim aim, size_t changes);
+  void note_partial_sweep(uint64_t step, SweepPlan plan, size_t changes);
   void require_unchanged(ResourceIds ids);
   void track_new_resources();
   void wait_for_all();
@@ -92,9 +96,9 @@ class Goldens {
                                        std::optional<cuda::CUstream> stream = {},
                                        const ResourceIds* only = nullptr);
   void send_new_pages(const std::vector<trace::PageChange>& pages);
-  /// Sends it, unless that has been done, and returns its hash.
+  /// Sends a page, unless it was sent before, and returns its hash.
   Hash send_page(ByteView bytes);
-  /// Returns whether there was any.
+  /// Returns whether there was new exposed memory to track.
   bool track_new_exposed();
   /// Adds those of `pages` that differ from the trace's to `changes`.
   void read_exposed(const char* call, Context& context, std::span<const trace::PageChange> pages,
@@ -108,14 +112,14 @@ class Goldens {
   Pinned& pinned_;
 
   std::optional<Reach> reach_;
-  std::optional<Aim> aim_;
+  std::optional<SweepPlan> plan_;
   std::optional<Held> held_;
 
-  bool behind_ = false;
+  bool behind_ = false;  ///< Steps that were not recorded have run since the last sweep.
   /// Tracked since the last sweep, so that their fingerprinter takes them for zeros.
   std::vector<trace::ResourceId> unswept_;
   /// Exposed pages that may not hold what their fingerprinter saw last, by resource and page.
-  std::set<std::pair<trace::ResourceId, uint32_t>> unsettled_;
+  std::set<std::pair<trace::ResourceId, uint32_t>> stale_pages_;
   std::unordered_set<Hash> sent_{trace::zero_page()};
 };
 

@@ -14,7 +14,7 @@ struct Function {
   bool ends_frame = false;  ///< Matches --frame-end.
   bool is_wanted = false;   ///< Matches --kernel, or there is none.
   std::optional<std::vector<trace::Parameter>> parameters;
-  /// By context. Those under null were set for all contexts, and give way to a context's own.
+  /// By context. Those under null were set for all contexts; a context's own override them.
   std::map<const Context*, std::map<uint32_t, int32_t>> attributes;
 };
 
@@ -28,13 +28,13 @@ struct Code {
 
   cuda::CUlibrary library = nullptr;
   cuda::CUmodule module = nullptr;
-  Context* context = nullptr;  ///< A module's.
+  Context* context = nullptr;  ///< Null for a library.
   ByteView image;
   Bytes copy;  ///< Holds the image, unless the program promised to keep it.
   JitOptions jit;
-  QueryId variable_query = 0;  ///< If the recorder was asked about the image while the driver loaded it.
+  QueryId variable_query = 0;  ///< From Sender::ask_ahead(), or 0.
   std::map<std::string, Function> functions;
-  /// Where it has been posted to the trace.
+  /// For each context in which it has been used, and so posted to the trace.
   std::map<Context*, Instance> instances;
 };
 

@@ -15,7 +15,7 @@ class Outbox {
   explicit Outbox(Sender& sender) : sender_(sender) {}
 
   void post(trace::Event event, BlobId blob = 0);
-  /// The same, but sooner.
+  /// As post(), but faster: the step is not copied into an Event unless it must be held back.
   void post_step(const trace::Step& step, BlobId blob = 0);
   /// The host data of `step`, a copy, will be the first `size` bytes of `staging`.
   void post_staged(trace::Step step, Context& context, Staging staging, uint64_t size);
@@ -25,9 +25,9 @@ class Outbox {
   /// Waits for every staged copy, and sends all.
   void drain();
 
-  /// Reported once for each call.
+  /// Posts a BlindSpot, once for each name of a call.
   void blind_spot(const std::string& call, const std::string& reason);
-  /// Whether there has been one. Goldens are worthless from then on, and waiting for a step may hang.
+  /// Whether there has been a blind spot. After one, goldens are worthless and waiting for a step may hang.
   bool is_blind() const { return !blind_calls_.empty(); }
   /// Sent once for each text.
   void warn(const std::string& text);

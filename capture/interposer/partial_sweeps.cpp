@@ -17,9 +17,9 @@ constexpr uint64_t most_held_changes = uint64_t{1} << 21;
 
 }  // namespace
 
-void Goldens::foresee(const char* call, const Context& context, std::optional<cuda::CUstream> stream,
-                      const trace::Operation& operation, std::span<const trace::ResourceId> variables) {
-  aim_.reset();
+void Goldens::plan_sweep(const char* call, const Context& context, std::optional<cuda::CUstream> stream,
+                         const trace::Operation& operation, std::span<const trace::ResourceId> variables) {
+  plan_.reset();
   if (!reach_ || outbox_.is_blind()) return;
   or_go_blind(call, [&] {
     if (!unswept_.empty()) {
@@ -31,12 +31,12 @@ void Goldens::foresee(const char* call, const Context& context, std::optional<cu
     if (!reached) return sweep_rest(call);
     // Or an earlier step's stray write would be taken for this one's work.
     sweep_before_use(call, *reached);
-    aim_ = Aim{std::move(*reached), std::holds_alternative<trace::Launch>(operation)};
+    plan_ = SweepPlan{std::move(*reached), std::holds_alternative<trace::Launch>(operation)};
   });
 }
 
-void Goldens::note_partial_sweep(uint64_t step, Aim aim, size_t changes) {
-  if (aim.is_launch) resources_.coverage.narrow_to(std::move(aim.reached));
+void Goldens::note_partial_sweep(uint64_t step, SweepPlan plan, size_t changes) {
+  if (plan.is_launch) resources_.coverage.narrow_to(std::move(plan.reached));
   resources_.coverage.close_if_all(resources_.live().size());
   if (!held_ && !resources_.coverage.is_whole()) {
     held_ = Held{.steps = {step, step}};

@@ -53,7 +53,7 @@ void Process::connect() noexcept {
     if (name.empty()) return;
     link_.connection = new Connection(driver_, lobby, name);
     Channel& channel = link_.connection->channel;
-    // A forked child holds the stand-ins that its parent looked up.
+    // A forked child holds the wrappers that its parent looked up.
     if (last_channel_ != nullptr)
       std::memcpy(channel.unknown_names, last_channel_->unknown_names, sizeof channel.unknown_names);
     last_channel_ = &channel;
@@ -75,11 +75,11 @@ cuda::CUresult Process::result_of_missing_call() const {
 }
 
 Channel* Process::channel() noexcept {
-  if (!link_.is_settled && !link_.is_begun.exchange(true)) {
+  if (!link_.is_done && !link_.is_begun.exchange(true)) {
     connect();
-    link_.is_settled = true;
+    link_.is_done = true;
   }
-  while (!link_.is_settled) std::this_thread::sleep_for(std::chrono::microseconds(100));
+  while (!link_.is_done) std::this_thread::sleep_for(std::chrono::microseconds(100));
   return link_.connection != nullptr ? &link_.connection->channel : nullptr;
 }
 

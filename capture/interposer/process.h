@@ -13,14 +13,14 @@ class Process {
 
   /// The driver's function for a call; null if it has none.
   void* real(CallId id) noexcept;
-  /// Supplies one that the driver does not export.
+  /// Supplies a function that the driver does not export, but hands out through cuGetProcAddress.
   void set_real(CallId id, void* function) noexcept { real_[id] = function; }
   cuda::CUresult result_of_missing_call() const;
   const cuda::Driver& driver() const { return driver_; }
 
   /// Null unless this process is recorded. The first call in a process, forked ones too, connects it.
   Channel* channel() noexcept;
-  /// Only where there is a channel.
+  /// Valid only if channel() is not null.
   Recording& recording() { return link_.connection->recording; }
   /// Null in a forked child that has made no call.
   Recording* recording_if_any() { return link_.connection != nullptr ? &recording() : nullptr; }
@@ -38,7 +38,7 @@ class Process {
   /// held.
   struct Link {
     std::atomic<bool> is_begun;
-    std::atomic<bool> is_settled;
+    std::atomic<bool> is_done;
     Connection* connection;
   };
 
@@ -50,7 +50,7 @@ class Process {
   std::array<std::atomic<void*>, std::size(cuda::calls) + max_unknown_calls> real_{};
   std::optional<SharedMemory> lobby_;
   Link& link_;
-  /// Of this process, or of the nearest ancestor that had one.
+  /// The channel of this process, or of the nearest ancestor that had one.
   const Channel* last_channel_ = nullptr;
 };
 

@@ -4,10 +4,11 @@
 
 namespace lockstep::capture {
 
-/// Foresees which resources a step may write, from the pointers and handles that it is given and those that
+/// Predicts which resources a step may write, from the pointers and handles that it is given and those that
 /// lie in the memory to which they lead.
 ///
-/// Nothing rests on its being right: all other memory is swept later, and a change there is a blind spot.
+/// A wrong prediction cannot give a wrong golden: all other memory is swept later, and a change there is a
+/// blind spot.
 class Reach {
  public:
   explicit Reach(Resources& resources) : resources_(resources) {}
@@ -16,15 +17,15 @@ class Reach {
   void add_target(const cuda::Memory& memory);
   /// Finds the pointers in pages that a sweep has just found changed.
   void learn(const std::vector<trace::PageChange>& pages);
-  /// The same for a page that the host has read.
+  /// Finds the pointers in a page that the host has read.
   void learn(trace::ResourceId id, uint32_t page, ByteView bytes);
 
-  /// Nothing if it may be any. `variables` are those of a launch's module.
+  /// What the operation may write; nothing if that may be any resource. `variables` are its module's.
   std::optional<ResourceIds> of(const trace::Operation& operation,
                                 std::span<const trace::ResourceId> variables);
 
  private:
-  /// Those of one page: for each resource that it points to, a word that does.
+  /// The pointers in one page: one word for each resource that it points to.
   struct Pointers {
     std::vector<uint64_t> words;
     bool are_unknown = false;  ///< The page has some, and was not read.

@@ -49,7 +49,7 @@ void Recording::drain_at_exit() noexcept {
 
 bool Recording::take_turn() noexcept {
   Channel& channel = sender.channel();
-  Patience patience;
+  WaitClock clock;
   uint64_t seen = 0;
   while (!mutex_.try_lock() && !mutex_.try_lock_for(std::chrono::milliseconds(50))) {
     if (!is_active()) return false;
@@ -58,8 +58,8 @@ bool Recording::take_turn() noexcept {
     const bool is_behind = channel.message_bytes_read != channel.message_bytes_written ||
                            channel.pages_read != sender.pages_written();
     if (std::exchange(seen, progress) != progress || (is_behind && channel.lobby->recorder.is_held())) {
-      patience = {};
-    } else if (patience.spent() > settings.time_limit) {
+      clock = {};
+    } else if (clock.spent() > settings.time_limit) {
       channel.stalled = stopped_ = true;
       return false;
     }

@@ -33,7 +33,7 @@ class Recording {
   void destroy(Context& context);
 
   const Settings settings;
-  /// Its waits throw Stalled at the time limit.
+  /// The real driver, except that its waits throw Stalled at the time limit.
   const cuda::Driver driver;
   Sender sender;
   Outbox outbox{sender};

@@ -7,7 +7,7 @@
 
 namespace lockstep::capture {
 
-/// Not an Error: nothing that recovers from those may swallow it.
+/// Not an Error, so that code which recovers from errors does not swallow it.
 class RecorderGone : public std::runtime_error {
  public:
   RecorderGone() : std::runtime_error("the recorder is gone") {}
@@ -38,7 +38,7 @@ class Sender {
   /// Has the recorder look for an image's variables while the program goes on. Asks nothing, and returns 0,
   /// if the image is large or the last query is still open: most images are never used.
   QueryId ask_ahead(ByteView image, uint32_t architecture);
-  /// Of the image sent last. `ahead` is what ask_ahead() returned for that image, or 0.
+  /// The variables of the image sent last. `ahead` is what ask_ahead() returned for that image, or 0.
   VariableNames ask_for_variables(uint32_t architecture, QueryId ahead);
   /// For a driver that cannot tell a kernel's parameters.
   KernelLayout ask_for_layout(ByteView image, const std::string& kernel);

@@ -93,7 +93,7 @@ void Steps::run(Call& call, std::optional<CUstream> stream, const Describe& desc
   if (plan.touches_exposed) goldens_.post_inputs(call.symbol(), *plan.context, plan.stream);
   if (is_selected) {
     if (settings_.sweep == trace::Sweep::reachable)
-      goldens_.foresee(call.symbol(), *plan.context, plan.stream, *plan.operation, plan.variables());
+      goldens_.plan_sweep(call.symbol(), *plan.context, plan.stream, *plan.operation, plan.variables());
   } else {
     // What is left out becomes an input, which would hide an earlier step's stray write.
     goldens_.sweep_rest(call.symbol());

@@ -45,7 +45,7 @@ class Steps {
         tensor_maps_(tensor_maps) {}
 
   void launch(Call& call, const LaunchRequest& request);
-  /// With no stream, the call is one that waits until the host's memory is no longer needed.
+  /// No stream means a synchronous call, which returns once the host's memory is no longer needed.
   void copy(Call& call, cuda::CUDA_MEMCPY3D request, std::optional<cuda::CUstream> stream);
   void fill(Call& call, const FillRequest& request, cuda::CUstream stream);
   /// Without a stream, its work may be on any.
@@ -83,11 +83,12 @@ class Steps {
   /// Ends the frame, unless it is empty, if NVTX has marked its end since the last step.
   void follow_nvtx(const Call& call);
   void record(Call& call, Plan& plan);
-  /// With the host's end of a copy.
+  /// Posts the step, with the host's data if it is a copy.
   void post(const trace::Step& step, const Plan& plan);
-  /// Whether the operation may read or write memory that others can.
+  /// Whether the operation may read or write memory that the host or another API can reach too.
   bool touches_exposed(const trace::Operation& operation) const;
-  /// At the `readbacks` level, stands for the host's reading exposed memory after `step`.
+  /// The host can read exposed memory without any call. So the `readbacks` level records a readback of all of
+  /// it after `step`.
   void post_exposed_readbacks(trace::Step step);
   /// Throws Unsupported if `address` is not the host's.
   bool is_pinned(const void* address) const;

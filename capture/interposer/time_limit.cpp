@@ -22,8 +22,8 @@ std::chrono::milliseconds time_limit;
 /// Spins at first, as the driver's own waits do, and then oversleeps by at most a hundredth.
 template <class Handle>
 void await(CUresult (*query)(Handle), Handle handle) {
-  for (Patience patience; attempt(query, handle) == CUDA_ERROR_NOT_READY;) {
-    const std::chrono::nanoseconds spent = patience.spent();
+  for (WaitClock clock; attempt(query, handle) == CUDA_ERROR_NOT_READY;) {
+    const std::chrono::nanoseconds spent = clock.spent();
     if (spent > time_limit) throw Stalled();
     if (spent > 10ms) std::this_thread::sleep_for(std::min<std::chrono::nanoseconds>(spent / 100, 10ms));
   }
@@ -50,15 +50,15 @@ CUresult synchronize_context() {
     attempt(real->cuCtxSetCurrent, context);
     promise->set_value(attempt(real->cuCtxSynchronize));
   });
-  for (Patience patience; result.wait_for(50ms) != std::future_status::ready;) {
-    if (patience.spent() > time_limit) throw Stalled();
+  for (WaitClock clock; result.wait_for(50ms) != std::future_status::ready;) {
+    if (clock.spent() > time_limit) throw Stalled();
   }
   return result.get();
 }
 
 }  // namespace
 
-std::chrono::nanoseconds Patience::spent() {
+std::chrono::nanoseconds WaitClock::spent() {
   const auto before = std::exchange(last_, std::chrono::steady_clock::now());
   return spent_ += std::min<std::chrono::nanoseconds>(last_ - before, longest_pause);
 }

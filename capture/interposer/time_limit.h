@@ -7,16 +7,16 @@
 
 namespace lockstep::capture {
 
-/// Not an Error: nothing that recovers from those may swallow it.
+/// Not an Error, so that code which recovers from errors does not swallow it.
 class Stalled : public std::runtime_error {
  public:
   Stalled() : std::runtime_error("the time limit has passed") {}
 };
 
-/// Counts the time of a wait, apart from that for which the process was suspended.
-class Patience {
+/// Measures a wait, leaving out the time for which the process was suspended.
+class WaitClock {
  public:
-  /// To be called at least this often.
+  /// Call spent() at least this often: a longer gap is taken for a suspension.
   static constexpr std::chrono::milliseconds longest_pause{250};
 
   std::chrono::nanoseconds spent();

@@ -7,8 +7,8 @@
 namespace lockstep::capture {
 
 /// Passes events to the writer, but holds them while their goldens await a sweep of the memory that their
-/// steps could not reach. A blind spot goes ahead of those held, so that no reader, however old, checks a
-/// step whose golden may lack a write.
+/// steps could not reach. A blind spot goes ahead of those held, so that replay never checks a step
+/// whose golden may lack a write.
 class HeldEvents {
  public:
   explicit HeldEvents(trace::Writer& writer) : writer_(writer) {}

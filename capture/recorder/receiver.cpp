@@ -82,6 +82,7 @@ bool Receiver::receive_calls() {
       }
     }
     writer_.log(call_);
+    if (logged.result != 0 && call_.name == "cuGetExportTable") export_table_refused_ = true;
   }
   channel_.calls_read = position;
   return position != first;

@@ -20,8 +20,8 @@ class Receiver {
 
   /// Takes what has arrived, and says whether there was anything.
   bool receive();
-  /// For the very end: takes the calls behind one that a dying thread left half written, and writes the
-  /// steps that still await their sweep.
+  /// Call once the process is gone. Takes the calls behind one that a dying thread left half written, and
+  /// writes the steps that still await their sweep.
   void receive_remains();
 
   /// Tells the user, unless the same text was told before.
@@ -30,6 +30,8 @@ class Receiver {
   const trace::Device& device() const { return device_; }
   /// Why the interposer gave up; empty if it did not.
   const std::string& stop_reason() const { return stop_reason_; }
+  /// Whether the driver has refused cuGetExportTable, without which the CUDA runtime cannot start.
+  bool export_table_refused() const { return export_table_refused_; }
   bool holds_steps() const { return held_.is_holding(); }
   /// Whether pages in the ring are on their way to the file, so that the program may be waiting for room.
   bool awaits_disk() const { return channel_.pages_read != slots_returning_; }
@@ -40,7 +42,7 @@ class Receiver {
   bool receive_calls();
   bool receive_messages();
   void flush();
-  /// Before pages that may not fit on the disk.
+  /// Flushes the steps so far now and then, so that a full disk loses few of them.
   void secure_steps();
   void handle(EventMessage& message);
   void handle(const Pages& pages);
@@ -55,7 +57,7 @@ class Receiver {
   ByteView next_slots(uint64_t count) const;
   /// The writer compresses `page`, in the next slot, where it lies.
   void lend_slot(const Hash& hash, ByteView page);
-  /// Has the slots lent so far given back to the program, once they are written.
+  /// Gives the slots lent so far back to the program, once their pages are in the file.
   void return_slots();
   trace::Blob take_blob(BlobId id);
 
@@ -69,11 +71,12 @@ class Receiver {
   trace::Call call_;
   std::unordered_map<BlobId, trace::Blob> blobs_;
   Bytes image_;
-  /// Of the images whose PTX has been asked about, by hash and kernel.
+  /// Kernels' parameters, by the hash of the image and the kernel's name, once a LayoutQuery has asked.
   std::map<Hash, std::map<std::string, std::vector<trace::Parameter>>> layouts_;
   std::set<std::string> warned_;
   trace::Device device_;
   std::string stop_reason_;
+  bool export_table_refused_ = false;
   std::chrono::steady_clock::time_point flushed_ = std::chrono::steady_clock::now();
   uint64_t slots_lent_ = 0;
   uint64_t slots_returning_ = 0;

@@ -5,7 +5,8 @@
 #include <set>
 
 #include "base/file.h"
-#include "capture/recorder/interposition.h"
+#include "base/os/library_names.h"
+#include "capture/auditor/interposition.h"
 #include "capture/recorder/session.h"
 
 namespace lockstep::capture {
@@ -172,7 +173,8 @@ class Recorder {
     std::error_code missing;
     const std::string remedy =
         fs::equivalent(path, setup_.driver, missing)
-            ? "The interposer could not be put before it: have the program ask for libcuda.so.1"
+            ? fmt::format("The interposer could not be put before it: have the program ask for {}",
+                          library_names::cuda_driver)
             : fmt::format("It is not the driver being recorded on, {}: name it with --driver",
                           setup_.driver.string());
     outcome_.losses.push_back(
@@ -233,6 +235,10 @@ class Recorder {
 };
 
 }  // namespace
+
+fs::path cpu_driver_library() {
+  return support_folder() / "cpu" / library_names::cuda_driver;
+}
 
 Outcome record(const Options& options) {
   if (options.frames != Range{} && options.frame_end.empty()) {

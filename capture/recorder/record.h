@@ -22,7 +22,7 @@ struct Options {
   /// any other that the program asks for.
   std::string driver;
   bool tag_handles = true;
-  /// For each of the recorder's waits for the device, or for another thread's call.
+  /// Applies to each of the recorder's waits for the device, or for another thread's call.
   std::chrono::milliseconds time_limit = std::chrono::seconds(60);
   /// How long processes that outlive the program are given to make their first step.
   std::chrono::milliseconds linger = std::chrono::seconds(10);
@@ -30,10 +30,10 @@ struct Options {
   std::function<void(const std::string&)> warn;
 };
 
-/// Of one process.
+/// The trace of one process.
 struct Trace {
   std::filesystem::path path;
-  /// Where it belongs. It differs from `path` if there was a file already, which is untouched.
+  /// The name that it should get. It differs from `path` if a file of that name existed, which is untouched.
   std::filesystem::path name;
   int process = 0;
   std::vector<std::string> command;
@@ -44,12 +44,15 @@ struct Trace {
 
 struct Outcome {
   int exit_code = 0;  ///< The program's: 128 + the signal, if one killed it.
-  /// One for each process that made a step, in the order of their first. If none did, that of the first to
-  /// make a call.
+  /// One for each process that made a step, in the order of their first steps. If none did, only the
+  /// trace of the first process to make a call.
   std::vector<Trace> traces;
   /// Why a process that used CUDA has no trace, though it may need one.
   std::vector<std::string> losses;
 };
+
+/// The library that `--driver cpu` means.
+std::filesystem::path cpu_driver_library();
 
 /// Runs the program and its descendants to their end under the interposer, with this process's standard
 /// streams. Throws before starting it: Unavailable when there is no driver, and Error when the program cannot

@@ -4,6 +4,7 @@
 #include <cstring>
 #include <set>
 
+#include "base/joined.h"
 #include "base/names.h"
 #include "cuda/calls.h"
 #include "trace/reader.h"
@@ -153,9 +154,7 @@ bool Session::has_work_in_flight() const {
 std::string Session::during() const {
   std::set<std::string> names;
   for (const CallId id : live_->receiver.calls_in_flight()) names.insert(live_->receiver.call_name(id));
-  std::string text;
-  for (const std::string& name : names) text += (text.empty() ? " during " : " and ") + name;
-  return text;
+  return names.empty() ? "" : " during " + joined(names, " and ");
 }
 
 std::string Session::why_incomplete(const End& end) const {
@@ -166,7 +165,7 @@ std::string Session::why_incomplete(const End& end) const {
   if (end.kind == End::Kind::still_running) return "the process was still running when the recording ended";
   if (end.status && end.status->signal != 0) {
     const int signal = end.status->signal;
-    return fmt::format("the program was killed by signal {} ({}){}", signal, ::strsignal(signal), during());
+    return fmt::format("the program was killed by signal {} ({}){}", signal, signal_name(signal), during());
   }
   const bool is_orderly = channel.exit == Exit::orderly || end.kind == End::Kind::replaced_by_exec;
   if (!end.status && !is_orderly && channel.exit == Exit::none)
@@ -182,6 +181,12 @@ void Session::finish(const End& end) {
   Receiver& receiver = live_->receiver;
   channel.closed = true;
   unless_failed([&] { receiver.receive_remains(); });
+  std::error_code missing;
+  if (receiver.export_table_refused() && equivalent(setup_.driver, cpu_driver_library(), missing)) {
+    warn(
+        "the program uses the CUDA runtime API, which cannot start on the CPU driver: with no GPU, only "
+        "driver-API programs can be recorded. Record this one on an NVIDIA GPU, without --driver");
+  }
   setup_.frame_end_matched |= channel.frame_end_matched;
   setup_.kernel_matched |= channel.kernel_matched;
 

@@ -29,7 +29,7 @@ class Session {
 
   Session(Setup& setup, const trace::Header& header);
 
-  /// Gives it to a process, and returns the name of the Channel.
+  /// Gives the session to a process, and returns the name of the Channel.
   std::string assign(std::unique_ptr<ProcessWatch> process, uint64_t program);
   const ProcessWatch& process() const { return *process_; }
   /// The program_id() of the process.
@@ -37,7 +37,7 @@ class Session {
 
   /// Takes what has arrived, and says whether there was anything.
   bool receive();
-  /// For when there is nothing else to do: readies a little more of the rings, to spare the process that.
+  /// Call when idle. Touches a little more of the rings' memory, so that the process takes fewer page faults.
   void prepare_rings();
   /// The process has run for another `time`. Kills it if a step hangs where the interposer cannot give up.
   void watch(std::chrono::nanoseconds time);
@@ -45,9 +45,9 @@ class Session {
 
   bool is_finished() const { return !live_; }
   bool has_steps() const { return has_steps_; }
-  /// Of a finished one: the process did nothing that a trace is needed for, and nothing was lost.
+  /// After finish(): whether the process did nothing that a trace is needed for, and nothing was lost.
   bool is_idle() const { return is_idle_; }
-  /// Of a finished one. Unless this is called, a trace without steps is removed.
+  /// Call after finish(). Unless it is called, a trace without steps is removed.
   Trace keep();
 
  private:

@@ -4,8 +4,8 @@
 
 namespace lockstep::capture {
 
-/// Where the traces of one run go. Each is written where it stays if the run fails, so it is found there
-/// even when the recorder dies, and that place is never one that holds a file.
+/// Where the traces of one run go. A trace is never written over an existing file. It is written under
+/// the name that it keeps if the run fails, so it is found there even when the recorder dies.
 class TraceNames {
  public:
   explicit TraceNames(std::filesystem::path output) : output_(std::move(output)) {}

@@ -59,7 +59,6 @@ void allow_keys(const toml::table& table, const std::vector<std::string_view>& k
 
 void read_toml(std::string_view text, const std::string& file,
                const std::function<void(const toml::table&)>& read) {
-  refuse_other_encodings(text, file);
   refuse_deep_nesting(text, file);
   try {
     read(toml::parse(text));

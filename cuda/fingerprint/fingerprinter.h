@@ -16,25 +16,27 @@ namespace lockstep::cuda {
 /// work whose effects it wants to see, or passes that work's stream. Not thread-safe.
 class Fingerprinter {
  public:
-  /// Loads the kernels and holds them against the host's hash; throws Error if they differ.
+  /// Loads the kernels and checks their hashes against the host's; throws Error if they differ.
   /// With `may_use_surfaces`, 2D arrays that allow it are read in place. Others are copied for each sweep.
   explicit Fingerprinter(const Driver& driver, bool may_use_surfaces = true);
   ~Fingerprinter();
 
-  /// The next sweep holds `memory` against zeros. Any address and size will do; ids are unique.
+  /// The next sweep reports every page of `memory` that is not zeros. Any address and size will do, but
+  /// the id must be new.
   void track(const Memory& memory);
   /// Call before the memory is freed.
   void untrack(trace::ResourceId id);
 
-  /// Every page whose hash differs from the last sweep's, by resource and page. Equal to trace::hash_page.
-  /// With `after`, the sweep is queued on that stream, and one wait covers it and the work before it; a
-  /// fault of that work throws DriverError.
+  /// A sweep hashes all tracked memory, as trace::hash_page does, and returns the pages whose hash has
+  /// changed since the last sweep, ordered by resource and page. With `after`, the sweep is queued on that
+  /// stream, and one wait covers it and the work before it; a fault of that work throws DriverError.
   std::vector<trace::PageChange> sweep(std::optional<CUstream> after = std::nullopt);
-  /// The same for those of `ids` that are tracked. What has changed in the others is left for a later sweep.
+  /// Sweeps only those of `ids` that are tracked. Changes in other resources are left for a later sweep.
   std::vector<trace::PageChange> sweep_only(std::span<const trace::ResourceId> ids,
                                             std::optional<CUstream> after = std::nullopt);
 
-  /// Call before making a texture or a surface, so that it gets the handle that it would without this object.
+  /// Destroys this object's own surfaces. Call it before making a texture or a surface, which then gets the
+  /// handle that it would get if nothing were being fingerprinted.
   void release_handles();
 
   /// Copies pages[i], padded with zeros, to into + i * trace::page_size, and waits. Call it straight after

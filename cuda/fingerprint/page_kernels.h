@@ -32,7 +32,7 @@ struct SlotRun {
 
 class PageKernels {
  public:
-  /// Only with `surfaces` may a span lie in one.
+  /// A PageSpan may lie in a surface only if `surfaces` is true.
   PageKernels(const Driver& driver, bool surfaces);
 
   /// Hashes the pages of `runs` in the table `slots`, and updates it. For each slot that differed, stores at
@@ -50,21 +50,22 @@ class PageKernels {
   CUfunction gather_ = nullptr;
 };
 
+/// Searches pages for words that look like device addresses or handles.
 class SieveKernel {
  public:
   static constexpr unsigned granule_bits = 25;
 
-  /// What a word must be to count.
+  /// Which words count as an address or a handle.
   struct Mesh {
-    CUdeviceptr granules = 0;  ///< A bit for each, from address 0 up to the last of those below.
+    CUdeviceptr granules = 0;  ///< A bitmap of the granules that have held memory, from address 0.
     uint64_t lowest = 0;       ///< Addresses lie in [lowest, lowest + spread).
     uint64_t spread = 0;
-    uint32_t handles = 0;  ///< The highest, without its tag.
+    uint32_t handles = 0;  ///< The highest handle, without its tag.
   };
 
   explicit SieveKernel(const Driver& driver);
 
-  /// Stores the byte 1 in `flags` for each of `count` spans, of linear memory, that holds such a word.
+  /// Stores the byte 1 in `flags` for each of `count` spans, of linear memory, that holds a word of `mesh`.
   void sift(CUstream stream, CUdeviceptr spans, uint32_t count, CUdeviceptr flags, Mesh mesh) const;
 
  private:

@@ -5,7 +5,7 @@
 
 namespace lockstep::cuda {
 
-/// Where memory has ever been, in granules so coarse that a bit for each covers the address space.
+/// The addresses at which memory has ever been, as a bitmap of 32 MiB granules.
 class Granules {
  public:
   /// Includes the address one past the end.

@@ -24,7 +24,7 @@ class SlotAllocator {
 
   /// Lengths by first index. No hole touches another, or end_.
   std::map<uint32_t, uint32_t> holes_;
-  std::set<std::pair<uint32_t, uint32_t>> by_length_;  ///< The same, as length and first index.
+  std::set<std::pair<uint32_t, uint32_t>> by_length_;  ///< The holes again, as length and first index.
   uint32_t end_ = 0;
 };
 

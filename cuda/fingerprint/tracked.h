@@ -26,7 +26,8 @@ struct Tracked {
   }
 };
 
-/// Whether the kernels can walk its rows: 16 bytes a load, and over at most one row's end in 64 bytes.
+/// Whether the kernels can read the array in place. They load 16 bytes at a time, and can cross at most one
+/// row's end in 64 bytes.
 inline bool suits_surface_loads(const trace::ArrayShape& shape) {
   return shape.flags == trace::ArrayShape::surface && shape.height != 0 && shape.depth == 0 &&
          shape.row_bytes() % 16 == 0 && shape.row_bytes() >= 64 && shape.bytes() <= INT32_MAX;

@@ -17,8 +17,9 @@ inline Space space_at(uint64_t address) {
                                        : Space::global;
 }
 
-/// The way of most accesses: the memory of a whole warp whose lanes lie `Stride` bytes apart, if it is in the
-/// region that the operation last used. Else null. The operation and `size` are as for Access.
+/// The fast path, for a full warp whose lanes' addresses lie `Stride` bytes apart in the region that the
+/// operation last used. Returns the memory of lane 0, or null for any other access. `op` and `size` are as
+/// for Access.
 template <uint64_t Stride, bool Writes>
 [[gnu::always_inline]] inline uint8_t* in_a_row(Warp& warp, const Op& op, uint64_t size) {
   constexpr uint64_t span = (warp_size - 1) * Stride;
@@ -68,11 +69,11 @@ class Access {
     return region_.data + offset;
   }
 
-  /// Of the last access.
+  /// Whether the last access was to global memory.
   bool in_global_memory() const { return region_.storage != nullptr; }
 
-  /// For a load whose active lanes are all valid in one region: its memory, and each lane's offset in it.
-  /// An inactive lane gets 0. Else null.
+  /// For a load. If all active lanes are valid in one region, returns its memory and fills in each lane's
+  /// offset, 0 for an inactive lane. Otherwise returns null.
   [[gnu::always_inline]] const uint8_t* in_one_region(Lanes<uint64_t>& offsets) {
     const LaneMask active = warp_.active();
     at(std::countr_zero(active));

@@ -15,16 +15,16 @@ namespace lockstep::engine::cpu {
 struct Product {
   const ptx::Instruction* instruction = nullptr;
   bool needed = true;  ///< Some instruction reads its rounded result.
-  /// Its operands are its factors, and keep their values until its last sum.
+  /// True if the instruction's operands are the factors, and keep their values until the last fused sum.
   bool operands_last = true;
-  std::array<Value, 2> factors;  ///< Otherwise, slots that keep them.
+  std::array<Value, 2> factors;  ///< Unless `operands_last`: slots with copies of the factors.
 };
 
 /// An `add` or `sub` that becomes an `fma`.
 struct Fusion {
   Product* product = nullptr;
-  uint32_t operand = 0;  ///< The one that the product stands for: 1 or 2.
-  bool negated = false;  ///< On its way there.
+  uint32_t operand = 0;  ///< Which operand of the sum is the product: 1 or 2.
+  bool negated = false;  ///< The product is negated before the sum reads it.
 };
 
 class Assembler {
@@ -34,7 +34,7 @@ class Assembler {
 
   /// Null unless the instruction is fused into some sum.
   Product* product_of(const ptx::Instruction& instruction) const;
-  /// Null unless the instruction takes in a product.
+  /// Null unless the instruction is a sum that a product is fused into.
   const Fusion* fusion_of(const ptx::Instruction& instruction) const;
   /// Whether the assembler can work out the value of this operand of an instruction.
   bool is_constant(const ptx::Operand& operand) const;

@@ -39,7 +39,7 @@ class Block {
   /// Runs for a bounded time.
   Status run();
   bool has_turn() const { return has_turn_; }
-  /// A fault that names a thread which has not exited, and the line at which it stands.
+  /// Throws a Fault that names a thread which has not exited, and its current line.
   [[noreturn]] void fault_where_stopped(const std::string& what) const;
 
   // The rest is for operations.
@@ -47,8 +47,8 @@ class Block {
   const trace::Dim3& index() const { return index_; }
   Bytes& shared_memory() { return shared_; }
 
-  /// Comes before whatever other blocks may see on purpose, and waits until no earlier block runs. Such
-  /// operations therefore happen in one order on any number of cores.
+  /// Call before an operation that other blocks are meant to see, such as an atomic. It waits until all
+  /// earlier blocks are done, so such operations happen in the same order on any number of cores.
   void take_turn() {
     if (has_turn_) return;
     await_turn_();

@@ -22,7 +22,7 @@ class Budget {
   }
   std::string time_limit_text() const { return fmt::format("the time limit of {} ms", time_limit_.count()); }
 
-  /// Counts the bytes in any case, and returns whether they fit.
+  /// Returns whether the bytes fit. They are counted even if not, so return_stack() is always due.
   bool take_stack(uint64_t bytes) { return (stack_bytes_ += bytes) <= stack_limit_; }
   void return_stack(uint64_t bytes) { stack_bytes_ -= bytes; }
   uint64_t stack_limit() const { return stack_limit_; }

@@ -73,24 +73,24 @@ class Decoder {
   const ptx::Instruction& instruction() const { return *instruction_; }
   bool is(std::string_view opcode) const { return instruction_->opcode == opcode; }
   [[noreturn]] void refuse(const std::string& why) const;
-  /// Has reports say that the instruction's results may not be the hardware's.
+  /// Makes reports say that the instruction's results may not be the hardware's.
   void approximate();
-  /// The same, only for GPUs of another architecture than the one whose rule the engine follows.
+  /// As approximate(), but the results are exact for the one architecture that the engine imitates.
   void approximate_elsewhere();
 
   // Modifiers
 
   bool take(std::string_view modifier);
-  /// Those not yet taken, in order.
+  /// The modifiers not yet taken, in order.
   std::vector<std::string_view> modifiers_left() const { return modifiers_; }
-  /// The position among `choices` of the one that is there.
+  /// Takes whichever of `choices` the instruction has, and returns its index.
   std::optional<uint32_t> take_one_of(std::initializer_list<std::string_view> choices);
   uint32_t require_one_of(std::initializer_list<std::string_view> choices);
-  /// The first type that is not yet taken.
+  /// Takes the first type that is not yet taken.
   Type take_type();
-  /// The same, which must be among `allowed`.
+  /// Takes a type, and refuses the instruction unless it is among `allowed`.
   Type take_type(std::initializer_list<Type> allowed);
-  /// The same, which must be an integer of 16 bits or more.
+  /// Takes a type, and refuses the instruction unless it is an integer of 16 bits or more.
   Type take_integer_type();
   /// 1 where there is neither .v2 nor .v4.
   uint32_t take_vector_size();
@@ -151,7 +151,8 @@ class Decoder {
                          Operation::wide_arguments, {sources...});
   }
 
-  /// The same over operands 1, 2 and so on, each a `type` unless its size says that it is a .u32 or .u64.
+  /// Emits `function` over operands 1, 2 and so on. Each is read as a `type`, or as .u32 or .u64 if the
+  /// function's argument has the other width.
   template <class Function>
   Value apply_to_operands(Type type, Function /*function*/) {
     using Operation = Lanewise<Function>;
@@ -159,7 +160,7 @@ class Decoder {
                               Operation::wide_arguments, type);
   }
 
-  /// The same, with the result going to operand 0.
+  /// As apply_to_operands(), and writes the result to operand 0.
   template <class Function>
   void compute(Type type, Function function) {
     write(apply_to_operands(type, function), type);
@@ -177,7 +178,7 @@ class Decoder {
     return type.wide() ? body.template operator()<int64_t>() : body.template operator()<int32_t>();
   }
 
-  /// The same where the sign makes no difference.
+  /// As with_integer(), but T is always unsigned: for operations to which the sign makes no difference.
   template <class Body>
   auto with_unsigned(Type type, Body body) {
     check_integer(type);
@@ -185,7 +186,7 @@ class Decoder {
     return with_word(type, body);
   }
 
-  /// Calls it with the word of the register file that holds `type`.
+  /// Calls `body.operator()<T>()` with uint32_t or uint64_t, whichever register file holds `type`.
   template <class Body>
   auto with_word(Type type, Body body) {
     return type.wide() ? body.template operator()<uint64_t>() : body.template operator()<uint32_t>();

@@ -13,7 +13,7 @@ class Heap {
   static constexpr AddressRange addresses{zone::windows + zone::size / 2, zone::size / 2};
   static constexpr uint64_t grid_workspace = addresses.start;
 
-  /// Whether an address that nothing here has could lie in a GPU's heap.
+  /// Whether an address that this engine does not know could have come from malloc on the recording GPU.
   static bool could_be_a_gpus(uint64_t address) {
     return address > UINT32_MAX && address >> 47 == 0 && (address < zone::symbols || address >= zone::end);
   }

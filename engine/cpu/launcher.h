@@ -11,7 +11,7 @@ namespace lockstep::engine::cpu {
 /// many there are.
 class Launcher {
  public:
-  /// `seed` orders blocks and warps: 0 from first to last, 1 backwards, and any other by chance.
+  /// `seed` orders blocks and warps: 0 from first to last, 1 backwards, and any other value shuffles them.
   Launcher(uint64_t seed, unsigned cores) : seed_(seed), cores_(cores) {}
 
   /// Of several blocks that fail, the first in that order is the one reported.

@@ -48,11 +48,11 @@ class Storage {
       mark_page(offset / trace::page_size);
   }
 
-  /// Makes it a resource, whose pages are all held against zeros and named to `pages` when written. Null
-  /// ends that.
+  /// Makes this the storage of resource `id`: from now on, written pages are added to `pages`, and their
+  /// first take_change() compares them with zeros. Null stops the reporting.
   void report_to(WrittenPages* pages, trace::ResourceId id);
   bool is_resource() const { return reported_to_ != nullptr; }
-  /// Of a page that was named: its hash, unless that is what it was at the last call.
+  /// The hash of a page that was reported as written; nothing if it is the same as at the last call.
   std::optional<Hash> take_change(uint32_t page);
 
  private:
@@ -102,7 +102,7 @@ struct Region {
 
 class AddressSpace {
  public:
-  /// With `relocate`, no range or symbol lies where it would without.
+  /// With `relocate`, every range and symbol gets another address than it would otherwise.
   explicit AddressSpace(bool relocate);
 
   uint64_t reserve(const AddressRange& range);

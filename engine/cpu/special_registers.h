@@ -6,13 +6,14 @@
 
 namespace lockstep::engine::cpu {
 
-/// For one that stays the same while a thread runs; null for any other.
+/// The reader of a special register that is constant while a thread runs; null for any other name.
 SpecialReader find_special_register(std::string_view name);
 
 /// %clock, %globaltimer and their halves.
 bool is_clock(std::string_view name);
 
-/// Whether its value on a GPU depends on the card or on the moment, so that the engine can only make one up.
+/// Whether the register's value on a GPU depends on the card or on the moment, so that the engine can only
+/// make one up.
 bool varies_on_hardware(std::string_view name);
 
 }  // namespace lockstep::engine::cpu

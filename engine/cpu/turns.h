@@ -9,14 +9,15 @@
 
 namespace lockstep::engine::cpu {
 
-/// Hands the positions 0, 1, 2 ... to workers, and lets a worker wait until all before its own are done.
+/// Hands the positions 0, 1, 2 ... of a launch's blocks to worker threads, and lets a worker wait until all
+/// earlier positions are done.
 class Turns {
  public:
   Turns(uint64_t count, size_t workers) : count_(count), workers_(workers) {}
 
   /// Ends the worker's position and gives it the next, unless none is left or one has failed.
   std::optional<uint64_t> next(size_t worker);
-  /// Ends the worker's position for good.
+  /// Ends the worker's position, and gives it no other.
   void retire(size_t worker) { move(worker, idle); }
 
   /// Returns whether it had to wait. Throws if an earlier position has failed.
@@ -32,7 +33,7 @@ class Turns {
   static constexpr uint64_t idle = UINT64_MAX;
 
   struct alignas(64) Worker {
-    std::atomic<uint64_t> position = idle;  ///< Never above one that it has taken and not ended.
+    std::atomic<uint64_t> position = idle;  ///< At most the position that the worker is running.
   };
 
   void move(size_t worker, uint64_t position);

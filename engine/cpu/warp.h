@@ -61,10 +61,10 @@ class Warp {
   void start(uint32_t first_thread);
   /// Runs until each lane has exited or is at a barrier, or pauses after many jumps backwards.
   Status run();
-  /// Of a warp that is at a barrier.
+  /// What the warp brings to the barrier. Valid after run() has returned `at_barrier`.
   const Arrival& arrival() const { return arrival_; }
   void leave_barrier(const Votes& votes);
-  /// A fault that names a thread which has not exited, and the line at which it stands.
+  /// Throws a Fault that names a thread which has not exited, and its current line.
   [[noreturn]] void fault_where_stopped(const std::string& what) const;
 
   // The rest is for operations.
@@ -73,11 +73,11 @@ class Warp {
   Block& block() { return block_; }
   uint32_t first_thread() const { return first_thread_; }
   Bytes& local_memory(uint32_t lane) { return threads_[lane].local; }
-  /// Of a routine that the lane is in.
+  /// The lane's stack frame for a routine that it is running.
   uint8_t* frame(uint32_t routine, uint32_t lane) {
     return threads_[lane].local.data() + wide_[grid_.program.routines[routine].frame][lane];
   }
-  /// Of the last barrier.
+  /// The block's votes at the last barrier.
   const Votes& votes() const { return votes_; }
   /// A clock that runs only while it is read, so that it reads the same in every run.
   uint64_t tick() { return clock_ += 1024; }
@@ -187,14 +187,14 @@ class Warp {
     uint64_t peak = 0;  ///< The most bytes that its stack has held, beyond the kernel's frame.
   };
 
-  /// Counts a jump backwards or a call, which stands for about so many operations. Pauses come after a number
-  /// of steps however long these take, so they alone would not keep the time limit.
+  /// Counts a jump backwards or a call, worth about `operations`. The time is checked by operations and not
+  /// at pauses, since the steps between two pauses can take any time.
   void take_step(uint32_t operations) {
     if (steps_left_ != 0) --steps_left_;
     if ((unclocked_ += operations) > operations_between_time_checks) [[unlikely]]
       check_time();
   }
-  /// Comes before a lane's stack grows to `bytes`, and refuses if the launch's budget lacks them.
+  /// Call before a lane's stack grows to `bytes`, and refuses if the launch's budget lacks them.
   void reserve_stack(uint32_t lane, uint64_t bytes);
   /// Moves `path.lanes` from the running path to another.
   void split(const Path& path);
@@ -219,7 +219,7 @@ class Warp {
   LaneMask active_ = 0;
   Path running_;             ///< Between runs it has lanes only if they are all, and paths_ is empty.
   uint32_t run_until_ = 0;   ///< The running path stops here, where it may meet another.
-  std::vector<Path> paths_;  ///< All the others.
+  std::vector<Path> paths_;  ///< Every path but running_.
   uint32_t steps_left_ = 0;  ///< Jumps backwards and calls, until the next pause.
   uint32_t patience_ = 0;    ///< Pauses, until looping lanes let those behind the loop go on without them.
   uint32_t unclocked_ = 0;   ///< Operations since the time was checked.

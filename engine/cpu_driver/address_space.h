@@ -2,6 +2,8 @@
 
 #include <cstdint>
 
+#include "base/os/mapping.h"
+
 namespace lockstep::engine::cpu::libcuda {
 
 /// Addresses that the process holds, so that no host pointer ever equals a device address.
@@ -9,11 +11,11 @@ class AddressClaim {
  public:
   enum class Use : uint8_t { device, host };
 
-  /// At `wish` if that is not 0 and is free; else near 0x7f..., where NVIDIA's allocations lie. The host
-  /// can touch the memory only for Use::host, where a wish must be met. Throws std::bad_alloc.
+  /// Claims them at `wish` if that is not 0 and is free; else near 0x7f..., where NVIDIA's allocations lie.
+  /// The host can touch the memory only for Use::host, where a wish must be met. Throws std::bad_alloc.
   AddressClaim(uint64_t size, Use use, uint64_t wish = 0);
-  /// The first `size` bytes of a file, shared with whoever else maps it. Throws std::bad_alloc.
-  AddressClaim(int descriptor, uint64_t size);
+  /// Maps the first `size` bytes of a file, shared with whoever else maps it. Throws std::bad_alloc.
+  AddressClaim(const ExternalHandle& file, uint64_t size);
   AddressClaim(const AddressClaim&) = delete;
   AddressClaim& operator=(const AddressClaim&) = delete;
   ~AddressClaim();

@@ -25,13 +25,13 @@ LOCKSTEP_EXPORT cuStreamEndCapture(CUstream stream, CUgraph* result) {
     require(all.captured_streams.contains(stream), CUDA_ERROR_ILLEGAL_STATE);
     CUgraph graph = all.captured_streams.at(stream).graph;
     require(all.captures.at(graph).origin == stream, CUDA_ERROR_STREAM_CAPTURE_UNMATCHED);
-    const bool is_ruined = all.captures.extract(graph).mapped().is_ruined;
+    const bool is_invalidated = all.captures.extract(graph).mapped().is_invalidated;
     const auto belongs = [&](const auto& entry) { return entry.second.graph == graph; };
     std::erase_if(all.captured_streams, belongs);
     std::erase_if(all.captured_events, belongs);
-    if (is_ruined) all.destroy(std::exchange(graph, nullptr));
+    if (is_invalidated) all.destroy(std::exchange(graph, nullptr));
     give(result, graph);
-    require(!is_ruined, CUDA_ERROR_STREAM_CAPTURE_INVALIDATED);
+    require(!is_invalidated, CUDA_ERROR_STREAM_CAPTURE_INVALIDATED);
   });
 }
 LOCKSTEP_EXPORT_TWIN(cuStreamEndCapture, ptsz);
@@ -40,7 +40,7 @@ LOCKSTEP_EXPORT cuStreamIsCapturing(CUstream stream, CUstreamCaptureStatus* stat
   return in_stream(stream, [&](State& state, CUcontext) {
     const auto found = state.graphs.captured_streams.find(stream);
     required(status) = found == state.graphs.captured_streams.end() ? CU_STREAM_CAPTURE_STATUS_NONE
-                       : state.graphs.captures.at(found->second.graph).is_ruined
+                       : state.graphs.captures.at(found->second.graph).is_invalidated
                            ? CU_STREAM_CAPTURE_STATUS_INVALIDATED
                            : CU_STREAM_CAPTURE_STATUS_ACTIVE;
   });

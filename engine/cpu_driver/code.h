@@ -51,7 +51,7 @@ struct Function {
   CUmodule module = nullptr;
   std::string name;
   const Signature* signature = nullptr;
-  Attributes settings;  ///< These outrank the kernel's.
+  Attributes settings;  ///< These override those set on the Kernel.
   const Kernel* kernel = nullptr;
 
   Attributes all_settings() const;

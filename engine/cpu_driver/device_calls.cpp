@@ -1,7 +1,5 @@
 // The driver itself and its devices, which report the limits of compute capability 8.9.
 
-#include <dlfcn.h>
-
 #include "base/os/shared_library.h"
 #include "base/thread_pool.h"
 #include "cuda/calls.h"
@@ -43,11 +41,9 @@ int device_attribute(CUdevice_attribute id) {
   }
 }
 
-/// By this library's own file: the interposer has the same name and the same exports.
+/// Looked up in this very library, because the interposer has the same file name and the same exports.
 void* own_export(const char* symbol) {
-  Dl_info self{};
-  dladdr(reinterpret_cast<void*>(&own_export), &self);
-  return SharedLibrary(self.dli_fname).find(symbol);
+  return SharedLibrary::containing(reinterpret_cast<void*>(&own_export)).find(symbol);
 }
 
 }  // namespace

@@ -1,23 +1,10 @@
 // External memory and semaphores. There is no graphics API beside this driver, so the memory is any file
 // that can be mapped, and a semaphore is an eventfd.
 
-#include <sys/eventfd.h>
-#include <sys/stat.h>
-#include <unistd.h>
-
-#include <cerrno>
-
 #include "engine/cpu_driver/state.h"
 
 namespace lockstep::engine::cpu::libcuda {
 namespace {
-
-Descriptor take_over(int descriptor) {
-  return {new int(descriptor), [](const int* owned) {
-            ::close(*owned);
-            delete owned;
-          }};
-}
 
 /// Each mapping gets addresses of its own, as on a GPU.
 std::shared_ptr<AddressClaim> map_file(const ExternalMemory& memory, uint64_t offset, uint64_t size) {
@@ -25,20 +12,18 @@ std::shared_ptr<AddressClaim> map_file(const ExternalMemory& memory, uint64_t of
   return std::make_shared<AddressClaim>(*memory.file, offset + size);
 }
 
-/// Runs `use(descriptor)` on each outside the driver's lock, since a wait may be for another thread.
-template <class Use>
-CUresult on_semaphores(const CUexternalSemaphore* handles, unsigned count, CUstream stream, const Use& use) {
-  std::vector<Descriptor> semaphores;
+/// Calls `use` on each semaphore outside the driver's lock, since a wait may be for another thread.
+CUresult on_semaphores(const CUexternalSemaphore* handles, unsigned count, CUstream stream,
+                       bool (ExternalHandle::*use)() const) {
+  std::vector<SharedHandle> semaphores;
   const CUresult result = in_stream(stream, [&](State& state, CUcontext) {
     require(handles != nullptr);
     for (CUexternalSemaphore handle : std::span(handles, count))
       semaphores.push_back(state.external_semaphores.at(handle));
   });
   if (result != CUDA_SUCCESS) return result;
-  for (const Descriptor& semaphore : semaphores) {
-    while (use(*semaphore) != 0) {
-      if (errno != EINTR) return CUDA_ERROR_UNKNOWN;
-    }
+  for (const SharedHandle& semaphore : semaphores) {
+    if (!std::invoke(use, *semaphore)) return CUDA_ERROR_UNKNOWN;
   }
   return CUDA_SUCCESS;
 }
@@ -49,10 +34,9 @@ LOCKSTEP_EXPORT cuImportExternalMemory(CUexternalMemory* memory,
                                        const CUDA_EXTERNAL_MEMORY_HANDLE_DESC* given) {
   return in_context([&](State& state, CUcontext) {
     require(required(given).type == CU_EXTERNAL_MEMORY_HANDLE_TYPE_OPAQUE_FD, CUDA_ERROR_NOT_SUPPORTED);
-    struct stat status {};
-    require(memory != nullptr && ::fstat(given->handle.fd, &status) == 0 &&
-            given->size <= static_cast<uint64_t>(status.st_size));
-    *memory = state.external_memories.add({take_over(given->handle.fd), given->size});
+    const std::optional<uint64_t> size = ExternalHandle::size_of(given->handle.fd);
+    require(memory != nullptr && size && given->size <= *size);
+    *memory = state.external_memories.add({std::make_shared<ExternalHandle>(given->handle.fd), given->size});
   });
 }
 
@@ -89,24 +73,21 @@ LOCKSTEP_EXPORT cuImportExternalSemaphore(CUexternalSemaphore* semaphore,
   return in_context([&](State& state, CUcontext) {
     require(required(given).type == CU_EXTERNAL_SEMAPHORE_HANDLE_TYPE_OPAQUE_FD, CUDA_ERROR_NOT_SUPPORTED);
     require(semaphore != nullptr && given->handle.fd >= 0);
-    *semaphore = state.external_semaphores.add(take_over(given->handle.fd));
+    *semaphore = state.external_semaphores.add(std::make_shared<ExternalHandle>(given->handle.fd));
   });
 }
 
 LOCKSTEP_EXPORT cuWaitExternalSemaphoresAsync(const CUexternalSemaphore* semaphores,
                                               const CUDA_EXTERNAL_SEMAPHORE_WAIT_PARAMS* /*values*/,
                                               unsigned count, CUstream stream) {
-  eventfd_t value = 0;
-  return on_semaphores(semaphores, count, stream,
-                       [&](int descriptor) { return ::eventfd_read(descriptor, &value); });
+  return on_semaphores(semaphores, count, stream, &ExternalHandle::wait);
 }
 LOCKSTEP_EXPORT_TWIN(cuWaitExternalSemaphoresAsync, ptsz);
 
 LOCKSTEP_EXPORT cuSignalExternalSemaphoresAsync(const CUexternalSemaphore* semaphores,
                                                 const CUDA_EXTERNAL_SEMAPHORE_SIGNAL_PARAMS* /*values*/,
                                                 unsigned count, CUstream stream) {
-  return on_semaphores(semaphores, count, stream,
-                       [](int descriptor) { return ::eventfd_write(descriptor, 1); });
+  return on_semaphores(semaphores, count, stream, &ExternalHandle::signal);
 }
 LOCKSTEP_EXPORT_TWIN(cuSignalExternalSemaphoresAsync, ptsz);
 

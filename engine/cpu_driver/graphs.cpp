@@ -46,7 +46,7 @@ bool Graphs::capture(CUstream stream, CUgraphNodeType type, NodeWork work) {
   const auto found = captured_streams.find(stream);
   if (found == captured_streams.end()) return false;
   CapturePoint& point = found->second;
-  require(!captures.at(point.graph).is_ruined, CUDA_ERROR_STREAM_CAPTURE_INVALIDATED);
+  require(!captures.at(point.graph).is_invalidated, CUDA_ERROR_STREAM_CAPTURE_INVALIDATED);
   point.dependencies = {add_node(point.graph, {type, point.dependencies, std::move(work)})};
   return true;
 }
@@ -81,7 +81,7 @@ void Graphs::require_harmless(CUstream stream, bool waits_for_all) {
                 : capture.mode == CU_STREAM_CAPTURE_MODE_GLOBAL && capture_mode() == capture.mode);
     const bool holds = captured_streams.contains(stream) && captured_streams.at(stream).graph == graph;
     if (!forbids && !holds && !waits_for_all) continue;
-    capture.is_ruined = true;
+    capture.is_invalidated = true;
     is_harmless = false;
   }
   require(is_harmless, CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED);

@@ -36,7 +36,7 @@ struct Capture {
   CUstream origin = nullptr;
   CUstreamCaptureMode mode{};
   std::thread::id thread = std::this_thread::get_id();
-  bool is_ruined = false;
+  bool is_invalidated = false;
 };
 
 class Graphs {
@@ -49,8 +49,9 @@ class Graphs {
   bool capture(CUstream stream, CUgraphNodeType type, NodeWork work);
   bool capture_record(CUstream stream, CUevent event);
   void capture_wait(CUstream stream, CUevent event);
-  /// For a call that allocates or waits. As NVIDIA's driver does, it refuses, and ruins the captures that
-  /// forbid it on this thread: any of them if it waits for the whole context, and that of `stream`.
+  /// Call before allocating or waiting. As in NVIDIA's driver, a stream capture forbids that if its mode
+  /// binds this thread, if it captures `stream`, or if the call `waits_for_all` streams. Then this
+  /// invalidates the capture and throws.
   void require_harmless(CUstream stream = nullptr, bool waits_for_all = false);
 
   /// Whether `address` is that of an allocation node, which is then marked as free.
@@ -62,11 +63,11 @@ class Graphs {
   std::map<CUgraph, Capture> captures;
   std::map<CUstream, CapturePoint> captured_streams;
   std::map<CUevent, CapturePoint> captured_events;
-  /// Whether the memory of each allocation node is allocated. It is there all along.
+  /// Whether each allocation node's memory counts as allocated. The memory itself exists all along.
   std::map<CUdeviceptr, bool> allocations;
 };
 
-/// This thread's.
+/// The calling thread's mode.
 CUstreamCaptureMode& capture_mode();
 
 /// This library's own exports. Call them outside the driver's lock.

@@ -6,8 +6,8 @@
 
 namespace lockstep::engine::cpu::libcuda {
 
-/// The engine never touches host memory. Pinned, registered, managed and external memory has a resource in
-/// it instead, which is brought up to date around each operation.
+/// The engine never touches host memory. Pinned, registered, managed and external memory has a mirror
+/// instead: a resource of the engine that is copied from the host before each operation, and back after it.
 class Mirrors {
  public:
   /// Each launch pays for every mirror, so larger host ranges are for copies only.
@@ -28,7 +28,7 @@ class Mirrors {
  private:
   struct Mirror {
     uint8_t* host = nullptr;
-    Bytes held;  ///< By the engine.
+    Bytes held;  ///< What the engine's resource holds.
   };
 
   Engine& engine_;

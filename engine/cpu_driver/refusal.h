@@ -37,8 +37,8 @@ void give(T* pointer, const Value& value) {
   if (pointer != nullptr) *pointer = value;
 }
 
-/// Runs a translation from cuda/transfer.h. There an address outside every resource is merely unsupported,
-/// since a recorder may not know all memory. This driver does.
+/// Runs a translation from cuda/transfer.h. That calls an address outside every resource unsupported,
+/// since a recorder may not know all memory. This driver knows it all, so here the address is invalid.
 template <class Translate>
 auto translated(const Translate& translate) {
   try {

@@ -16,7 +16,7 @@ struct Object {
   CUDA_RESOURCE_DESC resource{};
   std::optional<CUDA_TEXTURE_DESC> texture;
   std::optional<CUDA_RESOURCE_VIEW_DESC> view;
-  trace::ResourceId viewed = 0;  ///< 0 once that is freed: the handle outlives it, but kernels cannot use it.
+  trace::ResourceId viewed = 0;  ///< 0 once the resource is freed. Kernels then cannot use the handle.
 };
 
 /// The engine's resources, and the texture and surface objects that look into them.

@@ -1,12 +1,10 @@
 #include "engine/cpu_driver/state.h"
 
-#include <pthread.h>
-
 #include <cstdio>
-#include <cstdlib>
 #include <mutex>
 #include <utility>
 
+#include "base/os/this_process.h"
 #include "engine/cpu/cpu_engine.h"
 
 namespace lockstep::engine::cpu::libcuda {
@@ -35,8 +33,7 @@ State::State()
 
 int device_count() {
   static const int count = [] {
-    const char* text = std::getenv("LOCKSTEP_CPU_DEVICES");
-    const std::string_view digit = text != nullptr ? text : "";
+    const std::string digit = environment_variable("LOCKSTEP_CPU_DEVICES");
     return digit.size() == 1 && digit >= "1" && digit <= "8" ? digit[0] - '0' : 1;
   }();
   return count;
@@ -67,18 +64,11 @@ void State::clear(CUcontext context) {
 }
 
 std::vector<CUcontext>& context_stack() {
-  // Freed by a key, when its thread ends: exit handlers run after the destructors of thread_locals.
+  // A pointer, because a program's exit handlers make calls after the destructors of thread_locals have run.
   thread_local std::vector<CUcontext>* stack = nullptr;
-  static const struct Key {
-    Key() {
-      ::pthread_key_create(&value, [](void*) { delete std::exchange(stack, nullptr); });
-    }
-    ~Key() { ::pthread_key_delete(value); }
-    pthread_key_t value{};
-  } key;
   if (stack == nullptr) {
     stack = new std::vector<CUcontext>;
-    ::pthread_setspecific(key.value, stack);
+    at_thread_exit([] { delete std::exchange(stack, nullptr); });
   }
   return *stack;
 }

@@ -56,11 +56,10 @@ struct Event {
 
 struct Pool {};
 
-/// A file descriptor that the program has handed over.
-using Descriptor = std::shared_ptr<const int>;
+using SharedHandle = std::shared_ptr<const ExternalHandle>;
 
 struct ExternalMemory {
-  Descriptor file;
+  SharedHandle file;
   uint64_t size = 0;
 };
 
@@ -95,21 +94,21 @@ struct State {
   HandleTable<CUmemoryPool, Pool> pools;
   CUmemoryPool default_pool = pools.add({});
   HandleTable<CUexternalMemory, ExternalMemory> external_memories;
-  HandleTable<CUexternalSemaphore, Descriptor> external_semaphores;
+  HandleTable<CUexternalSemaphore, SharedHandle> external_semaphores;
   HandleTable<CUlinkState, Link> links;
   Graphs graphs;
 };
 
-/// This thread's; the last is current.
+/// The calling thread's contexts; the last is current.
 std::vector<CUcontext>& context_stack();
 
 /// Each runs `body` under the driver's lock, and turns its exception into a result.
 CUresult in_driver(const std::function<void(State&)>& body);
-/// Needs the ordinal of a device.
+/// Also checks that the device exists.
 CUresult for_device(CUdevice device, const std::function<void(State&)>& body);
-/// Needs a current context that has not faulted.
+/// Also checks that there is a current context, and that it has not faulted.
 CUresult in_context(const std::function<void(State&, CUcontext)>& body);
-/// Needs a valid stream too, and passes that stream's context.
+/// As in_context(), with the context of `stream`, which must be valid.
 CUresult in_stream(CUstream stream, const std::function<void(State&, CUcontext)>& body);
 
 }  // namespace lockstep::engine::cpu::libcuda

@@ -7,6 +7,8 @@
 
 #include "base/cache.h"
 #include "base/error.h"
+#include "base/os/library_names.h"
+#include "base/os/this_process.h"
 #include "engine/hip/includes.h"
 #include "module/binary/code_object.h"
 
@@ -23,19 +25,13 @@ constexpr std::array steering_variables{"HIPRTC_COMPILE_OPTIONS_APPEND", "HIPRTC
                                         "AMD_COMGR_DRIVER_OPTIONS_APPEND", "CPATH", "CPLUS_INCLUDE_PATH"};
 constexpr size_t most_errors_shown = 3;
 
-std::string variable(const char* name) {
-  const char* value = std::getenv(name);
-  return value != nullptr ? value : "";
-}
-
 SharedLibrary open_library(const fs::path& runtime_path) {
   std::vector<std::string> names;
-  if (const std::string named = variable("LOCKSTEP_HIPRTC"); !named.empty()) {
+  if (const std::string named = environment_variable("LOCKSTEP_HIPRTC"); !named.empty()) {
     names = {named};
   } else {
     for (const fs::path& folder : {runtime_path.parent_path(), fs::path()}) {
-      for (const char* name : {"libhiprtc.so.7", "libhiprtc.so.6", "libhiprtc.so"})
-        names.push_back((folder / name).string());
+      for (const std::string& name : library_names::hiprtc()) names.push_back((folder / name).string());
     }
   }
   try {
@@ -57,8 +53,9 @@ int call(const SharedLibrary& library, const char* name, Arguments... arguments)
 /// no comgr beside it, nothing is checked.
 void require_known(const SharedLibrary& hiprtc, const std::string& target) try {
   const fs::path folder = fs::path(hiprtc.path()).parent_path();
-  const SharedLibrary comgr = SharedLibrary::first_of(
-      {(folder / "libamd_comgr.so.3").string(), (folder / "libamd_comgr.so.2").string()});
+  std::vector<std::string> names = library_names::comgr();
+  for (std::string& name : names) name = (folder / name).string();
+  const SharedLibrary comgr = SharedLibrary::first_of(names);
   const std::string chip = module::without_features(target);
   size_t count = 0;
   if (call(comgr, "amd_comgr_get_isa_count", &count) != 0) return;
@@ -95,8 +92,6 @@ std::string first_errors(std::string_view log) {
 
 /// Makes diagnostics name the user's file and not the compiler's copy.
 std::string with_file_name(const fs::path& path, std::string_view source) {
-  if (constexpr std::string_view byte_order_mark = "\xef\xbb\xbf"; source.starts_with(byte_order_mark))
-    source.remove_prefix(byte_order_mark.size());
   std::string name = path.filename().string();
   std::erase_if(name, [](char c) { return c == '"' || c == '\\' || c == '\n'; });
   return fmt::format("#line 1 \"{}\"\n{}", name, source);
@@ -113,7 +108,7 @@ Bytes Compiler::compile(const fs::path& path, std::string_view source, const std
   const std::vector<std::string> options{"--offload-arch=" + target, "-O3", "-std=c++17",
                                          "-I" + folder.string()};
   const std::optional<Hash> includes = hash_includes(text, folder);
-  const auto is_set = [](const char* name) { return !variable(name).empty(); };
+  const auto is_set = [](const char* name) { return !environment_variable(name).empty(); };
   if (!includes || std::ranges::any_of(steering_variables, is_set)) return run(text, target, options);
 
   std::string inputs = identity() + to_string(*includes);

@@ -4,6 +4,7 @@
 #include <cstdlib>
 #include <optional>
 
+#include "base/os/library_names.h"
 #include "base/os/shared_library.h"
 #include "engine/engine.h"
 #include "module/binary/code_object.h"
@@ -11,17 +12,9 @@
 namespace lockstep::engine::hip {
 namespace {
 
-/// ROCm installs itself outside the loader's search path.
-std::vector<std::string> system_libraries() {
-  const char* root = std::getenv("ROCM_PATH");
-  const std::string folder = std::string(root != nullptr && *root != 0 ? root : "/opt/rocm") + "/lib/";
-  return {"libamdhip64.so.7", "libamdhip64.so.6", folder + "libamdhip64.so.7", folder + "libamdhip64.so.6",
-          "libamdhip64.so"};
-}
-
 SharedLibrary open_library(const std::string& library) {
   try {
-    return SharedLibrary::first_of(library.empty() ? system_libraries() : std::vector{library});
+    return SharedLibrary::first_of(library.empty() ? library_names::hip_runtime() : std::vector{library});
   } catch (const Unavailable& error) {
     fail<Unavailable>("no HIP runtime: {}", error.what());
   }

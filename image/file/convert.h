@@ -11,13 +11,13 @@ struct Converted {
   uint64_t inexact = 0;  ///< Values that were rounded or clamped.
 };
 
-/// Converts by value, but between normalised and integer elements by code.
+/// Keeps each number, except that between normalised and integer elements it keeps the stored code.
 /// `to` is the layout's own element, an integer, unorm16, f16, f32 or f64.
 Converted convert(const Layout& layout, ByteView pixels, Element to);
 
 /// The element in which values of both can be compared: the narrowest that holds both, or else f64.
-/// Nothing when one is normalised, unless the other is the integer of its codes or both are UNORM bytes
-/// or words. Against its integer, a normalised element is itself the answer and no bits need change.
+/// A normalised element has one in common only with the integer of its codes (the answer is then the
+/// normalised one, and no bits change), or if both are unorm8 or unorm16. Otherwise there is none.
 std::optional<Element> common_element(Element first, Element second);
 
 /// The integer that holds a normalised element's codes; any other element itself.

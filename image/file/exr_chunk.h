@@ -13,7 +13,7 @@ namespace lockstep::image {
 
 enum class ChunkCoding : uint8_t { none, rle, zip };
 
-/// For one thread.
+/// Not thread-safe: each thread needs its own.
 class ChunkDecoder {
  public:
   explicit ChunkDecoder(ChunkCoding coding);

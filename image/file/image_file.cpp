@@ -121,11 +121,4 @@ EncodedImage encode_image(FileFormat format, const Layout& layout, ByteView pixe
   return result;
 }
 
-std::string write_image(const std::filesystem::path& path, FileFormat format, const Layout& layout,
-                        ByteView pixels) {
-  const EncodedImage encoded = encode_image(format, layout, pixels);
-  write_file(path, encoded.bytes);
-  return encoded.loss;
-}
-
 }  // namespace lockstep::image

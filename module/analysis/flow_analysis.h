@@ -22,7 +22,7 @@ class Analysis {
     const Frame* caller = nullptr;
     uint64_t first_site = 0;
     std::vector<Value> registers;
-    /// Numbers in memory_.
+    /// Their numbers, as Memory::add() returned them.
     std::vector<uint32_t> variables, parameters, results;
     std::map<const ptx::Instruction*, Frame*> callees;
   };
@@ -62,7 +62,7 @@ class Analysis {
   const ptx::Operand& operand(size_t index) const;
   Value source(size_t index) { return value_of(operand(index)); }
   std::optional<uint64_t> constant(size_t index) const;
-  /// Of the instruction's last type; 0 if it has none.
+  /// The size of the instruction's last type; 0 if it has none.
   uint32_t type_bytes() const;
   bool is_integer() const;
   bool in_space(std::string_view space) const;

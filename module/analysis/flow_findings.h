@@ -20,7 +20,7 @@ class Findings {
   void lost_track_of_bytes(uint64_t first, uint64_t count);
   /// An operand of an addition: its whole words live on in the sum, and the rest are numbers.
   void added_to(const Value& value);
-  /// Compared or subtracted: if either is an address, so is the other.
+  /// The two are compared or subtracted, so if either is an address, so is the other.
   void related(const Value& first, const Value& second);
   /// Global memory is reached through a value that comes from nothing the analysis has followed.
   void found_stray_address() { stray_address_ = true; }
@@ -32,10 +32,11 @@ class Findings {
  private:
   enum Flag : uint8_t { read = 1, number = 2, copied = 4, opaque = 8 };
 
-  /// Parameter bytes get `flag`. All of a moved word's bytes get it, for any one of them.
+  /// Sets `flag` on the parameter bytes in `mask`. One byte of a moved() word sets it on the whole word.
   void mark(Source source, ByteMask mask, Flag flag);
   void mark(const Value& value, Flag flag);
-  /// The words in `value`, moved ones under their own offsets. Its loose bytes get `otherwise`.
+  /// Returns the whole words in `value`, a moved() one by its original offset. Bytes that form no whole word
+  /// are marked `otherwise`.
   std::vector<Source> take_words(const Value& value, Flag otherwise);
   std::set<Source> related_to(std::set<Source> words) const;
 

@@ -13,7 +13,7 @@ class Memory {
   /// `grew` is set whenever something new is learnt.
   Memory(Findings& findings, bool& grew) : findings_(findings), grew_(grew) {}
 
-  /// Returns the number by which Value::places names it.
+  /// Returns the variable's number, which is its key in Value::places.
   uint32_t add(const ptx::Variable& variable, bool is_kernel_parameter);
 
   /// What up to 8 bytes at the places in `address` may hold.
@@ -22,7 +22,7 @@ class Memory {
   /// Passes an argument or a result.
   void copy(uint32_t from, uint32_t to);
 
-  /// The variables that `value` points into may now be read and written unseen.
+  /// Notes that the variables which `value` points into are exposed to code that cannot be followed.
   void escape(const Value& value);
   /// Reports what escaped variables hold. Ends each pass over the code.
   void report_escapes();

@@ -64,7 +64,7 @@ struct Value {
   /// Moves the bytes up, or down for a negative count.
   Value shifted(int bytes) const;
   Value masked(ByteMask keep) const;
-  /// After `addend`, or some unknown number, was added. Only whole words survive.
+  /// The value after adding `addend`, or an unknown number if there is none. Only whole words are kept.
   Value plus(std::optional<int64_t> addend) const;
 
   /// The sources of the words that it may hold entire.

@@ -12,7 +12,7 @@
 
 namespace lockstep::module {
 
-/// All false: the kernel never reads the word.
+/// How a kernel uses one word of its parameters. If all are false, it never reads the word.
 struct WordUse {
   /// Dereferenced or called, with or without an offset; or compared with, or subtracted from, such a word.
   bool address = false;
@@ -27,7 +27,7 @@ struct KernelUse {
   /// By byte offset in the parameter block, for each multiple of 4 at which a whole word fits.
   std::map<uint32_t, WordUse> words;
   bool follows_loaded_pointers = false;  ///< Uses a value from global or constant memory as an address.
-  bool uses_loaded_handles = false;      ///< Uses such a value as a texture or surface.
+  bool uses_loaded_handles = false;      ///< Uses a loaded value as a texture or surface handle.
   bool takes_function_addresses = false;
   bool calls_through_pointers = false;
 };

@@ -19,13 +19,13 @@ struct CodeObject {
   struct Kernel {
     std::string name;
     std::vector<Argument> arguments;  ///< The user's, without the hidden ones. A struct is one.
-    uint32_t kernarg_bytes = 0;       ///< With the hidden ones.
+    uint32_t kernarg_bytes = 0;       ///< The size of all arguments, hidden ones included.
     uint32_t shared_bytes = 0;        ///< Static.
     uint32_t wave_size = 0;
     uint32_t max_block_threads = 0;
   };
 
-  /// One that a loader can find by name.
+  /// A variable that the loader can find by name.
   struct Variable {
     std::string name;
     uint64_t size = 0;
@@ -55,7 +55,7 @@ std::string without_features(std::string_view architecture);
 /// refuse.
 bool target_runs_on(std::string_view target, std::string_view architecture);
 
-/// The object that such a device loads: one for that very chip before a generic one. Throws
+/// The object that a device of `architecture` loads, preferring one for that chip to a generic one. Throws
 /// Unsupported, naming both sides, when there is none.
 CodeObject read_code_object(ByteView image, std::string_view architecture);
 

@@ -59,7 +59,7 @@ struct ElfSection {
 
 static_assert(sizeof(FatbinHeader) == 16 && sizeof(ElfHeader) == 64 && sizeof(ElfSection) == 64);
 
-/// Reads no byte after the first that differs, so a short string is safe.
+/// Stops at the first byte that differs, so it is safe on a string of fewer than four bytes.
 inline bool starts_with_magic(const uint8_t* bytes, uint32_t magic) {
   for (int i = 0; i < 4; ++i) {
     if (bytes[i] != static_cast<uint8_t>(magic >> 8 * i)) return false;

@@ -22,7 +22,7 @@ struct Specifiers {
 struct Declarator {
   Token name;
   Variable variable;
-  std::vector<uint64_t> dimensions;  ///< A vector's lanes are the last. The first is 0 if left open.
+  std::vector<uint64_t> dimensions;  ///< A vector's lanes come last. An open `[]`, only ever first, is 0.
 };
 
 std::optional<Space> find_space(const Token& token);

@@ -26,7 +26,7 @@ template <class... Args>
 /// The token as a message shows it: quoted, shortened and safe to print.
 std::string quote(const Token& token);
 
-/// Hands out the tokens of a PTX text, two of them ahead.
+/// Splits PTX text into tokens, with a look-ahead of two.
 class Lexer {
  public:
   explicit Lexer(std::string_view text);

@@ -18,7 +18,7 @@ class ModuleScope {
   /// Throws if the name is not declared.
   Symbol resolve(const Token& name) const;
 
-  /// Both join a declaration with an earlier one of the same thing.
+  /// Both merge the declaration with an earlier one of the same name, if there is one.
   Symbol declare(const Declarator& declarator);
   Symbol declare(const Token& name, Function function);
 
@@ -47,7 +47,7 @@ class FunctionScope {
 
   /// A register, a vector of registers or a symbol; nothing for a label or an unknown name.
   std::optional<Operand> find(std::string_view name);
-  /// A label may be declared after its use, so this stands for it until the function ends.
+  /// Returns a placeholder, since a label may be declared after its use. close() resolves it.
   Symbol refer_to_label(const Token& name);
 
  private:

@@ -116,8 +116,8 @@ struct Guard {
 struct Instruction {
   std::optional<Guard> guard;
   std::string opcode;  ///< Up to the first dot, as in "ld".
-  std::vector<std::string>
-      modifiers;                  ///< In order and without dots, as in "global", "L1::evict_last", "u32".
+  /// In order and without dots, as in "global", "L1::evict_last", "u32".
+  std::vector<std::string> modifiers;
   std::vector<Operand> operands;  ///< A call has: [results] callee [arguments] [targets].
   uint32_t line = 0;
   uint32_t column = 1;
@@ -159,7 +159,7 @@ struct Function {
   uint32_t parameter_bytes = 0;  ///< Where the last parameter ends.
   std::vector<Directive> directives;
 
-  std::vector<Register> registers;  ///< Those that are used, however many `%r<N>` declares.
+  std::vector<Register> registers;  ///< Only those that are used, however many `%r<N>` declares.
   /// Its .local, .shared and .param variables, of all scopes. A .global or .const one declared in a
   /// body is among the module's.
   std::vector<Variable> variables;

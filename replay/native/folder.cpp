@@ -4,6 +4,7 @@
 #include <array>
 
 #include "base/lfs_pointer.h"
+#include "base/os/library_names.h"
 #include "base/text_file.h"
 #include "engine/hip/includes.h"
 #include "module/binary/code_object.h"
@@ -184,7 +185,7 @@ NativeFolder read_native_folder(const trace::Reader& reader, const Options& opti
     if (files.contains(name) || (manifest.contains(name) && !with_files.contains(name))) names.insert(name);
   }
   std::erase_if(entries, [&](const fs::path& file) {
-    return belongs_to_engine(file) && exists(fs::path(file).replace_extension(".so"));
+    return belongs_to_engine(file) && exists(fs::path(file).replace_extension(library_names::extension));
   });
   natives.unused = find_unused(entries, files, options, plan);
 

@@ -43,9 +43,7 @@ Identity identity_of(std::string_view ptx) {
 
 Manifest read_manifest(const std::filesystem::path& file) {
   Manifest manifest;
-  const std::string text = read_text_file(file);
-  refuse_other_encodings(text, file.string());
-  std::istringstream lines(text);
+  std::istringstream lines(read_text_file(file));
   std::string line;
   for (uint64_t number = 1; std::getline(lines, line); ++number) {
     std::istringstream words(line.substr(0, line.find('#')));

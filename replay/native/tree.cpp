@@ -5,6 +5,7 @@
 #include <cstdlib>
 
 #include "base/file.h"
+#include "base/os/library_names.h"
 #include "base/partial_file.h"
 #include "base/text_file.h"
 #include "engine/inventory.h"
@@ -86,7 +87,8 @@ std::set<fs::path> list_folder(const fs::path& folder) {
 }
 
 std::string engine_name(const fs::path& file) {
-  return file.extension() == ".so" && belongs_to_engine(file) ? file.stem().stem().string() : "";
+  return file.extension() == library_names::extension && belongs_to_engine(file) ? file.stem().stem().string()
+                                                                                 : "";
 }
 
 bool belongs_to_engine(const fs::path& file) {

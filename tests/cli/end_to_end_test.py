@@ -32,6 +32,15 @@ class Record(LockstepTest):
                 self.lockstep("check", self.trace)
                 self.lockstep("replay", self.trace, *CUDA_ON_CPU_DRIVER, "--relocate")
 
+    def test_a_runtime_program_is_told_that_it_needs_a_gpu(self):
+        advice = "with no GPU, only driver-API programs can be recorded"
+        self.assertNotIn(advice, self.record(*self.program("surfaces")).stderr)
+        if not (BUILD / "corpora/runtime").exists():
+            self.skipTest("the program needs nvcc")
+        said = self.record("--", BUILD / "corpora/runtime", code=2).stderr
+        self.assertIn(f"the CUDA runtime API, which cannot start on the CPU driver: {advice}", said)
+        self.assertNotIn("no device", said)
+
     def test_goldens_from_the_cpu_driver_are_named_as_such(self):
         self.record(*self.program("surfaces"))
         result = self.json("replay", self.trace, *CPU)

@@ -23,6 +23,7 @@ SAVED_AS = [
     ("utf-16", "\r\n"),
     ("utf-16-le", "\r\n"),
     ("utf-16-be", "\n"),
+    ("utf-32", "\n"),
 ]
 
 
@@ -75,7 +76,7 @@ class TypedFiles(LockstepTest):
 
     def test_another_encoding_is_named(self):
         for file, text in ((self.policy, POLICY), (self.suite, SUITE)):
-            for encoding in ("cp1252", "utf-32"):
+            for encoding in ("cp1252", "mac-roman"):
                 file.write_text(text, encoding)
                 self.assert_names("save the file as UTF-8")
 

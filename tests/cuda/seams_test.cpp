@@ -30,7 +30,7 @@ TEST_CASE_METHOD(Mappings, "the parts of a box each lie in one mapping, and toge
   Bytes expected(extent.bytes());
   Bytes copied(extent.bytes());
   pack({bytes.data() + 17, 14, 70}, extent, expected);
-  const auto parts = split_at_seams(to_memcpy(from, on_host(copied.data()), extent), *this);
+  const auto parts = split_by_mapping(to_memcpy(from, on_host(copied.data()), extent), *this);
   CHECK(parts.size() >= 4);
   for (const CUDA_MEMCPY3D& part : parts) {
     const Transfer transfer = to_transfer(part, *this);
@@ -41,7 +41,7 @@ TEST_CASE_METHOD(Mappings, "the parts of a box each lie in one mapping, and toge
     unpack(packed, transfer.copy.extent, transfer.host_to);
   }
   CHECK(copied == expected);
-  CHECK_THROWS_WITH(split_at_seams(to_memcpy(unified(start() + 100), on_host(copied.data()), {157}), *this),
+  CHECK_THROWS_WITH(split_by_mapping(to_memcpy(unified(start() + 100), on_host(copied.data()), {157}), *this),
                     test::contains("outside its mappings"));
 }
 

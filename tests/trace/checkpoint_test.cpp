@@ -158,7 +158,7 @@ TEST_CASE("a summary, and a step, cost only the chunks since a checkpoint") {
     CHECK(reader.chunks_decoded() == before + 3);
   }
   CHECK(check(reader).health == Health::sound);
-  CHECK(load<uint32_t>(&read_file(path)[12]) == 1);
+  CHECK(load<uint32_t>(&read_file(path)[12]) == format_version);
 }
 
 TEST_CASE("a trace that is cut off keeps its checkpoints, and skimming it counts as scanning does") {

@@ -142,15 +142,15 @@ TEST_CASE("the size of a texel is found, and noise is left alone") {
   CHECK(choose_filter(noise(3)).layout == Layout::plain);
 }
 
-TEST_CASE("sparse planes shut old readers out, in a copy too") {
-  for (const auto& [page, reader] : {std::pair(noise(8), 1U), std::pair(picture(8), 3U)}) {
+TEST_CASE("pages of any layout shut old readers out, in a copy too") {
+  for (const Bytes& page : {noise(8), picture(8)}) {
     TraceBuilder first;
     const Hash hash = first.writer().put_blob(page).pages.at(0);
     const std::filesystem::path path = first.finish();
-    CHECK(oldest_reader(path) == reader);
+    CHECK(oldest_reader(path) == format_version);
     TraceBuilder copy;
     copy.writer().put_stored_page(Reader(path).stored_page(hash));
-    CHECK(oldest_reader(copy.finish()) == reader);
+    CHECK(oldest_reader(copy.finish()) == format_version);
   }
 }
 

@@ -37,14 +37,14 @@ uint32_t oldest_reader(const std::vector<Event>& events) {
 
 }  // namespace
 
-TEST_CASE("only what an old reader would misjudge shuts it out") {
+TEST_CASE("a trace asks for a reader of the current version, whatever it holds") {
   CHECK(oldest_reader({mapping(1, 1), mapping(2, 2), level(3, 0),
-                       Step{.operation = Launch{.tensor_maps = {0}}, .label = "a"}}) == 1);
-  CHECK(oldest_reader({mapping(1, 1), mapping(2, 1)}) == 2);
-  CHECK(oldest_reader({Object{.mipmapped = true}}) == 2);
-  CHECK(oldest_reader({Object{.array_view = ArrayView()}}) == 2);
-  CHECK(oldest_reader({Step{.operation = Launch{.limits = {.heap_bytes = 1}}}}) == 2);
-  CHECK(oldest_reader({Step{.varies = Variation()}}) == 2);
+                       Step{.operation = Launch{.tensor_maps = {0}}, .label = "a"}}) == format_version);
+  CHECK(oldest_reader({mapping(1, 1), mapping(2, 1)}) == format_version);
+  CHECK(oldest_reader({Object{.mipmapped = true}}) == format_version);
+  CHECK(oldest_reader({Object{.array_view = ArrayView()}}) == format_version);
+  CHECK(oldest_reader({Step{.operation = Launch{.limits = {.heap_bytes = 1}}}}) == format_version);
+  CHECK(oldest_reader({Step{.varies = Variation()}}) == format_version);
 }
 
 TEST_CASE("the fields of version 2 survive") {

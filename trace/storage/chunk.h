@@ -1,6 +1,6 @@
 #pragma once
 
-// The container: a preamble, then checksummed chunks. See trace/README.md.
+// A trace file is a preamble, then checksummed chunks. See trace/README.md.
 
 #include <functional>
 #include <optional>
@@ -51,7 +51,8 @@ struct Chunk {
   Bytes payload;
 };
 
-Bytes make_preamble(uint32_t version = format_version, uint32_t oldest_reader = 1);
+/// A reader of a version below `oldest_reader` refuses the file.
+Bytes make_preamble(uint32_t version = format_version, uint32_t oldest_reader = format_version);
 
 /// Returns the file's version. Throws unless it is a trace that this reader may open.
 uint32_t read_preamble(const File& file);
@@ -90,7 +91,7 @@ ChunkHeader parse_chunk_header(ByteView bytes, uint64_t offset);
 /// Nothing when the file ends before the chunk does. Throws on a wrong checksum.
 std::optional<Chunk> read_chunk(const File& file, uint64_t offset);
 
-/// The payload of a chunk that has to be there.
+/// The payload of the chunk at `offset`. Throws unless a whole chunk of that kind is there.
 Bytes read_payload(const File& file, uint64_t offset, ChunkKind kind);
 
 /// One line for an error met in the chunk at `offset`.

@@ -41,14 +41,6 @@ void ChunkPipeline::drain() {
   wait_for_backlog(0, lock);
 }
 
-void ChunkPipeline::require_reader(uint32_t version) {
-  if (version <= oldest_reader_) return;
-  const std::lock_guard lock(mutex_);
-  if (version <= oldest_reader_) return;
-  file_.overwrite(0, make_preamble(format_version, version));
-  oldest_reader_ = version;
-}
-
 void ChunkPipeline::wait_for_backlog(size_t at_most, std::unique_lock<std::mutex>& lock) {
   progress_.wait(lock, [&] { return failure_ || jobs_.size() <= at_most; });
   if (failure_) std::rethrow_exception(failure_);

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <atomic>
 #include <deque>
 #include <exception>
 
@@ -15,7 +14,8 @@ class ChunkPipeline {
  public:
   using Make = std::function<Bytes()>;
   using MakeRun = std::function<void(ChunkRun&)>;
-  /// Told each chunk's offset. Such calls, and those of Written, never overlap, and come in the file's order.
+  /// Placed is told each chunk's offset, and Written is called once a job's chunks are in the file. These
+  /// callbacks run one at a time, in the file's order.
   using Placed = std::function<void(uint64_t)>;
   using Written = std::function<void()>;
 
@@ -23,14 +23,12 @@ class ChunkPipeline {
 
   /// Waits while too many jobs are unwritten, which bounds memory.
   void submit(ChunkKind kind, Make make, Placed placed = {});
-  /// The same for any number of chunks, which one thread makes and one call writes.
+  /// As submit(), for several chunks that one thread makes and one system call writes.
   void submit_run(MakeRun make, Placed placed, Written written = {});
+  /// Throws if an earlier job has failed.
   void check();
   /// Waits until all is written.
   void drain();
-  /// Makes readers older than `version` refuse the file. It takes effect before any chunk submitted later,
-  /// and a job may call it for its own chunks.
-  void require_reader(uint32_t version);
 
  private:
   struct Job {
@@ -41,7 +39,7 @@ class ChunkPipeline {
     ChunkRun chunks;
     std::exception_ptr failure;
     bool is_made = false;
-    std::condition_variable may_start;  ///< Its own, so that each write wakes one thread and not all.
+    std::condition_variable may_start;  ///< One per job, so that a write wakes one thread and not all.
   };
 
   void run(Job& job);
@@ -50,14 +48,13 @@ class ChunkPipeline {
 
   File file_;
   uint64_t offset_ = preamble_size;
-  std::atomic<uint32_t> oldest_reader_ = 1;
 
   std::mutex mutex_;
   std::condition_variable progress_;
-  /// The unwritten ones, in the file's order.
+  /// The jobs not yet written, in the file's order.
   std::deque<Job> jobs_;
   uint64_t written_ = 0;
-  /// How many jobs may be made ahead of the file. More would only take memory, and leave the caches.
+  /// How many jobs may be made ahead of the file. More would take memory and spill the CPU's caches.
   const uint64_t lead_ = uint64_t{4} * core_count();
   /// Reused, because fresh memory costs more to touch than its contents do to compress.
   std::vector<ChunkRun> spare_runs_;

@@ -22,7 +22,7 @@ class ChunkStream {
 
   /// Nothing when the file ends before the chunk does. Throws on a wrong checksum.
   std::optional<View> next();
-  /// Of the chunk that next() is to give, or has failed at.
+  /// Where the chunk starts that next() will return, or has failed on.
   uint64_t offset() const { return offset_; }
 
  private:

@@ -142,11 +142,6 @@ Hash stored_page_hash(ByteView payload) {
   return load<Hash>(payload.data());
 }
 
-uint32_t reader_for_page(ByteView payload) {
-  stored_page_hash(payload);
-  return load<Layout>(&payload[filter_at]) == Layout::sparse_planes ? 3 : 1;
-}
-
 uint64_t pages_decompressed() {
   return decompressed_pages;
 }

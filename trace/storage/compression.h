@@ -14,15 +14,13 @@ Bytes decompress_table(ByteView payload);
 
 /// `page` is a whole page.
 Bytes compress_page(const Hash& hash, ByteView page);
-/// The same into largest_stored_page bytes. Returns how many it took.
+/// Compresses into `payload`, which has largest_stored_page bytes. Returns how many it used.
 size_t compress_page(const Hash& hash, ByteView page, MutableByteView payload);
 Hash stored_page_hash(ByteView payload);
-/// The oldest format version that can read it.
-uint32_t reader_for_page(ByteView payload);
-/// Fills a whole page. The caller holds it against the hash that it asked for.
+/// Fills a whole page. The caller must check its hash.
 void decompress_page(ByteView payload, MutableByteView page);
 
-/// By this process so far.
+/// How many pages this process has decompressed so far.
 uint64_t pages_decompressed();
 
 }  // namespace lockstep::trace

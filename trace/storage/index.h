@@ -22,7 +22,7 @@ struct PageEntry {
   friend bool operator==(const PageEntry&, const PageEntry&) = default;
 };
 
-/// Where a checkpoint stands: what precedes it.
+/// A checkpoint's place in a trace, as counts of what precedes it.
 struct Position {
   uint64_t event_chunks = 0;
   uint64_t call_chunks = 0;
@@ -30,7 +30,7 @@ struct Position {
   uint64_t steps = 0;
   uint64_t last_step = 0;
   uint64_t highest_frame = 0;
-  uint64_t digest = 0;  ///< Of those chunks of events, so that it stands for no others.
+  uint64_t digest = 0;  ///< A hash of the preceding chunks of events, which ties the checkpoint to them.
 
   friend bool operator==(const Position&, const Position&) = default;
 };
@@ -66,7 +66,7 @@ struct Scan {
 
 /// Rebuilds the index by reading and checking every chunk.
 Scan scan_chunks(const File& file);
-/// The same, but what precedes the last checkpoint is held against its checksums only, and not decoded.
+/// A faster scan_chunks(): chunks before the last checkpoint are only checksummed, not decoded.
 Scan skim_chunks(const File& file);
 
 }  // namespace lockstep::trace

@@ -13,15 +13,15 @@ struct PageFilter {
   enum class Layout : uint8_t {
     plain,
     planes,  ///< A plane for each byte of a 32-bit word.
-    /// The same, or for each byte of a texel of `distance` bytes if that is longer. Stored as a SparsePage.
+    /// A plane for each byte of a word, or of a texel of `distance` bytes if longer. Stored as a SparsePage.
     sparse_planes,
   };
 
   Layout layout = Layout::plain;
-  uint8_t distance = 0;  ///< Each byte is stored less the one this far before it; 0 for none.
+  uint8_t distance = 0;  ///< Each byte is stored minus the byte this far before it; 0 for no delta.
 };
 
-/// Judges from a sample of the page, so that it is compressed only once.
+/// Chooses from a sample of the page, so that the page itself is compressed only once.
 PageFilter choose_filter(ByteView page);
 
 /// Both take whole pages that do not overlap, and a layout with planes. They throw on a texel

@@ -6,12 +6,12 @@
 
 namespace lockstep::trace {
 
-/// Finds an index's pages by hash, in 8 bytes for each. `pages` must outlive it.
+/// A hash table over an index's pages that takes 8 bytes a page. `pages` must outlive it.
 class PageFinder {
  public:
   explicit PageFinder(std::span<const PageEntry> pages = {});
 
-  /// The first with that hash, or null.
+  /// The first entry with that hash, or null.
   const PageEntry* find(const Hash& hash) const;
 
  private:
@@ -20,7 +20,7 @@ class PageFinder {
 
   std::span<const PageEntry> pages_;
   std::vector<uint32_t> slots_;  ///< Places in `pages_`, from 1. At least half are 0.
-  uint64_t seed_;                ///< Random, so that a stranger's hashes cannot crowd into a few slots.
+  uint64_t seed_;                ///< Random, so that a crafted trace cannot force collisions.
 };
 
 }  // namespace lockstep::trace

@@ -15,9 +15,9 @@ class SparsePage {
 
   explicit SparsePage(ByteView filtered);
 
-  /// The encoding starts with these, which say where the bytes that are not zero lie.
+  /// The first part of the encoding: bit masks that say which bytes are not zero.
   ByteView masks() const { return ByteView(masks_).first(masks_size_); }
-  /// Then come those bytes.
+  /// The second part: the bytes that are not zero.
   ByteView values() const { return ByteView(values_).first(part_ends_.back()); }
   /// Where each filtered part ends among the values.
   const std::array<size_t, filtered_parts>& part_ends() const { return part_ends_; }

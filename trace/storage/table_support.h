@@ -22,8 +22,8 @@ Bytes finish(Builder& builder, Offset<Root> root) {
   return {builder.GetBufferPointer(), builder.GetBufferPointer() + builder.GetSize()};
 }
 
-/// Entries may share one long string or list, so a small table could decode to any size. This counts what
-/// is copied out of the table that its thread opened last.
+/// Entries may share one long string or list, so a small table could decode to any size. This limits what
+/// is copied out of a table; take() charges the one that the calling thread opened last.
 class CopyBudget {
  public:
   explicit CopyBudget(uint64_t bytes) : left_(bytes), outer_(std::exchange(innermost_, this)) {}

@@ -14,7 +14,7 @@ Bytes encode(const Header& header);
 Bytes encode(const Device& device);
 Bytes encode(const Ending& ending);
 Bytes encode(const Index& index);
-/// Without its position.
+/// Leaves out the checkpoint's position, which is stored uncompressed ahead of the table.
 Bytes encode(const Checkpoint& checkpoint);
 Bytes encode(std::span<const Event> events);
 Bytes encode(std::span<const Call> calls);

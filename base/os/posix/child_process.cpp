@@ -13,6 +13,7 @@
 #include <cstring>
 
 #include "base/error.h"
+#include "base/os/posix/wait_status.h"
 #include "base/os/process_watch.h"
 
 namespace lockstep {
@@ -55,6 +56,8 @@ std::vector<char*> pointers_to(const std::vector<std::string>& strings) {
 
 }  // namespace
 
+const char path_list_separator = ':';
+
 void set_environment_variable(const std::string& name, const std::string& value) {
   ::setenv(name.c_str(), value.c_str(), 1);
 }
@@ -65,9 +68,8 @@ std::vector<std::string> current_environment() {
   return variables;
 }
 
-ExitStatus ExitStatus::from_wait(int status) {
-  return WIFSIGNALED(status) ? ExitStatus{128 + WTERMSIG(status), WTERMSIG(status)}
-                             : ExitStatus{WEXITSTATUS(status), 0};
+std::string signal_name(int signal) {
+  return ::strsignal(signal);
 }
 
 void survive_file_size_limit() {
@@ -129,7 +131,7 @@ bool ChildProcess::reap(int flags) {
   const pid_t reaped = ::waitpid(adopts_ ? -1 : id_, &status, flags);
   if (reaped < 0 && errno != EINTR && !status_) fail("cannot wait for the program: {}", std::strerror(errno));
   if (reaped <= 0) return false;
-  ended_[reaped] = ExitStatus::from_wait(status);
+  ended_[reaped] = exit_status_of(status);
   if (reaped == id_ && !status_) {
     relay_target = 0;
     status_ = ended_[reaped];

@@ -12,6 +12,7 @@
 #include <filesystem>
 
 #include "base/error.h"
+#include "base/os/posix/wait_status.h"
 
 namespace lockstep {
 namespace {
@@ -59,12 +60,12 @@ Facts facts_of(int id) {
 
 ProcessWatch::ProcessWatch(int id)
     : id_(id),
-      descriptor_(static_cast<int>(::syscall(SYS_pidfd_open, id, 0))),
+      handle_(::syscall(SYS_pidfd_open, id, 0)),
       started_(facts_of(id).started),
       command_(read_fields(id, "cmdline", '\0')) {}
 
 ProcessWatch::~ProcessWatch() {
-  if (descriptor_ >= 0) ::close(descriptor_);
+  if (handle_ >= 0) ::close(static_cast<int>(handle_));
 }
 
 State ProcessWatch::state() const {
@@ -80,9 +81,9 @@ std::optional<ExitStatus> ProcessWatch::status() const {
     std::array<uint32_t, 13> others{};
     int32_t status = 0;
   } info;
-  if (::ioctl(descriptor_, _IOWR(0xFF, 11, Info), &info) != 0 || (info.mask & exit_bit) == 0)
+  if (::ioctl(static_cast<int>(handle_), _IOWR(0xFF, 11, Info), &info) != 0 || (info.mask & exit_bit) == 0)
     return std::nullopt;
-  return ExitStatus::from_wait(info.status);
+  return exit_status_of(info.status);
 }
 
 void ProcessWatch::kill() const {

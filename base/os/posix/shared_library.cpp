@@ -23,8 +23,8 @@ std::string with_remedy(const std::string& name, const std::string& error) {
 
 }  // namespace
 
-SharedLibrary::SharedLibrary(const std::string& name)
-    : handle_(::dlopen(name.c_str(), RTLD_NOW | RTLD_LOCAL)) {
+SharedLibrary::SharedLibrary(const std::string& name, Symbols symbols)
+    : handle_(::dlopen(name.c_str(), RTLD_NOW | (symbols == Symbols::global ? RTLD_GLOBAL : RTLD_LOCAL))) {
   if (handle_ == nullptr) throw Unavailable(with_remedy(name, ::dlerror()));
 }
 
@@ -40,6 +40,12 @@ SharedLibrary SharedLibrary::first_of(const std::vector<std::string>& names) {
     }
   }
   throw Unavailable(broken.empty() ? absent : broken);
+}
+
+SharedLibrary SharedLibrary::containing(const void* address) {
+  Dl_info found{};
+  ::dladdr(address, &found);
+  return SharedLibrary(found.dli_fname);
 }
 
 void* SharedLibrary::find(const char* symbol) const {

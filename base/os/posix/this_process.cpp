@@ -17,6 +17,15 @@
 
 namespace lockstep {
 
+std::filesystem::path program_path() {
+  return std::filesystem::read_symlink("/proc/self/exe");
+}
+
+std::string environment_variable(const char* name) {
+  const char* value = std::getenv(name);
+  return value != nullptr ? value : "";
+}
+
 int process_id() {
   std::array<char, 16> link{};
   if (::readlink("/proc/self", link.data(), link.size() - 1) <= 0) return ::getpid();
@@ -49,6 +58,18 @@ void run_detached(std::function<void()> work) {
   const auto restore = [](const sigset_t* mask) { ::pthread_sigmask(SIG_SETMASK, mask, nullptr); };
   const std::unique_ptr<const sigset_t, decltype(restore)> restorer(&old, restore);
   std::thread(std::move(work)).detach();
+}
+
+void at_thread_exit(void (*clean_up)()) {
+  // The key is deleted when this library is unloaded, so that no thread calls into it afterwards.
+  static const struct Key {
+    Key() {
+      ::pthread_key_create(&value, [](void* function) { reinterpret_cast<void (*)()>(function)(); });
+    }
+    ~Key() { ::pthread_key_delete(value); }
+    pthread_key_t value{};
+  } key;
+  ::pthread_setspecific(key.value, reinterpret_cast<void*>(clean_up));
 }
 
 }  // namespace lockstep

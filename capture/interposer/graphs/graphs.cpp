@@ -94,7 +94,8 @@ class Graphs::Launch {
     std::set<CUdeviceptr> seen;
     for (const GraphNode* node : nodes_) {
       if (const auto* allocation = std::get_if<AllocationNode>(&node->work)) {
-        if (!memory.stand_in(*allocation)) fail("the graph allocates on another device, or there is no room");
+        if (!memory.substitute_for(*allocation))
+          fail("the graph allocates on another device, or there is no room");
         if (seen.insert(allocation->address).second && memory.is_allocated(allocation->address) &&
             !executable_.frees_on_launch) {
           fail("the graph's memory is still allocated");

@@ -31,8 +31,8 @@ class Graphs {
   void destroy(Call& call, cuda::CUgraphExec handle);
   void before_instantiation(cuda::CUgraph graph);
 
-  /// An executable that is destroyed or updated lets go of its user objects once its launches are over. The
-  /// driver knows nothing of those that were taken apart, so if there are any such objects, this waits.
+  /// The driver releases the user objects of a destroyed or updated executable once its launches are over. It
+  /// does not know of launches that were taken apart, so if the program has user objects, this waits.
   void before_release(cuda::CUgraphExec handle);
   void expect_user_objects() { has_user_objects_ = true; }
 
@@ -44,9 +44,9 @@ class Graphs {
     std::string obstacle;  ///< Why it cannot be taken apart.
     bool frees_on_launch = false;
     bool is_destroyed = false;  ///< As far as the program knows.
-    /// Behind its last launch: CUDA never runs two launches of one executable at once.
+    /// Recorded after its last launch: CUDA never runs two launches of one executable at once.
     cuda::CUevent finished = nullptr;
-    cuda::CUcontext context = nullptr;  ///< That event's.
+    cuda::CUcontext context = nullptr;  ///< The context of `finished`.
   };
 
   class Launch;

@@ -10,7 +10,7 @@ namespace lockstep::capture {
 bool is_being_captured(const cuda::Driver& driver, cuda::CUstream stream);
 
 /// The stream captures under way. Work given to a captured stream does not run but becomes a node of a
-/// graph, and waiting for a whole context ruins every capture in it.
+/// graph, and waiting for a whole context invalidates every capture in it.
 class StreamCaptures {
  public:
   explicit StreamCaptures(const cuda::Driver& driver) : driver_(driver) {}

@@ -23,7 +23,7 @@ class Coverage {
   void remove(trace::ResourceId id) {
     if (known_) known_->erase(id);
   }
-  /// Becomes whole if it has all `live` resources.
+  /// Returns to is_whole() if it now has every resource, of which there are `live`.
   void close_if_all(size_t live) {
     if (known_ && known_->size() == live) known_.reset();
   }

@@ -44,7 +44,7 @@ CUresult unknown_call(LOCKSTEP_ANY_PARAMETERS) {
 }
 
 template <size_t... Index>
-void* unknown_stand_in(size_t index, std::index_sequence<Index...>) {
+void* unknown_wrapper(size_t index, std::index_sequence<Index...>) {
   static constexpr std::array functions{unknown_call<std::size(calls) + Index>...};
   return reinterpret_cast<void*>(functions.at(index));
 }
@@ -67,14 +67,14 @@ extern "C" [[gnu::visibility("default")]] void lockstep_interposer() {}
 #undef HOOKED
 #undef FORWARDED
 
-void* stand_in(CallId id) {
+void* wrapper_for(CallId id) {
 #define HOOKED(id, symbol, ...) reinterpret_cast<void*>(symbol),
 #define FORWARDED(id, symbol) reinterpret_cast<void*>(symbol),
   static void* const exports[] = {
 #include "capture/exports.inc"
   };
   if (id < std::size(exports)) return exports[id];
-  return unknown_stand_in(id - std::size(exports), std::make_index_sequence<max_unknown_calls>());
+  return unknown_wrapper(id - std::size(exports), std::make_index_sequence<max_unknown_calls>());
 }
 
 }  // namespace lockstep::capture

@@ -4,7 +4,7 @@
 
 namespace lockstep::capture {
 
-/// The function that stands in for a call, whether the table knows it or not.
-void* stand_in(CallId id);
+/// The interposer's function that the program gets for a call, whether the table knows the call or not.
+void* wrapper_for(CallId id);
 
 }  // namespace lockstep::capture

@@ -1,4 +1,4 @@
-// The hooks that hand the program stand-ins for a graph's memory, and the driver its own addresses.
+// The hooks that hand the program substitutes for a graph's memory, and the driver its own addresses.
 
 #include "capture/interposer/hooks/graph_memory.h"
 
@@ -9,7 +9,7 @@ GraphMemory& graph_memory() {
   return Process::get().recording().graph_memory;
 }
 
-/// A node that is left without a stand-in makes its graph one that cannot be taken apart.
+/// A node that is left without a substitute makes its graph one that cannot be taken apart.
 void substitute(Call& call, Recording& recording, CUstream stream, CUdeviceptr& address, size_t size) {
   Context* context = recording.contexts.of(call.symbol(), stream);
   if (context == nullptr || size == 0) return;
@@ -95,7 +95,7 @@ void cuGraphAddNode(Call& call, CUgraphNode*, CUgraph, const CUgraphNode*, const
 
 void cuGraphMemAllocNodeGetParams(Call& call, CUgraphNode, CUDA_MEM_ALLOC_NODE_PARAMS* node) {
   if (call.is_recorded() && call.succeeds())
-    node->dptr = graph_memory().stand_in({node->dptr, node->bytesize}).value_or(node->dptr);
+    node->dptr = graph_memory().substitute_for({node->dptr, node->bytesize}).value_or(node->dptr);
 }
 
 void cuGraphMemFreeNodeGetParams(Call& call, CUgraphNode, CUdeviceptr* address) {

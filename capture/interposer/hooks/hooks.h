@@ -24,13 +24,14 @@ void or_go_blind(Call& call, Recording& recording, const Work& work) {
   }
 }
 
-/// Does so after a call that succeeded.
+/// Forwards the call and, if it succeeds, runs `work(recording)` through or_go_blind().
 template <class Work>
 void record_or_go_blind(Call& call, const Work& work) {
   record_success(call, [&](Recording& recording) { or_go_blind(call, recording, work); });
 }
 
-/// The same, as `work(recording, context)`, for a call that created something in the context of `stream`.
+/// As record_or_go_blind(), for a call that creates something. Runs `work(recording, context)` with the
+/// context of `stream` current.
 template <class Work>
 void record_creation(Call& call, const Work& work, CUstream stream = nullptr) {
   record_or_go_blind(call, [&](Recording& recording) {

@@ -1,4 +1,4 @@
-// cuGetProcAddress: the program gets stand-ins for the functions that the driver hands out.
+// cuGetProcAddress: the program gets wrappers for the functions that the driver hands out.
 
 #include <algorithm>
 
@@ -35,7 +35,7 @@ const CallInfo* identify(const char* name, int version, bool per_thread, void* f
   return nullptr;
 }
 
-/// Nothing when there is no stand-in left.
+/// Nothing when there is no wrapper left.
 std::optional<CallId> adopt_unknown(Channel& channel, const char* name, void* function) {
   static std::mutex mutex;
   const std::lock_guard lock(mutex);
@@ -59,9 +59,9 @@ void substitute(Call& call, const char* name, void** function, int version, uint
   if (const CallInfo* info = identify(name, version, per_thread, *function)) {
     const auto id = static_cast<CallId>(info - calls);
     if (process.real(id) == nullptr) process.set_real(id, *function);
-    *function = stand_in(id);
+    *function = wrapper_for(id);
   } else if (const std::optional<CallId> id = adopt_unknown(*process.channel(), name, *function)) {
-    *function = stand_in(*id);
+    *function = wrapper_for(*id);
   } else {
     record(call, [&](Recording& recording) {
       recording.outbox.blind_spot(call.symbol(), "the program looked up too many unknown functions");

@@ -6,7 +6,7 @@
 
 namespace lockstep::capture {
 
-/// Virtual memory management. A mapping is a resource for as long as a context that has been met can access
+/// Virtual memory management. A mapping is a resource for as long as a known context can access
 /// it; all mappings of an allocation are aliases. What cannot be followed throws Unsupported.
 class Mappings {
  public:
@@ -25,9 +25,9 @@ class Mappings {
   void unmap(uint64_t address, uint64_t size);
   void set_access(uint64_t address, uint64_t size, std::span<const cuda::CUmemAccessDesc> rights);
 
-  /// Makes resources of the mappings that are none yet, and that `context` can access.
+  /// Makes a resource of each mapping that `context` can access and that is not one yet.
   void attach(Context& context);
-  /// Mappings outlive the context that swept them.
+  /// Call before `context` is destroyed. Its mappings outlive it, and wait for another to attach().
   void detach(const Context& context);
 
  private:

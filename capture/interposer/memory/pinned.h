@@ -20,7 +20,7 @@ class Pinned : public cuda::MemoryLookup {
   bool holds(uint64_t address) const { return start_of(address) != 0; }
   /// Makes a resource of the range that holds `address`, if any does. A failure is a blind spot of `call`.
   void expose(const char* call, uint64_t address);
-  /// Does so for each word, at a multiple of four bytes, that points into a range.
+  /// Calls expose() for each word, at a multiple of four bytes, that points into a range.
   void expose_targets(const char* call, ByteView words);
 
   std::optional<cuda::Memory> find(cuda::CUdeviceptr address) const override {
@@ -35,7 +35,7 @@ class Pinned : public cuda::MemoryLookup {
     trace::ResourceId resource = 0;
   };
 
-  /// Of the range that holds `address`, or 0.
+  /// The start of the range that holds `address`, or 0.
   uint64_t start_of(uint64_t address) const;
 
   Outbox& outbox_;

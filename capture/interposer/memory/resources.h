@@ -29,13 +29,13 @@ class Resources : public cuda::MemoryLookup {
 
   /// Gives `resource` its id. Throws Unsupported if its addresses are another's.
   LiveResource& add(Context& context, trace::Resource resource, cuda::CUarray array = nullptr);
-  /// Removes the objects that view it too.
+  /// Removes the resource with its textures and surfaces.
   void remove(trace::ResourceId id);
-  /// The mappings that it swept must have been parked.
+  /// Removes the context's resources. Its mappings must have been parked first.
   void remove_all(const Context& context);
 
-  /// Removes a mapping. The last of an allocation stays in the trace, out of the program's reach, to hand
-  /// the contents to the next.
+  /// Removes a mapping. An allocation's last mapping is parked: it stays in the trace, out of the program's
+  /// reach, so that a later mapping inherits the contents.
   void park(trace::ResourceId id);
   /// The allocation will never be mapped again.
   void drop_parked(uint32_t allocation);
@@ -49,9 +49,9 @@ class Resources : public cuda::MemoryLookup {
   const std::set<trace::ResourceId>& exposed() const { return exposed_; }
   /// The mappings of its allocation, or else only itself.
   ResourceIds aliases_of(trace::ResourceId id) const;
-  /// Those that start in these addresses.
+  /// The resources that start in this range.
   ResourceIds within(cuda::CUdeviceptr address, uint64_t size) const;
-  /// Those added since the last call, which no fingerprinter knows yet.
+  /// The resources added since the last call, which no fingerprinter knows yet.
   std::set<trace::ResourceId> take_untracked(bool exposed = false) {
     return std::exchange(untracked_[exposed ? 1 : 0], {});
   }
@@ -62,10 +62,10 @@ class Resources : public cuda::MemoryLookup {
   void remove_object(uint64_t handle);
   /// By the program's handle, so those with tags come last.
   const std::map<uint64_t, trace::Object>& objects() const { return objects_; }
-  /// Of all that have had a tag, without it.
+  /// The highest handle that was ever tagged, without its tag.
   uint32_t highest_handle() const { return highest_handle_; }
 
-  /// Removing a resource that it lacks is a blind spot: nothing can tell any more whether it was written.
+  /// Removing a resource that is not covered is a blind spot: nothing can tell any more if it was written.
   Coverage coverage;
 
  private:

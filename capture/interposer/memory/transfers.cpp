@@ -12,7 +12,7 @@ using namespace cuda;
 std::vector<CUDA_MEMCPY3D> parts_of(Recording& recording, const CUDA_MEMCPY3D& copy, CUstream stream) {
   if (!recording.resources.has_mappings() || recording.contexts.captures.holds(stream)) return {};
   try {
-    std::vector<CUDA_MEMCPY3D> parts = split_at_seams(copy, recording.pinned);
+    std::vector<CUDA_MEMCPY3D> parts = split_by_mapping(copy, recording.pinned);
     if (parts.size() > 1) return parts;
   } catch (const Error&) {  // NOLINT(bugprone-empty-catch): Steps will meet it again, and name it.
   }
@@ -90,7 +90,7 @@ void record_copy_batch(Recording& recording, Call& call, CUstream stream, bool w
   try {
     for (const CUDA_MEMCPY3D& copy : describe()) {
       if (copy.WidthInBytes == 0 || copy.Height == 0 || copy.Depth == 0) fail("a copy is empty");
-      for (const CUDA_MEMCPY3D& part : split_at_seams(copy, recording.pinned)) {
+      for (const CUDA_MEMCPY3D& part : split_by_mapping(copy, recording.pinned)) {
         to_transfer(part, recording.pinned);
         parts.push_back(part);
       }

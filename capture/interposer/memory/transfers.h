@@ -12,7 +12,7 @@ void record_copy(Recording& recording, Call& call, const cuda::CUDA_MEMCPY3D& co
                  std::optional<cuda::CUstream> stream);
 void record_fill(Recording& recording, Call& call, const FillRequest& fill, cuda::CUstream stream);
 
-/// `describe` returns the copies, or throws an Error. With `waits`, their sources are read before it returns.
+/// `describe` returns the copies, or throws an Error. With `waits`, sources are read before the call returns.
 void record_copy_batch(Recording& recording, Call& call, cuda::CUstream stream, bool waits,
                        const std::function<std::vector<cuda::CUDA_MEMCPY3D>()>& describe);
 

@@ -19,7 +19,7 @@ bool take_ordering(Decoder& d);
 /// Notes that `op` may be seen by other blocks.
 void share_between_blocks(Decoder& d, const Op& op);
 
-/// These change only what is cached. A cache policy is the last operand.
+/// Takes and ignores cache hints, which change no result. A cache policy is the last operand.
 void take_cache_hints(Decoder& d);
 
 /// Emits a store of `values`, each a `type`, where `op` points.

@@ -46,7 +46,7 @@ Value read_argument(Decoder& d, Type type) {
   return d.read(1, type);
 }
 
-/// Without .ftz, `with_subnormals` stands in for the unit.
+/// Without .ftz, `with_subnormals` is used instead of the unit.
 template <float (*Unit)(float), class Function>
 void write_function(Decoder& d, Function with_subnormals) {
   const Value x = read_argument(d, types::f32);

@@ -20,14 +20,14 @@ constexpr uint64_t invalid_double = 0xfff8'0000'0000'0000;
 inline constexpr image::FloatFormat bf16{8, 7};
 inline constexpr image::FloatFormat tf32{8, 10};
 inline constexpr image::FloatFormat e5m2{5, 2};
-/// Its top exponent holds numbers too: it has no infinity, and only the canonical NaN.
+/// Unlike an IEEE format, e4m3 has numbers in its top exponent, no infinity, and only the canonical NaN.
 inline constexpr image::FloatFormat e4m3{4, 3};
 
 inline bool is_bfloat(Type type) {
   return type == types::bf16 || type == types::bf16x2;
 }
 
-/// Of either kind, single or in a pair.
+/// True for f16 and bf16, single or in a pair.
 inline bool is_half(Type type) {
   return type == types::f16 || type == types::f16x2 || is_bfloat(type);
 }
@@ -45,7 +45,7 @@ T pick(bool first, T a, T b) {
   return from_word<T>((to_word(a) & mask) | (to_word(b) & ~mask));
 }
 
-/// The value of the low bits, which are a float of 8 or 16.
+/// The value of the 8-bit or 16-bit float in the low bits.
 template <const image::FloatFormat& format>
 float widen(uint32_t bits) {
   if constexpr (&format == &bf16) {
@@ -119,7 +119,7 @@ double with_nan_of(double result, Doubles... operands) {
   return from_word<double>(invalid_double);
 }
 
-/// The host's rounding mode that does the same.
+/// The matching FE_* mode of <cfenv>.
 int host_rounding(image::Rounding rounding);
 
 /// .ftz also flushes a result that only the coarse steps of subnormals would round up to a normal. This is

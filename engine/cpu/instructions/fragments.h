@@ -18,7 +18,7 @@ constexpr uint32_t bits_of(Element element) {
 /// The first element type that is not yet taken.
 Element take_element(Decoder& d);
 
-/// Of D = A × B + C, where A is m × k and B is k × n.
+/// The sizes in D = A × B + C, where A is m × k and B is k × n.
 struct Shape {
   uint32_t m = 0, n = 0, k = 0;
 
@@ -84,8 +84,8 @@ struct Fragment {
 /// The layout of `mma` and `wmma`, with no registers yet. `shape` is one that some instruction has.
 Fragment tiled_fragment(Role role, Element element, Shape shape);
 
-/// That of m8n8k4 on f16, where four groups of eight lanes each have their own matrices, here one below the
-/// other. `by_rows` is for A and B.
+/// The layout of m8n8k4 on f16, where four groups of eight lanes each have their own matrices, here one below
+/// the other. `by_rows` is for A and B.
 Fragment quad_pair_fragment(Role role, Element element, bool by_rows);
 
 /// Whether `wmma` has A and B of that type in that shape, or for `Role::accumulator` C and D.

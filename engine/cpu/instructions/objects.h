@@ -6,7 +6,7 @@
 
 namespace lockstep::engine::cpu {
 
-/// The first sources of their operations, whose immediate is the Geometry that the instruction names.
+/// Indices into Op::sources of a texture or surface operation. Op::immediate holds its Geometry.
 enum ObjectSource : size_t { handle_source, x_source, y_source, z_source, layer_source, first_other_source };
 
 /// An operation with the geometry, and the handle and coordinates in operand `index`, filled in.
@@ -39,7 +39,7 @@ class Objects {
   uint32_t last_handle_ = 0;
 };
 
-/// Refuses an object whose texels the operation's coordinates do not reach as on the hardware.
+/// Throws Unsupported if the instruction's geometry is not the object's.
 void check_geometry(Warp& warp, const Op& op, const Texture& object);
 
 }  // namespace lockstep::engine::cpu

@@ -16,7 +16,7 @@ using Vector = std::array<float, 3>;
 struct Lookup {
   std::array<int32_t, 3> offset{};  ///< In texels.
   uint32_t layer = 0;
-  /// For fetch() a level, and for the others 256ths of one, to which the sampler's bias is added.
+  /// The mip level: whole for fetch(); in 256ths for the others, which add the sampler's bias.
   std::optional<int32_t> level;
 };
 
@@ -34,7 +34,7 @@ image::Channels gather(const Texture& texture, const Vector& at, const Lookup& l
 
 /// Lookup::level for a level of detail.
 int32_t fixed_level(float level);
-/// The same for the gradients of normalised coordinates. The hardware's can be a few 256ths away.
+/// Lookup::level for the gradients of normalised coordinates. The hardware's can be a few 256ths away.
 int32_t level_of_gradients(const Texture& texture, const Vector& along_x, const Vector& along_y);
 
 }  // namespace lockstep::engine::cpu

@@ -13,8 +13,8 @@ namespace lockstep::engine::cpu {
 constexpr int weight_bits = 8;
 constexpr int32_t full_weight = 1 << weight_bits;
 
-/// Four neighbouring texels, row by row. One that is not read has no weight, but one that is may have none
-/// too.
+/// Four neighbouring texels, row by row. A texel that is not `read` has weight 0, but weight 0 does not
+/// mean that it is not read.
 struct Quad {
   std::array<const uint8_t*, 4> texels{};  ///< Null for the border.
   std::array<int32_t, 4> weights{};

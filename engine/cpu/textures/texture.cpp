@@ -113,7 +113,7 @@ bool Textures::insert(uint32_t handle, const Texture& texture) {
   return true;
 }
 
-void Textures::cut_loose(uint32_t handle) {
+void Textures::invalidate(uint32_t handle) {
   for (const TextureLevel& level : std::exchange(objects_.at(handle).levels, {})) {
     viewers_[level.storage].erase(handle);
     if (viewers_[level.storage].empty()) viewers_.erase(level.storage);
@@ -132,12 +132,12 @@ uint64_t Textures::add(uint64_t wish, const Texture& texture) {
 void Textures::remove(uint64_t handle) {
   const auto own = static_cast<uint32_t>(handle);
   if (!objects_.contains(own)) fail("the cpu engine has no object {:#x}", handle);
-  cut_loose(own);
+  invalidate(own);
   objects_.erase(own);
 }
 
 void Textures::detach(const Storage& storage) {
-  while (viewers_.contains(&storage)) cut_loose(*viewers_.at(&storage).begin());
+  while (viewers_.contains(&storage)) invalidate(*viewers_.at(&storage).begin());
 }
 
 const Texture* Textures::find(uint64_t handle) const {

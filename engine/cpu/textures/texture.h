@@ -64,19 +64,19 @@ struct Texture {
 /// The live objects. As on the hardware, only the low half of a handle counts.
 class Textures {
  public:
-  /// With `relocate`, no object gets the handle that it wishes for.
+  /// With `relocate`, add() never returns the handle that it is asked for.
   explicit Textures(bool relocate) : relocate_(relocate) {}
 
   uint64_t add(uint64_t wish, const Texture& texture);
   void remove(uint64_t handle);
-  /// Cuts loose the objects of a resource that is about to go.
+  /// Call before a resource is destroyed. Its objects keep their handles, but can no longer be read.
   void detach(const Storage& storage);
   /// Null unless both the object and its resource are alive.
   const Texture* find(uint64_t handle) const;
 
  private:
   bool insert(uint32_t handle, const Texture& texture);
-  void cut_loose(uint32_t handle);
+  void invalidate(uint32_t handle);
 
   bool relocate_;
   uint32_t last_own_handle_ = 0x10000;

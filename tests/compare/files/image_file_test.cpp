@@ -76,7 +76,9 @@ TEST_CASE("every half survives EXR and .npy bit for bit") {
   std::iota(halves.begin(), halves.end(), 0);
   const Layout layout{Element::f16, 4, 128, 128};
   for (const FileFormat format : {FileFormat::exr, FileFormat::npy, FileFormat::raw}) {
-    CHECK(write_image(folder / "all", format, layout, view_of(halves)).empty());
+    const EncodedImage encoded = encode_image(format, layout, view_of(halves));
+    CHECK(encoded.loss.empty());
+    write_file(folder / "all", encoded.bytes);
     const Image image = read_one(folder / "all", layout);
     CHECK(image.layout == layout);
     CHECK(std::ranges::equal(image.pixels.view(), view_of(halves)));

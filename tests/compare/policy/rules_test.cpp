@@ -211,7 +211,7 @@ TEST_CASE("a policy saved on Windows") {
   REQUIRE(policy.rules.size() == 2);
   CHECK(policy.rules[1].line == 3);
   CHECK(policy.rules[1].limits.at(0).value == 60);
-  CHECK_THROWS_WITH(parse_policy({"\xff\xfe[\0[\0", 6}, "p"), contains("UTF-16"));
+  CHECK_THROWS_WITH(parse_policy({"\xff\xfe[\0[\0", 6}, "p"), contains("save the file as UTF-8"));
 }
 
 TEST_CASE("the type of a store is inferred from what produces its value") {

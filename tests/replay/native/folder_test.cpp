@@ -74,7 +74,11 @@ TEST_CASE("a text file reads the same however it was saved") {
   CHECK(read({"\xff\xfe\xe9\x00\xac\x20\x3d\xd8\x00\xde", 10}) == "é€😀");
   CHECK(read("# a\rb\r") == "# a\nb\n");
   CHECK(read("# a\rb\n") == "# a\nb\n");
-  CHECK(read("").empty());
+  for (const char* empty : {"", "\xef\xbb\xbf", "\xff\xfe", "\xfe\xff"}) CHECK(read(empty).empty());
+  CHECK(read("\n") == "\n");
+  CHECK(read({"ret;\0\0\0\0", 8}) == "ret;");
+  CHECK_THROWS_WITH(read({"ab\ncd\0e", 7}), contains("text:2: it has a zero byte"));
+  CHECK_THROWS_WITH(read("a\r\nb\r\ncaf\xe9\r\n"), contains("text:3: it is neither UTF-8"));
   CHECK_THROWS_WITH(read("\xff\xfe\x3d\xd8"), contains("UTF-16"));
   CHECK_THROWS_WITH(read("\xff\xfe\x41"), contains("UTF-16"));
 }

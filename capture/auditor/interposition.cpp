@@ -1,4 +1,4 @@
-#include "capture/recorder/interposition.h"
+#include "capture/auditor/interposition.h"
 
 #include <cstdlib>
 
@@ -6,7 +6,9 @@
 #include "base/file.h"
 #include "base/os/child_process.h"
 #include "base/os/shared_library.h"
+#include "base/os/this_process.h"
 #include "capture/auditor/interface.h"
+#include "capture/recorder/record.h"
 
 namespace lockstep::capture {
 namespace {
@@ -35,7 +37,7 @@ fs::path find_folder() {
 fs::path find_driver(const std::string& choice, const fs::path& folder) {
   std::string name = library_name;
   if (choice == "cpu") {
-    name = support_folder() / "cpu" / library_name;
+    name = cpu_driver_library();
   } else if (!choice.empty()) {
     name = fs::absolute(fs::is_directory(choice) ? fs::path(choice) / library_name : fs::path(choice));
   }
@@ -48,11 +50,6 @@ fs::path find_driver(const std::string& choice, const fs::path& folder) {
   } catch (const Error& error) {
     fail<Unavailable>("no CUDA driver: {}", error.what());
   }
-}
-
-std::string inherited(const char* variable) {
-  const char* value = std::getenv(variable);
-  return value != nullptr ? value : "";
 }
 
 std::string join(const std::string& first, const std::string& second) {
@@ -71,11 +68,11 @@ std::vector<std::string> Interposition::environment(const std::string& lobby) co
     environment.push_back(name + "=" + value);
   };
   // Last, so that it sees each name as the user's own auditors have left it.
-  set("LD_AUDIT", join(inherited("LD_AUDIT"), folder_ / auditor_name));
+  set("LD_AUDIT", join(environment_variable("LD_AUDIT"), folder_ / auditor_name));
   // glibc's default and 4 KiB, which is enough for jemalloc. A later setting, the user's, overrides it.
-  set("GLIBC_TUNABLES", join(LOCKSTEP_TLS_TUNABLE "4608", inherited("GLIBC_TUNABLES")));
+  set("GLIBC_TUNABLES", join(LOCKSTEP_TLS_TUNABLE "4608", environment_variable("GLIBC_TUNABLES")));
   // For a process that drops LD_AUDIT, and for tools that search this path themselves.
-  set("LD_LIBRARY_PATH", join(folder_, inherited("LD_LIBRARY_PATH")));
+  set("LD_LIBRARY_PATH", join(folder_, environment_variable("LD_LIBRARY_PATH")));
   // NVTX takes one tool, and the user's own comes first.
   if (std::getenv(nvtx_variable) == nullptr) set(nvtx_variable, folder_ / library_name);
   // The loader hands out a loaded library for the name that loaded it, without asking the auditor. So the

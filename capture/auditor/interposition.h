@@ -9,13 +9,13 @@ namespace lockstep::capture {
 /// Finds the driver, and makes the environment in which a program gets the interposer in its place.
 class Interposition {
  public:
-  /// `choice` is as Options::driver. Throws Unavailable if there is no such driver, or a part of Lockstep is
+  /// `choice` is an Options::driver. Throws Unavailable if there is no such driver, or a part of Lockstep is
   /// missing.
   explicit Interposition(const std::string& choice);
 
-  /// With links resolved.
+  /// The driver's file, with links resolved.
   const std::filesystem::path& driver() const { return driver_; }
-  /// This process's own, with all that leads a program to the Lobby of that name.
+  /// This process's environment, plus what makes a program load the interposer and find the named Lobby.
   std::vector<std::string> environment(const std::string& lobby) const;
 
  private:

@@ -1,0 +1,20 @@
+#pragma once
+
+// How much of the machine this process may use.
+
+#include <cstdint>
+#include <optional>
+
+namespace lockstep {
+
+/// In bytes, with swap space; UINT64_MAX if the system does not say.
+uint64_t installed_memory();
+/// In bytes, as `ulimit -v` sets it; nothing if there is no limit.
+std::optional<uint64_t> address_space_limit();
+/// Keeps the C library's allocator from reserving addresses for each thread.
+void economize_address_space();
+
+/// The cores that this process may be scheduled on.
+unsigned allowed_cores();
+
+}  // namespace lockstep
