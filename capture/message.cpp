@@ -86,7 +86,7 @@ struct Encoder {
   void operator()(auto&... values) { (transfer(*this, values), ...); }
 
   void raw(const void* data, size_t size) {
-    if (size != 0 && used + size <= room.size()) std::memcpy(room.data() + used, data, size);
+    if (size != 0 && fits(used, size, room.size())) std::memcpy(room.data() + used, data, size);
     used += size;
   }
 
