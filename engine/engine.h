@@ -133,10 +133,6 @@ class Engine {
 
   /// Returns the engine's handle; object.handle is only a wish.
   virtual uint64_t create_object(const trace::Object& object) = 0;
-  /// The same, for an object that is mipmapped or has an array_view. create_object() gets neither.
-  virtual uint64_t create_view(const trace::Object& /*object*/) {
-    fail<Unsupported>("this engine has no mipmapped textures or resource views");
-  }
   virtual void destroy_object(uint64_t handle) = 0;
 
   /// Comes before each launch for which the program had set any; launch.limits is not used.

@@ -115,7 +115,6 @@ class CpuEngine final : public Engine {
     return textures_.add(object.handle, Texture(object, sources));
   }
 
-  uint64_t create_view(const trace::Object& object) override { return create_object(object); }
 
   void destroy_object(uint64_t handle) override { textures_.remove(handle); }
 

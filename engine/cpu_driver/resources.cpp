@@ -59,9 +59,7 @@ uint64_t Resources::create_object(Object object, const MemoryLookup& lookup) {
                      object.view ? &*object.view : nullptr);
   });
   wanted.handle = freed_handles_.empty() ? objects_.size() + 1 : *freed_handles_.begin();
-  const bool is_view = wanted.mipmapped || wanted.array_view;
-  if (const uint64_t given = is_view ? engine_.create_view(wanted) : engine_.create_object(wanted);
-      given != wanted.handle) {
+  if (const uint64_t given = engine_.create_object(wanted); given != wanted.handle) {
     engine_.destroy_object(given);
     throw Refusal(CUDA_ERROR_UNKNOWN, "the cpu engine refused a free handle");
   }

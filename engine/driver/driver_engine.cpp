@@ -143,7 +143,6 @@ class DriverEngine final : public Engine {
     });
   }
 
-  uint64_t create_view(const trace::Object& object) override { return create_object(object); }
 
   void destroy_object(uint64_t handle) override {
     in_context([&] { objects_.destroy(handle); });

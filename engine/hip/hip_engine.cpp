@@ -102,6 +102,8 @@ class HipEngine final : public Engine {
   void unload_module(trace::ModuleId id) override { modules_.unload(id); }
 
   uint64_t create_object(const trace::Object& object) override {
+    if (object.mipmapped || object.array_view)
+      fail<Unsupported>("this engine has no mipmapped textures or resource views");
     require_images();
     Object created(runtime_, object, find(object.resource));
     const uint64_t handle = created.handle();

@@ -244,9 +244,7 @@ void Placement::release_retired(const std::set<uint64_t>& still_named) {
 
 void Placement::create_object(const trace::Object& object) {
   require_resource(object.resource);
-  const bool is_view = object.mipmapped || object.array_view;
-  relocation_.add_handle(object.handle,
-                         is_view ? engine_.create_view(object) : engine_.create_object(object));
+  relocation_.add_handle(object.handle, engine_.create_object(object));
 }
 
 void Placement::destroy_object(uint64_t handle) {
