@@ -4,7 +4,6 @@
 #include <utility>
 
 #include "engine/registry.h"
-#include "replay/memory/parameters.h"
 #include "trace/seek.h"
 
 namespace lockstep::replay {
@@ -12,16 +11,11 @@ namespace {
 
 using trace::page_size;
 
-struct Side {
-  engine::Engine& engine;
-  const Relocation& relocation;
-};
-
 /// Returns the hash of the page as `to` got it.
 ///
 /// A pointer may lie across the page's edge, so half a word beyond each edge is moved too. Twice that is
 /// read, since those bytes may as well be the half of a pointer that lies wholly outside.
-Hash move_page(const trace::Resource& resource, uint32_t page, const Side& from, const Side& to) {
+Hash move_page(const trace::Resource& resource, uint32_t page, const Replica& from, const Replica& to) {
   const bool has_pointers = resource.kind != trace::ResourceKind::array;
   const uint64_t offset = uint64_t{page} * page_size;
   const auto widened = [&](uint64_t margin) {
@@ -33,8 +27,8 @@ Hash move_page(const trace::Resource& resource, uint32_t page, const Side& from,
   Bytes bytes(read.size);
   from.engine.read(resource.id, read.start, bytes);
   if (has_pointers) {
-    from.relocation.to_recorded(bytes);
-    to.relocation.to_engine(bytes);
+    from.placement.relocation().to_recorded(bytes);
+    to.placement.relocation().to_engine(bytes);
   }
   const auto part = [&](const engine::AddressRange& range) {
     return ByteView(bytes).subspan(range.start - read.start, range.size);
@@ -52,39 +46,36 @@ std::set<trace::ModuleId> modules_of(const Plan& plan) {
 
 }  // namespace
 
-CpuFallback::CpuFallback(const trace::Reader& reader, const Plan& plan, std::chrono::milliseconds time_limit,
-                         uint64_t events, engine::Engine& engine, const Placement& placement, Memory& memory)
-    : engine_(engine),
-      engine_placement_(placement),
-      engine_memory_(memory),
-      cpu_(engine::create("cpu", {.time_limit = time_limit})),
-      facts_(reader, state_),
-      modules_(*cpu_, reader, state_, facts_, modules_of(plan)),
-      placement_(*cpu_, reader, state_, facts_, modules_, plan.regions) {
-  for_each_event_from(reader, plan.start, [&](const trace::Event& event) {
+CpuFallback::CpuFallback(const Replica& main, Memory& memory, const Plan& plan,
+                         std::chrono::milliseconds time_limit, uint64_t events)
+    : main_(main),
+      main_memory_(memory),
+      cpu_engine_(engine::create("cpu", {.time_limit = time_limit})),
+      cpu_(*cpu_engine_, main.reader, plan.regions, modules_of(plan)) {
+  for_each_event_from(main.reader, plan.start, [&](const trace::Event& event) {
     if (events-- == 0) return false;
     note(event);
     return true;
   });
-  placement_.resume_after(plan.start.position.last_step);
+  cpu_.placement.resume_after(plan.start.position.last_step);
 }
 
 void CpuFallback::note(const trace::Event& event) {
-  placement_.apply(event);
-  state_.apply(event);
+  cpu_.placement.apply(event);
+  cpu_.state.apply(event);
   if (const auto* destroy = std::get_if<trace::DestroyResource>(&event)) copied_.erase(destroy->id);
 }
 
 void CpuFallback::prepare(const trace::Kernel& kernel) {
-  modules_.require(kernel);
-  for (const auto& [id, live] : state_.resources()) {
-    if (engine_placement_.has_resource(id) && placement_.has_resource(id)) fetch(live.resource);
+  cpu_.modules.require(kernel);
+  for (const auto& [id, live] : cpu_.state.resources()) {
+    if (main_.placement.has_resource(id) && cpu_.placement.has_resource(id)) fetch(live.resource);
   }
-  cpu_->changed_pages();
+  cpu_.engine.changed_pages();
 }
 
 void CpuFallback::fetch(const trace::Resource& resource) {
-  const trace::LiveResource& current = engine_memory_.on_engine(resource.id);
+  const trace::LiveResource& current = main_memory_.on_engine(resource.id);
   const auto [entry, is_new] = copied_.try_emplace(resource.id);
   trace::LiveResource& copied = entry->second;
   std::set<uint32_t> stale;
@@ -98,37 +89,32 @@ void CpuFallback::fetch(const trace::Resource& resource) {
     for (uint32_t page = 0; page < trace::page_count(resource.size); ++page) stale.insert(page);
   }
   for (const uint32_t page : stale) {
-    move_page(resource, page, {engine_, engine_placement_.relocation()}, {*cpu_, placement_.relocation()});
+    move_page(resource, page, main_, cpu_);
     copied.set_page(page, current.page(page));
   }
 }
 
 engine::LaunchReport CpuFallback::launch(const trace::Kernel& kernel, const trace::Launch& launch) {
-  Parameters parameters = relocate_parameters(launch.parameters, facts_.of_kernel(kernel), state_,
-                                              placement_.relocation(), launch.tensor_maps);
-  for (const Reference& reference : parameters.references) {
-    engine_placement_.require_resource(reference.resource);
-    placement_.require_resource(reference.resource);
-    if (reference.handle) placement_.require_object(*reference.handle);
-  }
+  Parameters parameters = cpu_.relocate(launch);
+  for (const Reference& reference : parameters.references)
+    main_.placement.require_resource(reference.resource);
+  cpu_.require(parameters.references);
   trace::Launch relocated = launch;
   relocated.parameters = std::move(parameters.bytes);
-  if (launch.limits != trace::Limits()) cpu_->set_limits(launch.limits);
+  if (launch.limits != trace::Limits()) cpu_.engine.set_limits(launch.limits);
   try {
-    cpu_->launch(kernel, relocated);
+    cpu_.engine.launch(kernel, relocated);
   } catch (const engine::Fault& fault) {
     fail<Unsupported>("it faulted: {}", fault.what());
   }
   write_back();
-  return {.approximations = cpu_->last_launch().approximations};
+  return {.approximations = cpu_.engine.last_launch().approximations};
 }
 
 void CpuFallback::write_back() {
-  for (const trace::PageChange& change : cpu_->changed_pages()) {
-    engine_placement_.require_resource(change.resource);
-    const Hash written =
-        move_page(state_.live(change.resource).resource, change.page, {*cpu_, placement_.relocation()},
-                  {engine_, engine_placement_.relocation()});
+  for (const trace::PageChange& change : cpu_.engine.changed_pages()) {
+    main_.placement.require_resource(change.resource);
+    const Hash written = move_page(cpu_.state.live(change.resource).resource, change.page, cpu_, main_);
     copied_[change.resource].set_page(change.page, written);
   }
 }

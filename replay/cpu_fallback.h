@@ -11,12 +11,12 @@ namespace lockstep::replay {
 /// way.
 class CpuFallback {
  public:
-  /// Starts after the first `events` events from the plan's start. The rest belong to the engine that it
-  /// stands in for.
-  CpuFallback(const trace::Reader& reader, const Plan& plan, std::chrono::milliseconds time_limit,
-              uint64_t events, engine::Engine& engine, const Placement& placement, Memory& memory);
+  /// Catches up with the first `events` events from the plan's start. `main` and `memory` are those of the
+  /// chain's own engine.
+  CpuFallback(const Replica& main, Memory& memory, const Plan& plan, std::chrono::milliseconds time_limit,
+              uint64_t events);
 
-  /// Call it for every later event, once that is done with.
+  /// Call it for every later event, once the main engine is done with it.
   void note(const trace::Event& event);
 
   /// Brings the copy up to date. Throws Unsupported if the cpu engine lacks the kernel's module.
@@ -29,16 +29,11 @@ class CpuFallback {
   void fetch(const trace::Resource& resource);
   void write_back();
 
-  engine::Engine& engine_;
-  const Placement& engine_placement_;
-  Memory& engine_memory_;
-
-  std::unique_ptr<engine::Engine> cpu_;
-  trace::State state_;
-  ModuleFacts facts_;
-  ModuleLoader modules_;
-  Placement placement_;
-  /// The engine's hashes of the pages as the copy has them.
+  const Replica& main_;
+  Memory& main_memory_;
+  std::unique_ptr<engine::Engine> cpu_engine_;
+  Replica cpu_;
+  /// The main engine's hash of each page, from when it was last copied either way.
   std::map<trace::ResourceId, trace::LiveResource> copied_;
 };
 

@@ -5,7 +5,7 @@
 namespace lockstep::replay {
 namespace {
 
-/// Of a launch of the recorded kernel, which a shim may have replaced. Only its own word counts.
+/// A shim may run a native kernel when it is asked for the recorded one. Only its own report counts as proof.
 void note_backend(const engine::LaunchReport& report, bool handed_over, compare::StepResult& result) {
   result.native = report.native.value_or(false);
   if (!handed_over || result.native) return;
@@ -16,20 +16,6 @@ void note_backend(const engine::LaunchReport& report, bool handed_over, compare:
 
 }  // namespace
 
-Dispatcher::Dispatcher(engine::Engine& engine, const trace::Reader& reader, const Options& options,
-                       const Plan& plan, const NativeFolder& natives, const trace::State& state,
-                       ModuleFacts& facts, ModuleLoader& modules, const Placement& placement, Memory& memory)
-    : engine_(engine),
-      reader_(reader),
-      options_(options),
-      plan_(plan),
-      state_(state),
-      facts_(facts),
-      modules_(modules),
-      placement_(placement),
-      memory_(memory),
-      natives_(natives, engine, state, placement) {}
-
 void Dispatcher::note(const trace::Event& event) {
   ++events_;
   natives_.note(event);
@@ -37,15 +23,13 @@ void Dispatcher::note(const trace::Event& event) {
 }
 
 trace::Launch Dispatcher::prepare(trace::Launch launch, const Parameters& relocated, bool is_native) {
-  const trace::Kernel& kernel = state_.kernel(launch.kernel);
-  // These come first, so that no module is compiled for a launch that cannot run.
-  for (const Reference& reference : relocated.references) {
-    placement_.require_resource(reference.resource);
-    if (reference.handle) placement_.require_object(*reference.handle);
-  }
+  const trace::Kernel& kernel = replica_.state.kernel(launch.kernel);
+  // This comes first, so that no module is compiled for a launch that cannot run.
+  replica_.require(relocated.references);
   if (is_native) {
-    for (const trace::ResourceId id : state_.variables_of(kernel.module)) placement_.require_resource(id);
-  } else if (const bool shim_replaces_it = modules_.require(kernel); shim_replaces_it) {
+    for (const trace::ResourceId id : replica_.state.variables_of(kernel.module))
+      replica_.placement.require_resource(id);
+  } else if (const bool shim_replaces_it = replica_.modules.require(kernel); shim_replaces_it) {
     if (const Replacement* replacement = natives_.folder().find(kernel))
       apply_shared_bytes(replacement->shared_bytes, launch);
   }
@@ -54,16 +38,14 @@ trace::Launch Dispatcher::prepare(trace::Launch launch, const Parameters& reloca
 }
 
 CpuFallback& Dispatcher::cpu_fallback() {
-  if (!cpu_fallback_) {
-    cpu_fallback_ = std::make_unique<CpuFallback>(reader_, plan_, options_.time_limit, events_, engine_,
-                                                  placement_, memory_);
-  }
+  if (!cpu_fallback_)
+    cpu_fallback_ = std::make_unique<CpuFallback>(replica_, memory_, plan_, options_.time_limit, events_);
   return *cpu_fallback_;
 }
 
 void Dispatcher::launch(const trace::Launch& launch, const Parameters& relocated, compare::StepResult& result,
                         const std::function<void()>& starting, const std::function<void()>& finished) {
-  const trace::Kernel& kernel = state_.kernel(launch.kernel);
+  const trace::Kernel& kernel = replica_.state.kernel(launch.kernel);
   const NativeFolder& folder = natives_.folder();
   result.kernel = kernel.name;
   if (folder.fallbacks.contains(kernel.id)) result.fallback = folder.fallbacks.at(kernel.id);
@@ -74,14 +56,14 @@ void Dispatcher::launch(const trace::Launch& launch, const Parameters& relocated
   try {
     if (options_.cpu_kernels.contains(kernel.name)) throw Unsupported("it was switched off");
     const trace::Launch prepared = prepare(launch, relocated, native != nullptr);
-    if (launch.limits != trace::Limits()) engine_.set_limits(launch.limits);
+    if (launch.limits != trace::Limits()) replica_.engine.set_limits(launch.limits);
     result.native = native != nullptr;
     starting();
     if (native != nullptr) {
       report = native->launch(prepared);
     } else {
-      engine_.launch(kernel, prepared);
-      report = engine_.last_launch();
+      replica_.engine.launch(kernel, prepared);
+      report = replica_.engine.last_launch();
       note_backend(report, handed_over, result);
     }
   } catch (const Unsupported& refusal) {
@@ -103,17 +85,16 @@ void Dispatcher::launch(const trace::Launch& launch, const Parameters& relocated
   finished();
   result.seconds = report.seconds;
   result.approximations = std::move(report.approximations);
-  engine::drop_if_measured(result.approximations, reader_.device());
+  engine::drop_if_measured(result.approximations, replica_.reader.device());
 }
 
 void Dispatcher::warm_up(const trace::Launch& launch) {
-  const trace::Kernel& kernel = state_.kernel(launch.kernel);
+  const trace::Kernel& kernel = replica_.state.kernel(launch.kernel);
   const Replacement* replacement = natives_.folder().find(kernel);
   if (replacement == nullptr) return;
   try {
     NativeKernel* native = natives_.find(kernel);
-    const Parameters parameters = relocate_parameters(launch.parameters, facts_.of_kernel(kernel), state_,
-                                                      placement_.relocation(), launch.tensor_maps);
+    const Parameters parameters = replica_.relocate(launch);
     if (native == nullptr && !replacement->has_prep) return;
     const trace::Launch relocated = prepare(launch, parameters, native != nullptr);
     if (native != nullptr && !native->leaves_state(relocated)) return;
@@ -122,7 +103,7 @@ void Dispatcher::warm_up(const trace::Launch& launch) {
     if (native != nullptr) {
       native->warm_up(relocated);
     } else {
-      engine_.launch(kernel, relocated);  // A shim prepares only as part of a whole launch.
+      replica_.engine.launch(kernel, relocated);  // A shim prepares only as part of a whole launch.
     }
     memory_.restore_golden();
   } catch (const Unsupported&) {

@@ -1,7 +1,6 @@
 #pragma once
 
 #include "replay/cpu_fallback.h"
-#include "replay/memory/parameters.h"
 #include "replay/native/kernels.h"
 
 namespace lockstep::replay {
@@ -10,13 +9,13 @@ namespace lockstep::replay {
 /// engine.
 class Dispatcher {
  public:
-  Dispatcher(engine::Engine& engine, const trace::Reader& reader, const Options& options, const Plan& plan,
-             const NativeFolder& natives, const trace::State& state, ModuleFacts& facts,
-             ModuleLoader& modules, const Placement& placement, Memory& memory);
+  Dispatcher(Replica& replica, Memory& memory, const Options& options, const Plan& plan,
+             const NativeFolder& natives)
+      : replica_(replica), memory_(memory), options_(options), plan_(plan), natives_(natives, replica) {}
 
   NativeKernels& natives() { return natives_; }
 
-  /// Call it for every event, once that is done with.
+  /// Call it for every event, once the engine is done with it.
   void note(const trace::Event& event);
 
   /// Says in `result` what ran, and for how long. `relocated` are the launch's parameters. `starting` is
@@ -24,8 +23,9 @@ class Dispatcher {
   void launch(const trace::Launch& launch, const Parameters& relocated, compare::StepResult& result,
               const std::function<void()>& starting, const std::function<void()>& finished);
 
-  /// For a launch that is skipped, with golden state to be had: lets its native kernel prepare what it would
-  /// have, so that what goes stale in the whole run goes stale in a part of it too.
+  /// For a skipped launch: runs the part of its native kernel that prepares data for later launches, on
+  /// golden state. So data that goes stale in a replay of the whole trace goes stale in a replay of a part
+  /// too.
   void warm_up(const trace::Launch& launch);
 
  private:
@@ -33,17 +33,12 @@ class Dispatcher {
   trace::Launch prepare(trace::Launch launch, const Parameters& relocated, bool is_native);
   CpuFallback& cpu_fallback();
 
-  engine::Engine& engine_;
-  const trace::Reader& reader_;
+  Replica& replica_;
+  Memory& memory_;
   const Options& options_;
   const Plan& plan_;
-  const trace::State& state_;
-  ModuleFacts& facts_;
-  ModuleLoader& modules_;
-  const Placement& placement_;
-  Memory& memory_;
   NativeKernels natives_;
-  uint64_t events_ = 0;
+  uint64_t events_ = 0;                        ///< How many have been noted.
   std::unique_ptr<CpuFallback> cpu_fallback_;  ///< Made when it is first needed.
 };
 

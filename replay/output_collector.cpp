@@ -1,7 +1,5 @@
 #include "replay/output_collector.h"
 
-#include <algorithm>
-
 #include "trace/describe.h"
 
 namespace lockstep::replay {
@@ -16,16 +14,14 @@ Hash OutputCollector::send_once(ByteView page, const Send& send) {
 }
 
 Bytes OutputCollector::read_page(const trace::LiveResource& live, uint32_t index, bool differs) {
-  const trace::Resource& resource = live.resource;
-  const bool relocated = resource.kind != trace::ResourceKind::array && !relocation_.empty();
-  const uint64_t first = uint64_t{index} * trace::page_size;
-  const auto [start, end] = bounds_of_pages(resource, index, index + uint64_t{1}, relocated);
-  Bytes bytes(end - start);
-  engine_.read(resource.id, start, bytes);
-  const ByteView page =
-      ByteView(bytes).subspan(first - start, std::min(trace::page_size, resource.size - first));
+  const Relocation& relocation = replica_.placement.relocation();
+  const bool relocated = relocation.may_alter(live.resource);
+  const Window window(live.resource, index, 1, relocated);
+  Bytes bytes(window.size());
+  replica_.engine.read(live.resource.id, window.start, bytes);
+  const ByteView page = window.pages(bytes);
   // Data that looks like one of the engine's addresses stays as it is, if that is what the golden has.
-  if (relocated && (differs || trace::hash_page(page) != live.page(index))) relocation_.to_recorded(bytes);
+  if (relocated && (differs || trace::hash_page(page) != live.page(index))) relocation.to_recorded(bytes);
   return {page.begin(), page.end()};
 }
 
@@ -33,7 +29,7 @@ StepOutput OutputCollector::results(const trace::Step& step, const TouchedPages&
                                     const Send& send) {
   StepOutput output;
   for (const auto& [id, pages] : touched) {
-    const trace::LiveResource& live = state_.live(id);
+    const trace::LiveResource& live = replica_.state.live(id);
     for (const auto& [index, page] : pages) {
       const bool is_known = !page.differs && !is_new(live.page(index));
       output.pages.push_back(

@@ -4,7 +4,7 @@
 #include <utility>
 
 #include "engine/registry.h"
-#include "replay/executor.h"
+#include "replay/native/runner.h"
 #include "trace/seek.h"
 #include "trace/storage/compression.h"
 
@@ -59,16 +59,16 @@ void load_natives(const NativeFolder& folder, NativeKernels& natives, const Send
 /// A library that fails here leaves golden state in place of its intermediates, so the supervisor is told,
 /// unless an earlier worker has got this far.
 void warm_up_run(const Job& job, const NativeRun& run, std::span<const trace::Step> steps, bool is_new,
-                 Executor& executor, const Send& send) {
-  if (job.fatal_runs.contains(run.steps.last)) return executor.drop_run(run, steps);
+                 NativeRunner& runner, const Send& send) {
+  if (job.fatal_runs.contains(run.steps.last)) return runner.skip(run, steps);
   compare::StepResult result{.step = run.steps.last, .kernel = run.name};
   const auto executing = [&](const std::string&) {
     send({.kind = Kind::executing, .step = result, .selected = false});
   };
   try {
-    executor.warm_up_run(run, steps, {executing, [&] { send({.kind = Kind::executed}); }});
+    runner.warm_up(run, steps, {executing, [&] { send({.kind = Kind::executed}); }});
   } catch (const Unsupported& error) {
-    executor.drop_run(run, steps);
+    runner.skip(run, steps);
     result.reason = error.what();
     send(is_new ? Message{.kind = Kind::warm_up_failed, .step = result} : Message{.kind = Kind::executed});
   }
@@ -104,6 +104,7 @@ Message run_steps(const Job& job, engine::Engine& engine, const trace::Checkpoin
   };
   Executor executor(engine, job.reader, job.options, job.plan, job.natives,
                     {job.barred_modules, announce_module});
+  NativeRunner runner(executor, job.options);
   if (resume_after == 0) load_natives(job.natives, executor.natives(), send);
   executor.start_at(start);
   StepFilter filter(job.options.selection, job.reader.header().goldens, &job.plan.runs, start.census);
@@ -128,7 +129,7 @@ Message run_steps(const Job& job, engine::Engine& engine, const trace::Checkpoin
     if ((is_reported && job.plan.mode == compare::Mode::isolated) ||
         !must_execute(job, *step, selected.has_value())) {
       if (run != nullptr) {
-        warm_up_run(job, *run, held, !is_reported, executor, send);
+        warm_up_run(job, *run, held, !is_reported, runner, send);
         return true;
       }
       if (!selected) executor.warm_up(*step);
@@ -149,7 +150,7 @@ Message run_steps(const Job& job, engine::Engine& engine, const trace::Checkpoin
     const Executor::Announce announce{executing, executed, page};
     std::optional<StepOutput> output;
     if (run != nullptr) {
-      executor.execute_run(*run, held, result, announce);
+      runner.execute(*run, held, result, announce);
     } else {
       output = executor.execute(event, result, announce);
     }

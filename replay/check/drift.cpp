@@ -3,6 +3,9 @@
 #include <algorithm>
 #include <cstring>
 
+#include "replay/memory/boxes.h"
+#include "replay/memory/layer.h"
+
 namespace lockstep::replay {
 
 using trace::page_size;
@@ -41,9 +44,7 @@ void ToleratedDrift::note(const trace::Event& event) {
   };
   if (const auto* contents = std::get_if<trace::Contents>(&event)) overwrite(contents->pages);
   if (const auto* step = std::get_if<trace::Step>(&event)) overwrite(step->changes);
-  if (const auto* destroy = std::get_if<trace::DestroyResource>(&event)) {
-    pages_.erase(pages_.lower_bound({destroy->id, 0}), pages_.upper_bound({destroy->id, UINT64_MAX}));
-  }
+  if (const auto* destroy = std::get_if<trace::DestroyResource>(&event)) erase_pages_of(destroy->id, pages_);
 }
 
 void ToleratedDrift::take_input(trace::ResourceId id, uint64_t index, Bytes golden) {
@@ -78,16 +79,12 @@ void ToleratedDrift::hide_untouched(trace::ResourceId id, Span& span,
 uint64_t ToleratedDrift::hide_copied(const trace::Copy& copy, Span& target) const {
   const trace::Extent& extent = copy.extent;
   if (pages_.empty() || extent.bytes() == 0) return 0;
-  const auto row_start = [&](const trace::Place& place, uint64_t row) {
-    if (place.on_host()) return row * extent.width;
-    return place.offset + row % extent.height * place.row_pitch + row / extent.height * place.slice_pitch;
-  };
   uint64_t unit = 0;
   for (uint64_t row = 0; row < extent.height * extent.depth; ++row) {
-    const uint64_t row_at = row_start(copy.to, row);
+    const uint64_t row_at = row_start(copy.to, extent, row);
     const uint64_t end = std::min(row_at + extent.width, target.end());
     for (uint64_t to = std::max(row_at, target.start), size = 0; to < end; to += size) {
-      const uint64_t from = row_start(copy.from, row) + (to - row_at);
+      const uint64_t from = row_start(copy.from, extent, row) + (to - row_at);
       size = std::min(end - to, page_size - from % page_size);
       const Page* page = find(copy.from.resource, from / page_size);
       uint8_t* actual = &target.actual[to - target.start];

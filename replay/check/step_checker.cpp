@@ -84,7 +84,8 @@ StepChecker::StepChecker(const trace::Reader& reader, const trace::State& state,
       // A step's result must fit one message.
       evidence_budget_(std::min(options.evidence_budget, uint64_t{1} << 31)) {}
 
-void StepChecker::note(const trace::Event& event) {
+void StepChecker::note(const trace::Event& event, bool executed) {
+  if (executed) return remember_before(std::get<trace::Step>(event));
   const auto* inputs = std::get_if<trace::Contents>(&event);
   if (inputs == nullptr || !keeps_drift_beside_inputs(options_)) return drift_.note(event);
   for (const auto& [id, index, hash] : inputs->pages) {

@@ -14,10 +14,8 @@ class StepChecker {
   StepChecker(const trace::Reader& reader, const trace::State& state, ModuleFacts& facts,
               const Options& options, compare::Mode mode);
 
-  /// Call it for every event but a step that ran.
-  void note(const trace::Event& event);
-  /// Call it for a step that ran, before the state takes it in.
-  void remember_before(const trace::Step& step);
+  /// Call it for every event, before the state takes it in. A step that was `executed` then goes to judge().
+  void note(const trace::Event& event, bool executed);
 
   /// Replaces the byte-wise differences in `result` with judged ones, and sets its status. `received` is what
   /// a readback gave the host.
@@ -35,6 +33,7 @@ class StepChecker {
   using Pages = TouchedPages::mapped_type;
   using Differences = std::vector<compare::Difference>;
 
+  void remember_before(const trace::Step& step);
   void keep_drift(TouchedPages touched, const std::map<trace::ResourceId, const TargetCheck*>& drifting);
   Differences judge_resource(const trace::Step& step, TargetCheck& check, compare::Difference found,
                              Pages& pages);

@@ -23,7 +23,7 @@ std::optional<compare::Difference> compare_host_data(const trace::Copy& readback
                                                      const Relocation& relocation, ByteView golden,
                                                      MutableByteView actual) {
   const trace::Resource& source = state.live(readback.from.resource).resource;
-  if (source.kind != trace::ResourceKind::array && !relocation.empty()) {
+  if (relocation.may_alter(source)) {
     for_each_aligned_row(readback.from, readback.extent, [&](uint64_t offset, uint64_t size) {
       relocation.match_golden(actual.subspan(offset, size), golden.subspan(offset, size));
     });

@@ -17,14 +17,18 @@ std::optional<compare::Difference> compare_host_data(const trace::Copy& readback
                                                      const Relocation& relocation, ByteView golden,
                                                      MutableByteView actual);
 
+/// Where a row of a box starts at `place`. Rows count on from slice to slice, and are packed on the host.
+inline uint64_t row_start(const trace::Place& place, const trace::Extent& extent, uint64_t row) {
+  if (place.on_host()) return row * extent.width;
+  return place.offset + row % extent.height * place.row_pitch + row / extent.height * place.slice_pitch;
+}
+
 /// Calls `visit(offset, start)` for each row of a packed box: where it lies in the box, and at `place`.
 template <class Visit>
 void for_each_row(const trace::Place& place, const trace::Extent& extent, Visit visit) {
   if (extent.bytes() == 0) return;
-  for (uint64_t row = 0; row < extent.height * extent.depth; ++row) {
-    visit(row * extent.width,
-          place.offset + row % extent.height * place.row_pitch + row / extent.height * place.slice_pitch);
-  }
+  for (uint64_t row = 0; row < extent.height * extent.depth; ++row)
+    visit(row * extent.width, row_start(place, extent, row));
 }
 
 /// Calls `visit(offset, size)` for each row, from its first byte that is 4-aligned at `place`.

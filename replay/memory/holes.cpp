@@ -24,7 +24,7 @@ Bits whole_words(const Bits& bits) {
   return touched | touched << 1 | touched << 2 | touched << 3;
 }
 
-/// From the first to the last.
+/// All bits from the first that is set to the last.
 Bits hull(const Bits& bits) {
   if (bits.none()) return bits;
   size_t start = 0;
@@ -32,6 +32,21 @@ Bits hull(const Bits& bits) {
   while (!bits[start]) ++start;
   while (!bits[end - 1]) --end;
   return between(start, end);
+}
+
+void remove_filler(Bits& holes, ByteView golden, MutableByteView actual) {
+  for (size_t start = 0; start < actual.size(); start += word) {
+    const size_t end = std::min(start + word, actual.size());
+    bool untouched = true;
+    for (size_t at = start; at < end; ++at) untouched &= !holes[at] || actual[at] == filler_at(at);
+    for (size_t at = start; at < end; ++at) {
+      if (!untouched) {
+        holes.reset(at);
+      } else if (holes[at]) {
+        actual[at] = golden[at];
+      }
+    }
+  }
 }
 
 }  // namespace
@@ -58,20 +73,20 @@ Bits Holes::difference(const Hash& one, const Hash& other) const {
   return bits;
 }
 
-const Hash& Holes::mask_of(const Page& page) const {
+const Hash& Holes::mask_of(const PageId& page) const {
   const auto found = masks_.find(page);
   return found == masks_.end() ? trace::zero_page() : found->second;
 }
 
 std::vector<Holes::ByteSet> Holes::changes_of(std::span<const trace::Step> steps) const {
   std::vector<ByteSet> changes;
-  std::map<Page, Hash> contents;
-  std::map<Page, Hash> masks;
+  std::map<PageId, Hash> contents;
+  std::map<PageId, Hash> masks;
   for (const trace::Step& step : steps) {
     ByteSet& changed = changes.emplace_back();
-    const auto follow = [&](std::map<Page, Hash>& hashes, const trace::PageChange& change,
+    const auto follow = [&](std::map<PageId, Hash>& hashes, const trace::PageChange& change,
                             const Hash& first) {
-      const Page page{change.resource, change.page};
+      const PageId page{change.resource, change.page};
       Hash& hash = hashes.try_emplace(page, first).first->second;
       changed[page] |= difference(hash, change.hash);
       hash = change.hash;
@@ -101,8 +116,8 @@ void Holes::note(const trace::Event& event, bool executed) {
   if (const auto* step = std::get_if<trace::Step>(&event)) take(step->changes, step->unwritten);
   if (const auto* contents = std::get_if<trace::Contents>(&event)) take(contents->pages, contents->unwritten);
   if (const auto* destroy = std::get_if<trace::DestroyResource>(&event)) {
-    pages_.erase(pages_.lower_bound({destroy->id, 0}), pages_.upper_bound({destroy->id, UINT32_MAX}));
-    masks_.erase(masks_.lower_bound({destroy->id, 0}), masks_.upper_bound({destroy->id, UINT32_MAX}));
+    erase_pages_of(destroy->id, pages_);
+    erase_pages_of(destroy->id, masks_);
   }
 }
 
@@ -131,29 +146,24 @@ std::string Holes::owner_of(trace::ResourceId id, uint64_t start, uint64_t end) 
   return {};
 }
 
-void Holes::overlay(const Page& page, MutableByteView bytes) const {
-  const auto holes = pages_.find(page);
-  if (holes == pages_.end()) return;
-  for (size_t at = 0; at < bytes.size(); ++at) {
-    if (holes->second.bits[at]) bytes[at] = filler_at(at);
+bool Holes::apply(const Window& window, MutableByteView bytes) {
+  bool changed = false;
+  for (uint32_t index = window.first_page; index < window.end_page; ++index) {
+    const auto holes = pages_.find({window.resource.id, index});
+    if (holes == pages_.end()) continue;
+    const MutableByteView page = window.page(bytes, index);
+    for (size_t at = 0; at < page.size(); ++at) {
+      if (holes->second.bits[at]) page[at] = filler_at(at);
+    }
+    changed = true;
   }
+  return changed;
 }
 
-void Holes::hide(const Page& page, ByteView golden, MutableByteView actual) {
-  const auto holes = pages_.find(page);
-  if (holes == pages_.end()) return;
-  Bits& bits = holes->second.bits;
-  for (size_t start = 0; start < actual.size(); start += word) {
-    const size_t end = std::min(start + word, actual.size());
-    bool untouched = true;
-    for (size_t at = start; at < end; ++at) untouched &= !bits[at] || actual[at] == filler_at(at);
-    for (size_t at = start; at < end; ++at) {
-      if (!untouched) {
-        bits.reset(at);
-      } else if (bits[at]) {
-        actual[at] = golden[at];
-      }
-    }
+void Holes::undo(const Window& window, ByteView golden, MutableByteView actual) {
+  for (uint32_t index = window.first_page; index < window.end_page; ++index) {
+    if (const auto holes = pages_.find({window.resource.id, index}); holes != pages_.end())
+      remove_filler(holes->second.bits, window.page(golden, index), window.page(actual, index));
   }
 }
 

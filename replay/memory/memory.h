@@ -1,68 +1,58 @@
 #pragma once
 
-#include <algorithm>
-#include <utility>
+#include <array>
 
-#include "base/thread_pool.h"
 #include "compare/difference.h"
 #include "replay/memory/holes.h"
-#include "replay/memory/placement.h"
+#include "replay/memory/moved_words.h"
 #include "replay/memory/poison.h"
+#include "replay/replica.h"
 
 namespace lockstep::replay {
 
-/// A page that a step changed, on the engine or in the golden.
+/// A page that a step changed, on the engine or in the golden. The fields after `differs` are set only if it
+/// does.
 struct TouchedPage {
   bool differs = false;
-  /// Of one that differs from a golden that the trace holds, with relocated pointers mapped back. Empty once
-  /// a step has kept `most_bytes_measured`.
+  /// What the engine holds, with the layers undone. Empty if the trace keeps only the golden's hash, or the
+  /// step has kept `most_bytes_measured` already.
   Bytes actual;
-  Hash digest;            ///< Of one that differs, likewise.
-  uint64_t poisoned = 0;  ///< Its bytes that should have been written, and hold poison.
+  Hash digest;            ///< Of what the engine holds, with the layers undone.
+  uint64_t poisoned = 0;  ///< How many bytes should have been written, and still hold poison.
 };
 using TouchedPages = std::map<trace::ResourceId, std::map<uint32_t, TouchedPage>>;
+using PageSets = std::map<trace::ResourceId, std::set<uint32_t>>;
 constexpr uint64_t most_bytes_measured = uint64_t{1} << 30;
-/// A word at a 4-byte offset can reach this far into the next page.
-constexpr uint64_t word_margin = 4;
-
-/// Where the pages [first, end) start and end in a resource. With `margins`, words across their edges count.
-inline std::pair<uint64_t, uint64_t> bounds_of_pages(const trace::Resource& resource, uint64_t first,
-                                                     uint64_t end, bool margins) {
-  const uint64_t margin = margins ? word_margin : 0;
-  return {first == 0 ? 0 : first * trace::page_size - margin,
-          std::min(end * trace::page_size + margin, resource.size)};
-}
 
 /// Holds the contents of an engine's memory against golden state.
 ///
-/// Invariant: a page that is in neither `inputs_` nor `drifted_` holds what the state says, but for
-/// relocation, poison and holes. So a step is checked against all live memory by looking only at the pages
-/// that either side changed, and a page whose hash is the golden one is never read.
+/// Invariant: a page that is in neither `inputs_` nor `drifted_` holds what the state says, but for the
+/// layers: relocation, poison and holes. So a step is checked against all live memory by looking only at the
+/// pages that either side changed, and a page whose hash is the golden one is never read.
 class Memory {
  public:
-  Memory(engine::Engine& engine, const trace::Reader& reader, const trace::State& state,
-         const Placement& placement, Poison& poison, Holes& holes)
-      : engine_(engine),
-        reader_(reader),
-        state_(state),
-        placement_(placement),
-        poison_(poison),
-        holes_(holes) {}
+  Memory(const Replica& replica, Poison::Use poison_use);
 
-  /// Call it for every event but a step that ran, before the state takes the event in.
-  void note(const trace::Event& event);
+  MovedWords& moved_words() { return moved_words_; }
+  Poison& poison() { return poison_; }
+  Holes& holes() { return holes_; }
 
-  /// Writes the pages that no step on this engine has produced. With `keep_drift`, those of exposed memory
-  /// that have drifted are written as apply_input() does.
+  /// Call it for every event, before the state takes it in. A step that the engine `executed` must then go to
+  /// compare_step(), mark_dirty() or take_changes(). What any other event writes becomes an input.
+  void note(const trace::Event& event, bool executed);
+
+  /// Writes the inputs: the pages whose golden contents no step on this engine has produced. With
+  /// `keep_drift`, a page of exposed memory gets only the words that the host changed; see apply_input().
   void load_inputs(bool keep_drift);
-  /// Makes a page one of those.
-  void reload(trace::ResourceId id, uint32_t page) { inputs_[id].insert(page); }
-  /// Also writes the pages that differ, which leaves golden state.
+  /// Has the next load_inputs() write the page.
+  void add_input(const PageId& page) { inputs_[page.first].insert(page.second); }
+  /// Writes the inputs and every page that has drifted, which leaves golden state.
   void restore_golden();
 
-  /// After a step has run and the state has taken it in: how the pages that either changed now differ.
-  std::vector<compare::Difference> compare_step(const trace::Step& step, TouchedPages& found);
-
+  /// After the state has taken in a step that ran: how the pages that either side changed now differ, and
+  /// those in `also`.
+  std::vector<compare::Difference> compare_step(const trace::Step& step, const PageSets& also,
+                                                TouchedPages& found);
   /// In place of compare_step(), for a step that is not held against its golden and may have run in part.
   void mark_dirty(const trace::Step& step);
   /// In place of compare_step(), for a step that has no golden: the pages that it changed, all counted as
@@ -72,58 +62,52 @@ class Memory {
   /// The hashes of the resource's pages as the engine has them now.
   const trace::LiveResource& on_engine(trace::ResourceId id);
 
-  /// Without step goldens, a readback of all of an exposed resource is what tells its golden.
-  void note_readback(const trace::Copy& readback);
-
-  /// The host side of an upload, as the engine must get it.
+  /// The host's side of an upload, as the engine must get it.
   Bytes upload_data(const trace::Copy& upload);
-  std::optional<compare::Difference> check_readback(const trace::Copy& readback,
-                                                    MutableByteView actual) const;
+  /// How what the host received differs from the golden. It undoes relocation and poison in `actual`, but not
+  /// holes: to read one back is to use it.
+  std::optional<compare::Difference> check_readback(const trace::Copy& readback, MutableByteView actual);
 
-  /// From the engine so far, because they differed.
+  /// How many pages have been read from the engine so far, because their hashes differed.
   uint64_t pages_read_back() const { return pages_read_back_; }
 
-  /// Whether words in the resource were relocated only because their values were addresses.
-  bool holds_guesses(trace::ResourceId id) const { return guessed_.contains(id) && !confirmed_.contains(id); }
-  /// A kernel has followed the resource's pointers and matched its golden.
-  void confirm_guesses(trace::ResourceId id) { confirmed_.insert(id); }
-
  private:
-  using PageSets = std::map<trace::ResourceId, std::set<uint32_t>>;
-  struct Window;
-
-  static std::vector<Window> windows(const trace::Resource& resource, const std::set<uint32_t>& pages,
-                                     bool margins);
-  bool may_hold_moved_words(const trace::Resource& resource) const;
-  Bytes read_golden(const trace::LiveResource& live, const Window& window);
-  Bytes read_actual(trace::ResourceId id, const Window& window);
+  std::vector<Window> windows(const trace::Resource& resource, const std::set<uint32_t>& pages) const;
+  Bytes read_actual(const Window& window);
   void write_golden(const PageSets& pages);
+  void confirm_writes(const std::vector<trace::PageChange>& written);
   void note_overwritten(const trace::PageChange& input);
-  /// Puts the engine's drift into `golden`, a window that is ready to be written. Returns whether it had any.
-  bool carry_drift(const trace::LiveResource& live, const Window& window, MutableByteView golden);
+  /// Puts the engine's drift into `bytes`, which are ready to be written. Returns whether it had any.
+  bool carry_drift(const Window& window, MutableByteView bytes);
   /// The engine has copied `alias` to the new resource `id`.
   void inherit(trace::ResourceId id, trace::ResourceId alias);
   PageSets take_engine_changes();
   void collect_unseen_changes();
-  void compare_window(const trace::LiveResource& live, const Window& window, compare::Difference& difference,
+  void compare_window(const Window& window, compare::Difference& difference,
                       TouchedPages::mapped_type& found);
 
   engine::Engine& engine_;
   const trace::Reader& reader_;
   const trace::State& state_;
   const Placement& placement_;
-  Poison& poison_;
-  Holes& holes_;
+
+  MovedWords moved_words_;
+  Poison poison_;
+  Holes holes_;
+  // Holes lie on top of poison. Words move first both ways, or a byte of a moved pointer could pass for
+  // poison.
+  const std::array<Layer*, 3> apply_order_{&moved_words_, &poison_, &holes_};
+  const std::array<Layer*, 3> undo_order_{&moved_words_, &holes_, &poison_};
+
   std::map<trace::ResourceId, trace::LiveResource> actual_;  ///< The engine's page hashes.
-  PageSets inputs_;
-  PageSets drifted_;
-  /// For exposed pages in `inputs_`: the golden that the engine's contents stand for.
+  PageSets inputs_;                                          ///< Waiting to be written.
+  PageSets drifted_;                                         ///< May differ from golden state.
+  /// For exposed pages in `inputs_`: their goldens from before the host wrote to them.
   std::map<trace::ResourceId, std::map<uint32_t, Hash>> overwritten_;
-  std::map<trace::ResourceId, std::vector<Hash>> read_back_;  ///< See note_readback().
-  bool unseen_changes_ = false;  ///< The engine has changed pages that belong in `drifted_`.
-  std::set<trace::ResourceId> guessed_;
-  std::set<trace::ResourceId> confirmed_;
-  uint64_t bytes_kept_ = 0;  ///< In the TouchedPages of the step being settled.
+  /// Without step goldens, the last readback of all of an exposed resource is what tells its golden.
+  std::map<trace::ResourceId, std::vector<Hash>> read_back_;
+  bool unseen_changes_ = false;  ///< The engine may have changed pages that belong in `drifted_`.
+  uint64_t bytes_kept_ = 0;      ///< In the TouchedPages of the step being compared.
   uint64_t pages_read_back_ = 0;
   ThreadPool pool_;
 };

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "replay/memory/boxes.h"
 #include "trace/storage/compression.h"
 
 namespace lockstep::replay {
@@ -34,17 +35,16 @@ Bytes mask_of(ByteView golden, ByteView actual) {
   return mask;
 }
 
-}  // namespace
+constexpr auto add_poison = [](uint8_t byte, uint8_t mask) { return mask != 0 ? poison_byte : byte; };
+constexpr auto remove_poison = [](uint8_t byte, uint8_t mask) {
+  return (byte & mask) == poison_byte ? uint8_t{0} : byte;
+};
 
-bool Poison::covers(trace::ResourceId id) const {
-  const auto first = masks_.lower_bound({id, 0});
-  return first != masks_.end() && first->first.first == id;
-}
+}  // namespace
 
 Poison::Masks Poison::note(const trace::Event& event) {
   if (use_ == Use::none) return {};
-  if (const auto* destroy = std::get_if<trace::DestroyResource>(&event))
-    masks_.erase(masks_.lower_bound({destroy->id, 0}), masks_.upper_bound({destroy->id, UINT32_MAX}));
+  if (const auto* destroy = std::get_if<trace::DestroyResource>(&event)) erase_pages_of(destroy->id, masks_);
   Masks changed;
   if (use_ == Use::learn) {
     changed = assume(event);
@@ -66,7 +66,7 @@ Poison::Masks Poison::assume(const trace::Event& event) {
       changed.push_back({resource->id, page, whole});
   } else if (const auto* contents = std::get_if<trace::Contents>(&event)) {
     for (const trace::PageChange& input : contents->pages) {
-      if (covers(input.resource, input.page))
+      if (masks_.contains({input.resource, input.page}))
         changed.push_back({input.resource, input.page, trace::zero_page()});
     }
   } else if (std::holds_alternative<trace::Step>(event)) {
@@ -78,7 +78,7 @@ Poison::Masks Poison::assume(const trace::Event& event) {
 void Poison::set(const Masks& masks) {
   replaced_.clear();
   for (const trace::PageChange& change : masks) {
-    const Page page{change.resource, change.page};
+    const PageId page{change.resource, change.page};
     if (auto old = masks_.extract(page)) replaced_.insert(std::move(old));
     if (change.hash != trace::zero_page()) masks_.emplace(page, change.hash);
   }
@@ -102,8 +102,9 @@ Bytes Poison::mask(const Hash& hash) const {
 }
 
 template <class Combine>
-void Poison::combine(trace::ResourceId id, uint64_t offset, MutableByteView bytes, Combine with) const {
+bool Poison::combine(trace::ResourceId id, uint64_t offset, MutableByteView bytes, Combine with) const {
   const uint64_t end = offset + bytes.size();
+  bool found = false;
   for (auto entry = masks_.lower_bound({id, offset / page_size}); entry != masks_.end(); ++entry) {
     const uint64_t start = uint64_t{entry->first.second} * page_size;
     if (entry->first.first != id || start >= end) break;
@@ -114,16 +115,30 @@ void Poison::combine(trace::ResourceId id, uint64_t offset, MutableByteView byte
     uint8_t* target = bytes.data() + (from - offset);
     const uint8_t* masked = last_used_.second.data() + (from - start);
     for (uint64_t at = 0; at < count; ++at) target[at] = with(target[at], masked[at]);
+    found = true;
   }
+  return found;
 }
 
-void Poison::overlay(trace::ResourceId id, uint64_t offset, MutableByteView bytes) const {
-  combine(id, offset, bytes, [](uint8_t byte, uint8_t masked) { return masked != 0 ? poison_byte : byte; });
+bool Poison::apply(const Window& window, MutableByteView bytes) {
+  return combine(window.resource.id, window.first_page * page_size, window.pages(bytes), add_poison);
 }
 
-void Poison::hide(trace::ResourceId id, uint64_t offset, MutableByteView bytes) const {
-  combine(id, offset, bytes,
-          [](uint8_t byte, uint8_t masked) { return (byte & masked) == poison_byte ? uint8_t{0} : byte; });
+void Poison::undo(const Window& window, ByteView golden, MutableByteView actual) {
+  for (uint32_t index = window.first_page; use_ == Use::learn && index < window.end_page; ++index)
+    learn({window.resource.id, index}, keep(mask_of(window.page(golden, index), window.page(actual, index))));
+  combine(window.resource.id, window.first_page * page_size, window.pages(actual), remove_poison);
+}
+
+void Poison::note_golden(const PageId& page) {
+  if (use_ == Use::learn) learn(page, trace::zero_page());
+}
+
+void Poison::undo_in_readback(const trace::Copy& readback, MutableByteView actual) const {
+  if (masks_.empty()) return;
+  for_each_row(readback.from, readback.extent, [&](uint64_t offset, uint64_t start) {
+    combine(readback.from.resource, start, actual.subspan(offset, readback.extent.width), remove_poison);
+  });
 }
 
 uint64_t Poison::count_left(trace::ResourceId id, uint32_t page, ByteView golden, ByteView actual) const {
@@ -136,11 +151,10 @@ uint64_t Poison::count_left(trace::ResourceId id, uint32_t page, ByteView golden
   return count;
 }
 
-void Poison::learn(trace::ResourceId id, uint32_t page, ByteView golden, ByteView actual) {
-  const Hash hash = actual.empty() ? trace::zero_page() : keep(mask_of(golden, actual));
-  const auto old = masks_.find({id, page});
-  if (hash == (old == masks_.end() ? trace::zero_page() : old->second)) return;
-  learnt_.push_back({id, page, hash});
+void Poison::learn(const PageId& page, const Hash& mask) {
+  const auto old = masks_.find(page);
+  if (mask == (old == masks_.end() ? trace::zero_page() : old->second)) return;
+  learnt_.push_back({page.first, page.second, mask});
   set({learnt_.back()});
 }
 

@@ -4,17 +4,18 @@
 #include <unordered_map>
 #include <utility>
 
-#include "trace/reader.h"
+#include "replay/memory/layer.h"
 
 namespace lockstep::replay {
 
 /// A NaN in every floating-point type that has one, and -1 as an integer.
 constexpr uint8_t poison_byte = 0xff;
 
-/// Knows which bytes nothing has written. Their goldens are zeros, and the engine holds poison there: it goes
-/// in with overlay(), and hide() takes it out again before comparing. So poison shows only where the
-/// reference wrote and the engine did not, and in what was computed from it.
-class Poison {
+/// The layer for bytes that nothing has written. Their goldens are zeros, and the engine holds poison there.
+/// So poison shows only where the reference wrote and the engine did not, and in what was computed from it.
+///
+/// A page's mask is itself a page, with 0xff for each unwritten byte.
+class Poison : public Layer {
  public:
   enum class Use : uint8_t {
     none,
@@ -26,8 +27,13 @@ class Poison {
   Poison(const trace::Reader& reader, Use use) : reader_(reader), use_(use) {}
 
   Use use() const { return use_; }
-  bool covers(trace::ResourceId id, uint32_t page) const { return masks_.contains({id, page}); }
-  bool covers(trace::ResourceId id) const;
+
+  bool apply(const Window& window, MutableByteView bytes) override;
+  /// When learning, it first sets each page's mask from the poison that the reference left.
+  void undo(const Window& window, ByteView golden, MutableByteView actual) override;
+  void note_golden(const PageId& page) override;
+  /// As undo(), for what the host received.
+  void undo_in_readback(const trace::Copy& readback, MutableByteView actual) const;
 
   /// Takes in an event that is not executed, and returns the masks that it changes. When learning, a step
   /// that is not executed may have written anything.
@@ -35,33 +41,29 @@ class Poison {
   /// Takes in the masks that an executed step leaves.
   void set(const Masks& masks);
 
-  /// `bytes` start at `offset` in the resource.
-  void overlay(trace::ResourceId id, uint64_t offset, MutableByteView bytes) const;
-  void hide(trace::ResourceId id, uint64_t offset, MutableByteView bytes) const;
   /// How many bytes of a page the last set() declared written, though they still hold poison.
   uint64_t count_left(trace::ResourceId id, uint32_t page, ByteView golden, ByteView actual) const;
 
-  /// Sets a page's mask from what the reference left in it. Both are empty if they are equal.
-  void learn(trace::ResourceId id, uint32_t page, ByteView golden, ByteView actual);
-  /// The masks that learn() has changed since the last call.
+  /// The masks that have been learnt since the last call.
   Masks take_learnt() { return std::exchange(learnt_, {}); }
   Bytes mask(const Hash& hash) const;
 
  private:
-  using Page = std::pair<trace::ResourceId, uint32_t>;
-
+  /// Replaces each of `bytes`, which start at `offset` in the resource, by `with(byte, its mask)`. Returns
+  /// whether any of their pages has a mask.
   template <class Combine>
-  void combine(trace::ResourceId id, uint64_t offset, MutableByteView bytes, Combine with) const;
+  bool combine(trace::ResourceId id, uint64_t offset, MutableByteView bytes, Combine with) const;
+  void learn(const PageId& page, const Hash& mask);
   Hash keep(Bytes mask);
   Masks assume(const trace::Event& event);
 
   const trace::Reader& reader_;
   Use use_;
-  std::map<Page, Hash> masks_;  ///< Those that are not zeros.
-  std::map<Page, Hash> replaced_;
+  std::map<PageId, Hash> masks_;                ///< Those that are not zeros.
+  std::map<PageId, Hash> replaced_;             ///< As they were before the last set().
   std::unordered_map<Hash, Bytes> compressed_;  ///< Masks that the trace does not hold yet.
   Masks learnt_;
-  mutable std::pair<Hash, Bytes> last_used_;  ///< The rows of a box share a mask.
+  mutable std::pair<Hash, Bytes> last_used_;  ///< A cache, since the rows of a readback share a mask.
 };
 
 }  // namespace lockstep::replay

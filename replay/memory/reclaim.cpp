@@ -19,18 +19,18 @@ void add_named(const Placement& placement, ByteView bytes, std::set<uint64_t>& n
 
 }  // namespace
 
-void reclaim_regions(engine::Engine& engine, const trace::State& state, Memory& memory,
-                     Placement& placement) {
+void reclaim_regions(Replica& replica, Memory& memory) {
+  Placement& placement = replica.placement;
   if (placement.retired().empty()) return placement.release_retired({});
   std::set<uint64_t> named;
   Bytes bytes;
-  for (const auto& [id, live] : state.resources()) {
+  for (const auto& [id, live] : replica.state.resources()) {
     if (live.resource.kind == trace::ResourceKind::array || !placement.has_resource(id)) continue;
     for (const auto& [page, hash] : memory.on_engine(id).pages) {
       if (hash == live.page(page)) continue;  // So it holds no part of a relocated word.
-      const auto [start, end] = bounds_of_pages(live.resource, page, page + uint64_t{1}, true);
-      bytes.resize(end - start);
-      engine.read(id, start, bytes);
+      const Window window(live.resource, page, 1, true);
+      bytes.resize(window.size());
+      replica.engine.read(id, window.start, bytes);
       add_named(placement, bytes, named);
     }
   }

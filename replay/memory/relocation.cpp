@@ -2,8 +2,6 @@
 
 #include <algorithm>
 
-#include "trace/event.h"
-
 namespace lockstep::replay {
 namespace {
 

@@ -4,6 +4,7 @@
 #include <optional>
 
 #include "base/bytes.h"
+#include "trace/event.h"
 
 namespace lockstep::replay {
 
@@ -26,6 +27,10 @@ class Relocation {
 
   uint64_t count() const { return added_; }
   bool empty() const { return to_engine_.empty() && to_engine_handles_.empty(); }
+  /// Whether the resource may hold words that have moved. Texels are never pointers.
+  bool may_alter(const trace::Resource& resource) const {
+    return resource.kind != trace::ResourceKind::array && !empty();
+  }
   bool moved_untagged_handles() const { return moved_untagged_; }
 
   /// Nothing when the value did not move.

@@ -89,8 +89,8 @@ class NativeEngine::Call : public lockstep_run {
 
   lockstep_place describe(const trace::Place& place) const {
     if (place.on_host()) return {};
-    return {name_for_library(owner_.state_.live(place.resource).resource), place.offset, place.row_pitch,
-            place.slice_pitch};
+    return {name_for_library(owner_.replica_.state.live(place.resource).resource), place.offset,
+            place.row_pitch, place.slice_pitch};
   }
 
   lockstep_step describe(const trace::Step& step) {
@@ -106,7 +106,7 @@ class NativeEngine::Call : public lockstep_run {
       described.from = describe(copy->from);
       set_target(copy->to, copy->extent);
       if (copy->from.on_host())
-        described.data = data_.emplace_back(owner_.reader_.read_blob(copy->host_data)).data();
+        described.data = data_.emplace_back(owner_.replica_.reader.read_blob(copy->host_data)).data();
     } else if (const auto* fill = std::get_if<trace::Fill>(&step.operation)) {
       described.kind = LOCKSTEP_FILL;
       set_target(fill->to, fill->extent);
@@ -114,7 +114,7 @@ class NativeEngine::Call : public lockstep_run {
       described.value_bytes = fill->value_size;
     } else {
       const auto& recorded = std::get<trace::Launch>(step.operation);
-      const trace::Kernel& kernel = owner_.state_.kernel(recorded.kernel);
+      const trace::Kernel& kernel = owner_.replica_.state.kernel(recorded.kernel);
       modules_.insert(kernel.module);
       described = {LOCKSTEP_LAUNCH,
                    kernel.name.c_str(),
@@ -129,8 +129,8 @@ class NativeEngine::Call : public lockstep_run {
 
   const lockstep_memory* stage(uint64_t name, uint64_t size, uint32_t flags) {
     const Clock::time_point start = Clock::now();
-    const Staging& added = stagings_.emplace_back(name, size, flags, first_own_id + stagings_.size(),
-                                                  owner_.engine_, owner_.state_, owner_.placement_);
+    const Staging& added =
+        stagings_.emplace_back(name, size, flags, first_own_id + stagings_.size(), owner_.replica_);
     for (const Staging& other : stagings_) {
       if (&other != &added && other.is_output() && added.is_output() && other.overlaps(added))
         fail("its output at {:#x} overlaps another", name);
@@ -141,8 +141,8 @@ class NativeEngine::Call : public lockstep_run {
 
   uint64_t find_variable(const std::string& name) const {
     for (const trace::ModuleId module : modules_) {
-      for (const trace::ResourceId id : owner_.state_.variables_of(module)) {
-        const trace::Resource& resource = owner_.state_.live(id).resource;
+      for (const trace::ResourceId id : owner_.replica_.state.variables_of(module)) {
+        const trace::Resource& resource = owner_.replica_.state.live(id).resource;
         if (resource.name == name) return resource.address;
       }
     }
@@ -161,7 +161,7 @@ class NativeEngine::Call : public lockstep_run {
       fail("it gives {} {} bytes of parameters, and {} are needed", name, asked.parameters.size(), needed);
     trace::Launch trimmed = asked;
     trimmed.parameters.resize(needed);  // A struct may end in padding.
-    owner_.engine_.launch({.module = owner_.module_, .name = name, .parameters = layout}, trimmed);
+    owner_.replica_.engine.launch({.module = owner_.module_, .name = name, .parameters = layout}, trimmed);
   }
 
   NativeEngine& owner_;
@@ -175,21 +175,15 @@ class NativeEngine::Call : public lockstep_run {
 };
 
 NativeEngine::NativeEngine(std::filesystem::path library, uint32_t ordinal, const std::string& engine_name,
-                           engine::Engine& engine, const trace::Reader& reader, const trace::State& state,
-                           const Placement& placement)
-    : library_(std::move(library)),
-      engine_name_(engine_name),
-      engine_(engine),
-      reader_(reader),
-      state_(state),
-      placement_(placement) {
+                           const Replica& replica)
+    : library_(std::move(library)), engine_name_(engine_name), replica_(replica) {
   for (const std::string_view extension : native_extensions(engine_name)) {
     const std::filesystem::path file = std::filesystem::path(library_).replace_extension(extension);
     // A shim takes code objects only in place of recorded kernels.
     if (extension == ".py" || (engine_name == "shim" && extension == ".hsaco") || !exists(file)) continue;
     try {
       const Replacement code = read_replacement(file);
-      device_code_ = engine.load_native(first_own_id + ordinal, file, code.image);
+      device_code_ = replica.engine.load_native(first_own_id + ordinal, file, code.image);
     } catch (const Error& error) {
       fail<Unsupported>("{} does not load: {}", file.string(), error.what());
     }

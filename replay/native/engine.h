@@ -2,7 +2,7 @@
 
 #include <span>
 
-#include "replay/memory/placement.h"
+#include "replay/replica.h"
 
 namespace lockstep::replay {
 
@@ -14,6 +14,8 @@ class NativeEngine {
     trace::ResourceId resource = 0;
     uint64_t offset = 0;
     Bytes bytes;  ///< With the engine's addresses.
+
+    uint64_t end() const { return offset + bytes.size(); }
   };
 
   struct Work {
@@ -24,8 +26,7 @@ class NativeEngine {
   /// Loads the device code beside the library, which may take long. Throws Unsupported if that fails.
   /// `ordinal` differs from that of every other on the engine.
   NativeEngine(std::filesystem::path library, uint32_t ordinal, const std::string& engine_name,
-               engine::Engine& engine, const trace::Reader& reader, const trace::State& state,
-               const Placement& placement);
+               const Replica& replica);
 
   /// Hands the library steps that the state has not taken in yet. Throws Unsupported if it declines or
   /// misuses the interface, and engine::Fault if it writes where it must not or leaves an output unwritten.
@@ -38,10 +39,7 @@ class NativeEngine {
 
   std::filesystem::path library_;
   const std::string& engine_name_;
-  engine::Engine& engine_;
-  const trace::Reader& reader_;
-  const trace::State& state_;
-  const Placement& placement_;
+  const Replica& replica_;
   trace::ModuleId module_ = 0;  ///< 0 if it has no device code for this engine.
   engine::NativeModule device_code_;
   void* history_ = nullptr;

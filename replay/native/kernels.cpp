@@ -25,8 +25,9 @@ NativeKernel* NativeKernels::find(const trace::Kernel& kernel) {
   if (is_new) {
     try {
       loaded.kernel = replacement->path.extension() == ".py"
-                          ? load_python_kernel(*replacement, engine_, state_, placement_)
-                          : load_device_kernel(*replacement, folder_.recorded.at(kernel.id), engine_, state_);
+                          ? load_python_kernel(*replacement, replica_)
+                          : load_device_kernel(*replacement, folder_.recorded.at(kernel.id), replica_.engine,
+                                               replica_.state);
     } catch (const Error& error) {
       loaded.failure = does_not_load(replacement->path, error.what());
     }

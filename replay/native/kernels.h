@@ -1,7 +1,7 @@
 #pragma once
 
-#include "replay/memory/placement.h"
 #include "replay/native/folder.h"
+#include "replay/replica.h"
 
 namespace lockstep::replay {
 
@@ -25,9 +25,7 @@ class NativeKernel {
 /// in d4r, it lives as long as the recorded kernel's module.
 class NativeKernels {
  public:
-  NativeKernels(const NativeFolder& folder, engine::Engine& engine, const trace::State& state,
-                const Placement& placement)
-      : folder_(folder), engine_(engine), state_(state), placement_(placement) {}
+  NativeKernels(const NativeFolder& folder, const Replica& replica) : folder_(folder), replica_(replica) {}
 
   const NativeFolder& folder() const { return folder_; }
 
@@ -45,9 +43,7 @@ class NativeKernels {
   };
 
   const NativeFolder& folder_;
-  engine::Engine& engine_;
-  const trace::State& state_;
-  const Placement& placement_;
+  const Replica& replica_;
   std::map<trace::KernelId, Loaded> loaded_;
 };
 

@@ -25,13 +25,13 @@ uint64_t name_for_library(const trace::Resource& resource) {
 }
 
 Staging::Staging(uint64_t name, uint64_t size, uint32_t flags, trace::ResourceId own_id,
-                 engine::Engine& engine, const trace::State& state, const Placement& placement)
-    : engine_(engine), relocation_(placement.relocation()), flags_(flags), own_id_(own_id) {
+                 const Replica& replica)
+    : engine_(replica.engine), relocation_(replica.placement.relocation()), flags_(flags), own_id_(own_id) {
   constexpr uint32_t uses = LOCKSTEP_INPUT | LOCKSTEP_OUTPUT;
   if ((flags & uses) == 0 || (flags & ~(uses | LOCKSTEP_DEVICE)) != 0)
     fail<Unsupported>("it maps {:#x} with the flags {:#x}, which make no sense", name, flags);
-  locate(name, size, state);
-  placement.require_resource(resource_->id);
+  locate(name, size, replica.state);
+  replica.placement.require_resource(resource_->id);
 
   storage_.assign(view_.size + 2 * guard_size + alignment, guard_byte);
   const auto address = reinterpret_cast<uintptr_t>(storage_.data());
@@ -39,7 +39,7 @@ Staging::Staging(uint64_t name, uint64_t size, uint32_t flags, trace::ResourceId
       MutableByteView(storage_).subspan(round_up(address, alignment) - address, view_.size + 2 * guard_size);
   const MutableByteView data = guarded_.subspan(guard_size, view_.size);
   if ((flags & LOCKSTEP_INPUT) != 0) {
-    engine.read(resource_->id, offset_, data);
+    engine_.read(resource_->id, offset_, data);
     if (may_hold_addresses()) relocation_.to_recorded(data);
   } else {
     for (uint64_t at = 0; at < data.size(); ++at) data[at] = filler_at(at);
@@ -47,9 +47,9 @@ Staging::Staging(uint64_t name, uint64_t size, uint32_t flags, trace::ResourceId
   given_ = hash128(data);
   view_.data = data.data();
   if ((flags & LOCKSTEP_DEVICE) == 0) return;
-  device_address_ = engine.reserve({device_address, guarded_.size()});
-  engine.create_buffer(own_id, *device_address_, guarded_.size());
-  engine.write(own_id, 0, guarded_);
+  device_address_ = engine_.reserve({device_address, guarded_.size()});
+  engine_.create_buffer(own_id, *device_address_, guarded_.size());
+  engine_.write(own_id, 0, guarded_);
   view_.data = reinterpret_cast<void*>(*device_address_ + guard_size);  // NOLINT(performance-no-int-to-ptr)
 }
 

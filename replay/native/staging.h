@@ -13,8 +13,7 @@ class Staging {
  public:
   /// The arguments are those of lockstep_run::map(). `own_id` is free for a buffer on the engine. Throws
   /// Unsupported if they name nothing.
-  Staging(uint64_t name, uint64_t size, uint32_t flags, trace::ResourceId own_id, engine::Engine& engine,
-          const trace::State& state, const Placement& placement);
+  Staging(uint64_t name, uint64_t size, uint32_t flags, trace::ResourceId own_id, const Replica& replica);
   Staging(const Staging&) = delete;
   Staging& operator=(const Staging&) = delete;
 

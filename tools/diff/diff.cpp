@@ -7,6 +7,7 @@
 #include "replay/check/step_log.h"
 #include "replay/check/targets.h"
 #include "replay/memory/boxes.h"
+#include "replay/memory/exposed.h"
 #include "tools/diff/call_difference.h"
 #include "trace/describe.h"
 
@@ -56,27 +57,12 @@ class TraceCursor {
   size_t next_chunk_ = 0;
 };
 
-/// Whether it may be one of the readbacks that stand for goldens of exposed memory, which `other` cannot
-/// have.
-bool may_be_recorders(const trace::Step& step, const TraceCursor& run, const TraceCursor& other) {
+/// With --goldens readbacks the recorder adds readbacks of exposed memory. Whether this may be one, which
+/// `other` cannot have.
+bool may_be_added_readback(const trace::Step& step, const TraceCursor& run, const TraceCursor& other) {
   return is_readback(step.operation) && run.reader.header().goldens == trace::Goldens::readbacks &&
          other.reader.header().goldens != trace::Goldens::readbacks &&
-         run.state.live(std::get<trace::Copy>(step.operation).from.resource).resource.memory !=
-             trace::MemoryKind::device;
-}
-
-/// A page, between the bytes that words across its edges reach. What is not there reads as zeros.
-Bytes read_with_margins(const trace::Reader& reader, const trace::LiveResource& live, uint32_t index) {
-  Bytes bytes(2 * page_size + replay::word_margin);
-  const auto read = [&](uint32_t page, uint64_t at, uint64_t size) {
-    if (reader.has_page(live.page(page)))
-      reader.read_page(live.page(page), MutableByteView(bytes).subspan(at, size));
-  };
-  if (index != 0) read(index - 1, 0, page_size);
-  read(index, page_size, page_size);
-  read(index + 1, 2 * page_size, replay::word_margin);
-  bytes.erase(bytes.begin(), bytes.begin() + (page_size - replay::word_margin));
-  return bytes;
+         replay::is_exposed(std::get<trace::Copy>(step.operation).from.resource, run.state);
 }
 
 class Differ {
@@ -94,7 +80,7 @@ class Differ {
     for (;;) {
       const trace::Step* first = golden_.next_step([&](const trace::Event& event) {
         counterparts_.note(Side::golden, event);
-        checker_.note(event);
+        checker_.note(event, false);
         note_inputs(Side::golden, event);
       });
       const trace::Step* second = actual_.next_step([&](const trace::Event& event) {
@@ -156,7 +142,7 @@ class Differ {
     CallDifference call;
     if (stop_reason_.empty()) call = compare_call(first, second);
     if (stop_reason_.empty() && call.certain.empty()) compare_inputs(result.step);
-    if (first != nullptr) checker_.remember_before(*first);
+    if (first != nullptr) checker_.note(*first, true);
     if (first != nullptr) golden_.take_step();
     if (second != nullptr) actual_.take_step();
 
@@ -191,7 +177,8 @@ class Differ {
       return {.certain = fmt::format("the other run's next recorded step is {}", second->number)};
     }
     if (is_readback(first->operation) != is_readback(second->operation) &&
-        (may_be_recorders(*first, golden_, actual_) || may_be_recorders(*second, actual_, golden_))) {
+        (may_be_added_readback(*first, golden_, actual_) ||
+         may_be_added_readback(*second, actual_, golden_))) {
       stop_reason_ = "only --goldens readbacks adds steps that read exposed memory; record both alike";
       return {};
     }
@@ -240,33 +227,33 @@ class Differ {
   }
 
   compare::Difference compare_pages(const trace::LiveResource& first, const trace::LiveResource& second,
-                                    replay::TouchedPages::mapped_type& pages) const {
+                                    replay::TouchedPages::mapped_type& pages) {
     const trace::Resource& resource = first.resource;
     const std::optional<compare::PixelGrid> grid = replay::pixel_grid(resource, golden_.state);
     compare::Difference difference{.resource = resource.id, .label = describe(resource)};
+    std::set<uint32_t> unequal;
+    for (const auto& [index, page] : pages) {
+      if (first.page(index) != second.page(index)) unequal.insert(index);
+    }
+    const bool relocated = counterparts_.relocation().may_alter(resource);
     uint64_t kept = 0;
-    for (auto& [index, page] : pages) {
-      if (first.page(index) == second.page(index)) continue;
-      const uint64_t start = uint64_t{index} * page_size;
-      if (!golden_.reader.has_page(first.page(index)) || !actual_.reader.has_page(second.page(index))) {
-        add_differing_hash(difference, start);
-        page.differs = true;
-        continue;
+    for (const replay::Window& window : replay::Window::over(resource, unequal, relocated)) {
+      const Bytes golden = window.read(golden_.reader, first, pool_);
+      Bytes actual = window.read(actual_.reader, second, pool_);
+      if (relocated) counterparts_.relocation().match_golden(actual, golden);
+      for (uint32_t index = window.first_page; index < window.end_page; ++index) {
+        const ByteView page = window.page(actual, index);
+        if (!golden_.reader.has_page(first.page(index)) || !actual_.reader.has_page(second.page(index))) {
+          add_differing_hash(difference, index * page_size);
+        } else if (std::ranges::equal(window.page(golden, index), page)) {
+          continue;
+        } else {
+          add_differing_bytes(difference, grid, index * page_size, window.page(golden, index), page);
+          if ((kept += page.size()) <= replay::most_bytes_measured)
+            pages[index].actual.assign(page.begin(), page.end());
+        }
+        pages[index].differs = true;
       }
-      const Bytes around_golden = read_with_margins(golden_.reader, first, index);
-      Bytes around_actual = read_with_margins(actual_.reader, second, index);
-      if (resource.kind != trace::ResourceKind::array)
-        counterparts_.relocation().match_golden(around_actual, around_golden);
-      const auto without_margins = [&](const Bytes& bytes) {
-        const uint8_t* begin = &bytes[replay::word_margin];
-        return Bytes(begin, begin + std::min(page_size, resource.size - start));
-      };
-      const Bytes golden = without_margins(around_golden);
-      Bytes actual = without_margins(around_actual);
-      if (golden == actual) continue;
-      add_differing_bytes(difference, grid, start, golden, actual);
-      page.differs = true;
-      if ((kept += actual.size()) <= replay::most_bytes_measured) page.actual = std::move(actual);
     }
     return difference;
   }
@@ -281,6 +268,7 @@ class Differ {
   std::vector<std::pair<Side, trace::PageChange>> inputs_;  ///< Since the last step.
   bool inputs_differ_ = false;
   std::string stop_reason_;  ///< Why no later step can be compared.
+  ThreadPool pool_;
 };
 
 }  // namespace

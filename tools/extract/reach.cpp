@@ -4,7 +4,7 @@
 #include <array>
 #include <unordered_map>
 
-#include "replay/memory/relocation.h"
+#include "replay/memory/boxes.h"
 #include "replay/module_facts.h"
 #include "trace/seek.h"
 
@@ -72,8 +72,7 @@ class Reach::Finder {
     if (place.on_host()) return;
     const Key key = use(place.resource);
     if (extent.bytes() == 0) return;
-    const uint64_t end = place.offset + (extent.depth - 1) * place.slice_pitch +
-                         (extent.height - 1) * place.row_pitch + extent.width;
+    const uint64_t end = replay::row_start(place, extent, extent.height * extent.depth - 1) + extent.width;
     reach_.add_pages(key, place.offset / page_size, trace::page_count(end));
   }
 
