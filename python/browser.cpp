@@ -155,7 +155,7 @@ std::vector<std::string> Browser::resources(size_t index) {
   seek(index);
   std::vector<std::string> resources;
   for (const auto& [id, live] : state_.resources())
-    resources.push_back(replay::to_python(replay::target_of(live.resource)));
+    resources.push_back(replay::to_python(replay::start_of(live.resource)));
   return resources;
 }
 
@@ -167,7 +167,7 @@ std::string Browser::locate(size_t index, uint64_t word) {
 std::string Browser::typed(size_t index, trace::ResourceId id, uint64_t offset, bool whole) {
   const trace::Step& step = seek(index);
   if (!state_.resources().contains(id)) fail("there is no resource {} at step {}", id, step.number);
-  replay::Pointee target = replay::target_of(state_.live(id).resource);
+  replay::Pointee target = replay::start_of(state_.live(id).resource);
   target.offset = offset;
   const std::map<uint64_t, Hints>& places = hints_[id];
   const auto place = places.find(offset);

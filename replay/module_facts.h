@@ -16,7 +16,7 @@ class ModuleFacts {
 
   /// Null when the module has no PTX that can be read.
   const module::PointerUse* of_module(trace::ModuleId id);
-  /// Null when the kernel has none.
+  /// Null when the kernel has no such PTX.
   const module::KernelUse* of_kernel(const trace::Kernel& kernel);
   /// As module::stored_types(); empty when the kernel has no PTX.
   std::map<uint32_t, std::string> stored_types(const trace::Kernel& kernel);
@@ -29,7 +29,8 @@ class ModuleFacts {
   };
 
   Text& text_of(trace::ModuleId id);
-  /// From its own body alone. Nothing if that does not settle it, or is no cheaper than the whole module.
+  /// Parses the kernel's own body alone. Nothing if that is not enough, or is no cheaper than the whole
+  /// module.
   std::optional<module::KernelUse> of_slice(const trace::Kernel& kernel);
 
   const trace::Reader& reader_;

@@ -11,7 +11,7 @@ namespace lockstep::replay {
 
 /// Loading a module runs the library's compiler, which may crash. This lets a supervisor survive that.
 struct LoadGuard {
-  std::map<trace::ModuleId, std::string> barred;  ///< Those that have ended a worker, and how.
+  std::map<trace::ModuleId, std::string> barred;  ///< Modules that have ended a worker, and how.
   /// Called with the module before the library works on it, and with nothing afterwards.
   std::function<void(std::optional<trace::ModuleId>)> announce = [](auto) {};
 };
@@ -33,7 +33,7 @@ class ModuleLoader {
   void unload(trace::ModuleId id);
 
  private:
-  /// Returns why it is not there; empty if it is.
+  /// Returns why the module could not be loaded; empty if it was.
   const std::string& load(trace::ModuleId id);
   std::string try_loading(trace::ModuleId id);
   template <class Work>
@@ -45,7 +45,7 @@ class ModuleLoader {
   ModuleFacts& facts_;
   std::set<trace::ModuleId> launched_;
   LoadGuard guard_;
-  std::map<trace::ModuleId, std::string> problems_;  ///< For each that was tried, as load() returns them.
+  std::map<trace::ModuleId, std::string> problems_;  ///< What load() returned for each module.
   std::map<trace::KernelId, bool> prepared_;
 };
 

@@ -8,13 +8,13 @@
 
 namespace lockstep::replay {
 
-/// Of a step that the engine executed.
+/// What a step that the engine executed left behind.
 struct StepOutput {
   std::vector<trace::PageChange> pages;  ///< Results, or masks.
   trace::Blob readback;                  ///< With results: what the host received.
 };
 
-/// Both functions are called in the caller's process.
+/// Receives the output of every step. Both functions are called in the caller's process, not in the worker.
 struct OutputSink {
   enum class Kind : uint8_t {
     results,  ///< Each page that a step touched, with pointers as they were recorded.
@@ -22,7 +22,7 @@ struct OutputSink {
   };
 
   Kind kind = Kind::results;
-  /// Each page that a output names, before that output, unless the trace holds it.
+  /// Is given each page that an output names and the trace lacks, before step() is given that output.
   std::function<void(const Hash&, ByteView)> page;
   std::function<void(const compare::StepResult&, StepOutput)> step;
 };

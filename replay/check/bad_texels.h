@@ -7,7 +7,7 @@
 namespace lockstep::replay {
 
 /// Makes the step a mismatch for each array in which the engine has found values that its format cannot
-/// hold. No policy waives that: whatever else was compared has seen them rounded.
+/// hold. No policy waives that, since the comparison saw those values only after they were rounded.
 void add_bad_texels(engine::Engine& engine, const trace::State& state, compare::StepResult& result);
 
 }  // namespace lockstep::replay

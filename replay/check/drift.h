@@ -6,7 +6,8 @@
 
 namespace lockstep::replay {
 
-/// Both sides of a run of whole pages of one resource, or of a readback.
+/// The golden's and the engine's bytes, after a step and before it, for consecutive pages of one resource or
+/// for a readback.
 struct Span {
   uint64_t start = 0;
   Bytes golden;
@@ -45,7 +46,7 @@ class ToleratedDrift {
   void forget(trace::ResourceId id, uint64_t page) { pages_.erase({id, page}); }
   /// Forgets what an event that the engine does not execute overwrites or destroys.
   void note(const trace::Event& event);
-  /// Follows apply_input() on a page that is here.
+  /// The host has changed a drifted page's golden to `golden`. Updates the page as apply_input() does.
   void take_input(trace::ResourceId id, uint64_t index, Bytes golden);
 
   /// Hides the drift in values that neither side changed, except in the byte ranges `spared`.

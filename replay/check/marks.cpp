@@ -31,11 +31,12 @@ bool may_be_variation(const compare::Difference& difference, const trace::Step& 
 void allow_for_variation(const trace::Step& step, const trace::State& state, trace::Goldens goldens,
                          const compare::Policy& policy, compare::StepResult& result) {
   if (!step.varies || result.status == compare::Status::unchecked) return;
-  const bool stands = result.passed() ? has_tolerance(step, state, goldens, policy)
-                                      : !std::ranges::all_of(result.differences, [&](const auto& difference) {
-                                          return may_be_variation(difference, step);
-                                        });
-  if (stands) return;
+  const bool keeps_status = result.passed()
+                                ? has_tolerance(step, state, goldens, policy)
+                                : !std::ranges::all_of(result.differences, [&](const auto& difference) {
+                                    return may_be_variation(difference, step);
+                                  });
+  if (keeps_status) return;
   result.status = compare::Status::unchecked;
   result.reason = "it varies on the reference itself, and no tolerance covers that";
 }

@@ -8,8 +8,8 @@
 
 namespace lockstep::replay {
 
-/// A step that varies on the reference passes only under a tolerance, and is not blamed for the want of
-/// one. `state` has taken the step in.
+/// A step that varies on the reference passes only under a tolerance. Without one it is unchecked, and no
+/// mismatch, unless it differs in a way that variation cannot explain. `state` has taken the step in.
 void allow_for_variation(const trace::Step& step, const trace::State& state, trace::Goldens goldens,
                          const compare::Policy& policy, compare::StepResult& result);
 

@@ -34,7 +34,7 @@ bool is_output(const trace::Step& step, const trace::State& state, trace::Golden
   if (std::ranges::none_of(options.policy.rules, &compare::Rule::output)) return false;
   return std::ranges::any_of(targets_of(step, state, goldens), [&](const compare::Target& target) {
     return std::ranges::any_of(match_rules(options.policy, target),
-                               [](const compare::RuleMatch& claim) { return claim.rule->output; });
+                               [](const compare::RuleMatch& match) { return match.rule->output; });
   });
 }
 

@@ -7,7 +7,7 @@
 
 namespace lockstep::replay {
 
-/// Remembers, from run to run of one trace, the steps that did not match bit for bit in all of them.
+/// Remembers, over repeated replays of one trace, the steps that did not match bit for bit in all of them.
 class Repeats {
  public:
   void next_run() { ++runs_; }
@@ -18,7 +18,7 @@ class Repeats {
  private:
   struct History {
     compare::StepResult worst;
-    std::set<std::pair<bool, Hash>> outcomes;  ///< Whether it faulted, and else its digest.
+    std::set<std::pair<bool, Hash>> outcomes;  ///< Each distinct one: whether it faulted, and its digest.
     uint32_t mismatched_runs = 0;
   };
 

@@ -24,7 +24,7 @@ bool differs_near(const TouchedPages::mapped_type& pages, uint64_t start, uint64
   return false;
 }
 
-/// Ends a row of values that only count when changed where the changes end.
+/// In a row with no declared length only changed values count, so it can end where the changes do.
 void shorten(image::Layout& layout, uint64_t offset, uint64_t touched_end) {
   if (layout.rows() == 1)
     layout.width = std::min(layout.width, ceil_div(touched_end - offset, layout.pixel_bytes()));
@@ -59,7 +59,7 @@ std::optional<compare::Guess> viewed_as(const compare::Target& target, const tra
   return std::nullopt;
 }
 
-void sum_up(const TouchedPages& touched, ByteView received, compare::StepResult& result) {
+void add_digest_and_poison(const TouchedPages& touched, ByteView received, compare::StepResult& result) {
   if (!received.empty()) result.digest = hash128(received);
   for (const auto& [id, pages] : touched) {
     for (const auto& [index, page] : pages) {
@@ -115,24 +115,24 @@ const Hash& StepChecker::page_before(trace::ResourceId id, uint32_t page) const 
 void StepChecker::judge(const trace::Step& step, TouchedPages touched, Bytes received,
                         compare::StepResult& result) {
   problem_.clear();
-  counts_ = !options_.outputs_only || is_output(step, state_, reader_.header().goldens, options_) ||
-            exposes_differences(result, state_, options_);
-  sum_up(touched, received, result);
-  std::map<std::pair<trace::ResourceId, bool>, TargetCheck>
-      cases;  // By resource, and whether it is read back.
+  can_fail_ = !options_.outputs_only || is_output(step, state_, reader_.header().goldens, options_) ||
+              exposes_differences(result, state_, options_);
+  add_digest_and_poison(touched, received, result);
+  // By resource, and whether it is read back.
+  std::map<std::pair<trace::ResourceId, bool>, TargetCheck> checks;
   if (!policy_.rules.empty() || !result.differences.empty()) {
     for (compare::Target& target : targets_of(step, state_, reader_.header().goldens)) {
-      TargetCheck& check = cases[{target.resource, target.operation == "readback"}];
+      TargetCheck& check = checks[{target.resource, target.operation == "readback"}];
       check.matches = match_rules(policy_, target);
       check.target = std::move(target);
       if (problem_.empty()) problem_ = first_problem(check.matches);
     }
   }
 
-  const std::string misfit = problem_;
+  const std::string rule_problem = problem_;
   std::map<trace::ResourceId, const TargetCheck*> drifting;
   for (Difference& found : std::exchange(result.differences, {})) {
-    const auto [entry, is_stray] = cases.try_emplace({found.resource, found.readback});
+    const auto [entry, is_stray] = checks.try_emplace({found.resource, found.readback});
     TargetCheck& check = entry->second;
     if (is_stray) check.target = target_of(step, found.resource, state_);
     const std::vector<compare::ParameterPointer> parameters = found.parameters;
@@ -152,7 +152,7 @@ void StepChecker::judge(const trace::Step& step, TouchedPages touched, Bytes rec
       const trace::ResourceId id = found.resource;
       judged = judge_resource(step, check, std::move(found), touched.at(id));
       check.accepted = std::ranges::all_of(judged, &Difference::tolerated);
-      if (chained_ && (check.accepted || !counts_)) drifting[id] = &check;
+      if (chained_ && (check.accepted || !can_fail_)) drifting[id] = &check;
     }
     for (Difference& difference : judged) {
       difference.parameters = parameters;
@@ -164,9 +164,9 @@ void StepChecker::judge(const trace::Step& step, TouchedPages touched, Bytes rec
   }
 
   keep_drift(std::move(touched), drifting);
-  conclude(result, counts_ ? problem_ : misfit);
-  if (counts_) allow_for_variation(step, state_, reader_.header().goldens, policy_, result);
-  if (!counts_ && misfit.empty()) waive_differences(result);
+  conclude(result, can_fail_ ? problem_ : rule_problem);
+  if (can_fail_) allow_for_variation(step, state_, reader_.header().goldens, policy_, result);
+  if (!can_fail_ && rule_problem.empty()) waive_differences(result);
 }
 
 void StepChecker::keep_drift(TouchedPages touched,
@@ -244,7 +244,7 @@ StepChecker::Differences StepChecker::judge_span(const trace::Step& step, Target
     }
     return inherited;
   }
-  if (counts_) options.evidence_budget = &evidence_budget_;
+  if (can_fail_) options.evidence_budget = &evidence_budget_;
   Differences judged =
       compare::judge(check.target, check.matches,
                      {span.golden, span.actual, span.golden_before, span.actual_before}, options);
@@ -288,10 +288,10 @@ std::optional<compare::Guess> StepChecker::guess_type(const trace::Step& step, c
     if (type == types.end()) continue;
     const std::optional<image::Element> element = image::parse_element(type->second);
     const uint64_t end = check.target.bound_after(pointer.target);
-    const auto is_claimed = [&](const RuleMatch& match) {
+    const auto has_rule = [&](const RuleMatch& match) {
       return match.offset == pointer.target && match.end() >= end;
     };
-    if (!element || std::ranges::any_of(check.matches, is_claimed) ||
+    if (!element || std::ranges::any_of(check.matches, has_rule) ||
         !differs_in(check.target.resource, pages, pointer.target, end))
       continue;
     if (!guess || pointer.target < guess->offset) {

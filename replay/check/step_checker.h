@@ -55,7 +55,8 @@ class StepChecker {
   uint64_t evidence_budget_;
   std::map<std::pair<trace::ResourceId, uint32_t>, Hash> before_;  ///< Of the pages that the golden changed.
   ToleratedDrift drift_;
-  bool counts_ = true;   ///< Not so a step between outputs, when only those are judged.
+  /// Whether the step being judged can fail by differing. When only outputs are judged, the others cannot.
+  bool can_fail_ = true;
   std::string problem_;  ///< Why the step being judged cannot pass.
   ThreadPool pool_;
 };

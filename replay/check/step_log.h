@@ -29,7 +29,7 @@ class StepLog {
         builder_(result) {}
 
   void add(compare::StepResult step);
-  /// No later readback can vouch for the steps that wait.
+  /// Call it after the last step. Launches that still wait for a readback become unchecked.
   void close();
 
   /// How many steps were added, and the number of the last.
@@ -37,7 +37,8 @@ class StepLog {
   uint64_t last_step() const { return last_step_; }
 
  private:
-  /// Millions of steps may wait, and most differ from an earlier one only in these figures.
+  /// Millions of steps may wait, and most differ from an earlier one only in these figures. `rest` points
+  /// into `alike_`, which holds all else once.
   struct Waiting {
     const compare::StepResult* rest = nullptr;
     uint64_t step = 0;

@@ -9,11 +9,11 @@
 
 namespace lockstep::replay {
 
-/// A resource that the step changed, whether or not it is open to rules.
+/// Describes any live resource as a target of the step, even one that no rule may match.
 compare::Target target_of(const trace::Step& step, trace::ResourceId id, const trace::State& state);
 
-/// Those open to rules: what a launch's golden changes or its parameters name, a copy's target, a readback.
-/// A write anywhere else is stray, and no rule tolerates it.
+/// The targets that rules may match: what a launch's golden changes or its parameters name, a copy's target,
+/// a readback. A write anywhere else is stray, and no rule tolerates it.
 std::vector<compare::Target> targets_of(const trace::Step& step, const trace::State& state,
                                         trace::Goldens goldens);
 

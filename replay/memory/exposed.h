@@ -10,7 +10,7 @@ inline bool is_exposed(trace::ResourceId id, const trace::State& state) {
   return state.live(id).resource.memory != trace::MemoryKind::device;
 }
 
-/// Whether a chain takes inputs to exposed memory as apply_input() does. One that is harvested for a new
+/// Whether a chain takes inputs to exposed memory as apply_input() does. One whose results go into a new
 /// trace takes whole pages, because that trace will say so.
 inline bool keeps_drift_beside_inputs(const Options& options) {
   return options.sink == nullptr;

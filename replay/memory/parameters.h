@@ -17,7 +17,7 @@ struct Reference {
 struct Parameters {
   Bytes bytes;  ///< As the engine must get them.
   std::vector<Reference> references;
-  /// Why a word may have been relocated wrongly, or wrongly left. Empty when every word is settled.
+  /// Why a word may have been relocated wrongly, or wrongly left. Empty if every word is certain.
   std::string doubt;
 };
 

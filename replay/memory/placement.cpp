@@ -24,7 +24,7 @@ void require(const Absences& absences, uint64_t id) {
   if (const auto found = absences.find(id); found != absences.end()) throw Unsupported(found->second);
 }
 
-/// Those at every fourth byte of linear memory, but for pages of zeros.
+/// Visits the 64-bit word at every fourth byte of golden buffers and variables, but for pages of zeros.
 template <class Visit>
 void for_each_golden_word(const trace::Reader& reader, const trace::State& state, Visit visit) {
   Bytes bytes(trace::page_size);
@@ -199,7 +199,8 @@ void Placement::bind_variable(const trace::Resource& variable) {
   untouched_variables_.insert(variable.id);
 }
 
-// Copies, native kernels and the cpu stand-in still need it, so it lives in a buffer.
+// A variable whose module is not on the engine lives in a buffer: copies, native kernels and the CPU fallback
+// still need it.
 void Placement::create_lone_variable(const trace::Resource& variable) {
   const uint64_t address = engine_.reserve({variable.address, variable.size});
   lone_variables_[variable.id] = address;
@@ -284,7 +285,7 @@ void Placement::learn_function_addresses(const trace::Contents& initial) {
 }
 
 // In code compiled as a whole, NVIDIA's function pointers are small offsets into a table. Nothing tells
-// those from integers, so they cannot be relocated: the engine has to take them over.
+// those from integers, so they cannot be relocated: the engine has to use the same values.
 void Placement::pair_function(trace::ModuleId module, uint64_t recorded, uint64_t actual) {
   if (!functions_[module].insert(recorded).second) return;
   if (looks_like_address(recorded) && actual >> 32 != 0) {

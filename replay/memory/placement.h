@@ -20,7 +20,8 @@ class Placement {
   /// Call it for every event, before the state takes the event in.
   void apply(const trace::Event& event);
 
-  /// Call it after the events of a checkpoint that follows `step`.
+  /// Call it after the events of a checkpoint that follows `step`. Places the regions that have no buffer
+  /// now, but that memory still points into.
   void resume_after(uint64_t step);
 
   const Relocation& relocation() const { return relocation_; }
@@ -32,11 +33,12 @@ class Placement {
   /// The allocations that are mapped more than once. Take them before a step runs, and merge them after.
   std::vector<engine::AliasGroup> alias_groups() const;
 
-  /// Regions that moved and whose buffers are all gone: their recorded ranges, by address on the engine.
+  /// A region that moved is retired once its buffers are all gone, and stays reserved while memory may point
+  /// into it. These are their recorded ranges, by address on the engine.
   const std::map<uint64_t, engine::AddressRange>& retired() const { return retired_; }
   /// Whether more has been retired since the last release than is live, so that a search of memory pays.
   bool has_much_retired() const;
-  /// Gives back all but those, by address on the engine, that a word in its memory may still point into.
+  /// Gives the engine back every retired region whose address there is not in `still_named`.
   void release_retired(const std::set<uint64_t>& still_named);
 
   /// Whether a device function has another address on the engine, and nothing can make up for it.
@@ -50,8 +52,8 @@ class Placement {
   struct PlacedRegion {
     Region region;
     std::optional<uint64_t> address;
-    uint64_t buffers = 0;  ///< Those that are live.
-    bool expects_more = true;
+    uint64_t buffers = 0;      ///< How many are live.
+    bool expects_more = true;  ///< Its last buffer is yet to be created.
 
     bool has_moved() const { return address && address != region.range.start; }
   };
@@ -80,11 +82,11 @@ class Placement {
   uint64_t newly_retired_bytes_ = 0;
   uint64_t live_bytes_ = 0;                          ///< In buffers.
   std::set<trace::ResourceId> untouched_variables_;  ///< Still holding the engine's own initial values.
-  std::map<trace::ModuleId, std::set<uint64_t>> functions_;  ///< Their recorded addresses.
-  std::map<trace::ResourceId, uint64_t> lone_variables_;     ///< Those in buffers, and where.
+  std::map<trace::ModuleId, std::set<uint64_t>> functions_;  ///< Recorded addresses of device functions.
+  std::map<trace::ResourceId, uint64_t> lone_variables_;     ///< Kept in buffers, at these addresses.
   std::set<trace::ModuleId> lack_variables_;
   bool lost_a_function_ = false;
-  std::map<uint64_t, std::string> absent_resources_;
+  std::map<uint64_t, std::string> absent_resources_;  ///< Each with the reason.
   std::map<uint64_t, std::string> absent_objects_;
 };
 

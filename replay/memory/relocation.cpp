@@ -27,13 +27,13 @@ size_t replace_words(MutableByteView bytes, Replace replace) {
 
 }  // namespace
 
-void Relocation::RangeMap::add(uint64_t start, const Target& target) {
-  ranges_[start] = target;
+void Relocation::RangeMap::add(uint64_t start, const Destination& destination) {
+  ranges_[start] = destination;
   lowest_ = std::min(lowest_, start);
-  highest_ = std::max(highest_, start + target.size);
+  highest_ = std::max(highest_, start + destination.size);
 }
 
-std::optional<Relocation::RangeMap::Target> Relocation::RangeMap::remove(uint64_t start) {
+std::optional<Relocation::RangeMap::Destination> Relocation::RangeMap::remove(uint64_t start) {
   const auto node = ranges_.extract(start);
   if (!node) return std::nullopt;
   return node.mapped();
@@ -42,9 +42,9 @@ std::optional<Relocation::RangeMap::Target> Relocation::RangeMap::remove(uint64_
 std::optional<uint64_t> Relocation::RangeMap::search(uint64_t address) const {
   const auto after = ranges_.upper_bound(address);
   if (after == ranges_.begin()) return std::nullopt;
-  const auto& [start, target] = *std::prev(after);
-  if (address - start > target.size) return std::nullopt;
-  return target.start + (address - start);
+  const auto& [start, destination] = *std::prev(after);
+  if (address - start > destination.size) return std::nullopt;
+  return destination.start + (address - start);
 }
 
 void Relocation::add_range(uint64_t recorded, uint64_t size, uint64_t actual) {
@@ -55,7 +55,7 @@ void Relocation::add_range(uint64_t recorded, uint64_t size, uint64_t actual) {
 }
 
 void Relocation::remove_range(uint64_t recorded) {
-  if (const auto target = to_engine_.remove(recorded)) to_recorded_.remove(target->start);
+  if (const auto destination = to_engine_.remove(recorded)) to_recorded_.remove(destination->start);
 }
 
 void Relocation::add_handle(uint64_t recorded, uint64_t actual) {

@@ -25,6 +25,7 @@ class Relocation {
   void remove_range(uint64_t recorded);
   void add_handle(uint64_t recorded, uint64_t actual);
 
+  /// How many ranges and handles have ever moved.
   uint64_t count() const { return added_; }
   bool empty() const { return to_engine_.empty() && to_engine_handles_.empty(); }
   /// Whether the resource may hold words that have moved. Texels are never pointers.
@@ -47,13 +48,13 @@ class Relocation {
  private:
   class RangeMap {
    public:
-    struct Target {
+    struct Destination {
       uint64_t size = 0;
       uint64_t start = 0;
     };
 
-    void add(uint64_t start, const Target& target);
-    std::optional<Target> remove(uint64_t start);
+    void add(uint64_t start, const Destination& destination);
+    std::optional<Destination> remove(uint64_t start);
     bool empty() const { return ranges_.empty(); }
     std::optional<uint64_t> find(uint64_t address) const {
       if (address < lowest_ || address > highest_) return std::nullopt;
@@ -63,7 +64,7 @@ class Relocation {
    private:
     std::optional<uint64_t> search(uint64_t address) const;
 
-    std::map<uint64_t, Target> ranges_;
+    std::map<uint64_t, Destination> ranges_;
     uint64_t lowest_ = UINT64_MAX;  // Bounds that turn away nearly all data at once.
     uint64_t highest_ = 0;
   };

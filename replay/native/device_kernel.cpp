@@ -17,8 +17,8 @@ uint32_t or_else(uint32_t value, uint32_t otherwise) {
   return value != 0 ? value : otherwise;
 }
 
-/// Which keys need no prep. A key is nearly always the address of some weights, and nothing here notices
-/// when other weights come to lie there: neither does d4r, and that fault has to show.
+/// The keys for which `_prep` has run. A key is nearly always the address of some weights, and nothing here
+/// notices when other weights come to lie there: neither does d4r, and that fault has to show.
 class PreparedKeys {
  public:
   explicit PreparedKeys(uint32_t slots = 0) : slots_(slots) {}

@@ -24,7 +24,7 @@ class NativeEngine {
   };
 
   /// Loads the device code beside the library, which may take long. Throws Unsupported if that fails.
-  /// `ordinal` differs from that of every other on the engine.
+  /// `ordinal` must be unique among native engines: it gives that code its module id.
   NativeEngine(std::filesystem::path library, uint32_t ordinal, const std::string& engine_name,
                const Replica& replica);
 

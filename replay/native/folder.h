@@ -13,35 +13,36 @@ namespace lockstep::replay {
 /// A port's 32-bit variable of this name replaces the recorded size of dynamic shared memory.
 constexpr const char* shared_bytes_variable = "lockstep_shared_bytes";
 
-/// Gives the launch that size, if one is declared, and the attribute that allows it.
+/// Gives the launch the `declared` size of dynamic shared memory, if any, and the attribute that allows it.
 void apply_shared_bytes(std::optional<uint32_t> declared, trace::Launch& launch);
 
+/// A file of the native folder that replaces a recorded kernel.
 struct Replacement {
   std::filesystem::path path;
   Bytes image;
   /// The shim loads and launches it, in place of the recorded kernel, without the engine's help.
   bool handed_over = false;
-  bool has_prep = false;                 ///< Known only of one that is handed over.
-  std::optional<uint32_t> shared_bytes;  ///< Likewise: the dynamic shared memory that it declares.
+  bool has_prep = false;                 ///< Known only if it is handed over.
+  std::optional<uint32_t> shared_bytes;  ///< Its shared_bytes_variable, if it is handed over.
   std::string problem;                   ///< Why it must not run, if that is known without loading it.
 };
 
 Replacement read_replacement(const std::filesystem::path& file);
 
-/// What the user's folder means for each kernel of a trace. All of it is settled before anything runs.
+/// What the user's folder means for each kernel of a trace. All of it is decided before anything runs.
 struct NativeFolder {
   std::filesystem::path path;  ///< The subfolder that was chosen.
-  bool by_name_alone = false;  ///< Whether any replacement applies with no identity to vouch for it.
-  /// Ids ascend with the first launch.
+  bool by_name_alone = false;  ///< Whether any replacement applies without a manifest to confirm it.
+  /// In order of first launch, since kernel ids ascend in that order.
   std::map<trace::KernelId, std::shared_ptr<const Replacement>> replacements;
-  std::map<trace::KernelId, IdentifiedKernel> recorded;  ///< What those replace.
+  std::map<trace::KernelId, IdentifiedKernel> recorded;  ///< The kernels that are replaced.
   /// Why a kernel that the folder means to replace is not replaced.
   std::map<trace::KernelId, std::string> fallbacks;
   std::vector<std::filesystem::path> unused;
   /// On a shim: copies of the code objects that apply, and their manifest.
   std::shared_ptr<TemporaryFolder> for_shim;
 
-  /// Null if the kernel has none.
+  /// Null if the kernel has no replacement.
   const Replacement* find(const trace::Kernel& kernel) const;
   /// False if surely no replacement has a `_prep` phase, whose results later launches build on.
   bool may_prepare() const;
@@ -49,7 +50,7 @@ struct NativeFolder {
   void bar(const std::filesystem::path& file, const std::string& problem);
 };
 
-/// The reason for which the launches of such a file are unchecked.
+/// The `problem` of a file that fails to load, which leaves its launches unchecked.
 std::string does_not_load(const std::filesystem::path& file, std::string_view why);
 
 /// Reads options.native for the kernels that `plan` may launch; empty without that option. Throws an Error on

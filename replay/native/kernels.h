@@ -14,7 +14,7 @@ class NativeKernel {
 
   /// Whether this launch would leave something in the kernel that later launches build on.
   virtual bool leaves_state(const trace::Launch& /*launch*/) const { return false; }
-  /// Does that part of a launch that is skipped.
+  /// For a launch that is skipped: does only the part that leaves such state.
   virtual void warm_up(const trace::Launch& /*launch*/) {}
 
   /// Frees what it holds on the engine. The destructor does not: after a fault every call fails.

@@ -26,7 +26,7 @@ struct IdentifiedKernel {
   trace::Kernel kernel;
   /// One for each PTX text in its module: which of them a shim compiles is up to the shim.
   std::set<Identity> identities;
-  bool has_code = true;  ///< A launch dump has none, so only its name identifies it.
+  bool has_code = true;  ///< False if it was imported without code, and so has only its name.
 };
 
 /// The trace's kernels that have one of these names, in order of first launch.

@@ -38,7 +38,7 @@ Json json_of(const trace::Launch& launch, const trace::State& state) {
 
 }  // namespace
 
-Pointee target_of(const trace::Resource& resource) {
+Pointee start_of(const trace::Resource& resource) {
   if (resource.kind != trace::ResourceKind::array) return {&resource};
   const trace::ArrayShape& shape = resource.shape;
   return {&resource, 0, image::layout_of(shape.format, shape.width, shape.rows(), shape.slices())};
@@ -48,7 +48,7 @@ std::optional<Pointee> locate(uint64_t word, const trace::State& state) {
   if (const auto entry = state.objects().find(word); entry != state.objects().end()) {
     const trace::Object& object = entry->second;
     if (!state.resources().contains(object.resource)) return std::nullopt;
-    Pointee target = target_of(state.live(object.resource).resource);
+    Pointee target = start_of(state.live(object.resource).resource);
     if (const std::optional<trace::LinearView>& view = object.view) {
       target.offset = view->offset;
       target.layout = image::layout_of(view->format, view->width, std::max<uint64_t>(view->height, 1));

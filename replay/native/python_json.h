@@ -19,12 +19,12 @@ struct Pointee {
   std::optional<image::Layout> layout;  ///< That of an array, or of a texture over a buffer.
 };
 
-Pointee target_of(const trace::Resource& resource);
+Pointee start_of(const trace::Resource& resource);
 /// `word` is as it was recorded. Nothing if it names nothing that is live.
 std::optional<Pointee> locate(uint64_t word, const trace::State& state);
 
 /// "null" for nothing.
-std::string to_python(const std::optional<Pointee>& target);
+std::string to_python(const std::optional<Pointee>& pointee);
 std::string to_python(const trace::Call& call);
 /// `state` is the one that the launch or step follows.
 std::string to_python(const trace::Launch& launch, const trace::State& state);

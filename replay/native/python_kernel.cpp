@@ -61,7 +61,7 @@ class PythonKernel : public NativeKernel {
     for (const trace::ResourceId id :
          replica_.state.variables_of(replica_.state.kernel(launch.kernel).module)) {
       const trace::Resource& variable = replica_.state.live(id).resource;
-      if (variable.name == name || demangle(variable.name) == name) return target_of(variable);
+      if (variable.name == name || demangle(variable.name) == name) return start_of(variable);
     }
     return std::nullopt;
   }

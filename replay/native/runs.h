@@ -1,6 +1,6 @@
 #pragma once
 
-// Which steps of a trace the native engines of a folder take over. It is settled before anything runs.
+// Which steps of a trace the native engines of a folder replace. It is decided before anything runs.
 
 #include <filesystem>
 #include <map>
@@ -10,15 +10,15 @@
 
 namespace lockstep::replay {
 
-/// Consecutive steps, of which the first and the last are launches. In a result it is one launch of a kernel
-/// with the engine's name, at its last step.
+/// Consecutive steps that one call of a native engine replaces; the first and the last are launches. A result
+/// shows the run as one launch of a kernel with the engine's name, at its last step.
 struct NativeRun {
   std::string name;
   std::filesystem::path library;
   Range steps;
   uint64_t launches = 0;
   uint64_t number = 0;      ///< Among the engine's runs, from 1.
-  bool selected = false;    ///< Any of its steps is, and so all are.
+  bool selected = false;    ///< To select any of its steps selects them all.
   bool lacks_past = false;  ///< The trace may have left out earlier runs.
 
   uint64_t size() const { return steps.last - steps.first + 1; }
@@ -30,7 +30,7 @@ class NativeRuns {
   /// Throws an Error on a library that cannot be used.
   NativeRuns(const trace::Reader& reader, const Options& options);
 
-  /// Those that are switched on, whether or not they have a run.
+  /// The names of the native engines that are switched on, whether or not they have a run.
   const std::set<std::string>& engines() const { return engines_; }
   /// By last step.
   const std::map<uint64_t, NativeRun>& all() const { return runs_; }
@@ -46,7 +46,7 @@ class NativeRuns {
   std::set<std::string> engines_;
   std::map<uint64_t, NativeRun> runs_;
   std::map<std::string, std::string> first_obstacle_;  ///< By engine: why launches that match are no run.
-  bool widened_ = false;                               ///< The selection cut a run.
+  bool widened_ = false;                               ///< The selection cut a run, and was widened.
 };
 
 }  // namespace lockstep::replay

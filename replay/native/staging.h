@@ -21,9 +21,10 @@ class Staging {
   bool is_output() const { return (flags_ & LOCKSTEP_OUTPUT) != 0; }
   bool overlaps(const Staging& other) const;
 
-  /// Fetches what is on the device, and frees that. The destructor does not: after a fault every call fails.
+  /// Fetches the copy from the device, if it is there, and frees it. The destructor does not: after a fault
+  /// every call fails.
   void take_back();
-  /// After take_back(). Throws engine::Fault unless the library wrote just where it should.
+  /// Call it after take_back(). Throws engine::Fault unless the library wrote just where it should.
   void inspect() const;
   NativeEngine::Output output() const;
 
@@ -43,7 +44,7 @@ class Staging {
   lockstep_memory view_{};
   Bytes storage_;
   MutableByteView guarded_;  ///< The aligned part of `storage_`: a guard, the data and a guard.
-  Hash given_;               ///< Of the data.
+  Hash given_;               ///< Of the data, as the library was given it.
   std::optional<uint64_t> device_address_;
 };
 

@@ -69,7 +69,7 @@ class Bisector {
   bool is_own_doing(const StepResult& step) const {
     return step.status != compare::Status::unchecked && (!step.varies_on_reference || is_bad(step));
   }
-  /// The reference was run only a few times, so its mark is given as much again.
+  /// The reference was run only a few times, so up to twice its recorded variation counts.
   bool is_variation(const StepResult& step) const {
     if (!step.varies_on_reference || step.is_mismatch() || is_bad(step)) return false;
     const compare::WorstError error = step.worst();
@@ -111,8 +111,8 @@ class Bisector {
     }
   }
 
-  /// The first launch of a kernel that is bad, given one that is known to matter. Noise is not, even where
-  /// the lack of a rule makes a mismatch of it.
+  /// The first bad launch of the kernel whose `decisive` launch is known to cause the failure. Noise does not
+  /// count as bad, even where the lack of a rule makes a mismatch of it.
   const StepResult& first_bad(std::span<const StepResult> origins, const StepResult& decisive) const {
     const compare::WorstError harm = decisive.worst();
     for (const StepResult& step : origins) {

@@ -10,7 +10,7 @@ namespace lockstep::tools {
 struct Partners {
   /// Each fails together with the first kernel, and passes without any one of its members.
   std::vector<Names> groups;
-  Names cleared;
+  Names cleared;     ///< Kernels that the failure was shown not to need.
   std::string note;  ///< Which replays this took.
 };
 

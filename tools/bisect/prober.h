@@ -21,7 +21,7 @@ class Prober {
   Prober(const trace::Reader& reader, replay::Options options);
 
   const Range& steps() const { return steps_; }  ///< Those that the chain runs.
-  /// The part of `steps` that is selected.
+  /// The part of `steps` that the user's selection includes.
   Range judged(const Range& steps) const { return {std::max(steps.first, unjudged_before_), steps.last}; }
   bool has_output_from(uint64_t step) const { return !outputs_.empty() && step <= outputs_.back(); }
   /// The launches of each kernel among steps(), and the runs of each native engine.
@@ -49,9 +49,10 @@ class Prober {
   uint64_t unjudged_before_ = 0;
   std::vector<uint64_t> outputs_;
   std::map<std::string, std::vector<uint64_t>> launches_;
-  Names engines_;  ///< The native ones.
+  Names engines_;  ///< The names of the native engines.
   std::vector<compare::Probe> probes_;
-  /// Those of the chain that was asked for, such as a trace that was cut off. They leave no probe in doubt.
+  /// The shortfalls of the chain that was asked for, such as a trace that was cut off. A probe that has only
+  /// these can still pass.
   std::vector<std::string> shortfalls_;
 };
 

@@ -70,7 +70,7 @@ class ManifestParser {
       add_pointer(words);
     } else if (kind == "surface" || kind == "texture") {
       expect("ARG_OFFSET");
-      dump_.handles.push_back({claim_word(words[1]), kind == "texture"});
+      dump_.handles.push_back({take_word(words[1]), kind == "texture"});
     } else {
       fail("'{}' is no kind of line that Lockstep knows", kind);
     }
@@ -98,10 +98,10 @@ class ManifestParser {
     const auto index = indices_.find(number(words[2], 0, UINT32_MAX));
     if (index == indices_.end()) fail("no alloc {} comes before this pointer", words[2]);
     const uint64_t delta = number(words[3], 0, dump_.allocations[index->second].size);
-    dump_.pointers.push_back({claim_word(words[1]), index->second, delta});
+    dump_.pointers.push_back({take_word(words[1]), index->second, delta});
   }
 
-  uint64_t claim_word(const std::string& text) {
+  uint64_t take_word(const std::string& text) {
     const uint64_t offset = number(text, 0, UINT32_MAX);
     const size_t size = dump_.launch.parameters.size();
     if (offset % 4 != 0 || !fits(offset, sizeof(uint64_t), size))

@@ -11,7 +11,7 @@ struct ExportedDump {
   std::vector<std::string> missing;  ///< What the launch needs or did, and the dump does not hold.
 };
 
-/// Writes a dump in `folder` for each launch among `steps`. One that misses anything gets no gpu-output,
+/// Writes a dump in `folder` for each launch among `steps`. A dump that lacks anything gets no gpu-output,
 /// so that nothing can pass against it. Throws an Error if there is no launch, or the trace has no pages.
 std::vector<ExportedDump> export_dumps(const trace::Reader& reader, const Range& steps,
                                        const std::filesystem::path& folder);

@@ -94,7 +94,7 @@ CodeIndex index_modules(const std::vector<std::string>& paths) {
 
 /// As in d4r's own tools, the pointer lines outrank the arguments. A dump that a script made may have
 /// bases that overlap, or that are small enough to be taken for numbers; it gets new ones.
-void settle_addresses(Dump& dump) {
+void assign_addresses(Dump& dump) {
   std::vector<Allocation> sorted = dump.allocations;
   std::ranges::sort(sorted, {}, &Allocation::base);
   uint64_t end = 0;
@@ -231,7 +231,7 @@ std::vector<ImportedDump> import_dumps(const ImportOptions& options) {
   std::vector<std::pair<ImportedDump, Dump>> dumps;
   for (const fs::path& folder : find_dumps(options.folder)) {
     Dump dump = read_dump(folder);
-    settle_addresses(dump);
+    assign_addresses(dump);
     for (const char* name : {manifest_file, arguments_file}) refuse_to_replace(folder / name, options.trace);
     for (const Allocation& allocation : dump.allocations) {
       refuse_to_replace(folder / allocation.file(), options.trace);

@@ -10,7 +10,7 @@
 namespace lockstep::tools {
 namespace {
 
-std::string name_of(const StepInRun& run) {
+std::string name_of(const StepInTrace& run) {
   const auto* launch = std::get_if<trace::Launch>(&run.step.operation);
   return launch == nullptr ? trace::operation_name(run.step.operation)
                            : demangle(run.state.kernel(launch->kernel).name);
@@ -23,7 +23,7 @@ std::string geometry_of(const trace::Launch& launch) {
 }
 
 /// The resource that a word names and the byte in it; resource 0 if it names none.
-std::pair<trace::ResourceId, uint64_t> target_of(uint64_t word, const trace::State& state) {
+std::pair<trace::ResourceId, uint64_t> pointee_of(uint64_t word, const trace::State& state) {
   if (const auto object = state.objects().find(word);
       object != state.objects().end() && trace::is_tagged(word))
     return {object->second.resource, object->second.view ? object->second.view->offset : 0};
@@ -31,9 +31,9 @@ std::pair<trace::ResourceId, uint64_t> target_of(uint64_t word, const trace::Sta
   return resource == nullptr ? std::pair(0U, uint64_t{0}) : std::pair(resource->id, word - resource->address);
 }
 
-CallDifference compare_parameter(uint32_t index, const trace::Parameter& parameter, const StepInRun& golden,
-                                 const StepInRun& actual, const Counterparts& counterparts) {
-  const auto bytes_of = [&](const StepInRun& run) {
+CallDifference compare_parameter(uint32_t index, const trace::Parameter& parameter, const StepInTrace& golden,
+                                 const StepInTrace& actual, const Counterparts& counterparts) {
+  const auto bytes_of = [&](const StepInTrace& run) {
     return ByteView(std::get<trace::Launch>(run.step.operation).parameters)
         .subspan(parameter.offset, parameter.size);
   };
@@ -44,8 +44,8 @@ CallDifference compare_parameter(uint32_t index, const trace::Parameter& paramet
   bool holds_addresses = false;
   for (size_t at = 0; at + sizeof(uint64_t) <= first.size(); at += sizeof(uint64_t)) {
     const std::array words{load<uint64_t>(&first[at]), load<uint64_t>(&second[at])};
-    const auto [id, offset] = target_of(words[0], golden.state);
-    const auto other = target_of(words[1], actual.state);
+    const auto [id, offset] = pointee_of(words[0], golden.state);
+    const auto other = pointee_of(words[1], actual.state);
     if (id != 0 && other.first != 0 && other != std::pair(counterparts.of(Counterparts::golden, id), offset))
       return {.certain = fmt::format("parameter {} points elsewhere, in its byte {}", index, at)};
     holds_addresses |= std::ranges::all_of(words, replay::looks_like_address);
@@ -59,7 +59,7 @@ CallDifference compare_parameter(uint32_t index, const trace::Parameter& paramet
                                   std::ranges::mismatch(first, mapped).in1 - first.begin())};
 }
 
-CallDifference compare_launches(const StepInRun& golden, const StepInRun& actual,
+CallDifference compare_launches(const StepInTrace& golden, const StepInTrace& actual,
                                 const Counterparts& counterparts) {
   const auto& first = std::get<trace::Launch>(golden.step.operation);
   const auto& second = std::get<trace::Launch>(actual.step.operation);
@@ -88,7 +88,7 @@ bool is_same(const trace::Place& first, const trace::Place& second, const Counte
 
 }  // namespace
 
-CallDifference compare_calls(const StepInRun& golden, const StepInRun& actual,
+CallDifference compare_calls(const StepInTrace& golden, const StepInTrace& actual,
                              const Counterparts& counterparts) {
   if (!counterparts.conflict().empty()) return {.certain = "before it, " + counterparts.conflict()};
   if (golden.step.operation.index() != actual.step.operation.index() || name_of(golden) != name_of(actual))

@@ -21,29 +21,30 @@ bool are_alike(const trace::Resource& first, const trace::Resource& second) {
 void Counterparts::note(Side side, const trace::Event& event) {
   if (const auto* resource = std::get_if<trace::Resource>(&event)) add(side, *resource);
   if (const auto* destroy = std::get_if<trace::DestroyResource>(&event)) {
-    std::erase_if(single_variables_[side], [&](const auto& entry) { return entry.second.id == destroy->id; });
+    std::erase_if(unpaired_variables_[side],
+                  [&](const auto& entry) { return entry.second.id == destroy->id; });
   }
   const auto* object = std::get_if<trace::Object>(&event);
   if (object == nullptr) return;
-  single_handles_[side].push_back(object->handle);
-  if (single_handles_[1 - side].empty()) return;
-  relocation_.add_handle(single_handles_[golden].front(), single_handles_[actual].front());
-  for (auto& handles : single_handles_) handles.pop_front();
+  unpaired_handles_[side].push_back(object->handle);
+  if (unpaired_handles_[1 - side].empty()) return;
+  relocation_.add_handle(unpaired_handles_[golden].front(), unpaired_handles_[actual].front());
+  for (auto& handles : unpaired_handles_) handles.pop_front();
 }
 
 void Counterparts::add(Side side, const trace::Resource& resource) {
   trace::Resource other;
   if (resource.kind == trace::ResourceKind::variable) {
-    auto& candidates = single_variables_[1 - side];
+    auto& candidates = unpaired_variables_[1 - side];
     const auto found = candidates.lower_bound(resource.name);
     if (found == candidates.end() || found->first != resource.name) {
-      single_variables_[side].emplace(resource.name, resource);
+      unpaired_variables_[side].emplace(resource.name, resource);
       return;
     }
     other = std::move(candidates.extract(found).mapped());
   } else {
-    auto& candidates = single_resources_[1 - side];
-    if (candidates.empty()) return single_resources_[side].push_back(resource);
+    auto& candidates = unpaired_resources_[1 - side];
+    if (candidates.empty()) return unpaired_resources_[side].push_back(resource);
     other = std::move(candidates.front());
     candidates.pop_front();
   }

@@ -16,7 +16,7 @@ class Counterparts {
   /// Call it for every event of either run.
   void note(Side side, const trace::Event& event);
 
-  /// 0 if it has none.
+  /// The other run's resource for `id` of this `side`; 0 if there is none.
   trace::ResourceId of(Side side, trace::ResourceId id) const;
   /// From the golden run's addresses and handles to the other's.
   const replay::Relocation& relocation() const { return relocation_; }
@@ -27,9 +27,10 @@ class Counterparts {
   void add(Side side, const trace::Resource& resource);
   void pair(const trace::Resource& first, const trace::Resource& second);
 
-  std::array<std::deque<trace::Resource>, 2> single_resources_;
-  std::array<std::multimap<std::string, trace::Resource>, 2> single_variables_;
-  std::array<std::deque<uint64_t>, 2> single_handles_;
+  // By side: what waits for the other run to create its counterpart.
+  std::array<std::deque<trace::Resource>, 2> unpaired_resources_;
+  std::array<std::multimap<std::string, trace::Resource>, 2> unpaired_variables_;
+  std::array<std::deque<uint64_t>, 2> unpaired_handles_;
   std::array<std::map<trace::ResourceId, trace::ResourceId>, 2> paired_;
   /// The ends of the golden run's ranges, by start. One stays until its addresses are used again, since
   /// pointers to it may linger in memory.

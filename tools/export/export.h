@@ -8,7 +8,7 @@
 
 namespace lockstep::tools {
 
-/// A few bytes of trace can declare a terabyte of zeros.
+/// The limit for one resource, since a few bytes of trace can declare a terabyte of zeros.
 constexpr uint64_t largest_export = uint64_t{16} << 30;
 
 struct ExportOptions {

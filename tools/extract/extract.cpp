@@ -15,7 +15,7 @@ namespace {
 
 using trace::page_size;
 
-/// Stands in for the data of a page that is out of reach. Zeros would hide a stray write of zeros.
+/// Replaces the data of a page that is out of reach. Zeros would hide a stray write of zeros.
 constexpr uint8_t filler = 0xa5;
 
 /// Filters a trace's events. Resources and objects all stay, since they cost next to nothing and decide which
@@ -142,7 +142,7 @@ class Cutter {
       if (keeps(change)) {
         kept.pages.push_back(change);
       } else if (started_ && written_.resources().contains(change.resource)) {
-        kept.pages.push_back(stand_in_for(change));
+        kept.pages.push_back(with_filler(change));
       }
     }
     std::ranges::copy_if(contents.unwritten, std::back_inserter(kept.unwritten),
@@ -168,7 +168,7 @@ class Cutter {
            reach_.has_page(live->second.resource, change.page);
   }
 
-  trace::PageChange stand_in_for(trace::PageChange change) {
+  trace::PageChange with_filler(trace::PageChange change) {
     const uint64_t size = written_.live(change.resource).resource.size;
     if (change.hash != trace::zero_page())
       change.hash = filler_page(std::min(page_size, size - change.page * page_size));
@@ -203,8 +203,8 @@ class Cutter {
   std::map<uint64_t, Hash> fillers_;                              ///< By size.
   std::map<std::string, uint64_t> earlier_launches_;
   std::map<uint64_t, uint64_t> calls_;  ///< From positions in the source's log to those in ours.
-  std::optional<trace::BlindSpot>
-      last_blind_spot_;  ///< One after the source's last step, which bars any pass.
+  /// A blind spot after the source's last step, which bars any pass.
+  std::optional<trace::BlindSpot> last_blind_spot_;
 };
 
 Range choose_steps(const trace::Reader& source, const ExtractOptions& options) {

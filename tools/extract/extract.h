@@ -14,7 +14,7 @@ struct ExtractOptions {
   bool all_memory = false;  ///< Keep what the steps cannot be seen to reach, too.
 };
 
-/// What an extract holds. Opening it to ask would load the whole outline of its source.
+/// What an extract holds, so that the caller need not open it, which would load its source's whole outline.
 struct Extracted {
   Range steps;
   trace::Totals totals;

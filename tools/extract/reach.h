@@ -23,14 +23,14 @@ class Reach {
 
  private:
   class Finder;
-  /// The same for aliases, and for the levels of a mipmap.
+  /// Names a resource. Aliases share a key, and so do the levels of a mipmap.
   using Key = std::pair<uint32_t, trace::ResourceId>;
   static Key key_of(const trace::Resource& resource);
   void add_pages(const Key& key, uint64_t first, uint64_t end);
 
   std::set<trace::ModuleId> modules_;
   std::set<Key> whole_;
-  /// Runs of pages that do not touch, from the first to past the last: one fill may span millions.
+  /// Disjoint ranges of pages, as first and end, since one fill may span millions.
   std::map<Key, std::map<uint64_t, uint64_t>> runs_;
 };
 

@@ -212,7 +212,7 @@ class Verifier {
   const PartialFile file_;
   double slowest_ = 0;  ///< In seconds.
   std::map<uint64_t, replay::Poison::Masks> masks_;
-  Steps over_poison_;  ///< Those that did not give their goldens there.
+  Steps over_poison_;  ///< The steps that did not give their goldens over poison.
   Steps varying_;
 };
 

@@ -7,9 +7,9 @@ namespace lockstep::tools {
 struct Verification {
   /// A pass if every step that is not marked as varying gave its golden.
   compare::Verdict verdict = compare::Verdict::incomplete;
-  compare::Result result;  ///< Of the replay that shows why it is no pass.
+  compare::Result result;  ///< Of the replay that shows why, if it is no pass.
   std::vector<compare::StepResult> varying;
-  std::vector<compare::StepResult> need_zeros;
+  std::vector<compare::StepResult> need_zeros;  ///< Steps that read memory which nothing has written.
 };
 
 /// Replays a new trace on what recorded it, and writes into it which steps vary there and which bytes each
