@@ -41,10 +41,12 @@ void unpack(ByteView bytes, const std::function<void(const nlohmann::json&)>& re
 template <class Value, class... Choices>
 concept OneOf = (std::same_as<Value, Choices> || ...);
 
-/// References to the members of a pair, an array or an aggregate.
+/// References to the members of a pair, an array, an aggregate, or a class that lists its own.
 auto members(auto& value) {
   if constexpr (requires { std::tuple_size<std::remove_cvref_t<decltype(value)>>::value; }) {
     return std::apply([](auto&... member) { return std::tie(member...); }, value);
+  } else if constexpr (requires { value.members(value); }) {
+    return value.members(value);
   } else {
     return boost::pfr::structure_tie(value);
   }

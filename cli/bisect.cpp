@@ -21,19 +21,21 @@ std::string command_for(const compare::Probe& probe, const CommandLine& typed) {
   return command.with("--steps", to_string(probe.steps)).quoted();
 }
 
-compare::Result bisect_with_progress(const trace::Reader& reader, replay::Options options) {
+compare::Result bisect_with_progress(const trace::Reader& reader, const replay::Options& options,
+                                     replay::Observer observer) {
   std::optional<ProgressLine> line;
   uint64_t replays = 0;
-  options.progress = [&](const compare::StepResult&, uint64_t done, uint64_t total) {
+  observer.progress = [&](const compare::StepResult&, uint64_t done, uint64_t total) {
     if (done == 1 || !line) line.emplace(fmt::format("replay {}, step", ++replays));
     line->update(done, total);
   };
-  return tools::bisect(reader, options);
+  return tools::bisect(reader, options, observer);
 }
 
 int run_bisect(const ReplayArguments& arguments) {
-  return judge_trace(arguments, [&](const trace::Reader& reader, const replay::Options& options) {
-    compare::Result result = bisect_with_progress(reader, options);
+  return judge_trace(arguments, [&](const trace::Reader& reader, const replay::Options& options,
+                                    const replay::Observer& observer) {
+    compare::Result result = bisect_with_progress(reader, options, observer);
     for (compare::Culprit& culprit : result.bisection.value().culprits)
       culprit.command = command_for(culprit.reproducer, arguments.outputs.command);
     return result;

@@ -6,6 +6,8 @@
 #include <cctype>
 
 #include "base/names.h"
+#include "engine/table.h"
+#include "replay/options.h"
 
 namespace lockstep::cli {
 namespace {
@@ -102,11 +104,13 @@ CommandLine& typed_command() {
 }
 
 CommandLine without_native(const CommandLine& command) {
-  CommandLine result = command;
-  for (const char* option : {"--native", "--native-kernels", "--native-target"})
-    result = result.without(option);
-  for (const char* flag : {"--require-native", "--native-fp8", "--native-accuracy"})
-    result = result.without_flag(flag);
+  CommandLine result = command.without("--native").without_flag("--require-native");
+  replay::Options unused;
+  for (const replay::DeclaredOption& option : declare_options(unused)) {
+    if (!option.needs_native) continue;
+    result = std::holds_alternative<bool*>(option.field) ? result.without_flag(option.flag())
+                                                         : result.without(option.flag());
+  }
   return result;
 }
 
@@ -124,7 +128,9 @@ std::string next_command(const CommandLine& command, const compare::Result& resu
 
   const std::string trace = result.trace.starts_with('-') ? "./" + result.trace : result.trace;
   if (!result.engine_problem.empty())
-    return result.engine == "cpu" ? "" : again.without("--library").with("--engine", "cpu").quoted();
+    return engine::traits(result.engine).interprets
+               ? ""
+               : again.without("--library").with("--engine", "cpu").quoted();
   if (result.mismatches.empty() && result.unchecked.empty()) return command.other({"info", trace}).quoted();
   const std::string step =
       std::to_string((result.mismatches.empty() ? result.unchecked : result.mismatches).front().step);

@@ -15,7 +15,7 @@ class CommandLine {
 
   /// Empty if the option is not there.
   std::string value_of(const std::string& option) const;
-  /// For options that take a value.
+  /// These two are for options that take a value.
   CommandLine without(const std::string& option) const;
   CommandLine with(const std::string& option, const std::string& value) const;
   CommandLine with_flag(const std::string& flag) const;

@@ -4,20 +4,43 @@
 #include <cstdlib>
 
 #include "base/error.h"
+#include "base/overloaded.h"
 #include "engine/inventory.h"
-#include "engine/names.h"
 
 namespace lockstep::cli {
 namespace {
 
-std::set<std::string> split_names(const std::string& text) {
-  std::set<std::string> names;
+replay::KernelNames split_names(const std::string& flag, const std::string& text) {
+  replay::KernelNames names;
   for (size_t start = 0, end = 0; start <= text.size(); start = end + 1) {
     end = std::min(text.find(',', start), text.size());
-    if (end == start) fail("--native-kernels has an empty name");
+    if (end == start) fail("{} has an empty name", flag);
     names.insert(text.substr(start, end - start));
   }
   return names;
+}
+
+void add_option(Command& command, const replay::DeclaredOption& option) {
+  const std::string flag = option.flag();
+  const std::string& help = option.help;
+  std::visit(
+      Overloaded{
+          [&](bool* field) { command.flag(flag, *field, help); },
+          [&](uint32_t* field) { command.count(flag, *field, replay::DeclaredOption::highest_count, help); },
+          [&](Range* field) { command.range(flag, *field, help); },
+          [&](std::chrono::milliseconds* field) { add_seconds(command, flag, *field, help); },
+          [&](std::optional<compare::Mode>* field) {
+            command.choice(flag, *field, {compare::Mode::isolated, compare::Mode::chained}, help);
+          },
+          [&](std::optional<replay::KernelNames>* field) {
+            command.value(flag, option.placeholder, help,
+                          [=](const std::string& text) { *field = split_names(flag, text); });
+          },
+          [&](auto* text_or_path) {
+            command.text(flag, *text_or_path, option.placeholder, help).choices = option.choices;
+          }},
+      option.field);
+  if (option.needs_native) command.options.back().needs("--native");
 }
 
 }  // namespace
@@ -60,53 +83,16 @@ void add_seconds(Command& command, const std::string& option, std::chrono::milli
 }
 
 void add_replay_options(Command& command, replay::Options& options) {
-  using enum compare::Mode;
-  command.one_of("--engine", options.engine, {engine::names.begin(), engine::names.end()},
-                 "What executes the steps (default: cuda, or else hip)");
+  for (const replay::DeclaredOption& option : declare_options(options)) add_option(command, option);
   options.engine.clear();
   command.run = [run = std::move(command.run), &options] {
     if (options.engine.empty()) options.engine = engine::default_engine(options.library);
     return run();
   };
-  command.text("--library", options.library, "PATH", "The engine's driver library");
-  command.choice("--mode", options.mode, {isolated, chained},
-                 "Start each step from golden state (default), or from the step before");
-  command.text("--native", options.native, "DIR",
-               "Replace kernel NAME with DIR/NAME.hsaco, .hip, .spv, .cubin, .ptx or .py");
-  command
-      .value("--native-kernels", "NAMES", "Replace only these kernels: mangled names, with commas between",
-             [&options](const std::string& text) { options.native_kernels = split_names(text); })
-      .needs("--native");
-  command
-      .text("--native-target", options.native_target, "NAME",
-            "Use DIR/NAME/ (default: the device's, as in gfx1201)")
-      .needs("--native");
-  command.flag("--native-fp8", options.native_fp8, "Prefer DIR/NAME-fp8/").needs("--native");
-  command.flag("--native-accuracy", options.native_accuracy, "Use the tree under DIR/accuracy/")
-      .needs("--native");
-  command.flag("--require-native", options.require_native,
-               "Do not pass unless a native kernel ran, and none fell back");
-  command.flag("--allow-gfx-override", options.allow_gfx_override,
-               "Run although HSA_OVERRIDE_GFX_VERSION is set");
-  command.flag("--relocate", options.relocate, "Move memory and handles even where they could stay");
-  command.count("--repeat", options.repeat, 100000,
-                "Run N times, judge each step by its worst run, and name those that vary");
-  command.flag("--poison", options.poison,
-               "Fill memory that nothing has written with NaNs; needs `record --verify`");
-  command.range("--steps", options.selection.steps, "Check only these steps");
-  command.range("--frames", options.selection.frames, "Check only these frames");
-  command.text("--kernel", options.selection.kernel, "PATTERN", "Check only launches of such kernels");
-  add_seconds(command, "--time-limit", options.time_limit, "A step that takes longer has hung (default: 60)");
 }
 
 std::function<void(const compare::StepResult&, uint64_t, uint64_t)> shown_on(ProgressLine& line) {
   return [&line](const compare::StepResult&, uint64_t done, uint64_t total) { line.update(done, total); };
-}
-
-compare::Result replay_with_progress(const trace::Reader& reader, replay::Options options) {
-  ProgressLine line("step");
-  options.progress = shown_on(line);
-  return replay::replay(reader, options);
 }
 
 }  // namespace lockstep::cli

@@ -17,14 +17,12 @@ void add_json(Command& command, std::string& json);
 void add_policy(Command& command, std::string& policy);
 void add_seconds(Command& command, const std::string& option, std::chrono::milliseconds& target,
                  std::string help, double least = 0.001);
-/// For every command that judges.
+/// The options for reports, which every command with a verdict has.
 void add_outputs(Command& command, OutputOptions& outputs);
-/// Call it after Command::runs(): it settles the default engine before the command runs.
+/// Call it after Command::runs(): it chooses the default engine before the command runs.
 void add_replay_options(Command& command, replay::Options& options);
 
-/// For replay::Options::progress.
+/// For replay::Observer::progress.
 std::function<void(const compare::StepResult&, uint64_t, uint64_t)> shown_on(ProgressLine& line);
-/// replay::replay(), followed by a ProgressLine.
-compare::Result replay_with_progress(const trace::Reader& reader, replay::Options options);
 
 }  // namespace lockstep::cli

@@ -8,32 +8,42 @@
 namespace lockstep::cli {
 namespace {
 
-struct CompareArguments {
+struct Comparison {
   std::string golden;
   std::string actual;
   compare::FileOptions options;
+};
+
+struct CompareArguments {
+  Comparison comparison;
   std::string policy;
   OutputOptions outputs;
 };
 
+compare::Result run(const Comparison& comparison) {
+  ProgressLine line("frame");
+  return compare::compare_files(comparison.golden, comparison.actual, comparison.options,
+                                [&](uint64_t done, uint64_t total) { line.update(done, total); });
+}
+
+const Worker::Task comparing("compare", [](Worker::Input& input) {
+  compare::answer_with(input, [&] { return serialize(run(deserialize<Comparison>(input.job))); });
+});
+
+compare::Result run_in_worker(const Comparison& comparison) {
+  constexpr std::chrono::years no_limit(1);
+  return deserialize<compare::Result>(
+      compare::await_answer(Worker(comparing, serialize(comparison)), comparison.options.policy, no_limit));
+}
+
 int compare_files(const CompareArguments& arguments) {
-  const Outputs outputs(arguments.outputs, {arguments.golden, arguments.actual, arguments.policy});
-  compare::FileOptions options = arguments.options;
+  Comparison comparison = arguments.comparison;
+  const Outputs outputs(arguments.outputs, {comparison.golden, comparison.actual, arguments.policy});
+  compare::FileOptions& options = comparison.options;
   if (!arguments.policy.empty()) options.policy = compare::load_policy(arguments.policy);
   options.evidence_budget = arguments.outputs.evidence_budget();
-  const auto run = [&] {
-    ProgressLine progress("frame");
-    options.progress = [&progress](uint64_t done, uint64_t total) { progress.update(done, total); };
-    return compare::compare_files(arguments.golden, arguments.actual, options);
-  };
-  compare::Result result;
-  if (compare::has_python_metrics(options.policy)) {
-    constexpr std::chrono::years no_limit(1);
-    result = deserialize<compare::Result>(
-        compare::run_apart(options.policy, no_limit, [&] { return serialize(run()); }));
-  } else {
-    result = run();
-  }
+  compare::Result result =
+      compare::has_python_metrics(options.policy) ? run_in_worker(comparison) : run(comparison);
   const compare::Verdict verdict = result.verdict();
   outputs.write(std::move(result));
   return exit_code(verdict);
@@ -45,10 +55,12 @@ Command compare_command() {
   Command command{"compare", "Compare two images, or two folders of numbered frames",
                   "lockstep compare golden.exr actual.exr --flip --report report"};
   CompareArguments& arguments = command.runs(compare_files);
-  compare::FileOptions& options = arguments.options;
-  command.text("GOLDEN", arguments.golden, "PATH", "An EXR, PNG, .npy or headerless file, or a folder")
+  compare::FileOptions& options = arguments.comparison.options;
+  command
+      .text("GOLDEN", arguments.comparison.golden, "PATH",
+            "An EXR, PNG, .npy or headerless file, or a folder")
       .required();
-  command.text("ACTUAL", arguments.actual, "PATH", "What to hold against it").required();
+  command.text("ACTUAL", arguments.comparison.actual, "PATH", "What to hold against it").required();
   add_policy(command, arguments.policy);
   command.value("--size", "WxH", "Of headerless frames",
                 [&options](const std::string& text) { options.size = compare::parse_frame_size(text); });

@@ -2,7 +2,7 @@
 
 #include "base/error.h"
 #include "cli/commands.h"
-#include "engine/names.h"
+#include "engine/table.h"
 #include "report/json.h"
 
 namespace lockstep::cli {
@@ -15,15 +15,13 @@ struct DevicesArguments {
   std::string json;
 };
 
-const std::vector<std::string> engines(engine::names.begin(), engine::names.end());
-
 int run_devices(const DevicesArguments& arguments) {
   const Destination destination(arguments.library, arguments.json);
-  if (arguments.engine == "cpu" && !arguments.library.empty()) fail("the cpu engine takes no --library");
+  engine::refuse_unwanted_library(arguments.engine, arguments.library);
   std::vector<engine::Inventory> inventories;
   std::string overridden;
-  for (const std::string& name : arguments.engine.empty() ? engines : std::vector{arguments.engine}) {
-    const bool is_for_it = name == arguments.engine || name == "shim" || name == "hip";
+  for (const std::string& name : arguments.engine.empty() ? engine::names() : std::vector{arguments.engine}) {
+    const bool is_for_it = name == arguments.engine || engine::traits(name).runs_on_amd;
     inventories.push_back(
         engine::take_inventory(name, is_for_it ? arguments.library : "", arguments.allow_gfx_override));
     if (overridden.empty() && !arguments.allow_gfx_override) overridden = engine::gfx_override_problem(name);
@@ -38,7 +36,8 @@ int run_devices(const DevicesArguments& arguments) {
 Command devices_command() {
   Command command{"devices", "List each engine's devices, or say why it has none", "lockstep devices"};
   DevicesArguments& arguments = command.runs(run_devices);
-  command.one_of("--engine", arguments.engine, engines, "Only this engine; exit 3 if it has no device");
+  command.one_of("--engine", arguments.engine, engine::names(),
+                 "Only this engine; exit 3 if it has no device");
   command.text("--library", arguments.library, "PATH", "That engine's library, or else that of shim or hip");
   command.flag("--allow-gfx-override", arguments.allow_gfx_override, "Accept HSA_OVERRIDE_GFX_VERSION");
   add_json(command, arguments.json);

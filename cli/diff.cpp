@@ -14,13 +14,14 @@ struct DiffArguments {
 
 int diff(const DiffArguments& arguments) {
   const Outputs outputs(arguments.outputs, {arguments.golden, arguments.actual, arguments.policy});
-  replay::Options options{.evidence_budget = arguments.outputs.evidence_budget()};
+  replay::Options options;
   if (!arguments.policy.empty()) options.policy = compare::load_policy(arguments.policy);
   compare::Result result;
   {
     ProgressLine line("step");
-    options.progress = shown_on(line);
-    result = tools::diff(trace::Reader(arguments.golden), trace::Reader(arguments.actual), options);
+    result =
+        tools::diff(trace::Reader(arguments.golden), trace::Reader(arguments.actual), options,
+                    {.progress = shown_on(line), .evidence_budget = arguments.outputs.evidence_budget()});
   }
   const compare::Verdict verdict = result.verdict();
   outputs.write(std::move(result));

@@ -118,8 +118,8 @@ int run_gate(const GateArguments& arguments) {
   const gate::Suite suite = load_or_withdraw(arguments);
   const Conclusion conclusion(arguments, suite.inputs());
   std::optional<ProgressLine> line;
-  const auto starting = [&](const gate::SuiteRun& run, replay::Options& options) {
-    options.progress = shown_on(line.emplace(run.name + ", step"));
+  const auto starting = [&](const gate::SuiteRun& run, replay::Observer& observer) {
+    observer.progress = shown_on(line.emplace(run.name + ", step"));
   };
   const auto finished = [&](size_t position, const compare::RunResult& run) {
     line.reset();

@@ -6,6 +6,7 @@
 #include "base/error.h"
 #include "base/joined.h"
 #include "base/memory_limit.h"
+#include "base/os/worker.h"
 #include "base/python.h"
 #include "cli/command_list.h"
 #include "cli/commands.h"
@@ -92,6 +93,7 @@ int main(int argc, char** argv) {
   using namespace lockstep;
   respect_memory_limit();
   try {
+    Worker::serve(argc, argv);
     return cli::run(argc, argv);
   } catch (const Unavailable& error) {
     cli::say(error.what());

@@ -30,8 +30,8 @@ struct Option {
   Kind kind = Kind::value;
   std::vector<std::string> choices;
   bool is_required = false;
-  std::vector<std::string> needed;  ///< Names of other options.
-  std::vector<std::string> excluded;
+  std::vector<std::string> needed;    ///< Other options that must be given with this one.
+  std::vector<std::string> excluded;  ///< Other options that must not.
 
   Option& required();
   Option& needs(std::string other);

@@ -33,8 +33,8 @@ class Destination {
   std::string json_;
 };
 
-/// The options of every command that judges. An empty name means that the output is not wanted, and `-`
-/// is standard output.
+/// The report options of every command with a verdict. An empty name means that the output is not wanted, and
+/// `-` is standard output.
 struct OutputOptions {
   std::string json;
   std::string junit;
@@ -45,7 +45,7 @@ struct OutputOptions {
 
   /// Whether the result should hold the bytes of its mismatches.
   bool wants_evidence() const { return !report.empty() && !redact; }
-  /// How many: enough for four pairs of 4K RGBA16F surfaces.
+  /// In bytes: enough for four pairs of 4K RGBA16F surfaces.
   uint64_t evidence_budget() const { return wants_evidence() ? uint64_t{512} << 20 : 0; }
 };
 
@@ -53,7 +53,7 @@ struct OutputOptions {
 /// the command line names. It touches only what Lockstep recognises as its own.
 void withdraw_verdicts(const CommandLine& command);
 
-/// All the outputs of a command that judges. Make it before reading any input.
+/// All the outputs of a command with a verdict. Make it before reading any input.
 class Outputs {
  public:
   /// Clears every output at once, so that a run that fails leaves no earlier verdict behind. Throws an

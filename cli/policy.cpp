@@ -28,9 +28,7 @@ int suggest_policy(const SuggestArguments& arguments) {
   tools::Suggestion suggestion;
   {
     ProgressLine progress("step");
-    replay::Options options = arguments.options;
-    options.progress = shown_on(progress);
-    suggestion = tools::suggest_policy(reader, options);
+    suggestion = tools::suggest_policy(reader, arguments.options, {shown_on(progress)});
   }
   require_room();  // The replays may have taken long.
   write_file(output, as_bytes(suggestion.text));

@@ -52,9 +52,9 @@ int verify(const capture::Options& options, const std::filesystem::path& path) {
   tools::Verification outcome;
   try {
     ProgressLine line("step");
-    replay::Options reference{.engine = "cuda", .library = library, .progress = shown_on(line)};
+    replay::Options reference{.engine = "cuda", .library = library};
     reference.time_limit = std::max(reference.time_limit, options.time_limit);
-    outcome = tools::verify(path, reference);
+    outcome = tools::verify(path, reference, {shown_on(line)});
   } catch (const std::exception& error) {
     say(fmt::format("the trace could not be verified, and stays as it was recorded: {}", error.what()));
     return exit_incomplete;

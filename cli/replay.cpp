@@ -24,14 +24,15 @@ void require_replaced(const trace::Reader& reader, const replay::Options& option
 }
 
 int run_replay(const ReplayArguments& arguments) {
-  return judge_trace(arguments, [&](const trace::Reader& reader, replay::Options options) {
-    if (options.outputs_only) options = replay::judging_outputs(options);
-    if (arguments.save.empty()) return replay_with_progress(reader, options);
-    refuse_to_overwrite(arguments.trace, arguments.save);
-    ProgressLine line("step");
-    options.progress = shown_on(line);
-    return tools::replay_and_save(reader, options, arguments.save);
-  });
+  return judge_trace(arguments,
+                     [&](const trace::Reader& reader, replay::Options options, replay::Observer observer) {
+                       if (options.outputs_only) options = replay::judging_outputs(options);
+                       ProgressLine line("step");
+                       observer.progress = shown_on(line);
+                       if (arguments.save.empty()) return replay::replay(reader, options, observer);
+                       refuse_to_overwrite(arguments.trace, arguments.save);
+                       return tools::replay_and_save(reader, options, arguments.save, observer);
+                     });
 }
 
 }  // namespace
@@ -41,10 +42,10 @@ int judge_trace(const ReplayArguments& arguments, const TraceCommand& judge) {
   const Outputs outputs(arguments.outputs, {arguments.trace, arguments.policy, options.library,
                                             options.native.string(), arguments.save});
   if (!arguments.policy.empty()) options.policy = compare::load_policy(arguments.policy);
-  options.evidence_budget = arguments.outputs.evidence_budget();
+  replay::Observer observer{.evidence_budget = arguments.outputs.evidence_budget()};
   // Bisection and --repeat replay many times.
   std::set<std::string> said;
-  options.refused = [&](const std::filesystem::path& file, const std::string& reason) {
+  observer.refused = [&](const std::filesystem::path& file, const std::string& reason) {
     const std::string first_line = reason.substr(0, reason.find('\n'));  // The report has any traceback.
     if (said.insert(reason).second)
       say(arguments.outputs.redact ? file.string() + " does not load" : first_line);
@@ -53,7 +54,7 @@ int judge_trace(const ReplayArguments& arguments, const TraceCommand& judge) {
   const auto run = [&](const trace::Reader& reader) {
     damage = reader.damage();
     if (options.native_kernels) require_replaced(reader, options);
-    return judge(reader, options);
+    return judge(reader, options, observer);
   };
   compare::Result result =
       with_salvage(arguments.trace, options.selection.steps, options.selection.frames, run);

@@ -16,7 +16,8 @@ struct ReplayArguments {
 
 void add_replay_arguments(Command& command, ReplayArguments& arguments);
 
-using TraceCommand = std::function<compare::Result(const trace::Reader&, const replay::Options&)>;
+using TraceCommand =
+    std::function<compare::Result(const trace::Reader&, const replay::Options&, const replay::Observer&)>;
 
 /// Opens the inputs, writes the outputs for what `judge` finds, and returns the exit code.
 int judge_trace(const ReplayArguments& arguments, const TraceCommand& judge);

@@ -4,8 +4,9 @@
 
 namespace lockstep::cli {
 
-/// Calls `use` with the trace. A sound index leads past damage, which then bars even the steps before it. So
-/// where the steps or frames that are asked for have an end, it tries again with what precedes the damage.
+/// Calls `use` with the trace. With an intact index, `use` runs into any damage in the file, even if it wants
+/// only earlier steps. So if the steps or frames asked for have an end, this tries again with the part of the
+/// trace that precedes the damage.
 template <class Use>
 auto with_salvage(const std::string& path, const Range& steps, const Range& frames, Use use) {
   try {

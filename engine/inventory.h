@@ -1,7 +1,7 @@
 #pragma once
 
 // Which engines can run here. Each library is asked in a process of its own, so one that crashes or hangs
-// is only unavailable. Those are forks: see Worker for when they may be started.
+// is only unavailable.
 
 #include <chrono>
 #include <string>
@@ -13,7 +13,7 @@ namespace lockstep::engine {
 
 struct Inventory {
   std::string engine;
-  bool installed = false;  ///< Whether its library loads, with a device or without.
+  bool installed = false;  ///< Whether its library loads, whether or not it finds a device.
   std::string problem;     ///< Why it has no device.
   std::vector<Device> devices;
 };
@@ -22,8 +22,8 @@ struct Inventory {
 Inventory take_inventory(const std::string& engine, const std::string& library, bool allow_gfx_override,
                          std::chrono::milliseconds time_limit = std::chrono::seconds(30));
 
-/// `cuda` if it has a device, else `hip` if that is installed, else `cuda`, to say what it lacks. Never
-/// `cpu`.
+/// The engine for a user who names none: `hip` if it is installed and `cuda` has no device, and else `cuda`,
+/// whose error then says what is missing. It is never `cpu`.
 std::string default_engine(const std::string& library);
 
 /// HSA_OVERRIDE_GFX_VERSION makes an AMD device pass for another, so that neither the check of a code

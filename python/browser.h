@@ -22,15 +22,16 @@ class Browser {
   uint64_t step_count() const { return reader_.totals().steps; }
   /// Nothing if no step has that number.
   std::optional<size_t> index_of(uint64_t number);
-  /// The number of each, and how many steps it has.
+  /// Each frame's number, and how many steps it has.
   std::vector<std::pair<uint64_t, uint64_t>> frames() const;
   std::string step(size_t index);
 
-  /// Those that are live at the step, and what a word names there. Layouts are the resources' own.
+  /// The resources that are live at the step, and what a pointer or handle names there. Layouts are the
+  /// resources' own.
   std::vector<std::string> resources(size_t index);
   std::string locate(size_t index, uint64_t word);
-  /// With the best type that is known for the bytes from `offset` on. With `whole`, a buffer that holds
-  /// several things has none.
+  /// Describes a resource with the best type that is known for the bytes from `offset` on. With `whole`, a
+  /// buffer that holds several things has none.
   std::string typed(size_t index, trace::ResourceId id, uint64_t offset, bool whole);
 
   void read(size_t index, bool after, trace::ResourceId id, uint64_t offset, MutableByteView into);
@@ -60,10 +61,11 @@ class Browser {
   std::vector<uint64_t> numbers_;  ///< Of the steps from `first_numbered_` on; see index_of().
   size_t first_numbered_ = 0;
 
-  std::optional<uint64_t> started_after_;  ///< Steps. Nothing if the state is not to be built on.
+  /// How many steps precede the checkpoint that `state_` started from. Nothing if it must start over.
+  std::optional<uint64_t> started_after_;
   size_t next_chunk_ = 0;
-  std::vector<trace::Event> events_;  ///< Of the chunk before that.
-  size_t applied_ = 0;                ///< Of those.
+  std::vector<trace::Event> events_;  ///< Those of the chunk before `next_chunk_`.
+  size_t applied_ = 0;                ///< How many of `events_` the state has taken in.
   uint64_t steps_applied_ = 0;
   bool has_noted_next_ = false;
   trace::State state_;

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "engine/registry.h"
+#include "engine/table.h"
 #include "trace/seek.h"
 
 namespace lockstep::replay {

@@ -1,6 +1,7 @@
 #include "replay/dispatcher.h"
 
 #include "engine/common/measured_gpu.h"
+#include "engine/table.h"
 
 namespace lockstep::replay {
 namespace {
@@ -54,7 +55,7 @@ void Dispatcher::launch(const trace::Launch& launch, const Parameters& relocated
 
   engine::LaunchReport report;
   try {
-    if (options_.cpu_kernels.contains(kernel.name)) throw Unsupported("it was switched off");
+    if (plan_.cpu_kernels.contains(kernel.name)) throw Unsupported("it was switched off");
     const trace::Launch prepared = prepare(launch, relocated, native != nullptr);
     if (launch.limits != trace::Limits()) replica_.engine.set_limits(launch.limits);
     result.native = native != nullptr;
@@ -69,7 +70,8 @@ void Dispatcher::launch(const trace::Launch& launch, const Parameters& relocated
   } catch (const Unsupported& refusal) {
     result.native = false;
     // The recorded kernel must never vouch for a native one.
-    if (plan_.mode != compare::Mode::chained || options_.engine == "cpu" || native != nullptr || handed_over)
+    if (plan_.mode != compare::Mode::chained || engine::traits(options_.engine).interprets ||
+        native != nullptr || handed_over)
       throw;
     finished();
     try {

@@ -26,8 +26,8 @@ std::vector<compare::ParameterPointer> pointers_to(const compare::Difference& di
   return pointers;
 }
 
-Poison::Use poison_use(const trace::Reader& reader, const Options& options) {
-  if (options.sink != nullptr && options.sink->kind == OutputSink::Kind::masks) return Poison::Use::learn;
+Poison::Use poison_use(const trace::Reader& reader, const Options& options, const Plan& plan) {
+  if (plan.collects == OutputSink::Kind::masks) return Poison::Use::learn;
   return options.poison && reader.header().knows_writes ? Poison::Use::apply : Poison::Use::none;
 }
 
@@ -36,11 +36,12 @@ std::set<trace::ModuleId> modules_to_launch(const Plan& plan, const NativeFolder
   std::set<trace::ModuleId> modules;
   for (const auto& [kernel, module] : plan.launched) {
     const auto replaced = natives.replacements.find(kernel);
-    if (replaced == natives.replacements.end() || replaced->second->handed_over) modules.insert(module);
+    if (replaced == natives.replacements.end() || natives.files[replaced->second].handed_over)
+      modules.insert(module);
   }
   // Skipped launches of these run too.
-  for (const auto& [kernel, replacement] : natives.replacements) {
-    if (replacement->has_prep) modules.insert(natives.recorded.at(kernel).kernel.module);
+  for (const auto& [kernel, file] : natives.replacements) {
+    if (natives.files[file].has_prep) modules.insert(natives.recorded.at(kernel).kernel.module);
   }
   return modules;
 }
@@ -51,13 +52,13 @@ constexpr const char* reference_reads_poison = "the recorded kernel reads memory
 
 Executor::Executor(engine::Engine& engine, const trace::Reader& reader, const Options& options,
                    const Plan& plan, const NativeFolder& natives, LoadGuard guard)
-    : options_(options),
+    : plan_(plan),
       mode_(plan.mode),
       may_reclaim_(plan.runs.engines().empty() && !natives.may_prepare()),
       replica_(engine, reader, plan.regions, modules_to_launch(plan, natives), std::move(guard)),
-      memory_(replica_, poison_use(reader, options)),
+      memory_(replica_, poison_use(reader, options, plan)),
       dispatcher_(replica_, memory_, options, plan, natives),
-      checker_(reader, replica_.state, replica_.facts, options, plan.mode),
+      checker_(reader, replica_.state, replica_.facts, options, plan),
       doubts_(replica_, memory_.moved_words()),
       collector_(replica_) {}
 
@@ -106,7 +107,7 @@ std::optional<StepOutput> Executor::execute(const trace::Event& event, compare::
 
 void Executor::load_memory() {
   if (mode_ == compare::Mode::isolated) return memory_.restore_golden();
-  memory_.load_inputs(keeps_drift_beside_inputs(options_));
+  memory_.load_inputs(plan_.keeps_drift_beside_inputs());
 }
 
 bool Executor::reads_poison(const trace::Step& step) {
@@ -170,7 +171,7 @@ Executor::Execution Executor::run_copy(const trace::Copy& copy, const Announce& 
 std::optional<StepOutput> Executor::check(const trace::Step& step, Execution execution,
                                           compare::StepResult& result, const OutputCollector::Send& send) {
   const bool has_golden = replica_.reader.header().goldens != trace::Goldens::readbacks;
-  const bool collects = options_.sink != nullptr && send;
+  const bool collects = plan_.collects && send;
   TouchedPages touched;
   if (has_golden) {
     result.differences = memory_.compare_step(step, execution.also_compared, touched);
@@ -183,7 +184,7 @@ std::optional<StepOutput> Executor::check(const trace::Step& step, Execution exe
 
   std::optional<StepOutput> output;
   if (collects) {
-    output = options_.sink->kind == OutputSink::Kind::masks
+    output = plan_.collects == OutputSink::Kind::masks
                  ? collector_.masks(memory_.poison(), send)
                  : collector_.results(step, touched, execution.received, send);
   }

@@ -69,7 +69,7 @@ class Executor {
   bool reads_poison(const trace::Step& step);
   void explain_mismatch(const trace::Step& step, compare::StepResult& result);
 
-  const Options& options_;
+  const Plan& plan_;
   compare::Mode mode_;
   bool may_reclaim_;  ///< No native code keeps addresses where they cannot be searched for.
   Replica replica_;

@@ -2,44 +2,82 @@
 
 // What a worker tells the process that supervises it.
 
+#include <variant>
+
 #include "compare/result.h"
 #include "engine/engine.h"
 #include "replay/output_sink.h"
 
 namespace lockstep::replay {
+namespace message {
 
-struct Message {
-  enum class Kind : uint8_t {
-    started,         ///< The engine is up: `engine`. It may come again, with more.
-    loading,         ///< Before the first step: the native file `text` is about to be loaded.
-    compiling,       ///< The library is about to work on the recorded `module`.
-    loaded,          ///< Either is over, and `text` is why the file cannot be used, if so.
-    aborting,        ///< The library is about to end the worker over an error of its own: `text`.
-    executing,       ///< `step` is about to run, and `text` is why it could not be blamed for a fault.
-    executed,        ///< The engine is done with it, and comparing begins.
-    page,            ///< For a sink: `page`.
-    result,          ///< A step is done: `step`, `moved`, `pages`, `output`.
-    warm_up_failed,  ///< A native engine could not do a run that is skipped: `step`.
-    fault,           ///< The step that was executing faulted: `text`. The worker ends.
-    stopped,         ///< No later step can be checked: `text`. The worker ends.
-    unavailable,     ///< The engine is not there: `text`. The worker ends.
-    error,           ///< The trace cannot be read: `text`. The worker ends.
-    finished,
-  };
+/// The engine is up. It comes again at the end, when a shim has found out what its library lacks.
+struct EngineStarted {
+  engine::Description engine;
+};
 
-  Kind kind = Kind::finished;
-  std::string text;
-  compare::StepResult step;
+// The next three announce work that may crash or hang, so that the supervisor knows what to blame.
+
+struct LoadingNative {
+  std::string file;
+};
+
+/// The engine's library is about to work on a recorded module.
+struct Compiling {
   trace::ModuleId module = 0;
+};
+
+struct Executing {
+  compare::StepResult step;
+  bool selected = true;
+  std::string doubt;  ///< Why a fault could not be blamed on the step; empty if it could.
+};
+
+/// Ends LoadingNative or Compiling.
+struct Loaded {
+  std::string refusal;  ///< Why the native file cannot be used; empty if it can.
+};
+
+/// Ends Executing: the engine is done with the step, and comparing begins.
+struct Executed {};
+
+/// For the OutputSink.
+struct Page {
+  Bytes bytes;
+};
+
+struct StepDone {
+  compare::StepResult step;
   bool selected = true;
   uint64_t moved = 0;
-  compare::Reads pages;  ///< Since the last result.
-  engine::Description engine;
-  Bytes page;
+  compare::Reads pages;  ///< Since the last StepDone.
   std::optional<StepOutput> output;
 };
 
-Bytes encode(const Message& message);
-Message decode_message(ByteView bytes);
+/// A native engine could not do a run of skipped steps, which was to build up its history.
+struct WarmUpFailed {
+  compare::StepResult step;
+};
+
+/// A worker's last message.
+struct Ended {
+  enum class Cause : uint8_t {
+    finished,
+    fault,           ///< The step that was executing faulted.
+    library_failed,  ///< The library is about to abort over an error of its own.
+    cannot_go_on,    ///< No later step can be checked.
+    no_engine,
+    damaged_trace,
+  };
+
+  Cause cause = Cause::finished;
+  std::string reason;
+};
+
+}  // namespace message
+
+using Message = std::variant<message::EngineStarted, message::LoadingNative, message::Compiling,
+                             message::Executing, message::Loaded, message::Executed, message::Page,
+                             message::StepDone, message::WarmUpFailed, message::Ended>;
 
 }  // namespace lockstep::replay

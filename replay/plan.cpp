@@ -169,13 +169,16 @@ std::optional<compare::StepResult> StepFilter::next(const trace::Step& step, con
   return result;
 }
 
-Plan make_plan(const trace::Reader& reader, const Options& options, bool may_seek) {
-  Plan plan{.mode = choose_mode(reader, options), .runs = NativeRuns(reader, options)};
+Plan make_plan(const trace::Reader& reader, const Options& options, std::optional<OutputSink::Kind> collects,
+               bool may_seek) {
+  Plan plan{.mode = choose_mode(reader, options),
+            .runs = NativeRuns(reader, options, collects.has_value()),
+            .collects = collects};
   const Selection& selection = options.selection;
   const trace::Goldens goldens = reader.header().goldens;
   // A native engine has a history, and at the `readbacks` level every later readback is selected.
   const bool leaps = may_seek && plan.runs.engines().empty() && goldens != trace::Goldens::readbacks;
-  plan.seeks = leaps && goldens == trace::Goldens::steps && options.sink == nullptr;
+  plan.seeks = leaps && goldens == trace::Goldens::steps && !collects;
   if (plan.seeks) {
     plan.start = last_checkpoint(reader, [&](const trace::Position& position) {
       return position.last_step < selection.steps.first || position.highest_frame < selection.frames.first;
@@ -189,7 +192,7 @@ Plan make_plan(const trace::Reader& reader, const Options& options, bool may_see
   if (plan.mode == compare::Mode::chained) plan.kernels = plan.all_kernels;
   note_missing("steps", selection.steps, whole.steps, plan);
   note_missing("frames", selection.frames, whole.frames, plan);
-  // No step follows it, but what the program did after it may not have been recorded at all.
+  // No step follows this blind spot, but what the program did after it may not have been recorded at all.
   if (whole.last_blind_spot) plan.shortfalls.push_back(explain(*whole.last_blind_spot));
   return plan;
 }

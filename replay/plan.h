@@ -5,7 +5,8 @@
 
 #include "engine/engine.h"
 #include "replay/native/runs.h"
-#include "replay/replay.h"
+#include "replay/options.h"
+#include "replay/output_sink.h"
 #include "trace/checkpoint.h"
 #include "trace/state.h"
 
@@ -24,26 +25,37 @@ struct Region {
 /// What has to be known before the first step runs.
 struct Plan {
   compare::Mode mode = compare::Mode::isolated;
-  /// Whether golden state can stand for earlier steps, so that a worker may start at a checkpoint.
+  /// Whether golden state can replace running the earlier steps, so that a worker may start at a checkpoint.
   bool seeks = false;
   trace::Checkpoint start;      ///< It precedes every selected step.
   std::vector<Region> regions;  ///< Ascending.
   NativeRuns runs;
-  uint64_t selected = 0;  ///< A run counts once.
+  uint64_t selected = 0;  ///< How many steps are selected. A native engine's run counts as one.
   uint64_t skipped = 0;
-  uint64_t first_step = 0;  ///< Of those selected.
-  uint64_t last_step = 0;
-  std::set<std::string> kernels;  ///< Those that may be launched: in a chain, skipped steps run too.
+  uint64_t first_step = 0;        ///< The first that is selected.
+  uint64_t last_step = 0;         ///< The last that is selected.
+  std::set<std::string> kernels;  ///< The names that may be launched: in a chain, skipped steps run too.
   std::set<std::string> all_kernels;
   /// The kernels of the launches that will run, each with its module.
   std::map<trace::KernelId, trace::ModuleId> launched;
   /// What was asked for, but is not in the trace.
   std::vector<std::string> shortfalls;
+
+  // What the worker needs of replay()'s Observer and CpuUse.
+  std::optional<OutputSink::Kind> collects;
+  uint64_t evidence_budget = 0;
+  KernelNames cpu_kernels;
+
+  /// Whether a chain takes inputs to exposed memory as apply_input() does. One whose outputs are collected
+  /// for a new trace takes whole pages, because that trace will say so.
+  bool keeps_drift_beside_inputs() const { return !collects; }
 };
 
-/// Reads and validates the events from the checkpoint before the selection to its end, and those after the
-/// last checkpoint; without `may_seek`, all. Throws an Error when the options do not suit the trace.
-Plan make_plan(const trace::Reader& reader, const Options& options, bool may_seek = true);
+/// Reads and validates the trace's events. With `may_seek` it reads only from the checkpoint before the
+/// selection to the selection's end, and from the last checkpoint on. Throws an Error when the options do not
+/// suit the trace.
+Plan make_plan(const trace::Reader& reader, const Options& options,
+               std::optional<OutputSink::Kind> collects = {}, bool may_seek = true);
 
 /// Follows a trace's steps in order, naming each and saying whether it is selected.
 class StepFilter {
@@ -52,8 +64,8 @@ class StepFilter {
   StepFilter(Selection selection, trace::Goldens goldens, const NativeRuns* runs = nullptr,
              const trace::Census& before = {});
 
-  /// A result that names the step and is still unchecked; nothing if the step is not selected. A run is
-  /// named at its last step alone.
+  /// A result that names the step and is still unchecked; nothing if the step is not selected. A native
+  /// engine's run is named at its last step alone.
   std::optional<compare::StepResult> next(const trace::Step& step, const trace::State& state);
 
  private:

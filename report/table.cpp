@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "base/names.h"
+#include "engine/table.h"
 
 namespace lockstep::report {
 namespace {
@@ -21,8 +22,8 @@ Table kernel_table(const Result& result) {
   using enum compare::Verdict;
   Table table{{"kernel", "launches", "mismatched", "unchecked", "native", "worst error"}};
   // An interpreter's times say nothing of a kernel.
-  const bool shows_time =
-      result.engine != "cpu" && std::ranges::any_of(result.kernels, &compare::KernelTally::timed);
+  const bool shows_time = !engine::traits(result.engine).interprets &&
+                          std::ranges::any_of(result.kernels, &compare::KernelTally::timed);
   if (shows_time) table.headings.insert(table.headings.end() - 1, "ms each");
   if (result.device.empty()) return table;
   const auto cell = [](uint64_t count) { return count == 0 ? "-" : std::to_string(count); };

@@ -55,6 +55,15 @@ Reader::Reader(const std::filesystem::path& path, Trust trust)
   cache_->pages = PageFinder(index_.pages);
 }
 
+Reader::Reader(File file, Index index)
+    : file_(std::move(file)),
+      version_(read_preamble(file_)),
+      header_(decode_header(read_table(file_, preamble_size, ChunkKind::header))),
+      index_(std::move(index)),
+      cache_(std::make_unique<Cache>()) {
+  cache_->pages = PageFinder(index_.pages);
+}
+
 Reader::Reader(Reader&&) noexcept = default;
 Reader::~Reader() = default;
 

@@ -21,6 +21,8 @@ class Reader {
  public:
   /// Rebuilds the index when the file has none.
   explicit Reader(const std::filesystem::path& path, Trust trust = Trust::index);
+  /// Reads the file as another process's Reader does, whose index this is, even if it has grown since.
+  Reader(File file, Index index);
   Reader(Reader&&) noexcept;
   ~Reader();
 

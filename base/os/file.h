@@ -25,6 +25,8 @@ class File {
   void append(ByteView bytes);
 
  private:
+  friend class Worker;  // It hands open files to another process.
+
   File(intptr_t handle, std::filesystem::path path);
 
   intptr_t handle_;

@@ -1,20 +1,47 @@
 #pragma once
 
+// Work in a process of its own, so that a crash or a hang in it can be survived. A worker is this same
+// program started again: it has the environment, the limits and the working folder of its parent, but none of
+// its memory.
+
 #include <chrono>
 #include <functional>
+#include <optional>
 #include <string>
 
-#include "base/bytes.h"
+#include "base/os/file.h"
 
 namespace lockstep {
 
-/// Runs a function in a process of its own, so that a crash or a hang in it can be survived.
-/// The process is a fork: start it while no other thread runs and no GPU driver is initialised.
 class Worker {
  public:
-  using Send = std::function<void(ByteView)>;
+  /// What the worker's side is given.
+  struct Input {
+    Bytes job;
+    std::optional<File> file;
+    std::function<void(ByteView message)> send;
+  };
 
-  explicit Worker(const std::function<void(const Send&)>& body);
+  /// A function that workers can run. Define it at namespace scope, so that it is there when serve() looks.
+  class Task {
+   public:
+    Task(const char* name, void (*run)(Input& input)) noexcept;
+
+   private:
+    friend class Worker;
+
+    const char* name_;
+    void (*run_)(Input& input);
+    const Task* next_;
+  };
+
+  /// For the start of main(), in every program that starts workers. In a worker it runs the task and does not
+  /// return.
+  static void serve(int argc, char** argv);
+
+  /// The worker gets `file` still open, so it reads what this process reads even if the path has since been
+  /// renamed or replaced. It is killed when the calling thread ends.
+  Worker(const Task& task, ByteView job, const File* file = nullptr);
   Worker(const Worker&) = delete;
   Worker& operator=(const Worker&) = delete;
   /// Kills the process if it still runs.
@@ -25,14 +52,17 @@ class Worker {
   /// Waits for the next message.
   Outcome receive(Bytes& message, std::chrono::milliseconds limit);
 
-  /// Kills the process if it still runs, and says how it ended, as in "died of Segmentation fault".
+  /// Kills the process if it still runs, and says how it ended, as in "exited with status 1".
   std::string stop();
 
  private:
-  Outcome read_exactly(MutableByteView into, std::chrono::steady_clock::time_point deadline) const;
+  Outcome read_exactly(MutableByteView into, std::chrono::steady_clock::time_point deadline);
 
   int process_ = -1;
-  int pipe_ = -1;
+  int channel_ = -1;
+  /// receive() sends the job, so that its time limit also covers a worker that never reads it.
+  Bytes job_;
+  size_t sent_ = 0;
 };
 
 }  // namespace lockstep

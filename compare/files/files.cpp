@@ -295,7 +295,8 @@ FrameSize parse_frame_size(std::string_view text) {
   return {side(text.substr(0, cross)), side(cross == std::string_view::npos ? "" : text.substr(cross + 1))};
 }
 
-Result compare_files(const fs::path& golden, const fs::path& actual, const FileOptions& options) {
+Result compare_files(const fs::path& golden, const fs::path& actual, const FileOptions& options,
+                     const std::function<void(uint64_t done, uint64_t total)>& progress) {
   Result result;
   FileComparison files{.golden = golden.string(), .actual = actual.string(), .folders = is_folder(golden)};
   if (files.folders != is_folder(actual)) {
@@ -314,7 +315,7 @@ Result compare_files(const fs::path& golden, const fs::path& actual, const FileO
     comparer.compare(pair, files.folders ? golden / pair.golden : golden,
                      files.folders ? actual / pair.actual : actual);
     if (pair.metrics) add_metrics(files.metrics, *pair.metrics);
-    if (options.progress) options.progress(result.steps.total(), files.pairs.size());
+    if (progress) progress(result.steps.total(), files.pairs.size());
   }
   note_policy(options.policy, comparer.used_rules(), /*comparing_files=*/true, result);
   result.files = std::move(files);

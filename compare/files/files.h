@@ -25,12 +25,12 @@ struct FileOptions {
   std::optional<FrameSize> size;  ///< Of headerless frames.
   bool flip = false;
   bool ssim = false;
-  uint64_t evidence_budget = 0;  ///< As in replay::Options.
-  std::function<void(uint64_t done, uint64_t total)> progress;
+  uint64_t evidence_budget = 0;  ///< As in replay::Observer.
 };
 
 /// Throws an Error if a file cannot be read, or frames cannot be paired.
 Result compare_files(const std::filesystem::path& golden, const std::filesystem::path& actual,
-                     const FileOptions& options);
+                     const FileOptions& options,
+                     const std::function<void(uint64_t done, uint64_t total)>& progress = {});
 
 }  // namespace lockstep::compare

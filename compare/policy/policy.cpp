@@ -79,7 +79,7 @@ std::span<const LimitKind> limit_kinds() {
 }
 
 bool Rule::has_limit(std::string_view key) const {
-  return std::ranges::any_of(limits, [&](const Limit& limit) { return limit.kind->key == key; });
+  return std::ranges::any_of(limits, [&](const Limit& limit) { return limit.kind().key == key; });
 }
 
 std::string Rule::label() const {
@@ -108,7 +108,7 @@ std::vector<Violation> violations(const Rule& rule, const Metrics& metrics) {
   }
   // Each test is written so that a figure that is NaN fails it.
   for (const Limit& limit : rule.limits) {
-    const LimitKind& kind = *limit.kind;
+    const LimitKind& kind = limit.kind();
     const Figure figure = kind.read(metrics);
     if (figure && (kind.is_minimum ? *figure >= limit.value : *figure <= limit.value)) continue;
     broken.push_back({std::string(kind.key),

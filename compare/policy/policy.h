@@ -24,8 +24,10 @@ struct LimitKind {
 std::span<const LimitKind> limit_kinds();
 
 struct Limit {
-  const LimitKind* kind = nullptr;
+  size_t kind_index = 0;  ///< In limit_kinds().
   double value = 0;
+
+  const LimitKind& kind() const { return limit_kinds()[kind_index]; }
 };
 
 /// At most `max_share` of the values may be off by more than `over`.
@@ -40,6 +42,7 @@ struct PythonLimit {
   std::string function;
   std::optional<double> min;
   std::optional<double> max;
+  std::string source;  ///< The file's text. load_policy() reads it, so that every worker runs the same.
 };
 
 struct Rule {

@@ -156,7 +156,8 @@ void read_limits(const Value& table, Rule& rule) {
     const Value value = table[kind.key];
     if (!value) continue;
     if (kind.key == "max_steps") value.integer(0, static_cast<int64_t>(kind.highest));
-    rule.limits.push_back({&kind, value.number(kind.lowest, kind.highest)});
+    rule.limits.push_back(
+        {static_cast<size_t>(&kind - limit_kinds().data()), value.number(kind.lowest, kind.highest)});
   }
   for (const Value& item : table["outliers"].items()) rule.outliers.push_back(read_outliers(item));
   for (const Value& item : table["metric"].items()) rule.python_limits.push_back(read_python_limit(item));
@@ -205,7 +206,7 @@ Policy parse_policy(std::string_view text, const std::string& file) {
 
 Policy load_policy(const std::filesystem::path& path) {
   Policy policy = parse_policy(read_text_file(path), path.string());
-  require_python_metrics(policy);
+  load_python_metrics(policy);
   return policy;
 }
 

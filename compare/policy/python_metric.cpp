@@ -5,8 +5,8 @@
 #include <algorithm>
 #include <charconv>
 
-#include "base/os/worker.h"
 #include "base/python.h"
+#include "base/serialize.h"
 #include "base/text_file.h"
 
 namespace lockstep::compare {
@@ -19,17 +19,17 @@ std::string name_of(const PythonLimit& limit) {
 /// Calls `entry` with the limit's file, its source and the function's name, and then with `more`.
 std::string call(const std::string& entry, const PythonLimit& limit, const std::vector<ByteView>& more = {}) {
   const std::string path = limit.file.string();
-  const std::string source = read_text_file(limit.file);
-  std::vector<ByteView> arguments{as_bytes(path), as_bytes(source), as_bytes(limit.function)};
+  std::vector<ByteView> arguments{as_bytes(path), as_bytes(limit.source), as_bytes(limit.function)};
   arguments.insert(arguments.end(), more.begin(), more.end());
   return python::call(entry, arguments);
 }
 
-void load_metrics(const Policy& policy) {
-  for (const Rule& rule : policy.rules) {
-    for (const PythonLimit& limit : rule.python_limits) {
+/// Adds the rule's file and line to whatever `load` throws.
+void load_each(Policy& policy, void (*load)(PythonLimit& limit)) {
+  for (Rule& rule : policy.rules) {
+    for (PythonLimit& limit : rule.python_limits) {
       try {
-        call("load_metric", limit);
+        load(limit);
       } catch (const Unavailable& error) {
         fail<Unavailable>("{}:{}: {}", policy.file, rule.line, error.what());
       } catch (const Error& error) {
@@ -40,23 +40,21 @@ void load_metrics(const Policy& policy) {
   }
 }
 
-/// Sends a letter for the outcome, and then what `work` returned or the message of what it threw.
-void report_on(const std::function<Bytes()>& work, const Worker::Send& send) {
-  const auto send_as = [&](uint8_t letter, Bytes bytes) {
-    bytes.insert(bytes.begin(), letter);
-    send(bytes);
-  };
-  const auto message_of = [](std::string_view text) { return Bytes(text.begin(), text.end()); };
-  try {
-    send_as('=', work());
-  } catch (const Unavailable& error) {
-    send_as('U', message_of(error.what()));
-  } catch (const python::Raised& error) {
-    send_as('R', message_of(error.what()));
-  } catch (const std::exception& error) {
-    send_as('E', message_of(error.what()));
-  }
-}
+struct Answer {
+  enum class Thrown : uint8_t { nothing, unavailable, raised, error };
+
+  Thrown thrown = Thrown::nothing;
+  std::string message;
+  Bytes result;
+};
+
+const Worker::Task loading("load-metrics", [](Worker::Input& input) {
+  answer_with(input, [&] {
+    auto policy = deserialize<Policy>(input.job);
+    load_each(policy, [](PythonLimit& limit) { call("load_metric", limit); });
+    return Bytes();
+  });
+});
 
 std::string to_json(const Rule& rule, const image::Layout& layout, bool only_changed) {
   std::string channels;
@@ -82,30 +80,38 @@ bool has_python_metrics(const Policy& policy) {
   return std::ranges::any_of(policy.rules, [](const Rule& rule) { return !rule.python_limits.empty(); });
 }
 
-Bytes run_apart(const Policy& policy, std::chrono::milliseconds limit, const std::function<Bytes()>& work) {
-  Worker worker([&](const Worker::Send& send) { report_on(work, send); });
+void answer_with(const Worker::Input& input, const std::function<Bytes()>& work) {
+  Answer answer;
+  try {
+    answer.result = work();
+  } catch (const Unavailable& error) {
+    answer = {Answer::Thrown::unavailable, error.what()};
+  } catch (const python::Raised& error) {
+    answer = {Answer::Thrown::raised, error.what()};
+  } catch (const std::exception& error) {
+    answer = {Answer::Thrown::error, error.what()};
+  }
+  input.send(serialize(answer));
+}
+
+Bytes await_answer(Worker worker, const Policy& policy, std::chrono::milliseconds limit) {
   Bytes message;
   const Worker::Outcome outcome = worker.receive(message, limit);
   if (outcome != Worker::Outcome::message) {
     fail("{}: the process that runs its metrics {}", policy.file,
          outcome == Worker::Outcome::timed_out ? "did not answer" : worker.stop());
   }
-  const uint8_t letter = message.front();
-  message.erase(message.begin());
-  if (letter == '=') return message;
-  const std::string text(as_text(message));
-  if (letter == 'U') throw Unavailable(text);
-  if (letter == 'R') throw python::Raised(text);
-  throw Error(text);
+  auto answer = deserialize<Answer>(message);
+  if (answer.thrown == Answer::Thrown::unavailable) throw Unavailable(answer.message);
+  if (answer.thrown == Answer::Thrown::raised) throw python::Raised(answer.message);
+  if (answer.thrown == Answer::Thrown::error) throw Error(answer.message);
+  return std::move(answer.result);
 }
 
-void require_python_metrics(const Policy& policy) {
+void load_python_metrics(Policy& policy) {
   if (!has_python_metrics(policy)) return;
-  // This process is yet to fork, so it must not get the threads that NumPy starts.
-  run_apart(policy, std::chrono::minutes(15), [&] {
-    load_metrics(policy);
-    return Bytes();
-  });
+  load_each(policy, [](PythonLimit& limit) { limit.source = read_text_file(limit.file); });
+  await_answer(Worker(loading, serialize(policy)), policy, std::chrono::minutes(15));
 }
 
 void add_python_violations(const Rule& rule, const image::Layout& layout, const Contents& contents,

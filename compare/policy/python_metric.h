@@ -5,6 +5,7 @@
 #include <chrono>
 #include <functional>
 
+#include "base/os/worker.h"
 #include "compare/policy/policy.h"
 
 namespace lockstep::compare {
@@ -17,13 +18,15 @@ std::string to_python(const image::Layout& layout);
 
 bool has_python_metrics(const Policy& policy);
 
-/// Does work that calls the policy's functions in a Worker: one of them may crash, or end its process with
-/// status 0. Either is an Error here, and so is what `work` throws.
-Bytes run_apart(const Policy& policy, std::chrono::milliseconds limit, const std::function<Bytes()>& work);
+/// A metric may crash, or end its process with status 0, so work that calls one is done in a Worker. Its task
+/// calls answer_with(). await_answer() returns what `work` returned there, throws what it threw, and throws
+/// an Error if the worker ends without an answer.
+void answer_with(const Worker::Input& input, const std::function<Bytes()>& work);
+Bytes await_answer(Worker worker, const Policy& policy, std::chrono::milliseconds limit);
 
-/// Throws an Error unless every function loads, and Unavailable if there is no Python. Python runs in a
-/// Worker, and only if the policy names a function.
-void require_python_metrics(const Policy& policy);
+/// Reads each function's source, and tries it in a Worker. Throws an Error unless every function loads, and
+/// Unavailable if there is no Python. A policy that names no function needs none.
+void load_python_metrics(Policy& policy);
 
 /// Calls each of the rule's functions, and adds those that are out of bounds or fail.
 /// `only_changed` is as in MetricOptions.

@@ -122,7 +122,7 @@ void require_fit(const RuleMatch& match, const Target& target) {
   if (masks_everything(rule.masks, layout)) fail("its masks leave nothing to compare");
   const MetricOptions options = metric_options(rule);
   if ((options.ssim || options.flip) && !target.layout && rule.width == 0) fail("SSIM and FLIP need a shape");
-  const auto is_flip = [](const Limit& limit) { return limit.kind->key.ends_with("flip"); };
+  const auto is_flip = [](const Limit& limit) { return limit.kind().key.ends_with("flip"); };
   if (options.flip && rule.outliers.empty() && rule.python_limits.empty() &&
       std::ranges::all_of(rule.limits, is_flip) &&
       (rule.channels.empty() ? layout.channels : rule.channels.size()) > 3) {
@@ -157,7 +157,7 @@ bool RuleMatch::is_lenient() const {
 bool RuleMatch::can_be_diluted() const {
   if (!rule->outliers.empty() || !rule->python_limits.empty()) return true;
   return std::ranges::any_of(rule->limits, [](const Limit& limit) {
-    return limit.kind->key != "max_abs" && limit.kind->key != "max_rel" && limit.kind->key != "max_steps";
+    return limit.kind().key != "max_abs" && limit.kind().key != "max_rel" && limit.kind().key != "max_steps";
   });
 }
 

@@ -17,7 +17,6 @@ from ._results import Bisection, Comparison, Recording, Replay, Result, parse_re
 if TYPE_CHECKING:
     from ._elements import Array
 
-Engine = Literal["cuda", "shim", "hip", "cpu"]
 Mode = Literal["isolated", "chained"]
 # A number, text such as "2:5", or a pair with both ends included and None for an open one.
 Span = int | str | tuple[int | None, int | None]
@@ -75,7 +74,7 @@ def _judge(kind: type[_R], command: str, operands: Sequence[StrPath], options: M
 def replay(
     trace: StrPath,
     *,
-    engine: Engine | None = None,
+    engine: str | None = None,
     mode: Mode | None = None,
     native: StrPath | None = None,
     policy: StrPath | None = None,
@@ -94,7 +93,7 @@ def replay(
 def bisect(
     trace: StrPath,
     *,
-    engine: Engine | None = None,
+    engine: str | None = None,
     native: StrPath | None = None,
     policy: StrPath | None = None,
     **options: Option,

@@ -1,7 +1,7 @@
 """Running the lockstep program that came with this package.
 
-Replay forks workers that start a GPU driver. A fork of a Python process that has threads, or in which
-PyTorch has started CUDA, cannot do that; so everything that executes does so in the program.
+Everything that executes does so in the program. Its workers are that same program started again, so a kernel
+that crashes or hangs leaves this process, and any CUDA context in it, alone.
 """
 
 import contextlib

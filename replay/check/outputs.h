@@ -4,7 +4,8 @@
 // that end a frame, and steps that a rule with `output = true` matches. The steps between may differ in any
 // way, but must run.
 
-#include "replay/replay.h"
+#include "replay/options.h"
+#include "trace/reader.h"
 #include "trace/state.h"
 
 namespace lockstep::replay {

@@ -74,20 +74,21 @@ void add_digest_and_poison(const TouchedPages& touched, ByteView received, compa
 }  // namespace
 
 StepChecker::StepChecker(const trace::Reader& reader, const trace::State& state, ModuleFacts& facts,
-                         const Options& options, compare::Mode mode)
+                         const Options& options, const Plan& plan)
     : reader_(reader),
       state_(state),
       facts_(facts),
       options_(options),
+      keeps_drift_beside_inputs_(plan.keeps_drift_beside_inputs()),
       policy_(options.policy),
-      chained_(mode == compare::Mode::chained),
+      chained_(plan.mode == compare::Mode::chained),
       // A step's result must fit one message.
-      evidence_budget_(std::min(options.evidence_budget, uint64_t{1} << 31)) {}
+      evidence_budget_(std::min(plan.evidence_budget, uint64_t{1} << 31)) {}
 
 void StepChecker::note(const trace::Event& event, bool executed) {
   if (executed) return remember_before(std::get<trace::Step>(event));
   const auto* inputs = std::get_if<trace::Contents>(&event);
-  if (inputs == nullptr || !keeps_drift_beside_inputs(options_)) return drift_.note(event);
+  if (inputs == nullptr || !keeps_drift_beside_inputs_) return drift_.note(event);
   for (const auto& [id, index, hash] : inputs->pages) {
     const ToleratedDrift::Page* drifted = drift_.find(id, index);
     if (drifted == nullptr || !is_exposed(id, state_)) {

@@ -4,6 +4,7 @@
 #include "replay/check/drift.h"
 #include "replay/memory/memory.h"
 #include "replay/module_facts.h"
+#include "replay/plan.h"
 
 namespace lockstep::replay {
 
@@ -12,7 +13,7 @@ namespace lockstep::replay {
 class StepChecker {
  public:
   StepChecker(const trace::Reader& reader, const trace::State& state, ModuleFacts& facts,
-              const Options& options, compare::Mode mode);
+              const Options& options, const Plan& plan);
 
   /// Call it for every event, before the state takes it in. A step that was `executed` then goes to judge().
   void note(const trace::Event& event, bool executed);
@@ -50,6 +51,7 @@ class StepChecker {
   const trace::State& state_;
   ModuleFacts& facts_;
   const Options& options_;
+  bool keeps_drift_beside_inputs_;
   const compare::Policy& policy_;
   bool chained_;
   uint64_t evidence_budget_;

@@ -16,7 +16,7 @@ void StepLog::add(compare::StepResult step) {
     if (difference.evidence) evidence_left_ -= difference.evidence->size();
   }
   if (repeats_ != nullptr) repeats_->fold(step);
-  if (options_.progress) options_.progress(step, count_, total_);
+  if (observer_.progress) observer_.progress(step, count_, total_);
   if (result_.goldens == trace::Goldens::readbacks) {
     if (!step.passed()) {
       release_waiting(Status::unchecked,

@@ -18,14 +18,14 @@ namespace lockstep::replay {
 class StepLog {
  public:
   /// `total` steps will be added. With `repeats`, each counts with its worst result so far.
-  StepLog(compare::Result& result, const Options& options, uint64_t total, Repeats* repeats = nullptr,
+  StepLog(compare::Result& result, const Observer& observer, uint64_t total, Repeats* repeats = nullptr,
           const NativeRuns* runs = nullptr)
       : result_(result),
-        options_(options),
+        observer_(observer),
         total_(total),
         repeats_(repeats),
         runs_(runs),
-        evidence_left_(options.evidence_budget),
+        evidence_left_(observer.evidence_budget),
         builder_(result) {}
 
   void add(compare::StepResult step);
@@ -54,7 +54,7 @@ class StepLog {
   void release_waiting(compare::Status status, const std::string& reason);
 
   compare::Result& result_;
-  const Options& options_;
+  const Observer& observer_;
   uint64_t total_;
   Repeats* repeats_;
   const NativeRuns* runs_;

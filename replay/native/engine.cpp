@@ -5,6 +5,7 @@
 #include <deque>
 #include <exception>
 
+#include "engine/table.h"
 #include "replay/native/folder.h"
 #include "replay/native/library.h"
 #include "replay/native/staging.h"
@@ -177,10 +178,11 @@ class NativeEngine::Call : public lockstep_run {
 NativeEngine::NativeEngine(std::filesystem::path library, uint32_t ordinal, const std::string& engine_name,
                            const Replica& replica)
     : library_(std::move(library)), engine_name_(engine_name), replica_(replica) {
-  for (const std::string_view extension : native_extensions(engine_name)) {
+  const engine::Traits& traits = engine::traits(engine_name);
+  for (const std::string_view extension : traits.native_extensions) {
     const std::filesystem::path file = std::filesystem::path(library_).replace_extension(extension);
     // A shim takes code objects only in place of recorded kernels.
-    if (extension == ".py" || (engine_name == "shim" && extension == ".hsaco") || !exists(file)) continue;
+    if (extension == ".py" || (traits.hands_over && extension == ".hsaco") || !exists(file)) continue;
     try {
       const Replacement code = read_replacement(file);
       device_code_ = replica.engine.load_native(first_own_id + ordinal, file, code.image);

@@ -7,6 +7,7 @@
 #include "base/os/library_names.h"
 #include "base/text_file.h"
 #include "engine/hip/includes.h"
+#include "engine/table.h"
 #include "module/binary/code_object.h"
 #include "replay/native/tree.h"
 
@@ -18,7 +19,7 @@ namespace fs = std::filesystem;
 /// By kernel name.
 std::map<std::string, fs::path> files_for(const std::string& engine, const std::set<fs::path>& entries) {
   std::map<std::string, fs::path> files;
-  for (const std::string_view extension : native_extensions(engine)) {
+  for (const std::string_view extension : engine::traits(engine).native_extensions) {
     for (const fs::path& entry : entries) {
       if (entry.extension() == extension) files.emplace(entry.stem().string(), entry);
     }
@@ -102,22 +103,23 @@ void inspect_for_shim(Replacement& replacement, const trace::Kernel& kernel, con
 
 /// The shim gets only what applies, under a manifest in the one form that all its versions read.
 void hand_over(NativeFolder& natives, const std::vector<IdentifiedKernel>& kernels, const Options& options) {
-  natives.for_shim = std::make_shared<TemporaryFolder>();
   std::optional<std::string> target;
   Manifest manifest;
   for (const auto& [kernel, identities, has_code] : kernels) {
     const auto entry = natives.replacements.find(kernel.id);
-    if (entry == natives.replacements.end() || entry->second->path.extension() != ".hsaco") continue;
+    if (entry == natives.replacements.end() || natives.files[entry->second].path.extension() != ".hsaco")
+      continue;
     if (!target) target = find_shim_target(options.native_target);
-    Replacement replacement = *entry->second;
+    Replacement replacement = natives.files[entry->second];
     inspect_for_shim(replacement, kernel, *target);
     if (replacement.problem.empty()) {
-      write_file(*natives.for_shim / replacement.path.filename(), replacement.image);
+      write_file(natives.for_shim / replacement.path.filename(), replacement.image);
       manifest[kernel.name].insert(identities.begin(), identities.end());
     }
-    entry->second = std::make_shared<Replacement>(std::move(replacement));
+    entry->second = natives.files.size();
+    natives.files.push_back(std::move(replacement));
   }
-  write_file(*natives.for_shim / manifest_name, as_bytes(to_text(manifest)));
+  write_file(natives.for_shim / manifest_name, as_bytes(to_text(manifest)));
   for (const IdentifiedKernel& namesake : kernels) {
     if (!natives.fallbacks.contains(namesake.kernel.id) || !manifest.contains(namesake.kernel.name)) continue;
     natives.fallbacks[namesake.kernel.id] +=
@@ -144,9 +146,9 @@ Replacement read_replacement(const fs::path& file) {
 }
 
 bool NativeFolder::may_prepare() const {
-  return std::ranges::any_of(replacements, [](const auto& entry) {
-    const fs::path extension = entry.second->path.extension();
-    const std::string_view contents = as_text(entry.second->image);
+  return std::ranges::any_of(files, [](const Replacement& file) {
+    const fs::path extension = file.path.extension();
+    const std::string_view contents = as_text(file.image);
     // A compiler or a compressor may hide the name.
     const bool shows_names = extension == ".ptx" || contents.starts_with("\177ELF");
     return extension != ".py" && (!shows_names || contents.find("_prep") != std::string_view::npos);
@@ -155,13 +157,12 @@ bool NativeFolder::may_prepare() const {
 
 const Replacement* NativeFolder::find(const trace::Kernel& kernel) const {
   const auto found = replacements.find(kernel.id);
-  return found == replacements.end() ? nullptr : found->second.get();
+  return found == replacements.end() ? nullptr : &files[found->second];
 }
 
 void NativeFolder::bar(const fs::path& file, const std::string& problem) {
-  const auto barred = std::make_shared<Replacement>(Replacement{.path = file, .problem = problem});
-  for (auto& [id, replacement] : replacements) {
-    if (replacement->path == file) replacement = barred;
+  for (Replacement& replacement : files) {
+    if (replacement.path == file) replacement = {.path = file, .problem = problem};
   }
 }
 
@@ -169,7 +170,8 @@ std::string does_not_load(const fs::path& file, std::string_view why) {
   return fmt::format("{} does not load: {}", file.string(), why);
 }
 
-NativeFolder read_native_folder(const trace::Reader& reader, const Options& options, const Plan& plan) {
+NativeFolder read_native_folder(const trace::Reader& reader, const Options& options, const Plan& plan,
+                                std::optional<TemporaryFolder>& for_shim) {
   if (options.native.empty()) return {};
   NativeFolder natives{.path = choose_folder(options)};
   std::set<fs::path> entries = list_folder(natives.path);
@@ -190,7 +192,7 @@ NativeFolder read_native_folder(const trace::Reader& reader, const Options& opti
   natives.unused = find_unused(entries, files, options, plan);
 
   const std::vector<IdentifiedKernel> kernels = identify_kernels(reader, names);
-  std::map<std::string, std::shared_ptr<const Replacement>> by_name;
+  std::map<std::string, size_t> by_name;
   for (const IdentifiedKernel& recorded : kernels) {
     const std::string& name = recorded.kernel.name;
     std::string refusal = has_manifest && recorded.has_code ? why_refused(manifest, recorded) : "";
@@ -201,12 +203,15 @@ NativeFolder read_native_folder(const trace::Reader& reader, const Options& opti
       continue;
     }
     natives.by_name_alone |= !has_manifest || !recorded.has_code;
-    if (!by_name.contains(name))
-      by_name[name] = std::make_shared<Replacement>(read_replacement(files.at(name)));
+    if (by_name.emplace(name, natives.files.size()).second)
+      natives.files.push_back(read_replacement(files.at(name)));
     natives.replacements[recorded.kernel.id] = by_name[name];
     natives.recorded[recorded.kernel.id] = recorded;
   }
-  if (options.engine == "shim") hand_over(natives, kernels, options);
+  if (engine::traits(options.engine).hands_over) {
+    natives.for_shim = for_shim.emplace().path();
+    hand_over(natives, kernels, options);
+  }
   return natives;
 }
 

@@ -2,7 +2,6 @@
 
 #include <filesystem>
 #include <map>
-#include <memory>
 
 #include "base/file.h"
 #include "replay/native/manifest.h"
@@ -33,14 +32,15 @@ Replacement read_replacement(const std::filesystem::path& file);
 struct NativeFolder {
   std::filesystem::path path;  ///< The subfolder that was chosen.
   bool by_name_alone = false;  ///< Whether any replacement applies without a manifest to confirm it.
-  /// In order of first launch, since kernel ids ascend in that order.
-  std::map<trace::KernelId, std::shared_ptr<const Replacement>> replacements;
+  std::vector<Replacement> files;
+  /// Each kernel's place in `files`. In order of first launch, since kernel ids ascend in that order.
+  std::map<trace::KernelId, size_t> replacements;
   std::map<trace::KernelId, IdentifiedKernel> recorded;  ///< The kernels that are replaced.
   /// Why a kernel that the folder means to replace is not replaced.
   std::map<trace::KernelId, std::string> fallbacks;
   std::vector<std::filesystem::path> unused;
   /// On a shim: copies of the code objects that apply, and their manifest.
-  std::shared_ptr<TemporaryFolder> for_shim;
+  std::filesystem::path for_shim;
 
   /// Null if the kernel has no replacement.
   const Replacement* find(const trace::Kernel& kernel) const;
@@ -54,7 +54,9 @@ struct NativeFolder {
 std::string does_not_load(const std::filesystem::path& file, std::string_view why);
 
 /// Reads options.native for the kernels that `plan` may launch; empty without that option. Throws an Error on
-/// a folder that cannot be used, and Unavailable as find_target() does.
-NativeFolder read_native_folder(const trace::Reader& reader, const Options& options, const Plan& plan);
+/// a folder that cannot be used, and Unavailable as find_target() does. `for_shim` gets the folder that
+/// NativeFolder::for_shim names, if any.
+NativeFolder read_native_folder(const trace::Reader& reader, const Options& options, const Plan& plan,
+                                std::optional<TemporaryFolder>& for_shim);
 
 }  // namespace lockstep::replay

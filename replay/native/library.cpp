@@ -13,7 +13,8 @@ struct Answer {
   std::string problem;
 };
 
-Answer ask(const std::filesystem::path& library) {
+void ask(Worker::Input& input) {
+  const auto library = deserialize<std::filesystem::path>(input.job);
   Answer answer;
   try {
     for (const char* const* pattern = load_native_engine(library).launches; *pattern != nullptr; ++pattern)
@@ -21,8 +22,10 @@ Answer ask(const std::filesystem::path& library) {
   } catch (const Error& error) {
     answer.problem = error.what();
   }
-  return answer;
+  input.send(serialize(answer));
 }
+
+const Worker::Task asking("launch-patterns", ask);
 
 }  // namespace
 
@@ -41,7 +44,7 @@ const lockstep_native_engine& load_native_engine(const std::filesystem::path& li
 
 std::vector<std::string> read_launch_patterns(const std::filesystem::path& library,
                                               std::chrono::milliseconds time_limit) {
-  Worker worker([&](const Worker::Send& send) { send(serialize(ask(library))); });
+  Worker worker(asking, serialize(library));
   Answer answer;
   Bytes bytes;
   switch (worker.receive(bytes, time_limit)) {

@@ -159,10 +159,10 @@ class NativeRuns::Finder {
   bool has_gap_ = false;
 };
 
-NativeRuns::NativeRuns(const trace::Reader& reader, const Options& options) {
+NativeRuns::NativeRuns(const trace::Reader& reader, const Options& options, bool collects_outputs) {
   std::vector<Candidate> candidates = switched_on(options);
   if (candidates.empty()) return;
-  if (options.sink != nullptr)
+  if (collects_outputs)
     fail("{} leaves out what its launches compute on the way, so no trace can be saved", candidates[0].name);
   for (const Candidate& candidate : candidates) engines_.insert(candidate.name);
   Finder finder(reader, options, std::move(candidates), *this);

@@ -6,7 +6,8 @@
 #include <map>
 #include <memory>
 
-#include "replay/replay.h"
+#include "replay/options.h"
+#include "trace/reader.h"
 
 namespace lockstep::replay {
 
@@ -27,8 +28,8 @@ struct NativeRun {
 class NativeRuns {
  public:
   NativeRuns() = default;
-  /// Throws an Error on a library that cannot be used.
-  NativeRuns(const trace::Reader& reader, const Options& options);
+  /// Throws an Error on a library that cannot be used, and on any if every step's output is to be collected.
+  NativeRuns(const trace::Reader& reader, const Options& options, bool collects_outputs);
 
   /// The names of the native engines that are switched on, whether or not they have a run.
   const std::set<std::string>& engines() const { return engines_; }
@@ -39,6 +40,11 @@ class NativeRuns {
 
   /// Says what each engine covered, and keeps one that covered nothing from passing.
   void note(const Options& options, compare::Result& result) const;
+
+  /// For base/serialize.h.
+  static auto members(auto& self) {
+    return std::tie(self.engines_, self.runs_, self.first_obstacle_, self.widened_);
+  }
 
  private:
   class Finder;

@@ -1,7 +1,6 @@
 #include "replay/native/tree.h"
 
 #include <algorithm>
-#include <array>
 #include <cstdlib>
 
 #include "base/file.h"
@@ -9,7 +8,7 @@
 #include "base/partial_file.h"
 #include "base/text_file.h"
 #include "engine/inventory.h"
-#include "engine/names.h"
+#include "engine/table.h"
 #include "module/binary/code_object.h"
 
 namespace lockstep::replay {
@@ -18,17 +17,6 @@ namespace {
 namespace fs = std::filesystem;
 using module::without_features;
 
-struct FileKind {
-  std::string_view extension;
-  std::array<std::string_view, engine::names.size()> engines;
-};
-
-constexpr std::array<FileKind, 6> file_kinds{{{".hsaco", {"hip", "shim"}},
-                                              {".hip", {"hip"}},
-                                              {".spv", {"hip"}},
-                                              {".cubin", {"cuda"}},
-                                              {".ptx", {"cuda", "shim", "cpu"}},
-                                              {".py", engine::names}}};
 constexpr const char* accuracy_tree = "accuracy";
 
 bool is_target_folder(const fs::path& path) {
@@ -71,14 +59,6 @@ void append_lines(const fs::path& file, const std::string& lines) {
 
 }  // namespace
 
-std::vector<std::string_view> native_extensions(const std::string& engine) {
-  std::vector<std::string_view> extensions;
-  for (const FileKind& kind : file_kinds) {
-    if (std::ranges::count(kind.engines, engine) != 0) extensions.push_back(kind.extension);
-  }
-  return extensions;
-}
-
 std::set<fs::path> list_folder(const fs::path& folder) {
   std::error_code error;
   const fs::directory_iterator listing(folder, error);
@@ -102,8 +82,10 @@ bool tree_has_engine(const fs::path& root) {
 std::set<std::string> kernels_with_files(const fs::path& folder) {
   std::set<std::string> names;
   for (const fs::path& file : list_folder(folder)) {
-    if (std::ranges::count(file_kinds, file.extension().string(), &FileKind::extension) != 0 &&
-        !belongs_to_engine(file))
+    const auto takes_it = [&](const engine::Traits& row) {
+      return std::ranges::count(row.native_extensions, file.extension().string()) != 0;
+    };
+    if (std::ranges::any_of(engine::table(), takes_it) && !belongs_to_engine(file))
       names.insert(file.stem().string());
   }
   return names;
@@ -111,7 +93,8 @@ std::set<std::string> kernels_with_files(const fs::path& folder) {
 
 std::string find_target(const Options& options) {
   if (!options.native_target.empty()) return without_features(options.native_target);
-  if (options.engine != "shim") return without_features(ask_architecture(options.engine, options.library));
+  if (!engine::traits(options.engine).hands_over)
+    return without_features(ask_architecture(options.engine, options.library));
   return find_shim_target("");
 }
 

@@ -1,14 +1,11 @@
 #pragma once
 
-// The layout of a native folder: which of its subfolders is used, and which files an engine takes.
+// The layout of a native folder: which of its subfolders is used.
 
 #include "replay/native/manifest.h"
-#include "replay/replay.h"
+#include "replay/options.h"
 
 namespace lockstep::replay {
-
-/// The endings of the files that `engine` takes, the preferred first.
-std::vector<std::string_view> native_extensions(const std::string& engine);
 
 /// A folder's entries, sorted. Throws an Error if it cannot be read.
 std::set<std::filesystem::path> list_folder(const std::filesystem::path& folder);

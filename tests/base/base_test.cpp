@@ -97,20 +97,46 @@ TEST_CASE("for_each visits every index, and rethrows the lowest failure") {
                     "17");
 }
 
-TEST_CASE("a worker's messages arrive, and its crash is survived") {
-  Worker worker([](const Worker::Send& send) {
-    send(Bytes(200000, 7));
-    std::raise(SIGKILL);
-  });
+namespace {
+
+const Worker::Task echo_and_crash("echo", [](Worker::Input& input) {
+  input.send(input.job);
+  std::raise(SIGKILL);
+});
+
+const Worker::Task hang("hang", [](Worker::Input&) { std::this_thread::sleep_for(24h); });
+
+const Worker::Task send_file("send-file", [](Worker::Input& input) {
+  Bytes contents(input.file->size());
+  input.file->read_at(0, contents);
+  input.send(contents);
+});
+
+}  // namespace
+
+TEST_CASE("a worker reads the file that its parent has open, whatever has become of the path") {
+  const TemporaryFolder folder;
+  write_file(folder / "trace", as_bytes("first"));
+  const File file = File::open(folder / "trace");
+  write_file(folder / "next", as_bytes("second"));
+  std::filesystem::rename(folder / "next", folder / "trace");
+  Worker worker(send_file, {}, &file);
   Bytes message;
   REQUIRE(worker.receive(message, 10min) == Worker::Outcome::message);
-  CHECK(message == Bytes(200000, 7));
+  CHECK(as_text(message) == "first");
+}
+
+TEST_CASE("a worker's job and messages arrive, and its crash is survived") {
+  Worker worker(echo_and_crash, Bytes(2000000, 7));
+  Bytes message;
+  REQUIRE(worker.receive(message, 10min) == Worker::Outcome::message);
+  CHECK(message == Bytes(2000000, 7));
   CHECK(worker.receive(message, 10min) == Worker::Outcome::ended);
   CHECK_THAT(worker.stop(), contains("signal 9"));
 }
 
 TEST_CASE("a worker that hangs times out") {
-  Worker worker([](const Worker::Send&) { std::this_thread::sleep_for(24h); });
+  Worker worker(hang, {});
   Bytes message;
   CHECK(worker.receive(message, 1ms) == Worker::Outcome::timed_out);
 }

@@ -1,8 +1,8 @@
 // Traces: all that info, dump and check read, and a replay on the cpu engine. An input is a byte of choices,
 // then what fuzz/trace_input.h describes.
 
+#include "replay/job.h"
 #include "replay/module_facts.h"
-#include "replay/worker_run.h"
 #include "tests/fuzz/harness.h"
 #include "tests/fuzz/trace_input.h"
 #include "trace/check.h"
@@ -84,7 +84,7 @@ void replay_on_cpu(const Reader& reader, uint8_t choices, bool runs) {
   if ((choices & chains) != 0) options.mode = compare::Mode::chained;
   if ((choices & starts_late) != 0) options.selection.steps.first = 3;
   const replay::Plan plan = replay::make_plan(reader, options);
-  if (runs) replay::run_job({reader, options, plan, {}}, plan.start, 0, [](const replay::Message&) {});
+  if (runs) replay::run_job(reader, {options, plan}, [](const replay::Message&) {});
 }
 
 }  // namespace

@@ -1,7 +1,7 @@
 // What replay keeps, and what it looks at in a step, must not follow the length of the trace.
 
 #include "engine/cpu/memory.h"
-#include "engine/registry.h"
+#include "engine/table.h"
 #include "replay/executor.h"
 #include "tests/replay/rig.h"
 

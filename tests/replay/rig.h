@@ -25,9 +25,10 @@ inline trace::KernelId add_kernel(TraceBuilder& builder, const std::string& body
   return builder.kernel(builder.module(ptx_kernel(body)), "k", {8, 8});
 }
 
-inline compare::Result run(const std::filesystem::path& trace, replay::Options options = {}) {
+inline compare::Result run(const std::filesystem::path& trace, replay::Options options = {},
+                           const replay::Observer& observer = {}) {
   options.engine = "cpu";
-  return replay::replay(trace::Reader(trace), options);
+  return replay::replay(trace::Reader(trace), options, observer);
 }
 
 inline std::vector<uint64_t> steps_of(const std::vector<compare::StepResult>& findings) {

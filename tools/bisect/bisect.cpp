@@ -5,6 +5,7 @@
 #include <span>
 
 #include "base/names.h"
+#include "engine/table.h"
 #include "replay/check/outputs.h"
 #include "tools/bisect/partners.h"
 #include "tools/bisect/prober.h"
@@ -20,8 +21,8 @@ using Origins = std::vector<StepResult>;
 
 class Bisector {
  public:
-  Bisector(const trace::Reader& reader, const replay::Options& options)
-      : reader_(reader), options_(options), prober_(reader, options) {}
+  Bisector(const trace::Reader& reader, const replay::Options& options, const replay::Observer& observer)
+      : reader_(reader), options_(options), prober_(reader, options, observer) {}
 
   compare::Result run() {
     const std::vector<Unit> units = native_units();
@@ -200,7 +201,7 @@ class Bisector {
       }
     }
     const Partners partners =
-        is_proved && origin.launch != 0 && native_.empty() && options_.engine != "cpu"
+        is_proved && origin.launch != 0 && native_.empty() && !engine::traits(options_.engine).interprets
             ? find_partners(prober_, origin, switchable(origins.subspan(start), doubtful), steps.last)
             : Partners();
     if (!partners.note.empty()) result_.notes.push_back(partners.note);
@@ -282,8 +283,9 @@ class Bisector {
 
 }  // namespace
 
-compare::Result bisect(const trace::Reader& reader, const replay::Options& options) {
-  return Bisector(reader, replay::judging_outputs(options)).run();
+compare::Result bisect(const trace::Reader& reader, const replay::Options& options,
+                       const replay::Observer& observer) {
+  return Bisector(reader, replay::judging_outputs(options), observer).run();
 }
 
 }  // namespace lockstep::tools

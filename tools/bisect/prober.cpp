@@ -20,8 +20,8 @@ replay::Options isolated(replay::Options options) {
 
 }  // namespace
 
-Prober::Prober(const trace::Reader& reader, replay::Options options)
-    : reader_(reader), options_(std::move(options)) {
+Prober::Prober(const trace::Reader& reader, replay::Options options, const replay::Observer& observer)
+    : reader_(reader), options_(std::move(options)), observer_(observer) {
   const replay::Plan plan = replay::make_plan(reader, options_);
   steps_ = {plan.first_step, plan.last_step};
   outputs_ = replay::output_steps(reader, options_);
@@ -46,24 +46,21 @@ Prober::Prober(const trace::Reader& reader, replay::Options options)
 }
 
 Prober::ProbeResult Prober::as_asked(const Names& native) {
-  ProbeResult first = run(options_, native, steps_);
+  ProbeResult first = run(options_, native, steps_, observer_.evidence_budget, {});
   shortfalls_ = first.result.shortfalls;
   return first;
 }
 
 Prober::ProbeResult Prober::chain(const Names& native, const Range& steps, const Names& on_cpu) {
-  replay::Options options = narrowed(native, steps);
-  options.cpu_kernels = on_cpu;
-  options.evidence_budget = 0;
-  return run(std::move(options), native, steps);
+  return run(narrowed(native, steps), native, steps, 0, {.forced = on_cpu, .may_run_all = true});
 }
 
 Prober::ProbeResult Prober::isolate(const Names& native, const Range& steps) {
-  return run(isolated(narrowed(native, steps)), native, steps);
+  return run(isolated(narrowed(native, steps)), native, steps, observer_.evidence_budget);
 }
 
 void Prober::add_evidence(StepResult& step) {
-  if (options_.evidence_budget == 0 || step.status != compare::Status::tolerated ||
+  if (observer_.evidence_budget == 0 || step.status != compare::Status::tolerated ||
       reader_.header().goldens != trace::Goldens::steps) {
     return;
   }
@@ -74,7 +71,7 @@ void Prober::add_evidence(StepResult& step) {
     rule.limits.clear();
     rule.outliers.clear();
   }
-  for (const StepResult& strict : run(std::move(options), native, steps).inexact) {
+  for (const StepResult& strict : run(options, native, steps, observer_.evidence_budget).inexact) {
     if (strict.digest != step.digest) continue;
     for (const compare::Difference& shown : strict.differences) {
       for (compare::Difference& difference : step.differences) {
@@ -89,7 +86,7 @@ void Prober::add_evidence(StepResult& step) {
 replay::Options Prober::narrowed(const Names& native, const Range& steps) const {
   replay::Options options = options_;
   options.selection = {.steps = judged(steps)};
-  options.require_native = options.require_engine = false;
+  options.require_native = false;
   options.native_kernels = native;
   if (native.empty()) options.native.clear();
   return options;
@@ -103,17 +100,18 @@ bool Prober::is_clean(const compare::Result& result) const {
          std::ranges::all_of(result.shortfalls, is_known);
 }
 
-Prober::ProbeResult Prober::run(replay::Options options, const Names& native, const Range& steps) {
+Prober::ProbeResult Prober::run(const replay::Options& options, const Names& native, const Range& steps,
+                                uint64_t evidence_budget, const replay::CpuUse& cpu) {
   ProbeResult run;
   std::map<uint64_t, StepResult> inexact;  // Each repetition tells of a step again, with its worst so far.
-  options.progress = [&](const StepResult& step, uint64_t done, uint64_t total) {
+  const auto progress = [&](const StepResult& step, uint64_t done, uint64_t total) {
     // A run that matches is not exact: it leaves holes.
     if (step.status != compare::Status::matched || engines_.contains(step.kernel))
       run.trial.first_difference = std::min(run.trial.first_difference, step.step);
     if (!step.differences.empty() || step.is_mismatch()) inexact[step.step] = step;
-    if (options_.progress) options_.progress(step, done, total);
+    if (observer_.progress) observer_.progress(step, done, total);
   };
-  run.result = replay::replay(reader_, options);
+  run.result = replay::replay(reader_, options, {progress, observer_.refused, evidence_budget}, cpu);
   for (auto& entry : inexact) run.inexact.push_back(std::move(entry.second));
   const compare::Verdict verdict = run.result.verdict();
   probes_.push_back({run.result.mode, judged(steps), native, verdict});

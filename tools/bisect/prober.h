@@ -18,7 +18,7 @@ class Prober {
   };
 
   /// `options` have been through judging_outputs(). Throws an Error if they do not suit the trace.
-  Prober(const trace::Reader& reader, replay::Options options);
+  Prober(const trace::Reader& reader, replay::Options options, const replay::Observer& observer);
 
   const Range& steps() const { return steps_; }  ///< Those that the chain runs.
   /// The part of `steps` that the user's selection includes.
@@ -41,10 +41,12 @@ class Prober {
  private:
   replay::Options narrowed(const Names& native, const Range& steps) const;
   bool is_clean(const compare::Result& result) const;
-  ProbeResult run(replay::Options options, const Names& native, const Range& steps);
+  ProbeResult run(const replay::Options& options, const Names& native, const Range& steps,
+                  uint64_t evidence_budget, const replay::CpuUse& cpu = {.may_run_all = true});
 
   const trace::Reader& reader_;
   replay::Options options_;
+  const replay::Observer& observer_;
   Range steps_;
   uint64_t unjudged_before_ = 0;
   std::vector<uint64_t> outputs_;

@@ -68,13 +68,14 @@ bool may_be_added_readback(const trace::Step& step, const TraceCursor& run, cons
 class Differ {
  public:
   Differ(const trace::Reader& golden, const trace::Reader& actual, const replay::Options& options,
-         compare::Result& result)
+         const replay::Observer& observer, compare::Result& result)
       : golden_(golden),
         actual_(actual),
         result_(result),
         facts_(golden, golden_.state),
-        checker_(golden, golden_.state, facts_, options, compare::Mode::chained),
-        log_(result, options, std::max(golden.totals().steps, actual.totals().steps)) {}
+        checker_(golden, golden_.state, facts_, options,
+                 {.mode = compare::Mode::chained, .evidence_budget = observer.evidence_budget}),
+        log_(result, observer, std::max(golden.totals().steps, actual.totals().steps)) {}
 
   void run() {
     for (;;) {
@@ -273,8 +274,8 @@ class Differ {
 
 }  // namespace
 
-compare::Result diff(const trace::Reader& golden, const trace::Reader& actual,
-                     const replay::Options& options) {
+compare::Result diff(const trace::Reader& golden, const trace::Reader& actual, const replay::Options& options,
+                     const replay::Observer& observer) {
   for (const trace::Reader* reader : {&golden, &actual}) {
     if (!reader->damage().empty()) throw Error(reader->damage());
     reader->verify_checksums();
@@ -288,7 +289,7 @@ compare::Result diff(const trace::Reader& golden, const trace::Reader& actual,
                          .driver = actual.device().driver,
                          .mode = compare::Mode::chained,
                          .other_trace = actual.file().path().string()};
-  Differ(golden, actual, options, result).run();
+  Differ(golden, actual, options, observer, result).run();
   if (result.goldens == trace::Goldens::readbacks)
     result.notes.emplace_back("only calls, uploads and readbacks were compared");
   if (result.goldens == trace::Goldens::hashes && result.moved != 0 && result.steps.mismatched != 0)

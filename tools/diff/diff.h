@@ -5,9 +5,8 @@
 namespace lockstep::tools {
 
 /// Holds one trace against another as if it were a chained replay of it, executing nothing. The steps after
-/// the first call that differs are unchecked. Of the options, the policy, the evidence and the progress
-/// count.
-compare::Result diff(const trace::Reader& golden, const trace::Reader& actual,
-                     const replay::Options& options);
+/// the first call that differs are unchecked. Of the options only the policy counts.
+compare::Result diff(const trace::Reader& golden, const trace::Reader& actual, const replay::Options& options,
+                     const replay::Observer& observer = {});
 
 }  // namespace lockstep::tools

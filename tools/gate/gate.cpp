@@ -4,6 +4,7 @@
 
 #include "base/error.h"
 #include "base/text_file.h"
+#include "engine/table.h"
 #include "replay/origin_note.h"
 #include "trace/check.h"
 
@@ -94,7 +95,7 @@ Hash fingerprint_of(const Suite& suite) {
     if (seen.insert(run.trace).second) all.add_trace(run.trace);
     if (seen.insert(run.policy).second) all.add_policy(run.policy);
     // A shim is what is under test, and its version need not change when it does.
-    const fs::path shim = run.options.engine == "shim" ? run.options.library : "";
+    const fs::path shim = engine::traits(run.options.engine).hands_over ? run.options.library : "";
     if (seen.insert(shim).second) all.add_file(shim);
     if (seen.insert(run.options.native).second) all.add_folder(run.options.native);
   }
@@ -125,8 +126,8 @@ compare::RunResult run_piece(const SuiteRun& run, const Piece& piece, const Opti
                              .result = {.trace = run.trace.string(), .engine = run.options.engine}};
   replay::Options options = run.options;
   options.selection.steps = narrowed(options.selection.steps, piece);
-  options.evidence_budget = gate.evidence_budget;
-  if (gate.starting) gate.starting(run, options);
+  replay::Observer observer{.evidence_budget = gate.evidence_budget};
+  if (gate.starting) gate.starting(run, observer);
   try {
     if (!run.policy.empty()) options.policy = compare::load_policy(run.policy);
     const trace::Reader reader(run.trace);
@@ -136,7 +137,7 @@ compare::RunResult run_piece(const SuiteRun& run, const Piece& piece, const Opti
       reader.verify_checksums();
       if (!reader.index().checkpoints.empty()) trace::check_events(reader);
     }
-    outcome.result = replay::replay(reader, options);
+    outcome.result = replay::replay(reader, options, observer);
     if (const auto note = replay::origin_note(reader.device()); note && !run.allow_other_goldens)
       outcome.shortfalls.push_back(*note + "; allow_other_goldens = true accepts them");
   } catch (const Error& error) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "replay/replay.h"
 #include "tools/gate/baseline.h"
 #include "tools/gate/schedule.h"
 
@@ -21,7 +22,7 @@ struct Options {
   compare::Shard shard;
   uint64_t evidence_budget = 0;
   /// Called before each run, which it may give a progress function.
-  std::function<void(const SuiteRun&, replay::Options&)> starting;
+  std::function<void(const SuiteRun&, replay::Observer&)> starting;
   /// Called after each run with its position in the result, before its evidence is dropped.
   std::function<void(size_t, const compare::RunResult&)> finished;
 };

@@ -4,9 +4,10 @@
 #include <set>
 
 #include "base/joined.h"
+#include "base/overloaded.h"
 #include "base/text_file.h"
 #include "compare/policy/toml_value.h"
-#include "engine/names.h"
+#include "engine/table.h"
 
 namespace lockstep::gate {
 namespace {
@@ -15,29 +16,16 @@ namespace fs = std::filesystem;
 using compare::Mistake;
 using compare::Value;
 
-const std::vector<std::string_view> run_keys{"name",
-                                             "trace",
-                                             "engine",
-                                             "policy",
-                                             "mode",
-                                             "library",
-                                             "native",
-                                             "native_target",
-                                             "native_fp8",
-                                             "native_accuracy",
-                                             "allow_gfx_override",
-                                             "kernel",
-                                             "steps",
-                                             "frames",
-                                             "relocate",
-                                             "repeat",
-                                             "poison",
-                                             "time_limit",
-                                             "known_failure",
-                                             "allow_other_goldens",
-                                             "error_margin",
-                                             "time_margin",
-                                             "time_floor"};
+std::vector<std::string_view> run_keys() {
+  std::vector<std::string_view> keys{"name", "trace", "policy"};
+  replay::Options unused;
+  for (const replay::DeclaredOption& option : declare_options(unused)) {
+    if (option.in_suites) keys.push_back(option.key);
+  }
+  keys.insert(keys.end(),
+              {"known_failure", "allow_other_goldens", "error_margin", "time_margin", "time_floor"});
+  return keys;
+}
 
 /// A run's table over the suite's defaults.
 struct Entry {
@@ -50,7 +38,6 @@ struct Entry {
   }
   bool flag(std::string_view key) const { return (*this)[key] && (*this)[key].flag(); }
   std::string text(std::string_view key) const { return (*this)[key] ? (*this)[key].text() : ""; }
-  Range range(std::string_view key) const { return (*this)[key] ? (*this)[key].range() : Range(); }
   double number(std::string_view key, double lowest, double otherwise) const {
     return (*this)[key] ? (*this)[key].number(lowest, 1e6) : otherwise;
   }
@@ -62,37 +49,50 @@ struct Entry {
   }
 };
 
+void read_option(const replay::DeclaredOption& option, const Value& value, const Entry& entry) {
+  if (!option.choices.empty() && std::ranges::count(option.choices, value.text()) == 0)
+    value.must("be one of " + joined(option.choices, ", "));
+  std::visit(
+      Overloaded{[&](bool* field) { *field = value.flag(); },
+                 [&](uint32_t* field) { *field = value.integer(1, replay::DeclaredOption::highest_count); },
+                 [&](std::string* field) { *field = value.text(); },
+                 [&](fs::path* field) { *field = entry.path(value); },
+                 [&](Range* field) { *field = value.range(); },
+                 [&](std::chrono::milliseconds* field) {
+                   *field = std::chrono::milliseconds(static_cast<int64_t>(1000 * value.number(0.001, 1e6)));
+                 },
+                 [&](std::optional<compare::Mode>* field) {
+                   if (value.text() != "isolated" && value.text() != "chained")
+                     value.must(R"(be "isolated" or "chained")");
+                   *field = value.text() == "chained" ? compare::Mode::chained : compare::Mode::isolated;
+                 },
+                 [&](std::optional<replay::KernelNames>* field) {
+                   field->emplace();
+                   for (const Value& name : value.items()) (*field)->insert(name.text());
+                 }},
+      option.field);
+}
+
+/// A run may list engines and modes; `engine` and `mode` are one of each.
 SuiteRun read_settings(const Entry& entry, const Value& engine, const Value& mode) {
   SuiteRun run{.known_failure = entry.text("known_failure"),
                .allow_other_goldens = entry.flag("allow_other_goldens")};
   replay::Options& options = run.options;
-  options.engine = engine.text();
-  if (std::ranges::count(engine::names, options.engine) == 0)
-    engine.must("be one of " + joined(engine::names, ", "));
-  if (mode) {
-    if (mode.text() != "isolated" && mode.text() != "chained") mode.must(R"(be "isolated" or "chained")");
-    options.mode = mode.text() == "chained" ? compare::Mode::chained : compare::Mode::isolated;
+  for (const replay::DeclaredOption& option : declare_options(options)) {
+    // So that `cpu` can be in a list of engines whose others need a library.
+    if (option.key == "library" && engine::traits(options.engine).library == engine::Traits::Library::refused)
+      continue;
+    const Value value = option.key == "engine" ? engine : option.key == "mode" ? mode : entry[option.key];
+    if (value) read_option(option, value, entry);
   }
-  // A bare name is the loader's to find, and `cpu` in a list of engines loads nothing.
-  const std::string library = options.engine == "cpu" ? "" : entry.text("library");
-  options.library =
-      library.find_first_of("/\\") == std::string::npos ? library : entry.path(entry["library"]).string();
-  options.selection = {entry.range("steps"), entry.range("frames"), entry.text("kernel")};
-  options.native = entry.path(entry["native"]);
+  // A bare name is the loader's to find.
+  if (options.library.find_first_of("/\\") != std::string::npos)
+    options.library = entry.path(entry["library"]).string();
   options.require_native = !options.native.empty();
-  options.native_target = entry.text("native_target");
-  options.native_fp8 = entry.flag("native_fp8");
-  options.native_accuracy = entry.flag("native_accuracy");
-  options.allow_gfx_override = entry.flag("allow_gfx_override");
-  options.relocate = entry.flag("relocate");
-  options.poison = entry.flag("poison");
-  if (entry["repeat"]) options.repeat = entry["repeat"].integer(1, 100000);
-  options.time_limit =
-      std::chrono::milliseconds(static_cast<int64_t>(1000 * entry.number("time_limit", 0.001, 60)));
   // A CPU is shared with whatever else the runner does.
   run.margins = {entry.number("error_margin", 0, Margins().error),
                  entry.number("time_margin", 0, Margins().time),
-                 entry.number("time_floor", 0, options.engine == "cpu" ? 0.25 : 20e-6)};
+                 entry.number("time_floor", 0, engine::traits(options.engine).interprets ? 0.25 : 20e-6)};
   return run;
 }
 
@@ -144,10 +144,10 @@ Suite load_suite(const fs::path& file) {
   compare::read_toml(suite.text, file.string(), [&](const toml::table& table) {
     compare::allow_keys(table, {"run", "defaults"});
     const Value root{&table, "the suite"};
-    if (root["defaults"]) root["defaults"].expect_table(run_keys, "[defaults]");
+    if (root["defaults"]) root["defaults"].expect_table(run_keys(), "[defaults]");
     std::set<std::string> names;
     for (const Value& run : root["run"].items()) {
-      run.expect_table(run_keys, "[[run]]");
+      run.expect_table(run_keys(), "[[run]]");
       add_runs({run, root["defaults"], file.parent_path()}, suite.runs, names);
     }
   });

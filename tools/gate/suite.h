@@ -2,7 +2,7 @@
 
 // What a gate runs. docs/ci.md is the reference.
 
-#include "replay/replay.h"
+#include "replay/options.h"
 
 namespace lockstep::gate {
 

@@ -3,6 +3,7 @@
 #include <map>
 
 #include "base/partial_file.h"
+#include "engine/table.h"
 #include "replay/output_sink.h"
 #include "trace/copy.h"
 #include "trace/describe.h"
@@ -24,7 +25,7 @@ void require_whole_chain(const replay::Options& options) {
 /// Results whose every hash is the recorded one are the recording device's, whoever computed them again.
 trace::Device device_of(const trace::Reader& reader, const compare::Result& result, bool all_matched) {
   if (all_matched && reader.header().goldens != trace::Goldens::readbacks) return reader.device();
-  return {.origin = result.engine == "cpu" ? trace::Origin::cpu : trace::Origin::other,
+  return {.origin = engine::traits(result.engine).interprets ? trace::Origin::cpu : trace::Origin::other,
           .name = result.device,
           .architecture = result.architecture,
           .driver = result.driver};
@@ -55,7 +56,7 @@ void write_events(const trace::Reader& reader, std::map<uint64_t, replay::StepOu
 }  // namespace
 
 compare::Result replay_and_save(const trace::Reader& reader, replay::Options options,
-                                const std::filesystem::path& output) {
+                                const std::filesystem::path& output, replay::Observer observer) {
   require_whole_chain(options);
   const PartialFile file(output);
   trace::Header header = reader.header();
@@ -74,8 +75,8 @@ compare::Result replay_and_save(const trace::Reader& reader, replay::Options opt
                                       outputs.emplace(step.step, std::move(computed));
                                     }};
   options.mode = compare::Mode::chained;
-  options.sink = &sink;
-  compare::Result result = replay::replay(reader, options);
+  observer.sink = &sink;
+  compare::Result result = replay::replay(reader, options, observer);
   if (outputs.size() != reader.totals().steps) {
     result.shortfalls.push_back(fmt::format("{} was not written: the engine ran {} of {} steps",
                                             output.string(), outputs.size(), reader.totals().steps));

@@ -113,8 +113,8 @@ std::string rule_of(const Draft& draft) {
 
 /// Replays under rules that tolerate any finite error, to measure just what they cover. Returns whether it
 /// added drafts.
-bool measure_drafts(const trace::Reader& reader, replay::Options options, std::vector<Draft>& drafts,
-                    compare::Result& result) {
+bool measure_drafts(const trace::Reader& reader, replay::Options options, const replay::Observer& observer,
+                    std::vector<Draft>& drafts, compare::Result& result) {
   std::string text;
   for (const Draft& draft : drafts) text += fmt::format("[[rule]]\n{}max_abs = {}\n", draft.match, DBL_MAX);
   options.policy = compare::parse_policy(text, "");
@@ -125,8 +125,9 @@ bool measure_drafts(const trace::Reader& reader, replay::Options options, std::v
     drafts[index].share_of_peak = 0;
     drafts[index].steps = drafts[index].missed = 0;
   }
-  options.progress = [&, report = options.progress](const StepResult& step, uint64_t done, uint64_t total) {
-    if (report) report(step, done, total);
+  replay::Observer measuring = observer;
+  measuring.progress = [&](const StepResult& step, uint64_t done, uint64_t total) {
+    if (observer.progress) observer.progress(step, done, total);
     if (step.status == compare::Status::unchecked) return;
     for (const Difference& difference : step.differences) {
       if (const auto known = by_label.find(difference.rule);
@@ -142,7 +143,7 @@ bool measure_drafts(const trace::Reader& reader, replay::Options options, std::v
       }
     }
   };
-  result = replay::replay(reader, options);
+  result = replay::replay(reader, options, measuring);
   return drafts.size() > by_label.size();
 }
 
@@ -173,11 +174,13 @@ std::vector<std::string> refusals_in(const compare::Result& result) {
 
 }  // namespace
 
-Suggestion suggest_policy(const trace::Reader& reader, replay::Options options) {
+Suggestion suggest_policy(const trace::Reader& reader, replay::Options options,
+                          const replay::Observer& observer) {
   Suggestion suggestion;
   compare::Result& result = suggestion.result;
   std::vector<Draft> drafts;
-  for (int count = 1; measure_drafts(reader, options, drafts, result) && count < most_replays;) ++count;
+  for (int count = 1; measure_drafts(reader, options, observer, drafts, result) && count < most_replays;)
+    ++count;
   if (!result.engine_problem.empty()) throw Unavailable(result.engine_problem);
 
   std::string rules;
@@ -188,7 +191,7 @@ Suggestion suggest_policy(const trace::Reader& reader, replay::Options options) 
   }
   if (!drafts.empty()) {
     options.policy = compare::parse_policy(rules, "the suggested policy");
-    result = replay::replay(reader, options);
+    result = replay::replay(reader, options, observer);
   }
   suggestion.refusals = refusals_in(result);
   suggestion.text = fmt::format(

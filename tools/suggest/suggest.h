@@ -14,6 +14,7 @@ struct Suggestion {
 
 /// Replays until every difference that has a type has a rule, and sets each rule's limits a little beyond
 /// what was measured. The policy in `options` is not used.
-Suggestion suggest_policy(const trace::Reader& reader, replay::Options options);
+Suggestion suggest_policy(const trace::Reader& reader, replay::Options options,
+                          const replay::Observer& observer = {});
 
 }  // namespace lockstep::tools

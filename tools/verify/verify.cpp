@@ -27,9 +27,11 @@ constexpr std::array<uint32_t, 2> rounds_of_runs{3, 16};
 
 class Verifier {
  public:
-  Verifier(const std::filesystem::path& path, const replay::Options& reference)
+  Verifier(const std::filesystem::path& path, const replay::Options& reference,
+           const replay::Observer& observer)
       : reader_(path),
         reference_(reference),
+        observer_(observer),
         has_pages_(reader_.header().goldens == trace::Goldens::steps),
         file_(path) {}
 
@@ -67,13 +69,14 @@ class Verifier {
   }
 
   /// Puts the steps that did not match in `failed`, where the last run's word counts.
-  compare::Result run_noting(replay::Options chosen, Steps& failed) {
-    chosen.progress = [&](const StepResult& step, uint64_t done, uint64_t total) {
+  compare::Result run_noting(const replay::Options& chosen, Steps& failed,
+                             const replay::OutputSink* sink = nullptr) {
+    const auto progress = [&](const StepResult& step, uint64_t done, uint64_t total) {
       slowest_ = std::max(slowest_, step.seconds.value_or(0));
       if (!step.passed()) failed[step.step] = step;
-      if (reference_.progress) reference_.progress(step, done, total);
+      if (observer_.progress) observer_.progress(step, done, total);
     };
-    return replay::replay(reader_, chosen);
+    return replay::replay(reader_, chosen, {.progress = progress, .sink = sink});
   }
 
   void learn_writes(trace::Writer& writer) {
@@ -83,11 +86,10 @@ class Verifier {
         .step = [&](const StepResult& step,
                     replay::StepOutput output) { masks_[step.step] = std::move(output.pages); }};
     replay::Options chosen = options(Mode::isolated);
-    chosen.sink = &sink;
     // A kernel that waits for a zero spins over poison.
     chosen.time_limit =
         std::min(chosen.time_limit, std::chrono::ceil<std::chrono::milliseconds>(3s + 10s * slowest_));
-    run_noting(chosen, over_poison_);
+    run_noting(chosen, over_poison_, &sink);
   }
 
   void find_variation(Verification& outcome) {
@@ -202,12 +204,13 @@ class Verifier {
   /// So that the first finding is not a step that varies.
   void show_with_marks(Verification& outcome) const {
     compare::Result marked = replay::replay(trace::Reader(reader_.file().path()),
-                                            options(has_pages_ ? Mode::isolated : Mode::chained));
+                                            options(has_pages_ ? Mode::isolated : Mode::chained), observer_);
     if (marked.verdict() == outcome.verdict) outcome.result = std::move(marked);
   }
 
   const trace::Reader reader_;
   const replay::Options& reference_;
+  const replay::Observer& observer_;
   const bool has_pages_;
   const PartialFile file_;
   double slowest_ = 0;  ///< In seconds.
@@ -218,8 +221,9 @@ class Verifier {
 
 }  // namespace
 
-Verification verify(const std::filesystem::path& trace, const replay::Options& reference) {
-  return Verifier(trace, reference).run();
+Verification verify(const std::filesystem::path& trace, const replay::Options& reference,
+                    const replay::Observer& observer) {
+  return Verifier(trace, reference, observer).run();
 }
 
 }  // namespace lockstep::tools

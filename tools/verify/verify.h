@@ -13,7 +13,8 @@ struct Verification {
 };
 
 /// Replays a new trace on what recorded it, and writes into it which steps vary there and which bytes each
-/// step writes. Of the options, those that choose the engine count, and `progress`.
-Verification verify(const std::filesystem::path& trace, const replay::Options& reference);
+/// step writes. Of the options, those that choose the engine count.
+Verification verify(const std::filesystem::path& trace, const replay::Options& reference,
+                    const replay::Observer& observer = {});
 
 }  // namespace lockstep::tools

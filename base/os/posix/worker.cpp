@@ -2,7 +2,9 @@
 
 #include <fcntl.h>
 #include <poll.h>
+#include <spawn.h>
 #include <sys/prctl.h>
+#include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -10,73 +12,148 @@
 #include <array>
 #include <cerrno>
 #include <csignal>
+#include <cstring>
+#include <utility>
 
 #include "base/error.h"
 
 namespace lockstep {
 namespace {
 
-void send_message(int pipe, ByteView message) {
-  Bytes framed(sizeof(uint32_t) + message.size());
-  store(framed.data(), static_cast<uint32_t>(message.size()));
-  std::ranges::copy(message, framed.begin() + sizeof(uint32_t));
-  for (ByteView rest = framed; !rest.empty();) {
-    const ssize_t count = ::write(pipe, rest.data(), rest.size());
-    if (count < 0 && errno != EINTR) ::_exit(1);
-    rest = rest.subspan(std::max<ssize_t>(count, 0));
+/// A worker's command line. The parent is a process id; the channel and the file are descriptors.
+enum Word : uint8_t {
+  program_word,
+  marker_word,
+  task_word,
+  parent_word,
+  channel_word,
+  file_word,
+  path_word,
+  word_count
+};
+constexpr const char* marker = "--lockstep-worker";
+
+const Worker::Task* first_task = nullptr;
+/// Null unless main() has called serve(). Without that call a worker would run main() again, and start
+/// another.
+const char* program_name = nullptr;
+
+/// Each message, and the job, follows its size.
+Bytes framed(ByteView message) {
+  Bytes frame(sizeof(uint64_t) + message.size());
+  store(frame.data(), uint64_t{message.size()});
+  std::ranges::copy(message, frame.begin() + sizeof(uint64_t));
+  return frame;
+}
+
+/// The worker's ::read() or ::write(). If either fails, the parent has gone.
+void transfer_all(auto transfer, int channel, MutableByteView bytes) {
+  while (!bytes.empty()) {
+    const ssize_t count = transfer(channel, bytes.data(), bytes.size());
+    if (count == 0 || (count < 0 && errno != EINTR)) ::_exit(1);
+    bytes = bytes.subspan(std::max<ssize_t>(count, 0));
   }
 }
 
-[[noreturn]] void run_child(int pipe, const std::function<void(const Worker::Send&)>& body) noexcept {
-  ::prctl(PR_SET_PDEATHSIG, SIGKILL);
-  // A kernel's printf must not land in a report on standard output.
-  ::dup2(STDERR_FILENO, STDOUT_FILENO);
-  body([pipe](ByteView message) { send_message(pipe, message); });
-  ::_exit(0);  // The parent's buffers and exit handlers are not ours to run.
+/// Programs that the worker runs must not get it in turn.
+int inherited(const char* word) {
+  const int descriptor = std::stoi(word);
+  ::fcntl(descriptor, F_SETFD, FD_CLOEXEC);
+  return descriptor;
 }
 
 }  // namespace
 
-Worker::Worker(const std::function<void(const Send&)>& body) {
+Worker::Task::Task(const char* name, void (*run)(Input& input)) noexcept
+    : name_(name), run_(run), next_(std::exchange(first_task, this)) {}
+
+void Worker::serve(int argc, char** argv) {
+  program_name = argc > 0 ? argv[program_word] : "";
+  if (argc != word_count || std::strcmp(argv[marker_word], marker) != 0) return;
+  const Task* task = first_task;
+  while (task != nullptr && std::strcmp(task->name_, argv[task_word]) != 0) task = task->next_;
+  ::prctl(PR_SET_PDEATHSIG, SIGKILL);
+  // A parent that died before that call has sent no signal.
+  if (task == nullptr || std::to_string(::getppid()) != argv[parent_word]) ::_exit(1);
+  // `top` would call it "exe".
+  ::prctl(PR_SET_NAME, std::filesystem::path(program_name).filename().c_str());
+  // A kernel's printf must not land in a report on standard output.
+  ::dup2(STDERR_FILENO, STDOUT_FILENO);
+
+  const int channel = inherited(argv[channel_word]);
+  Input input{.send = [channel](ByteView message) {
+    Bytes frame = framed(message);
+    transfer_all(::write, channel, frame);
+  }};
+  if (*argv[file_word] != '\0') input.file.emplace(File(inherited(argv[file_word]), argv[path_word]));
+  std::array<uint8_t, sizeof(uint64_t)> size{};
+  transfer_all(::read, channel, size);
+  input.job.resize(load<uint64_t>(size.data()));
+  transfer_all(::read, channel, input.job);
+  task->run_(input);
+  ::_exit(0);  // A driver's exit handlers may hang or crash after a fault.
+}
+
+Worker::Worker(const Task& task, ByteView job, const File* file) : job_(framed(job)) {
+  if (program_name == nullptr) fail("cannot start a worker process: main() has not called Worker::serve()");
   std::array<int, 2> ends{};
-  if (::pipe2(ends.data(), O_CLOEXEC) != 0) fail("cannot make a pipe: {}", std::strerror(errno));
-  process_ = ::fork();
-  if (process_ == 0) {
-    ::close(ends[0]);
-    run_child(ends[1], body);
+  if (::socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0)
+    fail("cannot start a worker process: {}", std::strerror(errno));
+  std::array<std::string, word_count> words{program_name, marker, task.name_, std::to_string(::getpid())};
+  posix_spawn_file_actions_t actions;
+  ::posix_spawn_file_actions_init(&actions);
+  // Duplicating a descriptor onto itself keeps it open in the new program.
+  const auto hand_down = [&](int descriptor) {
+    ::posix_spawn_file_actions_adddup2(&actions, descriptor, descriptor);
+    return std::to_string(descriptor);
+  };
+  words[channel_word] = hand_down(ends[1]);
+  if (file != nullptr) {
+    words[file_word] = hand_down(static_cast<int>(file->handle_));
+    words[path_word] = file->path().string();
   }
-  const int error = errno;
+  std::array<char*, word_count + 1> argv{};
+  std::ranges::transform(words, argv.begin(), [](std::string& word) { return word.data(); });
+  // Unlike the program's path, this still names the running build after an upgrade has replaced it.
+  pid_t process = 0;
+  const int error = ::posix_spawn(&process, "/proc/self/exe", &actions, nullptr, argv.data(), environ);
+  ::posix_spawn_file_actions_destroy(&actions);
   ::close(ends[1]);
-  pipe_ = ends[0];
-  if (process_ < 0) {
-    ::close(pipe_);
+  if (error != 0) {
+    ::close(ends[0]);
     fail("cannot start a worker process: {}", std::strerror(error));
   }
+  process_ = process;
+  channel_ = ends[0];
 }
 
 Worker::~Worker() {
   stop();
-  ::close(pipe_);
+  ::close(channel_);
 }
 
 Worker::Outcome Worker::receive(Bytes& message, std::chrono::milliseconds limit) {
   const auto deadline = std::chrono::steady_clock::now() + limit;
-  std::array<uint8_t, sizeof(uint32_t)> size{};
+  std::array<uint8_t, sizeof(uint64_t)> size{};
   if (const Outcome outcome = read_exactly(size, deadline); outcome != Outcome::message) return outcome;
-  message.resize(load<uint32_t>(size.data()));
+  message.resize(load<uint64_t>(size.data()));
   return read_exactly(message, deadline);
 }
 
-Worker::Outcome Worker::read_exactly(MutableByteView into,
-                                     std::chrono::steady_clock::time_point deadline) const {
+Worker::Outcome Worker::read_exactly(MutableByteView into, std::chrono::steady_clock::time_point deadline) {
   while (!into.empty()) {
     const auto left =
         std::chrono::ceil<std::chrono::milliseconds>(deadline - std::chrono::steady_clock::now());
-    pollfd wanted{pipe_, POLLIN, 0};
+    pollfd wanted{channel_, sent_ < job_.size() ? short{POLLIN | POLLOUT} : short{POLLIN}, 0};
     const int ready = ::poll(&wanted, 1, static_cast<int>(std::clamp<int64_t>(left.count(), 0, INT32_MAX)));
     if (ready == 0 && left.count() <= 0) return Outcome::timed_out;
     if (ready <= 0) continue;
-    const ssize_t count = ::read(pipe_, into.data(), into.size());
+    if (wanted.revents == POLLOUT) {
+      sent_ += std::max<ssize_t>(
+          ::send(channel_, &job_[sent_], job_.size() - sent_, MSG_DONTWAIT | MSG_NOSIGNAL), 0);
+      continue;
+    }
+    const ssize_t count = ::read(channel_, into.data(), into.size());
     if (count < 0 && errno == EINTR) continue;
     if (count <= 0) return Outcome::ended;
     into = into.subspan(count);

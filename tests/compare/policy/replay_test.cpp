@@ -295,13 +295,13 @@ TEST_CASE("an array is measured with no policy, and reports get a grid, evidence
   std::vector<uint64_t> done;
   const uint64_t pair = 2UL * 128 * 72 * 4;
   const Result result =
-      replay::replay(reader, {.engine = "cpu",
-                              .selection = {.kernel = "dilate_motion"},
-                              .native = LOCKSTEP_SOURCE_DIR "/corpora/upscaler/faulty",
-                              .evidence_budget = pair + 1,
-                              .progress = [&](const compare::StepResult&, uint64_t count, uint64_t total) {
-                                done.push_back(10 * total + count);
-                              }});
+      replay::replay(reader,
+                     {.engine = "cpu",
+                      .selection = {.kernel = "dilate_motion"},
+                      .native = LOCKSTEP_SOURCE_DIR "/corpora/upscaler/faulty"},
+                     {.progress = [&](const compare::StepResult&, uint64_t count,
+                                      uint64_t total) { done.push_back(10 * total + count); },
+                      .evidence_budget = pair + 1});
   CHECK(done == std::vector<uint64_t>{41, 42, 43, 44});
   const Difference& difference = result.mismatches.at(0).differences.at(0);
   CHECK(to_string(*difference.layout) == "128x72 rg16f");

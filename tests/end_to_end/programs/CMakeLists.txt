@@ -50,6 +50,5 @@ add_test(NAME program_mishaps COMMAND ${host_python} -B -m unittest mishaps_test
          WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR}/mishaps)
 set_tests_properties(program_mishaps PROPERTIES TIMEOUT 900
   ENVIRONMENT "LOCKSTEP_BUILD=${PROJECT_BINARY_DIR};LOCKSTEP_SANITIZER=${LOCKSTEP_SANITIZER}")
-# One of them crashes on purpose, and one exits in a signal handler. `--verify` forks its workers while a writer's
-# threads live, which they do not use.
-lockstep_sanitizer_options(handle_segv=0:report_signal_unsafe=0:die_after_fork=0 program_mishaps)
+# One of them crashes on purpose, and one exits in a signal handler.
+lockstep_sanitizer_options(handle_segv=0:report_signal_unsafe=0 program_mishaps)

@@ -277,14 +277,14 @@ TEST_CASE("a replacement that does not fit is refused before the first step, and
   const Natives natives;
   natives.put("k.ptx", recorded.substr(0, recorded.find(".visible")) + ".entry k(.param .u64 a) { ret; }");
   std::string told;
-  replay::Options options{.native = natives.path()};
-  options.progress = [&](const compare::StepResult& step, uint64_t, uint64_t) {
+  replay::Observer observer;
+  observer.progress = [&](const compare::StepResult& step, uint64_t, uint64_t) {
     told += ' ' + std::to_string(step.step);
   };
-  options.refused = [&](const std::filesystem::path& file, const std::string&) {
+  observer.refused = [&](const std::filesystem::path& file, const std::string&) {
     told += file.filename().string();
   };
-  CHECK(run(builder.finish(), options).steps.checked == 2);
+  CHECK(run(builder.finish(), {.native = natives.path()}, observer).steps.checked == 2);
   CHECK(told == "k.ptx 1 2 3");
 }
 

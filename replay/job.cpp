@@ -1,9 +1,9 @@
-#include "replay/worker_run.h"
+#include "replay/job.h"
 
 #include <algorithm>
 #include <utility>
 
-#include "engine/registry.h"
+#include "engine/table.h"
 #include "replay/native/runner.h"
 #include "trace/seek.h"
 #include "trace/storage/compression.h"
@@ -11,46 +11,48 @@
 namespace lockstep::replay {
 namespace {
 
-using Kind = Message::Kind;
+using namespace message;
+using Cause = Ended::Cause;
 using Send = std::function<void(const Message&)>;
 
 engine::Settings settings_for(const Job& job, const Send& send) {
   engine::Settings settings{.library = job.options.library,
                             .relocate = job.options.relocate,
                             .time_limit = job.options.time_limit,
-                            .allow_gfx_override = job.options.allow_gfx_override};
-  if (job.natives.for_shim) settings.handed_over = job.natives.for_shim->path();
-  for (const auto& [kernel, replacement] : job.natives.replacements) {
-    if (replacement->handed_over && replacement->problem.empty()) settings.handed_over_kernels.insert(kernel);
+                            .allow_gfx_override = job.options.allow_gfx_override,
+                            .handed_over = job.natives.for_shim,
+                            .seed = job.seed};
+  for (const auto& [kernel, file] : job.natives.replacements) {
+    const Replacement& replacement = job.natives.files[file];
+    if (replacement.handed_over && replacement.problem.empty()) settings.handed_over_kernels.insert(kernel);
   }
   settings.library_failed = [&send](const std::string& reason) {
-    send({.kind = Kind::aborting, .text = reason});
+    send(Ended{Cause::library_failed, reason});
   };
-  settings.seed = job.seed;
   for (const Region& region : job.plan.regions) settings.ranges.push_back(region.range);
   return settings;
 }
 
 /// A chain starts from golden state where the trace has it, and else at the beginning.
-bool must_execute(const Job& job, const trace::Step& step, bool selected) {
+bool must_execute(const trace::Reader& reader, const Job& job, const trace::Step& step, bool selected) {
   if (job.plan.mode == compare::Mode::isolated) return selected;
-  return step.number >= job.plan.first_step || job.reader.header().goldens != trace::Goldens::steps;
+  return step.number >= job.plan.first_step || reader.header().goldens != trace::Goldens::steps;
 }
 
 /// Holds each file against the device and the recorded parameters. Where a program loads a module again and
 /// again, the first time will do.
 void load_natives(const NativeFolder& folder, NativeKernels& natives, const Send& send) {
   std::map<std::string, std::vector<std::vector<trace::Parameter>>> layouts;
-  for (const auto& [id, replacement] : folder.replacements) {
+  for (const auto& [id, file] : folder.replacements) {
     const trace::Kernel& kernel = folder.recorded.at(id).kernel;
     if (std::ranges::count(layouts[kernel.name], kernel.parameters) != 0) continue;
     layouts[kernel.name].push_back(kernel.parameters);
-    send({.kind = Kind::loading, .text = replacement->path.string()});
-    Message loaded{.kind = Kind::loaded};
+    send(LoadingNative{folder.files[file].path.string()});
+    Loaded loaded;
     try {
       natives.find(kernel);
     } catch (const Unsupported& refusal) {
-      loaded.text = refusal.what();
+      loaded.refusal = refusal.what();
     }
     send(loaded);
   }
@@ -62,15 +64,13 @@ void warm_up_run(const Job& job, const NativeRun& run, std::span<const trace::St
                  NativeRunner& runner, const Send& send) {
   if (job.fatal_runs.contains(run.steps.last)) return runner.skip(run, steps);
   compare::StepResult result{.step = run.steps.last, .kernel = run.name};
-  const auto executing = [&](const std::string&) {
-    send({.kind = Kind::executing, .step = result, .selected = false});
-  };
+  const auto executing = [&](const std::string&) { send(Executing{.step = result, .selected = false}); };
   try {
-    runner.warm_up(run, steps, {executing, [&] { send({.kind = Kind::executed}); }});
+    runner.warm_up(run, steps, {executing, [&] { send(Executed()); }});
   } catch (const Unsupported& error) {
     runner.skip(run, steps);
     result.reason = error.what();
-    send(is_new ? Message{.kind = Kind::warm_up_failed, .step = result} : Message{.kind = Kind::executed});
+    send(is_new ? Message(WarmUpFailed{result}) : Executed());
   }
 }
 
@@ -96,23 +96,23 @@ class ReadMeter {
   uint64_t read_back_ = 0;
 };
 
-Message run_steps(const Job& job, engine::Engine& engine, const trace::Checkpoint& start,
-                  uint64_t resume_after, const Send& send) {
+Ended run_steps(const trace::Reader& reader, const Job& job, engine::Engine& engine, const Send& send) {
+  const trace::Checkpoint& start = job.start();
   ReadMeter meter;
   const auto announce_module = [&](std::optional<trace::ModuleId> id) {
-    send({.kind = id ? Kind::compiling : Kind::loaded, .module = id.value_or(0)});
+    send(id ? Message(Compiling{*id}) : Loaded());
   };
-  Executor executor(engine, job.reader, job.options, job.plan, job.natives,
+  Executor executor(engine, reader, job.options, job.plan, job.natives,
                     {job.barred_modules, announce_module});
   NativeRunner runner(executor, job.options);
-  if (resume_after == 0) load_natives(job.natives, executor.natives(), send);
+  if (job.resume_after == 0) load_natives(job.natives, executor.natives(), send);
   executor.start_at(start);
-  StepFilter filter(job.options.selection, job.reader.header().goldens, &job.plan.runs, start.census);
-  Message last{.kind = Kind::finished};
-  std::vector<trace::Step> held;  // Those of a run that has not ended yet.
-  for_each_event_after(job.reader, start, [&](const trace::Event& event) {
+  StepFilter filter(job.options.selection, reader.header().goldens, &job.plan.runs, start.census);
+  Ended last;
+  std::vector<trace::Step> held;  // The steps of a native engine's run that has not ended yet.
+  for_each_event_after(reader, start, [&](const trace::Event& event) {
     // The engine sees an event before the state does, and the plan validated it against another start.
-    if (start.position != job.plan.start.position) executor.state().validate(event);
+    if (job.restart) executor.state().validate(event);
     const auto* step = std::get_if<trace::Step>(&event);
     if (step == nullptr) {
       executor.pass(event);
@@ -125,9 +125,9 @@ Message run_steps(const Job& job, engine::Engine& engine, const trace::Checkpoin
       held.push_back(*step);
       if (step->number != run->steps.last) return true;
     }
-    const bool is_reported = step->number <= resume_after;
+    const bool is_reported = step->number <= job.resume_after;
     if ((is_reported && job.plan.mode == compare::Mode::isolated) ||
-        !must_execute(job, *step, selected.has_value())) {
+        !must_execute(reader, job, *step, selected.has_value())) {
       if (run != nullptr) {
         warm_up_run(job, *run, held, !is_reported, runner, send);
         return true;
@@ -138,14 +138,12 @@ Message run_steps(const Job& job, engine::Engine& engine, const trace::Checkpoin
     }
     compare::StepResult result = selected.value_or(compare::StepResult{.step = step->number});
     const auto executing = [&](const std::string& doubt) {
-      send({.kind = Kind::executing, .text = doubt, .step = result, .selected = selected && !is_reported});
+      send(Executing{result, selected && !is_reported, doubt});
     };
-    const auto page = [&](ByteView bytes) {
-      send({.kind = Kind::page, .page = Bytes(bytes.begin(), bytes.end())});
-    };
+    const auto page = [&](ByteView bytes) { send(Page{Bytes(bytes.begin(), bytes.end())}); };
     const auto executed = [&] {
       meter.executed();
-      send({.kind = Kind::executed});
+      send(Executed());
     };
     const Executor::Announce announce{executing, executed, page};
     std::optional<StepOutput> output;
@@ -154,16 +152,15 @@ Message run_steps(const Job& job, engine::Engine& engine, const trace::Checkpoin
     } else {
       output = executor.execute(event, result, announce);
     }
-    const Message done{.kind = Kind::result,
-                       .step = result,
-                       .selected = selected.has_value(),
-                       .moved = executor.moved(),
-                       .pages = meter.take(executor.pages_read_back()),
-                       .output = std::move(output)};
-    send(is_reported ? Message{.kind = Kind::executed} : done);
+    StepDone done{.step = result,
+                  .selected = selected.has_value(),
+                  .moved = executor.moved(),
+                  .pages = meter.take(executor.pages_read_back()),
+                  .output = std::move(output)};
+    send(is_reported ? Executed() : Message(std::move(done)));
     if (job.plan.mode == compare::Mode::chained && result.status == compare::Status::unchecked) {
-      last = {.kind = Kind::stopped,
-              .text = fmt::format("the chain broke at step {}: {}", step->number, result.reason)};
+      last = {Cause::cannot_go_on,
+              fmt::format("the chain broke at step {}: {}", step->number, result.reason)};
       return false;
     }
     return step->number < job.plan.last_step;
@@ -173,26 +170,26 @@ Message run_steps(const Job& job, engine::Engine& engine, const trace::Checkpoin
 
 }  // namespace
 
-void run_job(const Job& job, const trace::Checkpoint& start, uint64_t resume_after, const Send& send) {
+void run_job(const trace::Reader& reader, const Job& job, const Send& send) {
   std::unique_ptr<engine::Engine> engine;
   try {
     engine = engine::create(job.options.engine, settings_for(job, send));
-    send({.kind = Kind::started, .engine = engine->describe()});
+    send(EngineStarted{engine->describe()});
   } catch (const std::exception& error) {
-    send({.kind = Kind::unavailable, .text = error.what()});
+    send(Ended{Cause::no_engine, error.what()});
     return;
   }
   try {
-    const Message last = run_steps(job, *engine, start, resume_after, send);
+    const Ended last = run_steps(reader, job, *engine, send);
     // A shim finds out as it goes what its library lacks.
-    send({.kind = Kind::started, .engine = engine->describe()});
+    send(EngineStarted{engine->describe()});
     send(last);
   } catch (const engine::Fault& fault) {
-    send({.kind = Kind::fault, .text = fault.what()});
+    send(Ended{Cause::fault, fault.what()});
   } catch (const trace::Damaged& error) {
-    send({.kind = Kind::error, .text = error.what()});
+    send(Ended{Cause::damaged_trace, error.what()});
   } catch (const std::exception& error) {
-    send({.kind = Kind::stopped, .text = fmt::format("the engine failed: {}", error.what())});
+    send(Ended{Cause::cannot_go_on, fmt::format("the engine failed: {}", error.what())});
   }
 }
 

@@ -1,0 +1,44 @@
+#pragma once
+
+// The engines, and what each can do. Code elsewhere asks this table and never compares an engine's name, so a
+// new engine is a folder, a line in CMakeLists.txt and a row in table.cpp.
+
+#include <memory>
+
+#include "engine/common/device.h"
+#include "engine/engine.h"
+
+namespace lockstep::engine {
+
+struct Traits {
+  /// Whether the user names a driver library with --library.
+  enum class Library : uint8_t { optional, required, refused };
+
+  std::string name;
+  std::unique_ptr<Engine> (*create)(const Settings& settings) = nullptr;
+  /// Runs nothing on a device. It may call `loaded` to say that its library is there, should no device be.
+  std::vector<Device> (*list_devices)(const std::string& library,
+                                      const std::function<void()>& loaded) = nullptr;
+  Library library = Library::optional;
+  /// The endings of the native kernels' files that it runs, the preferred first.
+  std::vector<std::string_view> native_extensions;
+  bool runs_on_amd = false;
+  /// Its library poses as NVIDIA's driver, and itself runs code objects (.hsaco) in place of the recorded
+  /// kernels that they name. See Settings::handed_over.
+  bool hands_over = false;
+  /// It interprets kernels on the CPU, so it has nothing to fall back to, and its times say little.
+  bool interprets = false;
+};
+
+std::span<const Traits> table();
+std::vector<std::string> names();
+/// For a name that no engine has, a row that can do nothing.
+const Traits& traits(std::string_view name);
+
+/// Throws an Error if the engine refuses a library and `library` names one.
+void refuse_unwanted_library(const std::string& name, const std::string& library);
+
+/// Starts the engine of that name. Throws Unavailable when it, or its driver or device, is not there.
+std::unique_ptr<Engine> create(const std::string& name, const Settings& settings);
+
+}  // namespace lockstep::engine

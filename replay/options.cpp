@@ -1,0 +1,58 @@
+#include "replay/options.h"
+
+#include <algorithm>
+
+#include "engine/table.h"
+
+namespace lockstep::replay {
+
+std::string DeclaredOption::flag() const {
+  std::string name = "--" + std::string(key);
+  std::ranges::replace(name, '_', '-');
+  return name;
+}
+
+std::vector<DeclaredOption> declare_options(Options& options) {
+  return {
+      {"engine", &options.engine, "What executes the steps (default: cuda, or else hip)", "",
+       engine::names()},
+      {"library", &options.library, "The engine's driver library", "PATH"},
+      {"mode", &options.mode, "Start each step from golden state (default), or from the step before"},
+      {"native", &options.native, "Replace kernel NAME with DIR/NAME.hsaco, .hip, .spv, .cubin, .ptx or .py",
+       "DIR"},
+      {.key = "native_kernels",
+       .field = &options.native_kernels,
+       .help = "Replace only these kernels: mangled names, with commas between",
+       .placeholder = "NAMES",
+       .needs_native = true,
+       .in_suites = false},
+      {.key = "native_target",
+       .field = &options.native_target,
+       .help = "Use DIR/NAME/ (default: the device's, as in gfx1201)",
+       .placeholder = "NAME",
+       .needs_native = true},
+      {.key = "native_fp8",
+       .field = &options.native_fp8,
+       .help = "Prefer DIR/NAME-fp8/",
+       .needs_native = true},
+      {.key = "native_accuracy",
+       .field = &options.native_accuracy,
+       .help = "Use the tree under DIR/accuracy/",
+       .needs_native = true},
+      // In a suite, `native` implies it.
+      {.key = "require_native",
+       .field = &options.require_native,
+       .help = "Do not pass unless a native kernel ran, and none fell back",
+       .in_suites = false},
+      {"allow_gfx_override", &options.allow_gfx_override, "Run although HSA_OVERRIDE_GFX_VERSION is set"},
+      {"relocate", &options.relocate, "Move memory and handles even where they could stay"},
+      {"repeat", &options.repeat, "Run N times, judge each step by its worst run, and name those that vary"},
+      {"poison", &options.poison, "Fill memory that nothing has written with NaNs; needs `record --verify`"},
+      {"steps", &options.selection.steps, "Check only these steps"},
+      {"frames", &options.selection.frames, "Check only these frames"},
+      {"kernel", &options.selection.kernel, "Check only launches of such kernels", "PATTERN"},
+      {"time_limit", &options.time_limit, "A step that takes longer has hung (default: 60)"},
+  };
+}
+
+}  // namespace lockstep::replay

@@ -1,0 +1,226 @@
+#include "replay/supervisor.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "replay/check/step_log.h"
+#include "replay/worker.h"
+#include "trace/seek.h"
+
+namespace lockstep::replay {
+namespace {
+
+using namespace message;
+using namespace std::chrono_literals;
+
+/// Added to the time limit, so that an engine that stops kernels itself can say where they were.
+constexpr std::chrono::milliseconds grace = 2s;
+/// Between steps an engine may compile a large module.
+constexpr std::chrono::milliseconds least_limit_between_steps = 15min;
+
+void count_fallback(std::vector<compare::Fallback>& fallbacks, const std::string& kernel,
+                    const std::string& reason) {
+  if (!reason.empty()) add_fallback(fallbacks, {kernel, reason, 1});
+}
+
+class Supervisor {
+ public:
+  Supervisor(const trace::Reader& reader, Job job, const Observer& observer, Repeats* repeats,
+             compare::Result& result)
+      : reader_(reader),
+        job_(std::move(job)),
+        observer_(observer),
+        result_(result),
+        log_(result, observer, job_.plan.selected, repeats, &job_.plan.runs) {}
+
+  void run(const Supervision& supervision) {
+    if (!supervision.no_engine.empty()) lack_engine(supervision.no_engine);
+    while (log_.count() < job_.plan.selected && stop_reason_.empty()) run_worker();
+    if (log_.count() < job_.plan.selected) leave_rest_unchecked();
+    log_.close();
+    // A chain ends at the first file that does not load, and the others would go unmentioned.
+    for (const auto& [reason, file] : refusals_) {
+      if (std::ranges::count(result_.unchecked, reason, &compare::StepResult::reason) == 0)
+        result_.notes.push_back(file + " does not load");
+    }
+    if (!result_.on_cpu.empty() && !launched_on_engine_ && !supervision.may_run_all_on_cpu)
+      result_.shortfalls.push_back(fmt::format("no launch ran on the {} engine", job_.options.engine));
+  }
+
+ private:
+  /// If each new worker started over, a trace whose steps keep faulting would take quadratic time.
+  void advance_restart() {
+    if (!job_.plan.seeks || job_.plan.mode != compare::Mode::isolated || log_.count() == 0) return;
+    const uint64_t reached = job_.start().position.last_step;
+    trace::Checkpoint later = last_checkpoint(reader_, [&](const trace::Position& position) {
+      return reached < position.last_step && position.last_step <= log_.last_step();
+    });
+    if (!later.is_start()) job_.restart = std::move(later);
+  }
+
+  void run_worker() {
+    executing_.reset();
+    has_started_ = false;
+    advance_restart();
+    job_.resume_after = job_.plan.mode == compare::Mode::chained ? last_executed_ : log_.last_step();
+    Worker worker = start_worker(reader_, job_);
+    const std::chrono::milliseconds limit = job_.options.time_limit;
+    for (Bytes bytes;;) {
+      const Worker::Outcome outcome =
+          worker.receive(bytes, executing_ ? limit + grace : std::max(limit, least_limit_between_steps));
+      if (outcome == Worker::Outcome::ended) return fault("the engine's process " + worker.stop());
+      if (outcome == Worker::Outcome::timed_out)
+        return fault(executing_ ? fmt::format("it ran for over {:g} s", limit / 1.0s)
+                                : "it stopped answering");
+      Message received = decode_message(bytes);
+      std::visit([&](auto& content) { take(content); }, received);
+      if (std::holds_alternative<Ended>(received)) return;
+    }
+  }
+
+  void take(const EngineStarted& started) {
+    has_started_ = true;
+    result_.device = started.engine.device;
+    result_.architecture = started.engine.architecture;
+    result_.driver = started.engine.driver;
+    result_.library = started.engine.library;
+    result_.switches = started.engine.switches;
+    result_.workarounds = started.engine.workarounds;
+  }
+
+  void take(const LoadingNative& loading) { loading_ = loading.file; }
+  void take(const Compiling& compiling) { compiling_ = compiling.module; }
+  void take(Executing& executing) { executing_ = std::move(executing); }
+  void take(const Executed& /*executed*/) { executing_.reset(); }
+  void take(const Page& page) { observer_.sink->page(trace::hash_page(page.bytes), page.bytes); }
+
+  void take(const Loaded& loaded) {
+    compiling_.reset();
+    const std::string file = std::exchange(loading_, {});
+    if (!loaded.refusal.empty() && refusals_.emplace(loaded.refusal, file).second && observer_.refused)
+      observer_.refused(file, loaded.refusal);
+  }
+
+  void take(StepDone& done) {
+    executing_.reset();
+    compare::StepResult& step = done.step;
+    if (done.output) observer_.sink->step(step, std::move(*done.output));
+    result_.moved = std::max(result_.moved, done.moved);
+    result_.pages.read_back += done.pages.read_back;
+    result_.pages.goldens += done.pages.goldens;
+    result_.pages.inputs += done.pages.inputs;
+    // After a gap that a recording filter left, the trace overwrites what earlier steps did.
+    if (first_of(step.step) != std::exchange(last_executed_, step.step) + 1) log_.close();
+    if (!done.selected && step.native) ++result_.skipped_native;
+    count_fallback(result_.fallbacks, step.kernel, step.fallback);
+    count_fallback(result_.on_cpu, step.kernel, step.on_cpu);
+    launched_on_engine_ |= !step.kernel.empty() && step.on_cpu.empty();
+    if (done.selected) log_.add(std::move(step));
+  }
+
+  void take(const WarmUpFailed& failed) {
+    executing_.reset();
+    note_skipped_run(failed.step);
+  }
+
+  void take(const Ended& ended) {
+    switch (ended.cause) {
+      case Ended::Cause::finished: stop_reason_ = "the replay ended before it"; break;
+      case Ended::Cause::fault: fault(ended.reason); break;
+      case Ended::Cause::library_failed: fault(ended.reason, Culprit::library); break;
+      case Ended::Cause::cannot_go_on: stop_reason_ = ended.reason; break;
+      case Ended::Cause::no_engine: lack_engine(ended.reason); break;
+      case Ended::Cause::damaged_trace: throw Error(ended.reason);
+    }
+  }
+
+  void lack_engine(const std::string& why) {
+    stop_reason_ = fmt::format("the {} engine is not available: {}", job_.options.engine, why);
+    if (result_.device.empty()) result_.engine_problem = stop_reason_;
+  }
+
+  /// The result of a native engine's run has the number of its last step; this gives the first.
+  uint64_t first_of(uint64_t step) const {
+    const NativeRun* run = job_.plan.runs.holding(step);
+    return run != nullptr ? run->steps.first : step;
+  }
+
+  void note_skipped_run(const compare::StepResult& run) {
+    if (!failed_engines_.insert(run.kernel).second) return;
+    result_.shortfalls.push_back(fmt::format("the native engine {} failed in the skipped steps {}:{}: {}",
+                                             run.kernel, first_of(run.step), run.step, run.reason));
+  }
+
+  enum class Culprit : uint8_t { step, library };
+
+  /// The worker has ended early. Blames what it had announced last.
+  void fault(const std::string& what, Culprit culprit = Culprit::step) {
+    if (!has_started_) return lack_engine(what);
+    // The next worker refuses the module or the file, and goes on with the others.
+    if (const auto module = std::exchange(compiling_, {});
+        module && job_.barred_modules.emplace(*module, what).second)
+      return;
+    if (const std::string file = std::exchange(loading_, {}); !file.empty() && barred_.insert(file).second)
+      return job_.natives.bar(file, does_not_load(file, what));
+    if (!executing_) {
+      stop_reason_ = "the engine failed between steps: " + what;
+      return;
+    }
+    compare::StepResult& step = executing_->step;
+    const std::string& doubt = executing_->doubt;
+    const bool is_blamed = culprit == Culprit::step && doubt.empty();
+    step.status = is_blamed ? compare::Status::faulted : compare::Status::unchecked;
+    step.reason =
+        is_blamed || culprit == Culprit::library ? what : fmt::format("it faulted ({}), but {}", what, doubt);
+    if (job_.plan.mode == compare::Mode::chained) {
+      stop_reason_ = fmt::format("the chain broke at step {}: {}", step.step, step.reason);
+    }
+    count_fallback(result_.fallbacks, step.kernel, step.fallback);
+    if (job_.plan.runs.holding(step.step) != nullptr) {
+      job_.fatal_runs.insert(step.step);
+      if (!executing_->selected) note_skipped_run(step);
+    }
+    if (executing_->selected) log_.add(std::move(step));
+  }
+
+  void leave_rest_unchecked() {
+    trace::State state;
+    StepFilter filter(job_.options.selection, result_.goldens, &job_.plan.runs, job_.plan.start.census);
+    for_each_event_from(reader_, job_.plan.start, [&](const trace::Event& event) {
+      state.apply(event);
+      const auto* step = std::get_if<trace::Step>(&event);
+      std::optional<compare::StepResult> selected =
+          step != nullptr ? filter.next(*step, state) : std::nullopt;
+      if (selected && selected->step > log_.last_step()) {
+        selected->reason = stop_reason_;
+        log_.add(std::move(*selected));
+      }
+      return step == nullptr || step->number < job_.plan.last_step;
+    });
+  }
+
+  const trace::Reader& reader_;
+  Job job_;
+  const Observer& observer_;
+  compare::Result& result_;
+  StepLog log_;
+  bool has_started_ = false;  ///< Whether the current worker's engine has.
+  std::string loading_;       ///< The native file that the worker is loading.
+  std::optional<trace::ModuleId> compiling_;
+  std::set<std::string> barred_;                 ///< Native files whose loading has ended a worker.
+  std::map<std::string, std::string> refusals_;  ///< Native files that do not load, by the reason.
+  std::optional<Executing> executing_;
+  uint64_t last_executed_ = 0;
+  std::set<std::string> failed_engines_;
+  bool launched_on_engine_ = false;
+  std::string stop_reason_;
+};
+
+}  // namespace
+
+void supervise(const trace::Reader& reader, Job job, const Supervision& supervision, Repeats* repeats,
+               compare::Result& result) {
+  Supervisor(reader, std::move(job), supervision.observer, repeats, result).run(supervision);
+}
+
+}  // namespace lockstep::replay

@@ -1,0 +1,22 @@
+#pragma once
+
+// The side of a replay that stays in the caller's process, and so outlives whatever the engine does.
+
+#include "replay/check/repeats.h"
+#include "replay/job.h"
+#include "replay/replay.h"
+
+namespace lockstep::replay {
+
+struct Supervision {
+  const Observer& observer;
+  bool may_run_all_on_cpu = false;  ///< As in CpuUse.
+  std::string no_engine;            ///< Why the engine is not there, if that is known already.
+};
+
+/// Runs workers until every selected step is in `result`, starting another after a fault or a hang. With
+/// `repeats`, each step counts with its worst result so far.
+void supervise(const trace::Reader& reader, Job job, const Supervision& supervision, Repeats* repeats,
+               compare::Result& result);
+
+}  // namespace lockstep::replay
