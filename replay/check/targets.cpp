@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "replay/memory/boxes.h"
 #include "trace/describe.h"
 #include "trace/outline.h"
 #include "trace/seek.h"
@@ -18,14 +19,8 @@ Pointers pointers_of(const trace::Launch& launch, const trace::State& state) {
   uint32_t index = 0;
   for (uint32_t offset = 0; offset + sizeof(uint64_t) <= launch.parameters.size(); offset += 4) {
     while (index + 1 < parameters.size() && parameters[index + 1].offset <= offset) ++index;
-    const auto word = load<uint64_t>(&launch.parameters[offset]);
-    if (const auto entry = state.objects().find(word); entry != state.objects().end()) {
-      const trace::Object& object = entry->second;
-      if (!state.resources().contains(object.resource)) continue;
-      pointers[object.resource].push_back({index, offset, object.view ? object.view->offset : 0});
-    } else if (const trace::Resource* resource = state.resource_at(word)) {
-      pointers[resource->id].push_back({index, offset, word - resource->address});
-    }
+    if (const std::optional<Pointee> pointee = locate(load<uint64_t>(&launch.parameters[offset]), state))
+      pointers[pointee->resource->id].push_back({index, offset, pointee->offset});
   }
   return pointers;
 }
@@ -51,10 +46,7 @@ compare::Target without_pointers(const trace::Step& step, trace::ResourceId id, 
                          .label = describe(resource),
                          .size = resource.size,
                          .step = step.number};
-  if (resource.kind == trace::ResourceKind::array) {
-    const trace::ArrayShape& shape = resource.shape;
-    target.layout = image::layout_of(shape.format, shape.width, shape.rows(), shape.slices());
-  }
+  target.layout = start_of(resource).layout;
   if (const auto* launch = std::get_if<trace::Launch>(&step.operation))
     target.kernel = state.kernel(launch->kernel).name;
   return target;

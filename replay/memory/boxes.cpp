@@ -4,6 +4,29 @@
 
 namespace lockstep::replay {
 
+Pointee start_of(const trace::Resource& resource) {
+  if (resource.kind != trace::ResourceKind::array) return {&resource};
+  const trace::ArrayShape& shape = resource.shape;
+  return {&resource, 0, image::layout_of(shape.format, shape.width, shape.rows(), shape.slices())};
+}
+
+std::optional<Pointee> locate(uint64_t word, const trace::State& state) {
+  if (const auto entry = state.objects().find(word); entry != state.objects().end()) {
+    const trace::Object& object = entry->second;
+    if (!state.resources().contains(object.resource)) return std::nullopt;
+    Pointee pointee = start_of(state.live(object.resource).resource);
+    if (const std::optional<trace::LinearView>& view = object.view) {
+      pointee.offset = view->offset;
+      pointee.layout = image::layout_of(view->format, view->width, std::max<uint64_t>(view->height, 1));
+      if (view->height != 0) pointee.layout->row_pitch = view->pitch;
+    }
+    return pointee;
+  }
+  const trace::Resource* resource = state.resource_at(word);
+  if (resource == nullptr) return std::nullopt;
+  return Pointee{resource, word - resource->address};
+}
+
 std::optional<compare::PixelGrid> pixel_grid(const trace::Resource& resource, const trace::State& state) {
   if (resource.kind == trace::ResourceKind::array) {
     return compare::PixelGrid{resource.shape.format.bytes(), resource.shape.row_bytes(),

@@ -1,15 +1,28 @@
 #pragma once
 
-// Where bytes lie in the box of a copy, and in an image.
+// Where bytes lie: behind an address or a handle, in an image, and in the box of a copy.
 
 #include <algorithm>
 
 #include "compare/difference.h"
+#include "image/layout.h"
 #include "replay/memory/relocation.h"
 #include "trace/state.h"
 
 namespace lockstep::replay {
 
+/// What an address or a handle names.
+struct Pointee {
+  const trace::Resource* resource = nullptr;
+  uint64_t offset = 0;
+  std::optional<image::Layout> layout;  ///< That of an array, or of a texture over a buffer.
+};
+
+Pointee start_of(const trace::Resource& resource);
+/// `word` is as it was recorded. Nothing if it names nothing that is live.
+std::optional<Pointee> locate(uint64_t word, const trace::State& state);
+
+/// Nothing unless the resource is an array, or a pitched buffer with a texture over all of it.
 std::optional<compare::PixelGrid> pixel_grid(const trace::Resource& resource, const trace::State& state);
 
 /// How the host's side of a readback differs, once the pointers in `actual` have been mapped back.

@@ -73,11 +73,6 @@ Bits Holes::difference(const Hash& one, const Hash& other) const {
   return bits;
 }
 
-const Hash& Holes::mask_of(const PageId& page) const {
-  const auto found = masks_.find(page);
-  return found == masks_.end() ? trace::zero_page() : found->second;
-}
-
 std::vector<Holes::ByteSet> Holes::changes_of(std::span<const trace::Step> steps) const {
   std::vector<ByteSet> changes;
   std::map<PageId, Hash> contents;
@@ -93,16 +88,15 @@ std::vector<Holes::ByteSet> Holes::changes_of(std::span<const trace::Step> steps
     };
     for (const trace::PageChange& change : step.changes)
       follow(contents, change, state_.live(change.resource).page(change.page));
-    if (!with_masks_) continue;
+    if (poison_.use() != Poison::Use::apply) continue;
     for (const trace::PageChange& mask : step.unwritten)
-      follow(masks, mask, mask_of({mask.resource, mask.page}));
+      follow(masks, mask, poison_.mask_hash({mask.resource, mask.page}));
   }
   return changes;
 }
 
 void Holes::note(const trace::Event& event, bool executed) {
-  const auto take = [&](const std::vector<trace::PageChange>& changes,
-                        const std::vector<trace::PageChange>& masks) {
+  const auto take = [&](const std::vector<trace::PageChange>& changes) {
     for (const trace::PageChange& change : changes) {
       const auto holes = pages_.find({change.resource, change.page});
       if (holes == pages_.end()) continue;
@@ -110,15 +104,10 @@ void Holes::note(const trace::Event& event, bool executed) {
           whole_words(difference(state_.live(change.resource).page(change.page), change.hash));
       holes->second.bits &= ~(executed ? changed : hull(changed));
     }
-    if (!with_masks_) return;
-    for (const trace::PageChange& mask : masks) masks_[{mask.resource, mask.page}] = mask.hash;
   };
-  if (const auto* step = std::get_if<trace::Step>(&event)) take(step->changes, step->unwritten);
-  if (const auto* contents = std::get_if<trace::Contents>(&event)) take(contents->pages, contents->unwritten);
-  if (const auto* destroy = std::get_if<trace::DestroyResource>(&event)) {
-    erase_pages_of(destroy->id, pages_);
-    erase_pages_of(destroy->id, masks_);
-  }
+  if (const auto* step = std::get_if<trace::Step>(&event)) take(step->changes);
+  if (const auto* contents = std::get_if<trace::Contents>(&event)) take(contents->pages);
+  if (const auto* destroy = std::get_if<trace::DestroyResource>(&event)) erase_pages_of(destroy->id, pages_);
 }
 
 void Holes::open(const ByteSet& bytes, const std::string& owner) {

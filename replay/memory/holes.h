@@ -4,7 +4,7 @@
 #include <map>
 #include <span>
 
-#include "replay/memory/layer.h"
+#include "replay/memory/poison.h"
 
 namespace lockstep::replay {
 
@@ -23,17 +23,15 @@ class Holes : public Layer {
   using Bits = std::bitset<trace::page_size>;
   using ByteSet = std::map<PageId, Bits>;
 
-  /// With `with_masks`, a byte that the trace's poison masks show to be written counts as changed, even if it
-  /// stays zero.
-  Holes(const trace::Reader& reader, const trace::State& state, bool with_masks)
-      : reader_(reader), state_(state), with_masks_(with_masks) {}
+  Holes(const trace::Reader& reader, const trace::State& state, const Poison& poison)
+      : reader_(reader), state_(state), poison_(poison) {}
 
   bool apply(const Window& window, MutableByteView bytes) override;
   /// Also closes the words that no longer hold filler.
   void undo(const Window& window, ByteView golden, MutableByteView actual) override;
   void note_golden(const PageId& page) override { pages_.erase(page); }
 
-  /// The bytes that each of the next steps changes.
+  /// The bytes that each of the next steps changes. Under poison, that includes a first write of zero.
   std::vector<ByteSet> changes_of(std::span<const trace::Step> steps) const;
 
   /// Closes what an event writes. Call it for every event, before the state takes that in. undo() finds the
@@ -54,13 +52,11 @@ class Holes : public Layer {
   };
 
   Bits difference(const Hash& one, const Hash& other) const;
-  const Hash& mask_of(const PageId& page) const;
 
   const trace::Reader& reader_;
   const trace::State& state_;
-  bool with_masks_;
+  const Poison& poison_;
   std::map<PageId, PageHoles> pages_;
-  std::map<PageId, Hash> masks_;
 };
 
 /// Adds the bytes from `start` up to `end` of a resource.

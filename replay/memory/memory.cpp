@@ -19,7 +19,7 @@ Memory::Memory(const Replica& replica, Poison::Use poison_use)
       placement_(replica.placement),
       moved_words_(placement_.relocation()),
       poison_(reader_, poison_use),
-      holes_(reader_, state_, poison_use == Poison::Use::apply) {}
+      holes_(reader_, state_, poison_) {}
 
 std::vector<Window> Memory::windows(const trace::Resource& resource, const std::set<uint32_t>& pages) const {
   return Window::over(resource, pages, placement_.relocation().may_alter(resource));

@@ -91,6 +91,11 @@ Hash Poison::keep(Bytes mask) {
   return hash;
 }
 
+const Hash& Poison::mask_hash(const PageId& page) const {
+  const auto found = masks_.find(page);
+  return found == masks_.end() ? trace::zero_page() : found->second;
+}
+
 Bytes Poison::mask(const Hash& hash) const {
   Bytes bytes(page_size);
   if (const auto kept = compressed_.find(hash); kept != compressed_.end()) {
@@ -152,8 +157,7 @@ uint64_t Poison::count_left(trace::ResourceId id, uint32_t page, ByteView golden
 }
 
 void Poison::learn(const PageId& page, const Hash& mask) {
-  const auto old = masks_.find(page);
-  if (mask == (old == masks_.end() ? trace::zero_page() : old->second)) return;
+  if (mask == mask_hash(page)) return;
   learnt_.push_back({page.first, page.second, mask});
   set({learnt_.back()});
 }

@@ -46,6 +46,8 @@ class Poison : public Layer {
 
   /// The masks that have been learnt since the last call.
   Masks take_learnt() { return std::exchange(learnt_, {}); }
+  /// The hash of a page's mask, and the mask that has a hash.
+  const Hash& mask_hash(const PageId& page) const;
   Bytes mask(const Hash& hash) const;
 
  private:

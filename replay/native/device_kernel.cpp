@@ -171,7 +171,7 @@ class DeviceKernel final : public NativeKernel {
     }
   }
 
-  /// A variable of the replacement stands for the recorded module's variable of the same name, which a kernel
+  /// A variable of the replacement mirrors the recorded module's variable of the same name, which a kernel
   /// may write through a pointer as well. The others are its own, and keep their contents whatever replay
   /// restores.
   template <class Work>

@@ -1,6 +1,5 @@
 #include "replay/native/python_json.h"
 
-#include <algorithm>
 #include <array>
 #include <nlohmann/json.hpp>
 #include <set>
@@ -37,29 +36,6 @@ Json json_of(const trace::Launch& launch, const trace::State& state) {
 }
 
 }  // namespace
-
-Pointee start_of(const trace::Resource& resource) {
-  if (resource.kind != trace::ResourceKind::array) return {&resource};
-  const trace::ArrayShape& shape = resource.shape;
-  return {&resource, 0, image::layout_of(shape.format, shape.width, shape.rows(), shape.slices())};
-}
-
-std::optional<Pointee> locate(uint64_t word, const trace::State& state) {
-  if (const auto entry = state.objects().find(word); entry != state.objects().end()) {
-    const trace::Object& object = entry->second;
-    if (!state.resources().contains(object.resource)) return std::nullopt;
-    Pointee target = start_of(state.live(object.resource).resource);
-    if (const std::optional<trace::LinearView>& view = object.view) {
-      target.offset = view->offset;
-      target.layout = image::layout_of(view->format, view->width, std::max<uint64_t>(view->height, 1));
-      if (view->height != 0) target.layout->row_pitch = view->pitch;
-    }
-    return target;
-  }
-  const trace::Resource* resource = state.resource_at(word);
-  if (resource == nullptr) return std::nullopt;
-  return Pointee{resource, word - resource->address};
-}
 
 std::string to_python(const std::optional<Pointee>& target) {
   if (!target) return "null";

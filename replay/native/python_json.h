@@ -6,22 +6,10 @@
 #include <optional>
 #include <string>
 
-#include "image/layout.h"
+#include "replay/memory/boxes.h"
 #include "trace/metadata.h"
-#include "trace/state.h"
 
 namespace lockstep::replay {
-
-/// What an address or a handle names.
-struct Pointee {
-  const trace::Resource* resource = nullptr;
-  uint64_t offset = 0;
-  std::optional<image::Layout> layout;  ///< That of an array, or of a texture over a buffer.
-};
-
-Pointee start_of(const trace::Resource& resource);
-/// `word` is as it was recorded. Nothing if it names nothing that is live.
-std::optional<Pointee> locate(uint64_t word, const trace::State& state);
 
 /// "null" for nothing.
 std::string to_python(const std::optional<Pointee>& pointee);

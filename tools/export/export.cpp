@@ -5,6 +5,7 @@
 
 #include "base/error.h"
 #include "replay/check/targets.h"
+#include "replay/memory/boxes.h"
 #include "trace/describe.h"
 #include "trace/seek.h"
 
@@ -101,12 +102,8 @@ class Exporter {
     for (const compare::Target& target : targets()) {
       Source& named = source(target.resource);
       for (const compare::ParameterPointer& pointer : target.pointers) {
-        const auto object = state_.objects().find(load<uint64_t>(&launch.parameters[pointer.offset]));
-        if (object == state_.objects().end() || !object->second.view) continue;
-        const trace::LinearView& view = *object->second.view;
-        Layout layout = image::layout_of(view.format, view.width, std::max<uint64_t>(view.height, 1));
-        if (view.height != 0) layout.row_pitch = view.pitch;
-        named.views.push_back({view.offset, layout});
+        const auto pointee = replay::locate(load<uint64_t>(&launch.parameters[pointer.offset]), state_);
+        if (pointee && pointee->layout) named.views.push_back({pointee->offset, *pointee->layout});
       }
     }
   }
