@@ -159,6 +159,9 @@ class Engine {
   virtual std::vector<trace::PageChange> changed_pages() = 0;
   /// Those that launches have left since the last call. They now hold the nearest value of their format.
   virtual std::map<trace::ResourceId, BadTexels> take_bad_texels() { return {}; }
+  /// Whether changed_pages() has, since the last call, found a write just outside a reserved range. An engine
+  /// that checks every access throws Fault instead.
+  virtual bool take_stray_writes() { return false; }
 };
 
 }  // namespace lockstep::engine

@@ -119,6 +119,7 @@ Executor::Execution Executor::run(const trace::Step& step, compare::StepResult& 
   if (const auto& spot = state().blind_spot()) throw Unsupported(explain(*spot));
   if (mode_ == compare::Mode::chained && reads_poison(step)) throw Unsupported(reference_reads_poison);
   load_memory();
+  replica_.engine.take_stray_writes();  // A step that was not checked may have made some.
   if (mode_ == compare::Mode::isolated)
     replica_.engine.take_bad_texels();  // An unchecked step may leave some.
 
@@ -201,6 +202,12 @@ std::optional<StepOutput> Executor::check(const trace::Step& step, Execution exe
   // Without goldens of their own, launches may go unreported: only a readback is sure to be judged.
   if (has_golden || trace::is_readback(step.operation)) add_bad_texels(replica_.engine, state(), result);
   doubts_.withhold_blame(step, execution.doubt, result);
+  if (replica_.engine.take_stray_writes() && has_golden && result.passed()) {
+    result.status = compare::Status::unchecked;
+    result.reason =
+        "it wrote just outside an allocation, where no golden shows whether the reference did too; "
+        "--engine cpu names the store";
+  }
   return output;
 }
 

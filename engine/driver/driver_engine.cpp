@@ -1,6 +1,7 @@
 #include "engine/driver/driver_engine.h"
 
 #include "cuda/workarounds.h"
+#include "engine/common/guard_bands.h"
 #include "engine/driver/address_space.h"
 #include "engine/driver/array_check.h"
 #include "engine/driver/copies.h"
@@ -66,10 +67,13 @@ class DriverEngine final : public Engine {
   }
 
   uint64_t reserve(const AddressRange& range) override {
-    return in_context([&] { return addresses_.reserve(range); });
+    const uint64_t start = in_context([&] { return addresses_.reserve(range); });
+    if (start != range.start) guards_.add({start, range.size});
+    return start;
   }
 
   void release(uint64_t address) override {
+    guards_.remove(address);
     in_context([&] { addresses_.release(address); });
   }
 
@@ -193,8 +197,10 @@ class DriverEngine final : public Engine {
 
   std::vector<trace::PageChange> changed_pages() override {
     if (shim_) shim_->read_log();
-    return in_context([&] { return pages_.sweep(); });
+    return guards_.filter(in_context([&] { return pages_.sweep(); }));
   }
+
+  bool take_stray_writes() override { return guards_.take_stray_writes(); }
 
  private:
   struct Resource {
@@ -259,6 +265,7 @@ class DriverEngine final : public Engine {
   std::unordered_map<ResourceId, Resource> resources_;
   Objects objects_;
   PageWatch pages_;
+  GuardBands guards_{*this};
   LaunchReport last_launch_;
   trace::Limits limits_;
 };

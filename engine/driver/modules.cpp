@@ -92,7 +92,11 @@ void Modules::load(trace::ModuleId id, ByteView image) {
   if (shim_ == nullptr) {
     load();
   } else {
-    shim_->load_module(load);
+    try {
+      shim_->load_module(load);
+    } catch (const Unsupported& error) {
+      fail<Unsupported>("{}; ZLUDA refuses a whole module for one kernel that it cannot compile, and its `zoc` names the cause", error.what());
+    }
     loaded.has_ptx = module::find_ptx(image).has_value();
   }
   modules_.insert_or_assign(id, std::move(loaded));
@@ -107,6 +111,8 @@ AddressRange Modules::variable(trace::ModuleId module, const std::string& name) 
   size_t size = 0;
   const CUresult result =
       attempt(driver_.cuModuleGetGlobal, &address, &size, find(module).handle.get(), name.c_str());
+  if (result == CUDA_ERROR_NOT_FOUND && shim_ != nullptr)
+    fail<Unsupported>("the shim dropped variable {}, as ZLUDA does when it cannot parse a declaration or its module", name);
   if (result != CUDA_SUCCESS)
     fail<Unsupported>("the driver cannot find variable {}: cuModuleGetGlobal gave {}", name,
                       describe(driver_, result));
@@ -119,8 +125,7 @@ LaunchReport Modules::launch(const trace::Kernel& kernel, const trace::Launch& l
   // HIP checks each kind alone, and aborts the process when both together are too much.
   if (function.static_shared_bytes + launch.shared_bytes > most_shared_bytes_) {
     fail<Unsupported>(
-        "kernel {} needs {} bytes of shared memory, {} of them dynamic, and the device has {}; a port can "
-        "declare lockstep_shared_bytes",
+        "kernel {} needs {} bytes of shared memory, {} of them dynamic, and the device has {}; a port sets its dynamic size in lockstep_shared_bytes",
         kernel.name, function.static_shared_bytes + launch.shared_bytes, launch.shared_bytes,
         most_shared_bytes_);
   }

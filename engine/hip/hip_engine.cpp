@@ -3,6 +3,7 @@
 #include <map>
 
 #include "base/os/child_process.h"
+#include "engine/common/guard_bands.h"
 #include "engine/hip/modules.h"
 #include "engine/hip/object.h"
 #include "engine/hip/page_watch.h"
@@ -57,13 +58,17 @@ class HipEngine final : public Engine {
   // To HIP a fixed address is only a hint, so none is asked for.
   uint64_t reserve(const AddressRange& range) override {
     if (range.size > UINT64_MAX / 2) fail<Unsupported>("no device has {} bytes", range.size);
-    Owned<Address> memory = allocate(runtime_, range.size + 2 * small_page);
-    const uint64_t start = round_up(memory.get(), small_page) + range.start % small_page;
+    Owned<Address> memory = allocate(runtime_, range.size + 2 * small_page + 2 * GuardBands::band_bytes);
+    const uint64_t start = round_up(memory.get() + GuardBands::band_bytes, small_page) + range.start % small_page;
     ranges_.emplace(start, std::move(memory));
+    guards_.add({start, range.size});
     return start;
   }
 
-  void release(uint64_t address) override { ranges_.erase(address); }
+  void release(uint64_t address) override {
+    guards_.remove(address);
+    ranges_.erase(address);
+  }
 
   void create_buffer(ResourceId id, uint64_t address, uint64_t size) override {
     if (size != 0) LOCKSTEP_HIP(runtime_, hipMemsetD8, address, 0, size);
@@ -165,8 +170,10 @@ class HipEngine final : public Engine {
 
   std::vector<trace::PageChange> changed_pages() override {
     inspect_backings();
-    return pages_.sweep();
+    return guards_.filter(pages_.sweep());
   }
+
+  bool take_stray_writes() override { return guards_.take_stray_writes(); }
 
   std::map<ResourceId, BadTexels> take_bad_texels() override {
     inspect_backings();
@@ -221,6 +228,7 @@ class HipEngine final : public Engine {
   Resources resources_;
   std::map<uint64_t, Object> objects_;
   PageWatch pages_;
+  GuardBands guards_{*this};
   LaunchReport last_launch_;
   bool backings_unseen_ = false;
   std::map<ResourceId, BadTexels> bad_texels_;

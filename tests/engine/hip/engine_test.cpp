@@ -102,6 +102,15 @@ TEST_CASE("a kernel's variables are resources, and its launches are timed") {
   port.engine->destroy_resource(2);
 }
 
+TEST_CASE("a write just outside a range is noticed each time") {
+  const Port port(".reg .pred %p; setp.eq.u64 %p, %in, 0; @%p st.global.u32 [%out+-4], 7; st.global.u32 [%out], 5;");
+  for (const uint32_t stays_inside : {0, 0, 1}) {
+    CHECK(port.run(stays_inside) == 5);
+    for (const trace::PageChange& change : port.engine->changed_pages()) CHECK(change.resource == 1);
+    CHECK(port.engine->take_stray_writes() == (stays_inside == 0));
+  }
+}
+
 TEST_CASE("a launch that HIP refuses is unsupported, and leaves the engine usable") {
   const Port port("st.global.u32 [%out], 5;");
   const auto refusal = [&](const trace::Launch& launch) {

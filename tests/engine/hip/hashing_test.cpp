@@ -5,6 +5,7 @@
 #include <fstream>
 #include <regex>
 
+#include "engine/common/guard_bands.h"
 #include "engine/common/host_hasher.h"
 #include "engine/cpu/cpu_engine.h"
 #include "engine/hip/page_kernels.h"
@@ -191,7 +192,7 @@ TEST_CASE("without a compiler pages are read back, into pinned memory if there i
   CHECK_THAT(only_workaround(*engine), contains("no hiprtc"));
   CHECK(changes_as_on_cpu(*engine));
   add_buffer(*engine, 1, 5 * page_size);
-  const std::map<std::string, uint64_t> expected{{pins ? "pinned" : "down", 5 * page_size}};
+  const std::map<std::string, uint64_t> expected{{pins ? "pinned" : "down", 5 * page_size + 2 * GuardBands::band_bytes}};
   CHECK(traffic_of([&] { engine->changed_pages(); }) == expected);
 }
 

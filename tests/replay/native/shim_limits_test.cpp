@@ -120,6 +120,21 @@ TEST_CASE("static and dynamic shared memory together must fit the device") {
   CHECK(run_on_shim(trace, "", {.native = natives.path()}).verdict() == Verdict::pass);
 }
 
+TEST_CASE("a write just outside a buffer never passes, each time that it is made") {
+  const std::string words = GENERATE("", "drop:hash_pages");
+  const int offset = GENERATE(-4096, -4, 4, 4096);
+  TraceBuilder builder;
+  const auto buffer = builder.buffer(first_address, 4);
+  const auto stray = add_kernel(builder, fmt::format("add.s64 %x, %a, {}; st.global.u32 [%x], 9; {}", offset, increment));
+  const auto sound = add_kernel(builder, increment);
+  uint32_t count = 0;
+  for (const auto kernel : {stray, stray, sound}) builder.launch(kernel, both_first, {{buffer, 0, pack(++count)}});
+  const compare::Result result = run_on_shim(builder.finish(), words);
+  CHECK(result.mismatches.empty());
+  CHECK(steps_of(result.unchecked) == Steps{1, 2});
+  CHECK_THAT(result.unchecked.at(0).reason, contains("wrote just outside"));
+}
+
 TEST_CASE("a port gets the dynamic shared memory that it declares") {
   const uint32_t declared = GENERATE(0, 60000);
   TraceBuilder builder;
