@@ -1,6 +1,6 @@
 # The HIP ports as PTX, by a Clang with no SDK; the target lockstep_ports makes all of them.
 #   build/corpora/ptx/PROGRAM/FOLDER      a native folder for the cuda and cpu engines
-#   build/corpora/twins/PROGRAM/FOLDER    the same on HIP's backing formats, for the tests' HIP stand-in
+#   build/corpora/twins/PROGRAM/FOLDER    the same on HIP's backing formats, for the tests' HIP mock
 
 find_program(PORTS_CLANG NAMES clang++ clang++-14 clang++-18)
 if(NOT PORTS_CLANG)

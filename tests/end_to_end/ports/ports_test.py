@@ -1,4 +1,4 @@
-"""The corpus's HIP ports: as PTX on `cpu`, and through hiprtc on the HIP stand-in."""
+"""The corpus's HIP ports: as PTX on `cpu`, and through hiprtc on the HIP mock."""
 
 import json
 import os
@@ -66,7 +66,7 @@ class PtxTest(LockstepTest):
 
 class AmdCheckTest(LockstepTest):
     def amd_check(self, library, *options, code, twins=WITH_FAULTS):
-        # The stand-in finds a twin by its kernel's name, so each run has to be told which folder is meant.
+        # The mock finds a twin by its kernel's name, so each run has to be told which folder is meant.
         program = self.folder / "bin/lockstep"
         program.parent.mkdir(exist_ok=True)
         program.write_text(WRAPPER.format(twins=twins))

@@ -12,7 +12,7 @@ foreach(suite devices replay runtime abi)
   set_tests_properties(hip_${suite} PROPERTIES SKIP_RETURN_CODE 77 TIMEOUT 900 ENVIRONMENT
     "LOCKSTEP_BUILD=${PROJECT_BINARY_DIR};PYTHONPATH=${PROJECT_SOURCE_DIR}/tests/support;CXX=${CMAKE_CXX_COMPILER}")
 endforeach()
-# The stand-in crashes on purpose.
+# The mock crashes on purpose.
 lockstep_sanitizer_options(handle_segv=0 hip_devices hip_replay)
 # AMD's compiler library jumps to address 0 in a sanitized process.
 lockstep_not_sanitized(hip_runtime hip_hashing hip_on_gpu)

@@ -43,11 +43,11 @@ class DevicesTest(MockTest):
         for library, version in ((ROCM_6, "HIP 6.3.42134"), (ROCM_7, "HIP 7.1.25424")):
             [device] = self.inventory("--library", library)["hip"]["devices"]
             fields = ("name", "architecture", "wave_size", "memory", "runtime", "driver", "eligible")
-            expected = ["HIP stand-in", "gfx90a", 64, 16 << 30, version, version, True]
+            expected = ["HIP mock", "gfx90a", 64, 16 << 30, version, version, True]
             self.assertEqual([device[field] for field in fields], expected)
         text = self.lockstep("devices", "--library", ROCM_7).stdout
         self.assertRegex(
-            text, r"hip +0: HIP stand-in \(gfx90a, wave 64, 16.* GiB, runtime HIP 7.1.*\): eligible"
+            text, r"hip +0: HIP mock \(gfx90a, wave 64, 16.* GiB, runtime HIP 7.1.*\): eligible"
         )
         self.assertRegex(text, r"shim +unavailable: .* is not a CUDA driver")
 

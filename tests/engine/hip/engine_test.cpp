@@ -78,12 +78,12 @@ TEST_CASE("copies, fills and changed pages are as on the cpu engine") {
     copy({in_array(4, 0, 1, 0), {}, {40, 5, 2}}, box);
     return std::tuple(changes, box, contents(engine, 3, size));
   };
-  const bool same = exercise(*create({stand_in()})) == exercise(*cpu::create({}));
+  const bool same = exercise(*create({mock_library()})) == exercise(*cpu::create({}));
   CHECK(same);
 }
 
 TEST_CASE("a range moves, and keeps its offset in a page") {
-  const std::unique_ptr<Engine> engine = create({stand_in()});
+  const std::unique_ptr<Engine> engine = create({mock_library()});
   const uint64_t address = engine->reserve({recorded_address + 8, 4088});
   CHECK((address != recorded_address + 8 && address % 4096 == 0x208));
   CHECK_THROWS_AS(engine->reserve({0, UINT64_MAX - 10}), Unsupported);
@@ -166,7 +166,7 @@ TEST_CASE("a surface's handle tells the recorded format, and a stray float is re
 TEST_CASE("what HIP lacks or would ignore is refused") {
   using enum trace::AddressMode;
   const int major = GENERATE(6, 7);
-  const std::unique_ptr<Engine> engine = create({stand_in(major)});
+  const std::unique_ptr<Engine> engine = create({mock_library(major)});
   CHECK_THROWS_WITH(engine->create_array(1, {rgb10a2, 4, 4, 6, trace::ArrayShape::cubemap}),
                     contains("cubemap"));
   CHECK_THROWS_AS(engine->load_module(1, as_bytes(".version 8.0")), Unsupported);
@@ -182,8 +182,8 @@ TEST_CASE("what HIP lacks or would ignore is refused") {
                     contains("over linear memory"));
 }
 
-TEST_CASE("the stand-in refuses CUDA's numbers") {
-  const Runtime runtime = open_runtime(stand_in());
+TEST_CASE("the mock refuses CUDA's numbers") {
+  const Runtime runtime = open_runtime(mock_library());
   ArrayHandle array = nullptr;
   for (const uint32_t format : {0x50, 0xc2}) {
     const ArrayDescriptor descriptor{4, 4, 0, format, 4};
@@ -203,12 +203,12 @@ TEST_CASE("the stand-in refuses CUDA's numbers") {
   CHECK(runtime.hipMemcpyHtoD(recorded_address, row.data(), 1) == Status{1});
   ModuleHandle loaded = nullptr;
   CHECK(runtime.hipModuleLoadData(&loaded, ".version 8.0") == Status{200});
-  CHECK_FALSE(open_runtime(stand_in(6)).has_linker());
+  CHECK_FALSE(open_runtime(mock_library(6)).has_linker());
 }
 
 TEST_CASE("a library that hangs is only unavailable") {
   const Setting defect("HIP_MOCK_DEFECT", "hang");
-  const Inventory inventory = take_inventory("hip", stand_in(), false, std::chrono::milliseconds(200));
+  const Inventory inventory = take_inventory("hip", mock_library(), false, std::chrono::milliseconds(200));
   CHECK_THAT(inventory.problem, contains("did not answer"));
 }
 

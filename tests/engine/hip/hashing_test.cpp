@@ -1,5 +1,5 @@
 // Finding changed pages. The tests tagged [hiprtc] have AMD's compiler make the kernels' code object, and the
-// stand-in runs the same source as PTX. The one tagged [gpu] needs a HIP device; LOCKSTEP_TEST_HIP may name
+// mock runs the same source as PTX. The one tagged [gpu] needs a HIP device; LOCKSTEP_TEST_HIP may name
 // its runtime.
 
 #include <fstream>
@@ -87,7 +87,7 @@ std::string only_workaround(const Engine& engine) {
   return workarounds[0];
 }
 
-/// Makes the stand-in run the kernels with every match of `pattern` in their PTX replaced.
+/// Makes the mock run the kernels with every match of `pattern` in their PTX replaced.
 struct Miscompiled {
   Miscompiled(const char* pattern, const char* replacement) {
     const std::string ptx(as_text(read_file(twin)));
@@ -103,7 +103,7 @@ struct Miscompiled {
 
 TEST_CASE_METHOD(WithCompiler, "the device's hashes are xxHash's", "[.][hiprtc]") {
   const Setting target("HIP_MOCK_TARGET", GENERATE("gfx1201", "gfx90a:xnack-"));
-  const std::unique_ptr<Engine> engine = create({stand_in()});
+  const std::unique_ptr<Engine> engine = create({mock_library()});
   CHECK(changes_as_on_cpu(*engine));
   CHECK(engine->describe().workarounds.empty());
 }
@@ -163,20 +163,20 @@ TEST_CASE_METHOD(WithCompiler, "kernels that compute wrongly or do not load are 
       {R"(\.entry)", "junk", "hipModuleLoadData failed"},
   }));
   const Miscompiled kernels(pattern, replacement);
-  const std::unique_ptr<Engine> engine = create({stand_in()});
+  const std::unique_ptr<Engine> engine = create({mock_library()});
   CHECK_THAT(only_workaround(*engine), contains(saying));
   CHECK(changes_as_on_cpu(*engine));
 }
 
 TEST_CASE_METHOD(WithCompiler, "arrays that are not copied on the device are read back", "[.][hiprtc]") {
   const Setting defect("HIP_MOCK_DEFECT", "array-to-device");
-  const std::unique_ptr<Engine> engine = create({stand_in()});
+  const std::unique_ptr<Engine> engine = create({mock_library()});
   CHECK_THAT(only_workaround(*engine), contains("an array's copy"));
   CHECK(changes_as_on_cpu(*engine));
 }
 
 TEST_CASE_METHOD(WithCompiler, "a device with no room for an array's copy loses no change", "[.][hiprtc]") {
-  const std::unique_ptr<Engine> engine = create({stand_in()});
+  const std::unique_ptr<Engine> engine = create({mock_library()});
   engine->create_array(1, {rgb10a2, 8, 8});
   engine->write(1, 0, noise(256, 1));
   const Setting defect("HIP_MOCK_DEFECT", "full");
@@ -188,7 +188,7 @@ TEST_CASE("without a compiler pages are read back, into pinned memory if there i
   const bool pins = GENERATE(true, false);
   const Setting compiler("LOCKSTEP_HIPRTC", "/missing.so");
   const Setting defect("HIP_MOCK_DEFECT", pins ? "" : "no-pinning");
-  const std::unique_ptr<Engine> engine = create({stand_in()});
+  const std::unique_ptr<Engine> engine = create({mock_library()});
   CHECK_THAT(only_workaround(*engine), contains("no hiprtc"));
   CHECK(changes_as_on_cpu(*engine));
   add_buffer(*engine, 1, 5 * page_size);

@@ -1,4 +1,4 @@
-"""Runs lockstep on the stand-in for the HIP runtime."""
+"""Runs lockstep on the mock for the HIP runtime."""
 
 import os
 import struct
@@ -53,7 +53,7 @@ def message_pack(value: dict | list | str | int) -> bytes:
 def code_object(
     kernel: str, sizes: list[int], target: int = GFX1201, most_threads: int = 1024, shared_bytes: int = 0
 ) -> bytes:
-    """A header and a note, with no instructions: the stand-in runs the twin. The arguments are packed."""
+    """A header and a note, with no instructions: the mock runs the twin. The arguments are packed."""
     arguments = [
         {".offset": sum(sizes[:index]), ".size": size, ".value_kind": "by_value"}
         for index, size in enumerate(sizes)

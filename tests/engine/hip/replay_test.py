@@ -1,4 +1,4 @@
-"""The traces from NVIDIA's hardware on the hip engine, over the stand-in."""
+"""The traces from NVIDIA's hardware on the hip engine, over the mock."""
 
 import os
 import shutil
@@ -274,7 +274,7 @@ class ReplayTest(MockTest):
         os.environ["LD_LIBRARY_PATH"] = str(ROCM_7.parent)
         arguments = ("replay", UPSCALER, *DILATE, "--native", self.native)
         self.assertEqual(self.json(*arguments)["engine"], "hip")
-        self.assertRegex(self.lockstep(*arguments).stdout, r"hip.*HIP stand-in")
+        self.assertRegex(self.lockstep(*arguments).stdout, r"hip.*HIP mock")
         os.environ["HIP_MOCK_DEFECT"] = "no-device"
         self.refused(*arguments, code=3, saying="hip engine is not available")
         del os.environ["CUDA_VISIBLE_DEVICES"], os.environ["HIP_MOCK_DEFECT"]

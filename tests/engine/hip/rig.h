@@ -1,6 +1,6 @@
 #pragma once
 
-// The hip engine over the stand-in.
+// The hip engine over the mock.
 
 #include <cstdlib>
 
@@ -13,7 +13,7 @@ namespace lockstep::engine::hip {
 constexpr image::TexelFormat rgb10a2{image::ChannelKind::unorm, 10, 4};
 constexpr uint64_t recorded_address = 0x7f12'0000'0200;
 
-inline std::string stand_in(int major = 7) {
+inline std::string mock_library(int major = 7) {
   return fmt::format("{}/tests/engine/hip/rocm{}/libamdhip64.so.{}", LOCKSTEP_BUILD_DIR, major, major);
 }
 
@@ -59,7 +59,7 @@ struct Port {
   }
 
   TemporaryFolder twins;
-  std::unique_ptr<Engine> engine = create({stand_in()});
+  std::unique_ptr<Engine> engine = create({mock_library()});
   uint64_t out = add_buffer(*engine, 1, 1024);
   trace::Kernel kernel{1, 1, "scale", {{0, 1}, {8, 8}, {16, 16}, {32, 4}}};
   NativeModule listing;

@@ -46,7 +46,7 @@ class RuntimeTest(MockTest):
 
 
 class CompilerTest(MockTest):
-    """What hiprtc makes is loaded by the stand-in."""
+    """What hiprtc makes is loaded by the mock."""
 
     def setUp(self):
         super().setUp()
@@ -111,7 +111,7 @@ class CompilerTest(MockTest):
 
 @unittest.skipUnless((BUILD / "generated/hip/hash_pages.ptx").exists(), "no nvcc made the kernels' twin")
 class HashingTest(MockTest):
-    """hiprtc compiles the kernels that hash pages, and the stand-in runs the same source as PTX."""
+    """hiprtc compiles the kernels that hash pages, and the mock runs the same source as PTX."""
 
     def traffic(self, compiler, steps):
         """The bytes that come back from the device in a chain, and the workarounds."""

@@ -331,7 +331,7 @@ class PtxTest(LockstepTest):
 
 
 class HipTest(PtxTest):
-    """hiprtc compiles it for gfx1201, and the stand-in runs its twin."""
+    """hiprtc compiles it for gfx1201, and the mock runs its twin."""
 
     needs = (*PtxTest.needs, (HIPRTC, "no hiprtc; `ci/setup test` installs it"))
     engines = (HIP_MOCK,)

@@ -76,7 +76,7 @@ hipError_t guarded(const char* call, const std::function<void(Device&)>& body) {
   } catch (const std::exception& error) {
     refusal.reason = error.what();
   }
-  std::fprintf(stderr, "HIP stand-in: %s: %s\n", call, refusal.reason.c_str());
+  std::fprintf(stderr, "HIP mock: %s: %s\n", call, refusal.reason.c_str());
   return refusal.error;
 }
 
@@ -107,7 +107,7 @@ HIP_CALL hipGetDevicePropertiesR0600(hipDeviceProp_tR0600* properties, int ordin
   return guarded(__func__, [&](Device&) {
     require(ordinal == 0, "no such device", hipErrorInvalidDevice);
     std::memset(properties, 'x', sizeof *properties);
-    std::snprintf(properties->name, sizeof properties->name, "HIP stand-in");
+    std::snprintf(properties->name, sizeof properties->name, "HIP mock");
     std::snprintf(properties->gcnArchName, sizeof properties->gcnArchName, "%s", target().c_str());
     properties->totalGlobalMem = size_t{16} << 30;
     properties->sharedMemPerBlock = shared_bytes_per_block;

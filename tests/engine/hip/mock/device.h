@@ -1,6 +1,6 @@
 #pragma once
 
-// A stand-in for libamdhip64 that refuses whatever the real one would, and more. It loads real code objects,
+// A mock for libamdhip64 that refuses whatever the real one would, and more. It loads real code objects,
 // and runs each kernel's PTX twin on the cpu engine.
 //
 //   HIP_MOCK_TWINS    folders, separated by colons, in which KERNEL.ptx is looked for
