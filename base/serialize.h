@@ -4,8 +4,11 @@
 // order, so only a build with the same structs can read it back.
 //
 // Members may be numbers, enums, strings, paths, durations, optionals, variants, pairs, arrays, vectors,
-// sets, maps and other aggregates without a base class. Reading throws an Error for input of another shape,
-// and allocates only for items that are there. It does not check that an enum has a named value.
+// sets, maps and other aggregates. A struct with base classes names them in `using Bases = std::tuple<...>`,
+// and has no members of its own.
+//
+// Reading throws an Error for input of another shape, and allocates only for items that are there. It does
+// not check that an enum has a named value.
 
 #include <boost/pfr/core.hpp>
 #include <filesystem>
@@ -41,18 +44,24 @@ void unpack(ByteView bytes, const std::function<void(const nlohmann::json&)>& re
 template <class Value, class... Choices>
 concept OneOf = (std::same_as<Value, Choices> || ...);
 
-/// References to the members of a pair, an array, an aggregate, or a class that lists its own.
-auto members(auto& value) {
-  if constexpr (requires { std::tuple_size<std::remove_cvref_t<decltype(value)>>::value; }) {
+}  // namespace json_node
+
+/// A tuple of references to the members of a pair, an array, an aggregate, or a class that lists its own.
+template <class Value>
+auto members_of(Value& value) {
+  if constexpr (requires { std::tuple_size<std::remove_const_t<Value>>::value; }) {
     return std::apply([](auto&... member) { return std::tie(member...); }, value);
   } else if constexpr (requires { value.members(value); }) {
     return value.members(value);
+  } else if constexpr (requires { typename Value::Bases; }) {
+    return [&]<class... Base>(std::tuple<Base...>*) {
+      static_assert(sizeof(Value) <= (sizeof(Base) + ...), "declare members in one of the Bases");
+      return std::tie(static_cast<std::conditional_t<std::is_const_v<Value>, const Base, Base>&>(value)...);
+    }(static_cast<typename Value::Bases*>(nullptr));
   } else {
     return boost::pfr::structure_tie(value);
   }
 }
-
-}  // namespace json_node
 
 /// `node` must be null.
 template <class Value>
@@ -78,7 +87,7 @@ void write_json(nlohmann::json& node, const Value& value) {
   } else if constexpr (requires { typename Value::allocator_type; }) {
     for (const auto& element : value) write_json(append(node, value.size()), element);
   } else {
-    std::apply(write_all, members(value));
+    std::apply(write_all, members_of(value));
   }
 }
 
@@ -134,7 +143,7 @@ void read_json(const nlohmann::json& node, Value& value) {
       }
     }
   } else {
-    std::apply(read_all, members(value));
+    std::apply(read_all, members_of(value));
   }
 }
 

@@ -11,7 +11,7 @@ namespace lockstep::cli {
 namespace {
 
 /// The `replay` that does what the probe did, with all other options as they were typed.
-std::string command_for(const compare::Probe& probe, const CommandLine& typed) {
+std::string command_for(const tools::Probe& probe, const CommandLine& typed) {
   CommandLine command = typed.as("replay").without_outputs().without("--frames").without("--mode");
   command = probe.native.empty()
                 ? without_native(command)
@@ -21,8 +21,8 @@ std::string command_for(const compare::Probe& probe, const CommandLine& typed) {
   return command.with("--steps", to_string(probe.steps)).quoted();
 }
 
-compare::Result bisect_with_progress(const trace::Reader& reader, const replay::Options& options,
-                                     replay::Observer observer) {
+tools::Bisection bisect_with_progress(const trace::Reader& reader, const replay::Options& options,
+                                      replay::Observer observer) {
   std::optional<ProgressLine> line;
   uint64_t replays = 0;
   observer.progress = [&](const compare::StepResult&, uint64_t done, uint64_t total) {
@@ -35,8 +35,8 @@ compare::Result bisect_with_progress(const trace::Reader& reader, const replay::
 int run_bisect(const ReplayArguments& arguments) {
   return judge_trace(arguments, [&](const trace::Reader& reader, const replay::Options& options,
                                     const replay::Observer& observer) {
-    compare::Result result = bisect_with_progress(reader, options, observer);
-    for (compare::Culprit& culprit : result.bisection.value().culprits)
+    tools::Bisection result = bisect_with_progress(reader, options, observer);
+    for (tools::Culprit& culprit : result.culprits)
       culprit.command = command_for(culprit.reproducer, arguments.outputs.command);
     return result;
   });

@@ -114,18 +114,20 @@ CommandLine without_native(const CommandLine& command) {
   return result;
 }
 
-std::string next_command(const CommandLine& command, const compare::Result& result) {
-  if (result.verdict() == compare::Verdict::pass) return "";
-  const CommandLine again = command.without_outputs();
-  if (const auto& bisection = result.bisection; bisection && !result.mismatches.empty()) {
-    if (!bisection->culprits.empty()) return bisection->culprits.front().command;
-    if (!bisection->fails_without_native) return again.as("replay").without("--mode").quoted();
-    return without_native(again).quoted();
-  }
-  if (!result.mismatches.empty() && command.value_of("--report").empty())
-    return again.with("--report", "lockstep-report").quoted();
-  if (result.files) return "";
+std::string next_command(const CommandLine& command, const compare::Findings& result) {
+  if (result.mismatches.empty() || !command.value_of("--report").empty()) return "";
+  return command.without_outputs().with("--report", "lockstep-report").quoted();
+}
 
+namespace {
+
+/// `can_narrow` is whether the same command can run a mismatched step alone.
+std::string next_for_trace(const CommandLine& command, const replay::Result& result, bool can_narrow) {
+  if (result.verdict() == compare::Verdict::pass) return "";
+  const compare::Findings& findings = result;
+  if (std::string with_report = next_command(command, findings); !with_report.empty()) return with_report;
+
+  const CommandLine again = command.without_outputs();
   const std::string trace = result.trace.starts_with('-') ? "./" + result.trace : result.trace;
   if (!result.engine_problem.empty())
     return engine::traits(result.engine).interprets
@@ -134,11 +136,29 @@ std::string next_command(const CommandLine& command, const compare::Result& resu
   if (result.mismatches.empty() && result.unchecked.empty()) return command.other({"info", trace}).quoted();
   const std::string step =
       std::to_string((result.mismatches.empty() ? result.unchecked : result.mismatches).front().step);
-  if (result.mismatches.empty() || !result.other_trace.empty() || result.goldens != trace::Goldens::steps)
+  if (result.mismatches.empty() || !can_narrow)
     return command.other({"dump", trace, "--steps", step}).quoted();
   if (result.mode == compare::Mode::chained)
     return again.without_flag("--outputs-only").with("--mode", "isolated").quoted();
   return again.with("--steps", step).quoted();
+}
+
+}  // namespace
+
+std::string next_command(const CommandLine& command, const replay::Result& result) {
+  return next_for_trace(command, result, result.goldens == trace::Goldens::steps);
+}
+
+std::string next_command(const CommandLine& command, const tools::DiffResult& result) {
+  return next_for_trace(command, result, false);
+}
+
+std::string next_command(const CommandLine& command, const tools::Bisection& result) {
+  if (result.mismatches.empty()) return next_for_trace(command, result, false);
+  if (!result.culprits.empty()) return result.culprits.front().command;
+  const CommandLine again = command.without_outputs();
+  return (result.fails_without_native ? without_native(again) : again.as("replay").without("--mode"))
+      .quoted();
 }
 
 }  // namespace lockstep::cli

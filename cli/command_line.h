@@ -3,7 +3,8 @@
 #include <string>
 #include <vector>
 
-#include "compare/result.h"
+#include "tools/bisect/result.h"
+#include "tools/diff/diff.h"
 
 namespace lockstep::cli {
 
@@ -44,6 +45,9 @@ CommandLine& typed_command();
 CommandLine without_native(const CommandLine& command);
 
 /// What to run after `command` gave `result`. Empty when there is nothing to suggest.
-std::string next_command(const CommandLine& command, const compare::Result& result);
+std::string next_command(const CommandLine& command, const compare::Findings& result);
+std::string next_command(const CommandLine& command, const replay::Result& result);
+std::string next_command(const CommandLine& command, const tools::DiffResult& result);
+std::string next_command(const CommandLine& command, const tools::Bisection& result);
 
 }  // namespace lockstep::cli

@@ -20,7 +20,7 @@ struct CompareArguments {
   OutputOptions outputs;
 };
 
-compare::Result run(const Comparison& comparison) {
+compare::FileResult run(const Comparison& comparison) {
   ProgressLine line("frame");
   return compare::compare_files(comparison.golden, comparison.actual, comparison.options,
                                 [&](uint64_t done, uint64_t total) { line.update(done, total); });
@@ -30,9 +30,9 @@ const Worker::Task comparing("compare", [](Worker::Input& input) {
   compare::answer_with(input, [&] { return serialize(run(deserialize<Comparison>(input.job))); });
 });
 
-compare::Result run_in_worker(const Comparison& comparison) {
+compare::FileResult run_in_worker(const Comparison& comparison) {
   constexpr std::chrono::years no_limit(1);
-  return deserialize<compare::Result>(
+  return deserialize<compare::FileResult>(
       compare::await_answer(Worker(comparing, serialize(comparison)), comparison.options.policy, no_limit));
 }
 
@@ -42,7 +42,7 @@ int compare_files(const CompareArguments& arguments) {
   compare::FileOptions& options = comparison.options;
   if (!arguments.policy.empty()) options.policy = compare::load_policy(arguments.policy);
   options.evidence_budget = arguments.outputs.evidence_budget();
-  compare::Result result =
+  compare::FileResult result =
       compare::has_python_metrics(options.policy) ? run_in_worker(comparison) : run(comparison);
   const compare::Verdict verdict = result.verdict();
   outputs.write(std::move(result));

@@ -16,7 +16,7 @@ int diff(const DiffArguments& arguments) {
   const Outputs outputs(arguments.outputs, {arguments.golden, arguments.actual, arguments.policy});
   replay::Options options;
   if (!arguments.policy.empty()) options.policy = compare::load_policy(arguments.policy);
-  compare::Result result;
+  tools::DiffResult result;
   {
     ProgressLine line("step");
     result =

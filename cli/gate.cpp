@@ -17,7 +17,7 @@ namespace fs = std::filesystem;
 struct GateArguments {
   std::string suite;
   std::vector<std::string> shards;
-  std::optional<compare::Shard> shard;
+  std::optional<gate::Shard> shard;
   std::string baseline;
   bool update_baseline = false;
   OutputOptions outputs;
@@ -42,13 +42,13 @@ class Conclusion {
     static_cast<void>(gate::Baseline(*baseline_, arguments.baseline));
   }
 
-  void write_run_page(size_t position, const compare::RunResult& run) const {
+  void write_run_page(size_t position, const gate::RunResult& run) const {
     if (arguments_.outputs.report.empty() || !run.error.empty()) return;
     report::Folder folder(fs::path(arguments_.outputs.report) / report::run_folder(position));
-    if (!arguments_.outputs.redact) return report::write_page(folder, run.result, {});
-    compare::Result result = run.result;
+    if (!arguments_.outputs.redact) return report::write_page(folder, report::report_of(run.result), {});
+    replay::Result result = run.result;
     report::redact(result);
-    report::write_page(folder, result, {.redacted = true});
+    report::write_page(folder, report::report_of(result), {.redacted = true});
   }
 
   int finish(gate::Share share) const {
@@ -64,7 +64,7 @@ class Conclusion {
       updated_->publish();
     }
     if (redacts && !share.redacted) share = redacted(std::move(share));
-    const compare::SuiteResult& result = share.result;
+    const gate::SuiteResult& result = share.result;
     const report::Context context{.redacted = share.redacted, .page = outputs_.page()};
     outputs_.write(
         Outputs::Makers{.json = [&] { return report::to_json(result, context, state); },
@@ -72,7 +72,7 @@ class Conclusion {
                         .markdown = [&] { return report::to_markdown(result, context); },
                         .text = [&] { return report::to_text(result, style_for(stdout), context); },
                         .page = [&](report::Folder& folder) { report::write_index(folder, result); }});
-    for (const compare::RunResult& run : result.runs) {
+    for (const gate::RunResult& run : result.runs) {
       if (!run.error.empty()) say(run.name + ": " + run.error.substr(0, run.error.find('\n')));
     }
     return result.has_error() ? exit_bad_input : exit_code(result.verdict());
@@ -94,7 +94,7 @@ class Conclusion {
   }
 
   static gate::Share redacted(gate::Share share) {
-    for (compare::RunResult& run : share.result.runs) report::redact(run);
+    for (gate::RunResult& run : share.result.runs) report::redact(run);
     share.redacted = true;
     return share;
   }
@@ -121,11 +121,11 @@ int run_gate(const GateArguments& arguments) {
   const auto starting = [&](const gate::SuiteRun& run, replay::Observer& observer) {
     observer.progress = shown_on(line.emplace(run.name + ", step"));
   };
-  const auto finished = [&](size_t position, const compare::RunResult& run) {
+  const auto finished = [&](size_t position, const gate::RunResult& run) {
     line.reset();
     conclusion.write_run_page(position, run);
   };
-  return conclusion.finish(run_suite(suite, {arguments.shard.value_or(compare::Shard()),
+  return conclusion.finish(run_suite(suite, {arguments.shard.value_or(gate::Shard()),
                                              arguments.outputs.evidence_budget(), starting, finished}));
 }
 

@@ -8,6 +8,8 @@
 
 #include "cli/command_line.h"
 #include "report/folder.h"
+#include "report/json.h"
+#include "report/redact.h"
 #include "report/terminal.h"
 
 namespace lockstep::cli {
@@ -61,7 +63,12 @@ class Outputs {
   Outputs(OutputOptions options, const std::vector<std::string>& inputs);
 
   /// Writes the terminal's text and all that the options ask for.
-  void write(compare::Result result) const;
+  void write(std::derived_from<compare::Findings> auto result) const {
+    if (options_.redact) report::redact(result);
+    const report::Context context{
+        .redacted = options_.redact, .page = page(), .next = next_command(options_.command, result)};
+    write(report::report_of(result), context, [&] { return report::to_json(result, context); });
+  }
 
   /// Each is called only if its output is wanted.
   struct Makers {
@@ -76,6 +83,9 @@ class Outputs {
   std::string page() const;
 
  private:
+  void write(const report::Report& words, const report::Context& context,
+             const std::function<std::string()>& json) const;
+
   OutputOptions options_;
   std::unique_ptr<report::Folder> folder_;
 };

@@ -5,10 +5,9 @@
 
 #include "base/error.h"
 #include "cli/output.h"
-#include "report/json.h"
-#include "report/markup.h"
+#include "report/junit.h"
+#include "report/markdown.h"
 #include "report/page.h"
-#include "report/redact.h"
 
 namespace lockstep::cli {
 namespace {
@@ -160,24 +159,20 @@ void Outputs::write(const Makers& make) const {
   make.page(*folder_);
 }
 
-void Outputs::write(compare::Result result) const {
-  if (options_.redact) report::redact(result);
-  const report::Context context{
-      .redacted = options_.redact, .page = page(), .next = next_command(options_.command, result)};
+void Outputs::write(const report::Report& words, const report::Context& context,
+                    const std::function<std::string()>& json) const {
   const auto write_page = [&](report::Folder& folder) {
     ProgressLine progress("writing image");
-    report::write_page(folder, result, context,
+    report::write_page(folder, words, context,
                        [&](uint64_t done, uint64_t total) { progress.update(done, total); });
   };
-  write(Makers{.json = [&] { return report::to_json(result, context); },
-               .junit = [&] { return report::to_junit(result); },
-               .markdown = [&] { return report::to_markdown(result, context); },
-               .text =
-                   [&] {
-                     return result.engine_problem.empty()
-                                ? report::to_text(result, style_for(stdout), context)
-                                : "";
-                   },
+  const auto text = [&] {
+    return words.engine_started ? report::to_text(words, style_for(stdout), context) : "";
+  };
+  write(Makers{.json = json,
+               .junit = [&] { return report::to_junit(words); },
+               .markdown = [&] { return report::to_markdown(words, context); },
+               .text = text,
                .page = write_page});
 }
 

@@ -41,7 +41,7 @@ void say_steps(const std::vector<compare::StepResult>& steps, const char* what) 
   say(fmt::format("{} marked: {}", counted(steps.size(), "step"), what));
   for (size_t nth = 0; nth < std::min(steps.size(), most_named); ++nth) {
     const std::string worst = report::describe_worst(steps[nth].worst());
-    say(fmt::format("  {}: {}", report::describe_step({}, steps[nth]),
+    say(fmt::format("  {}: {}", report::describe_step(steps[nth]),
                     worst.empty() ? steps[nth].reason : worst));
   }
 }
@@ -63,7 +63,7 @@ int verify(const capture::Options& options, const std::filesystem::path& path) {
     const uint64_t steady = outcome.result.steps.total() - outcome.varying.size();
     say(fmt::format("the trace reproduces: {} matched bit for bit", counted(steady, "step")));
   } else {
-    print(stderr, report::to_text(outcome.result, style_for(stderr)));
+    print(stderr, report::to_text(report::report_of(outcome.result), style_for(stderr)));
     say(outcome.verdict == compare::Verdict::mismatch ? "the trace does not reproduce"
                                                       : "the trace could not be verified");
   }

@@ -56,12 +56,12 @@ int judge_trace(const ReplayArguments& arguments, const TraceCommand& judge) {
     if (options.native_kernels) require_replaced(reader, options);
     return judge(reader, options, observer);
   };
-  compare::Result result =
-      with_salvage(arguments.trace, options.selection.steps, options.selection.frames, run);
+  TraceResult judged = with_salvage(arguments.trace, options.selection.steps, options.selection.frames, run);
+  const auto& result = std::visit([](const auto& any) -> const replay::Result& { return any; }, judged);
   const compare::Verdict verdict = result.verdict();
   if (!result.engine_problem.empty())
     say(result.engine_problem + " (see `lockstep devices`; --engine cpu needs no GPU)");
-  outputs.write(std::move(result));
+  std::visit([&](auto& any) { outputs.write(std::move(any)); }, judged);
   // What precedes the damage has been replayed, but bad input outranks any verdict.
   if (!damage.empty()) throw Error(damage);
   return exit_code(verdict);

@@ -16,8 +16,9 @@ struct ReplayArguments {
 
 void add_replay_arguments(Command& command, ReplayArguments& arguments);
 
+using TraceResult = std::variant<replay::Result, tools::Bisection>;
 using TraceCommand =
-    std::function<compare::Result(const trace::Reader&, const replay::Options&, const replay::Observer&)>;
+    std::function<TraceResult(const trace::Reader&, const replay::Options&, const replay::Observer&)>;
 
 /// Opens the inputs, writes the outputs for what `judge` finds, and returns the exit code.
 int judge_trace(const ReplayArguments& arguments, const TraceCommand& judge);

@@ -19,7 +19,7 @@ struct PixelGrid {
   uint64_t pixel_bytes = 0;
   uint64_t row_bytes = 0;
   uint64_t rows = 0;
-  Pixel origin;  ///< Of byte 0.
+  Pixel origin;  ///< The pixel that holds byte 0.
 
   Pixel pixel_at(uint64_t byte) const;
 };
@@ -33,13 +33,13 @@ struct ParameterPointer {
 
 /// One reason why a difference is outside the policy.
 struct Violation {
-  /// The rule's key, as in "min_psnr"; or "identical", "non_finite", "padding" or "backing", which are no
-  /// rule's to waive.
+  /// The rule's key, as in "min_psnr"; or "identical", "non_finite", "padding" or "backing", which no
+  /// rule can waive.
   std::string limit;
   std::string text;  ///< As in "PSNR 41.2 dB is under 60 dB". It never holds a buffer's contents.
 };
 
-/// The bytes behind a difference, from Difference::offset on. With a layout they hold all of it.
+/// The bytes behind a difference, from Difference::offset on. If it has a layout, they cover all of that.
 struct Evidence {
   Bytes golden;
   Bytes actual;  ///< With relocated pointers mapped back.
@@ -52,11 +52,11 @@ struct Evidence {
 struct Difference {
   uint32_t resource = 0;
   std::string label;      ///< As in "array 4 (256x144 rgba16f)".
-  bool readback = false;  ///< Bytes then count from the start of what the host received.
-  /// The one that points closest below the first differing byte comes first.
+  bool readback = false;  ///< If so, bytes count from the start of what the host received.
+  /// Those that point into the resource. The one closest below the first differing byte comes first.
   std::vector<ParameterPointer> parameters;
 
-  /// With `hashed_pages` alone, the start of the first such page.
+  /// If only hashes differ, this is the start of the first such page.
   uint64_t first_byte = 0;
   uint64_t differing_bytes = 0;
   uint64_t hashed_pages = 0;  ///< Pages that differ from a golden of which only the hash was kept.
@@ -69,33 +69,34 @@ struct Difference {
   Bytes actual;
 
   /// Differing bytes that only the golden step changed, and that only the engine changed.
-  /// Metrics::writes says the same of typed values.
+  /// Metrics::writes counts the same in typed values.
   uint64_t missed_bytes = 0;
   uint64_t extra_bytes = 0;
 
   uint64_t offset = 0;  ///< The byte at which `layout` and `evidence` start.
   std::optional<image::Layout> layout;
-  bool inferred = false;           ///< The layout is a guess, for display. Nothing passes by it.
+  bool inferred = false;           ///< The layout is a guess, for display. It never makes a step pass.
   std::optional<Metrics> metrics;  ///< Present with a layout. Its positions count from `offset`.
   std::vector<uint32_t> channels;  ///< Those that the rule chose; empty for all.
   std::vector<Rectangle> masks;
 
-  std::string
-      rule;  ///< As in "f16 layers (line 12)". Empty where no rule applies, so bits must be identical.
+  /// As in "f16 layers (line 12)". Empty where no rule applies, so bits must be identical.
+  std::string rule;
   std::vector<Violation> violations;
   bool tolerated = false;  ///< Within the policy. If not, and without violations, it could not be judged.
-  bool inherited = false;  ///< A faithful copy of what an earlier step got away with. It has no rule.
+  bool inherited = false;  ///< An exact copy of an error that an earlier step was allowed. It has no rule.
 
   std::optional<Evidence> evidence;  ///< Only when asked for, and while the budget lasts.
 
   bool found() const { return differing_bytes != 0 || hashed_pages != 0; }
 };
 
-/// Adds to `difference` the bytes from `offset` on that are not identical. Calls go by ascending offset,
-/// and split no pixel.
+/// Adds to `difference` the bytes from `offset` on that are not identical. Call it in order of offset,
+/// and never with part of a pixel.
 void add_differing_bytes(Difference& difference, const std::optional<PixelGrid>& grid, uint64_t offset,
                          ByteView golden, ByteView actual);
 
+/// For a page of which only the hash is known.
 void add_differing_hash(Difference& difference, uint64_t page_offset);
 
 }  // namespace lockstep::compare

@@ -1,7 +1,11 @@
 #include "compare/result.h"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <array>
+
+#include "base/overloaded.h"
 
 namespace lockstep::compare {
 
@@ -18,8 +22,20 @@ const char* to_string(Status status) {
       static_cast<size_t>(status));
 }
 
-const char* to_string(Culprit::Proof proof) {
-  return std::array{"switching", "starting", "isolation"}.at(static_cast<size_t>(proof));
+std::string to_string(const Remark& remark) {
+  return std::visit(Overloaded{[](const std::string& text) { return text; },
+                               [](NoNativeLaunch) { return std::string("no launch ran a native kernel"); },
+                               [](const OutOfRange& range) {
+                                 return fmt::format("{} {} were asked for, and the trace holds {}",
+                                                    range.of_frames ? "frames" : "steps",
+                                                    to_string(range.asked), to_string(range.held));
+                               }},
+                    remark);
+}
+
+Verdict verdict_of(Status status) {
+  if (status == Status::matched || status == Status::tolerated) return Verdict::pass;
+  return status == Status::unchecked ? Verdict::incomplete : Verdict::mismatch;
 }
 
 bool is_worse(Status status, Status than) {
@@ -60,19 +76,23 @@ WorstError StepResult::worst() const {
   return error;
 }
 
-uint64_t Result::launches() const {
+std::string StepResult::operation_name() const {
+  return operation == Operation::unmodelled ? call : to_string(operation);
+}
+
+uint64_t Findings::launches() const {
   uint64_t count = 0;
   for (const KernelTally& kernel : kernels) count += kernel.launches.total();
   return count;
 }
 
-uint64_t Result::native_launches() const {
+uint64_t Findings::native_launches() const {
   uint64_t count = 0;
   for (const KernelTally& kernel : kernels) count += kernel.native;
   return count;
 }
 
-Verdict Result::verdict() const {
+Verdict Findings::verdict() const {
   if (steps.mismatched != 0) return Verdict::mismatch;
   if (steps.unchecked != 0 || steps.checked == 0 || !shortfalls.empty()) return Verdict::incomplete;
   return Verdict::pass;

@@ -1,6 +1,7 @@
 #include "compare/result_builder.h"
 
 #include <algorithm>
+#include <boost/pfr/core.hpp>
 #include <utility>
 
 namespace lockstep::compare {
@@ -12,25 +13,26 @@ void add_to(Tally& tally, const StepResult& step, uint64_t count) {
   if (step.status == Status::tolerated) tally.tolerated += count;
 }
 
-void add_to(Tally& tally, const Tally& more) {
-  tally.checked += more.checked;
-  tally.mismatched += more.mismatched;
-  tally.unchecked += more.unchecked;
-  tally.tolerated += more.tolerated;
+/// Goes through a tally field by field, so that a new count needs no line here.
+template <class Value>
+void merge(Value& total, const Value& more) {
+  if constexpr (std::is_same_v<Value, WorstError>) {
+    total.add(more);
+  } else if constexpr (std::is_same_v<Value, std::string>) {
+    if (total.empty()) total = more;
+  } else if constexpr (std::is_arithmetic_v<Value>) {
+    total += more;
+  } else if constexpr (std::is_aggregate_v<Value>) {
+    boost::pfr::for_each_field(
+        total, [&](auto& field, auto nth) { merge(field, boost::pfr::get<decltype(nth)::value>(more)); });
+  } else {
+    total.insert(more.begin(), more.end());
+  }
 }
 
 }  // namespace
 
-void add_fallback(std::vector<Fallback>& fallbacks, const Fallback& fallback) {
-  const auto known = std::ranges::find(fallbacks, fallback.kernel, &Fallback::kernel);
-  if (known == fallbacks.end()) {
-    fallbacks.push_back(fallback);
-  } else {
-    known->launches += fallback.launches;
-  }
-}
-
-ResultBuilder::ResultBuilder(Result& result) : result_(result) {
+ResultBuilder::ResultBuilder(Findings& result) : result_(result) {
   for (const KernelTally& kernel : std::exchange(result.kernels, {})) tally_of(kernel.name) = kernel;
   for (const Grid::Row& row : std::exchange(result.grid.rows, {})) row_of(row);
   for (const GridCell& cell : std::exchange(result.grid.cells, {})) add_cell(cell);
@@ -40,8 +42,7 @@ void ResultBuilder::add(StepResult step, uint64_t steps, uint64_t launches) {
   const WorstError worst = step.worst();
   add_to(result_.steps, step, steps);
   const bool is_kernel = step.launch != 0;
-  add_cell({row_of({is_kernel ? step.kernel : step.operation, is_kernel}), step.frame, step.status, step.step,
-            steps, worst});
+  add_cell({row_of({step.name(), is_kernel}), step.frame, step.status, step.step, steps, worst});
   coarsen_grid(1);
   if (step.varies_on_reference) ++result_.vary_on_reference;
   if (is_kernel) {
@@ -59,26 +60,16 @@ void ResultBuilder::add(StepResult step, uint64_t steps, uint64_t launches) {
   std::vector<StepResult>& findings = step.is_mismatch() ? result_.mismatches
                                       : step.passed()    ? result_.tolerated
                                                          : result_.unchecked;
-  if (findings.size() < Result::findings_kept) findings.push_back(std::move(step));
+  if (findings.size() < Findings::findings_kept) findings.push_back(std::move(step));
 }
 
-void ResultBuilder::add_all(const Result& later) {
-  add_to(result_.steps, later.steps);
+void ResultBuilder::add_all(const Findings& later) {
+  merge(result_.steps, later.steps);
   result_.vary_on_reference += later.vary_on_reference;
-  for (const KernelTally& more : later.kernels) {
-    KernelTally& kernel = tally_of(more.name);
-    add_to(kernel.launches, more.launches);
-    kernel.worst.add(more.worst);
-    kernel.native += more.native;
-    kernel.fallbacks += more.fallbacks;
-    kernel.on_cpu += more.on_cpu;
-    kernel.timed += more.timed;
-    kernel.seconds += more.seconds;
-    kernel.approximations.insert(more.approximations.begin(), more.approximations.end());
-  }
-  for (const auto findings : {&Result::mismatches, &Result::unchecked, &Result::tolerated}) {
+  for (const KernelTally& more : later.kernels) merge(tally_of(more.name), more);
+  for (const auto findings : {&Findings::mismatches, &Findings::unchecked, &Findings::tolerated}) {
     for (const StepResult& step : later.*findings) {
-      if ((result_.*findings).size() < Result::findings_kept) (result_.*findings).push_back(step);
+      if ((result_.*findings).size() < Findings::findings_kept) (result_.*findings).push_back(step);
     }
   }
   for (const Grid::Row& row : later.grid.rows) row_of(row);

@@ -6,18 +6,15 @@
 
 namespace lockstep::compare {
 
-/// Adds its launches to those of its kernel, whose first reason stays.
-void add_fallback(std::vector<Fallback>& fallbacks, const Fallback& fallback);
-
-/// Enters judged steps, in order, in a Result's tallies, findings and grid.
+/// Enters judged steps, in order, in the tallies, lists and grid of a result.
 class ResultBuilder {
  public:
-  explicit ResultBuilder(Result& result);
+  explicit ResultBuilder(Findings& result);
 
-  /// A native engine's run is one result for several steps.
+  /// `step` counts as so many steps and launches: a native engine's run has one result for all of its steps.
   void add(StepResult step, uint64_t steps = 1, uint64_t launches = 1);
   /// Adds all the steps of another result.
-  void add_all(const Result& later);
+  void add_all(const Findings& later);
 
  private:
   KernelTally& tally_of(const std::string& kernel);
@@ -25,7 +22,7 @@ class ResultBuilder {
   void coarsen_grid(uint64_t least_frames_per_column);
   void add_cell(GridCell cell);
 
-  Result& result_;
+  Findings& result_;
   std::map<std::string, size_t> kernels_;
   std::map<std::pair<bool, std::string>, uint32_t> rows_;
   std::map<std::pair<uint64_t, uint32_t>, size_t> cells_;  ///< By frame and row.

@@ -135,7 +135,7 @@ Executor::Execution Executor::run(const trace::Step& step, compare::StepResult& 
     replica_.engine.fill(*fill);
     announce.executed();
   } else {
-    fail<Unsupported>("{} is not modelled", result.operation);
+    fail<Unsupported>("{} is not modelled", trace::operation_name(step.operation));
   }
   for (const engine::AliasGroup& group : aliases) group.merge();
   return execution;

@@ -79,7 +79,7 @@ class ReadMeter {
  public:
   void executed() { reads_.inputs += take_decompressed(); }
 
-  compare::Reads take(uint64_t read_back) {
+  Reads take(uint64_t read_back) {
     reads_.goldens += take_decompressed();
     reads_.read_back = read_back - std::exchange(read_back_, read_back);
     return std::exchange(reads_, {});
@@ -91,7 +91,7 @@ class ReadMeter {
     return decompressed_ - before;
   }
 
-  compare::Reads reads_;
+  Reads reads_;
   uint64_t decompressed_ = trace::pages_decompressed();
   uint64_t read_back_ = 0;
 };

@@ -4,9 +4,9 @@
 
 #include <variant>
 
-#include "compare/result.h"
 #include "engine/engine.h"
 #include "replay/output_sink.h"
+#include "replay/result.h"
 
 namespace lockstep::replay {
 namespace message {
@@ -50,7 +50,7 @@ struct StepDone {
   compare::StepResult step;
   bool selected = true;
   uint64_t moved = 0;
-  compare::Reads pages;  ///< Since the last StepDone.
+  Reads pages;  ///< Since the last StepDone.
   std::optional<StepOutput> output;
 };
 

@@ -50,12 +50,11 @@ void require_steps(const Plan& plan, const trace::Reader& reader, const Selectio
   }
 }
 
-void note_missing(const char* unit, const Range& asked, const Range& held, Plan& plan) {
+void note_missing(const compare::OutOfRange& range, Plan& plan) {
+  const auto& [of_frames, asked, held] = range;
   if (asked == Range() || plan.selected == 0) return;
-  if (asked.first < held.first || (asked.last != Range().last && asked.last > held.last)) {
-    plan.shortfalls.push_back(
-        fmt::format("{} {} were asked for, and the trace holds {}", unit, to_string(asked), to_string(held)));
-  }
+  if (asked.first < held.first || (asked.last != Range().last && asked.last > held.last))
+    plan.shortfalls.emplace_back(range);
 }
 
 void apply(const trace::Reader& reader, const trace::Event& event, trace::State& state) {
@@ -143,8 +142,9 @@ StepFilter::StepFilter(Selection selection, trace::Goldens goldens, const Native
 std::optional<compare::StepResult> StepFilter::next(const trace::Step& step, const trace::State& state) {
   compare::StepResult result{.step = step.number,
                              .frame = step.frame,
-                             .operation = operation_name(step.operation),
+                             .operation = compare::operation_of(step),
                              .label = step.label};
+  if (const auto* call = std::get_if<trace::UnmodelledCall>(&step.operation)) result.call = call->name;
   result.varies_on_reference = step.varies;
   bool wanted = selection_.kernel.empty();
   if (const auto* launch = std::get_if<trace::Launch>(&step.operation)) {
@@ -190,8 +190,8 @@ Plan make_plan(const trace::Reader& reader, const Options& options, std::optiona
   require_steps(plan, reader, selection);
   for (const trace::KernelCount& row : whole.kernels) plan.all_kernels.insert(row.kernel.name);
   if (plan.mode == compare::Mode::chained) plan.kernels = plan.all_kernels;
-  note_missing("steps", selection.steps, whole.steps, plan);
-  note_missing("frames", selection.frames, whole.frames, plan);
+  note_missing({.asked = selection.steps, .held = whole.steps}, plan);
+  note_missing({.of_frames = true, .asked = selection.frames, .held = whole.frames}, plan);
   // No step follows this blind spot, but what the program did after it may not have been recorded at all.
   if (whole.last_blind_spot) plan.shortfalls.push_back(explain(*whole.last_blind_spot));
   return plan;

@@ -39,7 +39,7 @@ struct Plan {
   /// The kernels of the launches that will run, each with its module.
   std::map<trace::KernelId, trace::ModuleId> launched;
   /// What was asked for, but is not in the trace.
-  std::vector<std::string> shortfalls;
+  std::vector<compare::Remark> shortfalls;
 
   // What the worker needs of replay()'s Observer and CpuUse.
   std::optional<OutputSink::Kind> collects;

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "compare/suite_result.h"
 #include "engine/inventory.h"
 #include "engine/table.h"
 #include "replay/check/outputs.h"
@@ -14,10 +13,9 @@ namespace lockstep::replay {
 namespace {
 
 /// Each run has workers of its own, and another seed.
-void run_repeatedly(const trace::Reader& reader, Job job, const Supervision& supervision,
-                    compare::Result& result) {
+void run_repeatedly(const trace::Reader& reader, Job job, const Supervision& supervision, Result& result) {
   if (job.options.repeat == 1) return supervise(reader, std::move(job), supervision, nullptr, result);
-  const compare::Result blank = result;
+  const Result blank = result;
   Repeats repeats;
   for (; job.seed < job.options.repeat && result.engine_problem.empty(); ++job.seed) {
     result = blank;
@@ -28,7 +26,7 @@ void run_repeatedly(const trace::Reader& reader, Job job, const Supervision& sup
   result.flaky = repeats.flaky();
 }
 
-void note_poison(const trace::Reader& reader, const Options& options, compare::Result& result) {
+void note_poison(const trace::Reader& reader, const Options& options, Result& result) {
   result.poisoned = options.poison && reader.header().knows_writes;
   if (!options.poison || result.poisoned) return;
   result.shortfalls.emplace_back(
@@ -36,7 +34,7 @@ void note_poison(const trace::Reader& reader, const Options& options, compare::R
       "goldens and no filter");
 }
 
-void note_recording(const trace::Reader& reader, const Plan& plan, compare::Result& result) {
+void note_recording(const trace::Reader& reader, const Plan& plan, Result& result) {
   const trace::Header& header = reader.header();
   if (!reader.ending().complete)
     result.shortfalls.push_back("the trace is incomplete: " + reader.ending().reason);
@@ -55,12 +53,12 @@ void note_recording(const trace::Reader& reader, const Plan& plan, compare::Resu
   if (const auto note = origin_note(reader.device())) result.notes.push_back(*note);
 }
 
-void note_natives(const Options& options, const NativeFolder& natives, compare::Result& result) {
+void note_natives(const Options& options, const NativeFolder& natives, Result& result) {
   if (result.native_launches() + result.skipped_native == 0) {
     if (options.require_native) {
-      result.shortfalls.emplace_back(compare::no_native_launch);
+      result.shortfalls.emplace_back(compare::NoNativeLaunch());
     } else if (!options.native.empty()) {
-      result.notes.emplace_back(compare::no_native_launch);
+      result.notes.emplace_back(compare::NoNativeLaunch());
     }
   } else if (natives.by_name_alone) {
     result.notes.emplace_back("native kernels were chosen by name alone");
@@ -83,8 +81,8 @@ void require_usable(const Options& options) {
 
 }  // namespace
 
-compare::Result replay(const trace::Reader& reader, const Options& options, const Observer& observer,
-                       const CpuUse& cpu) {
+Result replay(const trace::Reader& reader, const Options& options, const Observer& observer,
+              const CpuUse& cpu) {
   require_usable(options);
   const auto collects = observer.sink != nullptr ? std::optional(observer.sink->kind) : std::nullopt;
   Plan plan = make_plan(reader, options, collects);
@@ -105,12 +103,12 @@ compare::Result replay(const trace::Reader& reader, const Options& options, cons
   }
   plan.evidence_budget = observer.evidence_budget;
   plan.cpu_kernels = cpu.forced;
-  compare::Result result{.trace = reader.file().path().string(),
-                         .goldens = reader.header().goldens,
-                         .recorded_on = reader.device(),
-                         .engine = options.engine,
-                         .mode = plan.mode,
-                         .skipped = plan.skipped};
+  Result result{{.skipped = plan.skipped},
+                {.trace = reader.file().path().string(),
+                 .goldens = reader.header().goldens,
+                 .recorded_on = reader.device(),
+                 .engine = options.engine,
+                 .mode = plan.mode}};
   run_repeatedly(reader, {options, plan, natives}, supervision, result);
   note_poison(reader, options, result);
   note_recording(reader, plan, result);
@@ -119,7 +117,8 @@ compare::Result replay(const trace::Reader& reader, const Options& options, cons
     result.notes.emplace_back("native kernels lack what they may keep from launches before the extract");
   plan.runs.note(options, result);
   if (options.outputs_only) note_outputs(reader, options, result);
-  note_policy(options.policy, rules_used(options.policy, reader, plan.start), false, result);
+  note_policy(options.policy, rules_used(options.policy, reader, plan.start), {{result.mode, result.goldens}},
+              result);
   return result;
 }
 

@@ -3,6 +3,7 @@
 #include <functional>
 
 #include "replay/options.h"
+#include "replay/result.h"
 #include "trace/reader.h"
 
 namespace lockstep::replay {
@@ -29,8 +30,8 @@ struct CpuUse {
 
 /// Runs the trace in a worker process and holds each step against its golden. Whatever goes wrong with
 /// the engine is part of the result; bad options and a trace that cannot be read throw an Error.
-compare::Result replay(const trace::Reader& reader, const Options& options, const Observer& observer = {},
-                       const CpuUse& cpu = {});
+Result replay(const trace::Reader& reader, const Options& options, const Observer& observer = {},
+              const CpuUse& cpu = {});
 
 /// The trace's kernels that options.native replaces on options.engine, by mangled name and in order of first
 /// launch. Throws Unavailable if the engine has to be asked for its target, and is not there.

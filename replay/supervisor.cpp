@@ -18,15 +18,13 @@ constexpr std::chrono::milliseconds grace = 2s;
 /// Between steps an engine may compile a large module.
 constexpr std::chrono::milliseconds least_limit_between_steps = 15min;
 
-void count_fallback(std::vector<compare::Fallback>& fallbacks, const std::string& kernel,
-                    const std::string& reason) {
+void count_fallback(std::vector<Fallback>& fallbacks, const std::string& kernel, const std::string& reason) {
   if (!reason.empty()) add_fallback(fallbacks, {kernel, reason, 1});
 }
 
 class Supervisor {
  public:
-  Supervisor(const trace::Reader& reader, Job job, const Observer& observer, Repeats* repeats,
-             compare::Result& result)
+  Supervisor(const trace::Reader& reader, Job job, const Observer& observer, Repeats* repeats, Result& result)
       : reader_(reader),
         job_(std::move(job)),
         observer_(observer),
@@ -80,12 +78,7 @@ class Supervisor {
 
   void take(const EngineStarted& started) {
     has_started_ = true;
-    result_.device = started.engine.device;
-    result_.architecture = started.engine.architecture;
-    result_.driver = started.engine.driver;
-    result_.library = started.engine.library;
-    result_.switches = started.engine.switches;
-    result_.workarounds = started.engine.workarounds;
+    result_.ran_on = started.engine;
   }
 
   void take(const LoadingNative& loading) { loading_ = loading.file; }
@@ -106,9 +99,7 @@ class Supervisor {
     compare::StepResult& step = done.step;
     if (done.output) observer_.sink->step(step, std::move(*done.output));
     result_.moved = std::max(result_.moved, done.moved);
-    result_.pages.read_back += done.pages.read_back;
-    result_.pages.goldens += done.pages.goldens;
-    result_.pages.inputs += done.pages.inputs;
+    result_.pages += done.pages;
     // After a gap that a recording filter left, the trace overwrites what earlier steps did.
     if (first_of(step.step) != std::exchange(last_executed_, step.step) + 1) log_.close();
     if (!done.selected && step.native) ++result_.skipped_native;
@@ -136,7 +127,7 @@ class Supervisor {
 
   void lack_engine(const std::string& why) {
     stop_reason_ = fmt::format("the {} engine is not available: {}", job_.options.engine, why);
-    if (result_.device.empty()) result_.engine_problem = stop_reason_;
+    if (result_.ran_on.device.empty()) result_.engine_problem = stop_reason_;
   }
 
   /// The result of a native engine's run has the number of its last step; this gives the first.
@@ -202,7 +193,7 @@ class Supervisor {
   const trace::Reader& reader_;
   Job job_;
   const Observer& observer_;
-  compare::Result& result_;
+  Result& result_;
   StepLog log_;
   bool has_started_ = false;  ///< Whether the current worker's engine has.
   std::string loading_;       ///< The native file that the worker is loading.
@@ -219,7 +210,7 @@ class Supervisor {
 }  // namespace
 
 void supervise(const trace::Reader& reader, Job job, const Supervision& supervision, Repeats* repeats,
-               compare::Result& result) {
+               Result& result) {
   Supervisor(reader, std::move(job), supervision.observer, repeats, result).run(supervision);
 }
 

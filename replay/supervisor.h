@@ -17,6 +17,6 @@ struct Supervision {
 /// Runs workers until every selected step is in `result`, starting another after a fault or a hang. With
 /// `repeats`, each step counts with its worst result so far.
 void supervise(const trace::Reader& reader, Job job, const Supervision& supervision, Repeats* repeats,
-               compare::Result& result);
+               Result& result);
 
 }  // namespace lockstep::replay

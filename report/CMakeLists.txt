@@ -1,5 +1,5 @@
-lockstep_library(report PUBLIC lockstep_compare
-  PRIVATE lockstep_engine lockstep_image_file nlohmann_json::nlohmann_json PkgConfig::libdeflate)
+lockstep_library(report PUBLIC lockstep_tools
+  PRIVATE lockstep_image_file nlohmann_json::nlohmann_json PkgConfig::libdeflate)
 
 file(GLOB page_files CONFIGURE_DEPENDS page/*)
 set(embedded ${LOCKSTEP_GENERATED}/page_sources.cpp)

@@ -1,14 +1,15 @@
-#include "report/bisection.h"
+// The words of `lockstep bisect`.
 
 #include <fmt/core.h>
 
 #include "base/names.h"
+#include "report/report.h"
 
 namespace lockstep::report {
 namespace {
 
-using compare::Culprit;
-using compare::Result;
+using tools::Bisection;
+using tools::Culprit;
 
 constexpr const char* fails_without_native = "the run fails with no native kernel at all";
 
@@ -30,21 +31,14 @@ std::string why_blamed(const Culprit& culprit) {
   return name + " fails the outputs when it is switched on";
 }
 
-void add_doubts(Sentences& lines, const compare::Bisection& bisection) {
+void add_doubts(Sentences& lines, const Bisection& bisection) {
   if (bisection.fails_without_native && !bisection.culprits.empty())
     lines.push_back(fmt::format("later, {}", fails_without_native));
   if (!bisection.suspects.empty())
     lines.push_back("neither blamed nor cleared: " + listed(bisection.suspects));
 }
 
-}  // namespace
-
-std::span<const Culprit> culprits_of(const Result& result) {
-  if (!result.bisection) return {};
-  return result.bisection->culprits;
-}
-
-std::string bisection_headline(const compare::Bisection& bisection) {
+std::string headline_of(const Bisection& bisection) {
   Sentences names;
   for (const Culprit& culprit : bisection.culprits) names.push_back(culprit.name);
   if (!names.empty()) return "caused by " + listed(names);
@@ -52,11 +46,11 @@ std::string bisection_headline(const compare::Bisection& bisection) {
                                         : "the run fails, and no kernel could be blamed";
 }
 
-Sentences describe_culprit(const Result& result, const Culprit& culprit) {
+Sentences describe_culprit(const Bisection& result, const Culprit& culprit) {
   Sentences lines{why_blamed(culprit)};
   if (culprit.first_bad) {
-    lines.push_back("  first bad: " + describe_step(result, *culprit.first_bad));
-    for (const std::string& line : describe_finding(*culprit.first_bad)) lines.push_back("    " + line);
+    lines.push_back("  first bad: " + describe_step(*culprit.first_bad));
+    append(lines, describe_finding(*culprit.first_bad), "    ");
   } else {
     lines.emplace_back(result.goldens == trace::Goldens::readbacks
                            ? "  record with --goldens steps to see its first bad launch"
@@ -66,25 +60,31 @@ Sentences describe_culprit(const Result& result, const Culprit& culprit) {
   return lines;
 }
 
-Sentences describe_bisection(const Result& result) {
-  const compare::StepResult& first = result.mismatches.front();
-  Sentences lines{"the run first fails at " + describe_step(result, first)};
-  for (const std::string& line : describe_finding(first)) lines.push_back("  " + line);
-  for (const Culprit& culprit : culprits_of(result)) {
-    for (std::string& line : describe_culprit(result, culprit)) lines.push_back(std::move(line));
-  }
-  if (result.bisection) add_doubts(lines, *result.bisection);
-  return lines;
-}
+}  // namespace
 
-Sentences summarise_culprits(const Result& result) {
-  Sentences lines;
-  for (const Culprit& culprit : culprits_of(result)) {
-    lines.push_back(why_blamed(culprit));
-    if (culprit.first_bad) lines.back() += "; first bad: " + describe_step(result, *culprit.first_bad);
+Report report_of(const Bisection& result) {
+  Report report = report_of(static_cast<const replay::Result&>(result));
+  report.facts.push_back({"search", counted(result.probes.size(), "replay")});
+  if (result.mismatches.empty()) return report;
+
+  report.headline = headline_of(result);
+  Sentences explanation{"the run first fails at " + describe_step(result.mismatches.front())};
+  append(explanation, report.explanation, "  ");
+  std::vector<TestCase> cases;
+  for (const Culprit& culprit : result.culprits) {
+    const Sentences lines = describe_culprit(result, culprit);
+    append(explanation, lines);
+    cases.push_back({"culprits", demangle(culprit.name), compare::Verdict::mismatch, lines.front(), lines});
+    report.culprits.push_back(why_blamed(culprit));
+    if (!culprit.first_bad) continue;
+    report.culprits.back() += "; first bad: " + describe_step(*culprit.first_bad);
+    report.blamed.push_back(&*culprit.first_bad);
   }
-  if (result.bisection) add_doubts(lines, *result.bisection);
-  return lines;
+  add_doubts(explanation, result);
+  add_doubts(report.culprits, result);
+  report.explanation = std::move(explanation);
+  report.cases.insert(report.cases.begin(), cases.begin(), cases.end());
+  return report;
 }
 
 }  // namespace lockstep::report

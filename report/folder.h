@@ -32,7 +32,7 @@ inline constexpr const char* page_data_name = "page/data.js";
 
 /// The files that an earlier report wrote in `folder`.
 std::vector<std::filesystem::path> report_files(const std::filesystem::path& folder);
-/// Removes one of those, unless something other than a plain file has taken its place.
+/// Removes one of report_files(), unless something other than a plain file has taken its place.
 void remove_report_file(const std::filesystem::path& file);
 
 }  // namespace lockstep::report

@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <array>
+
 #include "base/names.h"
 #include "report/json_value.h"
 #include "trace/describe.h"
@@ -36,18 +38,18 @@ Json json_of(const compare::WorstPixel& pixel) {
           {"error", number(pixel.error)}};
 }
 
-Json json_of(const compare::Share& share) {
+Json json_of(const compare::Outliers& share) {
   return {{"over", number(share.threshold.error)},
           {"of_peak", share.threshold.of_peak},
           {"values", share.values},
           {"share", number(share.share)}};
 }
 
-Json json_of(const compare::Fallback& fallback) {
+Json json_of(const replay::Fallback& fallback) {
   return {{"kernel", fallback.kernel}, {"launches", fallback.launches}, {"reason", fallback.reason}};
 }
 
-Json json_of(const compare::Flaky& step) {
+Json json_of(const replay::Flaky& step) {
   return {{"step", step.step},
           {"name", step.name},
           {"outcomes", step.outcomes},
@@ -66,8 +68,8 @@ Json json_of(const trace::MarkSummary& marks) {
           {"steps_reading_unwritten", marks.reading_unwritten}};
 }
 
-Json json_of(const compare::Probe& probe);
-Json json_of(const compare::Culprit& culprit);
+Json json_of(const tools::Probe& probe);
+Json json_of(const tools::Culprit& culprit);
 Json json_of(const compare::StepResult& step);
 Json json_of(const compare::Difference& difference);
 Json json_of(const compare::KernelTally& kernel);
@@ -98,7 +100,7 @@ Json json_of(const compare::Metrics& metrics) {
           {"psnr", number(metrics.psnr)},
           {"max_steps", metrics.max_steps},
           {"step_histogram", metrics.step_histogram},
-          {"outliers", list_of(metrics.shares)},
+          {"outliers", list_of(metrics.outliers)},
           {"ssim", metrics.ssim ? number(*metrics.ssim) : Json()},
           {"flip_mean", metrics.flip ? number(metrics.flip->mean) : Json()},
           {"flip_max", metrics.flip ? number(metrics.flip->max) : Json()},
@@ -196,7 +198,7 @@ Json json_of(const compare::StepResult& step) {
   return {{"step", step.step},
           {"frame", step.frame},
           {"label", or_null(step.label)},
-          {"operation", step.operation},
+          {"operation", step.operation_name()},
           {"kernel", or_null(step.kernel)},
           {"launch", step.launch == 0 ? Json() : Json(step.launch)},
           {"native", step.native},
@@ -211,7 +213,7 @@ Json json_of(const compare::StepResult& step) {
           {"differences", list_of(step.differences)}};
 }
 
-Json json_of(const compare::Probe& probe) {
+Json json_of(const tools::Probe& probe) {
   return {{"mode", to_string(probe.mode)},
           {"first_step", probe.steps.first},
           {"last_step", probe.steps.last},
@@ -219,18 +221,18 @@ Json json_of(const compare::Probe& probe) {
           {"verdict", to_string(probe.verdict)}};
 }
 
-Json json_of(const compare::Culprit& culprit) {
+Json json_of(const tools::Culprit& culprit) {
   return {{"kernel", culprit.name},
           {"demangled", demangle(culprit.name)},
-          {"proof", to_string(culprit.proof)},
+          {"proof", std::array{"switching", "starting", "isolation"}.at(static_cast<size_t>(culprit.proof))},
           {"together_with", culprit.together_with},
           {"first_bad", culprit.first_bad ? json_of(*culprit.first_bad) : Json()},
           {"command", culprit.command}};
 }
 
-Json bisection_fields(const compare::Bisection& bisection) {
+Json bisection_fields(const tools::Blame& bisection) {
   Json names = Json::array();
-  for (const compare::Culprit& culprit : bisection.culprits) names.push_back(culprit.name);
+  for (const tools::Culprit& culprit : bisection.culprits) names.push_back(culprit.name);
   return {{"culprits", names},
           {"blame", list_of(bisection.culprits)},
           {"suspects", bisection.suspects},
@@ -238,30 +240,32 @@ Json bisection_fields(const compare::Bisection& bisection) {
           {"replays", list_of(bisection.probes)}};
 }
 
-Json replay_fields(const compare::Result& result) {
-  return {
-      {"trace", result.trace},
-      {"engine", result.engine},
-      {"device", {{"name", result.device}, {"architecture", result.architecture}, {"driver", result.driver}}},
-      {"library", or_null(result.library)},
-      {"switches", result.switches},
-      {"workarounds", result.workarounds},
-      {"mode", to_string(result.mode)},
-      {"relocations", result.moved},
-      {"pages_read",
-       {{"engine", result.pages.read_back},
-        {"goldens", result.pages.goldens},
-        {"inputs", result.pages.inputs}}},
-      {"runs", result.runs},
-      {"varying", list_of(result.flaky)},
-      {"vary_on_reference", result.vary_on_reference},
-      {"poison", result.poisoned},
-      {"other_trace", or_null(result.other_trace)},
-      {"goldens", {{"level", to_string(result.goldens)}, {"device", json_of(result.recorded_on)}}},
-      {"launches", {{"total", result.launches()}, {"native", result.native_launches()}}},
-      {"fallbacks", list_of(result.fallbacks)},
-      {"on_cpu", list_of(result.on_cpu)},
-      {"kernels", list_of(result.kernels)}};
+Json replay_fields(const replay::Result& result, const std::string& other_trace = "") {
+  return {{"trace", result.trace},
+          {"engine", result.engine},
+          {"device",
+           {{"name", result.ran_on.device},
+            {"architecture", result.ran_on.architecture},
+            {"driver", result.ran_on.driver}}},
+          {"library", or_null(result.ran_on.library)},
+          {"switches", result.ran_on.switches},
+          {"workarounds", result.ran_on.workarounds},
+          {"mode", to_string(result.mode)},
+          {"relocations", result.moved},
+          {"pages_read",
+           {{"engine", result.pages.read_back},
+            {"goldens", result.pages.goldens},
+            {"inputs", result.pages.inputs}}},
+          {"runs", result.runs},
+          {"varying", list_of(result.flaky)},
+          {"vary_on_reference", result.vary_on_reference},
+          {"poison", result.poisoned},
+          {"other_trace", or_null(other_trace)},
+          {"goldens", {{"level", to_string(result.goldens)}, {"device", json_of(result.recorded_on)}}},
+          {"launches", {{"total", result.launches()}, {"native", result.native_launches()}}},
+          {"fallbacks", list_of(result.fallbacks)},
+          {"on_cpu", list_of(result.on_cpu)},
+          {"kernels", list_of(result.kernels)}};
 }
 
 Json json_of(const std::optional<compare::FileMetrics>& measured) {
@@ -296,9 +300,8 @@ Json file_fields(const compare::FileComparison& files) {
           {"files", pairs}};
 }
 
-}  // namespace
-
-Json result_fields(const compare::Result& result, const Context& context) {
+/// A command's `own` fields go between those that all share.
+Json all_fields(const compare::Findings& result, const Json& own, const Context& context) {
   Json fields = {{"verdict", to_string(result.verdict())},
                  {"steps",
                   {{"checked", result.steps.checked},
@@ -306,22 +309,41 @@ Json result_fields(const compare::Result& result, const Context& context) {
                    {"unchecked", result.steps.unchecked},
                    {"skipped", result.skipped},
                    {"tolerated", result.steps.tolerated}}}};
-  if (result.bisection) fields.update(bisection_fields(*result.bisection));
-  fields.update(result.files ? file_fields(*result.files) : replay_fields(result));
+  fields.update(own);
   fields.update(
       Json{{"policy", or_null(result.policy)},
            {"redacted", context.redacted},
            {"first_mismatch", result.mismatches.empty() ? Json() : json_of(result.mismatches.front())},
-           {"shortfalls", result.shortfalls},
-           {"notes", result.notes},
+           {"shortfalls", to_sentences(result.shortfalls)},
+           {"notes", to_sentences(result.notes)},
            {"mismatches", list_of(result.mismatches)},
            {"unchecked", list_of(result.unchecked)},
            {"tolerated", list_of(result.tolerated)}});
   return fields;
 }
 
-std::string to_json(const compare::Result& result, const Context& context) {
+}  // namespace
+
+Json result_fields(const replay::Result& result, const Context& context) {
+  return all_fields(result, replay_fields(result), context);
+}
+
+std::string to_json(const compare::FileResult& result, const Context& context) {
+  return document(all_fields(result, file_fields(result), context));
+}
+
+std::string to_json(const replay::Result& result, const Context& context) {
   return document(result_fields(result, context));
+}
+
+std::string to_json(const tools::DiffResult& result, const Context& context) {
+  return document(all_fields(result, replay_fields(result, result.other_trace), context));
+}
+
+std::string to_json(const tools::Bisection& result, const Context& context) {
+  Json own = bisection_fields(result);
+  own.update(replay_fields(result));
+  return document(all_fields(result, own, context));
 }
 
 std::string to_json(const trace::Summary& summary) {

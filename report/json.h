@@ -2,16 +2,19 @@
 
 // Reports for programs. schemas/report.schema.json describes a result. Fields are only ever added.
 
-#include "compare/result.h"
 #include "engine/inventory.h"
 #include "report/context.h"
+#include "report/report.h"
 #include "trace/check.h"
 #include "trace/summary.h"
 
 namespace lockstep::report {
 
-std::string to_json(const compare::Result& result, const Context& context = {});
-/// How that starts.
+std::string to_json(const compare::FileResult& result, const Context& context);
+std::string to_json(const replay::Result& result, const Context& context);
+std::string to_json(const tools::DiffResult& result, const Context& context);
+std::string to_json(const tools::Bisection& result, const Context& context);
+/// How each of those starts.
 inline constexpr std::string_view json_opening = "{\n  \"schema\": 1,\n  \"verdict\":";
 
 std::string to_json(const trace::Summary& summary);

@@ -5,7 +5,7 @@
 #include <cmath>
 #include <nlohmann/json.hpp>
 
-#include "compare/result.h"
+#include "replay/result.h"
 #include "report/context.h"
 
 namespace lockstep::report {
@@ -29,6 +29,6 @@ inline Json number(double value) {
   return std::isnan(value) ? "NaN" : value > 0 ? "Infinity" : "-Infinity";
 }
 
-Json result_fields(const compare::Result& result, const Context& context);
+Json result_fields(const replay::Result& result, const Context& context);
 
 }  // namespace lockstep::report

@@ -1,6 +1,9 @@
 #pragma once
 
-#include "report/wording.h"
+// JUnit XML. A mismatch is a failure, and what could not be checked is an error: nothing is ever "skipped",
+// which shows as green.
+
+#include "report/report.h"
 
 namespace lockstep::report {
 
@@ -8,17 +11,18 @@ namespace lockstep::report {
 struct JunitSuite {
   std::string name;
   std::vector<Fact> properties;
-  std::string cases;  ///< As XML.
-  uint64_t tests = 0;
-  uint64_t failures = 0;
-  uint64_t errors = 0;
-
-  void add_pass(const std::string& group, const std::string& test);
-  void add_problem(const std::string& group, const std::string& test, bool mismatch,
-                   const std::string& message, const Sentences& lines);
+  std::vector<TestCase> cases;
 };
 
-JunitSuite junit_suite_of(const compare::Result& result);
+/// The report's cases, and one for the run as a whole.
+JunitSuite junit_suite_of(const Report& report);
 std::string junit_document(const std::vector<JunitSuite>& suites);
+std::string to_junit(const Report& report);
+/// One error, for a run that has not reached a verdict.
+std::string unfinished_junit();
+
+/// How every such document starts.
+inline constexpr std::string_view junit_opening =
+    "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<testsuites name=\"lockstep\"";
 
 }  // namespace lockstep::report

@@ -8,16 +8,12 @@
 
 #include "base/names.h"
 #include "image/image_file.h"
-#include "report/bisection.h"
-#include "report/table.h"
 #include "report/tiles.h"
-#include "report/wording.h"
 
 namespace lockstep::report {
 namespace {
 
 using compare::Difference;
-using compare::Result;
 using compare::StepResult;
 using Json = nlohmann::ordered_json;
 
@@ -28,13 +24,13 @@ Sentences printable_lines(Sentences lines) {
   return lines;
 }
 
-std::vector<const StepResult*> findings_of(const Result& result) {
+std::vector<const StepResult*> findings_of(const Report& report) {
   std::vector<const StepResult*> findings;
   std::set<uint64_t> blamed;
-  for (const compare::Culprit& culprit : culprits_of(result)) {
-    if (culprit.first_bad && blamed.insert(culprit.first_bad->step).second)
-      findings.push_back(&*culprit.first_bad);
+  for (const StepResult* step : report.blamed) {
+    if (blamed.insert(step->step).second) findings.push_back(step);
   }
+  const compare::Findings& result = report.findings;
   for (const auto* steps : {&result.mismatches, &result.unchecked, &result.tolerated}) {
     for (const StepResult& step : *steps) {
       if (!blamed.contains(step.step)) findings.push_back(&step);
@@ -158,9 +154,9 @@ Json json_of(const compare::Grid& grid) {
   return {{"rows", rows}, {"frames_per_column", grid.frames_per_column}, {"cells", cells}};
 }
 
-Json json_of_findings(Folder& folder, const Result& result,
+Json json_of_findings(Folder& folder, const Report& report,
                       const std::function<void(uint64_t, uint64_t)>& progress) {
-  const std::vector<const StepResult*> findings = findings_of(result);
+  const std::vector<const StepResult*> findings = findings_of(report);
   uint64_t total = 0;
   for (const StepResult* step : findings)
     total += std::ranges::count_if(
@@ -183,8 +179,8 @@ Json json_of_findings(Folder& folder, const Result& result,
     }
     list.push_back({{"step", step->step},
                     {"frame", step->frame},
-                    {"name", printable(name_of(result, *step))},
-                    {"title", printable(describe_step(result, *step))},
+                    {"name", printable(report.names.name(*step))},
+                    {"title", printable(report.names.title(*step))},
                     {"status", to_string(step->status)},
                     {"reason", printable(step->reason)},
                     {"differences", differences}});
@@ -194,28 +190,29 @@ Json json_of_findings(Folder& folder, const Result& result,
 
 }  // namespace
 
-void write_page(Folder& folder, const Result& result, const Context& context,
+void write_page(Folder& folder, const Report& report, const Context& context,
                 const std::function<void(uint64_t, uint64_t)>& progress) {
+  const compare::Findings& result = report.findings;
   Json fact_list = Json::array();
-  for (const Fact& fact : facts(result)) fact_list.push_back({fact.name, printable(fact.text)});
-  const Table table = table_of(result);
+  for (const Fact& fact : report.facts) fact_list.push_back({fact.name, printable(fact.text)});
+  const Table& table = report.table;
   Json rows = Json::array();
   for (const Table::Row& row : table.rows)
     rows.push_back({{"cells", printable_lines(row.cells)}, {"verdict", to_string(row.verdict)}});
   const Json data = {
-      {"verdict", to_string(result.verdict())},
-      {"headline", printable(headline(result))},
-      {"subject", printable(target_of(result))},
-      {"shortfalls", printable_lines(result.shortfalls)},
-      {"culprits", printable_lines(summarise_culprits(result))},
-      {"notes", printable_lines(notes(result))},
+      {"verdict", to_string(report.findings.verdict())},
+      {"headline", printable(report.headline)},
+      {"subject", printable(report.subject)},
+      {"shortfalls", printable_lines(to_sentences(result.shortfalls))},
+      {"culprits", printable_lines(report.culprits)},
+      {"notes", printable_lines(report.notes)},
       {"facts", fact_list},
       {"redacted", context.redacted},
       {"next", context.next},
       {"table", {{"headings", table.headings}, {"rows", rows}}},
       {"grid", json_of(result.grid)},
       {"finding_count", result.steps.mismatched + result.steps.unchecked + result.steps.tolerated},
-      {"findings", json_of_findings(folder, result, progress)}};
+      {"findings", json_of_findings(folder, report, progress)}};
   // '<' occurs only in strings. Escaped, it cannot end the script even if a tool moves that into the page.
   std::string script = "const report = ";
   for (const char character : data.dump(-1, ' ', true)) {

@@ -3,15 +3,15 @@
 #include <functional>
 #include <span>
 
-#include "compare/result.h"
 #include "report/context.h"
 #include "report/folder.h"
+#include "report/report.h"
 
 namespace lockstep::report {
 
 /// Writes a static page, with pixels and image files for each difference that has evidence.
 /// `progress` is told how many of those are done, and how many there are.
-void write_page(Folder& folder, const compare::Result& result, const Context& context,
+void write_page(Folder& folder, const Report& report, const Context& context,
                 const std::function<void(uint64_t, uint64_t)>& progress = {});
 
 /// A file of report/page/, which the build embeds.

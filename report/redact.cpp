@@ -3,6 +3,8 @@
 #include <bit>
 #include <cmath>
 
+#include "base/serialize.h"
+
 namespace lockstep::report {
 namespace {
 
@@ -60,7 +62,7 @@ constexpr const char* redacted_reason = "the reason is redacted";
 
 void redact(compare::StepResult& step) {
   // An engine's words may quote an instruction, or an address that was computed from data.
-  if (!step.reason.empty() && step.operation != "file") step.reason = redacted_reason;
+  if (!step.reason.empty() && step.operation != compare::Operation::file) step.reason = redacted_reason;
   if (!step.on_cpu.empty()) step.on_cpu = redacted_reason;
   step.approximations.clear();
   step.label.clear();  // A program may put values there.
@@ -75,37 +77,68 @@ void redact(compare::StepResult& step) {
   }
 }
 
-}  // namespace
-
-void redact(compare::Result& result) {
+void redact_findings(compare::Findings& result) {
   for (auto* steps : {&result.mismatches, &result.unchecked, &result.tolerated}) {
     for (compare::StepResult& step : *steps) redact(step);
-  }
-  if (result.bisection) {
-    for (compare::Culprit& culprit : result.bisection->culprits) {
-      if (culprit.first_bad) redact(*culprit.first_bad);
-    }
   }
   for (compare::KernelTally& kernel : result.kernels) {
     redact(kernel.worst);
     kernel.approximations.clear();
   }
-  for (compare::Fallback& fallback : result.on_cpu) fallback.reason = redacted_reason;
   for (compare::GridCell& cell : result.grid.cells) redact(cell.worst);
-  if (auto& files = result.files) {
-    redact(files->metrics);
-    for (compare::FileComparison::Pair& pair : files->pairs) redact(pair.metrics);
-  }
   result.notes.emplace_back("redacted: no contents or code, and errors are rounded up to a power of two");
 }
 
-void redact(compare::RunResult& run) {
+/// How many numbers, strings and other plain values a type declares, at any depth.
+template <class Value>
+constexpr size_t field_count() {
+  if constexpr (requires { typename Value::value_type; }) {
+    return field_count<typename Value::value_type>();
+  } else if constexpr (std::is_aggregate_v<Value>) {
+    return []<class... Member>(std::tuple<Member&...>*) {
+      return (field_count<Member>() + ...);
+    }(static_cast<decltype(members_of(std::declval<Value&>()))*>(nullptr));
+  } else {
+    return 1;
+  }
+}
+
+// No type tells whether a field can give contents away, and blanking every new one could change a verdict. So
+// the build stops here until somebody has decided.
+static_assert(sizeof(tools::DiffResult) == sizeof(replay::Result) + sizeof(std::string));
+static_assert(field_count<compare::FileResult>() + field_count<tools::Blame>() +
+                      field_count<gate::RunResult>() ==
+                  0,
+              "a result's fields have changed: redact any new one that can hold contents or code, then "
+              "update the count");
+
+}  // namespace
+
+void redact(compare::FileResult& result) {
+  redact_findings(result);
+  redact(result.metrics);
+  for (compare::FileComparison::Pair& pair : result.pairs) redact(pair.metrics);
+}
+
+void redact(replay::Result& result) {
+  redact_findings(result);
+  for (replay::Fallback& fallback : result.on_cpu) fallback.reason = redacted_reason;
+}
+
+void redact(tools::Bisection& result) {
+  redact(static_cast<replay::Result&>(result));
+  for (tools::Culprit& culprit : result.culprits) {
+    if (culprit.first_bad) redact(*culprit.first_bad);
+  }
+}
+
+void redact(gate::RunResult& run) {
   redact(run.result);
   for (auto* changes : {&run.worse, &run.better}) {
-    for (compare::Change& change : *changes) {
+    for (gate::Change& change : *changes) {
       for (double* figure : {&change.accepted, &change.now}) {
-        if (change.figure == "max_abs") blur(*figure);
-        if (change.figure == "psnr") *figure = std::floor(*figure);
+        if (change.figure == gate::Figure::max_abs) blur(*figure);
+        if (change.figure == gate::Figure::psnr) *figure = std::floor(*figure);
       }
     }
   }

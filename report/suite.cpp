@@ -9,15 +9,15 @@
 #include "base/names.h"
 #include "report/escape.h"
 #include "report/junit.h"
-#include "report/markup.h"
+#include "report/markdown.h"
 #include "report/page.h"
 
 namespace lockstep::report {
 namespace {
 
-using compare::Outcome;
-using compare::RunResult;
-using compare::SuiteResult;
+using gate::Outcome;
+using gate::RunResult;
+using gate::SuiteResult;
 
 const char* word_for(Outcome outcome) {
   return std::array{"passed", "fixed", "known failure", "incomplete", "worse", "failed"}.at(
@@ -30,13 +30,13 @@ std::string title_of(const RunResult& run) {
 
 std::string summary_of(const RunResult& run) {
   if (!run.error.empty()) return run.error.substr(0, run.error.find('\n'));
-  return run.result.engine_problem.empty() ? headline(run.result) : run.result.engine_problem;
+  return run.result.engine_problem.empty() ? report_of(run.result).headline : run.result.engine_problem;
 }
 
-std::string describe_change(const char* how, const compare::Change& change) {
+std::string describe_change(const char* how, const gate::Change& change) {
   return fmt::format("{}: {}: {} was {:.6g}, and is {:.6g}", how,
-                     change.kernel.empty() ? "other steps" : demangle(change.kernel), change.figure,
-                     change.accepted, change.now);
+                     change.kernel.empty() ? "other steps" : demangle(change.kernel),
+                     to_string(change.figure), change.accepted, change.now);
 }
 
 /// What the gate says of a run, beside what its replay does.
@@ -47,9 +47,9 @@ Sentences remarks_on(const RunResult& run) {
   } else if (!run.known_failure.empty()) {
     lines.push_back("expected to fail: " + run.known_failure);
   }
-  lines.insert(lines.end(), run.shortfalls.begin(), run.shortfalls.end());
-  for (const compare::Change& change : run.worse) lines.push_back(describe_change("worse", change));
-  for (const compare::Change& change : run.better) lines.push_back(describe_change("better", change));
+  append(lines, run.shortfalls);
+  for (const gate::Change& change : run.worse) lines.push_back(describe_change("worse", change));
+  for (const gate::Change& change : run.better) lines.push_back(describe_change("better", change));
   return lines;
 }
 
@@ -63,7 +63,7 @@ Sentences details_of(const RunResult& run) {
   }
   const bool is_in_order = verdict_of(run.outcome()) == compare::Verdict::pass;
   if (is_in_order || !run.error.empty() || !run.result.engine_problem.empty()) return lines;
-  for (std::string& line : details(run.result)) lines.push_back(std::move(line));
+  append(lines, report_of(run.result).details());
   return lines;
 }
 
@@ -108,15 +108,11 @@ std::string to_junit(const SuiteResult& suite) {
     // The cases of a known failure, or of a part that only the whole can judge, must not turn a page red.
     const bool has_cases = run.error.empty() && run.known_failure.empty() &&
                            (outcome != Outcome::passed || run.result.shortfalls.empty());
-    JunitSuite& cases = suites.emplace_back(has_cases ? junit_suite_of(run.result) : JunitSuite());
-    cases.name = title_of(run);
-    for (const std::string& remark : remarks_on(run)) cases.properties.push_back({"note", remark});
-    if (verdict_of(outcome) == compare::Verdict::pass) {
-      cases.add_pass("gate", run.name);
-    } else {
-      cases.add_problem("gate", run.name, outcome != Outcome::incomplete,
-                        fmt::format("{}: {}", word_for(outcome), summary_of(run)), details_of(run));
-    }
+    JunitSuite& junit = suites.emplace_back(has_cases ? junit_suite_of(report_of(run.result)) : JunitSuite());
+    junit.name = title_of(run);
+    for (const std::string& remark : remarks_on(run)) junit.properties.push_back({"note", remark});
+    junit.cases.push_back({"gate", run.name, verdict_of(outcome),
+                           fmt::format("{}: {}", word_for(outcome), summary_of(run)), details_of(run)});
   }
   return suites.empty() ? unfinished_junit() : junit_document(suites);
 }

@@ -4,11 +4,11 @@
 namespace lockstep::report {
 namespace {
 
-Json json_of(const std::vector<compare::Change>& changes) {
+Json json_of(const std::vector<gate::Change>& changes) {
   Json list = Json::array();
-  for (const compare::Change& change : changes) {
+  for (const gate::Change& change : changes) {
     list.push_back({{"kernel", or_null(change.kernel)},
-                    {"figure", change.figure},
+                    {"figure", to_string(change.figure)},
                     {"accepted", number(change.accepted)},
                     {"now", number(change.now)}});
   }
@@ -17,9 +17,9 @@ Json json_of(const std::vector<compare::Change>& changes) {
 
 }  // namespace
 
-std::string to_json(const compare::SuiteResult& suite, const Context& context, const std::string& state) {
+std::string to_json(const gate::SuiteResult& suite, const Context& context, const std::string& state) {
   Json runs = Json::array();
-  for (const compare::RunResult& run : suite.runs) {
+  for (const gate::RunResult& run : suite.runs) {
     Json result = {{"schema", 1}};
     result.update(result_fields(run.result, context));
     runs.push_back({{"name", run.name},

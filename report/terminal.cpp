@@ -6,14 +6,12 @@
 #include <array>
 
 #include "base/names.h"
-#include "report/table.h"
 #include "trace/marks.h"
 
 namespace lockstep::report {
 namespace {
 
 constexpr size_t widest_name = 60;
-constexpr size_t most_files = 30;
 
 class Lines {
  public:
@@ -47,9 +45,9 @@ size_t name_column_width(const Kernels& kernels) {
   return width;
 }
 
-void add_table(Lines& lines, Table table, size_t most_rows) {
+void add_table(Lines& lines, Table table) {
   if (table.rows.empty()) return;
-  const size_t dropped = table.limit_to(most_rows);
+  const size_t dropped = table.limit_to(table.most_terminal_rows);
   table.rows.insert(table.rows.begin(), {table.headings});
   std::vector<size_t> widths(table.headings.size());
   for (Table::Row& row : table.rows) {
@@ -75,16 +73,16 @@ std::string coloured_verdict(compare::Verdict verdict, const Style& style) {
                       : verdict_word(verdict);
 }
 
-std::string to_text(const compare::Result& result, const Style& style, const Context& context) {
+std::string to_text(const Report& report, const Style& style, const Context& context) {
   Lines lines;
-  lines.add("{}", headline(result));
-  for (const std::string& line : details(result)) lines.add("  {}", line);
-  add_table(lines, table_of(result), result.files ? most_files : SIZE_MAX);
+  lines.add("{}", report.headline);
+  for (const std::string& line : report.details()) lines.add("  {}", line);
+  add_table(lines, report.table);
   lines.blank();
-  for (const Fact& fact : facts(result)) lines.add("  {:<9}{}", fact.name, fact.text);
+  for (const Fact& fact : report.facts) lines.add("  {:<9}{}", fact.name, fact.text);
   if (!context.page.empty()) lines.add("  report   {}", context.page);
   if (!context.next.empty()) lines.add("  next     {}", context.next);
-  return coloured_verdict(result.verdict(), style) + " " + lines.text();
+  return coloured_verdict(report.findings.verdict(), style) + " " + lines.text();
 }
 
 std::string to_text(const trace::Summary& summary) {

@@ -3,7 +3,7 @@
 // Reports for people. Text from a trace never reaches the terminal unescaped.
 
 #include "report/context.h"
-#include "report/wording.h"
+#include "report/report.h"
 #include "trace/summary.h"
 
 namespace lockstep::report {
@@ -15,7 +15,7 @@ struct Style {
 std::string coloured_verdict(compare::Verdict verdict, const Style& style);
 
 /// The verdict, the first bad step, a row for each kernel, then the command to run next.
-std::string to_text(const compare::Result& result, const Style& style, const Context& context = {});
+std::string to_text(const Report& report, const Style& style, const Context& context = {});
 std::string to_text(const trace::Summary& summary);
 
 }  // namespace lockstep::report

@@ -10,43 +10,27 @@ namespace lockstep::report {
 
 using Sentences = std::vector<std::string>;
 
-struct Fact {
-  std::string name;
-  std::string text;
-};
+void append(Sentences& lines, const Sentences& more, const char* indent = "");
+/// Adds `opening` and `text`. If that has further lines, as a traceback does, they are indented.
+void add_lines(Sentences& lines, const std::string& opening, const std::string& text);
+Sentences to_sentences(const std::vector<compare::Remark>& remarks);
 
 /// As in "1.5 MiB".
 std::string human_bytes(uint64_t bytes);
 /// As in "1 step" and "2 launches".
 std::string counted(uint64_t count, const std::string& noun);
-
-/// The trace, or the golden file or folder.
-const std::string& target_of(const compare::Result& result);
-
 /// As in "PASS".
 const char* verdict_word(compare::Verdict verdict);
-/// What follows that word.
-std::string headline(const compare::Result& result);
 
 std::string describe_device(const std::string& name, const std::string& architecture,
                             const std::string& driver);
 /// As in "step 9 (frame 1), launch 1 of blur (native)".
-std::string describe_step(const compare::Result& result, const compare::StepResult& step);
-/// Its kernel, file or operation.
-std::string name_of(const compare::Result& result, const compare::StepResult& step);
-const std::string& name_of(const compare::FileComparison::Pair& pair);
+std::string describe_step(const compare::StepResult& step);
 /// Empty if nothing differs.
 std::string describe_worst(const compare::WorstError& worst);
-/// Its name first, then indented lines.
+/// The name of what differs, then indented lines that say how.
 Sentences describe_difference(const compare::Difference& difference);
-/// Why it faulted or is unchecked, and how it differs.
+/// Why a step faulted or is unchecked, and how it differs.
 Sentences describe_finding(const compare::StepResult& step);
-
-/// The launches that did not run where they were meant to, and then the result's own notes.
-Sentences notes(const compare::Result& result);
-/// The first mismatch, unchecked steps by reason, shortfalls and notes.
-Sentences details(const compare::Result& result);
-/// The counts of steps, the engine, and where the goldens came from.
-std::vector<Fact> facts(const compare::Result& result);
 
 }  // namespace lockstep::report

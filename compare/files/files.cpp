@@ -108,26 +108,27 @@ FileMetrics headline(const Metrics& metrics) {
 
 class FileComparer {
  public:
-  FileComparer(const FileOptions& options, Result& result)
+  FileComparer(const FileOptions& options, Findings& result)
       : options_(options), result_(result), builder_(result), evidence_budget_(options.evidence_budget) {}
 
   /// Judges a pair whose files are at these paths, and sets its status and metrics.
   void compare(FileComparison::Pair& pair, const fs::path& golden, const fs::path& actual) {
-    Findings findings{.step = {.step = result_.steps.total() + 1, .frame = pair.frame, .operation = "file"}};
+    PairOutcome outcome{
+        .step = {.step = result_.steps.total() + 1, .frame = pair.frame, .operation = Operation::file}};
     if (pair.golden.empty()) {
-      findings.mismatch = fmt::format("{} has no golden", pair.actual);
+      outcome.mismatch = fmt::format("{} has no golden", pair.actual);
     } else if (pair.actual.empty()) {
-      findings.mismatch = fmt::format("the actual frame for {} is missing", pair.golden);
+      outcome.mismatch = fmt::format("the actual frame for {} is missing", pair.golden);
     } else {
       std::array<Images, 2> files;
       pool_.for_each(2, [&](size_t side) { files.at(side) = read(side == 0 ? golden : actual); });
-      compare_contents(pair, files[0], files[1], findings);
+      compare_contents(pair, files[0], files[1], outcome);
     }
-    StepResult& step = findings.step;
-    conclude(step, findings.problem);
-    if (!findings.mismatch.empty()) {
+    StepResult& step = outcome.step;
+    conclude(step, outcome.problem);
+    if (!outcome.mismatch.empty()) {
       step.status = Status::differed;
-      step.reason = findings.mismatch;
+      step.reason = outcome.mismatch;
     }
     pair.status = step.status;
     builder_.add(std::move(step));
@@ -136,7 +137,7 @@ class FileComparer {
   const Usage& used_rules() const { return used_rules_; }
 
  private:
-  struct Findings {
+  struct PairOutcome {
     StepResult step;
     std::string mismatch;  ///< The first way in which the files are unlike, apart from their values.
     std::string problem;   ///< The first reason why values could not be judged.
@@ -146,8 +147,8 @@ class FileComparer {
     if (kept.empty() && !text.empty()) kept = fmt::format("{}: {}", label, text);
   }
 
-  void note(const std::string& text) {
-    std::vector<std::string>& notes = result_.notes;
+  void note(const Remark& text) {
+    std::vector<Remark>& notes = result_.notes;
     if (notes.size() < notes_kept && std::ranges::count(notes, text) == 0) notes.push_back(text);
   }
 
@@ -159,31 +160,31 @@ class FileComparer {
     return image::read_images(path, headerless);
   }
 
-  void compare_contents(FileComparison::Pair& pair, Images& golden, Images& actual, Findings& findings) {
+  void compare_contents(FileComparison::Pair& pair, Images& golden, Images& actual, PairOutcome& outcome) {
     for (const Image& image : actual) {
       if (find_image(golden, image.name) == nullptr)
-        keep_first(findings.mismatch, pair.actual, lacks("golden", image));
+        keep_first(outcome.mismatch, pair.actual, lacks("golden", image));
     }
     std::vector<std::string> compared;
     for (Image& expected : golden) {
       const auto got = std::ranges::find(actual, expected.name, &Image::name);
       if (got == actual.end()) {
-        keep_first(findings.mismatch, pair.actual, lacks("actual", expected));
+        keep_first(outcome.mismatch, pair.actual, lacks("actual", expected));
         continue;
       }
       const std::string label = expected.name.empty() ? pair.actual : pair.actual + ", " + expected.name;
       const image::Element stored = expected.layout.element;
-      if (!make_comparable(expected, *got, label, findings)) continue;
-      const Target target{.operation = "file",
+      if (!make_comparable(expected, *got, label, outcome)) continue;
+      const Target target{.operation = Operation::file,
                           .file = pair.golden,
                           .frame = pair.frame,
                           .label = label,
                           .size = expected.layout.bytes(),
                           .layout = expected.layout,
-                          .step = findings.step.step,
+                          .step = outcome.step.step,
                           .converted = expected.layout.element != stored};
       const std::vector<RuleMatch> matches = matches_for(target, expected, golden.front());
-      keep_first(findings.problem, label, first_problem(matches));
+      keep_first(outcome.problem, label, first_problem(matches));
       // Means over a level of one pixel, or over depth, would say nothing about the picture.
       const bool is_main = &expected == &golden.front();
       const CheckOptions options{.ssim = options_.ssim && is_main,
@@ -195,7 +196,7 @@ class FileComparer {
            judge(target, matches, {expected.pixels.view(), got->pixels.view()}, options)) {
         if (difference.metrics) add_metrics(pair.metrics, headline(*difference.metrics));
         if (difference.found() || !difference.tolerated)
-          findings.step.differences.push_back(std::move(difference));
+          outcome.step.differences.push_back(std::move(difference));
       }
       compared.push_back(describe(expected, golden));
     }
@@ -215,9 +216,9 @@ class FileComparer {
   }
 
   /// Brings both to one element, unless they cannot be compared value for value.
-  bool make_comparable(Image& golden, Image& actual, const std::string& label, Findings& findings) {
+  bool make_comparable(Image& golden, Image& actual, const std::string& label, PairOutcome& outcome) {
     const std::string mismatch = shape_mismatch(golden, actual);
-    keep_first(findings.mismatch, label, mismatch);
+    keep_first(outcome.mismatch, label, mismatch);
     if (!mismatch.empty()) return false;
     if (golden.display_window && actual.display_window && *golden.display_window != *actual.display_window) {
       note(fmt::format(
@@ -229,7 +230,7 @@ class FileComparer {
                                           to_string(golden.layout.element), to_string(actual.layout.element));
     const std::optional<image::Element> common = common_element(golden.layout.element, actual.layout.element);
     if (!common || !change_element(golden, *common) || !change_element(actual, *common)) {
-      keep_first(findings.problem, label, types + ", and no type holds the values of both exactly");
+      keep_first(outcome.problem, label, types + ", and no type holds the values of both exactly");
       return false;
     }
     note(fmt::format("{}; they were compared as {}", types, to_string(*common)));
@@ -251,7 +252,7 @@ class FileComparer {
   }
 
   const FileOptions& options_;
-  Result& result_;
+  Findings& result_;
   ResultBuilder builder_;
   ThreadPool pool_;
   uint64_t evidence_budget_;
@@ -266,7 +267,7 @@ bool is_folder(const fs::path& path) {
 }
 
 std::vector<FileComparison::Pair> pair_folders(const fs::path& golden, const fs::path& actual,
-                                               Result& result) {
+                                               Findings& result) {
   Pairing pairing = pair_frames(golden, actual);
   std::vector<std::string>& ignored = pairing.ignored;
   if (const size_t count = ignored.size(); count > 5) {
@@ -295,9 +296,9 @@ FrameSize parse_frame_size(std::string_view text) {
   return {side(text.substr(0, cross)), side(cross == std::string_view::npos ? "" : text.substr(cross + 1))};
 }
 
-Result compare_files(const fs::path& golden, const fs::path& actual, const FileOptions& options,
-                     const std::function<void(uint64_t done, uint64_t total)>& progress) {
-  Result result;
+FileResult compare_files(const fs::path& golden, const fs::path& actual, const FileOptions& options,
+                         const std::function<void(uint64_t done, uint64_t total)>& progress) {
+  Findings result;
   FileComparison files{.golden = golden.string(), .actual = actual.string(), .folders = is_folder(golden)};
   if (files.folders != is_folder(actual)) {
     fail("{} is a folder and {} is not", files.folders ? files.golden : files.actual,
@@ -317,9 +318,8 @@ Result compare_files(const fs::path& golden, const fs::path& actual, const FileO
     if (pair.metrics) add_metrics(files.metrics, *pair.metrics);
     if (progress) progress(result.steps.total(), files.pairs.size());
   }
-  note_policy(options.policy, comparer.used_rules(), /*comparing_files=*/true, result);
-  result.files = std::move(files);
-  return result;
+  note_policy(options.policy, comparer.used_rules(), std::nullopt, result);
+  return {std::move(result), std::move(files)};
 }
 
 }  // namespace lockstep::compare

@@ -5,8 +5,8 @@
 #include <filesystem>
 #include <functional>
 
+#include "compare/files/result.h"
 #include "compare/policy/policy.h"
-#include "compare/result.h"
 
 namespace lockstep::compare {
 
@@ -29,8 +29,8 @@ struct FileOptions {
 };
 
 /// Throws an Error if a file cannot be read, or frames cannot be paired.
-Result compare_files(const std::filesystem::path& golden, const std::filesystem::path& actual,
-                     const FileOptions& options,
-                     const std::function<void(uint64_t done, uint64_t total)>& progress = {});
+FileResult compare_files(const std::filesystem::path& golden, const std::filesystem::path& actual,
+                         const FileOptions& options,
+                         const std::function<void(uint64_t done, uint64_t total)>& progress = {});
 
 }  // namespace lockstep::compare

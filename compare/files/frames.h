@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "compare/result.h"
+#include "compare/files/result.h"
 
 namespace lockstep::compare {
 

@@ -10,7 +10,7 @@ namespace lockstep::compare {
 size_t find_half_errors(const uint8_t* golden, const uint8_t* actual, size_t count, float* errors,
                         float* magnitudes);
 
-/// image::decode() for f16, in the same way. `count` is of values. Gives how many it did.
+/// image::decode() for f16, with the processor's own conversion. Returns how many of `count` values it did.
 size_t decode_halves(const uint8_t* halves, size_t count, float* out);
 size_t decode_halves(const uint8_t* halves, size_t count, double* out);
 

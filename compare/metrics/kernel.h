@@ -14,7 +14,7 @@ struct BlockSums {
   NonFinite non_finite;
   double largest_golden = 0;
   uint64_t left_out = 0;    ///< Values that count, but are not finite on one side or both.
-  uint64_t mismatched = 0;  ///< Those of them that are a non-finite mismatch.
+  uint64_t mismatched = 0;  ///< The values of `left_out` that are a non-finite mismatch.
 
   double max_abs = 0;
   double max_rel = 0;
@@ -38,8 +38,9 @@ class Kernel {
 
   /// The largest finite golden magnitude that counts.
   virtual double largest_golden(const Block& block) = 0;
-  /// Adds a block. If a value that counts differs, gives the largest error, and the two below hold.
-  virtual std::optional<double> add(const Block& block, BlockSums& tally) = 0;
+  /// Adds a block. If a value that counts differs, returns the largest error, and differing() and error()
+  /// describe this block.
+  virtual std::optional<double> add(const Block& block, BlockSums& sums) = 0;
 
   /// 1 for each value that counts and differs, else 0.
   virtual const uint8_t* differing() const = 0;

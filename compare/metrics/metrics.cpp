@@ -241,7 +241,7 @@ void set_errors(Metrics& metrics, const BlockSums& tally, const MetricOptions& o
     const uint64_t over = tally.over_threshold[i] + tally.mismatched;
     const double share =
         over == 0 ? 0 : static_cast<double>(over) / static_cast<double>(finite + tally.mismatched);
-    metrics.shares.push_back({options.thresholds[i], over, share});
+    metrics.outliers.push_back({options.thresholds[i], over, share});
   }
 }
 

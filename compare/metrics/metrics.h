@@ -16,7 +16,7 @@ class ThreadPool;
 
 namespace lockstep::compare {
 
-/// Pixels, in every slice. It may reach past the image.
+/// The same pixels of every slice. It may reach past the image.
 struct Rectangle {
   uint64_t x = 0;
   uint64_t y = 0;
@@ -52,7 +52,7 @@ struct MetricOptions {
   ThreadPool* pool = nullptr;  ///< Without one, all work is done on the calling thread.
 };
 
-/// Each holds at least Layout::bytes(), at any alignment.
+/// Each view holds at least Layout::bytes(), at any alignment.
 struct Contents {
   ByteView golden;
   ByteView actual;
@@ -74,7 +74,7 @@ struct Box {
   friend bool operator==(const Box&, const Box&) = default;
 };
 
-/// A pixel, by its worst channel.
+/// A differing pixel, and the values of its worst channel.
 struct WorstPixel {
   Position at;
   uint32_t channel = 0;
@@ -97,7 +97,7 @@ struct NonFinite {
   uint64_t mismatched() const { return introduced + lost + changed; }
 };
 
-/// Values that count, by who changed them.
+/// How many of the compared values each side changed in the step.
 struct Writes {
   uint64_t golden = 0;
   uint64_t actual = 0;
@@ -105,9 +105,10 @@ struct Writes {
   uint64_t extra = 0;   ///< The engine changed them and the golden step did not.
 };
 
-struct Share {
+/// The values whose error is above a threshold.
+struct Outliers {
   Threshold threshold;
-  uint64_t values = 0;  ///< With an error above it. A non-finite mismatch is above any.
+  uint64_t values = 0;  ///< A non-finite mismatch is above every threshold.
   double share = 0;     ///< From 0 to 1.
 };
 
@@ -115,7 +116,7 @@ struct Flip {
   double mean = 0;
   double max = 0;
   bool hdr = false;
-  double first_exposure = 0;  ///< In stops. These three are for HDR only.
+  double first_exposure = 0;  ///< In stops. Exposures are for HDR only.
   double last_exposure = 0;
   uint32_t exposures = 0;
   std::vector<float> map;  ///< One error for each pixel, with `keep_flip_map`.
@@ -127,10 +128,10 @@ constexpr uint64_t bucket_limit(size_t bucket) {
 }
 
 struct Metrics {
-  /// What counts: chosen channels, outside the masks, and changed if `only_changed`. May be 0.
+  /// What was compared: the chosen channels, outside the masks, and changed if `only_changed`. May be 0.
   uint64_t pixels = 0;
   uint64_t values = 0;
-  /// Of those, the ones whose bits differ.
+  /// The compared pixels and values whose bits differ.
   uint64_t differing_pixels = 0;
   uint64_t differing_values = 0;
   uint64_t differing_padding = 0;  ///< Bytes between rows. They have no type, so no tolerance covers them.
@@ -145,7 +146,7 @@ struct Metrics {
   double psnr = std::numeric_limits<double>::infinity();  ///< In dB; infinite when there is no error.
   uint64_t max_steps = 0;                ///< Ulps, or code steps. The two zeros are 0 steps apart.
   std::vector<uint64_t> step_histogram;  ///< See bucket_limit(). It ends with the last bucket in use.
-  std::vector<Share> shares;             ///< One for each of MetricOptions::thresholds.
+  std::vector<Outliers> outliers;        ///< One for each of MetricOptions::thresholds.
 
   NonFinite non_finite;
   std::optional<Writes> writes;   ///< With `golden_before`.

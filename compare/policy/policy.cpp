@@ -118,7 +118,7 @@ std::vector<Violation> violations(const Rule& rule, const Metrics& metrics) {
   }
   for (size_t index = 0; index < rule.outliers.size(); ++index) {
     const OutlierLimit& limit = rule.outliers[index];
-    const double share = metrics.shares.at(index).share;
+    const double share = metrics.outliers.at(index).share;
     if (share <= limit.max_share) continue;
     broken.push_back({"outliers", fmt::format("{}% of values are off by over {}{}, and {:g}% may be",
                                               against(100 * share, 100 * limit.max_share), limit.over.error,

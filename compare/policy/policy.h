@@ -1,12 +1,13 @@
 #pragma once
 
-// What counts as close enough. docs/policy.md is the reference; compare/policy/rule_check.h applies a policy.
+// What counts as close enough. rule_match.h picks the rule for some bytes, and rule_check.h applies it.
 
 #include <filesystem>
 #include <set>
 
 #include "base/range.h"
 #include "compare/difference.h"
+#include "compare/operation.h"
 
 namespace lockstep::compare {
 
@@ -16,7 +17,7 @@ struct LimitKind {
   std::string_view figure;  ///< For messages.
   std::string_view unit;
   bool is_minimum = false;
-  double lowest = 0;  ///< A limit lies from here to `highest`. One that would pass anything is left out.
+  double lowest = 0;  ///< The range of valid limits, without any that would pass everything.
   double highest = 0;
   std::optional<double> (*read)(const Metrics&) = nullptr;
 };
@@ -36,7 +37,7 @@ struct OutlierLimit {
   double max_share = 0;
 };
 
-/// Bounds on a figure that a function of the user's computes. It has at least one.
+/// Bounds on a figure that a function of the user's computes. `min`, `max` or both are set.
 struct PythonLimit {
   std::filesystem::path file;
   std::string function;
@@ -52,9 +53,9 @@ struct Rule {
   bool output = false;    ///< The steps that it matches are outputs.
 
   // What it matches. Whatever is left out matches anything.
-  std::vector<std::string> operations;  ///< If empty, launches and files.
-  std::vector<std::string> kernels;     ///< Patterns.
-  std::vector<std::string> files;       ///< Patterns.
+  std::vector<Operation> operations;  ///< If empty, launches and files.
+  std::vector<std::string> kernels;   ///< Patterns.
+  std::vector<std::string> files;     ///< Patterns.
   std::optional<uint32_t> parameter;
   std::optional<uint32_t> parameter_offset;
   uint32_t resource = 0;

@@ -27,20 +27,23 @@ std::vector<std::string_view> rule_keys() {
 }
 
 void read_operations(const Value& table, Rule& rule) {
+  constexpr std::array allowed{Operation::launch, Operation::readback, Operation::copy, Operation::file};
   for (const Value& item : table["operation"].items()) {
     const std::string name = item.text();
-    if (name != "launch" && name != "readback" && name != "copy" && name != "file")
-      item.must(R"(be "launch", "readback", "copy" or "file")");
+    const auto operation = std::ranges::find(allowed, name, [](Operation one) { return to_string(one); });
+    if (operation == allowed.end()) item.must(R"(be "launch", "readback", "copy" or "file")");
     for (const char* key : {"kernel", "parameter", "parameter_offset"}) {
-      if (name != "launch" && table[key]) table[key].must(fmt::format("not be given for a {}", name));
+      if (*operation != Operation::launch && table[key])
+        table[key].must(fmt::format("not be given for a {}", name));
     }
     for (const char* key : {"resource", "variable"}) {
-      if (name == "file" && table[key]) table[key].must("not be given for a file");
+      if (*operation == Operation::file && table[key]) table[key].must("not be given for a file");
     }
-    if (name != "file" && table["file"]) table["file"].must(fmt::format("not be given for a {}", name));
-    rule.operations.push_back(name);
+    if (*operation != Operation::file && table["file"])
+      table["file"].must(fmt::format("not be given for a {}", name));
+    rule.operations.push_back(*operation);
   }
-  const auto is_copy = [](const std::string& name) { return name == "readback" || name == "copy"; };
+  const auto is_copy = [](Operation one) { return one == Operation::readback || one == Operation::copy; };
   if (table["source_offset"] && (rule.operations.empty() || !std::ranges::all_of(rule.operations, is_copy))) {
     table["source_offset"].must(R"(go with operation = "readback" or "copy")");
   }
@@ -86,7 +89,8 @@ void read_layout(const Value& table, Rule& rule) {
     if (rule.width == 0) table[key].must("go with 'width'");
   }
   // A launch has many resources, and one range cannot describe them all.
-  const bool of_launches = !rule.kernels.empty() || std::ranges::count(rule.operations, "launch") != 0;
+  const bool of_launches =
+      !rule.kernels.empty() || std::ranges::count(rule.operations, Operation::launch) != 0;
   for (const char* key : {"offset", "width"}) {
     if (table[key] && of_launches && !rule.names_resource())
       table[key].must("go with 'parameter', 'parameter_offset', 'resource' or 'variable'");

@@ -146,7 +146,7 @@ class RuleChecker {
   Difference blank(uint64_t offset) const {
     return {.resource = target_.resource,
             .label = target_.label,
-            .readback = target_.operation == "readback",
+            .readback = target_.operation == Operation::readback,
             .offset = offset};
   }
 

@@ -1,12 +1,7 @@
 #pragma once
 
-// Holds contents against the matches on them. For a pair of files:
-//
-//   const Target target{.operation = "file", .file = name, .frame = frame, .label = name,
-//                         .size = layout.bytes(), .layout = layout};
-//   const std::vector<RuleMatch> matches = match_rules(policy, target);  // Gather their rules for
-//   note_policy(). step.differences = judge(target, matches, {golden, actual}, options); conclude(step,
-//   first_problem(matches)); builder.add(std::move(step));
+// Holds contents against the rules that match_rules() chose for them. Call judge() for each target of a step,
+// and then conclude() once.
 
 #include "compare/policy/rule_match.h"
 
@@ -19,15 +14,15 @@ struct Guess {
 };
 
 struct CheckOptions {
-  /// The byte of the target at which the contents start. They reach over every byte that differs, and
-  /// over each match that holds one.
+  /// The byte of the target at which the contents start. They must cover every byte that differs, and the
+  /// whole of each match that holds such a byte.
   uint64_t start = 0;
   std::optional<Guess> guess;
-  bool ssim = false;  ///< Measure these even if no rule asks.
+  bool ssim = false;  ///< Measure SSIM even if no rule asks for it; `flip` does the same for FLIP.
   bool flip = false;
   /// Measure what is identical too. Such a Difference is not found(), and is tolerated.
   bool keep_identical = false;
-  uint64_t* evidence_budget = nullptr;  ///< Counts down.
+  uint64_t* evidence_budget = nullptr;  ///< The bytes of evidence that may still be kept; judge() lowers it.
   ThreadPool* pool = nullptr;
 };
 

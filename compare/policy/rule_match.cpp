@@ -13,10 +13,10 @@ bool any_matches(const std::vector<std::string>& patterns, const std::string& na
                              [&](const std::string& pattern) { return kernel_matches(pattern, name); });
 }
 
-bool matches_operation(const Rule& rule, const std::string& operation) {
+bool matches_operation(const Rule& rule, Operation operation) {
   if (!rule.operations.empty()) return std::ranges::count(rule.operations, operation) != 0;
-  if (operation == "file") return rule.kernels.empty() && !rule.names_resource();
-  return operation == "launch" && rule.files.empty();
+  if (operation == Operation::file) return rule.kernels.empty() && !rule.names_resource();
+  return operation == Operation::launch && rule.files.empty();
 }
 
 bool applies_to(const Rule& rule, const Target& target) {
@@ -221,19 +221,21 @@ bool Usage::covers(const Policy& policy) const {
          });
 }
 
-void note_policy(const Policy& policy, const Usage& used, bool comparing_files, Result& result) {
+void note_policy(const Policy& policy, const Usage& used, std::optional<ReplayKind> replay,
+                 Findings& result) {
   result.policy = policy.file;
   for (const Rule& rule : policy.rules) {
-    const bool for_replay = matches_operation(rule, "launch") || matches_operation(rule, "readback") ||
-                            matches_operation(rule, "copy");
-    if (!(comparing_files ? matches_operation(rule, "file") : for_replay)) continue;
-    std::vector<std::string>& remarks = rule.optional ? result.notes : result.shortfalls;
+    const bool for_replay = matches_operation(rule, Operation::launch) ||
+                            matches_operation(rule, Operation::readback) ||
+                            matches_operation(rule, Operation::copy);
+    if (!(replay ? for_replay : matches_operation(rule, Operation::file))) continue;
+    std::vector<Remark>& remarks = rule.optional ? result.notes : result.shortfalls;
     if (used.rules.contains(&rule)) {
       for (const std::string* pattern : unused_patterns(rule, used))
         remarks.push_back(
             fmt::format("'{}' in {} of {} matches nothing", *pattern, rule.label(), policy.file));
-      if (!comparing_files && result.mode == Mode::isolated && result.steps.tolerated != 0 &&
-          !matches_operation(rule, "launch")) {
+      if (replay && replay->mode == Mode::isolated && result.steps.tolerated != 0 &&
+          !matches_operation(rule, Operation::launch)) {
         result.notes.push_back(rule.label() +
                                " saw only golden state; --mode chained holds it to the tolerated errors");
       }
@@ -241,9 +243,9 @@ void note_policy(const Policy& policy, const Usage& used, bool comparing_files, 
     }
     std::string text = fmt::format("{} of {} matches nothing", rule.label(), policy.file);
     if (&rule != policy.rules.data()) text += " that earlier rules leave";
-    if (!comparing_files && result.goldens == trace::Goldens::readbacks && rule.operations.empty()) {
+    if (replay && replay->goldens == trace::Goldens::readbacks && rule.operations.empty()) {
       text += R"(; this trace has goldens only for operation = "readback")";
-    } else if (!comparing_files && !rule.type && is_lenient(rule)) {
+    } else if (replay && !rule.type && is_lenient(rule)) {
       text += "; without a type it can match only arrays";
     }
     remarks.push_back(std::move(text));

@@ -9,23 +9,23 @@ namespace lockstep::compare {
 
 /// A resource as one step uses it, what a readback hands over, or a file.
 struct Target {
-  std::string operation;  ///< As in StepResult.
-  std::string kernel;     ///< Mangled.
-  std::string file;       ///< Its name, without the folder.
+  Operation operation = Operation::unmodelled;
+  std::string kernel;  ///< Mangled.
+  std::string file;    ///< Its name, without the folder.
   uint64_t frame = 1;
   uint32_t resource = 0;
   std::string variable;  ///< Mangled.
   std::string label;     ///< For messages.
   uint64_t size = 0;
   std::optional<image::Layout> layout;     ///< Of an array or a file. A buffer has none.
-  std::vector<ParameterPointer> pointers;  ///< The launch's into this resource.
+  std::vector<ParameterPointer> pointers;  ///< The launch's parameters that point into this resource.
   uint64_t step = 1;
   std::optional<uint64_t> source_offset;  ///< Where a readback or a copy starts in its source.
   Pixel origin;                           ///< Of a readback from an array.
 
-  bool converted = false;  ///< `layout` is that of a copy in a wider type.
+  bool converted = false;  ///< The file was converted to a wider type, which `layout` names.
 
-  /// Where what starts at `byte` ends at the latest: at the next of `pointers`, or else with the resource.
+  /// The furthest that data starting at `byte` can reach: the next of `pointers`, or the end of the resource.
   uint64_t bound_after(uint64_t byte) const;
 };
 
@@ -34,17 +34,19 @@ struct RuleMatch {
   const Rule* rule = nullptr;
   uint64_t offset = 0;
   image::Layout layout;
-  /// Every value counts. Otherwise only those that either side changed do, and that no earlier match covers.
+  /// The rule gives the extent, so every value counts. Otherwise a value counts only if either side changed
+  /// it and no earlier match covers it.
   bool declared = false;
   std::string problem;  ///< Why the rule does not fit. The step then cannot pass, whatever its bytes.
 
   uint64_t end() const { return offset + layout.bytes(); }
   bool overlaps(uint64_t start, uint64_t stop) const { return offset < stop && start < end(); }
-  /// Whether its bytes are thereby none of `later`'s business. Not so if they share out a layout's channels.
+  /// Whether `later` must leave this match's bytes alone. Two matches that choose other channels of one
+  /// layout both apply.
   bool precedes(const RuleMatch& later) const;
   /// Whether anything but identical bits can satisfy it.
   bool is_lenient() const;
-  /// Whether counting more values that are right would help to satisfy it.
+  /// Whether it limits an average, which more correct values would improve.
   bool can_be_diluted() const;
 };
 
@@ -62,8 +64,15 @@ struct Usage {
   bool covers(const Policy& policy) const;
 };
 
-/// Says in `result` which policy applied, and what of it is not in `used`: a shortfall, or a note if the
-/// rule is optional. Rules that are only for the other command, replay or compare, are let be.
-void note_policy(const Policy& policy, const Usage& used, bool comparing_files, Result& result);
+/// What decides which rules a replay can match at all.
+struct ReplayKind {
+  Mode mode = Mode::isolated;
+  trace::Goldens goldens = trace::Goldens::steps;
+};
+
+/// Names the policy in `result`, and adds a shortfall for each rule or pattern that is not in `used`, or a
+/// note if the rule is optional. `replay` is empty when files were compared. Rules for files are ignored in a
+/// replay, and the other way round.
+void note_policy(const Policy& policy, const Usage& used, std::optional<ReplayKind> replay, Findings& result);
 
 }  // namespace lockstep::compare

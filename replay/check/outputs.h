@@ -31,6 +31,6 @@ void waive_differences(compare::StepResult& step);
 bool breaks_policy(const compare::StepResult& step, const compare::Policy& policy);
 
 /// Says what was judged, and keeps a run with no output from passing.
-void note_outputs(const trace::Reader& reader, const Options& options, compare::Result& result);
+void note_outputs(const trace::Reader& reader, const Options& options, compare::Findings& result);
 
 }  // namespace lockstep::replay

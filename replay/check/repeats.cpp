@@ -23,13 +23,13 @@ void Repeats::fold(compare::StepResult& step) {
   }
 }
 
-std::vector<compare::Flaky> Repeats::flaky() const {
-  std::vector<compare::Flaky> steps;
+std::vector<Flaky> Repeats::flaky() const {
+  std::vector<Flaky> steps;
   for (const auto& [number, history] : steps_) {
     if (history.outcomes.size() < 2) continue;
     const compare::StepResult& step = history.worst;
-    steps.push_back({number, step.launch == 0 ? step.operation : step.kernel,
-                     static_cast<uint32_t>(history.outcomes.size()), history.mismatched_runs});
+    steps.push_back(
+        {number, step.name(), static_cast<uint32_t>(history.outcomes.size()), history.mismatched_runs});
   }
   return steps;
 }

@@ -3,7 +3,7 @@
 #include <map>
 #include <set>
 
-#include "compare/result.h"
+#include "replay/result.h"
 
 namespace lockstep::replay {
 
@@ -13,7 +13,7 @@ class Repeats {
   void next_run() { ++runs_; }
   /// Takes in a step's result of this run, and replaces it with its worst so far.
   void fold(compare::StepResult& step);
-  std::vector<compare::Flaky> flaky() const;
+  std::vector<Flaky> flaky() const;
 
  private:
   struct History {

@@ -123,7 +123,7 @@ void StepChecker::judge(const trace::Step& step, TouchedPages touched, Bytes rec
   std::map<std::pair<trace::ResourceId, bool>, TargetCheck> checks;
   if (!policy_.rules.empty() || !result.differences.empty()) {
     for (compare::Target& target : targets_of(step, state_, reader_.header().goldens)) {
-      TargetCheck& check = checks[{target.resource, target.operation == "readback"}];
+      TargetCheck& check = checks[{target.resource, target.operation == compare::Operation::readback}];
       check.matches = match_rules(policy_, target);
       check.target = std::move(target);
       if (problem_.empty()) problem_ = first_problem(check.matches);

@@ -21,7 +21,7 @@ void StepLog::add(compare::StepResult step) {
     if (!step.passed()) {
       release_waiting(Status::unchecked,
                       fmt::format("no readback vouches for it before step {} fails", step.step));
-    } else if (step.operation == "readback") {
+    } else if (step.operation == compare::Operation::readback) {
       release_waiting(step.status, "");
     } else {
       return wait(std::move(step));
@@ -32,7 +32,7 @@ void StepLog::add(compare::StepResult step) {
 
 void StepLog::wait(compare::StepResult&& step) {
   const bool is_unique = !step.differences.empty() || step.varies_on_reference || step.poisoned_bytes != 0;
-  Likeness likeness(step.operation, step.kernel, step.label, step.fallback, step.on_cpu, step.native,
+  Likeness likeness(step.operation_name(), step.kernel, step.label, step.fallback, step.on_cpu, step.native,
                     step.approximations, is_unique ? step.step : 0);
   Waiting& waiting =
       waiting_.emplace_back(Waiting{nullptr, step.step, step.frame, step.launch, step.seconds});

@@ -18,7 +18,7 @@ namespace lockstep::replay {
 class StepLog {
  public:
   /// `total` steps will be added. With `repeats`, each counts with its worst result so far.
-  StepLog(compare::Result& result, const Observer& observer, uint64_t total, Repeats* repeats = nullptr,
+  StepLog(Result& result, const Observer& observer, uint64_t total, Repeats* repeats = nullptr,
           const NativeRuns* runs = nullptr)
       : result_(result),
         observer_(observer),
@@ -53,7 +53,7 @@ class StepLog {
   void enter(compare::StepResult step);
   void release_waiting(compare::Status status, const std::string& reason);
 
-  compare::Result& result_;
+  Result& result_;
   const Observer& observer_;
   uint64_t total_;
   Repeats* repeats_;

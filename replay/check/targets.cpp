@@ -39,7 +39,7 @@ void narrow_to_readback(const trace::Copy& readback, compare::Target& target) {
 
 compare::Target without_pointers(const trace::Step& step, trace::ResourceId id, const trace::State& state) {
   const trace::Resource& resource = state.live(id).resource;
-  compare::Target target{.operation = trace::operation_name(step.operation),
+  compare::Target target{.operation = compare::operation_of(step),
                          .frame = step.frame,
                          .resource = id,
                          .variable = resource.name,
@@ -58,8 +58,8 @@ compare::Target target_of(const trace::Step& step, trace::ResourceId id, const t
   compare::Target target = without_pointers(step, id, state);
   if (const auto* launch = std::get_if<trace::Launch>(&step.operation))
     target.pointers = pointers_of(*launch, state)[id];
-  if (target.operation == "readback")
-    target.operation = "copy";  // Of the resource, not of what was received.
+  if (target.operation == compare::Operation::readback)
+    target.operation = compare::Operation::copy;  // Of the resource, not of what was received.
   return target;
 }
 

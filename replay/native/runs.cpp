@@ -177,7 +177,7 @@ const NativeRun* NativeRuns::holding(uint64_t step) const {
   return found != runs_.end() && found->second.steps.contains(step) ? &found->second : nullptr;
 }
 
-void NativeRuns::note(const Options& options, compare::Result& result) const {
+void NativeRuns::note(const Options& options, compare::Findings& result) const {
   for (const std::string& name : engines_) {
     uint64_t runs = 0;
     uint64_t selected = 0;

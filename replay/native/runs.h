@@ -39,7 +39,7 @@ class NativeRuns {
   const NativeRun* holding(uint64_t step) const;
 
   /// Says what each engine covered, and keeps one that covered nothing from passing.
-  void note(const Options& options, compare::Result& result) const;
+  void note(const Options& options, compare::Findings& result) const;
 
   /// For base/serialize.h.
   static auto members(auto& self) {

@@ -6,8 +6,8 @@
 namespace lockstep::fuzz {
 namespace {
 
-compare::RunResult sample_run() {
-  compare::RunResult run{.name = "run", .result = {.engine = "cpu", .device = "CPU", .steps = {2, 1}}};
+gate::RunResult sample_run() {
+  gate::RunResult run{.name = "run", .result = {{.steps = {2, 1}}, {.engine = "cpu", .ran_on = {"CPU"}}}};
   run.result.kernels = {{"k", {2, 1}, 1, {4, true, false, 0.5, 0.5, 40}, 0, 0, 2, 0.25}};
   return run;
 }
@@ -16,7 +16,7 @@ compare::RunResult sample_run() {
 
 void test(ByteView input) {
   gate::Baseline baseline(std::string(as_text(input)), "baseline.json");
-  compare::RunResult run = sample_run();
+  gate::RunResult run = sample_run();
   baseline.judge(run, {});
   baseline.accept(run);
   require(attempt([&] { gate::Baseline(baseline.text(), "baseline.json").judge(run = sample_run(), {}); }),

@@ -18,19 +18,20 @@ gate::Share sample_share(uint32_t index) {
   compare::Difference typed{.label = "buffer 1", .parameters = {{}}, .differing_bytes = 2, .pixel = {{}}};
   typed.golden = typed.actual = Bytes(8, 1);
   typed.layout = {image::Element::f16, 4, 2, 2};
-  typed.metrics = {.values = 16, .step_histogram = {15, 1}, .shares = {{}}, .box = {{}}, .worst = {{}}};
+  typed.metrics = {.values = 16, .step_histogram = {15, 1}, .outliers = {{}}, .box = {{}}, .worst = {{}}};
   typed.channels = {0, 1};
   typed.violations = {{"max_abs", "too far"}};
-  const compare::StepResult step{index,
-                                 1,
-                                 "launch",
-                                 "_Z1kPf",
-                                 index,
-                                 true,
-                                 compare::Status::differed,
-                                 "",
-                                 {typed, {.differing_bytes = 1, .golden = {1}, .actual = {2}}}};
-  compare::Result result{.engine = "cpu", .steps = {1, 1}, .kernels = {{step.kernel, {1, 1}}}};
+  const compare::StepResult step{
+      .step = index,
+      .frame = 1,
+      .operation = compare::Operation::launch,
+      .kernel = "_Z1kPf",
+      .launch = index,
+      .native = true,
+      .status = compare::Status::differed,
+      .differences = {typed, {.differing_bytes = 1, .golden = {1}, .actual = {2}}}};
+  replay::Result result{{.steps = {1, 1}, .kernels = {{step.kernel, {1, 1}}}}, {.engine = "cpu"}};
+  result.notes = {"a note", compare::NoNativeLaunch(), compare::OutOfRange()};
   result.mismatches = {step};
   result.grid = {{{step.kernel, true}}, {{0, 1, step.status, index, 1}}};
   return {
@@ -55,7 +56,7 @@ void test(ByteView input) {
   static const std::string other = scratch_file("2.json", as_bytes(json_of(sample_share(2))));
   const std::string json =
       as_text(input).starts_with('{') ? std::string(as_text(input)) : json_of(parse_share(as_text(input)));
-  const compare::SuiteResult suite = gate::merge({scratch_file("1.json", as_bytes(json)), other}).result;
+  const gate::SuiteResult suite = gate::merge({scratch_file("1.json", as_bytes(json)), other}).result;
   report::to_text(suite, {}, {});
   report::to_json(suite, {}, "");
   report::to_junit(suite);

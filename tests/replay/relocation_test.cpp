@@ -12,7 +12,7 @@ namespace {
 constexpr trace::ArrayShape one_word{
     {image::ChannelKind::unsigned_integer, 32, 1}, 1, 1, 0, trace::ArrayShape::surface};
 
-compare::Result run_relocated(TraceBuilder& builder) {
+replay::Result run_relocated(TraceBuilder& builder) {
   return run(builder.finish(), {.relocate = true});
 }
 
@@ -25,7 +25,7 @@ TEST_CASE("a stored pointer is mapped back, and a wrong one is still wrong") {
   builder.buffer(second_address, 16);
   builder.launch(add_kernel(builder, "st.global.u64 [%a], %b;"), pack(first_address, second_address + 8),
                  {{table, 0, pack(second_address + 8 + error)}});
-  const compare::Result result = run_relocated(builder);
+  const replay::Result result = run_relocated(builder);
   CHECK(result.moved == 2);
   CHECK(result.verdict() == (error == 0 ? Verdict::pass : Verdict::mismatch));
 }
@@ -56,7 +56,7 @@ TEST_CASE("a step that differs with a doubtful word is not blamed") {
   }
   const auto path = builder.finish();
   CHECK(run(path).verdict() == Verdict::pass);
-  const compare::Result result = run(path, {.relocate = true});
+  const replay::Result result = run(path, {.relocate = true});
   CHECK(result.verdict() == Verdict::incomplete);
   REQUIRE(result.unchecked.size() == 1);
   CHECK_THAT(result.unchecked[0].reason, contains("may be"));
@@ -98,7 +98,7 @@ TEST_CASE("the PTX tells a handle from a number that equals it") {
                             "mul.lo.u64 %x, %b, 7; cvt.u32.u64 %r, %x; mov.u32 %s, 0;"
                             "sust.b.2d.b32.trap [%a, {%s, %s}], {%r};"),
                  pack(handle, handle), {{array, 0, pack(7U)}});
-  const compare::Result result = run_relocated(builder);
+  const replay::Result result = run_relocated(builder);
   CHECK(result.moved == 1);
   CHECK(result.verdict() == Verdict::pass);
 }

@@ -25,8 +25,8 @@ inline trace::KernelId add_kernel(TraceBuilder& builder, const std::string& body
   return builder.kernel(builder.module(ptx_kernel(body)), "k", {8, 8});
 }
 
-inline compare::Result run(const std::filesystem::path& trace, replay::Options options = {},
-                           const replay::Observer& observer = {}) {
+inline replay::Result run(const std::filesystem::path& trace, replay::Options options = {},
+                          const replay::Observer& observer = {}) {
   options.engine = "cpu";
   return replay::replay(trace::Reader(trace), options, observer);
 }

@@ -31,7 +31,7 @@ std::filesystem::path count_up(TraceBuilder& builder, uint32_t steps, uint32_t w
   return builder.finish();
 }
 
-auto outcome(const compare::Result& result) {
+auto outcome(const replay::Result& result) {
   const uint64_t launch = result.mismatches.empty() ? 0 : result.mismatches[0].launch;
   return std::tuple(result.verdict(), result.steps.checked, result.steps.unchecked, result.skipped,
                     steps_of(result.mismatches), launch, result.shortfalls);
@@ -192,7 +192,7 @@ TEST_CASE("after a fault the next worker starts at a checkpoint, with golden sta
   for (uint32_t step = 1; step <= 6; ++step)
     builder.launch(kernel, pack(first_address, step % 2 == 0 ? 0 : first_address),
                    {{counter, 0, pack(step)}});
-  const compare::Result result = run(builder.finish());
+  const replay::Result result = run(builder.finish());
   CHECK(steps_of(result.mismatches) == Steps{2, 4, 6});
   CHECK(result.mismatches.back().launch == 6);
   CHECK(result.steps.checked == 6);
@@ -211,7 +211,7 @@ TEST_CASE("a pointer that dangles at a checkpoint finds the buffer that takes it
   const trace::ResourceId again = builder.buffer(second_address, 4);
   builder.launch(follow, pack(first_address, first_address), {{again, 0, pack(7)}});
   builder.buffer(second_address + 4096, 4);
-  const compare::Result result = run(builder.finish(), {.selection = {{3, 4}}, .relocate = true});
+  const replay::Result result = run(builder.finish(), {.selection = {{3, 4}}, .relocate = true});
   CHECK(result.verdict() == Verdict::pass);
   CHECK(result.moved == 2);  // Not the last buffer, which nothing points to.
 }

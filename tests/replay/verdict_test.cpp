@@ -40,7 +40,7 @@ std::filesystem::path trouble_then_sound_step(TraceBuilder& builder, const std::
 
 TEST_CASE("a faithful trace passes at every level") {
   TraceBuilder builder(GENERATE(Goldens::steps, Goldens::hashes, Goldens::readbacks));
-  const compare::Result result = run(counting(builder, 1), {.relocate = GENERATE(false, true)});
+  const replay::Result result = run(counting(builder, 1), {.relocate = GENERATE(false, true)});
   CHECK(result.verdict() == Verdict::pass);
   CHECK(result.steps.checked == 5);
   CHECK(result.launches() == 3);
@@ -49,7 +49,7 @@ TEST_CASE("a faithful trace passes at every level") {
 TEST_CASE("isolated replay blames one step, and chained replay shows the drift") {
   TraceBuilder builder;
   const auto path = counting(builder, 5);
-  const compare::Result isolated = run(path);
+  const replay::Result isolated = run(path);
   REQUIRE(steps_of(isolated.mismatches) == Steps{3});
   CHECK(isolated.mismatches[0].launch == 2);
   CHECK(isolated.mismatches[0].frame == 2);
@@ -65,13 +65,13 @@ TEST_CASE("isolated replay blames one step, and chained replay shows the drift")
 TEST_CASE("hashes find the step, and readbacks only the readback") {
   TraceBuilder hashes(Goldens::hashes);
   const auto path = counting(hashes, 5);
-  const compare::Result hashed = run(path);
+  const replay::Result hashed = run(path);
   REQUIRE(steps_of(hashed.mismatches) == Steps{3, 4, 5});
   CHECK(hashed.mismatches[0].differences.at(0).hashed_pages == 1);
   CHECK_THROWS_WITH(run(path, {.mode = Mode::isolated}), contains("only chained"));
 
   TraceBuilder readbacks(Goldens::readbacks);
-  const compare::Result result = run(counting(readbacks, 5));
+  const replay::Result result = run(counting(readbacks, 5));
   CHECK(steps_of(result.mismatches) == Steps{5});
   CHECK(steps_of(result.unchecked) == Steps{1, 2, 3, 4});
 }
@@ -85,7 +85,7 @@ TEST_CASE("a launch that no readback sees does not pass at the readbacks level")
     builder.gap({{buffer, 0, pack(8U)}});
     builder.readback(buffer, 0, 4);
   }
-  const compare::Result result = run(builder.finish());
+  const replay::Result result = run(builder.finish());
   CHECK(result.verdict() == Verdict::incomplete);
   CHECK(steps_of(result.unchecked) == Steps{2});
 }
@@ -106,7 +106,7 @@ TEST_CASE("a stray write is found, in a resource that the step does not name") {
   builder.launch(add_kernel(builder, increment + "st.global.u32 [%a + 140000], %r;"),
                  pack(first_address, first_address), {{named, 0, pack(1U)}});
   builder.readback(neighbour, 0, 3 * trace::page_size);
-  const compare::Result result = run(builder.finish());
+  const replay::Result result = run(builder.finish());
   REQUIRE(steps_of(result.mismatches) == Steps{1});
   const compare::Difference& difference = result.mismatches[0].differences.at(0);
   CHECK(difference.resource == neighbour);
@@ -119,7 +119,7 @@ TEST_CASE("a difference in an array is a pixel") {
   const auto array = builder.array({{image::ChannelKind::floating, 16, 4}, 200, 100});
   builder.launch(add_kernel(builder, ""), pack(0UL, 0UL),
                  {{array, (90 * 200 + 7) * 8 + 6, pack(1U, 1U, 1U)}});
-  const compare::Result result = run(builder.finish());
+  const replay::Result result = run(builder.finish());
   const compare::Difference& difference = result.mismatches.at(0).differences.at(0);
   CHECK(std::tie(difference.pixel.value().x, difference.pixel.value().y) == std::tuple(7, 90));
   CHECK(difference.differing_pixels == 2);
@@ -129,7 +129,7 @@ TEST_CASE("a difference in an array is a pixel") {
 TEST_CASE("a fault or a hang is a finding about one step") {
   TraceBuilder builder;
   const auto path = trouble_then_sound_step(builder, GENERATE("st.global.u32 [%b], 1;", "again: bra again;"));
-  const compare::Result isolated = run(path, {.time_limit = 300ms});
+  const replay::Result isolated = run(path, {.time_limit = 300ms});
   REQUIRE(steps_of(isolated.mismatches) == Steps{1});
   CHECK(isolated.mismatches[0].status == compare::Status::faulted);
   CHECK(isolated.steps.checked == 2);
@@ -139,7 +139,7 @@ TEST_CASE("a fault or a hang is a finding about one step") {
 TEST_CASE("a step that the engine cannot run is unchecked, and breaks only a chain") {
   TraceBuilder builder;
   const auto path = trouble_then_sound_step(builder, GENERATE("frobnicate.b32 %r;", "this is no PTX"));
-  const compare::Result isolated = run(path);
+  const replay::Result isolated = run(path);
   CHECK(isolated.verdict() == Verdict::incomplete);
   CHECK(steps_of(isolated.unchecked) == Steps{1});
   CHECK(steps_of(run(path, {.mode = Mode::chained}).unchecked) == Steps{1, 2});
@@ -167,7 +167,7 @@ TEST_CASE("what the recorder could not model or finish never passes") {
   SECTION("a killed program") {
     ending = {.exit_code = 137, .reason = "killed"};
   }
-  const compare::Result result = run(builder.finish(ending));
+  const replay::Result result = run(builder.finish(ending));
   CHECK(result.verdict() == Verdict::incomplete);
   CHECK(steps_of(result.unchecked) == unchecked);
 }
@@ -176,13 +176,14 @@ TEST_CASE("a selection skips the rest, and an empty one is an error") {
   TraceBuilder builder;
   const auto path = counting(builder, 5);
   const auto mode = GENERATE(Mode::isolated, Mode::chained);
-  const compare::Result after = run(path, {.mode = mode, .selection = {.steps = {4, 5}}});
+  const replay::Result after = run(path, {.mode = mode, .selection = {.steps = {4, 5}}});
   CHECK(after.verdict() == Verdict::pass);
   CHECK(std::tie(after.steps.checked, after.skipped) == std::tuple(2, 3));
   CHECK(steps_of(run(path, {.mode = mode, .selection = {.frames = {2, 2}}}).mismatches) == Steps{3});
   CHECK(run(path, {.mode = mode, .selection = {.kernel = "k"}}).skipped == 2);
-  CHECK(run(path, {.selection = {.steps = {4, 6}}}).shortfalls ==
-        std::vector<std::string>{"steps 4:6 were asked for, and the trace holds 1:5"});
+  const auto shortfalls = run(path, {.selection = {.steps = {4, 6}}}).shortfalls;
+  REQUIRE(shortfalls.size() == 1);
+  CHECK(to_string(shortfalls[0]) == "steps 4:6 were asked for, and the trace holds 1:5");
   CHECK_THROWS_WITH(run(path, {.selection = {.steps = {6, 9}}}), contains("selection is empty"));
   CHECK_THROWS_WITH(run(path, {.selection = {.kernel = "other"}}), contains("matches 'other'"));
 }
@@ -205,12 +206,12 @@ TEST_CASE("a native kernel runs in place of the recorded one, on the recorded va
     return ptx_kernel("atom.global.add.u32 %r, [total], " + amount + "; st.global.u32 [%a], %r;", variable);
   };
 
-  const compare::Result right = run_with("k.ptx", "\xef\xbb\xbf" + adding("1"));
+  const replay::Result right = run_with("k.ptx", "\xef\xbb\xbf" + adding("1"));
   CHECK(right.verdict() == Verdict::pass);
   CHECK(right.native_launches() == 1);
   CHECK(run_with("k.ptx", adding("2")).mismatches.at(0).differences.at(0).resource == total);
   CHECK_THAT(run_with("k.ptx", "nonsense").unchecked.at(0).reason, contains("k.ptx does not load"));
-  CHECK_THAT(run_with("typo.ptx", "").notes.back(), contains("typo.ptx"));
+  CHECK_THAT(to_string(run_with("typo.ptx", "").notes.back()), contains("typo.ptx"));
   CHECK(run_with("k.ptx", ".version 8.0\n.target sm_89\n.address_size 64\n.entry k(.param .u32 a) { ret; }")
             .verdict() == Verdict::incomplete);
 }

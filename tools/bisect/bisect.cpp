@@ -13,7 +13,6 @@
 namespace lockstep::tools {
 namespace {
 
-using compare::Culprit;
 using compare::StepResult;
 using Proof = Culprit::Proof;
 /// Steps that differ on golden inputs, in order. Every difference in a chain comes from one of these.
@@ -24,7 +23,7 @@ class Bisector {
   Bisector(const trace::Reader& reader, const replay::Options& options, const replay::Observer& observer)
       : reader_(reader), options_(options), prober_(reader, options, observer) {}
 
-  compare::Result run() {
+  Bisection run() {
     const std::vector<Unit> units = native_units();
     for (const Unit& unit : units) native_.insert(unit.name);
     Prober::ProbeResult first = prober_.as_asked(native_);
@@ -43,8 +42,7 @@ class Bisector {
     found_.suspects.assign(suspects_.begin(), suspects_.end());
     std::ranges::sort(found_.suspects, {}, [&](const std::string& name) { return first_launch(name); });
     found_.probes = prober_.probes();
-    result_.bisection = std::move(found_);
-    return std::move(result_);
+    return {std::move(result_), std::move(found_)};
   }
 
  private:
@@ -79,7 +77,7 @@ class Bisector {
                                           : error.differing_bytes <= 2 * mark.differing_bytes;
   }
 
-  compare::Probe failing_chain(const Names& native, const Range& steps) const {
+  Probe failing_chain(const Names& native, const Range& steps) const {
     return {compare::Mode::chained, prober_.judged(steps), native, compare::Verdict::mismatch};
   }
 
@@ -211,7 +209,7 @@ class Bisector {
     if (!is_proved) return nullptr;
     if (origin.launch == 0) {
       result_.notes.push_back(fmt::format("the failure starts at step {} ({}), which is no launch",
-                                          origin.step, origin.operation));
+                                          origin.step, origin.operation_name()));
       return nullptr;
     }
     if (start != 0) steps.first = origin.step;
@@ -276,15 +274,15 @@ class Bisector {
   const replay::Options& options_;
   Prober prober_;
   Names native_;  ///< All that are replaced.
-  compare::Result result_;
-  compare::Bisection found_;
+  replay::Result result_;
+  Blame found_;
   Names suspects_;
 };
 
 }  // namespace
 
-compare::Result bisect(const trace::Reader& reader, const replay::Options& options,
-                       const replay::Observer& observer) {
+Bisection bisect(const trace::Reader& reader, const replay::Options& options,
+                 const replay::Observer& observer) {
   return Bisector(reader, replay::judging_outputs(options), observer).run();
 }
 

@@ -92,8 +92,8 @@ replay::Options Prober::narrowed(const Names& native, const Range& steps) const 
   return options;
 }
 
-bool Prober::is_clean(const compare::Result& result) const {
-  const auto is_known = [&](const std::string& shortfall) {
+bool Prober::is_clean(const replay::Result& result) const {
+  const auto is_known = [&](const compare::Remark& shortfall) {
     return std::ranges::count(shortfalls_, shortfall) != 0;
   };
   return result.steps.checked != 0 && result.steps.mismatched == 0 && result.steps.unchecked == 0 &&

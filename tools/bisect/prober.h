@@ -4,6 +4,7 @@
 #include <map>
 
 #include "replay/replay.h"
+#include "tools/bisect/result.h"
 #include "tools/bisect/search.h"
 
 namespace lockstep::tools {
@@ -12,7 +13,7 @@ namespace lockstep::tools {
 class Prober {
  public:
   struct ProbeResult {
-    compare::Result result;
+    replay::Result result;
     Trial trial;
     std::vector<compare::StepResult> inexact;  ///< Every step that differed or faulted, in order.
   };
@@ -26,7 +27,7 @@ class Prober {
   bool has_output_from(uint64_t step) const { return !outputs_.empty() && step <= outputs_.back(); }
   /// The launches of each kernel among steps(), and the runs of each native engine.
   const std::map<std::string, std::vector<uint64_t>>& launches() const { return launches_; }
-  const std::vector<compare::Probe>& probes() const { return probes_; }
+  const std::vector<Probe>& probes() const { return probes_; }
 
   /// The chain that was asked for. `native` names what it replaces, for the list.
   ProbeResult as_asked(const Names& native);
@@ -40,7 +41,7 @@ class Prober {
 
  private:
   replay::Options narrowed(const Names& native, const Range& steps) const;
-  bool is_clean(const compare::Result& result) const;
+  bool is_clean(const replay::Result& result) const;
   ProbeResult run(const replay::Options& options, const Names& native, const Range& steps,
                   uint64_t evidence_budget, const replay::CpuUse& cpu = {.may_run_all = true});
 
@@ -52,10 +53,10 @@ class Prober {
   std::vector<uint64_t> outputs_;
   std::map<std::string, std::vector<uint64_t>> launches_;
   Names engines_;  ///< The names of the native engines.
-  std::vector<compare::Probe> probes_;
+  std::vector<Probe> probes_;
   /// The shortfalls of the chain that was asked for, such as a trace that was cut off. A probe that has only
   /// these can still pass.
-  std::vector<std::string> shortfalls_;
+  std::vector<compare::Remark> shortfalls_;
 };
 
 }  // namespace lockstep::tools

@@ -68,7 +68,7 @@ bool may_be_added_readback(const trace::Step& step, const TraceCursor& run, cons
 class Differ {
  public:
   Differ(const trace::Reader& golden, const trace::Reader& actual, const replay::Options& options,
-         const replay::Observer& observer, compare::Result& result)
+         const replay::Observer& observer, replay::Result& result)
       : golden_(golden),
         actual_(actual),
         result_(result),
@@ -261,7 +261,7 @@ class Differ {
 
   TraceCursor golden_;
   TraceCursor actual_;
-  compare::Result& result_;
+  replay::Result& result_;
   Counterparts counterparts_;
   replay::ModuleFacts facts_;
   replay::StepChecker checker_;
@@ -274,28 +274,28 @@ class Differ {
 
 }  // namespace
 
-compare::Result diff(const trace::Reader& golden, const trace::Reader& actual, const replay::Options& options,
-                     const replay::Observer& observer) {
+DiffResult diff(const trace::Reader& golden, const trace::Reader& actual, const replay::Options& options,
+                const replay::Observer& observer) {
   for (const trace::Reader* reader : {&golden, &actual}) {
     if (!reader->damage().empty()) throw Error(reader->damage());
     reader->verify_checksums();
   }
-  compare::Result result{.trace = golden.file().path().string(),
+  const trace::Device& other = actual.device();
+  replay::Result result{{},
+                        {.trace = golden.file().path().string(),
                          .goldens = std::max(golden.header().goldens, actual.header().goldens),
                          .recorded_on = golden.device(),
                          .engine = "trace",
-                         .device = actual.device().name,
-                         .architecture = actual.device().architecture,
-                         .driver = actual.device().driver,
-                         .mode = compare::Mode::chained,
-                         .other_trace = actual.file().path().string()};
+                         .ran_on = {other.name, other.architecture, other.driver},
+                         .mode = compare::Mode::chained}};
   Differ(golden, actual, options, observer, result).run();
   if (result.goldens == trace::Goldens::readbacks)
     result.notes.emplace_back("only calls, uploads and readbacks were compared");
   if (result.goldens == trace::Goldens::hashes && result.moved != 0 && result.steps.mismatched != 0)
     result.notes.emplace_back("the runs had other addresses, so a page that holds pointers has another hash");
-  note_policy(options.policy, replay::rules_used(options.policy, golden), false, result);
-  return result;
+  note_policy(options.policy, replay::rules_used(options.policy, golden), {{result.mode, result.goldens}},
+              result);
+  return {std::move(result), actual.file().path().string()};
 }
 
 }  // namespace lockstep::tools

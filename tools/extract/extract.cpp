@@ -211,8 +211,8 @@ Range choose_steps(const trace::Reader& source, const ExtractOptions& options) {
   const std::string name = source.file().path().string();
   const replay::Plan plan = replay::make_plan(source, {.selection = {options.steps, options.frames}});
   if (plan.selected == 0) fail("{} holds no steps", name);
-  for (const std::string& shortfall : plan.shortfalls) {
-    if (shortfall.starts_with("steps ") || shortfall.starts_with("frames ")) fail("{}", shortfall);
+  for (const compare::Remark& shortfall : plan.shortfalls) {
+    if (std::holds_alternative<compare::OutOfRange>(shortfall)) fail("{}", to_string(shortfall));
   }
   if (source.header().goldens != trace::Goldens::steps &&
       plan.first_step != take_census(source).steps.first) {

@@ -19,30 +19,32 @@ constexpr const char* other_steps = "(other steps)";
 constexpr double infinity = std::numeric_limits<double>::infinity();
 
 struct FigureKind {
-  std::string_view name;
+  Figure figure = Figure::mismatched;
   double perfect = 0;  ///< A figure with this value is left out of the file.
   bool more_is_better = false;
+
+  std::string name() const { return to_string(figure); }
 };
 
-constexpr std::array<FigureKind, 9> kinds{{{"mismatched"},
-                                           {"faulted"},
-                                           {"unchecked"},
-                                           {"non_finite"},
-                                           {"max_abs"},
-                                           {"psnr", infinity, true},
-                                           {"untyped_bytes"},
-                                           {"native", 0, true},
-                                           {"seconds"}}};
+constexpr std::array<FigureKind, 9> kinds{{{Figure::mismatched},
+                                           {Figure::faulted},
+                                           {Figure::unchecked},
+                                           {Figure::non_finite},
+                                           {Figure::max_abs},
+                                           {Figure::psnr, infinity, true},
+                                           {Figure::untyped_bytes},
+                                           {Figure::native, 0, true},
+                                           {Figure::seconds}}};
 
-std::string device_of(const compare::Result& result) {
-  return result.engine + " on " + result.device;
+std::string device_of(const replay::Result& result) {
+  return result.engine + " on " + result.ran_on.device;
 }
 
 /// Whether `now` is above `accepted` by more than the margins allow.
-bool exceeds(std::string_view figure, double now, double accepted, const Margins& margins) {
-  if (figure == "seconds") return now > accepted * (1 + margins.time) + margins.time_floor;
-  if (figure == "psnr") return now > accepted + 20 * std::log10(1 + margins.error);
-  const bool is_error = figure == "max_abs" || figure == "untyped_bytes";
+bool exceeds(Figure figure, double now, double accepted, const Margins& margins) {
+  if (figure == Figure::seconds) return now > accepted * (1 + margins.time) + margins.time_floor;
+  if (figure == Figure::psnr) return now > accepted + 20 * std::log10(1 + margins.error);
+  const bool is_error = figure == Figure::max_abs || figure == Figure::untyped_bytes;
   return now > accepted * (is_error ? 1 + margins.error : 1);
 }
 
@@ -78,7 +80,7 @@ Baseline::Baseline(const std::string& text, const std::string& file) {
   }
 }
 
-Baseline::Kernels Baseline::figures_of(const compare::Result& result) {
+Baseline::Kernels Baseline::figures_of(const replay::Result& result) {
   Kernels kernels;
   // A fault leaves no error to measure, so by all other figures it is an improvement.
   std::map<std::string, uint64_t> faulted_frames;
@@ -102,7 +104,7 @@ Baseline::Kernels Baseline::figures_of(const compare::Result& result) {
     for (size_t nth = 0; nth < kinds.size(); ++nth) {
       // JSON has no infinity.
       if (values[nth] != kinds[nth].perfect)
-        figures.emplace(kinds[nth].name, std::clamp(values[nth], -1e308, 1e308));
+        figures.emplace(kinds[nth].name(), std::clamp(values[nth], -1e308, 1e308));
     }
   };
   compare::KernelTally others{.launches = result.steps};
@@ -118,7 +120,7 @@ Baseline::Kernels Baseline::figures_of(const compare::Result& result) {
   return kernels;
 }
 
-void Baseline::judge(compare::RunResult& run, const Margins& margins) const {
+void Baseline::judge(RunResult& run, const Margins& margins) const {
   const auto device = devices_.find(device_of(run.result));
   if (device == devices_.end() || !device->second.contains(run.name)) {
     run.shortfalls.push_back(fmt::format(
@@ -138,21 +140,21 @@ void Baseline::judge(compare::RunResult& run, const Margins& margins) const {
     }
     for (const FigureKind& kind : kinds) {
       const auto value_in = [&](const Figures& all) {
-        const auto found = all.find(std::string(kind.name));
+        const auto found = all.find(kind.name());
         return found == all.end() ? kind.perfect : found->second;
       };
-      const compare::Change change{kernel == other_steps ? "" : kernel, std::string(kind.name),
-                                   value_in(accepted.at(kernel)), value_in(figures)};
+      const Change change{kernel == other_steps ? "" : kernel, kind.figure, value_in(accepted.at(kernel)),
+                          value_in(figures)};
       // A time that was taken out of the file is not judged.
-      if (kind.name == "seconds" && (change.accepted == 0 || change.now == 0)) continue;
-      const bool rose = exceeds(kind.name, change.now, change.accepted, margins);
-      if (rose || exceeds(kind.name, change.accepted, change.now, margins))
+      if (kind.figure == Figure::seconds && (change.accepted == 0 || change.now == 0)) continue;
+      const bool rose = exceeds(kind.figure, change.now, change.accepted, margins);
+      if (rose || exceeds(kind.figure, change.accepted, change.now, margins))
         (rose == kind.more_is_better ? run.better : run.worse).push_back(change);
     }
   }
 }
 
-void Baseline::accept(const compare::RunResult& run) {
+void Baseline::accept(const RunResult& run) {
   devices_[device_of(run.result)][run.name] = figures_of(run.result);
 }
 

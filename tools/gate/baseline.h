@@ -2,7 +2,7 @@
 
 #include <map>
 
-#include "compare/suite_result.h"
+#include "tools/gate/result.h"
 #include "tools/gate/suite.h"
 
 namespace lockstep::gate {
@@ -15,16 +15,16 @@ class Baseline {
   Baseline(const std::string& text, const std::string& file);
 
   /// Fills in the run's changes, and a shortfall for whatever the two do not both have.
-  void judge(compare::RunResult& run, const Margins& margins) const;
+  void judge(RunResult& run, const Margins& margins) const;
   /// Takes the run's figures in place of the accepted ones.
-  void accept(const compare::RunResult& run);
+  void accept(const RunResult& run);
   std::string text() const;
 
  private:
   using Figures = std::map<std::string, double>;
   using Kernels = std::map<std::string, Figures>;
 
-  static Kernels figures_of(const compare::Result& result);
+  static Kernels figures_of(const replay::Result& result);
 
   std::map<std::string, std::map<std::string, Kernels>> devices_;
 };

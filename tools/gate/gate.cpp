@@ -102,7 +102,7 @@ Hash fingerprint_of(const Suite& suite) {
   return all.hash();
 }
 
-std::vector<Piece> pieces_of(const Suite& suite, compare::Shard shard) {
+std::vector<Piece> pieces_of(const Suite& suite, Shard shard) {
   std::vector<Workload> workloads(suite.runs.size());
   if (shard.count > 1) std::ranges::transform(suite.runs, workloads.begin(), workload_of);
   std::vector<Piece> pieces = schedule(workloads, shard.count);
@@ -118,12 +118,12 @@ Range narrowed(const Range& asked, const Piece& piece) {
           piece.part == piece.parts ? asked.last : piece.steps.last};
 }
 
-compare::RunResult run_piece(const SuiteRun& run, const Piece& piece, const Options& gate) {
-  compare::RunResult outcome{.name = run.name,
-                             .known_failure = run.known_failure,
-                             .part = piece.part,
-                             .parts = piece.parts,
-                             .result = {.trace = run.trace.string(), .engine = run.options.engine}};
+RunResult run_piece(const SuiteRun& run, const Piece& piece, const Options& gate) {
+  RunResult outcome{.name = run.name,
+                    .known_failure = run.known_failure,
+                    .part = piece.part,
+                    .parts = piece.parts,
+                    .result = {{}, {.trace = run.trace.string(), .engine = run.options.engine}}};
   replay::Options options = run.options;
   options.selection.steps = narrowed(options.selection.steps, piece);
   replay::Observer observer{.evidence_budget = gate.evidence_budget};
@@ -146,7 +146,7 @@ compare::RunResult run_piece(const SuiteRun& run, const Piece& piece, const Opti
   return outcome;
 }
 
-void drop_evidence(compare::Result& result) {
+void drop_evidence(compare::Findings& result) {
   for (auto* steps : {&result.mismatches, &result.unchecked, &result.tolerated}) {
     for (compare::StepResult& step : *steps) {
       for (compare::Difference& difference : step.differences) {
@@ -166,7 +166,7 @@ Share run_suite(const Suite& suite, const Options& options) {
   if (options.shard.count > 1) share.inputs = fingerprint_of(suite);
   for (const Piece& piece : pieces_of(suite, options.shard)) {
     const SuiteRun& run = suite.runs[piece.run];
-    compare::RunResult& outcome = share.result.runs.emplace_back(run_piece(run, piece, options));
+    RunResult& outcome = share.result.runs.emplace_back(run_piece(run, piece, options));
     if (options.finished) options.finished(share.positions.size(), outcome);
     drop_evidence(outcome.result);
     share.positions.push_back(piece.run);
@@ -182,9 +182,9 @@ std::string apply_baseline(Share& share, const std::string& file, bool update) {
   Baseline baseline(*share.baseline, file);
   uint64_t accepted = 0;
   for (size_t nth = 0; nth < share.result.runs.size(); ++nth) {
-    compare::RunResult& run = share.result.runs[nth];
-    if (!run.is_whole() || run.outcome() == compare::Outcome::incomplete) continue;
-    if (update && run.outcome() != compare::Outcome::failed) {
+    RunResult& run = share.result.runs[nth];
+    if (!run.is_whole() || run.outcome() == Outcome::incomplete) continue;
+    if (update && run.outcome() != Outcome::failed) {
       baseline.accept(run);
       ++accepted;
     } else if (!update) {

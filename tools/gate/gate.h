@@ -8,7 +8,7 @@ namespace lockstep::gate {
 
 /// A shard's results, and what merging needs to know.
 struct Share {
-  compare::SuiteResult result;
+  SuiteResult result;
   /// Of each of result.runs.
   std::vector<uint64_t> positions;  ///< In the suite.
   std::vector<Margins> margins;
@@ -19,12 +19,12 @@ struct Share {
 };
 
 struct Options {
-  compare::Shard shard;
+  Shard shard;
   uint64_t evidence_budget = 0;
   /// Called before each run, which it may give a progress function.
   std::function<void(const SuiteRun&, replay::Observer&)> starting;
   /// Called after each run with its position in the result, before its evidence is dropped.
-  std::function<void(size_t, const compare::RunResult&)> finished;
+  std::function<void(size_t, const RunResult&)> finished;
 };
 
 /// Runs a shard's part of the suite. A run whose input cannot be read has an `error`, and the others go on.

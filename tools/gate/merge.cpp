@@ -5,6 +5,7 @@
 
 #include "base/nesting.h"
 #include "base/text_file.h"
+#include "compare/result_builder.h"
 #include "tools/gate/state.h"
 
 namespace lockstep::gate {
@@ -29,7 +30,7 @@ std::vector<Share> load_shards(const std::vector<std::string>& files) {
   std::map<uint32_t, std::pair<std::string, Share>> shards;
   for (const std::string& file : files) {
     Share share = load_share(file);
-    const compare::Shard shard = share.result.shard;
+    const Shard shard = share.result.shard;
     if (!shards.empty()) {
       const auto& [other_file, other] = shards.begin()->second;
       if (shard.count != other.result.shard.count)
@@ -53,7 +54,33 @@ std::vector<Share> load_shards(const std::vector<std::string>& files) {
   return ordered;
 }
 
-void append(compare::RunResult& run, const compare::RunResult& next) {
+void append_remarks(std::vector<compare::Remark>& remarks, const std::vector<compare::Remark>& more) {
+  const auto lacks = [](const auto& list, const compare::Remark& remark) {
+    return std::ranges::count(list, remark) == 0;
+  };
+  std::erase_if(remarks, [&](const auto& remark) { return needs_every_part(remark) && lacks(more, remark); });
+  for (const compare::Remark& remark : more) {
+    if (!needs_every_part(remark) && lacks(remarks, remark)) remarks.push_back(remark);
+  }
+}
+
+/// Adds to `whole` the result of the steps that follow its own in an isolated replay.
+void append_part(replay::Result& whole, const replay::Result& next) {
+  if (whole.ran_on.device != next.ran_on.device || whole.ran_on.driver != next.ran_on.driver)
+    whole.shortfalls.emplace_back("its parts ran on other devices or drivers: " + whole.ran_on.device +
+                                  ", and " + next.ran_on.device);
+  whole.skipped -= std::min(whole.skipped, next.steps.total());
+  whole.moved = std::max(whole.moved, next.moved);
+  whole.pages += next.pages;
+  whole.flaky.insert(whole.flaky.end(), next.flaky.begin(), next.flaky.end());
+  for (const replay::Fallback& fallback : next.fallbacks) add_fallback(whole.fallbacks, fallback);
+  for (const replay::Fallback& fallback : next.on_cpu) add_fallback(whole.on_cpu, fallback);
+  append_remarks(whole.shortfalls, next.shortfalls);
+  append_remarks(whole.notes, next.notes);
+  compare::ResultBuilder(whole).add_all(next);
+}
+
+void append(RunResult& run, const RunResult& next) {
   if (next.part != run.part + 1 || next.parts != run.parts)
     fail("the shards do not agree on the parts of {}", run.name);
   run.part = next.part;
@@ -72,11 +99,11 @@ Share merge(const std::vector<std::string>& files) {
               .inputs = first.inputs,
               .baseline = first.baseline};
   // A run's parts lie on ascending shards.
-  std::map<uint64_t, std::pair<compare::RunResult, Margins>> runs;
+  std::map<uint64_t, std::pair<RunResult, Margins>> runs;
   for (Share& share : shards) {
     whole.redacted |= share.redacted;
     for (size_t nth = 0; nth < share.positions.size(); ++nth) {
-      compare::RunResult& run = share.result.runs[nth];
+      RunResult& run = share.result.runs[nth];
       if (const auto started = runs.find(share.positions[nth]); started != runs.end()) {
         append(started->second.first, run);
       } else if (run.part == 1) {

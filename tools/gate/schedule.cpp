@@ -36,8 +36,8 @@ uint64_t level_of(std::vector<uint64_t> loads, uint64_t amount) {
 
 }  // namespace
 
-compare::Shard parse_shard(const std::string& text) {
-  compare::Shard shard{0, 0};
+Shard parse_shard(const std::string& text) {
+  Shard shard{0, 0};
   const char* end = text.data() + text.size();
   const char* slash = std::from_chars(text.data(), end, shard.index).ptr;
   if (*slash != '/' || std::from_chars(slash + 1, end, shard.count).ptr != end || shard.index == 0 ||

@@ -1,12 +1,12 @@
 #pragma once
 
-#include "compare/suite_result.h"
+#include "tools/gate/result.h"
 #include "tools/gate/suite.h"
 
 namespace lockstep::gate {
 
 /// "I/N". Throws an Error.
-compare::Shard parse_shard(const std::string& text);
+Shard parse_shard(const std::string& text);
 
 /// What a run is thought to cost.
 struct Workload {

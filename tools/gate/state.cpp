@@ -31,29 +31,30 @@ bool is_sound(const compare::Difference& difference) {
 }
 
 bool is_sound(const compare::StepResult& step) {
-  return step.status <= Status::tolerated &&
+  return step.status <= Status::tolerated && step.operation < compare::Operation::file &&
          std::ranges::all_of(step.differences, [](const auto& difference) { return is_sound(difference); });
 }
 
-bool is_sound(const compare::Result& result) {
+bool is_sound(const replay::Result& result) {
   const auto are_sound = [](const std::vector<compare::StepResult>& steps) {
     return std::ranges::all_of(steps, [](const auto& step) { return is_sound(step); });
   };
   const auto is_in_grid = [&](const compare::GridCell& cell) {
     return cell.row < result.grid.rows.size() && cell.status <= Status::tolerated;
   };
-  return !result.files && !result.bisection && result.goldens <= trace::Goldens::readbacks &&
-         result.recorded_on.origin <= trace::Origin::cpu && result.mode <= compare::Mode::chained &&
-         are_sound(result.mismatches) && are_sound(result.unchecked) && are_sound(result.tolerated) &&
-         result.grid.frames_per_column != 0 && std::ranges::all_of(result.grid.cells, is_in_grid);
+  return result.goldens <= trace::Goldens::readbacks && result.recorded_on.origin <= trace::Origin::cpu &&
+         result.mode <= compare::Mode::chained && are_sound(result.mismatches) &&
+         are_sound(result.unchecked) && are_sound(result.tolerated) && result.grid.frames_per_column != 0 &&
+         std::ranges::all_of(result.grid.cells, is_in_grid);
 }
 
 bool is_sound(const Share& share) {
-  const std::vector<compare::RunResult>& runs = share.result.runs;
+  const std::vector<RunResult>& runs = share.result.runs;
   const auto [index, count] = share.result.shard;
   return index != 0 && index <= count && count <= limits::shards && share.positions.size() == runs.size() &&
-         share.margins.size() == runs.size() &&
-         std::ranges::all_of(runs, [](const auto& run) { return is_sound(run.result); });
+         share.margins.size() == runs.size() && std::ranges::all_of(runs, [](const auto& run) {
+           return is_sound(run.result) && run.worse.empty() && run.better.empty();
+         });
 }
 
 }  // namespace

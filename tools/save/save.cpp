@@ -23,12 +23,12 @@ void require_whole_chain(const replay::Options& options) {
 }
 
 /// Results whose every hash is the recorded one are the recording device's, whoever computed them again.
-trace::Device device_of(const trace::Reader& reader, const compare::Result& result, bool all_matched) {
+trace::Device device_of(const trace::Reader& reader, const replay::Result& result, bool all_matched) {
   if (all_matched && reader.header().goldens != trace::Goldens::readbacks) return reader.device();
   return {.origin = engine::traits(result.engine).interprets ? trace::Origin::cpu : trace::Origin::other,
-          .name = result.device,
-          .architecture = result.architecture,
-          .driver = result.driver};
+          .name = result.ran_on.device,
+          .architecture = result.ran_on.architecture,
+          .driver = result.ran_on.driver};
 }
 
 void write_events(const trace::Reader& reader, std::map<uint64_t, replay::StepOutput>& outputs,
@@ -55,8 +55,8 @@ void write_events(const trace::Reader& reader, std::map<uint64_t, replay::StepOu
 
 }  // namespace
 
-compare::Result replay_and_save(const trace::Reader& reader, replay::Options options,
-                                const std::filesystem::path& output, replay::Observer observer) {
+replay::Result replay_and_save(const trace::Reader& reader, replay::Options options,
+                               const std::filesystem::path& output, replay::Observer observer) {
   require_whole_chain(options);
   const PartialFile file(output);
   trace::Header header = reader.header();
@@ -76,7 +76,7 @@ compare::Result replay_and_save(const trace::Reader& reader, replay::Options opt
                                     }};
   options.mode = compare::Mode::chained;
   observer.sink = &sink;
-  compare::Result result = replay::replay(reader, options, observer);
+  replay::Result result = replay::replay(reader, options, observer);
   if (outputs.size() != reader.totals().steps) {
     result.shortfalls.push_back(fmt::format("{} was not written: the engine ran {} of {} steps",
                                             output.string(), outputs.size(), reader.totals().steps));

@@ -114,7 +114,7 @@ std::string rule_of(const Draft& draft) {
 /// Replays under rules that tolerate any finite error, to measure just what they cover. Returns whether it
 /// added drafts.
 bool measure_drafts(const trace::Reader& reader, replay::Options options, const replay::Observer& observer,
-                    std::vector<Draft>& drafts, compare::Result& result) {
+                    std::vector<Draft>& drafts, replay::Result& result) {
   std::string text;
   for (const Draft& draft : drafts) text += fmt::format("[[rule]]\n{}max_abs = {}\n", draft.match, DBL_MAX);
   options.policy = compare::parse_policy(text, "");
@@ -157,13 +157,14 @@ std::string why_refused(const StepResult& step) {
   return fmt::format("{}: {}", difference.label, difference.violations.at(0).text);
 }
 
-std::vector<std::string> refusals_in(const compare::Result& result) {
-  std::vector<std::string> lines = result.shortfalls;
+std::vector<std::string> refusals_in(const replay::Result& result) {
+  std::vector<std::string> lines;
+  for (const compare::Remark& shortfall : result.shortfalls) lines.push_back(to_string(shortfall));
   std::set<std::pair<std::string, std::string>> seen;
   for (const std::vector<StepResult>* findings : {&result.mismatches, &result.unchecked}) {
     for (const StepResult& step : *findings) {
       const std::string why = why_refused(step);
-      const std::string name = step.launch != 0 ? demangle(step.kernel) : step.operation;
+      const std::string name = step.launch != 0 ? demangle(step.kernel) : step.operation_name();
       if (lines.size() < most_refusals && seen.emplace(name, why).second) {
         lines.push_back(fmt::format("step {} ({}): {}", step.step, name, why));
       }
@@ -177,7 +178,7 @@ std::vector<std::string> refusals_in(const compare::Result& result) {
 Suggestion suggest_policy(const trace::Reader& reader, replay::Options options,
                           const replay::Observer& observer) {
   Suggestion suggestion;
-  compare::Result& result = suggestion.result;
+  replay::Result& result = suggestion.result;
   std::vector<Draft> drafts;
   for (int count = 1; measure_drafts(reader, options, observer, drafts, result) && count < most_replays;)
     ++count;
@@ -198,7 +199,7 @@ Suggestion suggest_policy(const trace::Reader& reader, replay::Options options,
       "# Suggested from {} {} replay of {} on {} ({}).\n"
       "# Limits leave {:g}% on errors and {:g} dB on PSNR. Whatever no rule covers must be identical.\n",
       result.mode == compare::Mode::isolated ? "an" : "a", to_string(result.mode),
-      ascii(reader.file().path().filename().string()), result.engine, ascii(result.device),
+      ascii(reader.file().path().filename().string()), result.engine, ascii(result.ran_on.device),
       100 * (error_headroom - 1), psnr_headroom);
   for (const std::string& line : suggestion.refusals)
     suggestion.text += "# NOT ACCEPTED: " + ascii(line) + "\n";

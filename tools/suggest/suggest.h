@@ -9,7 +9,7 @@ struct Suggestion {
   size_t rules = 0;
   /// What it does not accept, one line each. Empty when `result` is a pass.
   std::vector<std::string> refusals;
-  compare::Result result;  ///< Of a last replay under `text`.
+  replay::Result result;  ///< Of a last replay under `text`.
 };
 
 /// Replays until every difference that has a type has a rule, and sets each rule's limits a little beyond

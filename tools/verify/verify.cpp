@@ -69,8 +69,8 @@ class Verifier {
   }
 
   /// Puts the steps that did not match in `failed`, where the last run's word counts.
-  compare::Result run_noting(const replay::Options& chosen, Steps& failed,
-                             const replay::OutputSink* sink = nullptr) {
+  replay::Result run_noting(const replay::Options& chosen, Steps& failed,
+                            const replay::OutputSink* sink = nullptr) {
     const auto progress = [&](const StepResult& step, uint64_t done, uint64_t total) {
       slowest_ = std::max(slowest_, step.seconds.value_or(0));
       if (!step.passed()) failed[step.step] = step;
@@ -97,10 +97,10 @@ class Verifier {
     replay::Options chosen = options(has_pages_ ? Mode::isolated : Mode::chained);
     for (const uint32_t runs : rounds_of_runs) {
       chosen.repeat = runs;
-      const compare::Result result = run_noting(chosen, failed);
+      const replay::Result result = run_noting(chosen, failed);
       // In a chain, what follows the first difference may only inherit it.
       if (!has_pages_ && !failed.empty()) failed.erase(std::next(failed.begin()), failed.end());
-      for (const compare::Flaky& flaky : result.flaky) {
+      for (const replay::Flaky& flaky : result.flaky) {
         const auto found = failed.find(flaky.step);
         if (found != failed.end() && found->second.status == compare::Status::differed)
           varying_.insert(*found);
@@ -203,8 +203,8 @@ class Verifier {
 
   /// So that the first finding is not a step that varies.
   void show_with_marks(Verification& outcome) const {
-    compare::Result marked = replay::replay(trace::Reader(reader_.file().path()),
-                                            options(has_pages_ ? Mode::isolated : Mode::chained), observer_);
+    replay::Result marked = replay::replay(trace::Reader(reader_.file().path()),
+                                           options(has_pages_ ? Mode::isolated : Mode::chained), observer_);
     if (marked.verdict() == outcome.verdict) outcome.result = std::move(marked);
   }
 

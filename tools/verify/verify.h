@@ -7,7 +7,7 @@ namespace lockstep::tools {
 struct Verification {
   /// A pass if every step that is not marked as varying gave its golden.
   compare::Verdict verdict = compare::Verdict::incomplete;
-  compare::Result result;  ///< Of the replay that shows why, if it is no pass.
+  replay::Result result;  ///< Of the replay that shows why, if it is no pass.
   std::vector<compare::StepResult> varying;
   std::vector<compare::StepResult> need_zeros;  ///< Steps that read memory which nothing has written.
 };

@@ -32,7 +32,7 @@ std::vector<uint64_t> counts(const Metrics& m) {
       m.pixels,    m.values,      m.differing_pixels, m.differing_values, m.differing_padding,
       m.max_steps, n.golden,      n.actual,           n.introduced,       n.lost,
       n.changed,   writes.golden, writes.actual,      writes.missed,      writes.extra};
-  for (const Share& share : m.shares) all.push_back(share.values);
+  for (const Outliers& share : m.outliers) all.push_back(share.values);
   return all;
 }
 
@@ -45,7 +45,7 @@ std::vector<double> figures(const Metrics& m) {
                           m.rmse,
                           std::pow(10, m.psnr / 20),
                           m.ssim.value_or(0)};
-  for (const Share& share : m.shares) all.push_back(share.share);
+  for (const Outliers& share : m.outliers) all.push_back(share.share);
   for (const WorstPixel& pixel : m.worst) all.push_back(pixel.error);
   if (m.flip)
     all.insert(all.end(), {m.flip->mean, m.flip->max, m.flip->first_exposure, m.flip->last_exposure});
@@ -180,8 +180,8 @@ TEST_CASE("figures worked out on paper") {
   CHECK(near(m.psnr, 10 * std::log10(32), 1e-12));
   CHECK(m.max_steps == 0x3f800000);
   CHECK(m.step_histogram[0] == 2);
-  CHECK(m.shares[0].values == 0);
-  CHECK(m.shares[1].share == 0.5);
+  CHECK(m.outliers[0].values == 0);
+  CHECK(m.outliers[1].share == 0.5);
   REQUIRE(m.worst.size() == 3);
   CHECK(m.worst[0].at == Position{1, 0, 0});
   CHECK(m.worst[2].error == 0);

@@ -146,7 +146,7 @@ struct Reference {
       const double limit = threshold.error * (threshold.of_peak ? m.peak : 1);
       const uint64_t over =
           mismatched + std::ranges::count_if(errors, [&](long double error) { return error > limit; });
-      m.shares.push_back(
+      m.outliers.push_back(
           {threshold, over,
            over == 0 ? 0 : static_cast<double>(over) / static_cast<double>(errors.size() + mismatched)});
     }

@@ -10,7 +10,7 @@
 using namespace lockstep;
 using namespace lockstep::test;
 using compare::Difference;
-using compare::Result;
+using replay::Result;
 using trace::Goldens;
 
 namespace {
@@ -82,11 +82,11 @@ TEST_CASE("a rule that does not fit, or matches nothing, is no pass even for ide
 
   const Result unused = stage.run("\n[[rule]]\nkernel = 'lyer'\ntype = 'f32'\n");
   CHECK(outcome(unused) == "incomplete");
-  CHECK_THAT(unused.shortfalls.at(0), contains("line 2 of test.toml matches nothing"));
+  CHECK_THAT(to_string(unused.shortfalls.at(0)), contains("line 2 of test.toml matches nothing"));
   CHECK(outcome(stage.run(tolerant + output_rule)) == "incomplete");
   const Result optional = stage.run("[[rule]]\nkernel = 'lyer'\noptional = true");
   CHECK(outcome(optional) == "pass");
-  CHECK_THAT(optional.notes.back(), contains("matches nothing"));
+  CHECK_THAT(to_string(optional.notes.back()), contains("matches nothing"));
   CHECK(stage.run(tolerant, {.selection = {.steps = {1, 1}}}).shortfalls.empty());
   CHECK(stage.run(tolerant + "[[rule]]\nfile = '*.exr'").shortfalls.empty());
 }
@@ -161,8 +161,9 @@ TEST_CASE("a rule with no limit needs no type, and leaves nothing to a looser on
   CHECK(outcome(stage.run("[[rule]]\nkernel = 'layer'\n" + tolerant)) == "mismatch identical");
 
   const compare::Policy policy = compare::parse_policy("[[rule]]\ntype = 'u8'\n[[rule]]\nmin_psnr = 40", "p");
-  const auto matches = match_rules(
-      policy, {.operation = "launch", .size = 8, .layout = image::Layout{image::Element::f16, 4, 1}});
+  const auto matches = match_rules(policy, {.operation = compare::Operation::launch,
+                                            .size = 8,
+                                            .layout = image::Layout{image::Element::f16, 4, 1}});
   REQUIRE(matches.size() == 1);
   CHECK_FALSE(matches[0].is_lenient());
 }
@@ -173,7 +174,7 @@ TEST_CASE("a misspelt name in a list is no pass") {
   const Result result =
       stage.run("[[rule]]\nkernel = ['layer', 'lyaer']\nparameter = 0\ntype = 'f32'\nmax_abs = 1");
   REQUIRE(result.shortfalls.size() == 1);
-  CHECK_THAT(result.shortfalls[0], contains("'lyaer'"));
+  CHECK_THAT(to_string(result.shortfalls[0]), contains("'lyaer'"));
 }
 
 TEST_CASE("isolated replay says that a rule for readbacks saw no drift") {
@@ -181,12 +182,14 @@ TEST_CASE("isolated replay says that a rule for readbacks saw no drift") {
   add_drifting_layer(stage);
   stage.builder.readback(stage.arena, 64, 16);
   const Result result = stage.run(tolerant + "[[rule]]\noperation = 'readback'\ntype = 'f32'\nmax_abs = 0.1");
-  CHECK_THAT(result.notes.back(), contains("--mode chained"));
+  CHECK_THAT(to_string(result.notes.back()), contains("--mode chained"));
 }
 
 TEST_CASE("rules match variables by name, and will not choose among a struct's pointers") {
-  const compare::Target target{
-      .operation = "launch", .variable = "weights", .size = 64, .pointers = {{0, 0, 0}, {0, 8, 32}}};
+  const compare::Target target{.operation = compare::Operation::launch,
+                               .variable = "weights",
+                               .size = 64,
+                               .pointers = {{0, 0, 0}, {0, 8, 32}}};
   const auto claimed = [&](const std::string& rule) {
     const compare::Policy policy = compare::parse_policy("[[rule]]\ntype = 'f32'\n" + rule, "p");
     std::string text;
@@ -323,7 +326,7 @@ TEST_CASE("the grid of a long run stays small and keeps its worst step") {
   for (uint64_t step = 1; step <= 40000; ++step) {
     builder.add({.step = step,
                  .frame = step,
-                 .operation = "fill",
+                 .operation = compare::Operation::fill,
                  .status = step == 7 ? compare::Status::faulted : compare::Status::matched});
   }
   CHECK(result.grid.frames_per_column == 4);

@@ -37,7 +37,8 @@ constexpr uint64_t height = 144;
 std::string compared(const std::string& text, const std::string& name, const std::vector<uint16_t>& actual) {
   const image::Layout layout = image::parse_format("rgba16f", width, height);
   const compare::Policy policy = parse_policy(text, "test.toml");
-  const compare::Target target{.operation = "file", .file = name, .size = layout.bytes(), .layout = layout};
+  const compare::Target target{
+      .operation = compare::Operation::file, .file = name, .size = layout.bytes(), .layout = layout};
   const std::vector<compare::RuleMatch> matches = match_rules(policy, target);
   const Bytes golden_bytes = bytes_of(std::vector<uint16_t>(layout.values(), half));
   const Bytes actual_bytes = bytes_of(actual);

@@ -70,7 +70,7 @@ NEXT:
     return *reader_;
   }
 
-  compare::Result run(const std::string& policy, replay::Options options = {}) {
+  replay::Result run(const std::string& policy, replay::Options options = {}) {
     options.engine = "cpu";
     options.policy = compare::parse_policy(policy, "test.toml");
     return replay::replay(reader(), options);
@@ -87,7 +87,7 @@ NEXT:
 };
 
 /// The verdict, and after a mismatch the limits that its first step broke.
-inline std::string outcome(const compare::Result& result) {
+inline std::string outcome(const replay::Result& result) {
   std::string text = to_string(result.verdict());
   if (result.mismatches.empty()) return text;
   for (const compare::Difference& difference : result.mismatches[0].differences) {

@@ -89,7 +89,7 @@ TEST_CASE("a wrong identity falls back and says why, and the right one runs 32 l
   const Natives natives;
   natives.put("k.ptx", wrong);
   natives.put("d4r-kernels.txt", "k 0000000000000000\n");
-  const compare::Result missed = run(trace, {.native = natives.path()});
+  const replay::Result missed = run(trace, {.native = natives.path()});
   CHECK(missed.verdict() == Verdict::pass);
   CHECK(missed.native_launches() == 0);
   CHECK(missed.kernels.at(0).fallbacks == 32);
@@ -100,7 +100,7 @@ TEST_CASE("a wrong identity falls back and says why, and the right one runs 32 l
               "# two versions\nk 0000000000000000 # old\n\n" + manifest_line("k", recorded));
   CHECK(run(trace, {.native = natives.path()}).steps.mismatched == 32);
   natives.put("k.ptx", recorded);
-  const compare::Result matched = run(trace, {.native = natives.path(), .require_native = true});
+  const replay::Result matched = run(trace, {.native = natives.path(), .require_native = true});
   CHECK(matched.verdict() == Verdict::pass);
   CHECK(matched.native_launches() == 32);
   CHECK(matched.kernels.at(0).timed == 32);
@@ -123,7 +123,7 @@ TEST_CASE("an identity belongs to a module, and one fallback fails --require-nat
   const Natives natives;
   natives.put("k.ptx", recorded);
   natives.put("d4r-kernels.txt", manifest_line("k", recorded));
-  const compare::Result result = run(builder.finish(), {.native = natives.path(), .require_native = true});
+  const replay::Result result = run(builder.finish(), {.native = natives.path(), .require_native = true});
   CHECK(result.native_launches() == 1);
   CHECK(result.fallbacks.at(0).launches == 1);
   CHECK(result.verdict() == Verdict::incomplete);

@@ -21,8 +21,8 @@ inline std::string manifest_line(const std::string& kernel, const std::string& p
 }
 
 /// `words` are as mock_shim/mock.h lists them.
-inline compare::Result run_on_shim(const std::filesystem::path& trace, const std::string& words,
-                                   replay::Options options = {}) {
+inline replay::Result run_on_shim(const std::filesystem::path& trace, const std::string& words,
+                                  replay::Options options = {}) {
   ::setenv("LOCKSTEP_TEST_SHIM", words.c_str(), 1);
   ::setenv("HIP_VISIBLE_DEVICES", "-1", 1);  // A Radeon in this machine is not the shim's.
   std::signal(SIGABRT, SIG_DFL);             // Catch2 would report a worker's abort as a test's.
@@ -49,6 +49,12 @@ struct CompileLog : TemporaryFolder {
     return exists(*this / "log") ? std::string(as_text(read_file(*this / "log"))) : "";
   }
 };
+
+inline std::string all_of(const std::vector<compare::Remark>& remarks) {
+  std::string text;
+  for (const compare::Remark& remark : remarks) text += to_string(remark) + '\n';
+  return text;
+}
 
 inline std::string all_of(const std::vector<std::string>& lines) {
   std::string text;

@@ -74,7 +74,7 @@ TEST_CASE("a module that loads empty leaves its launches unchecked, and its vari
   builder.upload(total, 0, pack(7U));
   builder.launch(builder.kernel(loaded, "k", {8, 8}), both_first, {{buffer, 0, pack(1U)}});
   builder.readback(total, 0, 4);
-  const compare::Result result = run_on_shim(builder.finish(), "");
+  const replay::Result result = run_on_shim(builder.finish(), "");
   CHECK(result.steps.checked == 2);
   CHECK(steps_of(result.unchecked) == Steps{2});
   CHECK_THAT(result.unchecked.at(0).reason, contains(cause));
@@ -82,7 +82,7 @@ TEST_CASE("a module that loads empty leaves its launches unchecked, and its vari
 
 TEST_CASE("a debug build of ZLUDA is named as the cause") {
   TraceBuilder builder;
-  const compare::Result result = run_on_shim(three_modules(builder), "debug");
+  const replay::Result result = run_on_shim(three_modules(builder), "debug");
   CHECK(result.verdict() == Verdict::incomplete);
   CHECK(result.mismatches.empty());
   CHECK_THAT(result.engine_problem, contains("debug build of ZLUDA") && contains("use a release build"));
@@ -92,7 +92,7 @@ TEST_CASE("a block beyond the launch bounds is refused, and a kernel that faults
   TraceBuilder builder;
   const auto trace = launching(builder, ptx_kernel("st.global.u32 [%a], 1;"), {.block = {64}});
   CHECK(run_on_shim(trace, "").verdict() == Verdict::pass);
-  const compare::Result refused = run_on_shim(trace, "bounds:k");
+  const replay::Result refused = run_on_shim(trace, "bounds:k");
   CHECK(refused.mismatches.empty());
   CHECK_THAT(refused.unchecked.at(0).reason, contains("at most 1 threads, not 64"));
   CHECK(run_on_shim(trace, "crash:k").mismatches.at(0).status == compare::Status::faulted);
@@ -110,7 +110,7 @@ TEST_CASE("static and dynamic shared memory together must fit the device") {
 
   TraceBuilder builder;
   const auto trace = launching(builder, ptx, {.shared_bytes = 32769, .attributes = limit});
-  const compare::Result result = run_on_shim(trace, "");
+  const replay::Result result = run_on_shim(trace, "");
   CHECK(result.mismatches.empty());
   CHECK_THAT(result.unchecked.at(0).reason, contains("65537 bytes of shared memory") &&
                                                 contains("has 65536") && contains("lockstep_shared_bytes"));
@@ -169,7 +169,7 @@ TEST_CASE("normalized and packed arrays work on d4r, whoever hashes them") {
            {"", "the shim cannot create an array of " + to_string(format)},
            {"d4r -cuMemcpy2D_v2", format.bits == 10 ? "images are broken" : ""},
            {"d4r hollow-arrays", "images are broken"}}) {
-    const compare::Result result = run_on_shim(trace, words);
+    const replay::Result result = run_on_shim(trace, words);
     CHECK(result.mismatches.empty());
     CHECK(result.steps.unchecked == (cause.empty() ? 0 : 2));
     if (!cause.empty()) CHECK_THAT(result.unchecked.at(0).reason, contains(cause));

@@ -54,7 +54,7 @@ TEST_CASE("a shim is handed code objects, and only its log makes a launch native
     CHECK(run_on_shim(trace, build, options).native_launches() == 32);
     natives.put("d4r-kernels.txt",
                 fmt::format("\xef\xbb\xbfscale {:016X}\r\n", replay::identity_of(scale_ptx(1))));
-    const compare::Result result = run_on_shim(trace, build, options);
+    const replay::Result result = run_on_shim(trace, build, options);
     CHECK(result.verdict() == Verdict::pass);
     CHECK(result.native_launches() == 32);
   }
@@ -73,7 +73,7 @@ TEST_CASE("a shim is handed code objects, and only its log makes a launch native
   }
   SECTION("each kind of fallback has its reason") {
     const auto reason = [&](const std::string& words) {
-      const compare::Result result = run_on_shim(trace, words, options);
+      const replay::Result result = run_on_shim(trace, words, options);
       CHECK(result.verdict() == Verdict::incomplete);
       CHECK(result.steps.checked == 32);
       CHECK(result.native_launches() == 0);
@@ -113,7 +113,7 @@ TEST_CASE("a kernel that only shares the name of a listed one keeps its own code
   twins.put("twin.ptx", scale_ptx(1));
 
   const std::string build = GENERATE("d4r", "d4r-windows");
-  const compare::Result result =
+  const replay::Result result =
       run_on_shim(builder.finish(), build + " twin:" + (twins / "twin.ptx").string(),
                   {.native = natives.path(), .native_target = "gfx1201"});
   CHECK(result.mismatches.empty());
@@ -160,11 +160,11 @@ TEST_CASE("a shim's lacks are worked around, and a stray write is still found") 
     builder.launch(kernel, pack(first_address, first_address), {{buffer, 0, pack(2U)}});
     builder.launch(kernel, pack(second_address + trace::page_size, first_address), {});
     builder.readback(buffer, 0, 4);
-    const compare::Result result = run_on_shim(builder.finish(), words);
+    const replay::Result result = run_on_shim(builder.finish(), words);
     CHECK(result.steps.checked == 4);
     CHECK(steps_of(result.mismatches) == Steps{3});
-    CHECK_THAT(all_of(result.workarounds), contains(noted));
-    if (words.empty()) CHECK_THAT(all_of(result.workarounds), !contains("hashed on the host"));
+    CHECK_THAT(all_of(result.ran_on.workarounds), contains(noted));
+    if (words.empty()) CHECK_THAT(all_of(result.ran_on.workarounds), !contains("hashed on the host"));
     CHECK(result.kernels.at(0).timed == (words.ends_with("cuEventCreate") ? 0 : 2));
   }
 }
@@ -179,7 +179,7 @@ TEST_CASE("what a shim cannot do leaves that step unchecked, with the cause name
            {"panic:hard", "the shim panicked at zluda/src/impl/function.rs:9:1: not yet implemented"},
            {"drop:hard", "the driver dropped kernel hard, as ZLUDA does when it cannot parse"}}) {
     INFO(words);
-    const compare::Result result = run_on_shim(trace, words);
+    const replay::Result result = run_on_shim(trace, words);
     CHECK(result.steps.checked == 3);
     CHECK(result.steps.unchecked == 2);
     CHECK(result.on_cpu.empty());
@@ -197,7 +197,7 @@ TEST_CASE("a chain runs on cpu what the engine cannot, and keeps the drift") {
   const auto trace = alternating(builder);
   // The last of these ends a worker in the middle of the chain.
   const std::string words = GENERATE("refuse:hard", "drop:hard", "fatal:hard(");
-  const compare::Result result = run_on_shim(trace, words, {.mode = Mode::chained});
+  const replay::Result result = run_on_shim(trace, words, {.mode = Mode::chained});
   CHECK(result.verdict() == Verdict::pass);
   CHECK(result.steps.checked == 5);
   CHECK(result.on_cpu.at(0).kernel == "hard");
@@ -206,8 +206,7 @@ TEST_CASE("a chain runs on cpu what the engine cannot, and keeps the drift") {
 
   const Natives natives;
   natives.put("k.ptx", ptx_kernel("ld.global.u32 %r, [%b]; add.u32 %r, %r, 11; st.global.u32 [%a], %r;"));
-  const compare::Result drifted =
-      run_on_shim(trace, words, {.mode = Mode::chained, .native = natives.path()});
+  const replay::Result drifted = run_on_shim(trace, words, {.mode = Mode::chained, .native = natives.path()});
   REQUIRE_FALSE(drifted.mismatches.empty());
   CHECK(drifted.mismatches.back().differences.at(0).actual.at(0) == 24);
 }
@@ -238,7 +237,7 @@ TEST_CASE("variables and pointers in memory reach cpu, though the engine cannot 
   builder.launch(
       add_kernel(builder, "ld.global.u64 %x, [%a+8]; ld.global.u32 %r, [%b]; st.global.u32 [%x], %r;"),
       pack(first_address, variable_address), {{target, 0, pack(41U)}});
-  const compare::Result result =
+  const replay::Result result =
       run_on_shim(builder.finish(), GENERATE("unloadable:hard(", "drop:hard"), {.mode = Mode::chained});
   CHECK(result.verdict() == Verdict::pass);
   CHECK(result.on_cpu.size() == 1);
@@ -262,13 +261,13 @@ TEST_CASE("a pointer across a page's edge, or just beside it, reaches cpu and co
 
 TEST_CASE("a chain cannot pass on cpu alone, and breaks where cpu fails too") {
   TraceBuilder builder;
-  const compare::Result idle =
+  const replay::Result idle =
       run_on_shim(alternating(builder), "refuse:hard refuse:k", {.mode = Mode::chained});
   CHECK(idle.steps.checked == 5);
-  CHECK(idle.shortfalls == std::vector<std::string>{"no launch ran on the shim engine"});
+  CHECK(idle.shortfalls == std::vector<compare::Remark>{"no launch ran on the shim engine"});
 
   TraceBuilder trapping;
-  const compare::Result broken =
+  const replay::Result broken =
       run_on_shim(alternating(trapping, "trap;"), "refuse:hard", {.mode = Mode::chained});
   CHECK(broken.steps.checked == 1);
   CHECK(broken.steps.unchecked == 4);

@@ -9,8 +9,8 @@
 namespace lockstep::test {
 namespace {
 
-using compare::Culprit;
 using compare::Verdict;
+using tools::Culprit;
 using Strings = std::vector<std::string>;
 using Errors = std::map<int, std::string>;
 
@@ -68,9 +68,9 @@ struct Pipeline {
   }
 
   /// Also runs each culprit's reproducer.
-  compare::Result bisect() const {
-    compare::Result result = tools::bisect(trace::Reader(path), options);
-    for (const Culprit& culprit : result.bisection->culprits) {
+  tools::Bisection bisect() const {
+    tools::Bisection result = tools::bisect(trace::Reader(path), options);
+    for (const Culprit& culprit : result.culprits) {
       replay::Options again = options;
       if (culprit.reproducer.mode == compare::Mode::chained) again = replay::judging_outputs(again);
       again.selection.steps = culprit.reproducer.steps;
@@ -86,21 +86,21 @@ struct Pipeline {
   replay::Options options{.engine = "cpu"};
 };
 
-Strings culprits(const compare::Result& result) {
+Strings culprits(const tools::Bisection& result) {
   Strings names;
-  for (const Culprit& culprit : result.bisection->culprits) names.push_back(culprit.name);
+  for (const Culprit& culprit : result.culprits) names.push_back(culprit.name);
   return names;
 }
 
-const compare::StepResult& first_bad(const compare::Result& result) {
-  return result.bisection->culprits.at(0).first_bad.value();
+const compare::StepResult& first_bad(const tools::Bisection& result) {
+  return result.culprits.at(0).first_bad.value();
 }
 
 TEST_CASE("noise between outputs passes, though it shares their page") {
   Pipeline pipeline;
-  const compare::Result result = pipeline.port({}).bisect();
+  const tools::Bisection result = pipeline.port({}).bisect();
   CHECK(result.verdict() == Verdict::pass);
-  CHECK(result.bisection->probes.size() == 1);
+  CHECK(result.probes.size() == 1);
 
   SECTION("but a readback inherits no tolerance from steps that were not judged") {
     pipeline.judge_by("");
@@ -125,37 +125,37 @@ TEST_CASE("noise between outputs passes, though it shares their page") {
 }
 
 TEST_CASE("one native culprit in noise takes about log2 n replays") {
-  const compare::Result result = Pipeline().port({{11, ruin}}).bisect();
+  const tools::Bisection result = Pipeline().port({{11, ruin}}).bisect();
   CHECK(result.verdict() == Verdict::mismatch);
   CHECK(culprits(result) == Strings{"k11"});
   CHECK(first_bad(result).step == 13);
   // The run itself, no native kernel, four halvings, the culprit alone, the rest, and the culprit's launches.
-  CHECK(result.bisection->probes.size() <= 9);
-  for (const compare::Probe& probe : result.bisection->probes) {
+  CHECK(result.probes.size() <= 9);
+  for (const tools::Probe& probe : result.probes) {
     if (probe.native.size() == 8) CHECK(probe.steps == Range{10, 18});
   }
 }
 
 TEST_CASE("the first bad launch is the one that matters, not the first inexact one") {
-  const compare::Result result = Pipeline().port({{4, noise + between(300, 400, ruin)}}).bisect();
+  const tools::Bisection result = Pipeline().port({{4, noise + between(300, 400, ruin)}}).bisect();
   CHECK(culprits(result) == Strings{"k4"});
   CHECK(first_bad(result).launch == 3);
   CHECK(first_bad(result).frame == 3);
 }
 
 TEST_CASE("two native culprits") {
-  const compare::Result apart = Pipeline().port({{2, between(300, 400, ruin)}, {13, ruin}}).bisect();
+  const tools::Bisection apart = Pipeline().port({{2, between(300, 400, ruin)}, {13, ruin}}).bisect();
   CHECK(culprits(apart) == Strings{"k2", "k13"});
-  CHECK(apart.bisection->culprits[0].together_with.empty());
+  CHECK(apart.culprits[0].together_with.empty());
 
-  const compare::Result together = Pipeline().port({{2, strain}, {13, strain}}).bisect();
+  const tools::Bisection together = Pipeline().port({{2, strain}, {13, strain}}).bisect();
   CHECK(culprits(together) == Strings{"k2", "k13"});
-  CHECK(together.bisection->culprits[0].together_with == Strings{"k13"});
-  CHECK(together.bisection->culprits[1].first_bad->step == 15);
+  CHECK(together.culprits[0].together_with == Strings{"k13"});
+  CHECK(together.culprits[1].first_bad->step == 15);
 }
 
 TEST_CASE("a native kernel that faults between outputs is a culprit") {
-  const compare::Result result = Pipeline().port({{6, "trap;"}, {9, ruin}}).bisect();
+  const tools::Bisection result = Pipeline().port({{6, "trap;"}, {9, ruin}}).bisect();
   CHECK(culprits(result) == Strings{"k6", "k9"});
   CHECK(first_bad(result).status == compare::Status::faulted);
 }
@@ -165,47 +165,47 @@ TEST_CASE("a replay keeps the engine's own drift, where a culprit needs it") {
 }
 
 TEST_CASE("a run that fails with no native kernel says so") {
-  const compare::Result result = Pipeline({{5, ruin}}).port({{9, ruin}}).bisect();
+  const tools::Bisection result = Pipeline({{5, ruin}}).port({{9, ruin}}).bisect();
   CHECK(result.verdict() == Verdict::mismatch);
-  CHECK(result.bisection->fails_without_native);
+  CHECK(result.fails_without_native);
   CHECK(culprits(result).empty());
 }
 
 TEST_CASE("incomplete replays prove nothing") {
   const std::string unknown = "frobnicate.b32 %r;";
-  const compare::Result broken = Pipeline().port({{3, unknown}, {9, ruin}}).bisect();
+  const tools::Bisection broken = Pipeline().port({{3, unknown}, {9, ruin}}).bisect();
   CHECK(broken.verdict() == Verdict::incomplete);
   CHECK(culprits(broken).empty());
 
-  const compare::Result needed = Pipeline({{3, unknown}}).port({{9, ruin}}).bisect();
+  const tools::Bisection needed = Pipeline({{3, unknown}}).port({{9, ruin}}).bisect();
   CHECK(culprits(needed) == Strings{"k9"});
-  CHECK(needed.bisection->suspects == Strings{"k3"});
+  CHECK(needed.suspects == Strings{"k3"});
 
   // Its recorded code does not run, so only the search over starts can blame it.
-  const compare::Result only = Pipeline({{9, unknown}}).port({{9, ruin}}).bisect();
+  const tools::Bisection only = Pipeline({{9, unknown}}).port({{9, ruin}}).bisect();
   CHECK(culprits(only) == Strings{"k9"});
-  CHECK(only.bisection->culprits[0].proof == Culprit::Proof::starting);
+  CHECK(only.culprits[0].proof == Culprit::Proof::starting);
 }
 
 TEST_CASE("without native kernels the search is over the start") {
-  const compare::Result one = Pipeline({{10, noise + between(200, 400, ruin)}}, noise).bisect();
+  const tools::Bisection one = Pipeline({{10, noise + between(200, 400, ruin)}}, noise).bisect();
   CHECK(culprits(one) == Strings{"k10"});
   CHECK(first_bad(one).frame == 2);
-  CHECK(one.bisection->probes.size() <= 2 + 5 + 1);
+  CHECK(one.probes.size() <= 2 + 5 + 1);
 
   CHECK(culprits(Pipeline({{3, between(100, 200, ruin)}, {8, between(300, 400, ruin)}}).bisect()) ==
         Strings{"k3", "k8"});
 
-  const compare::Result together = Pipeline({{3, strain}, {8, strain}}).bisect();
+  const tools::Bisection together = Pipeline({{3, strain}, {8, strain}}).bisect();
   CHECK(culprits(together) == Strings{"k3"});
-  CHECK(together.bisection->suspects == Strings{"k8"});
+  CHECK(together.suspects == Strings{"k8"});
 
   Pipeline both({{3, ruin}, {8, ruin}}, noise);
   both.judge_by(output_rule +
                 std::string("[[rule]]\nparameter = 0\ntype = 'f32'\nwidth = 1\nmax_abs = 0.5\n"));
-  const compare::Result backed = both.bisect();
+  const tools::Bisection backed = both.bisect();
   CHECK(culprits(backed) == Strings{"k3", "k8"});
-  CHECK(backed.bisection->culprits[0].proof == Culprit::Proof::isolation);
+  CHECK(backed.culprits[0].proof == Culprit::Proof::isolation);
 }
 
 TEST_CASE("recorded kernels are switched off by running them on cpu") {
@@ -216,21 +216,21 @@ TEST_CASE("recorded kernels are switched off by running them on cpu") {
     pipeline.options.library = INEXACT_DRIVER;
     return pipeline.bisect();
   };
-  const compare::Result together = bisect({{3, inexact(strain)}, {8, inexact(strain)}});
+  const tools::Bisection together = bisect({{3, inexact(strain)}, {8, inexact(strain)}});
   REQUIRE(culprits(together) == Strings{"k3", "k8"});
-  CHECK(together.bisection->culprits[0].together_with == Strings{"k8"});
-  CHECK(together.bisection->culprits[1].together_with == Strings{"k3"});
-  CHECK(together.bisection->culprits[1].first_bad->step == 10);
-  CHECK(together.bisection->suspects.empty());
+  CHECK(together.culprits[0].together_with == Strings{"k8"});
+  CHECK(together.culprits[1].together_with == Strings{"k3"});
+  CHECK(together.culprits[1].first_bad->step == 10);
+  CHECK(together.suspects.empty());
 
-  const compare::Result alone = bisect({{10, inexact(ruin)}});
+  const tools::Bisection alone = bisect({{10, inexact(ruin)}});
   CHECK(culprits(alone) == Strings{"k10"});
-  CHECK(alone.bisection->suspects.empty());
+  CHECK(alone.suspects.empty());
 
   // An error that cpu makes too cannot be switched off, and so clears no kernel.
-  const compare::Result shared = bisect({{13, ruin}});
+  const tools::Bisection shared = bisect({{13, ruin}});
   CHECK(culprits(shared) == Strings{"k13"});
-  CHECK(shared.bisection->suspects == Strings{"k14", "k15"});
+  CHECK(shared.suspects == Strings{"k14", "k15"});
 }
 
 TEST_CASE("a stray write to exposed memory is an output") {
@@ -272,7 +272,7 @@ TEST_CASE("a port is not blamed for varying as the reference does") {
     return tools::bisect(trace::Reader(marked), {.engine = "cpu", .native = native.path()});
   };
   CHECK(culprits(bisect(11)).empty());
-  CHECK(bisect(11).bisection->suspects == Strings{"k"});
+  CHECK(bisect(11).suspects == Strings{"k"});
   CHECK(culprits(bisect(50)) == Strings{"k"});
 }
 

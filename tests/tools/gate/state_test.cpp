@@ -9,7 +9,7 @@ namespace lockstep::test {
 namespace {
 
 using compare::Difference;
-using compare::Result;
+using replay::Result;
 
 TEST_CASE("a shard's state that no run could give is refused, though its checksum is right") {
   const auto decode = [](const std::function<void(gate::Share&, Result&, Difference&)>& change) {
@@ -30,6 +30,12 @@ TEST_CASE("a shard's state that no run could give is refused, though its checksu
       [](gate::Share&, Result& result, Difference&) { result.grid.cells[0].row = 1; },
       [](gate::Share&, Result& result, Difference&) { result.mode = compare::Mode{2}; },
       [](gate::Share&, Result& result, Difference&) { result.mismatches[0].status = compare::Status{9}; },
+      [](gate::Share&, Result& result, Difference&) {
+        result.mismatches[0].operation = compare::Operation{9};
+      },
+      [](gate::Share& share, Result&, Difference&) {
+        share.result.runs[0].worse = {{"k", gate::Figure{99}}};
+      },
       [](gate::Share&, Result&, Difference& difference) { difference.layout = {image::Element{99}}; },
       [](gate::Share&, Result&, Difference& difference) { difference.metrics = compare::Metrics(); },
       [](gate::Share&, Result&, Difference& difference) {

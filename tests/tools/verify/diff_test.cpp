@@ -38,7 +38,7 @@ std::filesystem::path record(TraceBuilder& builder, const Program& program) {
   return builder.finish({.complete = program.complete});
 }
 
-compare::Result diff(const Program& golden, const Program& actual, const replay::Options& options = {}) {
+replay::Result diff(const Program& golden, const Program& actual, const replay::Options& options = {}) {
   TraceBuilder first(golden.goldens);
   TraceBuilder second(actual.goldens);
   return tools::diff(trace::Reader(record(first, golden)), trace::Reader(record(second, actual)), options);
@@ -59,9 +59,8 @@ TEST_CASE("a pointer across the edge of a page is no difference, unless it point
   for (const uint64_t target : {8, 16}) {
     TraceBuilder first;
     TraceBuilder second;
-    const compare::Result result =
-        tools::diff(store_pointer(first, first_address, 8),
-                    store_pointer(second, first_address + 0x100200000, target), {});
+    const replay::Result result = tools::diff(store_pointer(first, first_address, 8),
+                                              store_pointer(second, first_address + 0x100200000, target), {});
     CHECK(result.verdict() == (target == 8 ? Verdict::pass : Verdict::mismatch));
   }
 }
@@ -76,7 +75,7 @@ TEST_CASE("the first call that differs is named, and what follows it is unchecke
       {{.reads_back = false}, 3, "ends before it"},
   };
   for (const auto& [program, step, saying] : cases) {
-    const compare::Result result = diff({}, program);
+    const replay::Result result = diff({}, program);
     REQUIRE(steps_of(result.mismatches) == Steps{step});
     CHECK_THAT(result.mismatches[0].reason, contains(saying));
     CHECK(result.steps.unchecked == 3 - step);
@@ -86,7 +85,7 @@ TEST_CASE("the first call that differs is named, and what follows it is unchecke
 }
 
 TEST_CASE("the first golden that differs is named at every level") {
-  const compare::Result result = diff({}, {.shift = 0x200000, .output = 6, .padding = 1});
+  const replay::Result result = diff({}, {.shift = 0x200000, .output = 6, .padding = 1});
   REQUIRE(steps_of(result.mismatches) == Steps{2, 3});
   CHECK(result.mismatches[0].differences.at(0).actual.at(0) == 6);
   CHECK_THAT(result.mismatches[0].reason, contains("parameter 3 differs too"));
@@ -103,7 +102,7 @@ TEST_CASE("the first golden that differs is named at every level") {
 TEST_CASE("what follows a step that cannot be judged is not blamed") {
   const auto policy =
       compare::parse_policy("[[rule]]\nparameter = 0\ntype = \"u32\"\nmax_steps = 1\n", "policy");
-  const compare::Result result = diff({}, {.goldens = Goldens::hashes, .output = 6}, {.policy = policy});
+  const replay::Result result = diff({}, {.goldens = Goldens::hashes, .output = 6}, {.policy = policy});
   CHECK(result.verdict() == Verdict::incomplete);
   CHECK(steps_of(result.unchecked) == Steps{2, 3});
 }
@@ -123,7 +122,7 @@ TEST_CASE("data from outside any step is named where it differs") {
         .notes;
   };
   CHECK(notes(4).empty());
-  CHECK_THAT(notes(9).at(0), contains("buffer 2 (4 bytes) got other data"));
+  CHECK_THAT(to_string(notes(9).at(0)), contains("buffer 2 (4 bytes) got other data"));
 }
 
 std::filesystem::path counting_trace(TraceBuilder& builder, uint32_t golden,
@@ -165,9 +164,9 @@ TEST_CASE("results that differ are saved as the engine's, and a broken chain rep
 
   const Bytes before = read_file(path);
   TraceBuilder broken;
-  const compare::Result result =
+  const replay::Result result =
       tools::replay_and_save(trace::Reader(counting_trace(broken, 5, "trap;")), {.engine = "cpu"}, path);
-  CHECK_THAT(result.shortfalls.at(0), contains("was not written"));
+  CHECK_THAT(to_string(result.shortfalls.at(0)), contains("was not written"));
   CHECK(read_file(path) == before);
   CHECK_THROWS_AS(tools::replay_and_save(source, {.engine = "cpu", .mode = compare::Mode::isolated}, path),
                   Error);

@@ -75,7 +75,7 @@ TEST_CASE("repeating finds the step that varies, though its first run matches") 
   const auto trace = racing_trace(builder);
   CHECK(run(trace).verdict() == Verdict::pass);
   for (const Mode mode : {Mode::isolated, Mode::chained}) {
-    const compare::Result result = run(trace, {.mode = mode, .repeat = 6});
+    const replay::Result result = run(trace, {.mode = mode, .repeat = 6});
     CHECK(steps_of(result.mismatches) == Steps{2});
     CHECK(result.steps.total() == 3);
     REQUIRE(result.flaky.size() == 1);
@@ -83,7 +83,7 @@ TEST_CASE("repeating finds the step that varies, though its first run matches") 
     CHECK(result.flaky[0].mismatched_runs > 0);
     CHECK(result.flaky[0].mismatched_runs < 6);
   }
-  const compare::Result tolerated = run(trace, {.repeat = 6, .policy = within(blocks)});
+  const replay::Result tolerated = run(trace, {.repeat = 6, .policy = within(blocks)});
   CHECK(tolerated.verdict() == Verdict::pass);
   CHECK(tolerated.flaky.size() == 1);
 }
@@ -120,7 +120,7 @@ TEST_CASE("a step that varies on the reference is marked, and passes only under 
   CHECK(summary_of(trace).marks.at(0).varying == Steps{2});
   CHECK_THAT(dump_of(trace), contains("; varies in up to 1 byte"));
 
-  const compare::Result exact = run(trace);
+  const replay::Result exact = run(trace);
   CHECK(exact.verdict() == Verdict::incomplete);
   CHECK(exact.vary_on_reference == 1);
   REQUIRE(steps_of(exact.unchecked) == Steps{2});
@@ -178,7 +178,7 @@ TEST_CASE("poison shows a zero that was not written, and a read of what nothing 
   builder.readback(copy, 0, 16);
   const auto trace = builder.finish();
 
-  const compare::Result unverified = run(trace, {.poison = true});
+  const replay::Result unverified = run(trace, {.poison = true});
   CHECK(unverified.verdict() == Verdict::incomplete);
   CHECK_FALSE(unverified.poisoned);
   REQUIRE(verify(trace).verdict == Verdict::pass);
@@ -192,7 +192,7 @@ TEST_CASE("poison shows a zero that was not written, and a read of what nothing 
 
       const auto lazy = port(builder, "st.global.u32 [%a], 7;");
       CHECK(run(trace, {.mode = mode, .native = lazy}).verdict() == Verdict::pass);
-      const compare::Result unwritten = poisoned(lazy);
+      const replay::Result unwritten = poisoned(lazy);
       REQUIRE(unwritten.verdict() == Verdict::mismatch);
       CHECK(unwritten.mismatches[0].step == 1);
       CHECK(unwritten.mismatches[0].poisoned_bytes == 4);
@@ -226,10 +226,10 @@ TEST_CASE("a port is not blamed for reading what the recorded kernel reads") {
     CHECK_THAT(dump_of(trace), contains("; reads memory that nothing has written"));
 
     CHECK(run(trace).verdict() == Verdict::pass);
-    const compare::Result recorded = run(trace, {.poison = true});
+    const replay::Result recorded = run(trace, {.poison = true});
     CHECK(steps_of(recorded.mismatches) == Steps{1});
     CHECK(recorded.steps.checked == 2);
-    const compare::Result ported = run(trace, {.native = port(builder, body), .poison = true});
+    const replay::Result ported = run(trace, {.native = port(builder, body), .poison = true});
     CHECK(ported.mismatches.empty());
     CHECK(steps_of(ported.unchecked) == Steps{1});
     CHECK(run(trace, {.mode = Mode::chained, .poison = true}).verdict() == Verdict::incomplete);

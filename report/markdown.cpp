@@ -1,15 +1,11 @@
-#include "report/markup.h"
+#include "report/markdown.h"
 
 #include <fmt/core.h>
 
 #include "report/escape.h"
-#include "report/table.h"
-#include "report/wording.h"
 
 namespace lockstep::report {
 namespace {
-
-using compare::Result;
 
 constexpr size_t most_markdown_rows = 200;
 
@@ -28,13 +24,13 @@ std::string markdown_table(Table table) {
 
 }  // namespace
 
-std::string to_markdown(const Result& result, const Context& context) {
-  std::string text = fmt::format("{}{}\n\n{}\n\n", markdown_opening, verdict_word(result.verdict()),
-                                 inline_code(headline(result)));
-  if (const Sentences lines = details(result); !lines.empty())
+std::string to_markdown(const Report& report, const Context& context) {
+  std::string text = fmt::format("{}{}\n\n{}\n\n", markdown_opening, verdict_word(report.findings.verdict()),
+                                 inline_code(report.headline));
+  if (const Sentences lines = report.details(); !lines.empty())
     text += "<pre>\n" + escaped(lines) + "</pre>\n\n";
-  text += markdown_table(table_of(result));
-  for (const Fact& fact : facts(result)) text += fmt::format("- {}: {}\n", fact.name, inline_code(fact.text));
+  text += markdown_table(report.table);
+  for (const Fact& fact : report.facts) text += fmt::format("- {}: {}\n", fact.name, inline_code(fact.text));
   if (!context.page.empty()) text += "- report: " + inline_code(context.page) + '\n';
   if (!context.next.empty()) text += "\nRun next:\n\n<pre>\n" + escaped(context.next) + "\n</pre>\n";
   return text;
