@@ -20,31 +20,7 @@
 
 namespace lockstep {
 
-/// All that needs <nlohmann/json.hpp>, which is slow to compile. Null stands for an empty string or list.
-namespace json_node {
-
-void write(nlohmann::json& node, uint64_t value);
-void write(nlohmann::json& node, double value);
-void write(nlohmann::json& node, const std::string& value);
-void write(nlohmann::json& node, const Bytes& value);
-/// Adds an item to a list that will have `size` of them.
-nlohmann::json& append(nlohmann::json& list, size_t size);
-
-void read(const nlohmann::json& node, uint64_t& value);
-void read(const nlohmann::json& node, double& value);
-void read(const nlohmann::json& node, std::string& value);
-void read(const nlohmann::json& node, Bytes& value);
-size_t size(const nlohmann::json& list);
-const nlohmann::json& item(const nlohmann::json& list, size_t nth);
-void require(bool is_well_formed);
-
-Bytes pack(const std::function<void(nlohmann::json&)>& write);
-void unpack(ByteView bytes, const std::function<void(const nlohmann::json&)>& read);
-
-template <class Value, class... Choices>
-concept OneOf = (std::same_as<Value, Choices> || ...);
-
-}  // namespace json_node
+enum class Encoding : uint8_t { message_pack, json };
 
 /// A tuple of references to the members of a pair, an array, an aggregate, or a class that lists its own.
 template <class Value>
@@ -63,12 +39,44 @@ auto members_of(Value& value) {
   }
 }
 
+// Some files are compiled without optimisation, and the linker keeps any one copy of a template. A slow copy
+// here makes a replay of small steps three times slower. So Node is a type that no other file uses, and the
+// templates below are static.
+namespace serialization {
+
+template <class Value, class>
+struct Conversions;
+using Node = nlohmann::basic_json<std::map, std::vector, std::string, bool, int64_t, uint64_t, double,
+                                  std::allocator, Conversions>;
+
+// These need <nlohmann/json.hpp>, which is slow to compile. Null stands for an empty string or list.
+
+void write(Node& node, uint64_t value);
+void write(Node& node, double value);
+void write(Node& node, const std::string& value);
+void write(Node& node, const Bytes& value);
+/// Adds an item to a list that will have `size` of them.
+Node& append(Node& list, size_t size);
+
+void read(const Node& node, uint64_t& value);
+void read(const Node& node, double& value);
+void read(const Node& node, std::string& value);
+void read(const Node& node, Bytes& value);
+size_t size(const Node& list);
+const Node& item(const Node& list, size_t nth);
+void require(bool is_well_formed);
+
+Bytes encode(Encoding encoding, const std::function<void(Node&)>& write);
+void decode(ByteView bytes, Encoding encoding, const std::function<void(const Node&)>& read);
+
+template <class Value, class... Choices>
+concept OneOf = (std::same_as<Value, Choices> || ...);
+
 /// `node` must be null.
 template <class Value>
-void write_json(nlohmann::json& node, const Value& value) {
-  using namespace json_node;
+static void write_value(Node& node, const Value& value) {
   const auto write_all = [&](const auto&... items) {
-    (write_json(append(node, sizeof...(items)), items), ...);
+    (write_value(append(node, sizeof...(items)), items), ...);
   };
   if constexpr (OneOf<Value, double, std::string, Bytes>) {
     write(node, value);
@@ -79,55 +87,54 @@ void write_json(nlohmann::json& node, const Value& value) {
   } else if constexpr (OneOf<Value, std::filesystem::path>) {
     write(node, value.string());
   } else if constexpr (requires { typename Value::period; }) {
-    write_json(node, value.count());
+    write_value(node, value.count());
   } else if constexpr (requires { value.has_value(); }) {
     if (value) write_all(*value);
   } else if constexpr (requires { value.valueless_by_exception(); }) {
     std::visit([&](const auto& held) { write_all(value.index(), held); }, value);
   } else if constexpr (requires { typename Value::allocator_type; }) {
-    for (const auto& element : value) write_json(append(node, value.size()), element);
+    for (const auto& element : value) write_value(append(node, value.size()), element);
   } else {
     std::apply(write_all, members_of(value));
   }
 }
 
 template <class Value>
-void read_json(const nlohmann::json& node, Value& value);
+static void read_value(const Node& node, Value& value);
 
 template <class Value>
-Value read_json(const nlohmann::json& node) {
+static Value read_value(const Node& node) {
   Value value{};
-  read_json(node, value);
+  read_value(node, value);
   return value;
 }
 
 template <class Value>
-void read_json(const nlohmann::json& node, Value& value) {
-  using namespace json_node;
+static void read_value(const Node& node, Value& value) {
   const auto read_all = [&](auto&... items) {
     require(size(node) == sizeof...(items));
     [[maybe_unused]] size_t nth = 0;
-    (read_json(item(node, nth++), items), ...);
+    (read_value(item(node, nth++), items), ...);
   };
   if constexpr (OneOf<Value, uint64_t, double, std::string, Bytes>) {
     read(node, value);
   } else if constexpr (std::is_integral_v<Value>) {
-    const auto wide = read_json<uint64_t>(node);
+    const auto wide = read_value<uint64_t>(node);
     value = static_cast<Value>(wide);
     require(static_cast<uint64_t>(value) == wide);
   } else if constexpr (std::is_enum_v<Value>) {
-    value = Value{read_json<std::underlying_type_t<Value>>(node)};
+    value = Value{read_value<std::underlying_type_t<Value>>(node)};
   } else if constexpr (OneOf<Value, float>) {
-    value = static_cast<float>(read_json<double>(node));
+    value = static_cast<float>(read_value<double>(node));
   } else if constexpr (OneOf<Value, std::filesystem::path>) {
-    value = read_json<std::string>(node);
+    value = read_value<std::string>(node);
   } else if constexpr (requires { typename Value::period; }) {
-    value = Value(read_json<typename Value::rep>(node));
+    value = Value(read_value<typename Value::rep>(node));
   } else if constexpr (requires { value.has_value(); }) {
     value.reset();
     if (size(node) != 0) read_all(value.emplace());
   } else if constexpr (requires { value.valueless_by_exception(); }) {
-    auto index = read_json<size_t>(item(node, 0));
+    auto index = read_value<size_t>(item(node, 0));
     [&]<size_t... choices>(std::index_sequence<choices...>) {
       require(((index == choices && (read_all(index, value.template emplace<choices>()), true)) || ...));
     }
@@ -137,9 +144,9 @@ void read_json(const nlohmann::json& node, Value& value) {
     for (size_t nth = 0; nth < size(node); ++nth) {
       if constexpr (requires { typename Value::mapped_type; }) {
         value.insert(
-            read_json<std::pair<typename Value::key_type, typename Value::mapped_type>>(item(node, nth)));
+            read_value<std::pair<typename Value::key_type, typename Value::mapped_type>>(item(node, nth)));
       } else {
-        value.insert(value.end(), read_json<typename Value::value_type>(item(node, nth)));
+        value.insert(value.end(), read_value<typename Value::value_type>(item(node, nth)));
       }
     }
   } else {
@@ -147,17 +154,20 @@ void read_json(const nlohmann::json& node, Value& value) {
   }
 }
 
-/// As MessagePack.
+}  // namespace serialization
+
 template <class Value>
-Bytes serialize(const Value& value) {
-  return json_node::pack([&](nlohmann::json& node) { write_json(node, value); });
+static Bytes serialize(const Value& value, Encoding encoding = Encoding::message_pack) {
+  return serialization::encode(encoding,
+                               [&](serialization::Node& node) { serialization::write_value(node, value); });
 }
 
-/// For bytes from a process of our own: nothing limits how deep they nest.
+/// Nothing here limits how deep the input nests: see base/nesting.h for text from a file.
 template <class Value>
-Value deserialize(ByteView bytes) {
+static Value deserialize(ByteView bytes, Encoding encoding = Encoding::message_pack) {
   Value value{};
-  json_node::unpack(bytes, [&](const nlohmann::json& node) { read_json(node, value); });
+  serialization::decode(bytes, encoding,
+                        [&](const serialization::Node& node) { serialization::read_value(node, value); });
   return value;
 }
 

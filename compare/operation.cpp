@@ -2,6 +2,8 @@
 
 #include <array>
 
+#include "trace/describe.h"
+
 namespace lockstep::compare {
 
 const char* to_string(Operation operation) {

@@ -95,9 +95,9 @@ void note_outputs(const trace::Reader& reader, const Options& options, compare::
   const auto hidden = std::ranges::find_if(
       result.tolerated, [&](const compare::StepResult& step) { return breaks_policy(step, options.policy); });
   if (hidden != result.tolerated.end() && result.steps.mismatched == 0) {
-    result.notes.push_back(fmt::format("step {} ({}) breaks the policy, though no output shows it",
-                                       hidden->step,
-                                       hidden->launch == 0 ? hidden->operation : demangle(hidden->kernel)));
+    result.notes.push_back(
+        fmt::format("step {} ({}) breaks the policy, though no output shows it", hidden->step,
+                    hidden->launch == 0 ? hidden->operation_name() : demangle(hidden->kernel)));
   }
 }
 

@@ -3,7 +3,6 @@
 #include <chrono>
 #include <cmath>
 #include <map>
-#include <nlohmann/json.hpp>
 #include <optional>
 #include <set>
 
@@ -39,9 +38,12 @@ struct Sample {
 
 template <class Value>
 Value through_text(const Value& value) {
-  nlohmann::json node;
-  write_json(node, value);
-  return read_json<Value>(nlohmann::json::parse(node.dump()));
+  return deserialize<Value>(serialize(value, Encoding::json), Encoding::json);
+}
+
+template <class Value>
+Value parse(std::string_view text) {
+  return deserialize<Value>(as_bytes(text), Encoding::json);
 }
 
 TEST_CASE("an aggregate comes back from MessagePack and from JSON text") {
@@ -72,15 +74,14 @@ TEST_CASE("a count in a message claims no memory") {
 }
 
 TEST_CASE("a value of another shape is refused") {
-  using nlohmann::json;
   using Choice = std::variant<int, double>;
-  CHECK_THROWS_AS(read_json<bool>(json::parse("7")), Error);
-  CHECK_THROWS_AS(read_json<Colour>(json::parse("256")), Error);
-  CHECK_THROWS_AS(read_json<double>(json::parse("\"many\"")), Error);
-  CHECK_THROWS_AS(read_json<std::string>(json::parse("1")), Error);
-  CHECK_THROWS_AS(read_json<Hash>(json::parse("[1, 2, 3]")), Error);
-  CHECK_THROWS_AS(read_json<Choice>(json::parse("[2, 0]")), Error);
-  CHECK_THROWS_AS(read_json<Choice>(json::parse("[]")), Error);
+  CHECK_THROWS_AS(parse<bool>("7"), Error);
+  CHECK_THROWS_AS(parse<Colour>("256"), Error);
+  CHECK_THROWS_AS(parse<double>("\"many\""), Error);
+  CHECK_THROWS_AS(parse<std::string>("1"), Error);
+  CHECK_THROWS_AS(parse<Hash>("[1, 2, 3]"), Error);
+  CHECK_THROWS_AS(parse<Choice>("[2, 0]"), Error);
+  CHECK_THROWS_AS(parse<Choice>("[]"), Error);
 }
 
 }  // namespace

@@ -1,8 +1,6 @@
 // A shard's result, and the reports that are made from it. An input is its JSON, or else the share in its
 // `state` alone, since no mutation of that would get past the checksum.
 
-#include <nlohmann/json.hpp>
-
 #include "base/nesting.h"
 #include "base/serialize.h"
 #include "report/suite.h"
@@ -47,7 +45,7 @@ std::string json_of(const gate::Share& share) {
 
 gate::Share parse_share(std::string_view text) {
   refuse_deep_nesting(text, "the share");
-  return read_json<gate::Share>(nlohmann::json::parse(text, nullptr, false));
+  return deserialize<gate::Share>(as_bytes(text), Encoding::json);
 }
 
 }  // namespace
@@ -64,9 +62,7 @@ void test(ByteView input) {
 }
 
 std::vector<Bytes> make_seeds() {
-  nlohmann::json share;
-  write_json(share, sample_share(1));
-  return {to_bytes(share.dump()), to_bytes(json_of(sample_share(1)))};
+  return {serialize(sample_share(1), Encoding::json), to_bytes(json_of(sample_share(1)))};
 }
 
 }  // namespace lockstep::fuzz

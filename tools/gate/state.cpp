@@ -60,16 +60,15 @@ bool is_sound(const Share& share) {
 }  // namespace
 
 std::string encode_share(const Share& share) {
-  nlohmann::json state = {{"version", LOCKSTEP_VERSION}, {"checksum", checksum_of(share)}};
-  write_json(state["share"], share);
-  return state.dump();
+  return fmt::format(R"({{"version": "{}", "checksum": "{}", "share": {}}})", LOCKSTEP_VERSION,
+                     checksum_of(share), as_text(serialize(share, Encoding::json)));
 }
 
 Share decode_share(const nlohmann::json& state) {
   if (!state.contains("version") || state["version"] != LOCKSTEP_VERSION)
     fail("it was written by another version of Lockstep; run its shard again");
   if (!state.contains("share") || !state.contains("checksum")) fail("it is malformed");
-  auto share = read_json<Share>(state["share"]);
+  auto share = deserialize<Share>(as_bytes(state["share"].dump()), Encoding::json);
   if (state["checksum"] != checksum_of(share)) fail("it was changed after it was written");
   if (!is_sound(share)) fail("it is malformed");
   return share;
