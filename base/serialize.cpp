@@ -1,5 +1,8 @@
 #include "base/serialize.h"
 
+// The library would check its invariants at every move of a node.
+#define JSON_ASSERT(condition)
+
 #include <algorithm>
 #include <cmath>
 #include <nlohmann/json.hpp>
@@ -77,20 +80,38 @@ void require(bool is_well_formed) {
   if (!is_well_formed) fail("it is malformed");
 }
 
+namespace {
+
+/// The library's destructor first moves every item to a stack, which takes as long as parsing them.
+void empty_lists(Node& node) {
+  if (!node.is_array()) return;
+  for (Node& item : node.get_ref<Node::array_t&>()) empty_lists(item);
+  node.clear();
+}
+
+}  // namespace
+
 Bytes encode(Encoding encoding, const std::function<void(Node&)>& write) {
   Node node;
   write(node);
-  if (encoding == Encoding::message_pack) return Node::to_msgpack(node);
-  const std::string text = node.dump();
-  return {text.begin(), text.end()};
+  Bytes bytes;
+  if (encoding == Encoding::json) {
+    const std::string text = node.dump();
+    bytes.assign(text.begin(), text.end());
+  } else {
+    bytes.reserve(128);  // Enough for a step that matched.
+    Node::to_msgpack(node, bytes);
+  }
+  empty_lists(node);
+  return bytes;
 }
 
 void decode(ByteView bytes, Encoding encoding, const std::function<void(const Node&)>& read) {
-  const Node node = encoding == Encoding::message_pack
-                        ? Node::from_msgpack(bytes.begin(), bytes.end(), true, false)
-                        : Node::parse(bytes.begin(), bytes.end(), nullptr, false);
+  Node node = encoding == Encoding::message_pack ? Node::from_msgpack(bytes.begin(), bytes.end(), true, false)
+                                                 : Node::parse(bytes.begin(), bytes.end(), nullptr, false);
   if (node.is_discarded()) fail("it is damaged or cut short");
   read(node);
+  empty_lists(node);
 }
 
 }  // namespace lockstep::serialization
