@@ -129,7 +129,7 @@ TEST_CASE("a write just outside a buffer never passes, each time that it is made
   const auto sound = add_kernel(builder, increment);
   uint32_t count = 0;
   for (const auto kernel : {stray, stray, sound}) builder.launch(kernel, both_first, {{buffer, 0, pack(++count)}});
-  const compare::Result result = run_on_shim(builder.finish(), words);
+  const replay::Result result = run_on_shim(builder.finish(), words);
   CHECK(result.mismatches.empty());
   CHECK(steps_of(result.unchecked) == Steps{1, 2});
   CHECK_THAT(result.unchecked.at(0).reason, contains("wrote just outside"));
