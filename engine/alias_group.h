@@ -11,13 +11,13 @@ namespace lockstep::engine {
 /// promises of them: a write through one shows in the others once the operation has finished.
 class AliasGroup {
  public:
-  /// Before the operation, when the `size` bytes at all `places` are equal.
+  /// Make it before the operation, when the `size` bytes at all `places` are equal.
   AliasGroup(Engine& engine, std::vector<trace::Place> places, uint64_t size)
       : engine_(engine), places_(std::move(places)), before_(size) {
     engine_.read(places_.front().resource, places_.front().offset, before_);
   }
 
-  /// After it: gives every place each byte that changed in any.
+  /// Call it after the operation. A byte that changed at any place is copied to all of them.
   void merge() const {
     Bytes merged = before_;
     Bytes now(before_.size());

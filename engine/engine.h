@@ -32,8 +32,8 @@ struct AddressRange {
 struct Settings {
   /// The driver library to load; empty for the system's.
   std::string library;
-  /// Every range that reserve() will be given for buffers, in ascending order, so that they can be claimed
-  /// early.
+  /// Every range that reserve() will be given for buffers, in ascending order. An engine can claim these
+  /// addresses before its driver uses them for something else.
   std::vector<AddressRange> ranges;
   /// Put memory, variables and handles elsewhere than they were recorded, even where they could stay.
   bool relocate = false;
@@ -41,14 +41,16 @@ struct Settings {
   std::chrono::milliseconds time_limit = std::chrono::minutes(1);
   /// Run although HSA_OVERRIDE_GFX_VERSION makes the device pass for another.
   bool allow_gfx_override = false;
-  /// For a shim: the code objects that it is to run in place of the kernels that they name.
+  /// For a shim: a folder of the code objects that it is to run in place of the kernels that they name.
   std::filesystem::path handed_over;
-  /// The kernels that those may replace. Another module's kernel of the same name keeps its own code.
+  /// The kernels that the objects in `handed_over` may replace. Another module's kernel of the same name
+  /// keeps its own code.
   std::set<trace::KernelId> handed_over_kernels;
-  /// Told why, just before the library aborts the process over an error of its own, for which no step is to
-  /// blame.
+  /// Called with the reason just before the library aborts the process over an error of its own. No step is
+  /// to blame.
   std::function<void(const std::string& reason)> library_failed;
-  /// Unless it is 0, an engine that orders blocks and warps itself takes another order, which this chooses.
+  /// For an engine that schedules blocks and warps itself: 0 is the usual order, and each other value
+  /// shuffles it.
   uint64_t seed = 0;
 };
 
@@ -60,7 +62,7 @@ struct Description {
   std::string library;
   /// The environment variables that steer it, each as NAME=VALUE.
   std::vector<std::string> switches;
-  /// What it lacks, and what the engine does instead.
+  /// What the library lacks, and what the engine does instead.
   std::vector<std::string> workarounds;
 };
 
@@ -74,11 +76,12 @@ struct LaunchReport {
   std::vector<std::string> approximations;
 };
 
-/// Texels whose backing, on an engine that lacks their format, held a value that the format cannot.
+/// An engine that lacks an array's format keeps it in a wider one. These texels got a value there that the
+/// recorded format cannot hold.
 struct BadTexels {
   uint64_t first = 0;  ///< Counted in texels from the array's start.
   uint64_t count = 0;
-  std::string channel;  ///< Of the first, as in "green".
+  std::string channel;  ///< The first texel's bad channel, as in "green".
 };
 
 /// Something that executes steps. Each call has finished on the device when it returns.
@@ -117,8 +120,8 @@ class Engine {
 
   /// `image` is PTX, a cubin or a fatbin.
   virtual void load_module(trace::ModuleId id, ByteView image) = 0;
-  /// Loads a file of a native folder, whose contents are `bytes`, as module `id`. The caller holds the
-  /// parameters that it reports against the recorded ones.
+  /// Loads a file of a native folder, whose contents are `bytes`, as module `id`. The caller compares the
+  /// parameters that it reports with the recorded ones.
   virtual NativeModule load_native(trace::ModuleId id, const std::filesystem::path& /*path*/,
                                    ByteView bytes) {
     NativeModule listing = list_native_module(bytes);
@@ -135,7 +138,7 @@ class Engine {
   virtual uint64_t create_object(const trace::Object& object) = 0;
   virtual void destroy_object(uint64_t handle) = 0;
 
-  /// Comes before each launch for which the program had set any; launch.limits is not used.
+  /// Called before each launch for which the program had set a limit; launch.limits is not used.
   virtual void set_limits(const trace::Limits& /*limits*/) {
     fail<Unsupported>("this engine cannot set the size of the stack or the heap");
   }
@@ -144,7 +147,7 @@ class Engine {
   virtual bool prepare(const trace::Kernel& /*kernel*/) { return false; }
   /// Runs kernel.name of kernel.module; launch.kernel is not used. Throws Fault.
   virtual void launch(const trace::Kernel& kernel, const trace::Launch& launch) = 0;
-  /// Of the last launch() that returned.
+  /// Describes the last launch() that returned.
   virtual LaunchReport last_launch() const { return {}; }
   /// `host` is the packed host side, if the copy has one; copy.host_data is not used.
   virtual void copy(const trace::Copy& copy, MutableByteView host) = 0;
@@ -155,9 +158,10 @@ class Engine {
   virtual void write(trace::ResourceId id, uint64_t offset, ByteView bytes) = 0;
 
   /// Every page of every live resource whose hash is not what it was at the last call, by resource
-  /// and page. A resource that is new since then is held against zeros.
+  /// and page. A resource that is new since then is compared with zeros.
   virtual std::vector<trace::PageChange> changed_pages() = 0;
-  /// Those that launches have left since the last call. They now hold the nearest value of their format.
+  /// The bad texels that launches have written since the last call. They now hold the nearest value of their
+  /// format.
   virtual std::map<trace::ResourceId, BadTexels> take_bad_texels() { return {}; }
   /// Whether changed_pages() has, since the last call, found a write just outside a reserved range. An engine
   /// that checks every access throws Fault instead.
