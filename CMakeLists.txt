@@ -13,7 +13,9 @@ include(cmake/Sanitizers.cmake)
 
 # Each folder may use only those before it.
 foreach(folder base schemas image module trace cuda capture engine compare replay tools report cli python corpora bench)
-  add_subdirectory(${folder})
+  # build/tools is where ci/setup installs what it fetches.
+  string(REGEX REPLACE "^tools$" "lockstep-tools" built ${folder})
+  add_subdirectory(${folder} ${built})
 endforeach()
 
 include(cmake/Install.cmake)

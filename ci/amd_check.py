@@ -72,19 +72,42 @@ def zluda_checks(engine: list[str]) -> list[Check]:
     bad_fill = ("fill", "cuMemsetD2D32 fills bytes, over a quarter of the width")
     bad_limit = ("quantise", "cvt.satfinite turns infinity into NaN")
     layers = {"convolve", "normalise", "quantise", "fp8_layer", "resample_history", "accumulate", "shade"}
-    passes = {"measure_luma", "dilate_motion", "reproject_history", "gather_features", "dense_layer", "present"}
+    passes = {
+        "measure_luma",
+        "dilate_motion",
+        "reproject_history",
+        "gather_features",
+        "dense_layer",
+        "present",
+    }
     faulty = ("--native", "corpora/buffers/faulty")
     return [
         check("buffers", "--steps", f":{RECTANGLE_STEP - 1}"),
         check("buffers", "--steps", f":{RECTANGLE_STEP - 1}", *chained),
-        Check("a 2D fill on ZLUDA", replay("buffers", *engine, "--steps", str(RECTANGLE_STEP)), known_fault=bad_fill),
+        Check(
+            "a 2D fill on ZLUDA",
+            replay("buffers", *engine, "--steps", str(RECTANGLE_STEP)),
+            known_fault=bad_fill,
+        ),
         Check("planted fault on ZLUDA", replay("buffers", *engine, *faulty, "--kernel", "gather"), "gather"),
         check("runtime"),
         check("runtime", *chained),
         check("denoiser", *policy("denoiser"), "--frames", "1", needs=layers, known_fault=bad_limit),
         check("pointers", needs=set()),
-        check("surfaces", *policy("surfaces"), needs=set(), needs_given_surfaces={"store_one", "store_four", "store_ramp"}),
-        check("upscaler", *policy("upscaler"), "--frames", "1", needs={"adapt_exposure"}, needs_given_surfaces=passes),
+        check(
+            "surfaces",
+            *policy("surfaces"),
+            needs=set(),
+            needs_given_surfaces={"store_one", "store_four", "store_ramp"},
+        ),
+        check(
+            "upscaler",
+            *policy("upscaler"),
+            "--frames",
+            "1",
+            needs={"adapt_exposure"},
+            needs_given_surfaces=passes,
+        ),
     ]
 
 

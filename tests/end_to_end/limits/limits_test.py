@@ -94,7 +94,14 @@ class Ordinary(Capped):
     def test_commands_work_under_the_cap(self):
         trace = self.folder / "trace"
         self.capped(
-            "record", "-o", trace, "--driver", "cpu", "--", BUILD / "tests/end_to_end/programs/bin/pools", code=0
+            "record",
+            "-o",
+            trace,
+            "--driver",
+            "cpu",
+            "--",
+            BUILD / "tests/end_to_end/programs/bin/pools",
+            code=0,
         )
         for command in ("info", "check", "dump"):
             self.capped(command, UPSCALER, code=0)
