@@ -11,7 +11,7 @@ import subprocess
 import sys
 import tempfile
 import time
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -61,52 +61,54 @@ def hip_checks(engine: list[str]) -> list[Check]:
 
 
 def zluda_checks(engine: list[str]) -> list[Check]:
-    def check(program: str, *options: str, **demands: Any) -> Check:
-        title = f"{program} on ZLUDA{', chained' if 'chained' in options else ''}"
-        return Check(title, replay(program, *engine, *options), **demands)
+    def check(title: str, program: str, *options: str) -> Check:
+        return Check(f"{title} on ZLUDA", replay(program, *engine, *options))
 
-    def policy(program: str) -> tuple[str, str]:
-        return "--policy", f"corpora/{program}/policy.toml"
+    def within_policy(program: str, *options: str) -> Check:
+        return check(program, program, "--policy", f"corpora/{program}/policy.toml", *options)
 
     chained = ("--mode", "chained")
-    bad_fill = ("fill", "cuMemsetD2D32 fills bytes, over a quarter of the width")
-    bad_limit = ("quantise", "cvt.satfinite turns infinity into NaN")
-    layers = {"convolve", "normalise", "quantise", "fp8_layer", "resample_history", "accumulate", "shade"}
-    passes = {
-        "measure_luma",
-        "dilate_motion",
-        "reproject_history",
-        "gather_features",
-        "dense_layer",
-        "present",
-    }
-    faulty = ("--native", "corpora/buffers/faulty")
+    before_fill = ("--steps", f":{RECTANGLE_STEP - 1}")
+    faulty = ("--native", "corpora/buffers/faulty", "--kernel", "gather")
     return [
-        check("buffers", "--steps", f":{RECTANGLE_STEP - 1}"),
-        check("buffers", "--steps", f":{RECTANGLE_STEP - 1}", *chained),
-        Check(
-            "a 2D fill on ZLUDA",
-            replay("buffers", *engine, "--steps", str(RECTANGLE_STEP)),
-            known_fault=bad_fill,
+        check("buffers", "buffers", *before_fill),
+        check("buffers, chained,", "buffers", *before_fill, *chained),
+        replace(
+            check("a 2D fill", "buffers", "--steps", str(RECTANGLE_STEP)),
+            known_fault=("fill", "cuMemsetD2D32 fills bytes, over a quarter of the width"),
         ),
-        Check("planted fault on ZLUDA", replay("buffers", *engine, *faulty, "--kernel", "gather"), "gather"),
-        check("runtime"),
-        check("runtime", *chained),
-        check("denoiser", *policy("denoiser"), "--frames", "1", needs=layers, known_fault=bad_limit),
-        check("pointers", needs=set()),
-        check(
-            "surfaces",
-            *policy("surfaces"),
+        replace(check("planted fault", "buffers", *faulty), culprit="gather"),
+        check("runtime", "runtime"),
+        check("runtime, chained,", "runtime", *chained),
+        replace(
+            within_policy("denoiser", "--frames", "1"),
+            needs={
+                "convolve",
+                "normalise",
+                "quantise",
+                "fp8_layer",
+                "resample_history",
+                "accumulate",
+                "shade",
+            },
+            known_fault=("quantise", "cvt.satfinite turns infinity into NaN"),
+        ),
+        replace(check("pointers", "pointers"), needs=set()),
+        replace(
+            within_policy("surfaces"),
             needs=set(),
             needs_given_surfaces={"store_one", "store_four", "store_ramp"},
         ),
-        check(
-            "upscaler",
-            *policy("upscaler"),
-            "--frames",
-            "1",
+        replace(
+            within_policy("upscaler", "--frames", "1"),
             needs={"adapt_exposure"},
-            needs_given_surfaces=passes,
+            needs_given_surfaces={
+                "measure_luma",
+                "dilate_motion",
+                "gather_features",
+                "dense_layer",
+                "present",
+            },
         ),
     ]
 

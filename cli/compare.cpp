@@ -53,7 +53,7 @@ int compare_files(const CompareArguments& arguments) {
 
 Command compare_command() {
   Command command{"compare", "Compare two images, or two folders of numbered frames",
-                  "lockstep compare golden.exr actual.exr --flip --report report"};
+                  "lockstep compare golden.exr actual.exr --flip --report lockstep-report"};
   CompareArguments& arguments = command.runs(compare_files);
   compare::FileOptions& options = arguments.comparison.options;
   command

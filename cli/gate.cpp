@@ -146,8 +146,9 @@ Option& add_baseline(Command& command, GateArguments& arguments, const char* hel
 }  // namespace
 
 Command gate_command() {
-  Command command{"gate", "Replay a suite of traces, engines and policies to one verdict",
-                  "lockstep gate suite.toml --baseline baseline.json --junit junit.xml --report report"};
+  Command command{
+      "gate", "Replay a suite of traces, engines and policies to one verdict",
+      "lockstep gate suite.toml --baseline baseline.json --junit junit.xml --report lockstep-report"};
   GateArguments& arguments = command.runs(run_gate);
   command.text("SUITE", arguments.suite, "FILE", "The suite").required();
   command.value("--shard", "I/N", "Run share I of N, for `lockstep merge`",

@@ -32,6 +32,8 @@ Table kernel_table(const Result& result) {
   // An interpreter's times say nothing of a kernel.
   const bool shows_time = !engine::traits(result.engine).interprets &&
                           std::ranges::any_of(result.kernels, &compare::KernelTally::timed);
+  const bool shows_cpu = std::ranges::any_of(result.kernels, &compare::KernelTally::on_cpu);
+  if (shows_cpu) table.headings.insert(table.headings.end() - 1, "on cpu");
   if (shows_time) table.headings.insert(table.headings.end() - 1, "ms each");
   if (result.ran_on.device.empty()) return table;
   const auto cell = [](uint64_t count) { return count == 0 ? "-" : std::to_string(count); };
@@ -42,6 +44,7 @@ Table kernel_table(const Result& result) {
                            cell(launches.unchecked), cell(kernel.native), worst.empty() ? "-" : worst},
                           verdict_of(launches)});
     Sentences& cells = table.rows.back().cells;
+    if (shows_cpu) cells.insert(cells.end() - 1, cell(kernel.on_cpu));
     if (shows_time) cells.insert(cells.end() - 1, mean_milliseconds(kernel));
   }
   return table;
@@ -56,11 +59,14 @@ void add_fallbacks(Sentences& lines, const std::vector<replay::Fallback>& fallba
     launches += fallback.launches;
     kernels.push_back(demangle(fallback.kernel));
   }
-  for (const std::string& reason : reasons) {
+  for (const std::string& reason : std::span(reasons).first(std::min(reasons.size(), most_listed))) {
     const auto& [launches, kernels] = by_reason[reason];
     lines.push_back(
         fmt::format("{} of {} {}: {}", counted(launches, "launch"), joined(kernels, ", "), what, reason));
   }
+  if (reasons.size() > most_listed)
+    lines.push_back(
+        fmt::format("others {}, for {}", what, counted(reasons.size() - most_listed, "more reason")));
 }
 
 /// The headline of a pass must say if some launches ran other code than was asked for.

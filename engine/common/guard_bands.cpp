@@ -6,7 +6,8 @@ namespace lockstep::engine {
 
 void GuardBands::add(const AddressRange& range) {
   const trace::ResourceId lower = std::exchange(next_id_, next_id_ + 2);
-  for (const auto& [id, address] : {std::pair(lower, range.start - band_bytes), std::pair(lower + 1, range.end())}) {
+  for (const auto& [id, address] :
+       {std::pair(lower, range.start - band_bytes), std::pair(lower + 1, range.end())}) {
     engine_.create_buffer(id, address, band_bytes);
     addresses_[id] = address;
   }

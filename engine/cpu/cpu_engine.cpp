@@ -115,7 +115,6 @@ class CpuEngine final : public Engine {
     return textures_.add(object.handle, Texture(object, sources));
   }
 
-
   void destroy_object(uint64_t handle) override { textures_.remove(handle); }
 
   /// Stacks grow as they must, and the heap always has 1 GiB.

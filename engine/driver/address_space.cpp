@@ -148,7 +148,8 @@ bool AddressSpace::create_mapping(const AddressRange& granules) const {
 uint64_t AddressSpace::move(const AddressRange& range) {
   // Room to reach the offset, to step aside from the recorded address, and for a guard band at either end.
   Owned<CUdeviceptr> memory = allocate(driver_, range.size + 3 * kept_alignment + 2 * GuardBands::band_bytes);
-  uint64_t start = round_up(memory.get() + GuardBands::band_bytes, kept_alignment) + range.start % kept_alignment;
+  uint64_t start =
+      round_up(memory.get() + GuardBands::band_bytes, kept_alignment) + range.start % kept_alignment;
   if (start == range.start) start += kept_alignment;
   moved_.emplace(start, std::move(memory));
   return start;

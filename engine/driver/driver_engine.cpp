@@ -147,7 +147,6 @@ class DriverEngine final : public Engine {
     });
   }
 
-
   void destroy_object(uint64_t handle) override {
     in_context([&] { objects_.destroy(handle); });
   }

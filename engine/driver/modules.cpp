@@ -95,7 +95,10 @@ void Modules::load(trace::ModuleId id, ByteView image) {
     try {
       shim_->load_module(load);
     } catch (const Unsupported& error) {
-      fail<Unsupported>("{}; ZLUDA refuses a whole module for one kernel that it cannot compile, and its `zoc` names the cause", error.what());
+      fail<Unsupported>(
+          "{}; ZLUDA refuses a whole module for one kernel that it cannot compile, and its `zoc` names the "
+          "cause",
+          error.what());
     }
     loaded.has_ptx = module::find_ptx(image).has_value();
   }
@@ -112,7 +115,8 @@ AddressRange Modules::variable(trace::ModuleId module, const std::string& name) 
   const CUresult result =
       attempt(driver_.cuModuleGetGlobal, &address, &size, find(module).handle.get(), name.c_str());
   if (result == CUDA_ERROR_NOT_FOUND && shim_ != nullptr)
-    fail<Unsupported>("the shim dropped variable {}, as ZLUDA does when it cannot parse a declaration or its module", name);
+    fail<Unsupported>(
+        "the shim dropped variable {}, as ZLUDA does when it cannot parse a declaration or its module", name);
   if (result != CUDA_SUCCESS)
     fail<Unsupported>("the driver cannot find variable {}: cuModuleGetGlobal gave {}", name,
                       describe(driver_, result));
@@ -125,7 +129,8 @@ LaunchReport Modules::launch(const trace::Kernel& kernel, const trace::Launch& l
   // HIP checks each kind alone, and aborts the process when both together are too much.
   if (function.static_shared_bytes + launch.shared_bytes > most_shared_bytes_) {
     fail<Unsupported>(
-        "kernel {} needs {} bytes of shared memory, {} of them dynamic, and the device has {}; a port sets its dynamic size in lockstep_shared_bytes",
+        "kernel {} needs {} bytes of shared memory, {} of them dynamic, and the device has {}; a port sets "
+        "its dynamic size in lockstep_shared_bytes",
         kernel.name, function.static_shared_bytes + launch.shared_bytes, launch.shared_bytes,
         most_shared_bytes_);
   }

@@ -59,7 +59,8 @@ class HipEngine final : public Engine {
   uint64_t reserve(const AddressRange& range) override {
     if (range.size > UINT64_MAX / 2) fail<Unsupported>("no device has {} bytes", range.size);
     Owned<Address> memory = allocate(runtime_, range.size + 2 * small_page + 2 * GuardBands::band_bytes);
-    const uint64_t start = round_up(memory.get() + GuardBands::band_bytes, small_page) + range.start % small_page;
+    const uint64_t start =
+        round_up(memory.get() + GuardBands::band_bytes, small_page) + range.start % small_page;
     ranges_.emplace(start, std::move(memory));
     guards_.add({start, range.size});
     return start;

@@ -103,7 +103,8 @@ TEST_CASE("a kernel's variables are resources, and its launches are timed") {
 }
 
 TEST_CASE("a write just outside a range is noticed each time") {
-  const Port port(".reg .pred %p; setp.eq.u64 %p, %in, 0; @%p st.global.u32 [%out+-4], 7; st.global.u32 [%out], 5;");
+  const Port port(
+      ".reg .pred %p; setp.eq.u64 %p, %in, 0; @%p st.global.u32 [%out+-4], 7; st.global.u32 [%out], 5;");
   for (const uint32_t stays_inside : {0, 0, 1}) {
     CHECK(port.run(stays_inside) == 5);
     for (const trace::PageChange& change : port.engine->changed_pages()) CHECK(change.resource == 1);

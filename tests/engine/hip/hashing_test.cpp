@@ -192,7 +192,8 @@ TEST_CASE("without a compiler pages are read back, into pinned memory if there i
   CHECK_THAT(only_workaround(*engine), contains("no hiprtc"));
   CHECK(changes_as_on_cpu(*engine));
   add_buffer(*engine, 1, 5 * page_size);
-  const std::map<std::string, uint64_t> expected{{pins ? "pinned" : "down", 5 * page_size + 2 * GuardBands::band_bytes}};
+  const std::map<std::string, uint64_t> expected{
+      {pins ? "pinned" : "down", 5 * page_size + 2 * GuardBands::band_bytes}};
   CHECK(traffic_of([&] { engine->changed_pages(); }) == expected);
 }
 

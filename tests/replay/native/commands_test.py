@@ -108,6 +108,14 @@ class Shim(LockstepTest):
         self.assertIn("cuSurfObjectCreate", isolated["unchecked"][0]["reason"])
         self.assertEqual([each["kernel"] for each in chained["on_cpu"]], ["present"])
 
+    def test_the_table_shows_each_launch_that_ran_on_cpu(self):
+        dropped = "convolve normalise quantise fp8_layer accumulate shade"
+        with shim(" ".join(f"drop:{name}" for name in dropped.split())):
+            text = self.lockstep("replay", CORPORA / "denoiser.lockstep", *SHIM, "--mode", "chained").stdout
+        self.assertRegex(text, r"native +on cpu +ms each")
+        self.assertRegex(text, r"fp8_layer +16 +- +- +- +16 ")
+        self.assertIn("others ran on cpu, for 2 more reasons", text)
+
     def test_zludas_2d_fill_is_found_wrong(self):
         with shim(""):
             result = self.json("replay", BUFFERS, *SHIM, code=1)

@@ -125,10 +125,12 @@ TEST_CASE("a write just outside a buffer never passes, each time that it is made
   const int offset = GENERATE(-4096, -4, 4, 4096);
   TraceBuilder builder;
   const auto buffer = builder.buffer(first_address, 4);
-  const auto stray = add_kernel(builder, fmt::format("add.s64 %x, %a, {}; st.global.u32 [%x], 9; {}", offset, increment));
+  const auto stray =
+      add_kernel(builder, fmt::format("add.s64 %x, %a, {}; st.global.u32 [%x], 9; {}", offset, increment));
   const auto sound = add_kernel(builder, increment);
   uint32_t count = 0;
-  for (const auto kernel : {stray, stray, sound}) builder.launch(kernel, both_first, {{buffer, 0, pack(++count)}});
+  for (const auto kernel : {stray, stray, sound})
+    builder.launch(kernel, both_first, {{buffer, 0, pack(++count)}});
   const replay::Result result = run_on_shim(builder.finish(), words);
   CHECK(result.mismatches.empty());
   CHECK(steps_of(result.unchecked) == Steps{1, 2});
