@@ -122,7 +122,6 @@ union CUstreamBatchMemOpParams {
 enum CUmemcpySrcAccessOrder : unsigned {
   CU_MEMCPY_SRC_ACCESS_ORDER_STREAM = 1,
   CU_MEMCPY_SRC_ACCESS_ORDER_DURING_API_CALL = 2,
-  CU_MEMCPY_SRC_ACCESS_ORDER_ANY = 3,
 };
 
 struct CUmemcpyAttributes {
