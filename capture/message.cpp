@@ -1,38 +1,19 @@
 #include "capture/message.h"
 
+#include <boost/pfr/core.hpp>
+
 #include "base/error.h"
 
 namespace lockstep::capture {
 namespace {
 
-// One field list serves both directions. Types with no list here are copied as they lie in memory.
+// One walk over the fields serves both directions. Trivially copyable types are copied as they lie in memory.
 
-// clang-format off
-void fields(auto& io, trace::Blob& x) { io(x.size, x.pages); }
-void fields(auto& io, trace::Module& x) { io(x.id, x.image); }
-void fields(auto& io, trace::Kernel& x) { io(x.id, x.module, x.name, x.parameters); }
-void fields(auto& io, trace::Resource& x) { io(x.id, x.kind, x.size, x.address, x.pitch, x.shape, x.module, x.name, x.memory, x.device, x.allocation, x.level); }
-void fields(auto& io, trace::Contents& x) { io(x.pages); }
-void fields(auto& io, trace::Copy& x) { io(x.from, x.to, x.extent, x.host_data); }
-void fields(auto& io, trace::UnmodelledCall& x) { io(x.name); }
-void fields(auto& io, trace::BlindSpot& x) { io(x.call, x.reason); }
-void fields(auto& io, trace::Device& x) { io(x.origin, x.name, x.architecture, x.driver, x.memory); }
-void fields(auto& io, EventMessage& x) { io(x.event, x.blob); }
-void fields(auto& io, Pages& x) { io(x.hashes); }
-void fields(auto& io, Warning& x) { io(x.text); }
-void fields(auto& io, Stop& x) { io(x.reason); }
-void fields(auto& io, Settings& x) { io(x.goldens, x.frames, x.frame_end, x.kernel, x.tag_handles, x.time_limit, x.sweep); }
-void fields(auto& io, VariableNames& x) { io(x.names, x.error); }
-void fields(auto& io, VariableQuery& x) { io(x.architecture, x.image); }
-void fields(auto& io, LayoutQuery& x) { io(x.kernel); }
-void fields(auto& io, KernelLayout& x) { io(x.parameters, x.error); }
-// clang-format on
-
-void fields(auto& io, trace::Launch& x) {
-  io(x.kernel, x.grid, x.block, x.shared_bytes, x.parameters, x.cluster, x.cooperative, x.attributes,
-     x.limits, x.tensor_maps);
+void fields(auto& io, auto& aggregate) {
+  boost::pfr::for_each_field(aggregate, [&](auto& field) { io(field); });
 }
 
+/// Every launch sends one, so it goes without the fields that only `record --verify` fills in.
 void fields(auto& io, trace::Step& x) {
   io(x.number, x.frame, x.ends_frame, x.call, x.device, x.context, x.stream, x.operation, x.changes, x.label);
 }

@@ -13,6 +13,7 @@ add_library(lockstep_interposer SHARED ${sources} ${shared_sources})
 add_dependencies(lockstep_interposer lockstep_page_kernels)
 target_include_directories(lockstep_interposer SYSTEM PRIVATE ${XXHASH_INCLUDE_DIR})
 target_include_directories(lockstep_interposer SYSTEM PRIVATE $<TARGET_PROPERTY:fmt::fmt,INTERFACE_INCLUDE_DIRECTORIES>)
+target_include_directories(lockstep_interposer SYSTEM PRIVATE ${BOOST_PFR_INCLUDE_DIR})
 target_link_libraries(lockstep_interposer PRIVATE
   lockstep_cuda_calls Threads::Threads ${IBERTY_LIBRARY} ${CMAKE_DL_LIBS})
 # It stays loaded after dlclose: the program may still hold functions from cuGetProcAddress.
