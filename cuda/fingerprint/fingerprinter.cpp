@@ -3,14 +3,8 @@
 #include <algorithm>
 #include <cstring>
 #include <functional>
-#include <map>
-#include <unordered_map>
-#include <unordered_set>
 
 #include "cuda/fingerprint/self_test.h"
-#include "cuda/fingerprint/shared_list.h"
-#include "cuda/fingerprint/slot_allocator.h"
-#include "cuda/fingerprint/tracked.h"
 
 namespace lockstep::cuda {
 namespace {
@@ -18,6 +12,9 @@ namespace {
 using trace::page_size;
 using trace::PageChange;
 using trace::ResourceId;
+
+/// The most thread blocks that one launch can have.
+constexpr uint32_t max_slots = INT32_MAX;
 
 /// Appends the pages from `first` on whose flags are set, and clears those.
 void append_flagged(PageChange first, MutableByteView flags, const uint8_t* hashes,
@@ -50,330 +47,242 @@ void sort_by_resource(std::vector<PageChange>& changes, std::vector<size_t> star
 
 }  // namespace
 
-/// Each page of each resource has a PageSlot in one table on the device. Tracking and untracking touch
-/// only that resource's slots, at the next sweep and on its stream.
-class Fingerprinter::State {
- public:
-  State(const Driver& driver, bool may_use_surfaces)
-      : driver_(driver), kernels_(driver_, false), changes_(driver_), spans_(driver_) {
-    if (!may_use_surfaces) has_tried_surfaces_ = true;
-    CUstream stream = nullptr;
-    LOCKSTEP_CU(driver_, cuStreamCreate, &stream, CU_STREAM_NON_BLOCKING);
-    stream_ = {stream, driver_.cuStreamDestroy};
-  }
-
-  void track(const Memory& memory) {
-    if (memory.size == 0) return;
-    if (tracked_.contains(memory.id)) fail("resource {} is tracked already", memory.id);
-    if (trace::page_count(memory.size) > max_slots - slots_.end()) {
-      fail<Unsupported>("a resource of {} bytes is too large to fingerprint", memory.size);
-    }
-    Tracked resource{memory};
-    if (memory.array != nullptr && suits_surface_loads(memory.shape) && can_read_surfaces())
-      resource.surface = make_surface(driver_, memory);
-    resource.in_place = resource.surface.get() != 0;
-    if (resource.in_place) {
-      with_surface_.insert(memory.id);
-    } else if (memory.array != nullptr) {
-      resource.scratch = allocate(driver_, memory.size);
-      resource.memory.address = resource.scratch.get();
-      copied_.insert(memory.id);
-    }
-    resource.first_slot = slots_.allocate(resource.pages());
-    added_.insert(memory.id);
-    const Tracked& kept = tracked_.emplace(memory.id, std::move(resource)).first->second;
-    by_first_slot_.emplace(kept.first_slot, &kept);
-  }
-
-  void untrack(ResourceId id) {
-    const auto found = tracked_.find(id);
-    if (found == tracked_.end()) return;
-    const Tracked& resource = found->second;
-    slots_.release(resource.first_slot, resource.pages());
-    freed_.emplace_back(resource.first_slot, resource.first_slot + resource.pages());
-    by_first_slot_.erase(resource.first_slot);
-    added_.erase(id);
-    copied_.erase(id);
-    with_surface_.erase(id);
-    without_surface_.erase(id);
-    tracked_.erase(found);
-  }
-
-  void release_handles() {
-    for (const ResourceId id : with_surface_) tracked_.at(id).surface = {};
-    without_surface_.merge(with_surface_);
-  }
-
-  std::vector<PageChange> sweep(std::optional<CUstream> after) {
-    CUstream stream = after.value_or(stream_.get());
-    update_table(stream);
-    for (const ResourceId id : copied_) copy_to_scratch(tracked_.at(id).memory, stream);
-    return hash({{{0, slots_.end()}}}, stream);
-  }
-
-  std::vector<PageChange> sweep_only(std::span<const ResourceId> ids, std::optional<CUstream> after) {
-    CUstream stream = after.value_or(stream_.get());
-    update_table(stream);
-    std::vector<SlotRun> parts;
-    for (const ResourceId id : ids) {
-      const auto found = tracked_.find(id);
-      if (found == tracked_.end()) continue;
-      const Tracked& resource = found->second;
-      if (resource.scratch.get() != 0) copy_to_scratch(resource.memory, stream);
-      parts.push_back({resource.first_slot, resource.first_slot + resource.pages()});
-    }
-    std::ranges::sort(parts, {}, &SlotRun::first);
-    std::vector<SlotRun> runs;
-    for (const SlotRun& part : parts) {
-      if (runs.empty() || runs.back().end < part.first) runs.push_back(part);
-      runs.back().end = part.end;
-    }
-    return hash(runs, stream);
-  }
-
-  void fetch(std::span<const PageChange> pages, uint8_t* into, CUdeviceptr device_address) {
-    if (pages.empty()) return;
-    restore_surfaces(stream_.get());
-    spans_.reserve(pages.size());
-    std::ranges::transform(pages, spans_.data(), [&](const PageChange& page) { return span_of(page); });
-    if (device_address != 0) {
-      spans_.to_device(pages.size(), stream_.get());
-      kernels().gather(stream_.get(), spans_.address(), static_cast<uint32_t>(pages.size()), device_address);
-    } else if (std::any_of(spans_.data(), spans_.data() + pages.size(), std::mem_fn(&PageSpan::row_bytes))) {
-      gather_and_copy(pages.size(), into);
-    } else {
-      copy_runs(pages, into);
-    }
-    LOCKSTEP_CU(driver_, cuStreamSynchronize, stream_.get());
-  }
-
-  void abandon() { driver_ = {}; }
-
-  CUstream stream() const { return stream_.get(); }
-
- private:
-  /// The most thread blocks that one launch can have.
-  static constexpr uint32_t max_slots = INT32_MAX;
-
-  CUdeviceptr slot_address(uint32_t slot) const { return table_.get() + uint64_t{slot} * sizeof(PageSlot); }
-
-  const PageKernels& kernels() const { return surface_kernels_ ? *surface_kernels_ : kernels_; }
-
-  bool can_read_surfaces() {
-    if (std::exchange(has_tried_surfaces_, true)) return surface_kernels_.has_value();
-    try {
-      PageKernels candidate(driver_, true);
-      if (test_surface_hash(driver_, candidate, stream_.get()))
-        surface_kernels_.emplace(std::move(candidate));
-    } catch (const Error&) {
-      return false;  // Arrays are copied instead, and a fault shows again then.
-    }
-    return surface_kernels_.has_value();
-  }
-
-  /// Makes again those that release_handles() gave up, and puts the new handles in their slots.
-  void restore_surfaces(CUstream stream) {
-    for (const ResourceId id : without_surface_) {
-      Tracked& array = tracked_.at(id);
-      array.surface = make_surface(driver_, array.memory);
-      if (array.surface.get() == 0) fail<Unsupported>("the driver refuses a surface on an array");
-      if (added_.contains(id)) continue;
-      LOCKSTEP_CU(driver_, cuMemsetD2D32Async, slot_address(array.first_slot), sizeof(PageSlot),
-                  static_cast<uint32_t>(array.surface.get()), 1, array.pages(), stream);
-    }
-    with_surface_.merge(without_surface_);
-  }
-
-  void grow_table(CUstream stream) {
-    const uint32_t capacity = std::bit_ceil(std::max(slots_.end(), 4096U));
-    Owned<CUdeviceptr> table = allocate(driver_, uint64_t{capacity} * sizeof(PageSlot));
-    if (capacity_ != 0) {
-      LOCKSTEP_CU(driver_, cuMemcpyDtoDAsync, table.get(), table_.get(), capacity_ * sizeof(PageSlot),
-                  stream);
-      LOCKSTEP_CU(driver_, cuStreamSynchronize, stream);
-    }
-    table_ = std::move(table);
-    capacity_ = capacity;
-  }
-
-  /// Afterwards every slot below slots_.end() is either a live page's or marked free.
-  void update_table(CUstream stream) {
-    if (slots_.end() > capacity_) grow_table(stream);
-    for (const auto& [first, end] : freed_) {
-      if (first >= slots_.end()) continue;
-      const size_t count = std::min(end, slots_.end()) - first;
-      LOCKSTEP_CU(driver_, cuMemsetD8Async, slot_address(first), 0, count * sizeof(PageSlot), stream);
-    }
-    freed_.clear();
-    restore_surfaces(stream);
-    for (const ResourceId id : added_) {
-      const Tracked& resource = tracked_.at(id);
-      std::vector<PageSlot>& slots = uploads_.emplace_back(resource.pages());
-      for (uint32_t page = 0; page < slots.size(); ++page)
-        slots[page] = {resource.span(page), trace::zero_page()};
-      LOCKSTEP_CU(driver_, cuMemcpyHtoDAsync, slot_address(resource.first_slot), slots.data(),
-                  slots.size() * sizeof(PageSlot), stream);
-    }
-    added_.clear();
-  }
-
-  void copy_to_scratch(const Memory& array, CUstream stream) const {
-    const CUDA_MEMCPY3D copy = to_memcpy(in_array(array.array), on_device(array.address),
-                                         {array.shape.row_bytes(), array.shape.rows(), array.shape.slices()});
-    const CUresult result = attempt(driver_.cuMemcpy3DAsync, &copy, stream);
-    if (result != CUDA_ERROR_NOT_SUPPORTED) return check(driver_, "cuMemcpy3DAsync", result);
-    LOCKSTEP_CU(driver_, cuStreamSynchronize, stream);
-    LOCKSTEP_CU(driver_, cuMemcpy3D, &copy);
-    LOCKSTEP_CU(driver_, cuStreamSynchronize, nullptr);
-  }
-
-  /// `runs` ascend, and do not overlap.
-  std::vector<PageChange> hash(std::span<const SlotRun> runs, CUstream stream) {
-    const size_t bytes = size_t{capacity_} * (sizeof(Hash) + 1);
-    changes_.reserve(bytes);
-    if (bytes != 0) changes_.to_device(bytes, stream);
-    kernels().hash(stream, table_.get(), runs, changes_.address(), changes_.address() + flags_offset());
-    if (bytes != 0) changes_.to_host(bytes, stream);
-    LOCKSTEP_CU(driver_, cuStreamSynchronize, stream);
-    uploads_.clear();
-    return take_changes(runs);
-  }
-
-  size_t flags_offset() const { return size_t{capacity_} * sizeof(Hash); }
-
-  /// Leaves the flags clear for the next sweep.
-  std::vector<PageChange> take_changes(std::span<const SlotRun> runs) {
-    std::vector<PageChange> changes;
-    changes.reserve(last_changes_);
-    std::vector<size_t> starts;
-    uint8_t* const flags = changes_.data() + flags_offset();
-    for (const SlotRun& run : runs) {
-      for (uint32_t slot = run.first; slot < run.end;) {
-        const void* next = std::memchr(flags + slot, 1, run.end - slot);
-        if (next == nullptr) break;
-        slot = static_cast<uint32_t>(static_cast<const uint8_t*>(next) - flags);
-        const Tracked& resource = owner_of(slot);
-        starts.push_back(changes.size());
-        const uint32_t end = resource.first_slot + resource.pages();
-        append_flagged({resource.memory.id, slot - resource.first_slot}, {flags + slot, end - slot},
-                       changes_.data() + slot * sizeof(Hash), changes);
-        slot = end;
-      }
-    }
-    sort_by_resource(changes, std::move(starts));
-    last_changes_ = changes.size();
-    return changes;
-  }
-
-  const Tracked& owner_of(uint32_t slot) const {
-    const auto after = by_first_slot_.upper_bound(slot);
-    const Tracked* resource = after == by_first_slot_.begin() ? nullptr : std::prev(after)->second;
-    if (resource == nullptr || slot - resource->first_slot >= resource->pages())
-      fail("the list of changed pages was overwritten");
-    return *resource;
-  }
-
-  PageSpan span_of(const PageChange& page) const {
-    const auto found = tracked_.find(page.resource);
-    if (found == tracked_.end() || page.page >= found->second.pages()) {
-      fail("page {} of resource {} is not tracked", page.page, page.resource);
-    }
-    return found->second.span(page.page);
-  }
-
-  /// One copy for each run of neighbouring pages in a resource. spans_ holds their spans.
-  void copy_runs(std::span<const PageChange> pages, uint8_t* into) const {
-    const PageSpan* spans = spans_.data();
-    for (size_t first = 0, last = 0; first < pages.size(); first = ++last) {
-      while (last + 1 < pages.size() && pages[last + 1].resource == pages[last].resource &&
-             pages[last + 1].page == pages[last].page + 1) {
-        ++last;
-      }
-      uint8_t* run = into + first * page_size;
-      const size_t size = (last - first) * page_size + spans[last].size;
-      std::memset(run + size, 0, page_size - spans[last].size);
-      LOCKSTEP_CU(driver_, cuMemcpyDtoHAsync, run, spans[first].address, size, stream_.get());
-    }
-  }
-
-  /// No copy names a page of an array, so the first `count` of spans_ go through a buffer.
-  void gather_and_copy(size_t count, uint8_t* into) {
-    constexpr size_t buffer_pages = 64;
-    if (gathered_.get() == 0) gathered_ = allocate(driver_, buffer_pages * page_size);
-    spans_.to_device(count, stream_.get());
-    for (size_t first = 0; first < count; first += buffer_pages) {
-      const auto pages = static_cast<uint32_t>(std::min(buffer_pages, count - first));
-      kernels().gather(stream_.get(), spans_.address() + first * sizeof(PageSpan), pages, gathered_.get());
-      LOCKSTEP_CU(driver_, cuMemcpyDtoHAsync, into + first * page_size, gathered_.get(), pages * page_size,
-                  stream_.get());
-    }
-  }
-
-  /// A copy, so that abandon() can blank it.
-  Driver driver_;
-  PageKernels kernels_;
-  std::optional<PageKernels> surface_kernels_;
-  bool has_tried_surfaces_ = false;
-  Owned<CUstream> stream_;
-
-  std::unordered_map<ResourceId, Tracked> tracked_;
-  /// Each array is in one of these: it is copied to scratch for each sweep, or read in place.
-  std::unordered_set<ResourceId> copied_;
-  std::unordered_set<ResourceId> with_surface_;
-  std::unordered_set<ResourceId> without_surface_;
-  std::map<uint32_t, const Tracked*> by_first_slot_;
-
-  SlotAllocator slots_;
-  Owned<CUdeviceptr> table_;
-  uint32_t capacity_ = 0;
-  /// What the table has yet to learn: new resources, and the first and end slots of those that are gone.
-  std::unordered_set<ResourceId> added_;
-  std::vector<std::pair<uint32_t, uint32_t>> freed_;
-  /// Sources of copies, kept until the stream has drained.
-  std::vector<std::vector<PageSlot>> uploads_;
-
-  /// A hash for each slot of the table, and then a byte for each that says whether it has changed. Reading
-  /// them in order needs no sorting. When the table doubles, so does this, which clears it.
-  SharedList<uint8_t> changes_;
-  size_t last_changes_ = 0;
-  Owned<CUdeviceptr> gathered_;
-  SharedList<PageSpan> spans_;
-};
-
 Fingerprinter::Fingerprinter(const Driver& driver, bool may_use_surfaces)
-    : state_(std::make_unique<State>(driver, may_use_surfaces)) {
-  test_hash(driver, *this, state_->stream());
+    : driver_(driver),
+      kernels_(driver_, false),
+      has_tried_surfaces_(!may_use_surfaces),
+      changes_(driver_),
+      spans_(driver_) {
+  CUstream stream = nullptr;
+  LOCKSTEP_CU(driver_, cuStreamCreate, &stream, CU_STREAM_NON_BLOCKING);
+  stream_ = {stream, driver_.cuStreamDestroy};
+  test_hash(driver, *this, stream);
 }
 
-Fingerprinter::~Fingerprinter() = default;
-
 void Fingerprinter::track(const Memory& memory) {
-  state_->track(memory);
+  if (memory.size == 0) return;
+  if (tracked_.contains(memory.id)) fail("resource {} is tracked already", memory.id);
+  if (trace::page_count(memory.size) > max_slots - slots_.end()) {
+    fail<Unsupported>("a resource of {} bytes is too large to fingerprint", memory.size);
+  }
+  Tracked resource{memory};
+  if (memory.array != nullptr && suits_surface_loads(memory.shape) && can_read_surfaces())
+    resource.surface = make_surface(driver_, memory);
+  resource.in_place = resource.surface.get() != 0;
+  if (resource.in_place) {
+    with_surface_.insert(memory.id);
+  } else if (memory.array != nullptr) {
+    resource.scratch = allocate(driver_, memory.size);
+    resource.memory.address = resource.scratch.get();
+    copied_.insert(memory.id);
+  }
+  resource.first_slot = slots_.allocate(resource.pages());
+  added_.insert(memory.id);
+  const Tracked& kept = tracked_.emplace(memory.id, std::move(resource)).first->second;
+  by_first_slot_.emplace(kept.first_slot, &kept);
 }
 
 void Fingerprinter::untrack(ResourceId id) {
-  state_->untrack(id);
+  const auto found = tracked_.find(id);
+  if (found == tracked_.end()) return;
+  const Tracked& resource = found->second;
+  slots_.release(resource.first_slot, resource.pages());
+  freed_.emplace_back(resource.first_slot, resource.first_slot + resource.pages());
+  by_first_slot_.erase(resource.first_slot);
+  added_.erase(id);
+  copied_.erase(id);
+  with_surface_.erase(id);
+  without_surface_.erase(id);
+  tracked_.erase(found);
+}
+
+void Fingerprinter::release_handles() {
+  for (const ResourceId id : with_surface_) tracked_.at(id).surface = {};
+  without_surface_.merge(with_surface_);
 }
 
 std::vector<PageChange> Fingerprinter::sweep(std::optional<CUstream> after) {
-  return state_->sweep(after);
+  CUstream stream = after.value_or(stream_.get());
+  update_table(stream);
+  for (const ResourceId id : copied_) copy_to_scratch(tracked_.at(id).memory, stream);
+  return hash({{{0, slots_.end()}}}, stream);
 }
 
 std::vector<PageChange> Fingerprinter::sweep_only(std::span<const ResourceId> ids,
                                                   std::optional<CUstream> after) {
-  return state_->sweep_only(ids, after);
-}
-
-void Fingerprinter::release_handles() {
-  state_->release_handles();
+  CUstream stream = after.value_or(stream_.get());
+  update_table(stream);
+  std::vector<SlotRun> parts;
+  for (const ResourceId id : ids) {
+    const auto found = tracked_.find(id);
+    if (found == tracked_.end()) continue;
+    const Tracked& resource = found->second;
+    if (resource.scratch.get() != 0) copy_to_scratch(resource.memory, stream);
+    parts.push_back({resource.first_slot, resource.first_slot + resource.pages()});
+  }
+  std::ranges::sort(parts, {}, &SlotRun::first);
+  std::vector<SlotRun> runs;
+  for (const SlotRun& part : parts) {
+    if (runs.empty() || runs.back().end < part.first) runs.push_back(part);
+    runs.back().end = part.end;
+  }
+  return hash(runs, stream);
 }
 
 void Fingerprinter::fetch(std::span<const PageChange> pages, uint8_t* into, CUdeviceptr device_address) {
-  state_->fetch(pages, into, device_address);
+  if (pages.empty()) return;
+  restore_surfaces(stream_.get());
+  spans_.reserve(pages.size());
+  std::ranges::transform(pages, spans_.data(), [&](const PageChange& page) { return span_of(page); });
+  if (device_address != 0) {
+    spans_.to_device(pages.size(), stream_.get());
+    kernels().gather(stream_.get(), spans_.address(), static_cast<uint32_t>(pages.size()), device_address);
+  } else if (std::any_of(spans_.data(), spans_.data() + pages.size(), std::mem_fn(&PageSpan::row_bytes))) {
+    gather_and_copy(pages.size(), into);
+  } else {
+    copy_runs(pages, into);
+  }
+  LOCKSTEP_CU(driver_, cuStreamSynchronize, stream_.get());
 }
 
-void Fingerprinter::abandon() {
-  state_->abandon();
+bool Fingerprinter::can_read_surfaces() {
+  if (std::exchange(has_tried_surfaces_, true)) return surface_kernels_.has_value();
+  try {
+    PageKernels candidate(driver_, true);
+    if (test_surface_hash(driver_, candidate, stream_.get())) surface_kernels_.emplace(std::move(candidate));
+  } catch (const Error&) {
+    return false;  // Arrays are copied instead, and a fault shows again then.
+  }
+  return surface_kernels_.has_value();
+}
+
+void Fingerprinter::restore_surfaces(CUstream stream) {
+  for (const ResourceId id : without_surface_) {
+    Tracked& array = tracked_.at(id);
+    array.surface = make_surface(driver_, array.memory);
+    if (array.surface.get() == 0) fail<Unsupported>("the driver refuses a surface on an array");
+    if (added_.contains(id)) continue;
+    LOCKSTEP_CU(driver_, cuMemsetD2D32Async, slot_address(array.first_slot), sizeof(PageSlot),
+                static_cast<uint32_t>(array.surface.get()), 1, array.pages(), stream);
+  }
+  with_surface_.merge(without_surface_);
+}
+
+void Fingerprinter::grow_table(CUstream stream) {
+  const uint32_t capacity = std::bit_ceil(std::max(slots_.end(), 4096U));
+  Owned<CUdeviceptr> table = allocate(driver_, uint64_t{capacity} * sizeof(PageSlot));
+  if (capacity_ != 0) {
+    LOCKSTEP_CU(driver_, cuMemcpyDtoDAsync, table.get(), table_.get(), capacity_ * sizeof(PageSlot), stream);
+    LOCKSTEP_CU(driver_, cuStreamSynchronize, stream);
+  }
+  table_ = std::move(table);
+  capacity_ = capacity;
+}
+
+void Fingerprinter::update_table(CUstream stream) {
+  if (slots_.end() > capacity_) grow_table(stream);
+  for (const auto& [first, end] : freed_) {
+    if (first >= slots_.end()) continue;
+    const size_t count = std::min(end, slots_.end()) - first;
+    LOCKSTEP_CU(driver_, cuMemsetD8Async, slot_address(first), 0, count * sizeof(PageSlot), stream);
+  }
+  freed_.clear();
+  restore_surfaces(stream);
+  for (const ResourceId id : added_) {
+    const Tracked& resource = tracked_.at(id);
+    std::vector<PageSlot>& slots = uploads_.emplace_back(resource.pages());
+    for (uint32_t page = 0; page < slots.size(); ++page)
+      slots[page] = {resource.span(page), trace::zero_page()};
+    LOCKSTEP_CU(driver_, cuMemcpyHtoDAsync, slot_address(resource.first_slot), slots.data(),
+                slots.size() * sizeof(PageSlot), stream);
+  }
+  added_.clear();
+}
+
+void Fingerprinter::copy_to_scratch(const Memory& array, CUstream stream) const {
+  const CUDA_MEMCPY3D copy = to_memcpy(in_array(array.array), on_device(array.address),
+                                       {array.shape.row_bytes(), array.shape.rows(), array.shape.slices()});
+  const CUresult result = attempt(driver_.cuMemcpy3DAsync, &copy, stream);
+  if (result != CUDA_ERROR_NOT_SUPPORTED) return check(driver_, "cuMemcpy3DAsync", result);
+  LOCKSTEP_CU(driver_, cuStreamSynchronize, stream);
+  LOCKSTEP_CU(driver_, cuMemcpy3D, &copy);
+  LOCKSTEP_CU(driver_, cuStreamSynchronize, nullptr);
+}
+
+std::vector<PageChange> Fingerprinter::hash(std::span<const SlotRun> runs, CUstream stream) {
+  const size_t bytes = size_t{capacity_} * (sizeof(Hash) + 1);
+  changes_.reserve(bytes);
+  if (bytes != 0) changes_.to_device(bytes, stream);
+  kernels().hash(stream, table_.get(), runs, changes_.address(), changes_.address() + flags_offset());
+  if (bytes != 0) changes_.to_host(bytes, stream);
+  LOCKSTEP_CU(driver_, cuStreamSynchronize, stream);
+  uploads_.clear();
+  return take_changes(runs);
+}
+
+std::vector<PageChange> Fingerprinter::take_changes(std::span<const SlotRun> runs) {
+  std::vector<PageChange> changes;
+  changes.reserve(last_changes_);
+  std::vector<size_t> starts;
+  uint8_t* const flags = changes_.data() + flags_offset();
+  for (const SlotRun& run : runs) {
+    for (uint32_t slot = run.first; slot < run.end;) {
+      const void* next = std::memchr(flags + slot, 1, run.end - slot);
+      if (next == nullptr) break;
+      slot = static_cast<uint32_t>(static_cast<const uint8_t*>(next) - flags);
+      const Tracked& resource = owner_of(slot);
+      starts.push_back(changes.size());
+      const uint32_t end = resource.first_slot + resource.pages();
+      append_flagged({resource.memory.id, slot - resource.first_slot}, {flags + slot, end - slot},
+                     changes_.data() + slot * sizeof(Hash), changes);
+      slot = end;
+    }
+  }
+  sort_by_resource(changes, std::move(starts));
+  last_changes_ = changes.size();
+  return changes;
+}
+
+const Tracked& Fingerprinter::owner_of(uint32_t slot) const {
+  const auto after = by_first_slot_.upper_bound(slot);
+  const Tracked* resource = after == by_first_slot_.begin() ? nullptr : std::prev(after)->second;
+  if (resource == nullptr || slot - resource->first_slot >= resource->pages())
+    fail("the list of changed pages was overwritten");
+  return *resource;
+}
+
+PageSpan Fingerprinter::span_of(const PageChange& page) const {
+  const auto found = tracked_.find(page.resource);
+  if (found == tracked_.end() || page.page >= found->second.pages()) {
+    fail("page {} of resource {} is not tracked", page.page, page.resource);
+  }
+  return found->second.span(page.page);
+}
+
+void Fingerprinter::copy_runs(std::span<const PageChange> pages, uint8_t* into) const {
+  const PageSpan* spans = spans_.data();
+  for (size_t first = 0, last = 0; first < pages.size(); first = ++last) {
+    while (last + 1 < pages.size() && pages[last + 1].resource == pages[last].resource &&
+           pages[last + 1].page == pages[last].page + 1) {
+      ++last;
+    }
+    uint8_t* run = into + first * page_size;
+    const size_t size = (last - first) * page_size + spans[last].size;
+    std::memset(run + size, 0, page_size - spans[last].size);
+    LOCKSTEP_CU(driver_, cuMemcpyDtoHAsync, run, spans[first].address, size, stream_.get());
+  }
+}
+
+void Fingerprinter::gather_and_copy(size_t count, uint8_t* into) {
+  constexpr size_t buffer_pages = 64;
+  if (gathered_.get() == 0) gathered_ = allocate(driver_, buffer_pages * page_size);
+  spans_.to_device(count, stream_.get());
+  for (size_t first = 0; first < count; first += buffer_pages) {
+    const auto pages = static_cast<uint32_t>(std::min(buffer_pages, count - first));
+    kernels().gather(stream_.get(), spans_.address() + first * sizeof(PageSpan), pages, gathered_.get());
+    LOCKSTEP_CU(driver_, cuMemcpyDtoHAsync, into + first * page_size, gathered_.get(), pages * page_size,
+                stream_.get());
+  }
 }
 
 }  // namespace lockstep::cuda
