@@ -3,12 +3,19 @@
 #include <algorithm>
 
 #include "base/error.h"
-#include "capture/recorder/origin.h"
+#include "base/os/library_names.h"
 #include "cuda/calls.h"
 #include "module/image.h"
 #include "module/ptx/syntax.h"
 
 namespace lockstep::capture {
+
+trace::Origin origin_of(const std::filesystem::path& library, const std::string& device_name) {
+  if (device_name == "Lockstep CPU") return trace::Origin::cpu;
+  const bool translated = device_name.find("ZLUDA") != std::string::npos;
+  return library_names::is_installed_by_nvidia(library) && !translated ? trace::Origin::nvidia
+                                                                       : trace::Origin::other;
+}
 
 Receiver::Receiver(Channel& channel, trace::Writer& writer, const Options& options,
                    std::filesystem::path driver)

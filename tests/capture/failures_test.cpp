@@ -4,7 +4,7 @@
 #include <cstring>
 
 #include "capture/message.h"
-#include "capture/recorder/origin.h"
+#include "capture/recorder/receiver.h"
 #include "cuda/calls.h"
 #include "tests/capture/recorded.h"
 
