@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "engine/cpu/cpu_engine.h"
-#include "engine/driver/devices.h"
 #include "engine/driver/driver_engine.h"
 #include "engine/hip/hip_engine.h"
 #include "engine/hip/runtime.h"

@@ -1,5 +1,7 @@
 #include "engine/driver/driver_engine.h"
 
+#include <array>
+
 #include "cuda/workarounds.h"
 #include "engine/common/guard_bands.h"
 #include "engine/driver/address_space.h"
@@ -20,6 +22,28 @@ CUdevice first_device(const Driver& driver) {
   CUdevice device = 0;
   LOCKSTEP_CU(driver, cuDeviceGet, &device, 0);
   return device;
+}
+
+/// A shim may refuse any of these questions, which leaves the answer empty.
+Device describe_device(const Driver& driver, CUdevice device) {
+  const auto attribute = [&](CUdevice_attribute name) {
+    int value = 0;
+    attempt(driver.cuDeviceGetAttribute, &value, name, device);
+    return value;
+  };
+  std::array<char, 256> name{};
+  size_t memory = 0;
+  int version = 0;
+  attempt(driver.cuDeviceGetName, name.data(), static_cast<int>(name.size() - 1), device);
+  attempt(driver.cuDeviceTotalMem, &memory, device);
+  attempt(driver.cuDriverGetVersion, &version);
+  const int major = attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR);
+  const int minor = attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR);
+  return {.name = name.data(),
+          .architecture = major != 0 ? fmt::format("sm_{}{}", major, minor) : "",
+          .wave_size = static_cast<uint32_t>(attribute(CU_DEVICE_ATTRIBUTE_WARP_SIZE)),
+          .memory = memory,
+          .driver = version != 0 ? fmt::format("CUDA {}.{}", version / 1000, version % 1000 / 10) : ""};
 }
 
 Owned<CUcontext> create_context(const Driver& driver, CUdevice device) {
@@ -47,18 +71,9 @@ class DriverEngine final : public Engine {
   ~DriverEngine() override { attempt(driver_.cuCtxSetCurrent, context_.get()); }
 
   Description describe() const override {
-    std::array<char, 256> name{};
-    int major = 0;
-    int minor = 0;
-    int version = 0;
-    attempt(driver_.cuDeviceGetName, name.data(), static_cast<int>(name.size() - 1), device_);
-    attempt(driver_.cuDeviceGetAttribute, &major, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, device_);
-    attempt(driver_.cuDeviceGetAttribute, &minor, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR, device_);
-    attempt(driver_.cuDriverGetVersion, &version);
-    Description description{
-        name[0] == '\0' ? "an unnamed device" : name.data(),
-        major == 0 ? "" : fmt::format("sm_{}{}", major, minor),
-        version == 0 ? "" : fmt::format("CUDA {}.{}", version / 1000, version % 1000 / 10)};
+    const Device device = describe_device(driver_, device_);
+    Description description{device.name.empty() ? "an unnamed device" : device.name, device.architecture,
+                            device.driver};
     if (shim_) {
       shim_->describe(description);
       description.workarounds = workarounds();
@@ -287,6 +302,19 @@ std::unique_ptr<Engine> create(const Settings& settings) {
 
 std::unique_ptr<Engine> create_shim(const Settings& settings) {
   return start(settings, true);
+}
+
+std::vector<Device> list_devices(const std::string& library) {
+  const Driver driver = open_driver(library);
+  int count = 0;
+  LOCKSTEP_CU(driver, cuDeviceGetCount, &count);
+  std::vector<Device> devices;
+  for (int ordinal = 0; ordinal < count; ++ordinal) {
+    CUdevice device = 0;
+    LOCKSTEP_CU(driver, cuDeviceGet, &device, ordinal);
+    devices.push_back(describe_device(driver, device));
+  }
+  return devices;
 }
 
 }  // namespace lockstep::engine::driver
