@@ -1,7 +1,5 @@
 #include "engine/driver/page_watch.h"
 
-#include "engine/driver/copies.h"
-
 namespace lockstep::engine::driver {
 namespace {
 
@@ -13,28 +11,23 @@ std::shared_ptr<void> pin(const cuda::Driver& driver, size_t size) {
 
 }  // namespace
 
-PageWatch::PageWatch(const cuda::Driver& driver, bool is_shim) : driver_(driver) {
+PageWatch::PageWatch(const cuda::Driver& driver, bool is_shim, const HostHasher::Read& read) {
   try {
     fingerprinter_.emplace(driver, !is_shim);
   } catch (const Error& error) {
     if (!is_shim) throw;
     problem_ = error.what();
-    host_.emplace([this](size_t size) { return pin(driver_, size); },
-                  [this](trace::ResourceId id, uint64_t offset, MutableByteView into) {
-                    download(driver_, watched_.at(id), offset, into);
-                  });
+    host_.emplace([&driver](size_t size) { return pin(driver, size); }, read);
   }
 }
 
 void PageWatch::track(const cuda::Memory& memory) {
   if (fingerprinter_) return fingerprinter_->track(memory);
-  watched_[memory.id] = memory;
   history_.track(memory.id, memory.size);
 }
 
 void PageWatch::untrack(trace::ResourceId id) {
   if (fingerprinter_) fingerprinter_->untrack(id);
-  watched_.erase(id);
   history_.untrack(id);
 }
 

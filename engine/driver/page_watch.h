@@ -1,6 +1,5 @@
 #pragma once
 
-#include <map>
 #include <optional>
 
 #include "cuda/fingerprint/fingerprinter.h"
@@ -13,8 +12,8 @@ namespace lockstep::engine::driver {
 class PageWatch {
  public:
   /// Except on a shim, a device on which that kernel fails is an Error. A shim's surfaces are under test, so
-  /// they are not used for hashing.
-  PageWatch(const cuda::Driver& driver, bool is_shim);
+  /// they are not used for hashing. `read` reads a tracked resource back.
+  PageWatch(const cuda::Driver& driver, bool is_shim, const HostHasher::Read& read);
 
   /// Why the device cannot hash its pages; empty if it does.
   const std::string& problem() const { return problem_; }
@@ -26,12 +25,10 @@ class PageWatch {
   std::vector<trace::PageChange> sweep();
 
  private:
-  const cuda::Driver& driver_;
   std::optional<cuda::Fingerprinter> fingerprinter_;
   std::string problem_;
 
   // Only without a fingerprinter.
-  std::map<trace::ResourceId, cuda::Memory> watched_;
   PageHistory history_;
   std::optional<HostHasher> host_;
 };
