@@ -9,7 +9,7 @@
 #include "base/file.h"
 #include "bench/read_kernel.h"
 #include "corpora/common/gpu.h"
-#include "engine/hip/page_kernels.h"
+#include "engine/hip/device_hasher.h"
 
 namespace {
 

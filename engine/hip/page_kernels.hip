@@ -7,7 +7,7 @@ using u8 = unsigned char;
 using u32 = unsigned;
 using u64 = unsigned long long;
 
-/// DeviceRun in page_kernels.h.
+/// DeviceRun in device_hasher.h.
 struct Run {
   const u8* start;
   u64 size;

@@ -25,7 +25,7 @@ void append_hashes(ByteView contents, std::vector<Hash>& hashes) {
     hashes.push_back(trace::hash_page(trace::page_of(contents, page)));
 }
 
-void test_linear_hashes(const Runtime& runtime, PageKernels& kernels) {
+void test_linear_hashes(const Runtime& runtime, DeviceHasher& hasher) {
   const Bytes bytes = pattern(trace::page_size + 2005);
   const Owned<Address> buffer = upload(runtime, bytes);
   std::vector<DeviceRun> runs;
@@ -34,11 +34,11 @@ void test_linear_hashes(const Runtime& runtime, PageKernels& kernels) {
     runs.push_back({buffer.get() + offset, size});
     append_hashes(ByteView(bytes).subspan(offset, size), expected);
   }
-  if (kernels.hash(runs) != expected) fail("the device computes page hashes wrongly");
+  if (hasher.hash(runs) != expected) fail("the device computes page hashes wrongly");
 }
 
 /// Every code of every channel, as floats that are up to one step further off than narrow() allows.
-void test_narrowing(const Runtime& runtime, PageKernels& kernels) {
+void test_narrowing(const Runtime& runtime, DeviceHasher& hasher) {
   constexpr uint32_t count = 4096;
   Bytes expected(count * sizeof(uint32_t));
   for (uint32_t i = 0; i < count; ++i)
@@ -52,7 +52,7 @@ void test_narrowing(const Runtime& runtime, PageKernels& kernels) {
 
   const Owned<Address> from = upload(runtime, floats);
   const Owned<Address> to = allocate(runtime, expected.size());
-  const uint64_t found = kernels.narrow(from.get(), to.get(), count);
+  const uint64_t found = hasher.narrow(from.get(), to.get(), count);
   Bytes actual(expected.size());
   LOCKSTEP_HIP(runtime, hipMemcpyDtoH, actual.data(), to.get(), actual.size());
   if (found != strays || actual != expected) fail("the device turns floats into 10:10:10:2 wrongly");
@@ -114,8 +114,8 @@ std::string test_arrays(const Runtime& runtime) try {
 }
 
 void test_hashing(const Runtime& runtime, DeviceHasher& hasher, bool with_arrays) {
-  test_linear_hashes(runtime, hasher.kernels());
-  test_narrowing(runtime, hasher.kernels());
+  test_linear_hashes(runtime, hasher);
+  test_narrowing(runtime, hasher);
   if (with_arrays) test_array_hashes(runtime, hasher);
 }
 

@@ -8,7 +8,7 @@
 #include "engine/common/guard_bands.h"
 #include "engine/common/host_hasher.h"
 #include "engine/cpu/cpu_engine.h"
-#include "engine/hip/page_kernels.h"
+#include "engine/hip/device_hasher.h"
 #include "engine/inventory.h"
 #include "tests/engine/hip/rig.h"
 #include "tests/support/catch.h"
