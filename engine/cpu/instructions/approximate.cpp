@@ -205,8 +205,6 @@ constexpr NamedDefinition definitions[] = {
 
 }  // namespace
 
-Definitions approximate_instructions() {
-  return definitions;
-}
+constinit const Definitions approximate_instructions = definitions;
 
 }  // namespace lockstep::engine::cpu

@@ -110,8 +110,6 @@ constexpr NamedDefinition definitions[] = {{"atom", update_atomically}, {"red", 
 
 }  // namespace
 
-Definitions atomic_instructions() {
-  return definitions;
-}
+constinit const Definitions atomic_instructions = definitions;
 
 }  // namespace lockstep::engine::cpu

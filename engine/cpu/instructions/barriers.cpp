@@ -206,8 +206,6 @@ constexpr NamedDefinition definitions[] = {
 
 }  // namespace
 
-Definitions barrier_instructions() {
-  return definitions;
-}
+constinit const Definitions barrier_instructions = definitions;
 
 }  // namespace lockstep::engine::cpu

@@ -298,8 +298,6 @@ constexpr NamedDefinition definitions[] = {
 
 }  // namespace
 
-Definitions bit_instructions() {
-  return definitions;
-}
+constinit const Definitions bit_instructions = definitions;
 
 }  // namespace lockstep::engine::cpu

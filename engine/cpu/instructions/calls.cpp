@@ -238,8 +238,6 @@ void receive_parameters(Decoder& d) {
                     [&](const ptx::Operand& reg, FrameSpan span) { load_register(d, reg, span); });
 }
 
-Definitions call_instructions() {
-  return definitions;
-}
+constinit const Definitions call_instructions = definitions;
 
 }  // namespace lockstep::engine::cpu

@@ -148,8 +148,6 @@ constexpr NamedDefinition definitions[] = {
 
 }  // namespace
 
-Definitions comparison_instructions() {
-  return definitions;
-}
+constinit const Definitions comparison_instructions = definitions;
 
 }  // namespace lockstep::engine::cpu

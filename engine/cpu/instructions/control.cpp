@@ -69,8 +69,6 @@ constexpr NamedDefinition definitions[] = {
 
 }  // namespace
 
-Definitions control_instructions() {
-  return definitions;
-}
+constinit const Definitions control_instructions = definitions;
 
 }  // namespace lockstep::engine::cpu

@@ -304,8 +304,6 @@ constexpr NamedDefinition definitions[] = {{"cvt", convert}};
 
 }  // namespace
 
-Definitions conversion_instructions() {
-  return definitions;
-}
+constinit const Definitions conversion_instructions = definitions;
 
 }  // namespace lockstep::engine::cpu

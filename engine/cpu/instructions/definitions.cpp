@@ -11,13 +11,13 @@ Definition find_definition(const ptx::Instruction& instruction) {
                                              [&](const char* type) { return instruction.has(type); });
   const bool approximate = instruction.has("approx") || instruction.has("full");
   for (const Definitions& family :
-       {approximate ? approximate_instructions()
-        : on_floats ? floating_instructions()
-                    : integer_instructions(),
-        bit_instructions(), video_instructions(), comparison_instructions(), conversion_instructions(),
-        memory_instructions(), control_instructions(), atomic_instructions(), barrier_instructions(),
-        call_instructions(), warp_instructions(), matrix_instructions(), texture_instructions(),
-        surface_instructions()}) {
+       {approximate ? approximate_instructions
+        : on_floats ? floating_instructions
+                    : integer_instructions,
+        bit_instructions, video_instructions, comparison_instructions, conversion_instructions,
+        memory_instructions, control_instructions, atomic_instructions, barrier_instructions,
+        call_instructions, warp_instructions, matrix_instructions, texture_instructions,
+        surface_instructions}) {
     for (const auto& [opcode, definition] : family) {
       if (opcode == instruction.opcode) return definition;
     }

@@ -18,21 +18,21 @@ using Definitions = std::span<const NamedDefinition>;
 /// Null if there is none.
 Definition find_definition(const ptx::Instruction& instruction);
 
-Definitions integer_instructions();
-Definitions bit_instructions();
-Definitions video_instructions();
-Definitions floating_instructions();
-Definitions approximate_instructions();
-Definitions comparison_instructions();
-Definitions conversion_instructions();
-Definitions memory_instructions();
-Definitions atomic_instructions();
-Definitions control_instructions();
-Definitions call_instructions();
-Definitions barrier_instructions();
-Definitions warp_instructions();
-Definitions matrix_instructions();
-Definitions texture_instructions();
-Definitions surface_instructions();
+extern const Definitions integer_instructions;
+extern const Definitions bit_instructions;
+extern const Definitions video_instructions;
+extern const Definitions floating_instructions;
+extern const Definitions approximate_instructions;
+extern const Definitions comparison_instructions;
+extern const Definitions conversion_instructions;
+extern const Definitions memory_instructions;
+extern const Definitions atomic_instructions;
+extern const Definitions control_instructions;
+extern const Definitions call_instructions;
+extern const Definitions barrier_instructions;
+extern const Definitions warp_instructions;
+extern const Definitions matrix_instructions;
+extern const Definitions texture_instructions;
+extern const Definitions surface_instructions;
 
 }  // namespace lockstep::engine::cpu

@@ -354,8 +354,6 @@ Value rectify(Decoder& d, Value value, Type type) {
       value);
 }
 
-Definitions floating_instructions() {
-  return definitions;
-}
+constinit const Definitions floating_instructions = definitions;
 
 }  // namespace lockstep::engine::cpu

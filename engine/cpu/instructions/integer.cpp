@@ -206,8 +206,6 @@ constexpr NamedDefinition definitions[] = {
 
 }  // namespace
 
-Definitions integer_instructions() {
-  return definitions;
-}
+constinit const Definitions integer_instructions = definitions;
 
 }  // namespace lockstep::engine::cpu

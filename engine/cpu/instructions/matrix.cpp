@@ -236,8 +236,6 @@ constexpr NamedDefinition definitions[] = {{"mma", multiply_accumulate},
 
 }  // namespace
 
-Definitions matrix_instructions() {
-  return definitions;
-}
+constinit const Definitions matrix_instructions = definitions;
 
 }  // namespace lockstep::engine::cpu

@@ -249,8 +249,6 @@ void emit_store(Decoder& d, Op op, Type type, std::span<const Value> values) {
   d.emit(op);
 }
 
-Definitions memory_instructions() {
-  return definitions;
-}
+constinit const Definitions memory_instructions = definitions;
 
 }  // namespace lockstep::engine::cpu

@@ -160,8 +160,6 @@ constexpr NamedDefinition definitions[] = {
 
 }  // namespace
 
-Definitions surface_instructions() {
-  return definitions;
-}
+constinit const Definitions surface_instructions = definitions;
 
 }  // namespace lockstep::engine::cpu

@@ -211,8 +211,6 @@ constexpr NamedDefinition definitions[] = {
 
 }  // namespace
 
-Definitions texture_instructions() {
-  return definitions;
-}
+constinit const Definitions texture_instructions = definitions;
 
 }  // namespace lockstep::engine::cpu

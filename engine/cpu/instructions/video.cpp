@@ -268,8 +268,6 @@ constexpr NamedDefinition definitions[] = {
 
 }  // namespace
 
-Definitions video_instructions() {
-  return definitions;
-}
+constinit const Definitions video_instructions = definitions;
 
 }  // namespace lockstep::engine::cpu

@@ -159,8 +159,6 @@ constexpr NamedDefinition definitions[] = {
 
 }  // namespace
 
-Definitions warp_instructions() {
-  return definitions;
-}
+constinit const Definitions warp_instructions = definitions;
 
 }  // namespace lockstep::engine::cpu
