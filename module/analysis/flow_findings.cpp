@@ -39,18 +39,6 @@ void Findings::used_as_handle(const Value& value) {
   if (value.pieces.contains(loaded)) handles_.insert(loaded);
 }
 
-void Findings::used_as_number(const Value& value) {
-  mark(value, number);
-}
-
-void Findings::stored(const Value& value) {
-  mark(value, copied);
-}
-
-void Findings::lost_track_of(const Value& value) {
-  mark(value, opaque);
-}
-
 void Findings::lost_track_of_bytes(uint64_t first, uint64_t count) {
   for (uint64_t i = first; i < first + count && i < bytes_.size(); ++i) bytes_[i] |= opaque;
 }

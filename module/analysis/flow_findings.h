@@ -14,9 +14,9 @@ class Findings {
 
   void used_as_address(const Value& value);
   void used_as_handle(const Value& value);
-  void used_as_number(const Value& value);
-  void stored(const Value& value);
-  void lost_track_of(const Value& value);
+  void used_as_number(const Value& value) { mark(value, number); }
+  void stored(const Value& value) { mark(value, copied); }
+  void lost_track_of(const Value& value) { mark(value, opaque); }
   void lost_track_of_bytes(uint64_t first, uint64_t count);
   /// An operand of an addition: its whole words live on in the sum, and the rest are numbers.
   void added_to(const Value& value);

@@ -4,29 +4,24 @@
 #include "module/analysis/stored_types.h"
 
 namespace lockstep::module {
-struct PointerUse::Impl {
-  ptx::Module module;
-  std::vector<uint32_t> indirect_targets = module.address_taken_functions();
-};
 
-PointerUse::PointerUse(const std::string& ptx) : impl_(std::make_unique<Impl>(Impl{ptx::parse(ptx)})) {}
-
-PointerUse::~PointerUse() = default;
+PointerUse::PointerUse(const std::string& ptx)
+    : module_(ptx::parse(ptx)), indirect_targets_(module_.address_taken_functions()) {}
 
 std::optional<KernelUse> PointerUse::kernel(const std::string& name) const {
-  const ptx::Function* function = impl_->module.find_function(name);
+  const ptx::Function* function = module_.find_function(name);
   if (function == nullptr || !function->is_kernel || !function->defined) return std::nullopt;
-  return flow::Analysis(impl_->module, *function, impl_->indirect_targets).run();
+  return flow::Analysis(module_, *function, indirect_targets_).run();
 }
 
 std::map<uint32_t, std::string> PointerUse::stored_types(const std::string& kernel) const {
-  const ptx::Function* function = impl_->module.find_function(kernel);
+  const ptx::Function* function = module_.find_function(kernel);
   return function == nullptr ? std::map<uint32_t, std::string>() : module::stored_types(*function);
 }
 
 std::vector<FunctionSlot> PointerUse::function_slots() const {
   std::vector<FunctionSlot> slots;
-  for (const ptx::Variable& variable : impl_->module.variables) {
+  for (const ptx::Variable& variable : module_.variables) {
     for (const ptx::AddressSlot& slot : variable.addresses) {
       // In a packed variable an address is eight slots of one byte.
       const bool starts_word = slot.first_byte == 0 && fits(slot.offset, 8, variable.size);

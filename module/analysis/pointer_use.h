@@ -5,10 +5,11 @@
 
 #include <cstdint>
 #include <map>
-#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
+
+#include "module/ptx/syntax.h"
 
 namespace lockstep::module {
 
@@ -43,7 +44,6 @@ class PointerUse {
  public:
   /// Throws an Error on PTX that does not parse.
   explicit PointerUse(const std::string& ptx);
-  ~PointerUse();
 
   /// Nothing when the module has no such kernel.
   std::optional<KernelUse> kernel(const std::string& name) const;
@@ -52,8 +52,8 @@ class PointerUse {
   std::map<uint32_t, std::string> stored_types(const std::string& kernel) const;
 
  private:
-  struct Impl;
-  std::unique_ptr<Impl> impl_;
+  ptx::Module module_;
+  std::vector<uint32_t> indirect_targets_;
 };
 
 }  // namespace lockstep::module
