@@ -7,7 +7,7 @@
 #include "module/binary/cubin.h"
 #include "module/binary/fatbin.h"
 #include "module/binary/image_size.h"
-#include "module/ptx/module.h"
+#include "module/ptx/syntax.h"
 
 namespace lockstep::module {
 namespace {

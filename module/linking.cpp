@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cstdio>
 
-#include "module/binary/fatbin_entry.h"
+#include "module/binary/fatbin.h"
 #include "module/binary/image_size.h"
 
 namespace lockstep::module {

@@ -5,7 +5,6 @@
 
 #include "base/error.h"
 #include "base/limits.h"
-#include "module/binary/fatbin_entry.h"
 #include "module/binary/image_size.h"
 
 namespace lockstep::module {

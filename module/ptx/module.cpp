@@ -1,5 +1,3 @@
-#include "module/ptx/module.h"
-
 #include <charconv>
 
 #include "module/ptx/function.h"

@@ -188,5 +188,7 @@ struct Module {
 /// Throws an Error that starts "PTX line L, column C: ". Nesting is bounded, no variable is larger than
 /// 2^40 bytes and no parameter list than 2^20, and the tree's size is proportional to the text's.
 Module parse(std::string_view text);
+/// Like parse(), but reads only as far as `.address_size`: the result has no variables or functions.
+Module parse_header(std::string_view text);
 
 }  // namespace lockstep::module::ptx

@@ -19,7 +19,7 @@
 #include <vector>
 
 #include "cuda/driver.h"
-#include "module/binary/fatbin_entry.h"
+#include "module/binary/fatbin.h"
 #include "module/binary/image_size.h"
 
 #define EXPECT(condition) expect(condition, #condition)
