@@ -68,14 +68,11 @@ LOCKSTEP_EXPORT cuModuleLoadData(CUmodule* loaded, const void* image) {
     *loaded = state.code.load_module(context, Program::read(module::image_at(image)));
   });
 }
+LOCKSTEP_EXPORT_ALIAS(cuModuleLoadFatBinary, cuModuleLoadData);
 
 LOCKSTEP_EXPORT cuModuleLoadDataEx(CUmodule* loaded, const void* image, unsigned count, CUjit_option* options,
                                    void** values) {
   return logged(cuModuleLoadData(loaded, image), count, options, values);
-}
-
-LOCKSTEP_EXPORT cuModuleLoadFatBinary(CUmodule* loaded, const void* image) {
-  return cuModuleLoadData(loaded, image);
 }
 
 LOCKSTEP_EXPORT cuModuleLoad(CUmodule* loaded, const char* path) {

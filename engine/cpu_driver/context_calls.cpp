@@ -45,19 +45,13 @@ LOCKSTEP_EXPORT cuDevicePrimaryCtxRelease_v2(CUdevice device) {
     if (--primary(state, device).users == 0) state.clear(state.primaries[device]);
   });
 }
-
-LOCKSTEP_EXPORT cuDevicePrimaryCtxRelease(CUdevice device) {
-  return cuDevicePrimaryCtxRelease_v2(device);
-}
+LOCKSTEP_EXPORT_ALIAS(cuDevicePrimaryCtxRelease, cuDevicePrimaryCtxRelease_v2);
 
 /// The context stays retained, but must be retained once more before it is used.
 LOCKSTEP_EXPORT cuDevicePrimaryCtxReset_v2(CUdevice device) {
   return for_device(device, [&](State& state) { state.clear(state.primaries[device]); });
 }
-
-LOCKSTEP_EXPORT cuDevicePrimaryCtxReset(CUdevice device) {
-  return cuDevicePrimaryCtxReset_v2(device);
-}
+LOCKSTEP_EXPORT_ALIAS(cuDevicePrimaryCtxReset, cuDevicePrimaryCtxReset_v2);
 
 LOCKSTEP_EXPORT cuDevicePrimaryCtxSetFlags_v2(CUdevice device, unsigned flags) {
   return for_device(device, [&](State& state) { primary(state, device).flags = flags; });
@@ -96,10 +90,7 @@ LOCKSTEP_EXPORT cuCtxDestroy_v2(CUcontext context) {
     if (!context_stack().empty() && context_stack().back() == context) context_stack().pop_back();
   });
 }
-
-LOCKSTEP_EXPORT cuCtxDestroy(CUcontext context) {
-  return cuCtxDestroy_v2(context);
-}
+LOCKSTEP_EXPORT_ALIAS(cuCtxDestroy, cuCtxDestroy_v2);
 
 LOCKSTEP_EXPORT cuCtxGetCurrent(CUcontext* context) {
   return in_driver(

@@ -17,9 +17,12 @@
 /// Starts the definition of one of the library's exports.
 #define LOCKSTEP_EXPORT extern "C" __attribute__((visibility("default"))) CUresult
 
-/// Exports a call again under the name of its twin for the per-thread default stream.
-#define LOCKSTEP_EXPORT_TWIN(call, suffix) \
-  extern "C" __attribute__((visibility("default"), alias(#call))) decltype(call) call##_##suffix
+/// Exports a call of this file again, under another name.
+#define LOCKSTEP_EXPORT_ALIAS(name, call) \
+  extern "C" __attribute__((visibility("default"), alias(#call))) decltype(call) name
+
+/// The same under the name of its twin for the per-thread default stream.
+#define LOCKSTEP_EXPORT_TWIN(call, suffix) LOCKSTEP_EXPORT_ALIAS(call##_##suffix, call)
 
 namespace lockstep::engine::cpu::libcuda {
 

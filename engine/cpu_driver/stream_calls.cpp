@@ -106,10 +106,7 @@ LOCKSTEP_EXPORT_TWIN(cuEventRecord, ptsz);
 LOCKSTEP_EXPORT cuEventQuery(CUevent event) {
   return in_driver([&](State& state) { state.usable(state.events.at(event).context); });
 }
-
-LOCKSTEP_EXPORT cuEventSynchronize(CUevent event) {
-  return cuEventQuery(event);
-}
+LOCKSTEP_EXPORT_ALIAS(cuEventSynchronize, cuEventQuery);
 
 LOCKSTEP_EXPORT cuEventElapsedTime(float* milliseconds, CUevent start, CUevent end) {
   return in_driver([&](State& state) {
@@ -121,9 +118,6 @@ LOCKSTEP_EXPORT cuEventElapsedTime(float* milliseconds, CUevent start, CUevent e
     required(milliseconds) = std::chrono::duration<float, std::milli>(time_of(end) - time_of(start)).count();
   });
 }
-
-LOCKSTEP_EXPORT cuEventElapsedTime_v2(float* milliseconds, CUevent start, CUevent end) {
-  return cuEventElapsedTime(milliseconds, start, end);
-}
+LOCKSTEP_EXPORT_ALIAS(cuEventElapsedTime_v2, cuEventElapsedTime);
 
 }  // namespace lockstep::engine::cpu::libcuda
