@@ -111,8 +111,8 @@ void DeviceMemory::remove(uint64_t address) {
   if (heap_blocks_.end() == 0) heap_.reset();
 }
 
-CUarray DeviceMemory::add_array(CUcontext context, const trace::ArrayShape& shape,
-                                std::optional<trace::Level> level) {
+CUarray DeviceMemory::create_array(CUcontext context, const trace::ArrayShape& shape,
+                                   std::optional<trace::Level> level) {
   require(shape.bytes() <= available(), CUDA_ERROR_OUT_OF_MEMORY);
   const Memory memory = resources_.create_array(shape, level);
   CUarray array = arrays_.add({context, memory});
@@ -130,10 +130,6 @@ void DeviceMemory::remove_array(CUarray array) {
   arrays_.remove(array);
 }
 
-CUarray DeviceMemory::create_array(CUcontext context, const trace::ArrayShape& shape) {
-  return add_array(context, shape, std::nullopt);
-}
-
 void DeviceMemory::destroy_array(CUarray array) {
   require(arrays_.at(array).memory.mipmap == nullptr);
   remove_array(array);
@@ -145,7 +141,7 @@ CUmipmappedArray DeviceMemory::create_mipmap(CUcontext context, const trace::Arr
   CUmipmappedArray mipmap = mipmaps_.add({context, {}, file});
   try {
     for (uint32_t index = 0; index < levels; ++index) {
-      CUarray array = add_array(context, shape.level(index), trace::Level{index, levels});
+      CUarray array = create_array(context, shape.level(index), trace::Level{index, levels});
       mipmaps_.at(mipmap).levels.push_back(array);
       Memory& memory = arrays_.at(array).memory;
       memory.mipmap = mipmap;

@@ -42,7 +42,8 @@ class DeviceMemory : public MemoryLookup {
   /// `address` starts a region.
   void remove(uint64_t address);
 
-  CUarray create_array(CUcontext context, const trace::ArrayShape& shape);
+  CUarray create_array(CUcontext context, const trace::ArrayShape& shape,
+                       std::optional<trace::Level> level = {});
   void destroy_array(CUarray array);
   /// With a `file`, its levels lie there, tightly packed from `address` on.
   CUmipmappedArray create_mipmap(CUcontext context, const trace::ArrayShape& shape, uint32_t levels,
@@ -79,7 +80,6 @@ class DeviceMemory : public MemoryLookup {
     std::shared_ptr<AddressClaim> file;
   };
 
-  CUarray add_array(CUcontext context, const trace::ArrayShape& shape, std::optional<trace::Level> level);
   void remove_array(CUarray array);
   void add_host_region(Region region);
   /// Runs `operation` on two resources, or on Mirrors::all, as if mirrors and aliases were one memory.
