@@ -1,41 +1,13 @@
 #pragma once
 
-#include <utility>
-
 #include "base/bytes.h"
+#include "base/owned_handle.h"
 #include "cuda/loader.h"
 
 namespace lockstep::cuda {
 
-/// A driver's handle, given back on destruction. Errors are ignored then: after a fault every call fails.
 template <class Handle>
-class Owned {
- public:
-  using Release = CUresult (*)(Handle);
-
-  Owned() = default;
-  /// `release` is a member of a Driver that outlives this object. If it is null by then, nothing is called.
-  Owned(Handle handle, const Release& release) : handle_(handle), release_(&release) {}
-  Owned(Owned&& other) noexcept { swap(other); }
-  Owned& operator=(Owned&& other) noexcept {
-    Owned(std::move(other)).swap(*this);
-    return *this;
-  }
-  ~Owned() {
-    if (release_ != nullptr) attempt(*release_, handle_);
-  }
-
-  Handle get() const { return handle_; }
-
- private:
-  void swap(Owned& other) noexcept {
-    std::swap(handle_, other.handle_);
-    std::swap(release_, other.release_);
-  }
-
-  Handle handle_{};
-  const Release* release_ = nullptr;
-};
+using Owned = OwnedHandle<Handle, CUresult>;
 
 Owned<CUdeviceptr> allocate(const Driver& driver, uint64_t size);
 

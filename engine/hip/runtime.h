@@ -3,9 +3,9 @@
 // Opening the HIP runtime, and turning its results into exceptions.
 
 #include <string>
-#include <utility>
 #include <vector>
 
+#include "base/owned_handle.h"
 #include "engine/common/device.h"
 #include "engine/hip/abi.h"
 
@@ -48,28 +48,8 @@ std::string describe(const Runtime& runtime, Status status);
 /// Throws Fault if the status means that a kernel went wrong, and Unsupported for any other failure.
 void check(const Runtime& runtime, const char* call, Status status);
 
-/// A handle, and the call that gives it back.
 template <class Handle>
-class Owned {
- public:
-  Owned() = default;
-  Owned(Handle handle, Status (*destroy)(Handle)) : handle_(handle), destroy_(destroy) {}
-  Owned(Owned&& other) noexcept : handle_(other.handle_), destroy_(std::exchange(other.destroy_, nullptr)) {}
-  Owned& operator=(Owned&& other) noexcept {
-    std::swap(handle_, other.handle_);
-    std::swap(destroy_, other.destroy_);
-    return *this;
-  }
-  ~Owned() {
-    if (destroy_ != nullptr) destroy_(handle_);
-  }
-
-  Handle get() const { return handle_; }
-
- private:
-  Handle handle_{};
-  Status (*destroy_)(Handle) = nullptr;
-};
+using Owned = OwnedHandle<Handle, Status>;
 
 Owned<Address> allocate(const Runtime& runtime, uint64_t size);
 
