@@ -1,9 +1,8 @@
-#include "replay/native/device_kernel.h"
-
 #include <algorithm>
 #include <array>
 
 #include "engine/alias_group.h"
+#include "replay/native/kernels.h"
 
 namespace lockstep::replay {
 namespace {

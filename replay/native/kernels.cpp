@@ -1,8 +1,5 @@
 #include "replay/native/kernels.h"
 
-#include "replay/native/device_kernel.h"
-#include "replay/native/python_kernel.h"
-
 namespace lockstep::replay {
 
 void NativeKernels::note(const trace::Event& event) {

@@ -21,6 +21,16 @@ class NativeKernel {
   virtual void unload() {}
 };
 
+/// A replacement that the engine loads as a module, and that runs in the phases and with the geometry that
+/// its d4r_* variables ask for. Throws an Error if it cannot replace `recorded`.
+std::unique_ptr<NativeKernel> load_device_kernel(const Replacement& replacement,
+                                                 const IdentifiedKernel& recorded, engine::Engine& engine,
+                                                 const trace::State& state);
+
+/// A replacement that is a Python file. It runs on the host, on copies of the resources that it asks for, so
+/// any engine will do. Throws an Error if the file does not load; an exception in a launch is a Fault.
+std::unique_ptr<NativeKernel> load_python_kernel(const Replacement& replacement, const Replica& replica);
+
 /// Loads each replacement when it is first asked for, which may be before the trace comes to its kernel. As
 /// in d4r, it lives as long as the recorded kernel's module.
 class NativeKernels {

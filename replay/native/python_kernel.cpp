@@ -1,7 +1,6 @@
-#include "replay/native/python_kernel.h"
-
 #include "base/names.h"
 #include "base/python.h"
+#include "replay/native/kernels.h"
 #include "replay/native/python_json.h"
 
 namespace lockstep::replay {
