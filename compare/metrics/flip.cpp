@@ -4,7 +4,6 @@
 
 #include "base/error.h"
 #include "compare/metrics/flip_color.h"
-#include "compare/metrics/flip_exposure.h"
 #include "compare/metrics/tile.h"
 #include "compare/metrics/vector.h"
 

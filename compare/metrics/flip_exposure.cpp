@@ -1,5 +1,4 @@
-#include "compare/metrics/flip_exposure.h"
-
+#include "compare/metrics/flip.h"
 #include "compare/metrics/flip_color.h"
 #include "compare/metrics/tile.h"
 #include "compare/metrics/vector.h"
