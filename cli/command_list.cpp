@@ -1,4 +1,4 @@
-#include "cli/command_list.h"
+#include "cli/commands.h"
 
 namespace lockstep::cli {
 
@@ -21,25 +21,10 @@ Command devices_command();
 Command completion_command();
 
 std::vector<Command> all_commands() {
-  std::vector<Command> commands;
-  commands.push_back(record_command());
-  commands.push_back(replay_command());
-  commands.push_back(bisect_command());
-  commands.push_back(extract_command());
-  commands.push_back(diff_command());
-  commands.push_back(gate_command());
-  commands.push_back(merge_command());
-  commands.push_back(suggest_command());
-  commands.push_back(manifest_command());
-  commands.push_back(compare_command());
-  commands.push_back(export_command());
-  commands.push_back(import_command());
-  commands.push_back(info_command());
-  commands.push_back(check_command());
-  commands.push_back(dump_command());
-  commands.push_back(devices_command());
-  commands.push_back(completion_command());
-  return commands;
+  return {record_command(),  replay_command(),    bisect_command(),  extract_command(),  diff_command(),
+          gate_command(),    merge_command(),     suggest_command(), manifest_command(), compare_command(),
+          export_command(),  import_command(),    info_command(),    check_command(),    dump_command(),
+          devices_command(), completion_command()};
 }
 
 }  // namespace lockstep::cli

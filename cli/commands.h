@@ -12,6 +12,9 @@ enum ExitCode : int { exit_pass = 0, exit_mismatch = 1, exit_bad_input = 2, exit
 
 int exit_code(compare::Verdict verdict);
 
+/// In the order of the help.
+std::vector<Command> all_commands();
+
 void add_trace(Command& command, std::string& trace);
 void add_json(Command& command, std::string& json);
 void add_policy(Command& command, std::string& policy);

@@ -5,7 +5,6 @@
 #include <algorithm>
 
 #include "base/joined.h"
-#include "cli/command_list.h"
 #include "cli/commands.h"
 
 namespace lockstep::cli {

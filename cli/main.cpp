@@ -8,7 +8,6 @@
 #include "base/memory_limit.h"
 #include "base/os/worker.h"
 #include "base/python.h"
-#include "cli/command_list.h"
 #include "cli/commands.h"
 
 namespace lockstep::cli {
