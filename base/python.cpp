@@ -1,6 +1,5 @@
 #include "base/python.h"
 
-#include <algorithm>
 #include <exception>
 
 #include "base/file.h"
@@ -8,6 +7,7 @@
 #include "base/os/library_names.h"
 #include "base/os/shared_library.h"
 #include "base/os/this_process.h"
+#include "base/parse.h"
 
 namespace lockstep::python {
 namespace {
@@ -67,10 +67,9 @@ Installation find_python() {
   std::string list = environment_variable("LOCKSTEP_PYTHON");
   if (list.empty()) list = library_names::python_programs;
   std::string reasons;
-  for (size_t start = 0, end = 0; start < list.size(); start = end + 1) {
-    end = std::min(list.find(path_list_separator, start), list.size());
+  for (const std::string& program : split(list, path_list_separator)) {
     try {
-      return examine(list.substr(start, end - start));
+      return examine(program);
     } catch (const Error& error) {
       reasons += fmt::format("{}; ", error.what());
     }

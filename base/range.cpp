@@ -1,20 +1,16 @@
 #include "base/range.h"
 
-#include <charconv>
-
 #include "base/error.h"
+#include "base/parse.h"
 
 namespace lockstep {
 
 Range parse_range(std::string_view text) {
   const auto number = [&](std::string_view digits) {
-    uint64_t value = 0;
-    const auto [end, error] = std::from_chars(digits.data(), digits.data() + digits.size(), value);
-    if (error != std::errc() || end != digits.data() + digits.size()) {
-      fail("'{}' is not a range: write A:B, A:, :B or A", text);
-    }
-    if (value == 0) fail("the range '{}' holds 0, but steps and frames count from 1", text);
-    return value;
+    const auto value = parse_number<uint64_t>(digits);
+    if (!value) fail("'{}' is not a range: write A:B, A:, :B or A", text);
+    if (*value == 0) fail("the range '{}' holds 0, but steps and frames count from 1", text);
+    return *value;
   };
   const size_t colon = text.find(':');
   if (colon == std::string_view::npos) return {number(text), number(text)};

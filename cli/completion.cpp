@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "base/joined.h"
+#include "base/parse.h"
 #include "cli/commands.h"
 
 namespace lockstep::cli {
@@ -12,15 +13,6 @@ namespace {
 
 using Words = std::vector<std::string>;
 using Commands = std::vector<Command>;
-
-Words split(const std::string& text, char separator) {
-  Words words;
-  for (size_t start = 0, end = 0; start < text.size(); start = end + 1) {
-    end = std::min(text.find(separator, start), text.size());
-    words.push_back(text.substr(start, end - start));
-  }
-  return words;
-}
 
 /// With a backslash before each of the `special` letters.
 std::string escaped(const std::string& text, std::string_view special) {

@@ -1,12 +1,12 @@
 // The command line. CLI11 is slow to compile, so only this file sees it.
 
 #include <CLI/CLI.hpp>
-#include <sstream>
 
 #include "base/error.h"
 #include "base/joined.h"
 #include "base/memory_limit.h"
 #include "base/os/worker.h"
+#include "base/parse.h"
 #include "base/python.h"
 #include "cli/commands.h"
 
@@ -98,8 +98,7 @@ int main(int argc, char** argv) {
     cli::say(error.what());
     return cli::exit_incomplete;
   } catch (const python::Raised& error) {
-    std::istringstream traceback(error.what());
-    for (std::string line; std::getline(traceback, line);) cli::say(line);
+    for (const std::string& line : split(error.what(), '\n')) cli::say(line);
     return cli::exit_bad_input;
   } catch (const std::bad_alloc&) {
     cli::say(OutOfMemory().what());

@@ -1,8 +1,7 @@
 #include "cli/options.h"
 
-#include <charconv>
-
 #include "base/error.h"
+#include "base/parse.h"
 
 namespace lockstep::cli {
 
@@ -58,11 +57,8 @@ const std::string& Command::not_empty(const std::string& option, const std::stri
 }
 
 uint64_t Command::parse_count(const std::string& option, const std::string& given, uint64_t most) {
-  uint64_t number = 0;
-  const char* end = given.data() + given.size();
-  const auto [stop, error] = std::from_chars(given.data(), end, number);
-  if (error != std::errc() || stop != end || number == 0 || number > most)
-    fail("{} takes a number from 1 to {}, not '{}'", option, most, given);
+  const uint64_t number = parse_number<uint64_t>(given).value_or(0);
+  if (number == 0 || number > most) fail("{} takes a number from 1 to {}, not '{}'", option, most, given);
   return number;
 }
 

@@ -1,10 +1,10 @@
 #include "image/layout.h"
 
 #include <array>
-#include <charconv>
 
 #include "base/error.h"
 #include "base/joined.h"
+#include "base/parse.h"
 #include "image/element_codec.h"
 
 namespace lockstep::image {
@@ -72,11 +72,9 @@ std::optional<Layout> parse_counted(std::string_view name) {
   const size_t cross = name.find('x');
   const auto element = parse_element(name.substr(0, cross));
   if (!element) return std::nullopt;
-  Layout layout{*element, *element == Element::unorm10 ? 4U : 1U};
-  if (cross == std::string_view::npos) return layout;
-  const char* end = name.data() + name.size();
-  const auto [stop, error] = std::from_chars(name.data() + cross + 1, end, layout.channels);
-  return error == std::errc{} && stop == end ? std::optional(layout) : std::nullopt;
+  if (cross == std::string_view::npos) return Layout{*element, *element == Element::unorm10 ? 4U : 1U};
+  const auto channels = parse_number<uint32_t>(name.substr(cross + 1));
+  return channels ? std::optional(Layout{*element, *channels}) : std::nullopt;
 }
 
 template <class Real>

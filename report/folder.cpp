@@ -1,9 +1,9 @@
 #include "report/folder.h"
 
 #include <algorithm>
-#include <sstream>
 
 #include "base/error.h"
+#include "base/parse.h"
 
 namespace lockstep::report {
 namespace {
@@ -39,8 +39,7 @@ std::vector<fs::path> report_files(const fs::path& folder) {
   const Bytes list = read_file(folder / list_name);
   if (!as_text(list).starts_with(list_heading)) return {};
   std::vector<fs::path> files;
-  std::istringstream lines{std::string(as_text(list))};
-  for (std::string name; std::getline(lines, name);) {
+  for (const std::string& name : split(as_text(list), '\n')) {
     if (name.find('\0') == std::string::npos && is_own_name(name, folder)) files.push_back(folder / name);
   }
   // The page goes first and the list last, so a removal that is cut short leaves no verdict and no orphan.

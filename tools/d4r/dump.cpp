@@ -1,7 +1,6 @@
 #include "tools/d4r/dump.h"
 
 #include <algorithm>
-#include <charconv>
 #include <map>
 #include <set>
 #include <sstream>
@@ -10,6 +9,7 @@
 #include "base/file.h"
 #include "base/limits.h"
 #include "base/names.h"
+#include "base/parse.h"
 #include "base/text_file.h"
 
 namespace lockstep::tools::d4r {
@@ -20,13 +20,10 @@ using Words = std::vector<std::string>;
 uint64_t number(std::string_view word, uint64_t least, uint64_t most, int base = 10) {
   std::string_view digits = word;
   if (base == 16 && (digits.starts_with("0x") || digits.starts_with("0X"))) digits.remove_prefix(2);
-  uint64_t value = 0;
-  const auto [end, error] = std::from_chars(digits.data(), digits.data() + digits.size(), value, base);
-  if (error != std::errc() || end != digits.data() + digits.size() || value < least || value > most) {
-    if (base == 16) fail("'{}' is not an address in hex", word);
-    fail("'{}' is not a whole number from {} to {}", word, least, most);
-  }
-  return value;
+  const auto value = parse_number<uint64_t>(digits, base);
+  if (value && *value >= least && *value <= most) return *value;
+  if (base == 16) fail("'{}' is not an address in hex", word);
+  fail("'{}' is not a whole number from {} to {}", word, least, most);
 }
 
 Words split(const std::string& line) {

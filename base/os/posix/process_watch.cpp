@@ -13,6 +13,7 @@
 
 #include "base/error.h"
 #include "base/os/posix/wait_status.h"
+#include "base/parse.h"
 
 namespace lockstep {
 namespace {
@@ -28,13 +29,8 @@ std::vector<std::string> read_fields(int id, const char* file, char separator, c
   for (ssize_t count = 0; (count = ::read(descriptor, buffer.data(), buffer.size())) > 0;)
     text.append(buffer.data(), count);
   ::close(descriptor);
-
-  std::vector<std::string> fields;
-  for (size_t start = after != '\0' ? text.rfind(after) + 2 : 0; start < text.size();) {
-    fields.push_back(text.substr(start, text.find(separator, start) - start));
-    start += fields.back().size() + 1;
-  }
-  return fields;
+  if (after != '\0') text.erase(0, text.rfind(after) + 2);
+  return split(text, separator);
 }
 
 struct Facts {
