@@ -5,9 +5,12 @@
 #include <rapidjson/stringbuffer.h>
 
 #include <algorithm>
+#include <iterator>
+#include <sstream>
 
 #include "base/error.h"
 #include "base/file.h"
+#include "base/names.h"
 
 namespace lockstep {
 namespace {
@@ -54,6 +57,21 @@ std::string read_text_file(const std::filesystem::path& path, uint64_t most_byte
   fail("{}:{}: {}; save the file as UTF-8", path.string(), 1 + std::ranges::count(text, '\n'),
        is_valid ? "it has a zero byte, as UTF-16 has that was added to other text"
                 : "it is neither UTF-8 nor UTF-16, or is cut off");
+}
+
+void read_lines_of_words(const std::filesystem::path& path,
+                         const std::function<void(const std::vector<std::string>& words)>& take) {
+  std::istringstream lines(read_text_file(path));
+  std::string line;
+  for (uint64_t number = 1; std::getline(lines, line); ++number) {
+    std::istringstream stream(line.substr(0, line.find('#')));
+    const std::vector<std::string> words(std::istream_iterator<std::string>{stream}, {});
+    try {
+      if (!words.empty()) take(words);
+    } catch (const Error& error) {
+      fail("{}:{}: {}", path.string(), number, printable(error.what()));
+    }
+  }
 }
 
 std::filesystem::path resolve_typed_path(const std::filesystem::path& folder, std::string typed) {

@@ -1,10 +1,9 @@
 #include "replay/native/manifest.h"
 
 #include <algorithm>
-#include <charconv>
-#include <sstream>
 
 #include "base/error.h"
+#include "base/parse.h"
 #include "base/text_file.h"
 #include "module/image.h"
 #include "trace/seek.h"
@@ -43,27 +42,14 @@ Identity identity_of(std::string_view ptx) {
 
 Manifest read_manifest(const std::filesystem::path& file) {
   Manifest manifest;
-  std::istringstream lines(read_text_file(file));
-  std::string line;
-  for (uint64_t number = 1; std::getline(lines, line); ++number) {
-    std::istringstream words(line.substr(0, line.find('#')));
-    std::string name;
-    std::string digits;
-    std::string surplus;
-    if (!(words >> name)) continue;
-    words >> digits >> surplus;
-    if (!is_visible_ascii(name) || !is_visible_ascii(digits) || !is_visible_ascii(surplus))
-      fail("{}:{}: the line has a character that is not ASCII, perhaps an invisible one", file.string(),
-           number);
-    Identity identity = 0;
-    const char* end = digits.data() + digits.size();
-    if (digits.size() != identity_digits || std::from_chars(digits.data(), end, identity, 16).ptr != end ||
-        !surplus.empty()) {
-      fail("{}:{}: a line must be a kernel's name and {} hexadecimal digits", file.string(), number,
-           identity_digits);
-    }
-    manifest[name].insert(identity);
-  }
+  read_lines_of_words(file, [&](const std::vector<std::string>& words) {
+    if (!std::ranges::all_of(words, is_visible_ascii))
+      fail("the line has a character that is not ASCII, perhaps an invisible one");
+    const auto identity = parse_number<Identity>(words.back(), 16);
+    if (words.size() != 2 || words[1].size() != identity_digits || !identity)
+      fail("a line must be a kernel's name and {} hexadecimal digits", identity_digits);
+    manifest[words[0]].insert(*identity);
+  });
   return manifest;
 }
 

@@ -3,12 +3,10 @@
 #include <algorithm>
 #include <map>
 #include <set>
-#include <sstream>
 
 #include "base/error.h"
 #include "base/file.h"
 #include "base/limits.h"
-#include "base/names.h"
 #include "base/parse.h"
 #include "base/text_file.h"
 
@@ -24,13 +22,6 @@ uint64_t number(std::string_view word, uint64_t least, uint64_t most, int base =
   if (value && *value >= least && *value <= most) return *value;
   if (base == 16) fail("'{}' is not an address in hex", word);
   fail("'{}' is not a whole number from {} to {}", word, least, most);
-}
-
-Words split(const std::string& line) {
-  std::istringstream stream(line.substr(0, line.find('#')));
-  Words words;
-  for (std::string word; stream >> word;) words.push_back(word);
-  return words;
 }
 
 class ManifestParser {
@@ -124,17 +115,8 @@ Dump read_dump(const std::filesystem::path& folder) {
   dump.launch.parameters = read_file(arguments.path());
 
   const std::string name = (folder / manifest_file).string();
-  std::istringstream text(read_text_file(name));
   ManifestParser parser(dump);
-  size_t line_number = 0;
-  for (std::string line; std::getline(text, line);) {
-    ++line_number;
-    try {
-      if (const Words words = split(line); !words.empty()) parser.parse(words);
-    } catch (const Error& error) {
-      fail("{}:{}: {}", name, line_number, printable(error.what()));
-    }
-  }
+  read_lines_of_words(name, [&](const Words& words) { parser.parse(words); });
   for (const char* kind : {"kernel", "launch"}) {
     if (!parser.has(kind)) fail("{} has no '{}' line", name, kind);
   }
