@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <charconv>
 
+#include "base/joined.h"
 #include "base/python.h"
 #include "base/serialize.h"
 #include "base/text_file.h"
@@ -57,13 +58,11 @@ const Worker::Task loading("load-metrics", [](Worker::Input& input) {
 });
 
 std::string to_json(const Rule& rule, const image::Layout& layout, bool only_changed) {
-  std::string channels;
-  for (const uint32_t channel : rule.channels)
-    channels += fmt::format("{}{}", channels.empty() ? "" : ",", channel);
-  std::string masks;
-  for (const Rectangle& mask : rule.masks)
-    masks +=
-        fmt::format("{}[{},{},{},{}]", masks.empty() ? "" : ",", mask.x, mask.y, mask.width, mask.height);
+  const std::string channels =
+      joined(rule.channels, ",", [](uint32_t channel) { return std::to_string(channel); });
+  const std::string masks = joined(rule.masks, ",", [](const Rectangle& mask) {
+    return fmt::format("[{},{},{},{}]", mask.x, mask.y, mask.width, mask.height);
+  });
   return fmt::format(R"({{"layout":{},"channels":[{}],"masks":[{}],"only_changed":{}}})", to_python(layout),
                      channels, masks, only_changed);
 }
