@@ -66,7 +66,7 @@ class Reach::Finder {
     return key_of(resource);
   }
 
-  void add_whole(ResourceId id) { reach_.whole_.insert(use(id)); }
+  void add_whole(ResourceId id) { reach_.add_pages(use(id), 0, UINT64_MAX); }
 
   void add_box(const trace::Place& place, const trace::Extent& extent) {
     if (place.on_host()) return;
@@ -190,9 +190,7 @@ void Reach::add_pages(const Key& key, uint64_t first, uint64_t end) {
 }
 
 bool Reach::has_page(const trace::Resource& resource, uint32_t page) const {
-  const Key key = key_of(resource);
-  if (whole_.contains(key)) return true;
-  const auto runs = runs_.find(key);
+  const auto runs = runs_.find(key_of(resource));
   if (runs == runs_.end()) return false;
   const auto after = runs->second.upper_bound(page);
   return after != runs->second.begin() && page < std::prev(after)->second;

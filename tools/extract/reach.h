@@ -29,7 +29,6 @@ class Reach {
   void add_pages(const Key& key, uint64_t first, uint64_t end);
 
   std::set<trace::ModuleId> modules_;
-  std::set<Key> whole_;
   /// Disjoint ranges of pages, as first and end, since one fill may span millions.
   std::map<Key, std::map<uint64_t, uint64_t>> runs_;
 };
