@@ -26,4 +26,9 @@ void PartialFile::publish() const {
   fs::rename(path_, output_);
 }
 
+void refuse_to_overwrite(const fs::path& input, const fs::path& output, const char* what) {
+  std::error_code missing;
+  if (fs::equivalent(input, output, missing)) fail("writing to {} would destroy {}", output.string(), what);
+}
+
 }  // namespace lockstep

@@ -22,4 +22,8 @@ class PartialFile {
   std::filesystem::path path_;
 };
 
+/// Throws an Error if `output` is the same file as `input`, which the message calls `what`.
+void refuse_to_overwrite(const std::filesystem::path& input, const std::filesystem::path& output,
+                         const char* what = "the trace");
+
 }  // namespace lockstep

@@ -28,12 +28,6 @@ report::Style style_for(std::FILE* stream) {
   return {.colour = is_terminal(stream) && std::getenv("NO_COLOR") == nullptr};
 }
 
-void refuse_to_overwrite(const std::string& trace, const std::string& output) {
-  std::error_code missing;
-  if (std::filesystem::equivalent(trace, output, missing))
-    fail("writing to {} would destroy the trace", output);
-}
-
 Destination::Destination(const std::string& trace, std::string json) : json_(std::move(json)) {
   if (json_.empty() || json_ == "-") return;
   refuse_to_overwrite(trace, json_);

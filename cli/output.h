@@ -6,6 +6,7 @@
 #include <memory>
 #include <string>
 
+#include "base/partial_file.h"
 #include "cli/command_line.h"
 #include "report/folder.h"
 #include "report/json.h"
@@ -19,9 +20,6 @@ void print(std::FILE* stream, std::string_view text);
 /// One line on standard error, after the program's name.
 void say(const std::string& message);
 report::Style style_for(std::FILE* stream);
-
-/// Throws an Error if writing to `output` would destroy the trace.
-void refuse_to_overwrite(const std::string& trace, const std::string& output);
 
 /// Where a command's report goes: text to standard output, and JSON where `--json` says.
 class Destination {

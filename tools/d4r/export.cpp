@@ -5,6 +5,7 @@
 
 #include "base/error.h"
 #include "base/names.h"
+#include "base/partial_file.h"
 #include "module/ptx/syntax.h"
 #include "replay/memory/parameters.h"
 #include "replay/module_facts.h"
@@ -30,8 +31,7 @@ void clear_folder(const fs::path& folder, const fs::path& trace) {
     if (name != manifest_file && name != arguments_file &&
         !(name.starts_with("alloc-") && name.ends_with(".bin")))
       continue;
-    std::error_code error;
-    if (fs::equivalent(file, trace, error)) fail("writing to {} would destroy the trace", file.string());
+    refuse_to_overwrite(trace, file);
     fs::remove(file);
   }
 }

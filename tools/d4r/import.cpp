@@ -220,22 +220,18 @@ class Importer {
   bool blind_ = false;
 };
 
-void refuse_to_replace(const fs::path& input, const fs::path& trace) {
-  std::error_code error;
-  if (fs::equivalent(input, trace, error)) fail("writing to {} would destroy an input", trace.string());
-}
-
 }  // namespace
 
 std::vector<ImportedDump> import_dumps(const ImportOptions& options) {
+  const auto protect = [&](const fs::path& input) { refuse_to_overwrite(input, options.trace, "an input"); };
   std::vector<std::pair<ImportedDump, Dump>> dumps;
   for (const fs::path& folder : find_dumps(options.folder)) {
     Dump dump = read_dump(folder);
     assign_addresses(dump);
-    for (const char* name : {manifest_file, arguments_file}) refuse_to_replace(folder / name, options.trace);
+    for (const char* name : {manifest_file, arguments_file}) protect(folder / name);
     for (const Allocation& allocation : dump.allocations) {
-      refuse_to_replace(folder / allocation.file(), options.trace);
-      refuse_to_replace(folder / output_folder / allocation.file(), options.trace);
+      protect(folder / allocation.file());
+      protect(folder / output_folder / allocation.file());
     }
     ImportedDump imported{.folder = folder, .problem = problem_of(dump, folder)};
     dumps.emplace_back(std::move(imported), std::move(dump));
@@ -243,7 +239,7 @@ std::vector<ImportedDump> import_dumps(const ImportOptions& options) {
   std::stable_partition(dumps.begin(), dumps.end(),
                         [](const auto& entry) { return entry.first.problem.empty(); });
   CodeIndex code = index_modules(options.modules);
-  for (const auto& [name, definitions] : code) refuse_to_replace(definitions[0].file, options.trace);
+  for (const auto& [name, definitions] : code) protect(definitions[0].file);
 
   const PartialFile output(options.trace);
   Importer importer(output.path(), options.header, std::move(code));

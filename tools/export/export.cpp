@@ -4,6 +4,7 @@
 #include <array>
 
 #include "base/error.h"
+#include "base/partial_file.h"
 #include "replay/check/targets.h"
 #include "replay/memory/boxes.h"
 #include "trace/describe.h"
@@ -269,9 +270,8 @@ Export export_step(const trace::Reader& reader, const ExportOptions& options) {
 std::string write_export_file(const trace::Reader& reader, const ExportOptions& options,
                               std::string_view name, ByteView contents) {
   const fs::path path = options.folder / fmt::format("step-{}-{}", options.step, name);
+  refuse_to_overwrite(reader.file().path(), path);
   std::error_code error;
-  if (fs::equivalent(path, reader.file().path(), error))
-    fail("writing to {} would destroy the trace", path.string());
   fs::remove(path, error);
   if (error) fail("cannot replace {}: {}", path.string(), error.message());
   write_file(path, contents);
