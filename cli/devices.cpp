@@ -1,5 +1,3 @@
-#include "report/devices.h"
-
 #include "base/error.h"
 #include "cli/commands.h"
 #include "engine/table.h"

@@ -38,13 +38,6 @@ std::string short_name(const std::string& kernel) {
   return shortened(demangle(kernel));
 }
 
-template <class Kernels>
-size_t name_column_width(const Kernels& kernels) {
-  size_t width = std::string_view("kernel").size();
-  for (const auto& kernel : kernels) width = std::max(width, short_name(kernel.name).size());
-  return width;
-}
-
 void add_table(Lines& lines, Table table) {
   if (table.rows.empty()) return;
   const size_t dropped = table.limit_to(table.most_terminal_rows);
@@ -63,6 +56,16 @@ void add_table(Lines& lines, Table table) {
     lines.add("  {}  {}", text, row.cells.back());
   }
   if (dropped != 0) lines.add("  and {} more", dropped);
+}
+
+std::string describe(const engine::Device& device) {
+  Sentences facts{device.architecture, device.wave_size != 0 ? fmt::format("wave {}", device.wave_size) : "",
+                  device.memory != 0 ? human_bytes(device.memory) : "",
+                  device.runtime.empty() ? "" : "runtime " + device.runtime,
+                  device.driver.empty() ? "" : "driver " + device.driver};
+  std::erase(facts, "");
+  return fmt::format("{} ({}): {}", device.name, joined(facts, ", "),
+                     device.obstacle.empty() ? "eligible" : "not eligible: " + device.obstacle);
 }
 
 }  // namespace
@@ -127,11 +130,23 @@ std::string to_text(const trace::Summary& summary) {
   if (summary.kernels.empty()) return lines.text();
 
   lines.blank();
-  const size_t width = name_column_width(summary.kernels);
+  size_t width = std::string_view("kernel").size();
+  for (const trace::KernelSummary& kernel : summary.kernels)
+    width = std::max(width, short_name(kernel.name).size());
   const auto row = [&](const auto&... cells) { lines.add("{:<{}}  {:>8}  {:>6}  {}", cells...); };
   row("kernel", width, "launches", "module", "PTX");
   for (const trace::KernelSummary& kernel : summary.kernels) {
     row(short_name(kernel.name), width, kernel.launches, kernel.module, kernel.has_ptx ? "yes" : "no");
+  }
+  return lines.text();
+}
+
+std::string to_text(const std::vector<engine::Inventory>& inventories) {
+  Lines lines;
+  for (const engine::Inventory& inventory : inventories) {
+    if (inventory.devices.empty()) lines.add("{:<5} unavailable: {}", inventory.engine, inventory.problem);
+    for (size_t ordinal = 0; ordinal < inventory.devices.size(); ++ordinal)
+      lines.add("{:<5} {}: {}", inventory.engine, ordinal, describe(inventory.devices[ordinal]));
   }
   return lines.text();
 }
