@@ -6,7 +6,6 @@
 #include "report/page.h"
 #include "report/redact.h"
 #include "report/suite.h"
-#include "tools/gate/merge.h"
 #include "tools/gate/state.h"
 
 namespace lockstep::cli {

@@ -3,7 +3,6 @@
 // Reports for programs. schemas/report.schema.json describes a result. Fields are only ever added.
 
 #include "engine/inventory.h"
-#include "report/context.h"
 #include "report/report.h"
 #include "trace/check.h"
 #include "trace/summary.h"

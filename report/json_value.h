@@ -5,8 +5,7 @@
 #include <cmath>
 #include <nlohmann/json.hpp>
 
-#include "replay/result.h"
-#include "report/context.h"
+#include "report/report.h"
 
 namespace lockstep::report {
 

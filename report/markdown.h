@@ -1,6 +1,5 @@
 #pragma once
 
-#include "report/context.h"
 #include "report/report.h"
 
 namespace lockstep::report {

@@ -3,7 +3,6 @@
 #include <functional>
 #include <span>
 
-#include "report/context.h"
 #include "report/folder.h"
 #include "report/report.h"
 

@@ -79,6 +79,13 @@ struct Report {
   std::vector<const compare::StepResult*> blamed;  ///< The page shows these steps first.
 };
 
+/// What a report says beside the result.
+struct Context {
+  bool redacted = false;  ///< The result has been through redact().
+  std::string page;       ///< The path of the HTML page, if there is one.
+  std::string next;       ///< The command to run next, quoted for a shell.
+};
+
 Report report_of(const compare::FileResult& result);
 Report report_of(const replay::Result& result);
 Report report_of(const tools::DiffResult& result);

@@ -3,7 +3,6 @@
 // Reports for people. Text from a trace never reaches the terminal unescaped.
 
 #include "engine/inventory.h"
-#include "report/context.h"
 #include "report/report.h"
 #include "trace/summary.h"
 

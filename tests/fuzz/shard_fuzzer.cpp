@@ -5,7 +5,7 @@
 #include "base/serialize.h"
 #include "report/suite.h"
 #include "tests/fuzz/harness.h"
-#include "tools/gate/merge.h"
+#include "tools/gate/gate.h"
 #include "tools/gate/state.h"
 
 namespace lockstep::fuzz {

@@ -30,6 +30,10 @@ struct Options {
 /// Runs a shard's part of the suite. A run whose input cannot be read has an `error`, and the others go on.
 Share run_suite(const Suite& suite, const Options& options);
 
+/// The result that one machine would have had, from the JSON of every shard. Throws an Error when a shard is
+/// missing, repeated, unfinished, or of other inputs.
+Share merge(const std::vector<std::string>& files);
+
 /// Holds each whole run against share.baseline, if there is one. With `update`, returns the text of a
 /// baseline that accepts every run that is complete and within its policy, or a known failure.
 std::string apply_baseline(Share& share, const std::string& file, bool update);

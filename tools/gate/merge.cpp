@@ -1,11 +1,10 @@
-#include "tools/gate/merge.h"
-
 #include <algorithm>
 #include <nlohmann/json.hpp>
 
 #include "base/nesting.h"
 #include "base/text_file.h"
 #include "compare/result_builder.h"
+#include "tools/gate/gate.h"
 #include "tools/gate/state.h"
 
 namespace lockstep::gate {
