@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cctype>
 
+#include "base/joined.h"
 #include "base/names.h"
 #include "engine/table.h"
 #include "replay/options.h"
@@ -93,9 +94,7 @@ CommandLine CommandLine::other(const std::vector<std::string>& arguments) const 
 }
 
 std::string CommandLine::quoted() const {
-  std::string text;
-  for (const std::string& word : words_) text += (text.empty() ? "" : " ") + shell_word(word);
-  return text;
+  return joined(words_, " ", shell_word);
 }
 
 CommandLine& typed_command() {

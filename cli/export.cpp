@@ -1,9 +1,8 @@
-#include <nlohmann/json.hpp>
-
+#include "tools/d4r/export.h"
 #include "base/names.h"
 #include "cli/commands.h"
 #include "replay/origin_note.h"
-#include "tools/d4r/export.h"
+#include "report/json_value.h"
 #include "tools/export/export.h"
 #include "trace/describe.h"
 
@@ -18,7 +17,7 @@ struct ExportArguments {
   std::string policy;
 };
 
-using Json = nlohmann::ordered_json;
+using report::Json;
 
 Json to_json(const trace::Dim3& size) {
   return {size.x, size.y, size.z};
@@ -35,7 +34,7 @@ Json to_json(const tools::ExportedFile& file) {
             {"layout", nullptr},
             {"format", to_string(file.format)},
             {"stored_as", to_string(file.stored_as)},
-            {"loss", file.loss.empty() ? Json() : Json(file.loss)}};
+            {"loss", report::or_null(file.loss)}};
   for (const compare::ParameterPointer& pointer : file.parameters) {
     json["parameters"].push_back(
         {{"index", pointer.index}, {"offset", pointer.offset}, {"target", pointer.target}});
@@ -51,8 +50,7 @@ Json to_json(const tools::ExportedFile& file) {
 }
 
 std::string manifest(const trace::Reader& reader, const tools::Export& result) {
-  Json json{{"schema", 1},
-            {"trace", reader.file().path().string()},
+  Json json{{"trace", reader.file().path().string()},
             {"recorded_on", reader.device().name},
             {"step", result.step.number},
             {"frame", result.step.frame},
@@ -73,7 +71,7 @@ std::string manifest(const trace::Reader& reader, const tools::Export& result) {
     }
   }
   for (const tools::ExportedFile& file : result.files) json["files"].push_back(to_json(file));
-  return json.dump(2, ' ', false, Json::error_handler_t::replace) + '\n';
+  return report::document(json);
 }
 
 void print_line(const std::string& text) {

@@ -13,9 +13,8 @@ using tools::Culprit;
 
 constexpr const char* fails_without_native = "the run fails with no native kernel at all";
 
-std::string listed(Sentences kernels) {
-  for (std::string& name : kernels) name = demangle(name);
-  return joined(kernels, ", ");
+std::string listed(const Sentences& kernels) {
+  return joined(kernels, ", ", demangle);
 }
 
 std::string why_blamed(const Culprit& culprit) {
