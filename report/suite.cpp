@@ -4,9 +4,9 @@
 
 #include <algorithm>
 #include <array>
-#include <sstream>
 
 #include "base/names.h"
+#include "base/parse.h"
 #include "report/escape.h"
 #include "report/junit.h"
 #include "report/markdown.h"
@@ -57,8 +57,8 @@ Sentences remarks_on(const RunResult& run) {
 Sentences details_of(const RunResult& run) {
   Sentences lines = remarks_on(run);
   // An error may end in a traceback.
-  std::istringstream rest(run.error.empty() ? "" : run.error.substr(summary_of(run).size()));
-  for (std::string line; std::getline(rest, line);) {
+  const std::string rest = run.error.empty() ? "" : run.error.substr(summary_of(run).size());
+  for (const std::string& line : split(rest, '\n')) {
     if (!line.empty()) lines.push_back(line);
   }
   const bool is_in_order = verdict_of(run.outcome()) == compare::Verdict::pass;

@@ -1,11 +1,11 @@
 #include "compare/files/files.h"
 
 #include <algorithm>
-#include <charconv>
 
 #include "base/error.h"
 #include "base/file.h"
 #include "base/joined.h"
+#include "base/parse.h"
 #include "base/thread_pool.h"
 #include "compare/files/frames.h"
 #include "compare/policy/rule_check.h"
@@ -285,11 +285,8 @@ std::vector<FileComparison::Pair> pair_folders(const fs::path& golden, const fs:
 
 FrameSize parse_frame_size(std::string_view text) {
   const auto side = [text](std::string_view number) {
-    uint32_t value = 0;
-    const auto [end, error] = std::from_chars(number.data(), number.data() + number.size(), value);
-    if (error != std::errc() || end != number.data() + number.size() || value == 0) {
-      fail("'{}' is not a size such as 1920x1080", text);
-    }
+    const uint32_t value = parse_number<uint32_t>(number).value_or(0);
+    if (value == 0) fail("'{}' is not a size such as 1920x1080", text);
     return value;
   };
   const size_t cross = text.find('x');
