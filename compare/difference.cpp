@@ -4,7 +4,7 @@
 
 namespace lockstep::compare {
 
-Pixel PixelGrid::pixel_at(uint64_t byte) const {
+Position PixelGrid::pixel_at(uint64_t byte) const {
   const uint64_t row = byte / row_bytes;
   return {origin.x + byte % row_bytes / pixel_bytes, origin.y + row % rows, origin.z + row / rows};
 }

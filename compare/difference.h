@@ -8,20 +8,14 @@
 
 namespace lockstep::compare {
 
-struct Pixel {
-  uint64_t x = 0;
-  uint64_t y = 0;
-  uint64_t z = 0;
-};
-
 /// How bytes form an image, where they do.
 struct PixelGrid {
   uint64_t pixel_bytes = 0;
   uint64_t row_bytes = 0;
   uint64_t rows = 0;
-  Pixel origin;  ///< The pixel that holds byte 0.
+  Position origin;  ///< The pixel that holds byte 0.
 
-  Pixel pixel_at(uint64_t byte) const;
+  Position pixel_at(uint64_t byte) const;
 };
 
 /// A kernel's parameter, or a field of one, that names a resource.
@@ -61,7 +55,7 @@ struct Difference {
   uint64_t differing_bytes = 0;
   uint64_t hashed_pages = 0;  ///< Pages that differ from a golden of which only the hash was kept.
 
-  std::optional<Pixel> pixel;  ///< The first that differs.
+  std::optional<Position> pixel;  ///< The first that differs.
   uint64_t differing_pixels = 0;
 
   /// The pixel, or the aligned word, that holds the first differing byte.

@@ -154,7 +154,7 @@ Json json_of(const compare::Difference& difference) {
           {"first_byte", difference.first_byte},
           {"differing_bytes", difference.differing_bytes},
           {"differing_hashes", difference.hashed_pages},
-          {"pixel", pixel ? Json{{"x", pixel->x}, {"y", pixel->y}, {"z", pixel->z}} : Json()},
+          {"pixel", pixel ? json_of(*pixel) : Json()},
           {"differing_pixels", pixel ? Json(difference.differing_pixels) : Json()},
           {"golden", or_null(trace::to_hex(difference.golden))},
           {"actual", or_null(trace::to_hex(difference.actual))},

@@ -24,12 +24,12 @@ bool is_plain_buffer(const image::Layout& layout) {
   return layout.rows() == 1 && layout.channels == 1;
 }
 
-std::string describe_point(uint64_t x, uint64_t y, uint64_t z) {
-  return z == 0 ? fmt::format("({}, {})", x, y) : fmt::format("({}, {}, {})", x, y, z);
+std::string describe_point(const compare::Position& at) {
+  return at.z == 0 ? fmt::format("({}, {})", at.x, at.y) : fmt::format("({}, {}, {})", at.x, at.y, at.z);
 }
 
 std::string describe_position(const image::Layout& layout, const compare::Position& at) {
-  return is_plain_buffer(layout) ? fmt::format("element {}", at.x) : describe_point(at.x, at.y, at.z);
+  return is_plain_buffer(layout) ? fmt::format("element {}", at.x) : describe_point(at);
 }
 
 /// With enough digits to tell neighbours of its type apart.
@@ -48,7 +48,7 @@ std::string describe_value(image::Element element, double value, uint64_t bits) 
 void add_first_bytes(Sentences& lines, const Difference& difference) {
   if (const auto& pixel = difference.pixel) {
     lines.push_back(fmt::format("{} differing, first at {}", counted(difference.differing_pixels, "pixel"),
-                                describe_point(pixel->x, pixel->y, pixel->z)));
+                                describe_point(*pixel)));
   } else if (difference.differing_bytes != 0) {
     lines.push_back(fmt::format("{} differing, first at byte {}", counted(difference.differing_bytes, "byte"),
                                 difference.first_byte));

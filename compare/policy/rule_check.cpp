@@ -250,7 +250,7 @@ class RuleChecker {
     if (const std::optional<image::Layout>& layout = difference.layout;
         layout && (target_.layout || layout->rows() > 1) && into < layout->bytes() &&
         into % layout->pitch() < layout->row_bytes()) {
-      const Pixel origin = difference.offset == 0 ? target_.origin : Pixel();
+      const Position origin = difference.offset == 0 ? target_.origin : Position();
       difference.pixel =
           PixelGrid{layout->pixel_bytes(), layout->pitch(), layout->height, origin}.pixel_at(into);
       difference.differing_pixels = difference.metrics->differing_pixels;

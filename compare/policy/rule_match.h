@@ -21,7 +21,7 @@ struct Target {
   std::vector<ParameterPointer> pointers;  ///< The launch's parameters that point into this resource.
   uint64_t step = 1;
   std::optional<uint64_t> source_offset;  ///< Where a readback or a copy starts in its source.
-  Pixel origin;                           ///< Of a readback from an array.
+  Position origin;                        ///< Of a readback from an array.
 
   bool converted = false;  ///< The file was converted to a wider type, which `layout` names.
 
