@@ -1,9 +1,10 @@
 #include "base/names.h"
 
 #include <fmt/core.h>
+#include <rapidjson/encodings.h>
+#include <rapidjson/memorystream.h>
 
 #include <algorithm>
-#include <bit>
 #include <cstdint>
 
 namespace lockstep {
@@ -23,20 +24,14 @@ std::string without_signature(std::string name) {
 
 /// The bytes of the character that starts `text`; 0 if it is not UTF-8, or controls rather than shows.
 size_t printable_length(std::string_view text) {
-  const auto lead = static_cast<uint8_t>(text.front());
-  if (lead < 0x80) return lead >= 0x20 && lead != 0x7f ? 1 : 0;
-  const auto length = static_cast<size_t>(std::countl_one(lead));
-  if (length < 2 || length > 4 || length > text.size()) return 0;
-  uint32_t code = lead & (0x7fU >> length);
-  for (const char next : text.substr(1, length - 1)) {
-    if ((static_cast<uint8_t>(next) & 0xc0) != 0x80) return 0;
-    code = code << 6 | (static_cast<uint8_t>(next) & 0x3fU);
-  }
-  const auto within = [code](uint32_t first, uint32_t last) { return first <= code && code <= last; };
-  const uint32_t lowest = length == 2 ? 0xa0 : length == 3 ? 0x800 : 0x10000;
-  const bool is_character = within(lowest, 0x10ffff) && !within(0xd800, 0xdfff) && !within(0xfffe, 0xffff);
+  rapidjson::MemoryStream input(text.data(), text.size());
+  unsigned code = 0;
+  if (!rapidjson::UTF8<>::Decode(input, &code)) return 0;
+  const auto within = [code](unsigned first, unsigned last) { return first <= code && code <= last; };
+  const bool controls = code < 0x20 || within(0x7f, 0x9f);
   const bool breaks_or_reorders = within(0x2028, 0x202e) || within(0x2066, 0x2069);
-  return is_character && !breaks_or_reorders ? length : 0;
+  const bool is_invalid_in_xml = within(0xfffe, 0xffff);
+  return controls || breaks_or_reorders || is_invalid_in_xml ? 0 : input.Tell();
 }
 
 }  // namespace

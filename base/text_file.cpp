@@ -2,7 +2,6 @@
 
 #include <rapidjson/encodedstream.h>
 #include <rapidjson/memorystream.h>
-#include <rapidjson/stringbuffer.h>
 
 #include <algorithm>
 
@@ -11,6 +10,13 @@
 
 namespace lockstep {
 namespace {
+
+/// An output stream as RapidJSON wants one.
+struct Output {
+  using Ch = char;
+  std::string text;
+  void Put(char byte) { text += byte; }  // NOLINT(readability-identifier-naming)
+};
 
 /// Makes every line end "\n", and drops the byte order mark with which each part of joined files starts.
 std::string with_plain_lines(std::string_view rest) {
@@ -42,17 +48,17 @@ std::string read_text_file(const std::filesystem::path& path, uint64_t most_byte
   // RapidJSON's stream tells UTF-8, UTF-16 and UTF-32 apart, with a byte order mark or without.
   rapidjson::MemoryStream memory(as_text(bytes).data(), bytes.size());
   rapidjson::AutoUTFInputStream<unsigned, rapidjson::MemoryStream> input(memory);
-  rapidjson::StringBuffer output;
+  Output output;
   using Transcoder = rapidjson::Transcoder<rapidjson::AutoUTF<unsigned>, rapidjson::UTF8<>>;
   bool is_valid = true;
   while (is_valid && input.Peek() != 0)
     is_valid = input.Tell() <= size && Transcoder::Transcode(input, output);
 
-  std::string text = with_plain_lines({output.GetString(), output.GetSize()});
+  std::string text = with_plain_lines(output.text);
   // PTX that a program has dumped ends in zeros.
   if (is_valid && as_text(bytes).find_first_not_of('\0', input.Tell()) == std::string_view::npos) return text;
   fail("{}:{}: {}; save the file as UTF-8", path.string(), 1 + std::ranges::count(text, '\n'),
-       is_valid ? "it has a zero byte, as UTF-16 has that was added to other text"
+       is_valid ? "it has a zero byte, as when UTF-16 is added to other text"
                 : "it is neither UTF-8 nor UTF-16, or is cut off");
 }
 

@@ -138,7 +138,7 @@ class Writer::Impl {
         &checksums.emplace_back());
   }
 
-  /// After an event that cannot be, no checkpoint is written, so every reader that goes past it meets it.
+  /// No checkpoint is written after an invalid event, so that no reader can skip over it.
   void follow(const Event& event, uint64_t size) {
     if (!checkpointer) return;
     try {

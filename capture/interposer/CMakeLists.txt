@@ -11,7 +11,7 @@ list(TRANSFORM shared_sources PREPEND ${PROJECT_SOURCE_DIR}/)
 
 add_library(lockstep_interposer SHARED ${sources} ${shared_sources})
 add_dependencies(lockstep_interposer lockstep_page_kernels)
-target_include_directories(lockstep_interposer SYSTEM PRIVATE ${XXHASH_INCLUDE_DIR})
+target_include_directories(lockstep_interposer SYSTEM PRIVATE ${RAPIDJSON_INCLUDE_DIR} ${XXHASH_INCLUDE_DIR})
 target_include_directories(lockstep_interposer SYSTEM PRIVATE $<TARGET_PROPERTY:fmt::fmt,INTERFACE_INCLUDE_DIRECTORIES>)
 target_link_libraries(lockstep_interposer PRIVATE
   lockstep_cuda_calls Threads::Threads ${IBERTY_LIBRARY} ${CMAKE_DL_LIBS})

@@ -16,8 +16,8 @@ struct Converted {
 Converted convert(const Layout& layout, ByteView pixels, Element to);
 
 /// The element in which values of both can be compared: the narrowest that holds both, or else f64.
-/// A normalised element has one in common only with the integer of its codes (the answer is then the
-/// normalised one, and no bits change), or if both are unorm8 or unorm16. Otherwise there is none.
+/// A normalised element has one in common only with the integer of its codes (the answer is then
+/// `first`, and no bits change), or if both are unorm8 or unorm16. Otherwise there is none.
 std::optional<Element> common_element(Element first, Element second);
 
 /// The integer that holds a normalised element's codes; any other element itself.
