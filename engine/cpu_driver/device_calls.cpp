@@ -61,7 +61,7 @@ LOCKSTEP_EXPORT cuDriverGetVersion(int* version) {
 LOCKSTEP_EXPORT cuGetProcAddress_v2(const char* name, void** function, int version, uint64_t flags,
                                     CUdriverProcAddressQueryResult* status) {
   constexpr uint64_t per_thread_flag = 2;
-  try {
+  return guarded([&] {
     require(name != nullptr && function != nullptr && version <= table_version && flags <= per_thread_flag);
     const CallInfo* call = find_call(name, version, flags == per_thread_flag);
     *function = call == nullptr ? nullptr : own_export(call->symbol);
@@ -69,10 +69,7 @@ LOCKSTEP_EXPORT cuGetProcAddress_v2(const char* name, void** function, int versi
     give(status, *function != nullptr ? CU_GET_PROC_ADDRESS_SUCCESS
                  : too_old            ? CU_GET_PROC_ADDRESS_VERSION_NOT_SUFFICIENT
                                       : CU_GET_PROC_ADDRESS_SYMBOL_NOT_FOUND);
-    return CUDA_SUCCESS;
-  } catch (...) {
-    return result_of_exception();
-  }
+  });
 }
 LOCKSTEP_EXPORT_TWIN(cuGetProcAddress_v2, ptsz);
 

@@ -15,7 +15,7 @@ CUresult in_node(CUgraphExec handle, CUgraphNode node, const std::function<void(
 /// `make()` gives the node's new work.
 template <class Make>
 CUresult set_node(CUgraphExec handle, CUgraphNode node, const Make& make) {
-  return unlocked([&] {
+  return guarded([&] {
     NodeWork work = make();
     require_success(in_node(handle, node, [&](GraphNode& found) { found.set(std::move(work)); }));
   });
@@ -36,7 +36,7 @@ void run_memory_nodes(Graphs& graphs, Executable& executable) {
 }  // namespace
 
 LOCKSTEP_EXPORT cuGraphInstantiateWithFlags(CUgraphExec* handle, CUgraph graph, unsigned long long flags) {
-  return unlocked([&] {
+  return guarded([&] {
     require(handle != nullptr);
     Executable executable{Graph::read(own_driver(), graph), flags};
     require_success(
@@ -49,7 +49,7 @@ LOCKSTEP_EXPORT cuGraphExecDestroy(CUgraphExec handle) {
 }
 
 LOCKSTEP_EXPORT cuGraphLaunch(CUgraphExec handle, CUstream stream) {
-  return unlocked([&] {
+  return guarded([&] {
     Graph graph;
     require_success(in_stream(stream, [&](State& state, CUcontext) {
       require(!state.graphs.captured_streams.contains(stream), CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED);
@@ -62,7 +62,7 @@ LOCKSTEP_EXPORT cuGraphLaunch(CUgraphExec handle, CUstream stream) {
 LOCKSTEP_EXPORT_TWIN(cuGraphLaunch, ptsz);
 
 LOCKSTEP_EXPORT cuGraphExecUpdate_v2(CUgraphExec handle, CUgraph graph, CUgraphExecUpdateResultInfo* info) {
-  return unlocked([&] {
+  return guarded([&] {
     required(info) = {CU_GRAPH_EXEC_UPDATE_SUCCESS};
     Graph newer = Graph::read(own_driver(), graph);
     require_success(in_driver([&](State& state) {

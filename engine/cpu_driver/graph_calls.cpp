@@ -54,7 +54,7 @@ LOCKSTEP_EXPORT cuGraphConditionalHandleCreate(CUgraphConditionalHandle* handle,
 
 LOCKSTEP_EXPORT cuGraphAddNode_v2(CUgraphNode* handle, CUgraph graph, const CUgraphNode* dependencies,
                                   const CUgraphEdgeData*, size_t count, CUgraphNodeParams* given) {
-  return unlocked([&] {
+  return guarded([&] {
     require(handle != nullptr && (dependencies != nullptr || count == 0));
     Node node{required(given).type, {dependencies, dependencies + count}};
     if (node.type != CU_GRAPH_NODE_TYPE_GRAPH) node.work = to_work(own_driver(), *given);

@@ -75,7 +75,7 @@ const Driver& own_driver();
 
 /// Runs `body`, and turns its exception into a result. It takes no lock.
 template <class Body>
-CUresult unlocked(const Body& body) {
+CUresult guarded(const Body& body) {
   try {
     body();
     return CUDA_SUCCESS;

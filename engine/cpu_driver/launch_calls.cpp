@@ -64,7 +64,7 @@ std::optional<CUresult> capture(const CUlaunchConfig& config, CUfunction functio
                                       status == CU_STREAM_CAPTURE_STATUS_NONE) {
     return std::nullopt;
   }
-  return unlocked([&] {
+  return guarded([&] {
     KernelNode node(own_driver(),
                     {function, config.gridDimX, config.gridDimY, config.gridDimZ, config.blockDimX,
                      config.blockDimY, config.blockDimZ, config.sharedMemBytes, pointers, extra});

@@ -74,14 +74,11 @@ std::vector<CUcontext>& context_stack() {
 }
 
 CUresult in_driver(const std::function<void(State&)>& body) {
-  try {
+  return guarded([&] {
     const std::lock_guard lock(driver_lock);
     require(driver_state != nullptr, CUDA_ERROR_NOT_INITIALIZED);
     body(*driver_state);
-    return CUDA_SUCCESS;
-  } catch (...) {
-    return result_of_exception();
-  }
+  });
 }
 
 CUresult for_device(CUdevice device, const std::function<void(State&)>& body) {
@@ -100,14 +97,11 @@ CUresult in_stream(CUstream stream, const std::function<void(State&, CUcontext)>
 }
 
 LOCKSTEP_EXPORT cuInit(unsigned flags) {
-  try {
+  return guarded([&] {
     require(flags == 0);
     const std::lock_guard lock(driver_lock);
     if (driver_state == nullptr) driver_state = new State;
-    return CUDA_SUCCESS;
-  } catch (...) {
-    return result_of_exception();
-  }
+  });
 }
 
 }  // namespace lockstep::engine::cpu::libcuda
