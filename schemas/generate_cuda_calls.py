@@ -24,6 +24,7 @@ class Call:
     types: list[str] | None
     shape: str
     member: str = ""
+    hook: str = ""
 
     @property
     def name(self) -> str:
@@ -55,6 +56,7 @@ def parse(table: str) -> list[Call]:
     for call in typed:
         older = call.symbol if call.symbol != call.name else f"{call.symbol}_v1"
         call.member = call.name if newest[call.name] is call else older
+        call.hook = call.name if newest[call.name].types == call.types else older
     return calls
 
 
@@ -112,7 +114,7 @@ def export_list(calls: list[Call]) -> str:
                 types = list(enumerate(call.types or []))
                 parameters = ", ".join(f"{each} a{i}" for i, each in types)
                 arguments = ", ".join(f"a{i}" for i, _ in types)
-                lines.append(f"HOOKED({len(lines)}, {symbol}, {call.member}, ({parameters}), {arguments})\n")
+                lines.append(f"HOOKED({len(lines)}, {symbol}, {call.hook}, ({parameters}), {arguments})\n")
             else:
                 lines.append(f"FORWARDED({len(lines)}, {symbol})\n")
     return BANNER + "".join(lines)
@@ -120,9 +122,9 @@ def export_list(calls: list[Call]) -> str:
 
 def hook_list(calls: list[Call]) -> str:
     return BANNER + "".join(
-        f"void {call.member}({', '.join(['Call&', *(call.types or [])])});\n"
+        f"void {call.hook}({', '.join(['Call&', *(call.types or [])])});\n"
         for call in calls
-        if call.effect == "modelled"
+        if call.effect == "modelled" and call.hook == call.member
     )
 
 

@@ -67,11 +67,6 @@ void cuStreamBatchMemOp(Call& call, CUstream stream, unsigned count, CUstreamBat
   });
 }
 
-void cuStreamBatchMemOp_v1(Call& call, CUstream stream, unsigned count, CUstreamBatchMemOpParams* operations,
-                           unsigned flags) {
-  cuStreamBatchMemOp(call, stream, count, operations, flags);
-}
-
 void cuStreamWaitValue32(Call& call, CUstream stream, CUdeviceptr at, uint32_t value, unsigned flags) {
   on_word(call, stream, {{CU_STREAM_MEM_OP_WAIT_VALUE_32, at, value, flags}});
 }
@@ -86,22 +81,6 @@ void cuStreamWriteValue32(Call& call, CUstream stream, CUdeviceptr at, uint32_t 
 
 void cuStreamWriteValue64(Call& call, CUstream stream, CUdeviceptr at, uint64_t value, unsigned flags) {
   on_word(call, stream, {{CU_STREAM_MEM_OP_WRITE_VALUE_64, at, value, flags}});
-}
-
-void cuStreamWaitValue32_v1(Call& call, CUstream stream, CUdeviceptr at, uint32_t value, unsigned flags) {
-  cuStreamWaitValue32(call, stream, at, value, flags);
-}
-
-void cuStreamWaitValue64_v1(Call& call, CUstream stream, CUdeviceptr at, uint64_t value, unsigned flags) {
-  cuStreamWaitValue64(call, stream, at, value, flags);
-}
-
-void cuStreamWriteValue32_v1(Call& call, CUstream stream, CUdeviceptr at, uint32_t value, unsigned flags) {
-  cuStreamWriteValue32(call, stream, at, value, flags);
-}
-
-void cuStreamWriteValue64_v1(Call& call, CUstream stream, CUdeviceptr at, uint64_t value, unsigned flags) {
-  cuStreamWriteValue64(call, stream, at, value, flags);
 }
 
 }  // namespace lockstep::capture::hooks

@@ -85,10 +85,6 @@ void cuStreamEndCapture(Call& call, CUstream stream, CUgraph*) {
   });
 }
 
-void cuGraphInstantiate_v1(Call& call, CUgraphExec* handle, CUgraph graph, CUgraphNode*, char*, size_t) {
-  instantiate(call, handle, graph, 0);
-}
-
 void cuGraphInstantiate(Call& call, CUgraphExec* handle, CUgraph graph, CUgraphNode*, char*, size_t) {
   instantiate(call, handle, graph, 0);
 }

@@ -40,22 +40,6 @@ void cuLinkComplete(Call& call, CUlinkState link, void** output, size_t* size) {
   });
 }
 
-// The calls of CUDA 5.5 take the same.
-
-void cuLinkCreate_v1(Call& call, unsigned count, CUjit_option* options, void** values, CUlinkState* link) {
-  cuLinkCreate(call, count, options, values, link);
-}
-
-void cuLinkAddData_v1(Call& call, CUlinkState link, CUjitInputType type, void* input, size_t size,
-                      const char* name, unsigned count, CUjit_option* options, void** values) {
-  cuLinkAddData(call, link, type, input, size, name, count, options, values);
-}
-
-void cuLinkAddFile_v1(Call& call, CUlinkState link, CUjitInputType type, const char* path, unsigned count,
-                      CUjit_option* options, void** values) {
-  cuLinkAddFile(call, link, type, path, count, options, values);
-}
-
 void cuLinkDestroy(Call& call, CUlinkState link) {
   record_success(call, [&](Recording& recording) { recording.compilation.end_link(link); });
 }

@@ -60,11 +60,8 @@ void give_up_primary_context(Call& call, CUdevice device, bool is_reset) {
 }  // namespace
 
 // clang-format off
-void cuCtxDestroy_v1(Call& call, CUcontext context) { destroy_context(call, context); }
 void cuCtxDestroy(Call& call, CUcontext context) { destroy_context(call, context); }
-void cuDevicePrimaryCtxRelease_v1(Call& call, CUdevice device) { give_up_primary_context(call, device, false); }
 void cuDevicePrimaryCtxRelease(Call& call, CUdevice device) { give_up_primary_context(call, device, false); }
-void cuDevicePrimaryCtxReset_v1(Call& call, CUdevice device) { give_up_primary_context(call, device, true); }
 void cuDevicePrimaryCtxReset(Call& call, CUdevice device) { give_up_primary_context(call, device, true); }
 
 void cuTexObjectDestroy(Call& call, CUtexObject handle) { destroy_object(call, handle); }

@@ -45,8 +45,9 @@ void copy_row(Call& call, const Endpoint& from, const Endpoint& to, size_t size,
   copy_box(call, &box, stream);
 }
 
-void fill(Call& call, const FillRequest& request, CUstream stream = nullptr) {
-  record(call, [&](Recording& recording) { record_fill(recording, call, request, stream); });
+void fill(Call& call, const FillRequest& request, std::optional<CUstream> stream) {
+  record(call,
+         [&](Recording& recording) { record_fill(recording, call, request, stream.value_or(nullptr)); });
 }
 
 }  // namespace
@@ -87,65 +88,48 @@ void cuLaunchKernelEx(Call& call, const CUlaunchConfig* config, CUfunction funct
   if (config != nullptr) launch(call, {*config, function, parameters, extra});
 }
 
-// Copies
+// Copies and fills
 
-void cuMemcpy(Call& call, CUdeviceptr to, CUdeviceptr from, size_t size) {
-  copy_row(call, unified(from), unified(to), size);
-}
+// Defines the hooks of a blocking call and of its Async form. `work` sees an optional `stream` in both.
+#define BLOCKING_AND_ASYNC(name, work, ...)                    \
+  void name(Call& call, __VA_ARGS__) {                         \
+    const std::optional<CUstream> stream;                      \
+    work;                                                      \
+  }                                                            \
+  void name##Async(Call& call, __VA_ARGS__, CUstream stream) { \
+    work;                                                      \
+  }
 
-void cuMemcpyAsync(Call& call, CUdeviceptr to, CUdeviceptr from, size_t size, CUstream stream) {
-  copy_row(call, unified(from), unified(to), size, stream);
-}
+BLOCKING_AND_ASYNC(cuMemcpy, copy_row(call, unified(from), unified(to), size, stream), CUdeviceptr to,
+                   CUdeviceptr from, size_t size)
+BLOCKING_AND_ASYNC(cuMemcpyPeer, copy_row(call, on_device(from), on_device(to), size, stream), CUdeviceptr to,
+                   CUcontext, CUdeviceptr from, CUcontext, size_t size)
+BLOCKING_AND_ASYNC(cuMemcpyHtoD, copy_row(call, on_host(from), on_device(to), size, stream), CUdeviceptr to,
+                   const void* from, size_t size)
+BLOCKING_AND_ASYNC(cuMemcpyDtoH, copy_row(call, on_device(from), on_host(to), size, stream), void* to,
+                   CUdeviceptr from, size_t size)
+BLOCKING_AND_ASYNC(cuMemcpyDtoD, copy_row(call, on_device(from), on_device(to), size, stream), CUdeviceptr to,
+                   CUdeviceptr from, size_t size)
+BLOCKING_AND_ASYNC(cuMemcpyHtoA, copy_row(call, on_host(from), in_array(to, offset), size, stream),
+                   CUarray to, size_t offset, const void* from, size_t size)
+BLOCKING_AND_ASYNC(cuMemcpyAtoH, copy_row(call, in_array(from, offset), on_host(to), size, stream), void* to,
+                   CUarray from, size_t offset, size_t size)
+BLOCKING_AND_ASYNC(cuMemcpy2D, copy_box(call, box, stream), const CUDA_MEMCPY2D* box)
+BLOCKING_AND_ASYNC(cuMemcpy3D, copy_box(call, box, stream), const CUDA_MEMCPY3D* box)
+BLOCKING_AND_ASYNC(cuMemcpy3DPeer, copy_box(call, box, stream), const CUDA_MEMCPY3D_PEER* box)
 
-void cuMemcpyPeer(Call& call, CUdeviceptr to, CUcontext, CUdeviceptr from, CUcontext, size_t size) {
-  copy_row(call, on_device(from), on_device(to), size);
-}
-
-void cuMemcpyPeerAsync(Call& call, CUdeviceptr to, CUcontext, CUdeviceptr from, CUcontext, size_t size,
-                       CUstream stream) {
-  copy_row(call, on_device(from), on_device(to), size, stream);
-}
-
-void cuMemcpyHtoD(Call& call, CUdeviceptr to, const void* from, size_t size) {
-  copy_row(call, on_host(from), on_device(to), size);
-}
-
-void cuMemcpyHtoDAsync(Call& call, CUdeviceptr to, const void* from, size_t size, CUstream stream) {
-  copy_row(call, on_host(from), on_device(to), size, stream);
-}
-
-void cuMemcpyDtoH(Call& call, void* to, CUdeviceptr from, size_t size) {
-  copy_row(call, on_device(from), on_host(to), size);
-}
-
-void cuMemcpyDtoHAsync(Call& call, void* to, CUdeviceptr from, size_t size, CUstream stream) {
-  copy_row(call, on_device(from), on_host(to), size, stream);
-}
-
-void cuMemcpyDtoD(Call& call, CUdeviceptr to, CUdeviceptr from, size_t size) {
-  copy_row(call, on_device(from), on_device(to), size);
-}
-
-void cuMemcpyDtoDAsync(Call& call, CUdeviceptr to, CUdeviceptr from, size_t size, CUstream stream) {
-  copy_row(call, on_device(from), on_device(to), size, stream);
-}
-
-void cuMemcpyHtoA(Call& call, CUarray to, size_t offset, const void* from, size_t size) {
-  copy_row(call, on_host(from), in_array(to, offset), size);
-}
-
-void cuMemcpyHtoAAsync(Call& call, CUarray to, size_t offset, const void* from, size_t size,
-                       CUstream stream) {
-  copy_row(call, on_host(from), in_array(to, offset), size, stream);
-}
-
-void cuMemcpyAtoH(Call& call, void* to, CUarray from, size_t offset, size_t size) {
-  copy_row(call, in_array(from, offset), on_host(to), size);
-}
-
-void cuMemcpyAtoHAsync(Call& call, void* to, CUarray from, size_t offset, size_t size, CUstream stream) {
-  copy_row(call, in_array(from, offset), on_host(to), size, stream);
-}
+BLOCKING_AND_ASYNC(cuMemsetD8, fill(call, {to, value, sizeof value, count}, stream), CUdeviceptr to,
+                   uint8_t value, size_t count)
+BLOCKING_AND_ASYNC(cuMemsetD16, fill(call, {to, value, sizeof value, count}, stream), CUdeviceptr to,
+                   uint16_t value, size_t count)
+BLOCKING_AND_ASYNC(cuMemsetD32, fill(call, {to, value, sizeof value, count}, stream), CUdeviceptr to,
+                   uint32_t value, size_t count)
+BLOCKING_AND_ASYNC(cuMemsetD2D8, fill(call, {to, value, sizeof value, count, height, pitch}, stream),
+                   CUdeviceptr to, size_t pitch, uint8_t value, size_t count, size_t height)
+BLOCKING_AND_ASYNC(cuMemsetD2D16, fill(call, {to, value, sizeof value, count, height, pitch}, stream),
+                   CUdeviceptr to, size_t pitch, uint16_t value, size_t count, size_t height)
+BLOCKING_AND_ASYNC(cuMemsetD2D32, fill(call, {to, value, sizeof value, count, height, pitch}, stream),
+                   CUdeviceptr to, size_t pitch, uint32_t value, size_t count, size_t height)
 
 void cuMemcpyDtoA(Call& call, CUarray to, size_t offset, CUdeviceptr from, size_t size) {
   copy_row(call, on_device(from), in_array(to, offset), size);
@@ -159,87 +143,8 @@ void cuMemcpyAtoA(Call& call, CUarray to, size_t to_offset, CUarray from, size_t
   copy_row(call, in_array(from, from_offset), in_array(to, to_offset), size);
 }
 
-void cuMemcpy2D(Call& call, const CUDA_MEMCPY2D* box) {
-  copy_box(call, box);
-}
-
-void cuMemcpy2DAsync(Call& call, const CUDA_MEMCPY2D* box, CUstream stream) {
-  copy_box(call, box, stream);
-}
-
 void cuMemcpy2DUnaligned(Call& call, const CUDA_MEMCPY2D* box) {
   copy_box(call, box);
-}
-
-void cuMemcpy3D(Call& call, const CUDA_MEMCPY3D* box) {
-  copy_box(call, box);
-}
-
-void cuMemcpy3DAsync(Call& call, const CUDA_MEMCPY3D* box, CUstream stream) {
-  copy_box(call, box, stream);
-}
-
-void cuMemcpy3DPeer(Call& call, const CUDA_MEMCPY3D_PEER* box) {
-  copy_box(call, box);
-}
-
-void cuMemcpy3DPeerAsync(Call& call, const CUDA_MEMCPY3D_PEER* box, CUstream stream) {
-  copy_box(call, box, stream);
-}
-
-// Fills
-
-void cuMemsetD8(Call& call, CUdeviceptr to, unsigned char value, size_t count) {
-  fill(call, {to, value, sizeof value, count});
-}
-
-void cuMemsetD2D8(Call& call, CUdeviceptr to, size_t pitch, unsigned char value, size_t count,
-                  size_t height) {
-  fill(call, {to, value, sizeof value, count, height, pitch});
-}
-
-void cuMemsetD8Async(Call& call, CUdeviceptr to, unsigned char value, size_t count, CUstream stream) {
-  fill(call, {to, value, sizeof value, count}, stream);
-}
-
-void cuMemsetD2D8Async(Call& call, CUdeviceptr to, size_t pitch, unsigned char value, size_t count,
-                       size_t height, CUstream stream) {
-  fill(call, {to, value, sizeof value, count, height, pitch}, stream);
-}
-
-void cuMemsetD16(Call& call, CUdeviceptr to, unsigned short value, size_t count) {
-  fill(call, {to, value, sizeof value, count});
-}
-
-void cuMemsetD2D16(Call& call, CUdeviceptr to, size_t pitch, unsigned short value, size_t count,
-                   size_t height) {
-  fill(call, {to, value, sizeof value, count, height, pitch});
-}
-
-void cuMemsetD16Async(Call& call, CUdeviceptr to, unsigned short value, size_t count, CUstream stream) {
-  fill(call, {to, value, sizeof value, count}, stream);
-}
-
-void cuMemsetD2D16Async(Call& call, CUdeviceptr to, size_t pitch, unsigned short value, size_t count,
-                        size_t height, CUstream stream) {
-  fill(call, {to, value, sizeof value, count, height, pitch}, stream);
-}
-
-void cuMemsetD32(Call& call, CUdeviceptr to, unsigned value, size_t count) {
-  fill(call, {to, value, sizeof value, count});
-}
-
-void cuMemsetD2D32(Call& call, CUdeviceptr to, size_t pitch, unsigned value, size_t count, size_t height) {
-  fill(call, {to, value, sizeof value, count, height, pitch});
-}
-
-void cuMemsetD32Async(Call& call, CUdeviceptr to, unsigned value, size_t count, CUstream stream) {
-  fill(call, {to, value, sizeof value, count}, stream);
-}
-
-void cuMemsetD2D32Async(Call& call, CUdeviceptr to, size_t pitch, unsigned value, size_t count, size_t height,
-                        CUstream stream) {
-  fill(call, {to, value, sizeof value, count, height, pitch}, stream);
 }
 
 }  // namespace lockstep::capture::hooks
