@@ -11,7 +11,7 @@ void test(ByteView input) {
   for (const compare::Rule& rule : compare::parse_policy(text, "policy.toml").rules) {
     rule.label();
     compare::Metrics metrics{.differing_values = 1, .max_abs = 1};
-    metrics.shares.resize(compare::metric_options(rule).thresholds.size());
+    metrics.outliers.resize(compare::metric_options(rule).thresholds.size());
     require(rule.has_limit() || !compare::violations(rule, metrics).empty(), "no limit means identical");
     metrics.non_finite.introduced = 1;
     require(!compare::violations(rule, metrics).empty(), "no rule passes a new NaN");
