@@ -25,8 +25,8 @@ class GuardBands {
   bool take_stray_writes();
 
  private:
-  /// Far from a trace's ids, which count up from 1, and from those of native kernels, which count down.
-  static constexpr trace::ResourceId first_id = 1U << 31;
+  /// A trace's ids count up from 1, native engines' from 2^31, and native kernels' down from the highest.
+  static constexpr trace::ResourceId first_id = 3U << 30;
 
   Engine& engine_;
   trace::ResourceId next_id_ = first_id;

@@ -144,10 +144,11 @@ TEST_CASE_METHOD(WithCompiler, "only hashes cross the bus until a float strays",
     CHECK(store_green(5 / 1023.F) == hash_with_green(5));
     CHECK(engine.take_bad_texels().empty());
   });
-  constexpr uint64_t pages = 1 + 16 + 4 + 8;
+  constexpr uint64_t guard_bands = 4;  // Two for each buffer.
+  constexpr uint64_t pages = 1 + 16 + 4 + 8 + guard_bands;
   constexpr uint64_t stray_counts = 2 * sizeof(uint64_t);
   CHECK(traffic["down"] + traffic["pinned"] == pages * sizeof(Hash) + stray_counts);
-  CHECK(traffic["up"] == 4 * sizeof(DeviceRun));
+  CHECK(traffic["up"] == (4 + guard_bands) * sizeof(DeviceRun));
 
   traffic = traffic_of([&] { CHECK(store_green(0.25F) == hash_with_green(256)); });
   CHECK(traffic["down"] >= uint64_t{256} * 256 * 16);
