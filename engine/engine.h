@@ -163,7 +163,7 @@ class Engine {
   /// The bad texels that launches have written since the last call. They now hold the nearest value of their
   /// format.
   virtual std::map<trace::ResourceId, BadTexels> take_bad_texels() { return {}; }
-  /// Whether changed_pages() has, since the last call, found a write just outside a reserved range. An engine
+  /// Whether changed_pages() has, since the last call, found a write just outside a buffer. An engine
   /// that checks every access throws Fault instead.
   virtual bool take_stray_writes() { return false; }
 };

@@ -119,7 +119,8 @@ Executor::Execution Executor::run(const trace::Step& step, compare::StepResult& 
   if (const auto& spot = state().blind_spot()) throw Unsupported(explain(*spot));
   if (mode_ == compare::Mode::chained && reads_poison(step)) throw Unsupported(reference_reads_poison);
   load_memory();
-  replica_.engine.take_stray_writes();  // A step that was not checked may have made some.
+  // A step that was not checked may have made some. Without step goldens they wait for the next readback.
+  if (replica_.reader.header().goldens != trace::Goldens::readbacks) replica_.engine.take_stray_writes();
   if (mode_ == compare::Mode::isolated)
     replica_.engine.take_bad_texels();  // An unchecked step may leave some.
 
@@ -176,7 +177,7 @@ std::optional<StepOutput> Executor::check(const trace::Step& step, Execution exe
   TouchedPages touched;
   if (has_golden) {
     result.differences = memory_.compare_step(step, execution.also_compared, touched);
-  } else if (collects) {
+  } else if (collects || trace::is_readback(step.operation)) {
     touched = memory_.take_changes();
   } else {
     memory_.mark_dirty(step);
@@ -200,13 +201,15 @@ std::optional<StepOutput> Executor::check(const trace::Step& step, Execution exe
   }
   checker_.judge(step, std::move(touched), std::move(execution.received), result);
   // Without goldens of their own, launches may go unreported: only a readback is sure to be judged.
-  if (has_golden || trace::is_readback(step.operation)) add_bad_texels(replica_.engine, state(), result);
+  const bool is_judged = has_golden || trace::is_readback(step.operation);
+  if (is_judged) add_bad_texels(replica_.engine, state(), result);
   doubts_.withhold_blame(step, execution.doubt, result);
-  if (replica_.engine.take_stray_writes() && has_golden && result.passed()) {
+  if (is_judged && replica_.engine.take_stray_writes() && result.passed()) {
     result.status = compare::Status::unchecked;
-    result.reason =
-        "it wrote just outside an allocation, where no golden shows whether the reference did too; "
-        "--engine cpu names the store";
+    result.reason = fmt::format(
+        "{} wrote just outside an allocation, where no golden shows whether the reference did too; "
+        "--engine cpu names the store",
+        has_golden ? "it" : "a launch before it");
   }
   return output;
 }

@@ -41,7 +41,8 @@ class Supervisor {
       if (std::ranges::count(result_.unchecked, reason, &compare::StepResult::reason) == 0)
         result_.notes.push_back(file + " does not load");
     }
-    if (!result_.on_cpu.empty() && !launched_on_engine_ && !supervision.may_run_all_on_cpu)
+    if ((selected_on_cpu_ ? !selected_on_engine_ : !result_.on_cpu.empty() && !launched_on_engine_) &&
+        !supervision.may_run_all_on_cpu)
       result_.shortfalls.push_back(fmt::format("no launch ran on the {} engine", job_.options.engine));
   }
 
@@ -88,6 +89,7 @@ class Supervisor {
   void take(const Page& page) { observer_.sink->page(trace::hash_page(page.bytes), page.bytes); }
 
   void take(const Loaded& loaded) {
+    if (compiling_) loaded_modules_.insert(*compiling_);
     compiling_.reset();
     const std::string file = std::exchange(loading_, {});
     if (!loaded.refusal.empty() && refusals_.emplace(loaded.refusal, file).second && observer_.refused)
@@ -105,7 +107,10 @@ class Supervisor {
     if (!done.selected && step.native) ++result_.skipped_native;
     count_fallback(result_.fallbacks, step.kernel, step.fallback);
     count_fallback(result_.on_cpu, step.kernel, step.on_cpu);
-    launched_on_engine_ |= !step.kernel.empty() && step.on_cpu.empty();
+    const bool ran_on_engine = !step.kernel.empty() && step.on_cpu.empty();
+    launched_on_engine_ |= ran_on_engine;
+    selected_on_engine_ |= ran_on_engine && done.selected;
+    selected_on_cpu_ |= !step.on_cpu.empty() && done.selected;
     if (done.selected) log_.add(std::move(step));
   }
 
@@ -147,10 +152,12 @@ class Supervisor {
   /// The worker has ended early. Blames what it had announced last.
   void fault(const std::string& what, Culprit culprit = Culprit::step) {
     if (!has_started_) return lack_engine(what);
-    // The next worker refuses the module or the file, and goes on with the others.
-    if (const auto module = std::exchange(compiling_, {});
-        module && job_.barred_modules.emplace(*module, what).second)
-      return;
+    // The next worker refuses the module or the file, and goes on with the others. Not so in a chain that may
+    // have run a kernel of that module: its drift could not be made again.
+    const auto module = std::exchange(compiling_, {});
+    const bool is_in_use =
+        module && job_.plan.mode == compare::Mode::chained && loaded_modules_.contains(*module);
+    if (module && !is_in_use && job_.barred_modules.emplace(*module, what).second) return;
     if (const std::string file = std::exchange(loading_, {}); !file.empty() && barred_.insert(file).second)
       return job_.natives.bar(file, does_not_load(file, what));
     if (!executing_) {
@@ -197,6 +204,7 @@ class Supervisor {
   StepLog log_;
   bool has_started_ = false;  ///< Whether the current worker's engine has.
   std::string loading_;       ///< The native file that the worker is loading.
+  std::set<trace::ModuleId> loaded_modules_;
   std::optional<trace::ModuleId> compiling_;
   std::set<std::string> barred_;                 ///< Native files whose loading has ended a worker.
   std::map<std::string, std::string> refusals_;  ///< Native files that do not load, by the reason.
@@ -204,6 +212,8 @@ class Supervisor {
   uint64_t last_executed_ = 0;
   std::set<std::string> failed_engines_;
   bool launched_on_engine_ = false;
+  bool selected_on_engine_ = false;
+  bool selected_on_cpu_ = false;
   std::string stop_reason_;
 };
 

@@ -83,16 +83,17 @@ class DriverEngine final : public Engine {
 
   uint64_t reserve(const AddressRange& range) override {
     const uint64_t start = in_context([&] { return addresses_.reserve(range); });
-    if (start != range.start) guards_.add({start, range.size});
+    if (start != range.start) guards_.add_range({start, range.size});
     return start;
   }
 
   void release(uint64_t address) override {
-    guards_.remove(address);
+    guards_.remove_range(address);
     in_context([&] { addresses_.release(address); });
   }
 
   void create_buffer(ResourceId id, uint64_t address, uint64_t size) override {
+    guards_.add_buffer(id, {address, size});
     to_completion([&] {
       const Memory memory{id, size, address};
       zero(driver_, memory);
@@ -140,6 +141,7 @@ class DriverEngine final : public Engine {
   }
 
   void destroy_resource(ResourceId id) override {
+    guards_.remove_buffer(id);
     in_context([&] {
       pages_.untrack(id);
       resources_.erase(id);

@@ -62,16 +62,17 @@ class HipEngine final : public Engine {
     const uint64_t start =
         round_up(memory.get() + GuardBands::band_bytes, small_page) + range.start % small_page;
     ranges_.emplace(start, std::move(memory));
-    guards_.add({start, range.size});
+    guards_.add_range({start, range.size});
     return start;
   }
 
   void release(uint64_t address) override {
-    guards_.remove(address);
+    guards_.remove_range(address);
     ranges_.erase(address);
   }
 
   void create_buffer(ResourceId id, uint64_t address, uint64_t size) override {
+    guards_.add_buffer(id, {address, size});
     if (size != 0) LOCKSTEP_HIP(runtime_, hipMemsetD8, address, 0, size);
     LOCKSTEP_HIP(runtime_, hipDeviceSynchronize);
     resources_.try_emplace(id, runtime_, address, size);
@@ -92,6 +93,7 @@ class HipEngine final : public Engine {
   }
 
   void destroy_resource(ResourceId id) override {
+    guards_.remove_buffer(id);
     pages_.untrack(id);
     resources_.erase(id);
     bad_texels_.erase(id);

@@ -55,10 +55,12 @@ void transfer_all(auto transfer, int channel, MutableByteView bytes) {
   }
 }
 
-/// Programs that the worker runs must not get it in turn.
+/// Programs that the worker runs must not get it in turn. It also moves off the standard descriptors, which
+/// it may have if one of those was closed.
 int inherited(const char* word) {
-  const int descriptor = std::stoi(word);
-  ::fcntl(descriptor, F_SETFD, FD_CLOEXEC);
+  const int given = std::stoi(word);
+  const int descriptor = ::fcntl(given, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
+  ::close(given);
   return descriptor;
 }
 
@@ -77,8 +79,6 @@ void Worker::serve(int argc, char** argv) {
   if (task == nullptr || std::to_string(::getppid()) != argv[parent_word]) ::_exit(1);
   // `top` would call it "exe".
   ::prctl(PR_SET_NAME, std::filesystem::path(program_name).filename().c_str());
-  // A kernel's printf must not land in a report on standard output.
-  ::dup2(STDERR_FILENO, STDOUT_FILENO);
 
   const int channel = inherited(argv[channel_word]);
   Input input{.send = [channel](ByteView message) {
@@ -86,6 +86,8 @@ void Worker::serve(int argc, char** argv) {
     transfer_all(::write, channel, frame);
   }};
   if (*argv[file_word] != '\0') input.file.emplace(File(inherited(argv[file_word]), argv[path_word]));
+  // A kernel's printf must not land in a report on standard output.
+  ::dup2(STDERR_FILENO, STDOUT_FILENO);
   std::array<uint8_t, sizeof(uint64_t)> size{};
   transfer_all(::read, channel, size);
   input.job.resize(load<uint64_t>(size.data()));

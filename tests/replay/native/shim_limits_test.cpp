@@ -16,6 +16,10 @@ std::string with_static_shared(uint32_t bytes, const std::string& declarations =
       declarations);
 }
 
+std::string with_store_at(int offset, int value) {
+  return fmt::format("add.s64 %x, %a, {}; st.global.u32 [%x], {}; {}", offset, value, increment);
+}
+
 /// One launch that counts to 1.
 std::filesystem::path launching(TraceBuilder& builder, const std::string& ptx, trace::Launch launch) {
   const auto buffer = builder.buffer(first_address, 4);
@@ -122,11 +126,13 @@ TEST_CASE("static and dynamic shared memory together must fit the device") {
 
 TEST_CASE("a write just outside a buffer never passes, each time that it is made") {
   const std::string words = GENERATE("", "drop:hash_pages");
-  const int offset = GENERATE(-4096, -4, 4, 4096);
+  const auto [offset, value] = GENERATE(table<int, int>({{-4096, 9}, {-4, 0}, {4, 0}, {4096, 9}}));
   TraceBuilder builder;
+  // Its addresses are then the middle of a larger range.
+  if (GENERATE(false, true))
+    builder.event(trace::DestroyResource{builder.buffer(first_address - 65536, 131072)});
   const auto buffer = builder.buffer(first_address, 4);
-  const auto stray =
-      add_kernel(builder, fmt::format("add.s64 %x, %a, {}; st.global.u32 [%x], 9; {}", offset, increment));
+  const auto stray = add_kernel(builder, with_store_at(offset, value));
   const auto sound = add_kernel(builder, increment);
   uint32_t count = 0;
   for (const auto kernel : {stray, stray, sound})
@@ -135,6 +141,25 @@ TEST_CASE("a write just outside a buffer never passes, each time that it is made
   CHECK(result.mismatches.empty());
   CHECK(steps_of(result.unchecked) == Steps{1, 2});
   CHECK_THAT(result.unchecked.at(0).reason, contains("wrote just outside"));
+}
+
+TEST_CASE("without step goldens, a write just outside a buffer shows at the next readback") {
+  const int offset = GENERATE(0, 4);
+  TraceBuilder builder(trace::Goldens::readbacks);
+  const auto buffer = builder.buffer(first_address, 4);
+  builder.launch(add_kernel(builder, with_store_at(offset, 0)), both_first, {{buffer, 0, pack(1U)}});
+  builder.readback(buffer, 0, 4);
+  CHECK(run_on_shim(builder.finish(), "").verdict() == (offset == 0 ? Verdict::pass : Verdict::incomplete));
+}
+
+TEST_CASE("a chain does not pass when all its selected launches ran on cpu") {
+  TraceBuilder builder;
+  const auto trace = three_modules(builder);
+  replay::Options options;
+  options.mode = Mode::chained;
+  options.selection.kernel = "*e";
+  CHECK(run_on_shim(trace, "drop:one", options).verdict() == Verdict::pass);
+  CHECK(run_on_shim(trace, "drop:one drop:three", options).verdict() == Verdict::incomplete);
 }
 
 TEST_CASE("a port gets the dynamic shared memory that it declares") {
