@@ -157,7 +157,11 @@ Ended run_steps(const trace::Reader& reader, const Job& job, engine::Engine& eng
                   .moved = executor.moved(),
                   .pages = meter.take(executor.pages_read_back()),
                   .output = std::move(output)};
-    send(is_reported ? Executed() : Message(std::move(done)));
+    if (is_reported) {
+      send(Executed());
+    } else {
+      send(std::move(done));
+    }
     if (job.plan.mode == compare::Mode::chained && result.status == compare::Status::unchecked) {
       last = {Cause::cannot_go_on,
               fmt::format("the chain broke at step {}: {}", step->number, result.reason)};

@@ -33,6 +33,7 @@ std::string junit_document(const std::vector<JunitSuite>& suites) {
   std::vector<Verdict> all;
   for (const JunitSuite& suite : suites) {
     std::vector<Verdict> verdicts;
+    verdicts.reserve(suite.cases.size());
     for (const TestCase& test : suite.cases) verdicts.push_back(test.verdict);
     all.insert(all.end(), verdicts.begin(), verdicts.end());
     xml += fmt::format("  <testsuite name=\"{}\" {} skipped=\"0\">\n    <properties>\n", escaped(suite.name),

@@ -159,6 +159,7 @@ std::string why_refused(const StepResult& step) {
 
 std::vector<std::string> refusals_in(const replay::Result& result) {
   std::vector<std::string> lines;
+  lines.reserve(result.shortfalls.size());
   for (const compare::Remark& shortfall : result.shortfalls) lines.push_back(to_string(shortfall));
   std::set<std::pair<std::string, std::string>> seen;
   for (const std::vector<StepResult>* findings : {&result.mismatches, &result.unchecked}) {
