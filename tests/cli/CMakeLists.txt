@@ -2,5 +2,5 @@ foreach(suite commands d4r end_to_end long_traces manual memory reachable typed_
   add_test(NAME cli_${suite} COMMAND Python3::Interpreter -B -m unittest ${suite}_test
            WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR})
   set_tests_properties(cli_${suite} PROPERTIES TIMEOUT 900
-    ENVIRONMENT "LOCKSTEP_BUILD=${PROJECT_BINARY_DIR};PYTHONPATH=${PROJECT_SOURCE_DIR}/tests/support")
+    ENVIRONMENT "LOCKSTEP_BUILD=${PROJECT_BINARY_DIR};PYTHONPATH=${PROJECT_SOURCE_DIR}/tests/support;LOCKSTEP_SANITIZER=${LOCKSTEP_SANITIZER}")
 endforeach()

@@ -1,5 +1,6 @@
 """Records the corpus programs on the CPU driver, and replays what was recorded."""
 
+import os
 import re
 
 from harness import BUILD, CORPORA, CPU, CUDA_ON_CPU_DRIVER, LockstepTest
@@ -37,6 +38,8 @@ class Record(LockstepTest):
         self.assertNotIn(advice, self.record(*self.program("surfaces")).stderr)
         if not (BUILD / "corpora/runtime").exists():
             self.skipTest("the program needs nvcc")
+        if os.environ.get("LOCKSTEP_SANITIZER"):
+            self.skipTest("nvcc's program has no sanitizer's runtime, and cannot load a sanitized driver")
         said = self.record("--", BUILD / "corpora/runtime", code=2).stderr
         self.assertIn(f"the CUDA runtime API, which cannot start on the CPU driver: {advice}", said)
         self.assertNotIn("no device", said)

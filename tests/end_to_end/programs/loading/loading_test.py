@@ -120,6 +120,7 @@ class Linked(LoadingTest):
     def test_by_full_path(self):
         self.records(self.copy("needs_with_rpath", needing=self.driver), "linked", "-")
 
+    @unittest.skipIf(SANITIZED, "the sanitizer's symbolizer would preload the driver too, and cannot")
     def test_preloaded(self):
         self.records("env", f"LD_PRELOAD={self.driver}", OPENS, "linked", "-")
 

@@ -101,7 +101,9 @@ bool is_d4r() {
 }
 
 int forward(const std::string& call, const Arguments& x) {
-  static void* const driver = dlopen(CPU_DRIVER, RTLD_NOW | RTLD_LOCAL);
+  // Through a sanitizer's dlopen the program would seem to be the caller, and be given the interposer.
+  static auto* const open = reinterpret_cast<decltype(&dlopen)>(dlsym(RTLD_NEXT, "dlopen"));
+  static void* const driver = open(CPU_DRIVER, RTLD_NOW | RTLD_LOCAL);
   auto* function = reinterpret_cast<int (*)(PARAMETERS)>(dlsym(driver, call.c_str()));
   if (function == nullptr) return not_supported;
   return function(x[0], x[1], x[2], x[3], x[4], x[5], x[6], x[7], x[8], x[9], x[10]);
