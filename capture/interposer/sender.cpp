@@ -32,8 +32,8 @@ template <class Ring>
 void map_ahead(const Ring& ring, uint64_t position, uint64_t size) {
   constexpr uint64_t piece = 256 << 10;
   static_assert(sizeof ring % piece == 0);
-  const uint64_t first = (position + piece - 1) / piece * piece;
-  const uint64_t end = std::min<uint64_t>((position + size + piece - 1) / piece * piece, sizeof ring);
+  const uint64_t first = round_up(position, piece);
+  const uint64_t end = std::min<uint64_t>(round_up(position + size, piece), sizeof ring);
   if (first < end) map_pages(reinterpret_cast<const uint8_t*>(&ring) + first, end - first);
 }
 

@@ -31,7 +31,7 @@ std::vector<Hash> HostHasher::hash(std::span<const PageRun> runs) {
     for (const PageRun& run : runs) {
       for (uint64_t done = 0; done < run.size;) {
         Window& window = windows_[next / window_pages % window_count];
-        const size_t first = next / window_pages * window_pages;
+        const size_t first = round_down(next, window_pages);
         const size_t filled = (next - first) * page_size;
         uint8_t* const into = claim(window) + filled;
         const size_t size = std::min<uint64_t>(run.size - done, window_bytes - filled);

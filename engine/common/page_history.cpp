@@ -35,7 +35,7 @@ std::vector<trace::PageChange> PageHistory::sweep(const HashRuns& hash_runs) {
   std::vector<PageRun> runs;
   for (const auto& [id, resource] : resources_) {
     if (resource.dirty_end <= resource.dirty_start) continue;
-    const uint64_t start = resource.dirty_start / page_size * page_size;
+    const uint64_t start = round_down(resource.dirty_start, page_size);
     runs.push_back({id, start, std::min(round_up(resource.dirty_end, page_size), resource.size) - start});
   }
   if (runs.empty()) return {};

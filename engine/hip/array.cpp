@@ -41,7 +41,7 @@ void Array::read(uint64_t offset, MutableByteView into) const {
   while (!into.empty()) {
     const uint64_t x = offset % row;
     const bool is_whole = x == 0 && into.size() >= row;
-    const uint64_t size = is_whole ? into.size() / row * row : std::min(row - x, into.size());
+    const uint64_t size = is_whole ? round_down(into.size(), row) : std::min(row - x, into.size());
     if (is_whole) {
       read_rows(offset / row, into.first(size));
     } else {
