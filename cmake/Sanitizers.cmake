@@ -4,7 +4,7 @@
 set(LOCKSTEP_SANITIZER "" CACHE STRING "address (ASan, LSan and UBSan), thread (TSan), or nothing")
 # Instrumented code takes several times as long to optimise as to compile.
 set(LOCKSTEP_SANITIZER_OPTIMISES
-  "/(engine/cpu/[a-z_/]+|base/hash|trace/(storage/compression|page)|image/layout|compare/metrics/[a-z_]+|tests/compare/metrics/reference[a-z_]*)\\.cpp$"
+  "/(engine/cpu/|cpu_driver/mirrors|base/hash|trace/(page|storage/(compression|page_filter|sparse))|image/(layout|texel)|ptx/lexer|compare/metrics/)[a-z_/0-9]*\\.cpp$"
   CACHE STRING "Matches the sources that are optimised under a sanitizer")
 if(NOT LOCKSTEP_SANITIZER)
   return()
@@ -14,7 +14,10 @@ if(NOT CMAKE_CXX_COMPILER_ID STREQUAL Clang)
   message(FATAL_ERROR "LOCKSTEP_SANITIZER needs Clang, not ${CMAKE_CXX_COMPILER_ID}")
 elseif(LOCKSTEP_SANITIZER STREQUAL address)
   # Drivers are called by the C ABI alone: the interposer forwards registers, and each side has its own types.
-  set(checks -fsanitize=address,undefined,float-cast-overflow -fno-sanitize=function)
+  set(checks -fsanitize=address,undefined,float-cast-overflow -fno-sanitize=function
+    # These stand at every use of a pointer. With a message each they hold 20 MB that every process relocates
+    # and searches for leaks, and keep accessors from being inlined. ASan reports the trap, with its stack.
+    -fsanitize-trap=null,alignment,pointer-overflow,object-size)
 elseif(LOCKSTEP_SANITIZER STREQUAL thread)
   set(checks -fsanitize=thread)
 else()
@@ -24,7 +27,8 @@ endif()
 # A source and the precompiled header must agree in these. Warnings are the business of the ordinary build.
 set(sanitizer_flags ${checks} -fno-sanitize-recover=all -D_GLIBCXX_ASSERTIONS -gline-tables-only
   -fdebug-compilation-dir=. -fno-omit-frame-pointer -fno-trapping-math -fno-math-errno -fPIC -pthread -w)
-add_link_options(${checks})
+# The tests start thousands of programs, and one at a fixed address needs no relocating.
+add_link_options(${checks} $<$<STREQUAL:$<TARGET_PROPERTY:TYPE>,EXECUTABLE>:-no-pie>)
 find_program(MOLD mold)
 if(MOLD)
   add_link_options(-fuse-ld=mold)
@@ -46,7 +50,7 @@ function(lockstep_sanitize_sources target)
   foreach(source ${sources})
     cmake_path(ABSOLUTE_PATH source BASE_DIRECTORY ${folder})
     set(level O0)
-    if(source MATCHES "${LOCKSTEP_SANITIZER_OPTIMISES}")
+    if(source MATCHES "${LOCKSTEP_SANITIZER_OPTIMISES}" AND NOT source MATCHES "_test\\.cpp$")
       set(level O1)
     endif()
     set(header ${LOCKSTEP_GENERATED}/std-${level}.pch)

@@ -20,6 +20,7 @@ void commit(std::string_view fault) {
   if (fault == "heap-buffer-overflow") sink = numbers.data()[numbers.capacity()];
   if (fault == "signed-integer-overflow") sink = numbers[0] + 1;
   if (fault == "float-cast-overflow") sink = static_cast<int>(numbers[0] * 2.0);
+  if (fault == "ILL") sink = *reinterpret_cast<int*>(reinterpret_cast<char*>(numbers.data()) + 1);
   if (fault == "ABRT") sink = numbers[numbers.size()];
   if (fault == "leaked") std::thread([] { *new int = sink; }).join();
   if (fault == "race") {
