@@ -3,7 +3,7 @@
 extern "C" int Py_BytesMain(int argc, char** argv);
 
 /// Python does not free what it holds at exit.
-// NOLINTNEXTLINE(bugprone-reserved-identifier)
+// NOLINTNEXTLINE(clang-diagnostic-reserved-identifier)
 extern "C" [[gnu::visibility("default")]] int __lsan_is_turned_off() {
   return 1;
 }
