@@ -11,13 +11,14 @@ namespace lockstep::cli {
 namespace {
 
 /// The `replay` that does what the probe did, with all other options as they were typed.
-std::string command_for(const tools::Probe& probe, const CommandLine& typed) {
+std::string command_for(const tools::Probe& probe, bool between_outputs, const CommandLine& typed) {
   CommandLine command = typed.as("replay").without_outputs().without("--frames").without("--mode");
   command = probe.native.empty()
                 ? without_native(command)
                 : command.with("--native-kernels", joined({probe.native.begin(), probe.native.end()}, ","));
-  command = probe.mode == compare::Mode::chained ? command.with_flag("--outputs-only")
-                                                 : command.without("--kernel");
+  if (probe.mode == compare::Mode::isolated || between_outputs) command = command.without("--kernel");
+  if (probe.mode == compare::Mode::chained)
+    command = between_outputs ? command.with("--mode", "chained") : command.with_flag("--outputs-only");
   return command.with("--steps", to_string(probe.steps)).quoted();
 }
 
@@ -37,7 +38,7 @@ int run_bisect(const ReplayArguments& arguments) {
                                     const replay::Observer& observer) {
     tools::Bisection result = bisect_with_progress(reader, options, observer);
     for (tools::Culprit& culprit : result.culprits)
-      culprit.command = command_for(culprit.reproducer, arguments.outputs.command);
+      culprit.command = command_for(culprit.reproducer, result.between_outputs, arguments.outputs.command);
     return result;
   });
 }
@@ -45,7 +46,7 @@ int run_bisect(const ReplayArguments& arguments) {
 }  // namespace
 
 Command bisect_command() {
-  Command command{"bisect", "Find the kernels that make a chained replay's outputs fail",
+  Command command{"bisect", "Find the kernels that make a chained replay fail",
                   "lockstep bisect run.lockstep --native my-kernels --policy policy.toml"};
   add_replay_arguments(command, command.runs(run_bisect));
   std::ranges::find(command.options, "--mode", &Option::name)->purpose =

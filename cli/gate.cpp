@@ -1,5 +1,6 @@
 // gate and merge.
 
+#include "base/os/file_lock.h"
 #include "base/partial_file.h"
 #include "base/text_file.h"
 #include "cli/commands.h"
@@ -51,16 +52,26 @@ class Conclusion {
   }
 
   int finish(gate::Share share) const {
-    if (baseline_) share.baseline = baseline_;
+    if (baseline_) {
+      share.baseline = baseline_;
+      share.suite_in_baseline =
+          fs::proximate(fs::absolute(share.result.suite),
+                        fs::weakly_canonical(fs::absolute(arguments_.baseline)).parent_path())
+              .generic_string();
+    }
     const bool redacts = arguments_.outputs.redact;
     if (share.baseline && share.redacted) refuse_redacted_shards();
     std::string state;
     if (arguments_.shard) state = encode_share(redacts ? redacted(share) : share);
 
-    const std::string updated = apply_baseline(share, arguments_.baseline, arguments_.update_baseline);
     if (updated_) {
-      write_file(updated_->path(), as_bytes(updated));
+      // Another gate may have updated it while this one ran.
+      const FileLock lock(arguments_.baseline);
+      share.baseline = read_text_file(arguments_.baseline, limits::generated_file_bytes);
+      write_file(updated_->path(), as_bytes(update_baseline(share, arguments_.baseline)));
       updated_->publish();
+    } else {
+      judge(share, arguments_.baseline);
     }
     if (redacts && !share.redacted) share = redacted(std::move(share));
     const gate::SuiteResult& result = share.result;
@@ -124,8 +135,9 @@ int run_gate(const GateArguments& arguments) {
     line.reset();
     conclusion.write_run_page(position, run);
   };
-  return conclusion.finish(run_suite(suite, {arguments.shard.value_or(gate::Shard()),
-                                             arguments.outputs.evidence_budget(), starting, finished}));
+  return conclusion.finish(
+      run_suite(suite, {arguments.shard.value_or(gate::Shard()), arguments.outputs.evidence_budget(),
+                        arguments.shard || !arguments.baseline.empty(), starting, finished}));
 }
 
 int run_merge(const GateArguments& arguments) {

@@ -41,6 +41,7 @@ struct Options {
   /// --outputs-only, and the pattern that --kernel then gives. Set both through judging_outputs().
   bool outputs_only = false;
   std::string output_kernel;
+  bool broken_steps_fail = false;  ///< With outputs_only: so does any step that breaks_policy().
   uint32_t repeat = 1;
   bool poison = false;
   std::chrono::milliseconds time_limit = std::chrono::minutes(1);

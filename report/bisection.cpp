@@ -17,17 +17,18 @@ std::string listed(const Sentences& kernels) {
   return joined(kernels, ", ", demangle);
 }
 
-std::string why_blamed(const Culprit& culprit) {
+std::string why_blamed(const Bisection& result, const Culprit& culprit) {
+  const char* fails = result.between_outputs ? "fails the run" : "fails the outputs";
   const std::string name = demangle(culprit.name);
   if (culprit.proof == Culprit::Proof::isolation) return name + " breaks the policy on golden inputs";
   if (!culprit.together_with.empty())
-    return fmt::format("{} fails the outputs only together with {}", name, listed(culprit.together_with));
+    return fmt::format("{} {} only together with {}", name, fails, listed(culprit.together_with));
   if (culprit.proof == Culprit::Proof::starting) {
     return name +
            " starts the failure: a chain that begins at its launch fails, and one that begins after it "
            "passes";
   }
-  return name + " fails the outputs when it is switched on";
+  return fmt::format("{} {} when it is switched on", name, fails);
 }
 
 void add_doubts(Sentences& lines, const Bisection& bisection) {
@@ -46,7 +47,7 @@ std::string headline_of(const Bisection& bisection) {
 }
 
 Sentences describe_culprit(const Bisection& result, const Culprit& culprit) {
-  Sentences lines{why_blamed(culprit)};
+  Sentences lines{why_blamed(result, culprit)};
   if (culprit.first_bad) {
     lines.push_back("  first bad: " + describe_step(*culprit.first_bad));
     append(lines, describe_finding(*culprit.first_bad), "    ");
@@ -74,7 +75,7 @@ Report report_of(const Bisection& result) {
     const Sentences lines = describe_culprit(result, culprit);
     append(explanation, lines);
     cases.push_back({"culprits", demangle(culprit.name), compare::Verdict::mismatch, lines.front(), lines});
-    report.culprits.push_back(why_blamed(culprit));
+    report.culprits.push_back(why_blamed(result, culprit));
     if (!culprit.first_bad) continue;
     report.culprits.back() += "; first bad: " + describe_step(*culprit.first_bad);
     report.blamed.push_back(&*culprit.first_bad);

@@ -108,7 +108,7 @@ constexpr size_t field_count() {
 static_assert(sizeof(tools::DiffResult) == sizeof(replay::Result) + sizeof(std::string));
 static_assert(field_count<compare::FileResult>() + field_count<tools::Blame>() +
                       field_count<gate::RunResult>() ==
-                  920,
+                  927,
               "a result's fields have changed: redact any new one that can hold contents or code, then "
               "update the count");
 
@@ -134,6 +134,8 @@ void redact(tools::Bisection& result) {
 
 void redact(gate::RunResult& run) {
   redact(run.result);
+  run.outputs.clear();
+  run.trace.clear();
   for (auto* changes : {&run.worse, &run.better}) {
     for (gate::Change& change : *changes) {
       for (double* figure : {&change.accepted, &change.now}) {

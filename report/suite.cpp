@@ -34,9 +34,10 @@ std::string summary_of(const RunResult& run) {
 }
 
 std::string describe_change(const char* how, const gate::Change& change) {
-  return fmt::format("{}: {}: {} was {:.6g}, and is {:.6g}", how,
+  return fmt::format("{}: {}{}: {} was {:.6g}, and is {:.6g}", how,
                      change.kernel.empty() ? "other steps" : demangle(change.kernel),
-                     to_string(change.figure), change.accepted, change.now);
+                     change.output.empty() ? "" : ", " + change.output, to_string(change.figure),
+                     change.accepted, change.now);
 }
 
 /// What the gate says of a run, beside what its replay does.
@@ -47,13 +48,15 @@ Sentences remarks_on(const RunResult& run) {
   } else if (!run.known_failure.empty()) {
     lines.push_back("expected to fail: " + run.known_failure);
   }
+  if (!run.unexcused.empty())
+    lines.push_back("that does not excuse " + joined(run.unexcused, ", ", gate::title_of_kernel));
   append(lines, run.shortfalls);
   for (const gate::Change& change : run.worse) lines.push_back(describe_change("worse", change));
   for (const gate::Change& change : run.better) lines.push_back(describe_change("better", change));
   return lines;
 }
 
-/// The details of a run that is in order are left to its own page.
+/// Of a run that is in order only the notes are given, and the rest is left to its own page.
 Sentences details_of(const RunResult& run) {
   Sentences lines = remarks_on(run);
   // An error may end in a traceback.
@@ -62,8 +65,15 @@ Sentences details_of(const RunResult& run) {
     if (!line.empty()) lines.push_back(line);
   }
   const bool is_in_order = verdict_of(run.outcome()) == compare::Verdict::pass;
-  if (is_in_order || !run.error.empty() || !run.result.engine_problem.empty()) return lines;
-  append(lines, report_of(run.result).details());
+  if (!run.error.empty() || !run.result.engine_problem.empty()) return lines;
+  const Report report = report_of(run.result);
+  append(lines, is_in_order ? report.notes : report.details(), is_in_order ? "note: " : "");
+  return lines;
+}
+
+Sentences remarks_on(const SuiteResult& suite) {
+  Sentences lines = suite.shortfalls;
+  append(lines, suite.notes, "note: ");
   return lines;
 }
 
@@ -96,7 +106,7 @@ std::string to_text(const SuiteResult& suite, const Style& style, const Context&
         '\n';
     for (const std::string& line : details_of(run)) text += fmt::format("{:19}{}\n", "", printable(line));
   }
-  for (const std::string& note : suite.notes) text += "\n  note: " + printable(note) + '\n';
+  for (const std::string& line : remarks_on(suite)) text += "\n  " + printable(line) + '\n';
   if (!context.page.empty()) text += "\n  report   " + printable(context.page) + '\n';
   return text;
 }
@@ -110,11 +120,21 @@ std::string to_junit(const SuiteResult& suite) {
                            (outcome != Outcome::passed || run.result.shortfalls.empty());
     JunitSuite& junit = suites.emplace_back(has_cases ? junit_suite_of(report_of(run.result)) : JunitSuite());
     junit.name = title_of(run);
+    if (!has_cases && run.error.empty()) {
+      for (const std::string& note : report_of(run.result).notes) junit.properties.push_back({"note", note});
+    }
     for (const std::string& remark : remarks_on(run)) junit.properties.push_back({"note", remark});
     junit.cases.push_back({"gate", run.name, verdict_of(outcome),
                            fmt::format("{}: {}", word_for(outcome), summary_of(run)), details_of(run)});
   }
-  return suites.empty() ? unfinished_junit() : junit_document(suites);
+  if (suites.empty()) return unfinished_junit();
+  for (const std::string& note : suite.notes) suites.front().properties.push_back({"note", note});
+  if (!suite.shortfalls.empty()) {
+    suites.push_back({.name = suite.suite,
+                      .cases = {{"gate", "the suite has every run", compare::Verdict::incomplete,
+                                 suite.shortfalls.front(), suite.shortfalls}}});
+  }
+  return junit_document(suites);
 }
 
 std::string to_markdown(const SuiteResult& suite, const Context& context) {
@@ -127,6 +147,7 @@ std::string to_markdown(const SuiteResult& suite, const Context& context) {
     if (const Sentences lines = details_of(run); !lines.empty())
       text += fmt::format("\n### {}\n\n<pre>\n{}</pre>\n", inline_code(title_of(run)), escaped(lines));
   }
+  for (const std::string& shortfall : suite.shortfalls) text += "\n- " + inline_code(shortfall) + '\n';
   for (const std::string& note : suite.notes) text += "\n- note: " + inline_code(note) + '\n';
   if (!context.page.empty()) text += "\n- report: " + inline_code(context.page) + '\n';
   return text;
@@ -144,7 +165,7 @@ void write_index(Folder& folder, const SuiteResult& suite) {
       "{{ color: var(--accent) }}</style>\n"
       "<h1>{1} {0}</h1>\n<p>{2}</p>\n",
       escaped(suite.suite), coloured(suite.verdict(), verdict_word(suite.verdict())), headline(suite));
-  for (const std::string& note : suite.notes) page += "<p>" + escaped(note) + "</p>\n";
+  for (const std::string& line : remarks_on(suite)) page += "<p>" + escaped(line) + "</p>\n";
   for (size_t position = 0; position < suite.runs.size(); ++position) {
     const RunResult& run = suite.runs[position];
     const std::string title = escaped(title_of(run));

@@ -81,6 +81,7 @@ bool breaks_policy(const compare::StepResult& step, const compare::Policy& polic
 }
 
 void note_outputs(const trace::Reader& reader, const Options& options, compare::Findings& result) {
+  if (options.broken_steps_fail) return;
   const size_t outputs = output_steps(reader, options).size();
   if (outputs == 0) {
     result.shortfalls.push_back(

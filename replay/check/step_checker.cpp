@@ -166,6 +166,7 @@ void StepChecker::judge(const trace::Step& step, TouchedPages touched, Bytes rec
 
   keep_drift(std::move(touched), drifting);
   conclude(result, can_fail_ ? problem_ : rule_problem);
+  can_fail_ |= options_.broken_steps_fail && breaks_policy(result, policy_);
   if (can_fail_) allow_for_variation(step, state_, reader_.header().goldens, policy_, result);
   if (!can_fail_ && rule_problem.empty()) waive_differences(result);
 }

@@ -27,8 +27,14 @@ class Bisector {
     const std::vector<Unit> units = native_units();
     for (const Unit& unit : units) native_.insert(unit.name);
     Prober::ProbeResult first = prober_.as_asked(native_);
+    const auto broken = std::ranges::find_if(first.inexact, [&](const auto& step) { return is_bad(step); });
+    if (first.trial.outcome != Outcome::fails && broken != first.inexact.end())
+      first = judge_between_outputs(broken->step);
     result_ = std::move(first.result);
-    if (first.trial.outcome == Outcome::fails) {
+    // One replay finds all that break the policy by themselves. If none does, it takes their drift.
+    if (found_.between_outputs && can_isolate())
+      blame_broken(prober_.isolate(native_, prober_.steps()).inexact);
+    if (first.trial.outcome == Outcome::fails && found_.culprits.empty()) {
       if (!options_.native.empty()) switch_units(units, first.trial);
       if (found_.culprits.empty() && !found_.fails_without_native) search_starts(first);
     }
@@ -46,6 +52,19 @@ class Bisector {
   }
 
  private:
+  /// Outputs come first, since what ruins them matters most. `step` broke the policy while they passed.
+  Prober::ProbeResult judge_between_outputs(uint64_t step) {
+    prober_.fail_at_broken_steps();
+    Prober::ProbeResult again = prober_.as_asked(native_);
+    found_.between_outputs = again.trial.outcome == Outcome::fails;
+    if (found_.between_outputs) again.result.notes.emplace_back("no output shows the failure");
+    if (again.result.verdict() == compare::Verdict::pass) {
+      again.result.shortfalls.emplace_back(fmt::format(
+          "step {} broke the policy in one replay and not in the next; --repeat finds what varies", step));
+    }
+    return again;
+  }
+
   std::vector<Unit> native_units() const {
     std::vector<Unit> units;
     if (options_.native.empty()) return units;
@@ -105,7 +124,8 @@ class Bisector {
           "repeat");
     } else if (!found_.culprits.empty()) {
       result_.notes.emplace_back(
-          findings.rest_passes ? "with the culprits switched off, the outputs pass"
+          findings.rest_passes ? fmt::format("with the culprits switched off, {}",
+                                             found_.between_outputs ? "the run passes" : "the outputs pass")
                                : "no replay with the culprits switched off has passed, so there may be more");
     }
   }
@@ -173,6 +193,10 @@ class Bisector {
       if (later.outcome != Outcome::fails) break;
       steps = {next, later.failed_at};
     }
+    blame_broken(origins);
+  }
+
+  void blame_broken(const Origins& origins) {
     for (const StepResult& step : origins) {
       if (step.launch != 0 && is_bad(step)) blame_isolated(step);
     }
@@ -266,7 +290,7 @@ class Bisector {
   }
 
   void add(Culprit culprit) {
-    if (std::ranges::count(found_.culprits, culprit.name, &Culprit::name) == 0)
+    if (blamed_.insert(culprit.name).second)
       found_.culprits.push_back(std::move(culprit));
   }
 
@@ -276,6 +300,7 @@ class Bisector {
   Names native_;  ///< All that are replaced.
   replay::Result result_;
   Blame found_;
+  Names blamed_;
   Names suspects_;
 };
 

@@ -122,8 +122,11 @@ Prober::ProbeResult Prober::run(const replay::Options& options, const Names& nat
   if (verdict == compare::Verdict::mismatch) {
     run.trial.outcome = Outcome::fails;
     // A fault can strike between outputs, and a chain that ends before the next could never pass.
-    const auto output = std::ranges::lower_bound(outputs_, run.result.mismatches.front().step);
-    run.trial.failed_at = output == outputs_.end() ? steps_.last : *output;
+    const uint64_t step = run.result.mismatches.front().step;
+    const auto output = std::ranges::lower_bound(outputs_, step);
+    run.trial.failed_at = options_.broken_steps_fail ? step
+                          : output == outputs_.end() ? steps_.last
+                                                     : *output;
   }
   return run;
 }

@@ -24,10 +24,15 @@ class Prober {
   const Range& steps() const { return steps_; }  ///< Those that the chain runs.
   /// The part of `steps` that the user's selection includes.
   Range judged(const Range& steps) const { return {std::max(steps.first, unjudged_before_), steps.last}; }
-  bool has_output_from(uint64_t step) const { return !outputs_.empty() && step <= outputs_.back(); }
+  bool has_output_from(uint64_t step) const {
+    return options_.broken_steps_fail || (!outputs_.empty() && step <= outputs_.back());
+  }
   /// The launches of each kernel among steps(), and the runs of each native engine.
   const std::map<std::string, std::vector<uint64_t>>& launches() const { return launches_; }
   const std::vector<Probe>& probes() const { return probes_; }
+
+  /// From now on a chain fails at any step that breaks the policy, as if that were an output.
+  void fail_at_broken_steps() { options_.broken_steps_fail = true; }
 
   /// The chain that was asked for. `native` names what it replaces, for the list.
   ProbeResult as_asked(const Names& native);

@@ -32,6 +32,7 @@ struct Blame {
   std::vector<Culprit> culprits;      ///< In order of first launch.
   std::vector<std::string> suspects;  ///< Kernels that could be neither blamed nor cleared.
   bool fails_without_native = false;
+  bool between_outputs = false;  ///< No output fails, so the search was for what breaks the policy elsewhere.
   std::vector<Probe> probes;
 };
 

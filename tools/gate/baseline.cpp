@@ -1,13 +1,12 @@
 #include "tools/gate/baseline.h"
 
 #include <algorithm>
-#include <array>
-#include <cmath>
 #include <nlohmann/json.hpp>
 
 #include "base/error.h"
 #include "base/names.h"
 #include "base/nesting.h"
+#include "tools/gate/figures.h"
 
 namespace lockstep::gate {
 namespace {
@@ -15,50 +14,63 @@ namespace {
 using Json = nlohmann::json;
 
 constexpr int version = 1;
-constexpr const char* other_steps = "(other steps)";
-constexpr double infinity = std::numeric_limits<double>::infinity();
-
-struct FigureKind {
-  Figure figure = Figure::mismatched;
-  double perfect = 0;  ///< A figure with this value is left out of the file.
-  bool more_is_better = false;
-
-  std::string name() const { return to_string(figure); }
-};
-
-constexpr std::array<FigureKind, 9> kinds{{{Figure::mismatched},
-                                           {Figure::faulted},
-                                           {Figure::unchecked},
-                                           {Figure::non_finite},
-                                           {Figure::max_abs},
-                                           {Figure::psnr, infinity, true},
-                                           {Figure::untyped_bytes},
-                                           {Figure::native, 0, true},
-                                           {Figure::seconds}}};
 
 std::string device_of(const replay::Result& result) {
   return result.engine + " on " + result.ran_on.device;
 }
 
-/// Whether `now` is above `accepted` by more than the margins allow.
-bool exceeds(Figure figure, double now, double accepted, const Margins& margins) {
-  if (figure == Figure::seconds) return now > accepted * (1 + margins.time) + margins.time_floor;
-  if (figure == Figure::psnr) return now > accepted + 20 * std::log10(1 + margins.error);
-  const bool is_error = figure == Figure::max_abs || figure == Figure::untyped_bytes;
-  return now > accepted * (is_error ? 1 + margins.error : 1);
+std::string key_of(const std::string& kernel) {
+  return kernel.empty() ? other_steps : kernel;
 }
 
-void check_figures(const Json& devices, const std::string& file) {
-  for (const Json& runs : devices) {
-    for (const auto& [run, kernels] : runs.items()) {
-      for (const auto& [kernel, figures] : kernels.items()) {
-        for (const auto& [name, value] : figures.items()) {
-          const std::string owner = fmt::format("{}: {} of {}", file, printable(kernel), printable(run));
-          if (std::ranges::count(kinds, name, &FigureKind::name) == 0)
-            fail("{} has the unknown figure '{}'", owner, printable(name));
-          if (!value.is_number()) fail("{} needs a number for '{}'", owner, name);
-        }
-      }
+std::string kernel_of(const std::string& key) {
+  return key == other_steps ? "" : key;
+}
+
+/// Throws as the JSON library does unless it is an object.
+const Json::object_t& members(const Json& object) {
+  return object.get_ref<const Json::object_t&>();
+}
+
+Figures read_figures(const Json& object, const std::string& owner) {
+  Figures figures;
+  for (const auto& [name, value] : members(object)) {
+    size_t nth = 0;
+    while (nth < figure_count && name != to_string(static_cast<Figure>(nth))) ++nth;
+    if (nth == figure_count) fail("{} has the unknown figure '{}'", owner, printable(name));
+    if (!value.is_number()) fail("{} needs a number for '{}'", owner, name);
+    figures[static_cast<Figure>(nth)] = value.get<double>();
+  }
+  return figures;
+}
+
+Json json_of(const Figures& figures) {
+  Json object = Json::object();
+  for (const auto& [figure, value] : figures) object[to_string(figure)] = value;
+  return object;
+}
+
+template <class Value>
+Value at_or_empty(const std::map<std::string, Value>& map, const std::string& key) {
+  const auto found = map.find(key);
+  return found == map.end() ? Value() : found->second;
+}
+
+/// Leaves out a change that the kernel's own figures have shown already.
+void add_output_changes(RunResult& run, const std::string& kernel, const OutputFigures& pinned,
+                        const Margins& margins) {
+  std::map<std::string, std::pair<Figures, Figures>> outputs;
+  for (const auto& [name, figures] : at_or_empty(pinned, kernel)) outputs[name].first = figures;
+  for (const auto& [name, figures] : at_or_empty(run.outputs, kernel)) outputs[name].second = figures;
+  RunResult found;
+  for (const auto& [name, both] : outputs)
+    add_changes(found, {.kernel = kernel, .output = name}, both.first, both.second, margins);
+  for (const auto list : {&RunResult::worse, &RunResult::better}) {
+    std::set<std::tuple<Figure, double, double>> shown;
+    for (auto last = (run.*list).rbegin(); last != (run.*list).rend() && last->kernel == kernel; ++last)
+      shown.emplace(last->figure, last->accepted, last->now);
+    for (const Change& change : found.*list) {
+      if (!shown.contains({change.figure, change.accepted, change.now})) (run.*list).push_back(change);
     }
   }
 }
@@ -68,100 +80,147 @@ void check_figures(const Json& devices, const std::string& file) {
 Baseline::Baseline(const std::string& text, const std::string& file) {
   if (text.empty()) return;
   refuse_deep_nesting(text, file);
+  const auto owner = [&](const std::string& kernel, const std::string& run) {
+    return fmt::format("{}: {} of {}", file, printable(kernel), printable(run));
+  };
   try {
     const Json document = Json::parse(text);
     if (!document.at("baseline").is_number()) fail("{} is not a baseline: 'baseline' must be a number", file);
     if (document.at("baseline") != version) fail("{} is a baseline of another version of Lockstep", file);
-    check_figures(document.at("devices"), file);
-    document.at("devices").get_to(devices_);
+    const Json all_pins = document.value("pins", Json::object());
+    for (const auto& [device, runs] : members(document.at("devices"))) {
+      for (const auto& [run, kernels] : members(runs)) {
+        Entry& entry = devices_[device][run];
+        for (const auto& [kernel, figures] : members(kernels))
+          entry.kernels[kernel_of(kernel)] = read_figures(figures, owner(kernel, run));
+        if (!all_pins.contains(device) || !all_pins[device].contains(run)) continue;
+        const Json& pins = all_pins[device][run];
+        entry.pins = {pins.at("trace").get<std::string>(), pins.at("poisoned").get<bool>()};
+        for (const auto& [kernel, outputs] : members(pins.at("outputs"))) {
+          for (const auto& [output, figures] : members(outputs))
+            entry.pins->outputs[kernel_of(kernel)][output] = read_figures(figures, owner(kernel, run));
+        }
+      }
+    }
+    document.value("suites", Json::object()).get_to(suites_);
   } catch (const Json::exception& error) {
     const std::string_view what = error.what();
     fail("{} is not a baseline: {}", file, printable(std::string(what.substr(what.find("] ") + 2))));
   }
 }
 
-Baseline::Kernels Baseline::figures_of(const replay::Result& result) {
-  Kernels kernels;
-  // A fault leaves no error to measure, so by all other figures it is an improvement.
-  std::map<std::string, uint64_t> faulted_frames;
-  for (const compare::GridCell& cell : result.grid.cells) {
-    const compare::Grid::Row& row = result.grid.rows.at(cell.row);
-    if (cell.status == compare::Status::faulted) ++faulted_frames[row.is_kernel ? row.name : other_steps];
-  }
-  const auto add = [&](const std::string& name, const compare::KernelTally& kernel) {
-    const compare::WorstError& worst = kernel.worst;
-    const std::array<double, kinds.size()> values{
-        static_cast<double>(kernel.launches.mismatched),
-        static_cast<double>(faulted_frames[name]),
-        static_cast<double>(kernel.launches.unchecked),
-        static_cast<double>(worst.non_finite),
-        worst.max_abs,
-        worst.psnr,
-        worst.measured ? 0 : static_cast<double>(worst.differing_bytes),
-        static_cast<double>(kernel.native),
-        kernel.timed == 0 ? 0 : kernel.seconds / kernel.timed};
-    Figures& figures = kernels[name];
-    for (size_t nth = 0; nth < kinds.size(); ++nth) {
-      // JSON has no infinity.
-      if (values[nth] != kinds[nth].perfect)
-        figures.emplace(kinds[nth].name(), std::clamp(values[nth], -1e308, 1e308));
-    }
-  };
-  compare::KernelTally others{.launches = result.steps};
-  for (const compare::KernelTally& kernel : result.kernels) {
-    add(kernel.name, kernel);
-    others.launches.mismatched -= kernel.launches.mismatched;
-    others.launches.unchecked -= kernel.launches.unchecked;
-  }
-  for (const compare::GridCell& cell : result.grid.cells) {
-    if (!result.grid.rows.at(cell.row).is_kernel) others.worst.add(cell.worst);
-  }
-  add(other_steps, others);
-  return kernels;
+const Baseline::Entry* Baseline::find(const RunResult& run) const {
+  const auto device = devices_.find(device_of(run.result));
+  return device == devices_.end() || !device->second.contains(run.name) ? nullptr
+                                                                        : &device->second.at(run.name);
 }
 
 void Baseline::judge(RunResult& run, const Margins& margins) const {
-  const auto device = devices_.find(device_of(run.result));
-  if (device == devices_.end() || !device->second.contains(run.name)) {
+  const Entry* entry = find(run);
+  if (entry == nullptr) {
     run.shortfalls.push_back(fmt::format(
         "the baseline has nothing for it with {}; --update-baseline adds that", device_of(run.result)));
     return;
   }
-  const Kernels& accepted = device->second.at(run.name);
-  const Kernels measured = figures_of(run.result);
-  for (const auto& [kernel, figures] : accepted) {
+  std::map<std::string, Figures> measured = figures_of(run.result);
+  std::vector<std::string> shortfalls;
+  for (const auto& [kernel, figures] : entry->kernels) {
     if (!measured.contains(kernel))
-      run.shortfalls.push_back("the baseline has " + demangle(kernel) + ", which did not run");
+      shortfalls.push_back("the baseline has " + title_of_kernel(kernel) + ", which did not run");
   }
-  for (const auto& [kernel, figures] : measured) {
-    if (!accepted.contains(kernel)) {
-      run.shortfalls.push_back("the baseline lacks " + demangle(kernel));
+  for (auto& [kernel, figures] : measured) {
+    if (!entry->kernels.contains(kernel)) {
+      shortfalls.push_back("the baseline lacks " + title_of_kernel(kernel));
       continue;
     }
-    for (const FigureKind& kind : kinds) {
-      const auto value_in = [&](const Figures& all) {
-        const auto found = all.find(kind.name());
-        return found == all.end() ? kind.perfect : found->second;
-      };
-      const Change change{kernel == other_steps ? "" : kernel, kind.figure, value_in(accepted.at(kernel)),
-                          value_in(figures)};
-      // A time that was taken out of the file is not judged.
-      if (kind.figure == Figure::seconds && (change.accepted == 0 || change.now == 0)) continue;
-      const bool rose = exceeds(kind.figure, change.now, change.accepted, margins);
-      if (rose || exceeds(kind.figure, change.accepted, change.now, margins))
-        (rose == kind.more_is_better ? run.better : run.worse).push_back(change);
+    if (!entry->pins) figures.erase(Figure::on_cpu);
+    add_changes(run, {kernel}, entry->kernels.at(kernel), figures, margins);
+    if (entry->pins) {
+      add_output_changes(run, kernel, entry->pins->outputs, margins);
+    } else if (!kernel.empty() && figures.contains(Figure::mismatched) &&
+               at_or_empty(run.outputs, kernel).size() > 1) {
+      // No policy bounds these errors, and the largest hides the others.
+      shortfalls.push_back("several outputs of " + demangle(kernel) +
+                           " differ, and the baseline is too old to pin each; --update-baseline does");
     }
   }
+
+  if (!entry->pins) {
+    run.result.notes.emplace_back(
+        "the baseline is too old to pin its trace, its outputs or its launches on cpu; --update-baseline "
+        "does");
+  }
+  // Unwritten values are NaNs under poison, and zeros without.
+  const bool was_poisoned = entry->pins && entry->pins->poisoned;
+  const std::string changed = entry->pins && entry->pins->trace != run.trace
+                                  ? "its trace has changed since the baseline was updated"
+                              : was_poisoned == run.result.poisoned ? ""
+                              : was_poisoned ? "the baseline has its figures with poison, which it now lacks"
+                                             : "it now runs with poison, which the baseline does not know of";
+  if (!changed.empty() && shortfalls.empty() && run.worse.empty() && run.better.empty()) {
+    run.result.notes.emplace_back(changed + "; no figure has moved");
+  } else if (!changed.empty()) {
+    shortfalls = {changed + ", so the figures cannot be compared; --update-baseline accepts the new ones"};
+    run.worse.clear();
+    run.better.clear();
+  }
+  run.shortfalls.insert(run.shortfalls.end(), shortfalls.begin(), shortfalls.end());
+}
+
+Baseline::Names Baseline::mismatching(const RunResult& run) const {
+  Names kernels;
+  const Entry* entry = find(run);
+  if (entry == nullptr) return kernels;
+  for (const auto& [kernel, figures] : entry->kernels) {
+    if (value_of(figures, Figure::mismatched) > 0) kernels.insert(kernel);
+  }
+  return kernels;
 }
 
 void Baseline::accept(const RunResult& run) {
-  devices_[device_of(run.result)][run.name] = figures_of(run.result);
+  devices_[device_of(run.result)][run.name] = {figures_of(run.result),
+                                               Pins{run.trace, run.result.poisoned, run.outputs}};
+}
+
+Baseline::Names Baseline::runs_that_left(const std::string& suite, const Names& runs) const {
+  const auto had = suites_.find(suite);
+  Names left;
+  for (const auto& [device, entries] : devices_) {
+    for (const auto& [run, entry] : entries) {
+      if (!runs.contains(run) && (had == suites_.end() || had->second.contains(run))) left.insert(run);
+    }
+  }
+  return left;
+}
+
+Baseline::Names Baseline::set_runs(const std::string& suite, const Names& runs) {
+  Names dropped = suites_.contains(suite) ? runs_that_left(suite, runs) : Names();
+  suites_[suite] = runs;
+  for (const auto& [other, kept] : suites_) {
+    for (const std::string& run : kept) dropped.erase(run);
+  }
+  for (auto& [device, entries] : devices_)
+    std::erase_if(entries, [&](const auto& entry) { return dropped.contains(entry.first); });
+  return dropped;
 }
 
 std::string Baseline::text() const {
-  return Json{{"baseline", version}, {"devices", devices_}}.dump(2, ' ', false,
-                                                                 Json::error_handler_t::replace) +
-         '\n';
+  Json document{
+      {"baseline", version}, {"devices", Json::object()}, {"pins", Json::object()}, {"suites", suites_}};
+  for (const auto& [device, entries] : devices_) {
+    for (const auto& [run, entry] : entries) {
+      Json& kernels = document["devices"][device][run] = Json::object();
+      for (const auto& [kernel, figures] : entry.kernels) kernels[key_of(kernel)] = json_of(figures);
+      if (!entry.pins) continue;
+      Json& pins = document["pins"][device][run] = {
+          {"trace", entry.pins->trace}, {"poisoned", entry.pins->poisoned}, {"outputs", Json::object()}};
+      for (const auto& [kernel, outputs] : entry.pins->outputs) {
+        for (const auto& [output, figures] : outputs)
+          pins["outputs"][key_of(kernel)][output] = json_of(figures);
+      }
+    }
+  }
+  return document.dump(2, ' ', false, Json::error_handler_t::replace) + '\n';
 }
 
 }  // namespace lockstep::gate

@@ -3,104 +3,15 @@
 #include <algorithm>
 
 #include "base/error.h"
-#include "base/text_file.h"
-#include "engine/table.h"
+#include "base/joined.h"
 #include "replay/origin_note.h"
+#include "tools/gate/figures.h"
+#include "tools/gate/fingerprint.h"
+#include "tools/gate/known_failure.h"
 #include "trace/check.h"
 
 namespace lockstep::gate {
 namespace {
-
-namespace fs = std::filesystem;
-
-/// Those in the folder of a metric's file, which can import any of them.
-std::set<fs::path> python_files(const fs::path& metric) {
-  std::error_code error;
-  std::set<fs::path> files;
-  for (fs::directory_iterator entry(absolute(metric).parent_path(), error); entry != end(entry);
-       entry.increment(error)) {
-    if (entry->path().extension() == ".py") files.insert(entry->path());
-  }
-  return files;
-}
-
-/// Of names and contents, never of paths, which differ from machine to machine.
-class Fingerprint {
- public:
-  void add(ByteView bytes) { hashes_ += to_string(hash128(bytes)); }
-
-  void add_file(const fs::path& path) { add_end(path, UINT64_MAX); }
-
-  /// The end of a trace is its index, which names every page.
-  void add_trace(const fs::path& path) { add_end(path, chunk_bytes); }
-
-  /// With the files of its metrics, and the helper modules beside them.
-  void add_policy(const fs::path& path) {
-    add_file(path);
-    std::set<fs::path> files;
-    try {
-      const compare::Policy policy = compare::parse_policy(read_text_file(path), path.string());
-      for (const compare::Rule& rule : policy.rules) {
-        for (const compare::PythonLimit& limit : rule.python_limits) files.merge(python_files(limit.file));
-      }
-    } catch (const Error&) {
-      return;  // Its run says what is wrong with it.
-    }
-    add_named(files, absolute(path).parent_path());
-  }
-
-  void add_folder(const fs::path& folder) {
-    std::error_code error;
-    std::set<fs::path> files;
-    for (fs::recursive_directory_iterator entry(folder, error); entry != end(entry); entry.increment(error)) {
-      if (entry->is_regular_file(error) && entry->path().extension() != ".pyc") files.insert(entry->path());
-    }
-    add_named(files, folder);
-  }
-
-  Hash hash() const { return hash128(as_bytes(hashes_)); }
-
- private:
-  static constexpr uint64_t chunk_bytes = 16 << 20;
-
-  void add_end(const fs::path& path, uint64_t most_bytes) {
-    try {
-      const File file = File::open(path);
-      for (uint64_t at = file.size() - std::min(file.size(), most_bytes); at < file.size();
-           at += chunk_bytes) {
-        Bytes chunk(std::min(file.size() - at, chunk_bytes));
-        file.read_at(at, chunk);
-        add(chunk);
-      }
-    } catch (const Error&) {
-      add({});
-    }
-  }
-
-  void add_named(const std::set<fs::path>& files, const fs::path& folder) {
-    for (const fs::path& file : files) {
-      add(as_bytes(file.lexically_relative(folder).string()));
-      add_file(file);
-    }
-  }
-
-  std::string hashes_;
-};
-
-Hash fingerprint_of(const Suite& suite) {
-  Fingerprint all;
-  all.add(as_bytes(suite.text));
-  std::set<fs::path> seen{fs::path()};
-  for (const SuiteRun& run : suite.runs) {
-    if (seen.insert(run.trace).second) all.add_trace(run.trace);
-    if (seen.insert(run.policy).second) all.add_policy(run.policy);
-    // A shim is what is under test, and its version need not change when it does.
-    const fs::path shim = engine::traits(run.options.engine).hands_over ? run.options.library : "";
-    if (seen.insert(shim).second) all.add_file(shim);
-    if (seen.insert(run.options.native).second) all.add_folder(run.options.native);
-  }
-  return all.hash();
-}
 
 std::vector<Piece> pieces_of(const Suite& suite, Shard shard) {
   std::vector<Workload> workloads(suite.runs.size());
@@ -128,6 +39,12 @@ RunResult run_piece(const SuiteRun& run, const Piece& piece, const Options& gate
   options.selection.steps = narrowed(options.selection.steps, piece);
   replay::Observer observer{.evidence_budget = gate.evidence_budget};
   if (gate.starting) gate.starting(run, observer);
+  replay::Observer measuring = observer;
+  measuring.progress = [&](const compare::StepResult& step, uint64_t done, uint64_t total) {
+    if (done == 1) outcome.outputs.clear();  // Each repetition tells of a step again, with its worst so far.
+    add_step(outcome.outputs, step);
+    if (observer.progress) observer.progress(step, done, total);
+  };
   try {
     if (!run.policy.empty()) options.policy = compare::load_policy(run.policy);
     const trace::Reader reader(run.trace);
@@ -137,7 +54,12 @@ RunResult run_piece(const SuiteRun& run, const Piece& piece, const Options& gate
       reader.verify_checksums();
       if (!reader.index().checkpoints.empty()) trace::check_events(reader);
     }
-    outcome.result = replay::replay(reader, options, observer);
+    outcome.result = replay::replay(reader, options, measuring);
+    if (piece.part == 1 && gate.meets_baseline) outcome.trace = to_string(fingerprint_of(reader));
+    if (!run.known_failure.empty() && needs_isolation(outcome.result)) {
+      options.mode = compare::Mode::isolated;
+      outcome.fails_alone = fails_alone(replay::replay(reader, options, {observer.progress}));
+    }
     if (const auto note = replay::origin_note(reader.device()); note && !run.allow_other_goldens)
       outcome.shortfalls.push_back(*note + "; allow_other_goldens = true accepts them");
   } catch (const Error& error) {
@@ -155,6 +77,12 @@ void drop_evidence(compare::Findings& result) {
       }
     }
   }
+}
+
+Baseline::Names names_of(const SuiteResult& suite) {
+  Baseline::Names names;
+  for (const RunResult& run : suite.runs) names.insert(run.name);
+  return names;
 }
 
 }  // namespace
@@ -177,23 +105,43 @@ Share run_suite(const Suite& suite, const Options& options) {
   return share;
 }
 
-std::string apply_baseline(Share& share, const std::string& file, bool update) {
-  if (!share.baseline) return {};
-  Baseline baseline(*share.baseline, file);
-  uint64_t accepted = 0;
+void judge(Share& share, const std::string& file) {
+  const Baseline baseline(share.baseline.value_or(""), file);
   for (size_t nth = 0; nth < share.result.runs.size(); ++nth) {
     RunResult& run = share.result.runs[nth];
-    if (!run.is_whole() || run.outcome() == Outcome::incomplete) continue;
-    if (update && run.outcome() != Outcome::failed) {
-      baseline.accept(run);
-      ++accepted;
-    } else if (!update) {
-      baseline.judge(run, share.margins.at(nth));
-    }
+    if (!run.is_whole()) continue;
+    if (share.baseline && run.outcome() != Outcome::incomplete) baseline.judge(run, share.margins.at(nth));
+    limit_known_failure(run, baseline.mismatching(run));
   }
-  if (!update) return {};
-  share.result.notes.push_back(
-      fmt::format("{} now accepts the figures of {} of {} runs", file, accepted, share.result.runs.size()));
+  if (share.result.shard.count != 1) return;
+  const Baseline::Names left = baseline.runs_that_left(share.suite_in_baseline, names_of(share.result));
+  if (left.empty()) return;
+  share.result.shortfalls.push_back(fmt::format(
+      "the baseline has runs that the suite lacks: {}; put them back, or accept that with --update-baseline",
+      joined(left, ", ")));
+}
+
+std::string update_baseline(Share& share, const std::string& file) {
+  Baseline baseline(share.baseline.value_or(""), file);
+  SuiteResult& suite = share.result;
+  uint64_t accepted = 0;
+  for (RunResult& run : suite.runs) {
+    const Outcome outcome = run.outcome();
+    if (outcome == Outcome::incomplete || outcome == Outcome::failed) {
+      limit_known_failure(run, baseline.mismatching(run));
+      continue;
+    }
+    baseline.accept(run);
+    ++accepted;
+    if (outcome != Outcome::known_failure) continue;
+    run.result.notes.emplace_back("the baseline now excuses the mismatches of " +
+                                  joined(baseline.mismatching(run), ", ", title_of_kernel));
+  }
+  suite.notes.push_back(
+      fmt::format("{} now accepts the figures of {} of {} runs", file, accepted, suite.runs.size()));
+  if (const Baseline::Names dropped = baseline.set_runs(share.suite_in_baseline, names_of(suite));
+      !dropped.empty())
+    suite.notes.push_back(fmt::format("{} has dropped what left the suite: {}", file, joined(dropped, ", ")));
   return baseline.text();
 }
 

@@ -4,6 +4,7 @@
 #include "base/nesting.h"
 #include "base/text_file.h"
 #include "compare/result_builder.h"
+#include "tools/gate/figures.h"
 #include "tools/gate/gate.h"
 #include "tools/gate/state.h"
 
@@ -85,6 +86,7 @@ void append(RunResult& run, const RunResult& next) {
   run.part = next.part;
   if (run.error.empty()) run.error = next.error;
   if (run.shortfalls.empty()) run.shortfalls = next.shortfalls;
+  add_outputs(run.outputs, next.outputs);
   append_part(run.result, next.result);
 }
 
@@ -96,7 +98,8 @@ Share merge(const std::vector<std::string>& files) {
   Share whole{.result = {.suite = first.result.suite},
               .total_runs = first.total_runs,
               .inputs = first.inputs,
-              .baseline = first.baseline};
+              .baseline = first.baseline,
+              .suite_in_baseline = first.suite_in_baseline};
   // A run's parts lie on ascending shards.
   std::map<uint64_t, std::pair<RunResult, Margins>> runs;
   for (Share& share : shards) {

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <array>
 
+#include "base/names.h"
+
 namespace lockstep::gate {
 namespace {
 
@@ -20,9 +22,13 @@ bool leaves_steps_unchecked(const replay::Result& result) {
 }  // namespace
 
 const char* to_string(Figure figure) {
-  return std::array{"mismatched", "faulted",       "unchecked", "non_finite", "max_abs",
-                    "psnr",       "untyped_bytes", "native",    "seconds"}
+  return std::array{"mismatched",    "faulted",          "unchecked", "non_finite", "max_abs", "psnr",
+                    "untyped_bytes", "mismatched_bytes", "native",    "on_cpu",     "seconds"}
       .at(static_cast<size_t>(figure));
+}
+
+std::string title_of_kernel(const std::string& kernel) {
+  return kernel.empty() ? other_steps : demangle(kernel);
 }
 
 const char* to_string(Outcome outcome) {
@@ -40,6 +46,7 @@ Outcome RunResult::outcome() const {
   const bool mismatched = result.verdict() == Verdict::mismatch;
   if (mismatched && known_failure.empty()) return Outcome::failed;
   if (!worse.empty()) return Outcome::worse;
+  if (!unexcused.empty()) return Outcome::failed;
   const bool falls_short = std::ranges::any_of(result.shortfalls, [&](const compare::Remark& shortfall) {
     return is_whole() || !needs_every_part(shortfall);
   });
@@ -51,7 +58,7 @@ Outcome RunResult::outcome() const {
 }
 
 Verdict SuiteResult::verdict() const {
-  Outcome worst = runs.empty() ? Outcome::incomplete : Outcome::passed;
+  Outcome worst = runs.empty() || !shortfalls.empty() ? Outcome::incomplete : Outcome::passed;
   for (const RunResult& run : runs) worst = std::max(worst, run.outcome());
   return verdict_of(worst);
 }

@@ -2,11 +2,13 @@
 
 // What a gate found: many results, and one verdict.
 
+#include <map>
+
 #include "replay/result.h"
 
 namespace lockstep::gate {
 
-/// What a baseline keeps of each kernel.
+/// What a baseline keeps of each kernel, and of each of its outputs.
 enum class Figure : uint8_t {
   mismatched,
   faulted,
@@ -15,12 +17,23 @@ enum class Figure : uint8_t {
   max_abs,
   psnr,
   untyped_bytes,
+  mismatched_bytes,
   native,
+  on_cpu,
   seconds
 };
+inline constexpr size_t figure_count = static_cast<size_t>(Figure::seconds) + 1;
 
 /// Its key in a baseline.
 const char* to_string(Figure figure);
+
+using Figures = std::map<Figure, double>;
+/// By kernel, then by each output that differs. The steps that are no launch have an empty name.
+using OutputFigures = std::map<std::string, std::map<std::string, Figures>>;
+
+inline constexpr const char* other_steps = "(other steps)";
+/// Demangled, or `other_steps` for an empty name.
+std::string title_of_kernel(const std::string& kernel);
 
 /// A figure that is not what the baseline accepts.
 struct Change {
@@ -28,6 +41,7 @@ struct Change {
   Figure figure = Figure::mismatched;
   double accepted = 0;
   double now = 0;
+  std::string output;  ///< Empty for a figure of the whole kernel.
 };
 
 /// From best to worst.
@@ -54,6 +68,11 @@ struct RunResult {
   std::vector<Change> worse;
   std::vector<Change> better;
   std::vector<std::string> shortfalls;  ///< The gate's own, beside the result's.
+  std::string trace;                    ///< Its fingerprint, for a baseline.
+  OutputFigures outputs;
+  /// Of a chain that is a known failure: whether each kernel fails on golden inputs, where that is known.
+  std::map<std::string, bool> fails_alone;
+  std::vector<std::string> unexcused;  ///< Kernels that mismatch, and that the known failure does not cover.
 
   bool is_whole() const { return parts == 1; }
   Outcome outcome() const;
@@ -69,6 +88,7 @@ struct SuiteResult {
   Shard shard;
   std::vector<RunResult> runs;  ///< In the suite's order.
   std::vector<std::string> notes;
+  std::vector<std::string> shortfalls;  ///< Those of no one run.
 
   compare::Verdict verdict() const;
   bool has_error() const;

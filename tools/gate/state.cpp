@@ -48,12 +48,20 @@ bool is_sound(const replay::Result& result) {
          std::ranges::all_of(result.grid.cells, is_in_grid);
 }
 
+bool is_sound(const OutputFigures& outputs) {
+  return std::ranges::all_of(outputs, [](const auto& kernel) {
+    return std::ranges::all_of(kernel.second, [](const auto& output) {
+      return output.second.empty() || output.second.rbegin()->first <= Figure::seconds;
+    });
+  });
+}
+
 bool is_sound(const Share& share) {
   const std::vector<RunResult>& runs = share.result.runs;
   const auto [index, count] = share.result.shard;
   return index != 0 && index <= count && count <= limits::shards && share.positions.size() == runs.size() &&
          share.margins.size() == runs.size() && std::ranges::all_of(runs, [](const auto& run) {
-           return is_sound(run.result) && run.worse.empty() && run.better.empty();
+           return is_sound(run.result) && is_sound(run.outputs) && run.worse.empty() && run.better.empty();
          });
 }
 

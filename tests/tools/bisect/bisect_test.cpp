@@ -72,7 +72,8 @@ struct Pipeline {
     tools::Bisection result = tools::bisect(trace::Reader(path), options);
     for (const Culprit& culprit : result.culprits) {
       replay::Options again = options;
-      if (culprit.reproducer.mode == compare::Mode::chained) again = replay::judging_outputs(again);
+      again.mode = culprit.reproducer.mode;
+      if (again.mode == compare::Mode::chained && !result.between_outputs) again = replay::judging_outputs(again);
       again.selection.steps = culprit.reproducer.steps;
       again.native_kernels = culprit.reproducer.native;
       CHECK(replay::replay(trace::Reader(path), again).verdict() == Verdict::mismatch);
@@ -114,13 +115,41 @@ TEST_CASE("noise between outputs passes, though it shares their page") {
     const std::string rule =
         "[[rule]]\nkernel = 'k7'\nparameter = 0\ntype = 'f32'\nwidth = 1\nmax_abs = 0.25\n";
     pipeline.port({{3, strain}}).judge_by(output_rule + rule);
-    CHECK(pipeline.bisect().verdict() == Verdict::pass);
+    CHECK(pipeline.bisect().between_outputs);
     pipeline.judge_by(output_rule + rule + "output = true\n");
-    CHECK(culprits(pipeline.bisect()) == Strings{"k3"});
+    const tools::Bisection as_output = pipeline.bisect();
+    CHECK(culprits(as_output) == Strings{"k3"});
+    CHECK(!as_output.between_outputs);
   }
   SECTION("a selection with no output is no pass") {
     pipeline.options.selection.steps = {2, 9};
     CHECK(pipeline.bisect().verdict() == Verdict::incomplete);
+  }
+}
+
+TEST_CASE("a step that breaks the policy fails a bisection, though no output shows it") {
+  const auto blamed = [](const Pipeline& pipeline) {
+    const tools::Bisection result = pipeline.bisect();
+    CHECK(result.verdict() == Verdict::mismatch);
+    CHECK(result.between_outputs);
+    return culprits(result);
+  };
+  const auto stray = [](const std::string& value) { return "st.global.f32 [%a+1024], " + value + ";"; };
+  SECTION("its own rule") {
+    const std::string rules = std::string(output_rule) +
+                              "[[rule]]\nkernel = 'k7'\nparameter = 0\ntype = 'f32'\nwidth = 1\nmax_abs = 0.25\n";
+    Pipeline ported;
+    ported.port({{7, strain}}).judge_by(rules);
+    CHECK(blamed(ported) == Strings{"k7"});
+    Pipeline recorded({{7, strain}}, noise);
+    recorded.judge_by(rules);
+    CHECK(blamed(recorded) == Strings{"k7"});
+  }
+  SECTION("a NaN among noise") { CHECK(blamed(Pipeline().port({{5, stray("0f7FC00000")}})) == Strings{"k5"}); }
+  SECTION("any difference, where there is no policy") {
+    Pipeline pipeline;
+    pipeline.port({{5, stray("1.0")}}, "").judge_by("");
+    CHECK(blamed(pipeline) == Strings{"k5"});
   }
 }
 

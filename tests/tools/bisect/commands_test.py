@@ -43,6 +43,8 @@ class Bisect(LockstepTest):
         result = self.json("bisect", CORPORA / "pointers.lockstep", *CPU)
         self.assertEqual((result["verdict"], result["culprits"]), ("pass", []))
         self.assertEqual(self.json("bisect", UPSCALER, *CPU, "--steps", "8:9", code=3)["culprits"], [])
+        unseen = self.json("bisect", UPSCALER, *CPU, *FAULTY, "--steps", "8:9", code=1)
+        self.assertEqual(unseen["culprits"], ["dilate_motion"])
         self.json(
             "bisect", UPSCALER, "--engine", "cuda", "--library", self.folder / "none.so", *FAULTY, code=3
         )

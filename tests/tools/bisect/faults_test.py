@@ -47,8 +47,9 @@ class Faults(LockstepTest):
         self.assertEqual({step["kernel"] for step in result["mismatches"]}, {"shade"})
         metrics = result["first_mismatch"]["differences"][0]["metrics"]
         self.assertEqual(metrics["non_finite"]["introduced"], 128)
-        outputs = self.run_with(["flushed-denormals"], "bisect", *POLICY, code=0)
+        outputs = self.run_with(["flushed-denormals"], "replay", *POLICY, "--outputs-only", code=0)
         self.assertIn("(shade) breaks the policy, though no output shows it", " ".join(outputs["notes"]))
+        self.blame("flushed-denormals", "shade", launch=result["first_mismatch"]["launch"], frame=1)
         named = self.run_with(["flushed-denormals"], "bisect", *POLICY, "--kernel", "shade")
         self.assertEqual(named["culprits"], ["shade"])
 

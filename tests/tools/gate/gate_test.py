@@ -3,6 +3,8 @@
 import contextlib
 import json
 import shutil
+import subprocess
+from pathlib import Path
 from xml.etree import ElementTree
 
 from harness import BUILD, CORPORA, CPU, SOURCE
@@ -78,6 +80,16 @@ class Gate(SuiteTest):
         self.assertIn("1 known failure, 1 fixed", done.stdout)
         self.assertIn("it passes, though the suite expects it to fail: rounding", done.stdout)
         self.assertEqual(ElementTree.parse(junit).getroot().get("failures"), "0")
+
+    def test_the_notes_of_a_run_that_passes_reach_every_output(self):
+        names = {option: self.folder / option for option in ("junit", "markdown", "report")}
+        outputs = [word for option, path in names.items() for word in (f"--{option}", path)]
+        suite = self.suite(FAULTY | {"frames": 1, "known_failure": "an edge"})
+        done = self.lockstep("gate", suite, *outputs, "--baseline", self.folder / "b", "--update-baseline")
+        names["report"] /= "index.html"
+        for text in (done.stdout, *(path.read_text() for path in names.values())):
+            self.assertIn("chosen by name alone", text)
+            self.assertIn("now accepts the figures", text)
 
     def test_a_bad_suite_is_refused_with_its_line_and_withdraws_the_last_verdict(self):
         result = self.folder / "result.json"
@@ -209,6 +221,72 @@ class Baseline(SuiteTest):
         self.gate()
 
 
+class RunsOfABaseline(SuiteTest):
+    ONE, TWO = SURFACES | {"name": "one", "steps": "1:2"}, SURFACES | {"name": "two", "steps": "1:2"}
+
+    def setUp(self):
+        super().setUp()
+        self.baseline = self.folder / "baseline.json"
+
+    def gate(self, name, runs, *options, code=0):
+        suite = self.suite(*runs).rename(self.folder / name)
+        return self.json("gate", suite, "--baseline", self.baseline, *options, code=code)
+
+    def accepted(self):
+        (runs,) = json.loads(self.baseline.read_text())["devices"].values()
+        return runs
+
+    def test_a_run_that_left_the_suite_is_incomplete_until_that_is_accepted(self):
+        junit = self.folder / "junit.xml"
+        self.gate("a.toml", [self.ONE, self.TWO], "--update-baseline")
+        for name in ("a.toml", "renamed.toml"):
+            result = self.gate(name, [self.ONE], "--junit", junit, code=3)
+            self.assertIn("two/cpu", result["shortfalls"][0])
+            self.assertEqual(ElementTree.parse(junit).getroot().get("errors"), "1")
+        shards = [self.folder / f"{index}.json" for index in (1, 2)]
+        for index, shard in enumerate(shards, 1):
+            options = ("--baseline", self.baseline, "--shard", f"{index}/2", "--json", shard)
+            self.lockstep("gate", self.folder / "a.toml", *options)
+        self.lockstep("merge", *shards, code=3)
+        self.gate("a.toml", [self.ONE], "--update-baseline")
+        self.assertEqual(list(self.accepted()), ["one/cpu"])
+        self.gate("a.toml", [self.ONE])
+
+    def test_suites_can_share_a_baseline(self):
+        self.gate("all.toml", [self.ONE, self.TWO], "--update-baseline")
+        self.gate("some.toml", [self.ONE, self.TWO], "--update-baseline")
+        self.gate("some.toml", [self.ONE], "--update-baseline")
+        self.gate("some.toml", [self.ONE])
+        self.gate("all.toml", [self.ONE, self.TWO])
+        self.gate("all.toml", [self.ONE], code=3)
+
+    def test_updates_at_the_same_time_all_land(self):
+        names = [f"job{nth}" for nth in range(6)]
+        suites = [self.suite(self.ONE | {"name": name}).rename(self.folder / name) for name in names]
+        command = [BUILD / "bin/lockstep", "gate", "--baseline", self.baseline, "--update-baseline"]
+        jobs = [subprocess.Popen([*command, suite], stdout=subprocess.DEVNULL) for suite in suites]
+        self.assertEqual([job.wait() for job in jobs], [0] * len(jobs))
+        self.assertEqual(list(self.accepted()), [f"{name}/cpu" for name in names])
+
+    def test_the_released_suite_and_baseline_open_whole(self):
+        """Never write these two files again."""
+        here = Path(__file__).parent
+        suite = shutil.copy(here / "released-suite.toml", self.folder)
+        shutil.copy(here / "released-baseline.json", self.baseline)
+        before = self.accepted()
+        unread = self.json("gate", suite, "--baseline", self.baseline, code=2)
+        self.assertEqual((sorted(outcomes(unread)), unread["shortfalls"]), (list(before), []))
+
+        planted = FAULTY | {"name": "planted fault", "frames": "1:4", "known_failure": "an edge"}
+        result = self.gate("a.toml", [planted], code=3)
+        (run,) = result["runs"]
+        self.assertEqual((run["outcome"], run["better"]), ("known_failure", []))
+        self.assertIn("too old", run["result"]["notes"][-1])
+        self.assertIn("denoiser/cpu", result["shortfalls"][0])
+        self.gate("a.toml", [self.ONE], "--update-baseline")
+        self.assertEqual({name: self.accepted()[name] for name in before}, before)
+
+
 class Shards(SuiteTest):
     def shards(self, suite, count, prefix="shard"):
         files = [self.folder / f"{prefix}-{index}.json" for index in range(1, count + 1)]
@@ -269,6 +347,22 @@ class Shards(SuiteTest):
             self.refused("merge", first, second, third, code=2, saying=saying)
         for shard in ("0/2", "3/2", "1", "1/2x", ""):
             self.refused("gate", self.suite(SURFACES), "--shard", shard, code=2, saying="--shard")
+
+    def test_merge_sees_a_change_behind_a_link_or_an_include(self):
+        native, built = self.folder / "native", self.folder / "built"
+        shutil.copytree(FAULTY["native"], built)
+        native.mkdir()
+        (native / "sm_89").symlink_to(built)
+        (built / "loop").symlink_to(native)
+        (native / "dilate_motion.hip").write_text('#include "../common.h"\n')
+        suite = self.suite(FAULTY | {"native": native, "frames": 1})
+        old = self.shards(suite, 2)
+        for changed in (built / "dilate_motion.ptx", self.folder / "common.h"):
+            with changed.open("a") as file:
+                file.write("\n")
+            new = self.shards(suite, 2, changed.name)
+            self.refused("merge", old[0], new[1], code=2, saying="native kernels")
+            old = new
 
     def test_merge_sees_a_change_at_the_start_of_a_large_native_file(self):
         native = self.folder / "native"
