@@ -5,7 +5,9 @@
 #include <rapidjson/memorystream.h>
 
 #include <algorithm>
+#include <array>
 #include <cstdint>
+#include <cstring>
 
 namespace lockstep {
 namespace {
@@ -37,9 +39,16 @@ size_t printable_length(std::string_view text) {
 }  // namespace
 
 bool kernel_matches(const std::string& pattern, const std::string& name) {
-  if (glob_matches(pattern, name)) return true;
-  const std::string demangled = demangle(name);
-  return glob_matches(pattern, demangled) || glob_matches(pattern, without_signature(demangled));
+  // Each of a policy's rules asks about the same name in turn, and there may be one for every kernel.
+  thread_local std::array<std::string, 3> spellings;
+  if (name != spellings[0]) {
+    const std::string demangled = demangle(name);
+    spellings = {name, demangled, without_signature(demangled)};
+  }
+  const bool is_plain = std::strpbrk(pattern.c_str(), "*?[\\") == nullptr;
+  return std::ranges::any_of(spellings, [&](const std::string& spelling) {
+    return is_plain ? pattern == spelling : glob_matches(pattern, spelling);
+  });
 }
 
 std::string printable(const std::string& text) {

@@ -12,9 +12,10 @@ namespace {
 /// A misspelt name would switch its kernel off, and the run might pass.
 void require_replaced(const trace::Reader& reader, const replay::Options& options) {
   try {
-    const std::vector<std::string> replaced = replay::replaced_kernels(reader, options);
+    std::vector<std::string> replaced = replay::replaced_kernels(reader, options);
+    std::ranges::sort(replaced);
     for (const std::string& name : *options.native_kernels) {
-      if (std::ranges::count(replaced, name) == 0)
+      if (!std::ranges::binary_search(replaced, name))
         fail("--native-kernels names {}, but {} replaces no such kernel of the trace", name,
              options.native.string());
     }
@@ -80,7 +81,7 @@ Command replay_command() {
   ReplayArguments& arguments = command.runs(run_replay);
   add_replay_arguments(command, arguments);
   command.flag("--outputs-only", arguments.options.outputs_only,
-               "Replay chained and judge only outputs, as bisect does");
+               "Replay chained and judge only outputs, as bisect does first");
   command.text("--save", arguments.save, "FILE",
                "Replay chained, and write the engine's results as a new trace");
   return command;

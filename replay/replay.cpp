@@ -128,9 +128,10 @@ std::vector<std::string> replaced_kernels(const trace::Reader& reader, const Opt
   std::optional<TemporaryFolder> for_shim;
   const NativeFolder natives = read_native_folder(reader, options, plan, for_shim);
   std::vector<std::string> names;
+  KernelNames seen;
   for (const auto& [id, file] : natives.replacements) {
     const std::string name = natives.files[file].path.stem().string();
-    if (std::ranges::count(names, name) == 0) names.push_back(name);
+    if (seen.insert(name).second) names.push_back(name);
   }
   names.insert(names.end(), plan.runs.engines().begin(), plan.runs.engines().end());
   return names;

@@ -1,6 +1,7 @@
 #include "trace/summary.h"
 
 #include <map>
+#include <set>
 
 #include "base/limits.h"
 #include "trace/seek.h"
@@ -8,6 +9,17 @@
 
 namespace lockstep::trace {
 namespace {
+
+std::set<std::string_view> entries_in(std::string_view ptx) {
+  constexpr std::string_view entry = ".entry";
+  std::set<std::string_view> names;
+  for (size_t at = ptx.find(entry); at != std::string_view::npos; at = ptx.find(entry, at)) {
+    const size_t start = std::min(ptx.find_first_not_of(" \t\r\n", at + entry.size()), ptx.size());
+    at = std::min(ptx.find_first_of(" \t\r\n({;/.", start), ptx.size());
+    names.insert(ptx.substr(start, at - start));
+  }
+  return names;
+}
 
 /// A program may load one image many times, which is read once.
 void find_ptx(const Reader& reader, const Census& census, const PtxOf& ptx_of,
@@ -35,7 +47,8 @@ void find_ptx(const Reader& reader, const Census& census, const PtxOf& ptx_of,
     if (bytes > most_bytes)
       fail("its modules claim over {} MiB, too much for a file of its size", most_bytes >> 20);
     const std::string ptx = ptx_of(reader.read_blob(*use.image));
-    for (KernelSummary* kernel : use.kernels) kernel->has_ptx = ptx.find(kernel->name) != std::string::npos;
+    const std::set<std::string_view> entries = entries_in(ptx);
+    for (KernelSummary* kernel : use.kernels) kernel->has_ptx = entries.contains(kernel->name);
   }
 }
 

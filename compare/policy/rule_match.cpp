@@ -177,8 +177,9 @@ bool is_masked(const std::vector<Rectangle>& masks, uint64_t x, uint64_t y) {
 std::vector<RuleMatch> match_rules(const Policy& policy, const Target& target) {
   std::vector<RuleMatch> matches;
   for (const Rule& rule : policy.rules) {
+    if (!applies_to(rule, target)) continue;
     const std::set<uint64_t> targets = origins(rule, target);
-    if (targets.empty() || !applies_to(rule, target)) continue;
+    if (targets.empty()) continue;
     const std::optional<image::Layout> type = type_for(rule, target);
     if (!type) continue;
     RuleMatch match{.rule = &rule,

@@ -54,7 +54,7 @@ bool same_sizes(const std::vector<ptx::Variable>& one, const std::vector<ptx::Va
 }  // namespace
 
 Linker::Linker(const LoadedModule& module, const ptx::Function& kernel)
-    : module_(module), address_taken_(module.tree().address_taken_functions()) {
+    : module_(module), address_taken_(module.tree().address_taken) {
   program_.name = kernel.name;
   program_.parameter_bytes = kernel.parameter_bytes;
   program_.module_allocates = module.tree().find_function("malloc") != nullptr;

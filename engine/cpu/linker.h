@@ -47,7 +47,7 @@ class Linker {
   uint64_t place_shared(const ptx::Variable& variable);
 
   const LoadedModule& module_;
-  std::vector<uint32_t> address_taken_;
+  const std::vector<uint32_t>& address_taken_;
   Program program_;
   std::vector<Layout> layouts_;                 ///< As in program_.routines.
   std::map<uint32_t, uint32_t> routines_;       ///< By function.

@@ -6,12 +6,12 @@
 namespace lockstep::module {
 
 PointerUse::PointerUse(const std::string& ptx)
-    : module_(ptx::parse(ptx)), indirect_targets_(module_.address_taken_functions()) {}
+    : module_(ptx::parse(ptx)) {}
 
 std::optional<KernelUse> PointerUse::kernel(const std::string& name) const {
   const ptx::Function* function = module_.find_function(name);
   if (function == nullptr || !function->is_kernel || !function->defined) return std::nullopt;
-  return flow::Analysis(module_, *function, indirect_targets_).run();
+  return flow::Analysis(module_, *function, module_.address_taken).run();
 }
 
 std::map<uint32_t, std::string> PointerUse::stored_types(const std::string& kernel) const {

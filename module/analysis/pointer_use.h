@@ -53,7 +53,6 @@ class PointerUse {
 
  private:
   ptx::Module module_;
-  std::vector<uint32_t> indirect_targets_;
 };
 
 }  // namespace lockstep::module

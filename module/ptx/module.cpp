@@ -41,6 +41,7 @@ class ModuleParser {
     parse_header(lexer_, module_);
     while (!lexer_.at(TokenKind::end)) parse_statement();
     resolve_aliases();
+    module_.build_index();
   }
 
  private:

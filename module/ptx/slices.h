@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <optional>
 #include <string>
 #include <vector>
@@ -27,5 +28,9 @@ class Slices {
   std::string text_;
   std::vector<Body> bodies_;
 };
+
+/// The text without the functions and variables that no `is_wanted` one can reach, with all else on the lines
+/// where it was. It stays whole if all its kernels are wanted, or if it is not plain what can go.
+std::string only_reachable(const std::string& text, const std::function<bool(std::string_view)>& is_wanted);
 
 }  // namespace lockstep::module::ptx

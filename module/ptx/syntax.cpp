@@ -1,15 +1,25 @@
 #include "module/ptx/syntax.h"
 
 #include <algorithm>
+#include <numeric>
 #include <set>
 
 namespace lockstep::module::ptx {
 namespace {
 
 template <class T>
-const T* find_named(const std::vector<T>& list, std::string_view name) {
-  const auto found = std::ranges::find(list, name, &T::name);
-  return found == list.end() ? nullptr : &*found;
+std::vector<uint32_t> order_by_name(const std::vector<T>& list) {
+  std::vector<uint32_t> order(list.size());
+  std::iota(order.begin(), order.end(), 0);
+  std::ranges::sort(order, {}, [&](uint32_t nth) { return std::pair(std::string_view(list[nth].name), nth); });
+  return order;
+}
+
+template <class T>
+const T* find_named(const std::vector<T>& list, const std::vector<uint32_t>& order, std::string_view name) {
+  const auto found =
+      std::ranges::lower_bound(order, name, {}, [&](uint32_t nth) { return std::string_view(list[nth].name); });
+  return found == order.end() || list[*found].name != name ? nullptr : &list[*found];
 }
 
 void collect_functions(std::span<const Operand> operands, std::set<uint32_t>& functions) {
@@ -65,14 +75,16 @@ std::string Instruction::mnemonic() const {
 }
 
 const Function* Module::find_function(std::string_view name) const {
-  return find_named(functions, name);
+  return find_named(functions, functions_by_name, name);
 }
 
 const Variable* Module::find_variable(std::string_view name) const {
-  return find_named(variables, name);
+  return find_named(variables, variables_by_name, name);
 }
 
-std::vector<uint32_t> Module::address_taken_functions() const {
+void Module::build_index() {
+  functions_by_name = order_by_name(functions);
+  variables_by_name = order_by_name(variables);
   std::set<uint32_t> taken;
   for (const Variable& variable : variables) {
     for (const AddressSlot& slot : variable.addresses) {
@@ -84,7 +96,7 @@ std::vector<uint32_t> Module::address_taken_functions() const {
       if (instruction.opcode != "call") collect_functions(instruction.operands, taken);
     }
   }
-  return {taken.begin(), taken.end()};
+  address_taken.assign(taken.begin(), taken.end());
 }
 
 }  // namespace lockstep::module::ptx

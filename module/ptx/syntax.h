@@ -178,11 +178,16 @@ struct Module {
   std::vector<Variable> variables;
   std::vector<Function> functions;  ///< The name of an .alias resolves to the function it stands for.
 
+  // parse() works these out once, since each of thousands of kernels may ask.
+  /// The functions that an initialiser or an instruction takes the address of, in ascending order.
+  std::vector<uint32_t> address_taken;
+  std::vector<uint32_t> functions_by_name;
+  std::vector<uint32_t> variables_by_name;
+  void build_index();
+
   /// Null when there is none.
   const Function* find_function(std::string_view name) const;
   const Variable* find_variable(std::string_view name) const;
-  /// The functions that an initialiser or an instruction takes the address of, in ascending order.
-  std::vector<uint32_t> address_taken_functions() const;
 };
 
 /// Throws an Error that starts "PTX line L, column C: ". Nesting is bounded, no variable is larger than

@@ -9,6 +9,7 @@
 #include "engine/hip/includes.h"
 #include "engine/table.h"
 #include "module/binary/code_object.h"
+#include "module/ptx/slices.h"
 #include "replay/native/tree.h"
 
 namespace lockstep::replay {
@@ -73,6 +74,20 @@ std::string why_refused(const Manifest& manifest, const IdentifiedKernel& record
   }
   return fmt::format("ptx_identity: {} does not list it with its module's identity, {:016x}", manifest_name,
                      *recorded.identities.begin());
+}
+
+/// Each file of a folder may be a copy of the whole module, and must not cost as much as that.
+Replacement read_port(const fs::path& file, const std::string& kernel) {
+  Replacement port = read_replacement(file);
+  if (file.extension() != ".ptx") return port;
+  const std::string kept = module::ptx::only_reachable(std::string(as_text(port.image)), [&](std::string_view name) {
+    if (name.starts_with("d4r_") || name == shared_bytes_variable) return true;
+    if (!name.starts_with(kernel)) return false;
+    const std::string_view phase = name.substr(kernel.size());
+    return phase.empty() || phase == "_prep" || phase.starts_with("_post");
+  });
+  port.image = Bytes(kept.begin(), kept.end());
+  return port;
 }
 
 /// A shim checks neither the target nor the parameters, and a wrong guess at either can hang the GPU.
@@ -204,7 +219,7 @@ NativeFolder read_native_folder(const trace::Reader& reader, const Options& opti
     }
     natives.by_name_alone |= !has_manifest || !recorded.has_code;
     if (by_name.emplace(name, natives.files.size()).second)
-      natives.files.push_back(read_replacement(files.at(name)));
+      natives.files.push_back(read_port(files.at(name), name));
     natives.replacements[recorded.kernel.id] = by_name[name];
     natives.recorded[recorded.kernel.id] = recorded;
   }

@@ -68,6 +68,7 @@ void add_kernels(const std::string& text, std::set<std::string>& seen, std::vect
 void test(ByteView input) {
   const std::string text(as_text(input));
   const ptx::Slices slices(text);
+  ptx::only_reachable(text, [](std::string_view name) { return name.size() % 2 == 0; });
   const ptx::Module module = ptx::parse(text);
   const module::PointerUse use(text);
   use.function_slots();

@@ -66,6 +66,46 @@ TEST_CASE("a slice keeps one kernel's body, and everything outside kernels") {
     CHECK(!ptx::Slices(slices.text().substr(0, size)).only("a"));
 }
 
+TEST_CASE("only what a kernel can reach is kept, on the lines where it was") {
+  const auto names_in = [](const ptx::Module& module) {
+    std::string names;
+    for (const ptx::Variable& variable : module.variables) names += variable.name + ' ';
+    for (const ptx::Function& function : module.functions) names += function.name + ' ';
+    return names;
+  };
+  const auto is_a = [](std::string_view name) { return name == "a"; };
+  const std::string text = R"(.version 8.0
+    .target sm_89
+    .address_size 64
+    .func (.param .b32 r) far(.param .b32 x);
+    .extern .func unused();
+    .func pointed_at() { ret; }
+    .global .align 8 .u64 table[1] = {pointed_at};
+    .const .b8 theirs[2] = {1, 2};
+    .global .u32 one, two;
+    // .globl b
+    .visible .entry b() .maxntid 32, 1, 1 .pragma "nounroll"; {
+      .reg .b64 %x; { mov.u64 %x, theirs; } /* } */ call unused, ();
+    }
+    .func near() { .param .b32 p; .param .b32 q; call (p), far, (q); }
+    .visible .entry a() { .reg .b64 %x; mov.u64 %x, table; call near, (); }
+    .func (.param .b32 r) far(.param .b32 x) { ret; })";
+  const ptx::Module kept = ptx::parse(ptx::only_reachable(text, is_a));
+  CHECK(names_in(kept) == "table one two far pointed_at near a ");
+  CHECK(kept.find_function("a")->line == ptx::parse(text).find_function("a")->line);
+  for (const std::string& whole : {text + ".entry c() {", text + ".section .debug_info {}"})
+    CHECK(ptx::only_reachable(whole, is_a) == whole);
+
+  const std::string compiled = test::module_fixture_text("sample.ptx");
+  for (const ptx::Function& function : ptx::parse(compiled).functions) {
+    if (!function.is_kernel) continue;
+    const ptx::Module alone =
+        ptx::parse(ptx::only_reachable(compiled, [&](std::string_view name) { return name == function.name; }));
+    CHECK(alone.find_function(function.name)->body.size() == function.body.size());
+    CHECK(std::ranges::count(alone.functions, true, &ptx::Function::is_kernel) == 1);
+  }
+}
+
 TEST_CASE("what nvcc's kernels do with their parameters, optimised or not") {
   const std::string file = GENERATE("sample.ptx", "debug.ptx");
   INFO(file);

@@ -1,4 +1,4 @@
-// What replay keeps, and what it looks at in a step, must not follow the length of the trace.
+// What replay keeps, and what it looks at in a step, must not follow the length of the trace or of a module.
 
 #include "engine/cpu/memory.h"
 #include "engine/table.h"
@@ -95,4 +95,34 @@ TEST_CASE("a state names a resource's objects, and the aliased allocations, with
   CHECK(state.aliased().empty());
   CHECK(state.objects_of(1) == std::vector{&state.objects().at(1)});
   CHECK(state.objects_of(2).size() == 2);
+}
+
+TEST_CASE("ports that are each a copy of the whole module cost about as much as one") {
+  constexpr int kernels = 40;
+  std::string module = ptx_kernel("");
+  for (int nth = 0; nth < kernels; ++nth) {
+    const std::string text = ptx_kernel(increment + std::string(1000, ' '));
+    module += ".visible .entry k" + std::to_string(nth) + text.substr(text.find("(.param"));
+  }
+  TraceBuilder builder;
+  const trace::ResourceId buffer = builder.buffer(first_address, 4);
+  const trace::ModuleId loaded = builder.module(module);
+  const TemporaryFolder folder;
+  for (uint32_t nth = 0; nth < kernels; ++nth) {
+    const std::string name = "k" + std::to_string(nth);
+    builder.launch(builder.kernel(loaded, name, {8, 8}), pack(first_address, first_address),
+                   {{buffer, 0, pack(nth + 1)}});
+    write_file(folder / (name + ".ptx"), as_bytes(module));
+  }
+  const trace::Reader reader(builder.finish());
+  const replay::Options options{.engine = "cpu", .native = folder.path()};
+  std::optional<TemporaryFolder> for_shim;
+  const replay::NativeFolder natives =
+      read_native_folder(reader, options, replay::make_plan(reader, options), for_shim);
+  size_t bytes = 0;
+  for (const replay::Replacement& file : natives.files) bytes += file.image.size();
+  CHECK(bytes < 2 * module.size());
+  const replay::Result result = replay::replay(reader, options);
+  CHECK(result.verdict() == compare::Verdict::pass);
+  CHECK(result.native_launches() == kernels);
 }

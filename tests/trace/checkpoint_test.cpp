@@ -77,7 +77,7 @@ Event random_event(std::mt19937& random, uint64_t step) {
 
 /// Each step launches and comes with a call and an allocation that it frees.
 fs::path write_steps(TraceBuilder& builder, uint32_t count) {
-  const KernelId kernel = builder.kernel(builder.module("the image of k"), "k", {4});
+  const KernelId kernel = builder.kernel(builder.module(".entry k()"), "k", {4});
   const ResourceId output = builder.buffer(base, 4);
   for (uint32_t step = 1; step <= count; ++step) {
     builder.writer().log({"cuLaunchKernel"});
