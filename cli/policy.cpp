@@ -8,7 +8,7 @@ namespace lockstep::cli {
 namespace {
 
 struct SuggestArguments {
-  std::string trace;
+  std::vector<std::string> traces;
   replay::Options options;
   std::string output;
   bool force = false;
@@ -17,29 +17,35 @@ struct SuggestArguments {
 int suggest_policy(const SuggestArguments& arguments) {
   const std::filesystem::path output = arguments.output;
   const auto require_room = [&] {
-    refuse_to_overwrite(arguments.trace, arguments.output);
+    for (const std::string& trace : arguments.traces) refuse_to_overwrite(trace, arguments.output);
     if (!arguments.force && exists(symlink_status(output)))
       fail("{} exists; --force replaces it", arguments.output);
     if (!is_directory(absolute(output).parent_path())) fail("there is no folder for {}", arguments.output);
   };
   require_room();
-  const trace::Reader reader(arguments.trace);
-  if (!reader.damage().empty()) throw Error(reader.damage());
+  std::deque<trace::Reader> readers;
+  std::vector<const trace::Reader*> traces;
+  for (const std::string& path : arguments.traces) {
+    traces.push_back(&readers.emplace_back(path));
+    if (!readers.back().damage().empty()) throw Error(readers.back().damage());
+  }
   tools::Suggestion suggestion;
   {
     ProgressLine progress("step");
-    suggestion = tools::suggest_policy(reader, arguments.options, {shown_on(progress)});
+    suggestion = tools::suggest_policy(traces, arguments.options, arguments.force, {shown_on(progress)});
   }
   require_room();  // The replays may have taken long.
   write_file(output, as_bytes(suggestion.text));
 
-  const compare::Verdict verdict = suggestion.result.verdict();
+  const compare::Verdict verdict = suggestion.verdict;
   std::string text =
       fmt::format("Wrote {} {} to {}. The run {}\n", suggestion.rules,
                   suggestion.rules == 1 ? "rule" : "rules", printable(arguments.output),
                   verdict == compare::Verdict::pass ? "passes under it; read it before you rely on it."
                                                     : "does not pass under it. Not accepted:");
   for (const std::string& line : suggestion.refusals) text += "  " + printable(line) + "\n";
+  if (!suggestion.forced.empty()) text += "Accepted by --force, though rounding cannot explain it:\n";
+  for (const std::string& line : suggestion.forced) text += "  " + printable(line) + "\n";
   print(stdout, text);
   return exit_code(verdict);
 }
@@ -50,9 +56,10 @@ Command suggest_command() {
   Command command{"policy suggest", "Write a policy under which a replay that you accept passes",
                   "lockstep policy suggest run.lockstep --native my-kernels -o policy.toml"};
   SuggestArguments& arguments = command.runs(suggest_policy);
-  add_trace(command, arguments.trace);
+  command.words("TRACE", arguments.traces, "FILE", "One or more traces of the program").required();
   command.text("-o,--output", arguments.output, "FILE", "The policy to write").required();
-  command.flag("--force", arguments.force, "Replace that file if it exists");
+  command.flag("--force", arguments.force,
+               "Replace that file if it exists, and accept errors that rounding cannot explain");
   add_replay_options(command, arguments.options);
   return command;
 }

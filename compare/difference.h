@@ -27,8 +27,8 @@ struct ParameterPointer {
 
 /// One reason why a difference is outside the policy.
 struct Violation {
-  /// The rule's key, as in "min_psnr"; or "identical", "non_finite", "padding" or "backing", which no
-  /// rule can waive.
+  /// The rule's key, as in "min_psnr"; or the name of a check that no rule asks for, such as
+  /// "identical", "non_finite" or "own_size".
   std::string limit;
   std::string text;  ///< As in "PSNR 41.2 dB is under 60 dB". It never holds a buffer's contents.
 };

@@ -38,6 +38,9 @@ struct Image {
   std::optional<Window> data_window;       ///< EXR only.
   std::optional<Window> display_window;    ///< EXR only.
   uint32_t level = 0;                      ///< From 0, in the order of the file's mip or rip levels.
+  /// A .npy dtype that only gives the size of its values, which `layout` has as unsigned integers.
+  std::string opaque_dtype;
+  std::string flaw;  ///< A fault of the file that would explain wrong values.
 };
 
 /// Every image of a file: one, unless an EXR file has several parts, layers or levels, or channels

@@ -71,4 +71,11 @@ std::map<uint32_t, std::string> ModuleFacts::stored_types(const trace::Kernel& k
   return entry->second;
 }
 
+const std::map<uint32_t, module::StoreKinds>& ModuleFacts::store_kinds(const trace::Kernel& kernel) {
+  const auto [entry, is_new] = store_kinds_.try_emplace(kernel.id);
+  if (const module::PointerUse* use = is_new ? of_module(kernel.module) : nullptr)
+    entry->second = use->store_kinds(kernel.name);
+  return entry->second;
+}
+
 }  // namespace lockstep::replay

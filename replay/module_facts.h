@@ -20,6 +20,8 @@ class ModuleFacts {
   const module::KernelUse* of_kernel(const trace::Kernel& kernel);
   /// As module::stored_types(); empty when the kernel has no PTX.
   std::map<uint32_t, std::string> stored_types(const trace::Kernel& kernel);
+  /// As module::store_kinds(), and empty likewise.
+  const std::map<uint32_t, module::StoreKinds>& store_kinds(const trace::Kernel& kernel);
 
  private:
   /// A module that has not been parsed whole.
@@ -39,6 +41,7 @@ class ModuleFacts {
   std::map<trace::ModuleId, Text> texts_;
   std::map<trace::KernelId, std::optional<module::KernelUse>> kernels_;
   std::map<trace::KernelId, std::map<uint32_t, std::string>> stored_types_;
+  std::map<trace::KernelId, std::map<uint32_t, module::StoreKinds>> store_kinds_;
 };
 
 /// The newest PTX in a module's image; empty if it has none, or cannot be unpacked.

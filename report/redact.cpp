@@ -43,6 +43,7 @@ void redact(compare::Metrics& metrics) {
   blur(metrics.max_steps);
   metrics.psnr = std::floor(metrics.psnr);
   metrics.worst.clear();
+  metrics.own_size.reset();
   floor_score(metrics.ssim);
   if (auto& flip = metrics.flip)
     flip = compare::Flip{.mean = ceil_score(flip->mean), .max = ceil_score(flip->max), .hdr = flip->hdr};
@@ -108,7 +109,7 @@ constexpr size_t field_count() {
 static_assert(sizeof(tools::DiffResult) == sizeof(replay::Result) + sizeof(std::string));
 static_assert(field_count<compare::FileResult>() + field_count<tools::Blame>() +
                       field_count<gate::RunResult>() ==
-                  927,
+                  976,
               "a result's fields have changed: redact any new one that can hold contents or code, then "
               "update the count");
 

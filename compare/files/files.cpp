@@ -40,6 +40,13 @@ std::vector<uint64_t> without_ones(std::vector<uint64_t> shape) {
   return shape;
 }
 
+/// A sentence's tail if the image's data window is not its display window.
+std::string crop_of(std::string_view side, const Image& image) {
+  if (image.level != 0 || image.data_window == image.display_window) return "";
+  return fmt::format("; the {}'s data window is {}, in a display window of {}", side,
+                     to_string(*image.data_window), to_string(*image.display_window));
+}
+
 /// Why two images do not have the same pixels and channels; empty if they do.
 std::string shape_mismatch(const Image& golden, const Image& actual) {
   const auto differ = [](std::string_view what, const std::string& first, const std::string& second) {
@@ -54,7 +61,9 @@ std::string shape_mismatch(const Image& golden, const Image& actual) {
       (!same_size || !same_channels || without_ones(golden.shape) != without_ones(actual.shape))) {
     return differ("shapes", shape_of(golden), shape_of(actual));
   }
-  if (!same_size) return differ("sizes", to_string(expected), to_string(got));
+  if (!same_size)
+    return differ("sizes", to_string(expected), to_string(got)) + crop_of("golden", golden) +
+           crop_of("actual", actual);
   if (!golden.channel_names.empty() && !actual.channel_names.empty() &&
       golden.channel_names != actual.channel_names) {
     return differ("channels", joined(golden.channel_names, ", "), joined(actual.channel_names, ", "));
@@ -129,6 +138,8 @@ class FileComparer {
     if (!outcome.mismatch.empty()) {
       step.status = Status::differed;
       step.reason = outcome.mismatch;
+    } else if (step.status == Status::differed) {
+      step.reason = outcome.cause;
     }
     pair.status = step.status;
     builder_.add(std::move(step));
@@ -141,6 +152,7 @@ class FileComparer {
     StepResult step;
     std::string mismatch;  ///< The first way in which the files are unlike, apart from their values.
     std::string problem;   ///< The first reason why values could not be judged.
+    std::string cause;     ///< The first flaw of a file whose values mismatch.
   };
 
   static void keep_first(std::string& kept, const std::string& label, const std::string& text) {
@@ -173,16 +185,18 @@ class FileComparer {
         continue;
       }
       const std::string label = expected.name.empty() ? pair.actual : pair.actual + ", " + expected.name;
+      Target target{.operation = Operation::file,
+                    .file = pair.golden,
+                    .frame = pair.frame,
+                    .label = label,
+                    .step = outcome.step.step};
+      name_type(expected, pair.golden, target);
+      name_type(*got, pair.actual, target);
       const image::Element stored = expected.layout.element;
       if (!make_comparable(expected, *got, label, outcome)) continue;
-      const Target target{.operation = Operation::file,
-                          .file = pair.golden,
-                          .frame = pair.frame,
-                          .label = label,
-                          .size = expected.layout.bytes(),
-                          .layout = expected.layout,
-                          .step = outcome.step.step,
-                          .converted = expected.layout.element != stored};
+      target.size = expected.layout.bytes();
+      target.layout = expected.layout;
+      target.converted = expected.layout.element != stored;
       const std::vector<RuleMatch> matches = matches_for(target, expected, golden.front());
       keep_first(outcome.problem, label, first_problem(matches));
       // Means over a level of one pixel, or over depth, would say nothing about the picture.
@@ -195,12 +209,32 @@ class FileComparer {
       for (Difference& difference :
            judge(target, matches, {expected.pixels.view(), got->pixels.view()}, options)) {
         if (difference.metrics) add_metrics(pair.metrics, headline(*difference.metrics));
+        if (!difference.tolerated) {
+          keep_first(outcome.cause, pair.actual, got->flaw);
+          keep_first(outcome.cause, pair.golden, expected.flaw);
+        }
         if (difference.found() || !difference.tolerated)
           outcome.step.differences.push_back(std::move(difference));
       }
       compared.push_back(describe(expected, golden));
     }
     if (golden.size() > 1 && !compared.empty()) note("compared " + joined(compared, ", "));
+  }
+
+  /// Gives values whose file does not say what they are the type of the first rule that has one of their
+  /// size.
+  void name_type(Image& image, const std::string& name, Target& target) const {
+    if (image.opaque_dtype.empty()) return;
+    const uint32_t size = element_bytes(image.layout.element);
+    const auto rule = std::ranges::find_if(options_.policy.rules, [&](const Rule& one) {
+      return one.type && element_bytes(one.type->element) == size &&
+             one.type->element != image::Element::unorm10 && applies_to(one, target);
+    });
+    if (rule == options_.policy.rules.end()) {
+      fail("cannot read {}: its dtype '{}' names no type; give a policy whose rule has type = {}", name,
+           image.opaque_dtype, size == 2 ? R"("bf16")" : R"("e4m3" or "e5m2")");
+    }
+    target.named_element = image.layout.element = rule->type->element;
   }
 
   static std::string lacks(std::string_view side, const Image& image) {
@@ -244,7 +278,8 @@ class FileComparer {
       const bool same_size =
           image.layout.width == main.layout.width && image.layout.height == main.layout.height;
       std::erase_if(matches, [&](const RuleMatch& match) {
-        return !match.problem.empty() || (!same_size && !match.rule->masks.empty());
+        return !match.problem.empty() || !match.void_limit.empty() ||
+               (!same_size && !match.rule->masks.empty());
       });
     }
     used_rules_.add(matches, target);
@@ -266,17 +301,25 @@ bool is_folder(const fs::path& path) {
   return folder;
 }
 
+std::string abridged(std::vector<std::string> paths) {
+  if (const size_t count = paths.size(); count > 5) {
+    paths.resize(4);
+    paths.push_back(fmt::format("and {} more", count - 4));
+  }
+  return joined(paths, ", ");
+}
+
 std::vector<FileComparison::Pair> pair_folders(const fs::path& golden, const fs::path& actual,
                                                Findings& result) {
   Pairing pairing = pair_frames(golden, actual);
-  std::vector<std::string>& ignored = pairing.ignored;
-  if (const size_t count = ignored.size(); count > 5) {
-    ignored.resize(4);
-    ignored.push_back(fmt::format("and {} more", count - 4));
-  }
-  if (!ignored.empty()) result.notes.push_back("not frames, so not compared: " + joined(ignored, ", "));
+  if (!pairing.ignored.empty())
+    result.notes.push_back("not frames, so not compared: " + abridged(pairing.ignored));
   for (const std::string& folder : pairing.golden_subfolders)
     result.shortfalls.push_back(folder + " holds golden frames too; compare it by itself");
+  if (!pairing.unreadable.empty()) {
+    result.shortfalls.push_back(abridged(pairing.unreadable) +
+                                " cannot be compared; convert each to EXR, PNG or .npy, or move it away");
+  }
   if (pairing.pairs.empty()) result.shortfalls.emplace_back("neither folder holds a frame");
   return pairing.pairs;
 }

@@ -22,13 +22,44 @@ std::string extension_of(const fs::path& name) {
   return extension.find_first_not_of(digits) == std::string::npos ? "" : extension;
 }
 
+bool is_text(const fs::path& name) {
+  constexpr std::array texts{"txt", "log", "md", "json", "toml", "csv", "xml", "html"};
+  return std::ranges::count(texts, extension_of(name)) != 0;
+}
+
+bool is_unreadable_image(const fs::path& name) {
+  constexpr std::array images{"avif", "bmp", "dds", "dpx",  "gif", "hdr",  "heic", "jp2", "jpeg",
+                              "jpg",  "jxl", "ktx", "ktx2", "npz", "pam",  "pbm",  "pfm", "pgm",
+                              "pnm",  "ppm", "qoi", "tga",  "tif", "tiff", "webp", "yuv"};
+  return std::ranges::count(images, extension_of(name)) != 0;
+}
+
+/// Whether a golden file of an unknown kind holds binary data that its counterpart does not.
+bool is_differing_data(const fs::path& golden, const fs::path& actual) {
+  std::error_code error;
+  if (is_text(golden) || !fs::is_regular_file(golden, error)) return false;
+  const auto piece = [](const File& file, uint64_t at) {
+    Bytes bytes(std::min<uint64_t>(file.size() - at, 1 << 20));
+    file.read_at(at, bytes);
+    return bytes;
+  };
+  const File first = File::open(golden);
+  const auto is_control = [](uint8_t byte) { return byte < '\t'; };
+  if (std::ranges::none_of(piece(first, 0), is_control)) return false;
+  if (!fs::is_regular_file(actual, error) || fs::file_size(actual, error) != first.size()) return true;
+  const File second = File::open(actual);
+  for (uint64_t at = 0; at < first.size(); at += 1 << 20) {
+    if (piece(first, at) != piece(second, at)) return true;
+  }
+  return false;
+}
+
 /// A numbered file of an unknown kind counts, so that it is refused rather than passed over.
 bool is_frame(const fs::path& name) {
   constexpr std::array images{"exr", "png", "npy", "raw", "bin"};
-  constexpr std::array texts{"txt", "log", "md", "json", "toml", "csv", "xml", "html"};
   const std::string extension = extension_of(name);
   if (std::ranges::count(images, extension) != 0 || format_from_extension(name)) return true;
-  return std::ranges::count(texts, extension) == 0 && frame_number(name);
+  return !is_text(name) && frame_number(name);
 }
 
 std::vector<fs::directory_entry> sorted_entries(const fs::path& folder) {
@@ -42,8 +73,9 @@ std::vector<fs::directory_entry> sorted_entries(const fs::path& folder) {
 bool holds_frames(const fs::path& folder) {
   return std::ranges::any_of(sorted_entries(folder), [](const fs::directory_entry& entry) {
     if (entry.path().filename().string().starts_with('.')) return false;
-    return fs::is_directory(entry.symlink_status()) ? holds_frames(entry.path())
-                                                    : is_frame(entry.path().filename());
+    return fs::is_directory(entry.symlink_status())
+               ? holds_frames(entry.path())
+               : is_frame(entry.path().filename()) || is_unreadable_image(entry.path());
   });
 }
 
@@ -77,10 +109,16 @@ Pairing pair_frames(const fs::path& golden, const fs::path& actual) {
       const std::string name = entry.path().filename().string();
       if (name.starts_with('.')) continue;
       std::error_code dangling;
-      if (entry.is_directory(dangling) || !is_frame(name)) {
-        const bool is_missed = side == &Pair::golden && entry.is_directory(dangling) &&
-                               !fs::equivalent(entry.path(), actual, dangling) && holds_frames(entry.path());
+      if (entry.is_directory(dangling)) {
+        const bool is_missed = side == &Pair::golden && !fs::equivalent(entry.path(), actual, dangling) &&
+                               holds_frames(entry.path());
         (is_missed ? pairing.golden_subfolders : pairing.ignored).push_back(entry.path().string());
+        continue;
+      }
+      if (!is_frame(name)) {
+        const bool is_missed = is_unreadable_image(name) ||
+                               (side == &Pair::golden && is_differing_data(entry.path(), actual / name));
+        (is_missed ? pairing.unreadable : pairing.ignored).push_back(entry.path().string());
         continue;
       }
       const std::optional<uint64_t> number = frame_number(name);

@@ -20,7 +20,9 @@ std::optional<image::Layout> format_from_extension(const std::filesystem::path& 
 struct Pairing {
   /// Numbered frames in order, then images with no number, which pair by name and have frame 0.
   std::vector<FileComparison::Pair> pairs;
-  std::vector<std::string> ignored;            ///< The paths of subfolders, and of files that are no images.
+  std::vector<std::string> ignored;  ///< The paths of subfolders, and of files that are no images.
+  std::vector<std::string>
+      unreadable;  ///< The paths of images that cannot be read, and of other data that differs.
   std::vector<std::string> golden_subfolders;  ///< Those that hold frames.
 };
 

@@ -72,6 +72,29 @@ class BlockReader {
   std::vector<uint16_t> unpacked_[4];
 };
 
+/// Work is cut into tasks by the layout alone, so that sums do not depend on the number of threads.
+inline uint64_t task_pixels(const image::Layout& layout) {
+  constexpr uint64_t task_values = 1 << 20;
+  return round_up(task_values / layout.channels, BlockReader::most_pixels(layout));
+}
+
+inline uint64_t task_count(const image::Layout& layout) {
+  return ceil_div(layout.pixels(), task_pixels(layout));
+}
+
+template <class Body>
+void for_each_run(const image::Layout& layout, uint64_t task, Body body) {
+  const uint64_t longest = BlockReader::most_pixels(layout);
+  const bool padded = layout.pitch() != layout.row_bytes();
+  const uint64_t end = std::min(layout.pixels(), (task + 1) * task_pixels(layout));
+  for (uint64_t pixel = task * task_pixels(layout); pixel < end;) {
+    const PixelRun run{
+        pixel, std::min({longest, end - pixel, padded ? layout.width - pixel % layout.width : longest})};
+    body(run);
+    pixel += run.pixels;
+  }
+}
+
 /// How many bytes are above `limit`. None is above 127.
 size_t count_bytes_over(const uint8_t* bytes, size_t count, int8_t limit);
 inline size_t count_flags(const uint8_t* flags, size_t count) {

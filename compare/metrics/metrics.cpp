@@ -10,9 +10,6 @@
 namespace lockstep::compare {
 namespace {
 
-/// Work is cut by the layout alone, so that sums do not depend on the number of threads.
-constexpr uint64_t task_values = 1 << 20;
-
 void check(const image::Layout& layout, const Contents& contents, const MetricOptions& options) {
   validate(layout);
   const auto check_size = [&](ByteView bytes, std::string_view name) {
@@ -36,25 +33,8 @@ void check(const image::Layout& layout, const Contents& contents, const MetricOp
   }
 }
 
-uint64_t task_pixels(const image::Layout& layout) {
-  return round_up(task_values / layout.channels, BlockReader::most_pixels(layout));
-}
-
-uint64_t task_count(const image::Layout& layout) {
-  return ceil_div(layout.pixels(), task_pixels(layout));
-}
-
-template <class Body>
-void for_each_run(const image::Layout& layout, uint64_t task, Body body) {
-  const uint64_t longest = BlockReader::most_pixels(layout);
-  const bool padded = layout.pitch() != layout.row_bytes();
-  const uint64_t end = std::min(layout.pixels(), (task + 1) * task_pixels(layout));
-  for (uint64_t pixel = task * task_pixels(layout); pixel < end;) {
-    const PixelRun run{
-        pixel, std::min({longest, end - pixel, padded ? layout.width - pixel % layout.width : longest})};
-    body(run);
-    pixel += run.pixels;
-  }
+double found_peak(double largest_golden, const MetricOptions& options) {
+  return options.peak_is_largest && largest_golden != 0 ? largest_golden : std::max(1.0, largest_golden);
 }
 
 double largest_golden(const Comparison& comparison) {
@@ -76,7 +56,7 @@ std::vector<double> absolute_thresholds(const Comparison& comparison) {
   std::optional<double> peak = comparison.options.peak;
   std::vector<double> thresholds;
   for (const Threshold& threshold : comparison.options.thresholds) {
-    if (threshold.of_peak && !peak) peak = std::max(1.0, largest_golden(comparison));
+    if (threshold.of_peak && !peak) peak = found_peak(largest_golden(comparison), comparison.options);
     thresholds.push_back(threshold.of_peak ? threshold.error * *peak : threshold.error);
   }
   return thresholds;
@@ -217,7 +197,7 @@ uint64_t differing_padding(const image::Layout& layout, const Contents& contents
 
 void set_errors(Metrics& metrics, const BlockSums& tally, const MetricOptions& options) {
   metrics.non_finite = tally.non_finite;
-  metrics.peak = options.peak.value_or(std::max(1.0, tally.largest_golden));
+  metrics.peak = options.peak.value_or(found_peak(tally.largest_golden, options));
   metrics.max_abs = tally.max_abs;
   metrics.max_rel = tally.max_rel;
   metrics.max_steps = tally.max_steps;

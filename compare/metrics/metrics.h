@@ -39,7 +39,8 @@ struct MetricOptions {
   std::vector<Rectangle> masks;    ///< Pixels that do not count.
   /// Count only values that either side changed, or that differ. Needs `golden_before`.
   bool only_changed = false;
-  std::optional<double> peak;  ///< Otherwise max(1, the largest finite golden magnitude that counts).
+  std::optional<double> peak;    ///< Otherwise max(1, the largest finite golden magnitude that counts).
+  bool peak_is_largest = false;  ///< That magnitude is the peak even if it is under 1, unless it is 0.
   std::vector<Threshold> thresholds;
   uint32_t worst_pixels = 8;
 
@@ -127,6 +128,23 @@ constexpr uint64_t bucket_limit(size_t bucket) {
   return bucket == 0 ? 0 : bucket > 64 ? UINT64_MAX : uint64_t{1} << (bucket - 1);
 }
 
+/// The errors, held against the sizes of the values that they are in. The sizes here are golden magnitudes
+/// that are not zero.
+struct OwnSize {
+  /// A value is *wrong* if it is off by more than this share of its size, and by more than one step. A golden
+  /// zero takes the median as its size.
+  static constexpr double wrong_from = 0.25;
+
+  uint64_t values = 0;  ///< Those that have a size, or are wrong.
+  uint64_t wrong = 0;
+  /// The sum of the wrong values' errors over the sum of all sizes, with every term capped at `usual_peak`.
+  double wrong_weight = 0;
+  double median = 0;      ///< Rounded down to a power of two.
+  double usual_peak = 0;  ///< The largest but for the top hundredth, rounded likewise.
+  double largest = 0;
+  double largest_wrong_error = 0;
+};
+
 struct Metrics {
   /// What was compared: the chosen channels, outside the masks, and changed if `only_changed`. May be 0.
   uint64_t pixels = 0;
@@ -155,6 +173,7 @@ struct Metrics {
 
   std::optional<double> ssim;
   std::optional<Flip> flip;
+  std::optional<OwnSize> own_size;  ///< It costs a pass of its own, so measure() leaves it out.
 
   /// Whether the exact policy would pass what counts.
   bool identical() const {
@@ -165,5 +184,8 @@ struct Metrics {
 /// Throws Error for a bad layout, short contents, a channel that is not there, or a peak that is not
 /// positive.
 Metrics measure(const image::Layout& layout, const Contents& contents, const MetricOptions& options = {});
+
+/// For arguments that measure() has accepted.
+OwnSize measure_own_size(const image::Layout& layout, const Contents& contents, const MetricOptions& options);
 
 }  // namespace lockstep::compare

@@ -39,18 +39,19 @@ Figure flip(const Metrics& metrics) {
 constexpr double under_one = 1 - DBL_EPSILON;
 
 constexpr std::array<LimitKind, 12> kinds{{
-    {"min_psnr", "PSNR", " dB", true, 0, 1000, field<&Metrics::psnr>},
+    {"min_psnr", "PSNR", " dB", true, 0, 1000, field<&Metrics::psnr>, Scale::peak},
     {"max_abs", "largest error", "", false, 0, DBL_MAX, field<&Metrics::max_abs>},
-    {"max_abs_of_peak", "largest error", " of peak", false, 0, under_one, of_peak},
+    {"max_abs_of_peak", "largest error", " of peak", false, 0, under_one, of_peak, Scale::peak},
     {"max_mean_abs", "mean error", "", false, 0, DBL_MAX, field<&Metrics::mean_abs>},
-    {"max_rel", "largest relative error", "", false, 0, DBL_MAX, field<&Metrics::max_rel>},
-    {"max_mean_rel", "mean relative error", "", false, 0, DBL_MAX, field<&Metrics::mean_rel>},
+    {"max_rel", "largest relative error", "", false, 0, DBL_MAX, field<&Metrics::max_rel>, Scale::ratio},
+    {"max_mean_rel", "mean relative error", "", false, 0, DBL_MAX, field<&Metrics::mean_rel>, Scale::ratio},
     {"max_rmse", "RMS error", "", false, 0, DBL_MAX, field<&Metrics::rmse>},
     {"max_steps", "largest distance", " steps", false, 0, 0x1p52, field<&Metrics::max_steps>},
-    {"max_differing_share", "share of differing values", "", false, 0, under_one, differing_share},
-    {"min_ssim", "SSIM", "", true, 0, 1, ssim},
-    {"max_mean_flip", "mean FLIP", "", false, 0, under_one, flip<&Flip::mean>},
-    {"max_flip", "largest FLIP", "", false, 0, under_one, flip<&Flip::max>},
+    {"max_differing_share", "share of differing values", "", false, 0, under_one, differing_share,
+     Scale::ratio},
+    {"min_ssim", "SSIM", "", true, 0, 1, ssim, Scale::peak},
+    {"max_mean_flip", "mean FLIP", "", false, 0, under_one, flip<&Flip::mean>, Scale::peak},
+    {"max_flip", "largest FLIP", "", false, 0, under_one, flip<&Flip::max>, Scale::peak},
 }};
 
 /// With enough digits to tell it from the limit.
@@ -88,7 +89,10 @@ std::string Rule::label() const {
 }
 
 MetricOptions metric_options(const Rule& rule) {
-  MetricOptions options{.channels = rule.channels, .masks = rule.masks, .peak = rule.peak};
+  MetricOptions options{.channels = rule.channels,
+                        .masks = rule.masks,
+                        .peak = rule.peak,
+                        .peak_is_largest = rule.peak_is_largest};
   for (const OutlierLimit& limit : rule.outliers) options.thresholds.push_back(limit.over);
   options.ssim = rule.has_limit("min_ssim");
   options.flip = rule.has_limit("max_mean_flip") || rule.has_limit("max_flip");
@@ -106,11 +110,10 @@ std::vector<Violation> violations(const Rule& rule, const Metrics& metrics) {
     broken.push_back(
         {"identical", count_of(metrics.differing_values, "differing value") + ", where none may"});
   }
-  // Each test is written so that a figure that is NaN fails it.
   for (const Limit& limit : rule.limits) {
     const LimitKind& kind = limit.kind();
     const Figure figure = kind.read(metrics);
-    if (figure && (kind.is_minimum ? *figure >= limit.value : *figure <= limit.value)) continue;
+    if (figure && kind.allows(*figure, limit.value)) continue;
     broken.push_back({std::string(kind.key),
                       figure ? fmt::format("{} {}{} is {} {}", kind.figure, against(*figure, limit.value),
                                            kind.unit, kind.is_minimum ? "under" : "over", limit.value)

@@ -11,6 +11,13 @@
 
 namespace lockstep::compare {
 
+/// What a figure holds errors against.
+enum class Scale : uint8_t {
+  absolute,
+  peak,   ///< The peak, or for HDR-FLIP the brightest pixel.
+  ratio,  ///< Each value itself, or the number of values.
+};
+
 /// A kind of limit: its key, and the figure that it bounds.
 struct LimitKind {
   std::string_view key;
@@ -20,6 +27,12 @@ struct LimitKind {
   double lowest = 0;  ///< The range of valid limits, without any that would pass everything.
   double highest = 0;
   std::optional<double> (*read)(const Metrics&) = nullptr;
+  Scale scale = Scale::absolute;
+
+  /// False for a figure that is NaN.
+  bool allows(double measured, double limit) const {
+    return is_minimum ? measured >= limit : measured <= limit;
+  }
 };
 
 std::span<const LimitKind> limit_kinds();
@@ -77,11 +90,15 @@ struct Rule {
 
   // How close they must be. With no limit, identical.
   std::optional<double> peak;
+  bool peak_is_largest = false;  ///< As in MetricOptions.
+  bool measures_only = false;    ///< For tools: any finite error passes. No policy file can say this.
   std::vector<Limit> limits;
   std::vector<OutlierLimit> outliers;
   std::vector<PythonLimit> python_limits;
 
-  bool has_limit() const { return !limits.empty() || !outliers.empty() || !python_limits.empty(); }
+  bool has_limit() const {
+    return measures_only || !limits.empty() || !outliers.empty() || !python_limits.empty();
+  }
   bool has_limit(std::string_view key) const;
   bool names_parameter() const { return parameter || parameter_offset; }
   bool names_resource() const { return names_parameter() || resource != 0 || !variable.empty(); }

@@ -155,7 +155,12 @@ PythonLimit read_python_limit(const Value& table) {
 }
 
 void read_limits(const Value& table, Rule& rule) {
-  if (const Value value = table["peak"]) rule.peak = value.number(DBL_MIN, DBL_MAX);
+  if (const Value value = table["peak"]; value && value.node->is_string()) {
+    if (value.text() != "largest") value.must(R"(be a number, or "largest")");
+    rule.peak_is_largest = true;
+  } else if (value) {
+    rule.peak = value.number(DBL_MIN, DBL_MAX);
+  }
   for (const LimitKind& kind : limit_kinds()) {
     const Value value = table[kind.key];
     if (!value) continue;

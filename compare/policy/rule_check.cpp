@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "compare/policy/backstop.h"
 #include "compare/policy/python_metric.h"
 
 namespace lockstep::compare {
@@ -134,7 +135,8 @@ class RuleChecker {
       check_match(match, judged);
       judged.push_back(&match);
     }
-    judge_rest(judged, !first_problem(matches).empty());
+    judge_rest(judged,
+               std::ranges::any_of(matches, [](const RuleMatch& match) { return !match.problem.empty(); }));
     return std::move(differences_);
   }
 
@@ -170,14 +172,33 @@ class RuleChecker {
     difference.masks = rule.masks;
     add_metrics(difference, match.layout, contents, metric_options(rule), only_changed);
     difference.violations = violations(rule, *difference.metrics);
-    if (difference.metrics->differing_values != 0)
+    if (difference.metrics->differing_values != 0) {
       add_python_violations(rule, match.layout, contents, only_changed, difference.violations);
-    difference.tolerated = difference.violations.empty();
+      if (difference.violations.empty()) add_unseen_errors(difference, match, contents, only_changed);
+    }
+    difference.tolerated = difference.violations.empty() && match.void_limit.empty();
     if (difference.metrics->differing_values != 0 && !(rule.masks.empty() && rule.channels.empty())) {
       difference.first_byte = first_counted_byte(rule, match.layout, contents, difference.first_byte);
     }
     difference.first_byte += match.offset;
     finish(std::move(difference), contents, match.offset);
+  }
+
+  /// For data within the rule's limits: what is wrong with it that they cannot see.
+  void add_unseen_errors(Difference& difference, const RuleMatch& match, const Contents& contents,
+                         bool only_changed) const {
+    if (!target_.layout) {
+      const bool is_launch = target_.operation == Operation::launch;
+      if (const std::optional<Violation> found =
+              find_foreign_bytes(match, contents, options_.stored, is_launch))
+        return difference.violations.push_back(*found);
+    }
+    if (!needs_own_size(*match.rule, *difference.metrics)) return;
+    MetricOptions options = metric_options(*match.rule);
+    options.only_changed = only_changed;
+    options.pool = options_.pool;
+    difference.metrics->own_size = measure_own_size(match.layout, contents, options);
+    difference.violations = backstop_violations(*match.rule, *difference.metrics->own_size);
   }
 
   /// With `excused`, a rule that does not fit may have been meant for these bytes.
@@ -277,9 +298,11 @@ std::vector<Difference> judge(const Target& target, const std::vector<RuleMatch>
 }
 
 std::string first_problem(const std::vector<RuleMatch>& matches) {
-  const auto found =
-      std::ranges::find_if(matches, [](const RuleMatch& match) { return !match.problem.empty(); });
-  return found == matches.end() ? "" : found->problem;
+  for (const RuleMatch& match : matches) {
+    if (!match.problem.empty()) return match.problem;
+    if (!match.void_limit.empty()) return match.void_limit;
+  }
+  return "";
 }
 
 void conclude(StepResult& step, const std::string& problem) {

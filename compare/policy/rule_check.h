@@ -3,6 +3,7 @@
 // Holds contents against the rules that match_rules() chose for them. Call judge() for each target of a step,
 // and then conclude() once.
 
+#include "compare/policy/foreign_bytes.h"
 #include "compare/policy/rule_match.h"
 
 namespace lockstep::compare {
@@ -18,6 +19,7 @@ struct CheckOptions {
   /// whole of each match that holds such a byte.
   uint64_t start = 0;
   std::optional<Guess> guess;
+  std::vector<StoredKind> stored;  ///< As find_foreign_bytes() takes them.
   bool ssim = false;  ///< Measure SSIM even if no rule asks for it; `flip` does the same for FLIP.
   bool flip = false;
   /// Measure what is identical too. Such a Difference is not found(), and is tolerated.

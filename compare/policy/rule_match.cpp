@@ -4,6 +4,7 @@
 
 #include "base/error.h"
 #include "base/names.h"
+#include "compare/policy/backstop.h"
 
 namespace lockstep::compare {
 namespace {
@@ -17,18 +18,6 @@ bool matches_operation(const Rule& rule, Operation operation) {
   if (!rule.operations.empty()) return std::ranges::count(rule.operations, operation) != 0;
   if (operation == Operation::file) return rule.kernels.empty() && !rule.names_resource();
   return operation == Operation::launch && rule.files.empty();
-}
-
-bool applies_to(const Rule& rule, const Target& target) {
-  return matches_operation(rule, target.operation) &&
-         // Files may be numbered from 0.
-         (rule.frames == Range() || rule.frames.contains(target.frame)) && rule.steps.contains(target.step) &&
-         (rule.resource == 0 || rule.resource == target.resource) &&
-         (!rule.source_offset || rule.source_offset == target.source_offset) &&
-         (rule.variable.empty() ||
-          (!target.variable.empty() && kernel_matches(rule.variable, target.variable))) &&
-         (rule.files.empty() || any_matches(rule.files, target.file)) &&
-         (rule.kernels.empty() || any_matches(rule.kernels, target.kernel));
 }
 
 /// Where the rule's offset counts from. A parameter that is a struct may point into a resource many times.
@@ -62,12 +51,14 @@ std::optional<image::Layout> type_for(const Rule& rule, const Target& target) {
   if (!is_lenient(rule) && rule.width == 0 && rule.offset == 0)
     return target.layout.value_or(rule.type.value_or(image::Layout()));
   if (!rule.type || !target.layout) return rule.type ? rule.type : target.layout;
-  const bool same_element = rule.type->element == target.layout->element;
+  image::Layout type = *rule.type;
+  if (type.element == target.named_element) type.element = target.layout->element;
+  const bool same_element = type.element == target.layout->element;
   const bool whole_pixels =
       rule.type->channels == target.layout->channels || (rule.type->channels == 1 && rule.width == 0);
   if (same_element && whole_pixels) return target.layout;
   // Only a rule that singles an array or a file out may say that it holds something else.
-  return rule.names_resource() || !rule.files.empty() ? rule.type : std::nullopt;
+  return rule.names_resource() || !rule.files.empty() ? std::optional(type) : std::nullopt;
 }
 
 image::Layout layout_for(const Rule& rule, const Target& target, image::Layout type, uint64_t offset) {
@@ -142,6 +133,18 @@ bool is_taken(const RuleMatch& match, const std::vector<RuleMatch>& earlier) {
 
 }  // namespace
 
+bool applies_to(const Rule& rule, const Target& target) {
+  return matches_operation(rule, target.operation) &&
+         // Files may be numbered from 0.
+         (rule.frames == Range() || rule.frames.contains(target.frame)) && rule.steps.contains(target.step) &&
+         (rule.resource == 0 || rule.resource == target.resource) &&
+         (!rule.source_offset || rule.source_offset == target.source_offset) &&
+         (rule.variable.empty() ||
+          (!target.variable.empty() && kernel_matches(rule.variable, target.variable))) &&
+         (rule.files.empty() || any_matches(rule.files, target.file)) &&
+         (rule.kernels.empty() || any_matches(rule.kernels, target.kernel));
+}
+
 uint64_t Target::bound_after(uint64_t byte) const {
   uint64_t end = size;
   for (const ParameterPointer& pointer : pointers) {
@@ -186,6 +189,11 @@ std::vector<RuleMatch> match_rules(const Policy& policy, const Target& target) {
                     .offset = rule.whole ? 0 : *targets.begin() + rule.offset,
                     .declared = rule.whole || rule.width != 0};
     match.layout = layout_for(rule, target, *type, match.offset);
+    if (const std::string limit = void_limit(rule, type->element); !limit.empty()) {
+      // A rule for all of a launch's arrays is written for its outputs.
+      if (target.is_input && !rule.type && !rule.names_resource()) continue;
+      match.void_limit = fmt::format("{} cannot judge {}: {}", rule.label(), target.label, limit);
+    }
     try {
       if (targets.size() > 1 && !rule.whole)
         fail("parameter {} points into it {} times, so choose one with 'parameter_offset'", *rule.parameter,

@@ -24,6 +24,10 @@ struct Target {
   Position origin;                        ///< Of a readback from an array.
 
   bool converted = false;  ///< The file was converted to a wider type, which `layout` names.
+  /// What a rule has said that a file of no type holds. It stands for the element of `layout`, which may be
+  /// wider.
+  std::optional<image::Element> named_element;
+  bool is_input = false;  ///< The launch names it, and its golden changes nothing in it.
 
   /// The furthest that data starting at `byte` can reach: the next of `pointers`, or the end of the resource.
   uint64_t bound_after(uint64_t byte) const;
@@ -38,6 +42,9 @@ struct RuleMatch {
   /// it and no earlier match covers it.
   bool declared = false;
   std::string problem;  ///< Why the rule does not fit. The step then cannot pass, whatever its bytes.
+  /// Names a limit that cannot fail. The step cannot pass then either, but the other limits can still fail
+  /// it.
+  std::string void_limit;
 
   uint64_t end() const { return offset + layout.bytes(); }
   bool overlaps(uint64_t start, uint64_t stop) const { return offset < stop && start < end(); }
@@ -51,6 +58,9 @@ struct RuleMatch {
 };
 
 bool is_masked(const std::vector<Rectangle>& masks, uint64_t x, uint64_t y);
+
+/// Whether the rule's operation, names and numbers match, whatever its type and range.
+bool applies_to(const Rule& rule, const Target& target);
 
 /// In the order of the rules. A rule whose bytes earlier rules have all taken has no match.
 std::vector<RuleMatch> match_rules(const Policy& policy, const Target& target);

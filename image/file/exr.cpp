@@ -19,6 +19,7 @@
 #include <set>
 
 #include "base/error.h"
+#include "base/joined.h"
 #include "base/limits.h"
 #include "base/thread_pool.h"
 #include "image/file/codecs.h"
@@ -124,7 +125,9 @@ class PartReader {
   /// Adds an image for each group, and returns where OpenEXR is to put their pixels.
   Imf::FrameBuffer add_level(const Imath::Box2i& box, const std::string& level_name) {
     const Window window = window_of(box);
-    const std::string part_name = part_ == 0 ? "" : fmt::format("part {}", part_);
+    // Parts pair by name, since writers put them in any order.
+    const std::string part_name =
+        file_.parts() == 1 ? "" : "part " + (header_.hasName() ? header_.name() : std::to_string(part_));
     const auto level = static_cast<uint32_t>(images_.size() / groups_.size());
     Imf::FrameBuffer buffer;
     for (const Group& group : groups_) {
@@ -257,8 +260,9 @@ class FileStream : public Imf::IStream {
 };
 
 /// OpenEXR makes room for what an attribute claims before it reads any. This takes its path through the
-/// headers first, and holds each claim against the file.
-void check_attribute_sizes(const File& file) {
+/// headers first, and holds each claim against the file. Returns each part's channels in the order of its
+/// header, which OpenEXR forgets.
+std::vector<std::vector<std::string>> check_headers(const File& file) {
   using namespace Imf;
   FileStream stream(file);
   const auto take_number = [&] {
@@ -273,12 +277,21 @@ void check_attribute_sizes(const File& file) {
   };
   take_number();  // The signature.
   const int version = take_number();
+  std::vector<std::vector<std::string>> channels;
   for (bool more = true; more;) {
     more = false;
-    while (!take_name().empty()) {
+    channels.emplace_back();
+    for (std::string attribute; !(attribute = take_name()).empty();) {
       const std::string type = take_name();
       const int size = take_number();
       stream.require(size);
+      if (attribute == "channels" && type == "chlist") {
+        constexpr uint64_t bytes_after_name = 16;
+        const uint64_t start = stream.tellg();
+        for (std::string name; !(name = take_name()).empty(); stream.seekg(stream.tellg() + bytes_after_name))
+          channels.back().push_back(name);
+        stream.seekg(start);
+      }
       if (Attribute::knownType(type.c_str())) {
         std::unique_ptr<Attribute>(Attribute::newAttribute(type.c_str()))
             ->readValueFrom(stream, size, version);
@@ -288,6 +301,14 @@ void check_attribute_sizes(const File& file) {
       more = isMultiPart(version);
     }
   }
+  return channels;
+}
+
+std::string flaw_of(const std::vector<std::string>& channels) {
+  if (std::ranges::is_sorted(channels)) return "";
+  return fmt::format(
+      "its header lists channels out of order ({}), but an EXR file is read as if they were sorted by name",
+      lockstep::joined(channels, ", "));
 }
 
 class MemoryStream : public Imf::OStream {
@@ -312,13 +333,18 @@ class MemoryStream : public Imf::OStream {
 std::vector<Image> read_exr(const File& file) {
   set_up_library();
   try {
-    check_attribute_sizes(file);
+    const std::vector<std::vector<std::string>> channels = check_headers(file);
     FileStream stream(file);
     Imf::MultiPartInputFile input(stream, Imf::globalThreadCount(), /*reconstructChunkOffsetTable=*/false);
     std::vector<Image> images;
+    std::set<std::string> names;
     uint64_t budget = limits::unpacked_image_bytes;
     for (int part = 0; part < input.parts(); ++part) {
-      for (Image& image : PartReader(input, part, budget).read()) images.push_back(std::move(image));
+      for (Image& image : PartReader(input, part, budget).read()) {
+        if (!names.insert(image.name).second) fail("it has {} twice", image.name);
+        image.flaw = flaw_of(channels.at(part));
+        images.push_back(std::move(image));
+      }
     }
     return images;
   } catch (const Iex::BaseExc& error) {

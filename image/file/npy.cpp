@@ -32,8 +32,13 @@ constexpr std::array<Dtype, 12> dtypes{{
     {"b1", Element::u8},
 }};
 
+/// What NumPy writes for types that it does not know, such as bf16 and the 8-bit floats.
+constexpr std::array<Dtype, 3> opaque_dtypes{
+    {{"V1", Element::u8}, {"f1", Element::u8}, {"V2", Element::u16}}};
+
 struct Header {
   Element element{};
+  std::string opaque_dtype;
   bool big_endian = false;
   bool fortran_order = false;
   std::vector<uint64_t> shape;
@@ -92,9 +97,12 @@ class HeaderParser {
     if (take("[")) fail("it holds records; only arrays of numbers can be compared");
     const std::string_view name = quoted();
     const bool has_order = name.find_first_of("<>|=") == 0;
-    const auto* found = std::ranges::find(dtypes, name.substr(has_order ? 1 : 0), &Dtype::code);
-    if (found == dtypes.end()) {
-      fail("its dtype is '{}', and only bool, integers, float16, float32 and float64 can be compared", name);
+    const std::string_view code = name.substr(has_order ? 1 : 0);
+    const auto* found = std::ranges::find(opaque_dtypes, code, &Dtype::code);
+    if (found != opaque_dtypes.end()) {
+      header_.opaque_dtype = name;
+    } else if (found = std::ranges::find(dtypes, code, &Dtype::code); found == dtypes.end()) {
+      fail("its dtype is '{}', and only bool, integers and floats of up to 64 bits can be compared", name);
     }
     header_.element = found->element;
     header_.big_endian = name.starts_with('>');
@@ -178,6 +186,7 @@ Image read_npy(const File& file) {
 
   Image image{.layout = layout_of(header.element, header.shape), .pixels = LargeBuffer(claimed)};
   image.shape = header.shape;
+  image.opaque_dtype = header.opaque_dtype;
   file.read_at(header_at + header_size, image.pixels.view());
   if (header.big_endian) {
     uint8_t* values = image.pixels.data();

@@ -19,6 +19,11 @@ std::map<uint32_t, std::string> PointerUse::stored_types(const std::string& kern
   return function == nullptr ? std::map<uint32_t, std::string>() : module::stored_types(*function);
 }
 
+std::map<uint32_t, StoreKinds> PointerUse::store_kinds(const std::string& kernel) const {
+  const ptx::Function* function = module_.find_function(kernel);
+  return function == nullptr ? std::map<uint32_t, StoreKinds>() : module::store_kinds(*function);
+}
+
 std::vector<FunctionSlot> PointerUse::function_slots() const {
   std::vector<FunctionSlot> slots;
   for (const ptx::Variable& variable : module_.variables) {

@@ -9,6 +9,7 @@
 #include <string>
 #include <vector>
 
+#include "module/analysis/stored_types.h"
 #include "module/ptx/syntax.h"
 
 namespace lockstep::module {
@@ -50,6 +51,7 @@ class PointerUse {
   std::vector<FunctionSlot> function_slots() const;
   /// See module/analysis/stored_types.h.
   std::map<uint32_t, std::string> stored_types(const std::string& kernel) const;
+  std::map<uint32_t, StoreKinds> store_kinds(const std::string& kernel) const;
 
  private:
   ptx::Module module_;

@@ -160,22 +160,129 @@ std::set<std::string> types_stored_by(const Instruction& store, const Operand& v
   return {*signs.begin() + std::to_string(8 * access_bytes(store))};
 }
 
-}  // namespace
+/// What a register's bits may come from.
+enum class Origin : uint8_t {
+  integer,
+  floating,
+  data,      ///< A load, or a float that was rounded to an integer.
+  shuffled,  ///< Such data after a shift, a mask or packing, which is how software makes a float.
+};
 
-std::map<uint32_t, std::string> stored_types(const ptx::Function& kernel) {
+bool has_float_type(const Instruction& instruction) {
+  const std::string type = result_type(instruction);
+  return !type.empty() && !is_integer(type);
+}
+
+bool has_float_operands(const Instruction& instruction) {
+  return std::ranges::any_of(instruction.modifiers, [](const std::string& name) {
+    return is_one_of(name, {"f16", "bf16", "f32", "f64", "f16x2", "bf16x2"});
+  });
+}
+
+/// Whether the instruction reads memory that is not the kernel's parameters.
+bool loads_data(const Instruction& instruction) {
+  const std::vector<Operand>& address = instruction.operands[1].elements;
+  return is_one_of(instruction.opcode, {"ld", "ldu", "ldmatrix", "wmma", "atom", "tex", "tld4", "suld"}) &&
+         (address.empty() || address[0].symbol.kind != ptx::SymbolKind::parameter);
+}
+
+bool shuffles_bits(const Instruction& instruction) {
+  return is_one_of(instruction.opcode,
+                   {"shl", "shr", "shf", "and", "or", "xor", "lop3", "prmt", "bfe", "bfi"}) ||
+         (instruction.opcode == "mov" && instruction.operands[1].kind == OperandKind::vector);
+}
+
+Flow<Origin> trace_origins(const ptx::Function& kernel) {
+  Flow<Origin> flow(kernel.registers.size());
+  const auto seed = [&](const Instruction& instruction, Origin origin) {
+    for (const uint32_t reg : registers_of({instruction.operands.data(), 1})) flow.seed(reg, origin);
+  };
+  std::vector<const Instruction*> shuffles;
+  for (const Instruction& instruction : kernel.body) {
+    const std::span<const Operand> operands = instruction.operands;
+    if (operands.size() < 2 || instruction.opcode == "setp") continue;
+    if (has_float_type(instruction) || (instruction.opcode != "cvt" && has_float_operands(instruction))) {
+      seed(instruction, Origin::floating);
+      continue;
+    }
+    const bool rounds = has_float_operands(instruction);
+    if (rounds || is_one_of(instruction.opcode, {"add", "sub", "mul", "mad", "div", "rem", "popc", "dp4a"}))
+      seed(instruction, Origin::integer);
+    if (rounds || loads_data(instruction)) {
+      seed(instruction, Origin::data);
+      continue;
+    }
+    const size_t sources = instruction.opcode == "shfl" ? 1 : operands.size() - 1;
+    flow.connect(registers_of(operands.subspan(1, sources)), registers_of(operands.first(1)));
+    if (shuffles_bits(instruction)) shuffles.push_back(&instruction);
+  }
+  flow.spread();
+  for (const Instruction* instruction : shuffles) {
+    for (const uint32_t reg : registers_of(std::span(instruction->operands).subspan(1))) {
+      if (flow.of(reg).contains(Origin::data)) seed(*instruction, Origin::shuffled);
+    }
+  }
+  flow.spread();
+  return flow;
+}
+
+/// Lane by lane, since those of a vector may be the fields of a struct.
+void add_kinds(const Instruction& store, const Operand& value, const Flow<Origin>& flow, StoreKinds& kinds) {
+  const bool counts = store.has("add") || store.has("inc") || store.has("dec");
+  const auto add = [&](const std::set<Origin>& origins) {
+    if (has_float_type(store) || origins.contains(Origin::floating)) {
+      kinds.floats = true;
+    } else {
+      const bool is_integer = origins.contains(Origin::integer) && !origins.contains(Origin::shuffled);
+      (counts || is_integer ? kinds.integers : kinds.unknown) = true;
+    }
+  };
+  const std::vector<uint32_t> lanes = registers_of({&value, 1});
+  // A zero is the same in every type.
+  if (lanes.empty() && (counts || value.kind == OperandKind::vector || value.value != 0)) add({});
+  for (const uint32_t reg : lanes) add(flow.of(reg));
+}
+
+/// Calls `body(store, value, pointers)` for each store, with the words of the parameter block that its
+/// address may come from.
+template <class Body>
+void for_each_store(const ptx::Function& kernel, Body body) {
   const Flow<uint32_t> pointers = trace_pointers(kernel);
-  const Flow<std::string> values = trace_types(kernel);
-  std::map<uint32_t, std::set<std::string>> found;
   for (const Instruction& instruction : kernel.body) {
     if (!is_one_of(instruction.opcode, {"st", "red", "atom"})) continue;
     const size_t at = instruction.opcode == "atom" ? 1 : 0;
     if (instruction.operands.size() < at + 2 || instruction.operands[at].elements.empty()) continue;
     const Operand& base = instruction.operands[at].elements[0];
-    if (base.kind != OperandKind::reg) continue;
-    for (const uint32_t offset : pointers.of(base.reg)) {
-      found[offset].merge(types_stored_by(instruction, instruction.operands[at + 1], values));
-    }
+    if (base.kind == OperandKind::reg) body(instruction, instruction.operands[at + 1], pointers.of(base.reg));
   }
+}
+
+}  // namespace
+
+std::map<uint32_t, StoreKinds> store_kinds(const ptx::Function& kernel) {
+  const Flow<Origin> origins = trace_origins(kernel);
+  bool stores_elsewhere = std::ranges::any_of(kernel.body, [](const Instruction& instruction) {
+    return instruction.opcode == "call" || instruction.has("store") || instruction.has("bulk");
+  });
+  std::map<uint32_t, StoreKinds> found;
+  for_each_store(kernel,
+                 [&](const Instruction& store, const Operand& value, const std::set<uint32_t>& pointers) {
+                   if (store.has("shared") || store.has("local")) return;
+                   stores_elsewhere |= pointers.empty();
+                   for (const uint32_t offset : pointers) add_kinds(store, value, origins, found[offset]);
+                 });
+  for (auto& [offset, kinds] : found) kinds.unknown |= stores_elsewhere && !kinds.floats;
+  return found;
+}
+
+std::map<uint32_t, std::string> stored_types(const ptx::Function& kernel) {
+  const Flow<std::string> values = trace_types(kernel);
+  std::map<uint32_t, std::set<std::string>> found;
+  for_each_store(kernel,
+                 [&](const Instruction& store, const Operand& value, const std::set<uint32_t>& pointers) {
+                   for (const uint32_t offset : pointers)
+                     found[offset].merge(types_stored_by(store, value, values));
+                 });
   std::map<uint32_t, std::string> types;
   for (const auto& [offset, candidates] : found) {
     if (candidates.size() == 1) types[offset] = *candidates.begin();

@@ -13,4 +13,18 @@ namespace lockstep::module {
 /// are stored, or only what was loaded, are left out.
 std::map<uint32_t, std::string> stored_types(const ptx::Function& kernel);
 
+/// What is stored through one pointer. Unlike stored_types() it claims integers only where it is sure.
+struct StoreKinds {
+  bool integers = false;  ///< Results of integer arithmetic that no float's bits went into.
+  bool floats = false;    ///< Floats, or what is made from their bits.
+  bool unknown = false;   ///< Constants, loaded bits, or stores that could not be followed.
+
+  void add(const StoreKinds& more) {
+    *this = {integers || more.integers, floats || more.floats, unknown || more.unknown};
+  }
+};
+
+/// By the pointer's byte offset in the parameter block. Those that no store is traced to are left out.
+std::map<uint32_t, StoreKinds> store_kinds(const ptx::Function& kernel);
+
 }  // namespace lockstep::module

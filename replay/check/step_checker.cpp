@@ -5,6 +5,7 @@
 
 #include "replay/check/marks.h"
 #include "replay/check/outputs.h"
+#include "replay/check/sparse_span.h"
 #include "replay/check/targets.h"
 #include "replay/memory/exposed.h"
 
@@ -139,11 +140,13 @@ void StepChecker::judge(const trace::Step& step, TouchedPages touched, Bytes rec
     const std::vector<compare::ParameterPointer> parameters = found.parameters;
     Differences judged;
     if (found.readback) {
-      Span span{.golden = reader_.read_blob(std::get<trace::Copy>(step.operation).host_data),
-                .actual = std::exchange(received, {})};
+      std::vector<Span> spans;
+      Span& span = spans.emplace_back(
+          Span{.golden = reader_.read_blob(std::get<trace::Copy>(step.operation).host_data),
+               .actual = std::exchange(received, {})});
       // A buffer starts as zeros, and its unused rest must not dilute the figures.
       if (!check.target.layout && !check.matches.empty()) span.golden_before.resize(span.golden.size());
-      judged = judge_span(step, check, span);
+      judged = judge_spans(step, check, std::move(spans));
       for (const RuleMatch& match : check.matches) {
         if (check.target.layout || match.declared || !match.can_be_diluted() || !problem_.empty()) continue;
         problem_ = match.rule->label() +
@@ -214,31 +217,50 @@ StepChecker::Differences StepChecker::judge_resource(const trace::Step& step, Ta
   }
 
   const auto is_dropped = [](const auto& page) { return page.second.differs && page.second.actual.empty(); };
-  if (end - start > most_bytes_measured || std::ranges::any_of(pages, is_dropped)) {
+  const auto parts = check.target.layout ? std::vector{std::pair(start, end)}
+                                         : parts_to_load(start, end, pages, check.matches, check.guess);
+  uint64_t bytes = 0;
+  for (const auto& [from, to] : parts) bytes += to - from;
+  if (bytes > most_bytes_measured || std::ranges::any_of(pages, is_dropped)) {
     return {leave_unmeasured(check, std::move(found), pages, "it is too large to measure")};
   }
-  std::optional<Span> span = load(id, start, end, pages);
-  if (!span) return {leave_unmeasured(check, std::move(found), pages, "the trace keeps only its hash")};
+  std::vector<Span> spans;
+  for (const auto& [from, to] : parts) {
+    std::optional<Span> span = load(id, from, to, pages);
+    if (!span) return {leave_unmeasured(check, std::move(found), pages, "the trace keeps only its hash")};
+    spans.push_back(std::move(*span));
+  }
   for (const auto& [index, page] : pages) {
     if (const ToleratedDrift::Page* old = drift_.find(id, index))
       check.unit = std::max(check.unit, old->unit);
   }
-  return judge_span(step, check, *span);
+  return judge_spans(step, check, std::move(spans));
 }
 
-StepChecker::Differences StepChecker::judge_span(const trace::Step& step, TargetCheck& check, Span& span) {
-  compare::CheckOptions options{.start = span.start, .guess = check.guess, .pool = &pool_};
+StepChecker::Differences StepChecker::judge_spans(const trace::Step& step, TargetCheck& check,
+                                                  std::vector<Span> spans) {
+  compare::CheckOptions options{.start = spans.front().start,
+                                .guess = check.guess,
+                                .stored = stored_kinds(step, check),
+                                .pool = &pool_};
   const auto* copy = std::get_if<trace::Copy>(&step.operation);
   const bool may_inherit = chained_ && copy != nullptr && check.target.source_offset && check.matches.empty();
-  const Bytes copied = may_inherit ? span.actual : Bytes();
-  // This comes first, because it needs the target as the engine left it.
-  const uint64_t copied_unit = may_inherit ? drift_.hide_copied(*copy, span) : 0;
-  if (!span.actual_before.empty()) {
-    drift_.hide_untouched(check.target.resource, span, changed_ranges(check.matches, span));
+  Bytes copied;
+  uint64_t copied_unit = 0;
+  for (Span& part : spans) {
+    // This comes first, because it needs the target as the engine left it.
+    if (may_inherit) {
+      copied.insert(copied.end(), part.actual.begin(), part.actual.end());
+      copied_unit = std::max(copied_unit, drift_.hide_copied(*copy, part));
+    }
+    if (!part.actual_before.empty())
+      drift_.hide_untouched(check.target.resource, part, changed_ranges(check.matches, part));
   }
+  const SparseSpan sparse(std::move(spans));
+  const Span& span = sparse.joined();
   if (copied_unit != 0 && span.actual == span.golden) {
     check.unit = std::max(check.unit, copied_unit);
-    Differences inherited = compare::judge(
+    Differences inherited = sparse.judge(
         check.target, {}, {span.golden, copied, span.golden_before, span.actual_before}, options);
     for (Difference& difference : inherited) {
       difference.violations.clear();
@@ -248,8 +270,8 @@ StepChecker::Differences StepChecker::judge_span(const trace::Step& step, Target
   }
   if (can_fail_) options.evidence_budget = &evidence_budget_;
   Differences judged =
-      compare::judge(check.target, check.matches,
-                     {span.golden, span.actual, span.golden_before, span.actual_before}, options);
+      sparse.judge(check.target, check.matches,
+                   {span.golden, span.actual, span.golden_before, span.actual_before}, options);
   for (const Difference& difference : judged) {
     if (!difference.layout) continue;
     const image::Element element = difference.layout->element;
@@ -257,6 +279,22 @@ StepChecker::Differences StepChecker::judge_span(const trace::Step& step, Target
         std::max<uint64_t>(check.unit, element == image::Element::unorm10 ? 4 : element_bytes(element));
   }
   return judged;
+}
+
+std::vector<compare::StoredKind> StepChecker::stored_kinds(const trace::Step& step,
+                                                           const TargetCheck& check) {
+  const auto* launch = std::get_if<trace::Launch>(&step.operation);
+  if (launch == nullptr || check.target.layout || check.matches.empty()) return {};
+  const std::map<uint32_t, module::StoreKinds>& by_word = facts_.store_kinds(state_.kernel(launch->kernel));
+  std::vector<compare::ParameterPointer> pointers = check.target.pointers;
+  std::ranges::sort(pointers, {}, &compare::ParameterPointer::target);
+  std::vector<compare::StoredKind> kinds;
+  for (const compare::ParameterPointer& pointer : pointers) {
+    if (kinds.empty() || kinds.back().start != pointer.target) kinds.push_back({{}, pointer.target});
+    if (const auto found = by_word.find(pointer.offset); found != by_word.end())
+      kinds.back().add(found->second);
+  }
+  return kinds;
 }
 
 /// A page that differs is a mismatch unless a tolerance, this step's or an earlier one's, might cover it.
@@ -290,18 +328,25 @@ std::optional<compare::Guess> StepChecker::guess_type(const trace::Step& step, c
     if (type == types.end()) continue;
     const std::optional<image::Element> element = image::parse_element(type->second);
     const uint64_t end = check.target.bound_after(pointer.target);
-    const auto has_rule = [&](const RuleMatch& match) {
-      return match.offset == pointer.target && match.end() >= end;
-    };
-    if (!element || std::ranges::any_of(check.matches, has_rule) ||
-        !differs_in(check.target.resource, pages, pointer.target, end))
-      continue;
+    if (!element || !differs_under_no_rule(check, pages, pointer.target, end)) continue;
     if (!guess || pointer.target < guess->offset) {
       guess = {pointer.target,
                {.element = *element, .width = (end - pointer.target) / element_bytes(*element)}};
     }
   }
   return guess && guess->layout.width != 0 ? guess : std::nullopt;
+}
+
+bool StepChecker::differs_under_no_rule(const TargetCheck& check, const Pages& pages, uint64_t start,
+                                        uint64_t end) const {
+  std::vector<std::pair<uint64_t, uint64_t>> covered{{end, end}};
+  for (const RuleMatch& match : check.matches) covered.emplace_back(std::min(match.offset, end), match.end());
+  std::ranges::sort(covered);
+  for (const auto& [from, to] : covered) {
+    if (start < from && differs_in(check.target.resource, pages, start, from)) return true;
+    start = std::max(start, to);
+  }
+  return false;
 }
 
 /// Whether any of these bytes differs from its golden.

@@ -38,11 +38,14 @@ class StepChecker {
   void keep_drift(TouchedPages touched, const std::map<trace::ResourceId, const TargetCheck*>& drifting);
   Differences judge_resource(const trace::Step& step, TargetCheck& check, compare::Difference found,
                              Pages& pages);
-  Differences judge_span(const trace::Step& step, TargetCheck& check, Span& span);
+  Differences judge_spans(const trace::Step& step, TargetCheck& check, std::vector<Span> spans);
+  std::vector<compare::StoredKind> stored_kinds(const trace::Step& step, const TargetCheck& check);
   compare::Difference leave_unmeasured(const TargetCheck& check, compare::Difference found,
                                        const Pages& pages, const char* why);
   std::optional<compare::Guess> guess_type(const trace::Step& step, const TargetCheck& check,
                                            const Pages& pages);
+  bool differs_under_no_rule(const TargetCheck& check, const Pages& pages, uint64_t start,
+                             uint64_t end) const;
   bool differs_in(trace::ResourceId id, const Pages& pages, uint64_t start, uint64_t end) const;
   std::optional<Span> load(trace::ResourceId id, uint64_t start, uint64_t end, const Pages& pages);
   const Hash& page_before(trace::ResourceId id, uint32_t page) const;

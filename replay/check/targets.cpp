@@ -70,9 +70,13 @@ std::vector<compare::Target> targets_of(const trace::Step& step, const trace::St
   std::vector<compare::Target> targets;
   if (const auto* launch = std::get_if<trace::Launch>(&step.operation)) {
     Pointers pointers = pointers_of(*launch, state);
-    for (const trace::PageChange& change : step.changes) pointers.try_emplace(change.resource);
-    for (auto& [id, into] : pointers)
+    std::set<trace::ResourceId> changed;
+    for (const trace::PageChange& change : step.changes) changed.insert(change.resource);
+    for (const trace::ResourceId id : changed) pointers.try_emplace(id);
+    for (auto& [id, into] : pointers) {
       targets.emplace_back(without_pointers(step, id, state)).pointers = std::move(into);
+      targets.back().is_input = !changed.contains(id);
+    }
   } else if (const auto* copy = std::get_if<trace::Copy>(&step.operation); copy && !copy->from.on_host()) {
     targets.push_back(without_pointers(step, is_readback ? copy->from.resource : copy->to.resource, state));
     targets.back().source_offset = copy->from.offset;

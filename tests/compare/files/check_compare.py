@@ -48,6 +48,36 @@ def npy(values: np.ndarray) -> bytes:
     return file.getvalue()
 
 
+def exr(*parts: tuple[str, float], channels: str = "Y", width: int = 4) -> bytes:
+    """Each part is a name and the value of its first channel; later channels count up from it.
+
+    The image is one row, and is displayed four pixels wide.
+    """
+    multi = len(parts) > 1
+    head = struct.pack("<ii", 20000630, 2 | 0x1000 * multi)
+    listed = b"".join(name.encode() + b"\0" + struct.pack("<4i", 2, 0, 1, 1) for name in channels)
+    for name, _ in parts:
+        for key, kind, value in (
+            ("channels", "chlist", listed + b"\0"),
+            ("chunkCount", "int", struct.pack("<i", 1)),
+            ("compression", "compression", b"\0"),
+            ("dataWindow", "box2i", struct.pack("<4i", 0, 0, width - 1, 0)),
+            ("displayWindow", "box2i", struct.pack("<4i", 0, 0, 3, 0)),
+            ("lineOrder", "lineOrder", b"\0"),
+            ("name", "string", name.encode()),
+            ("type", "string", b"scanlineimage"),
+        ):
+            head += f"{key}\0{kind}\0".encode() + struct.pack("<i", len(value)) + value
+        head += b"\0"
+    head += b"\0" * multi
+    table, chunks = b"", b""
+    for index, (_, first) in enumerate(parts):
+        values = np.repeat(first + np.arange(len(channels), dtype="f4"), width).tobytes()
+        table += struct.pack("<Q", len(head) + 8 * len(parts) + len(chunks))
+        chunks += struct.pack("<i", index) * multi + struct.pack("<ii", 0, len(values)) + values
+    return head + table + chunks
+
+
 class Files(Case):
     def arrays(self, verdict: str, golden: np.ndarray, actual: np.ndarray, *options: str) -> Json:
         return self.compare(
@@ -132,6 +162,36 @@ class Files(Case):
             palette[indices[..., 0]],
         )
 
+    def test_exr_parts_pair_by_name(self) -> None:
+        golden = self.write("g.exr", exr(("left", 1), ("right", 2)))
+        self.compare("pass", golden, self.write("a.exr", exr(("right", 2), ("left", 1))))
+        self.compare("mismatch", golden, self.write("a.exr", exr(("right", 1), ("left", 2))))
+        result = self.compare("mismatch", golden, self.write("a.exr", exr(("left", 1), ("depth", 2))))
+        self.assertIn("the golden lacks part depth", result["first_mismatch"]["reason"])
+        self.compare("pass", self.write("g.exr", exr(("one", 1))), self.write("a.exr", exr(("other", 1))))
+
+    def test_the_cause_in_an_exr_header_is_named(self) -> None:
+        golden = self.write("g.exr", exr(("", 1), channels="BGR"))
+        for actual, cause in (
+            (exr(("", 1), channels="BGR", width=3), "the actual's data window is 3x1 at (0, 0)"),
+            (exr(("", 2), channels="RGB"), "a.exr: its header lists channels out of order (R, G, B)"),
+        ):
+            self.assertIn(cause, self.lockstep(1, "compare", golden, self.write("a.exr", actual)).stdout)
+        self.compare("pass", "a.exr", "a.exr")
+
+    def test_small_floats_take_their_type_from_a_rule(self) -> None:
+        for name, dtype, one in ("bf16", "<V2", 0x3F80), ("e4m3", "|V1", 0x38), ("e5m2", "<f1", 0x3C):
+            codes = np.full((2, 2), one, f"u{dtype[-1]}")
+            golden, near, far = (
+                self.write(f"{file}.npy", npy(codes + steps).replace(codes.dtype.str.encode(), dtype.encode()))
+                for steps, file in enumerate(("golden", "near", "far"))
+            )
+            rule = self.policy(f"type = '{name}'\nmax_steps = 1")
+            self.compare("pass", golden, near, rule)
+            self.compare("mismatch", golden, far, rule)
+            self.compare("pass", golden, self.write("wide.npy", npy(np.ones((2, 2), "f4"))), rule)
+            self.refused(name, "compare", golden, near, self.policy("max_steps = 1"))
+
     def test_headerless_frames(self) -> None:
         frame = noise("f2", 6, 8, 4)
         golden, named = self.write("g.npy", npy(frame)), self.write("a.rgba16f", frame.tobytes())
@@ -198,6 +258,16 @@ class Folders(Case):
         self.compare("mismatch", "g", "a", "--size=2x2")
         self.write("a/depth.npy", npy(np.zeros(3)))
         self.compare("pass", "g", "a", "--size=2x2")
+
+    def test_what_cannot_be_read_is_no_pass(self) -> None:
+        for folder in "g", "a":
+            self.write(f"{folder}/weights.dat", bytes(4))
+            self.write(f"{folder}/NOTES", folder.encode())
+        self.compare("pass", "g", "a", "--size=2x2")
+        for name in "g/depth.PFM", "a/depth.tiff", "g/more/depth.hdr", "g/depth.dat", "a/weights.dat":
+            self.write(name, b"\1\0\0\0")
+            self.compare("incomplete", "g", "a", "--size=2x2")
+            (self.folder / name).unlink()
 
     def test_ambiguity(self) -> None:
         self.write("a/input-2.rgba16f", bytes(32))

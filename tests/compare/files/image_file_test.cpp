@@ -156,7 +156,7 @@ TEST_CASE("what OpenEXR writes without loss is read exactly") {
   for (size_t i = 0; i < images.size(); ++i) CHECK((bytes_of(images[i].pixels) == contents[i % 3]));
   CHECK(images[0].layout == Layout{Element::f16, 3, 101, 323});
   CHECK(images[0].data_window == Window{-7, -21, 101, 323});
-  CHECK(images[1].name == "layer glow");
+  CHECK(images[1].name == (parts == 1 ? "layer glow" : "part 0, layer glow"));
   CHECK(images.back().name == (parts == 1 ? "channel id" : "part 1, channel id"));
 }
 

@@ -59,15 +59,21 @@ class Commands(unittest.TestCase):
             self.assertEqual(run.returncode, 0, run.stdout + run.stderr)
             VALIDATOR.validate(tomllib.loads(self.policy.read_text()))
             self.assertIn('parameter_offset = 24\ntype = "f16"', self.policy.read_text())
+            self.assertNotIn("CHECK the kernel", self.policy.read_text())
             for native, code in [(slight, 0), (worse, 1)]:
                 run = on_frame_one("replay", "--native", native, "--mode", mode, "--policy", self.policy)
                 self.assertEqual(run.returncode, code, run.stdout + run.stderr)
 
-    def test_a_suggestion_flags_a_few_wrong_values_but_not_rounding(self) -> None:
-        for native, flagged in [(self.layer_off_by(1), False), (POLICY.parent / "faulty", True)]:
-            run = on_frame_one("policy", "suggest", "--native", native, "-o", self.policy, "--force")
-            self.assertEqual(run.returncode, 0, run.stdout + run.stderr)
-            self.assertEqual("CHECK the kernel" in self.policy.read_text(), flagged)
+    def test_only_force_accepts_a_few_wrong_values(self) -> None:
+        suggest = ("policy", "suggest", "--native", POLICY.parent / "faulty", "-o", self.policy)
+        run = on_frame_one(*suggest)
+        self.assertEqual(run.returncode, 1, run.stdout + run.stderr)
+        self.assertIn("rounding cannot explain", run.stdout)
+        self.assertNotIn("[[rule]]", self.policy.read_text())
+        run = on_frame_one(*suggest, "--force")
+        self.assertEqual(run.returncode, 0, run.stdout + run.stderr)
+        self.assertIn("Accepted by --force", run.stdout)
+        self.assertIn("CHECK the kernel", self.policy.read_text())
 
     def test_suggest_keeps_a_file_that_exists(self) -> None:
         self.policy.write_text("# mine\n")

@@ -1,11 +1,8 @@
 // Replay under a policy.
 
-#include <cmath>
-
 #include "compare/policy/rule_match.h"
 #include "compare/result_builder.h"
 #include "tests/compare/policy/stage.h"
-#include "tools/suggest/suggest.h"
 
 using namespace lockstep;
 using namespace lockstep::test;
@@ -334,39 +331,4 @@ TEST_CASE("the grid of a long run stays small and keeps its worst step") {
   CHECK(result.grid.cells[1].status == compare::Status::faulted);
   CHECK(result.grid.cells[1].step == 7);
   CHECK(result.grid.cells[1].steps == 4);
-}
-
-TEST_CASE("a suggested policy passes its run, and fails a worse one") {
-  const replay::Options options{.engine = "cpu",
-                                .mode = GENERATE(compare::Mode::isolated, compare::Mode::chained)};
-  const auto record = [](Stage& stage, float error) {
-    stage.launch(stage.float_copier("second"), 128, floats({5, 6}), floats({5.001, 6}));
-    stage.launch(stage.float_copier("layer"), 64, floats({1, 2, 3, 4}), floats({1, 2 + error, 3, 4}));
-    stage.builder.readback(stage.arena, 64, 16);
-  };
-  Stage accepted;
-  record(accepted, 0.01);
-  const tools::Suggestion suggestion = tools::suggest_policy(accepted.reader(), options);
-  CHECK(suggestion.rules == 2);
-  CHECK(suggestion.refusals.empty());
-  CHECK_THAT(suggestion.text, contains("inferred"));
-  CHECK(outcome(accepted.run(suggestion.text, options)) == "pass");
-  Stage worse;
-  record(worse, 0.014);
-  CHECK(outcome(worse.run(suggestion.text, options)) == "mismatch min_psnr max_abs");
-}
-
-TEST_CASE("suggest says what it cannot accept") {
-  Stage stage;
-  stage.launch(stage.float_copier("poisoned"), 0, floats({1}), floats({NAN}));
-  stage.launch(stage.kernel("crashes", 4, "trap;"), 16, floats({1}), floats({1}));
-  stage.launch(stage.copier("untyped"), 32, floats({1}), floats({2}));
-  const tools::Suggestion suggestion = tools::suggest_policy(stage.reader(), {.engine = "cpu"});
-  CHECK(suggestion.rules == 0);
-  CHECK(suggestion.result.verdict() == compare::Verdict::mismatch);
-  REQUIRE(suggestion.refusals.size() == 3);
-  CHECK_THAT(suggestion.refusals[0], contains("non-finite"));
-  CHECK_THAT(suggestion.refusals[1], contains("faulted"));
-  CHECK_THAT(suggestion.refusals[2], contains("type"));
-  CHECK_THAT(suggestion.text, contains("# NOT ACCEPTED: step 2 (poisoned)"));
 }

@@ -4,6 +4,8 @@
 
 #include <fmt/core.h>
 
+#include <random>
+
 #include "replay/replay.h"
 #include "tests/support/catch.h"
 #include "tests/support/trace_builder.h"
@@ -19,6 +21,19 @@ Bytes bytes_of(const std::vector<Value>& values) {
 
 inline Bytes floats(const std::vector<float>& values) {
   return bytes_of(values);
+}
+
+/// Spread evenly from -scale to scale.
+inline std::vector<float> samples(size_t count, float scale, uint32_t seed = 1) {
+  std::mt19937 random(seed);
+  std::vector<float> values(count);
+  for (float& value : values) value = scale * (static_cast<float>(random()) * 0x1p-31F - 1);
+  return values;
+}
+
+inline std::vector<float> with_noise(std::vector<float> values, float most, uint32_t seed = 2) {
+  std::ranges::transform(values, samples(values.size(), most, seed), values.begin(), std::plus());
+  return values;
 }
 
 class Stage {

@@ -224,7 +224,7 @@ class ReplayTest(MockTest):
         # Step 33 stores to 10:10:10:2, and this twin leaves the floats as they are.
         self.port(SURFACES, "store_four", [8, 4, 4, 16])
         policy = self.folder / "policy.toml"
-        policy.write_text("[[rule]]\nmax_abs = 1.0\n")
+        policy.write_text("[[rule]]\nmax_abs = 0.99\n")
         for options in ((), ("--policy", policy), CHAINED):
             result = self.replay(SURFACES, "--steps", "33:34", *options, code=1)
             # In a chain the readback sees the nearest code, which is not NVIDIA's.

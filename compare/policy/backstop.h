@@ -1,0 +1,30 @@
+#pragma once
+
+// What keeps a rule able to fail. Each limit is blind to some errors: one that is relative to the peak misses
+// wrong values that are small, and a ratio, a share or a perceptual score misses how large an error is.
+
+#include "compare/policy/policy.h"
+
+namespace lockstep::compare {
+
+/// Whether data that is within the rule's limits needs Metrics::own_size for backstop_violations().
+bool needs_own_size(const Rule& rule, const Metrics& metrics);
+
+bool is_mostly_wrong(const OwnSize& sizes);
+
+/// The errors that the rule's limits cannot see.
+std::vector<Violation> backstop_violations(const Rule& rule, const OwnSize& sizes);
+
+/// The furthest apart that two finite values of the element can be.
+struct Extremes {
+  double error = 0;
+  double relative_error = 0;
+  double steps = 0;
+};
+
+Extremes extremes_of(image::Element element);
+
+/// Names a limit of the rule that no values of this element can break; empty if there is none.
+std::string void_limit(const Rule& rule, image::Element element);
+
+}  // namespace lockstep::compare

@@ -1,0 +1,48 @@
+#pragma once
+
+// A step may write a few values far apart in a huge buffer. Only values that changed count there, so the
+// pages between them need not be loaded.
+
+#include "compare/policy/rule_check.h"
+#include "replay/check/drift.h"
+#include "replay/memory/memory.h"
+
+namespace lockstep::replay {
+
+/// The parts of a buffer's bytes from `start` to `end` that its judging needs, as starts and ends in
+/// ascending order. The gaps between them are whole pages and whole pixels.
+std::vector<std::pair<uint64_t, uint64_t>> parts_to_load(uint64_t start, uint64_t end,
+                                                         const TouchedPages::mapped_type& touched,
+                                                         const std::vector<compare::RuleMatch>& matches,
+                                                         const std::optional<compare::Guess>& guess);
+
+/// Such parts, laid end to end.
+class SparseSpan {
+ public:
+  explicit SparseSpan(std::vector<Span> parts);
+
+  const Span& joined() const { return joined_; }
+  /// As compare::judge(), for contents that are laid out as joined() is. All positions are the resource's
+  /// own.
+  std::vector<compare::Difference> judge(const compare::Target& target,
+                                         std::vector<compare::RuleMatch> matches,
+                                         const compare::Contents& contents,
+                                         compare::CheckOptions options) const;
+
+ private:
+  struct Gap {
+    uint64_t start = 0;
+    uint64_t size = 0;
+  };
+
+  uint64_t pack(uint64_t byte) const;
+  uint64_t unpack(uint64_t byte) const;
+  /// Returns whether the range keeps its meaning: one with a shape does not if it holds a gap.
+  bool pack(uint64_t& offset, image::Layout& layout) const;
+  void unpack(compare::Difference& difference) const;
+
+  Span joined_;
+  std::vector<Gap> gaps_;
+};
+
+}  // namespace lockstep::replay
