@@ -49,6 +49,8 @@ struct Settings {
   /// Called with the reason just before the library aborts the process over an error of its own. No step is
   /// to blame.
   std::function<void(const std::string& reason)> library_failed;
+  /// For a shim: why Lockstep's hashing kernel must not be given to it, if so. Pages are then read back.
+  std::string hashing_problem;
   /// For an engine that schedules blocks and warps itself: 0 is the usual order, and each other value
   /// shuffles it.
   uint64_t seed = 0;

@@ -59,8 +59,21 @@ Executor::Executor(engine::Engine& engine, const trace::Reader& reader, const Op
       memory_(replica_, poison_use(reader, options, plan)),
       dispatcher_(replica_, memory_, options, plan, natives),
       checker_(reader, replica_.state, replica_.facts, options, plan),
-      doubts_(replica_, memory_.moved_words()),
+      doubts_(replica_),
       collector_(replica_) {}
+
+bool Executor::meets_moves(const trace::Step& step) const {
+  const Placement& placement = replica_.placement;
+  if (placement.relocation().empty()) return false;
+  if (memory_.moved_words().has_rewritten()) return true;
+  const auto* launch = std::get_if<trace::Launch>(&step.operation);
+  // A dump came without code, and by its format its parameters hold whole pointers.
+  if (launch == nullptr || state().modules().at(state().kernel(launch->kernel).module).image.size == 0)
+    return false;
+  if (placement.has_moved_buffers() || placement.relocation().moved_untagged_handles()) return true;
+  Bytes parameters = launch->parameters;
+  return placement.relocation().to_engine(parameters) != 0;
+}
 
 void Executor::commit(const trace::Event& event, bool executed) {
   // These three need the state from before the event.
@@ -161,7 +174,7 @@ Executor::Execution Executor::run_copy(const trace::Copy& copy, const Announce& 
   replica_.placement.require_resource(copy.to.resource);
   require_memory(copy.host_data.size, "the host's side of the copy");
   Bytes host = copy.from.on_host() ? memory_.upload_data(copy) : Bytes(copy.host_data.size);
-  Execution execution{.doubt = doubts_.about_copy(copy)};
+  Execution execution;
   announce.executing({});
   replica_.engine.copy(copy, host);
   announce.executed();
@@ -196,7 +209,7 @@ std::optional<StepOutput> Executor::check(const trace::Step& step, Execution exe
     const trace::Kernel& kernel = state().kernel(launch->kernel);
     for (compare::Difference& difference : result.differences)
       difference.parameters = pointers_to(difference, kernel, execution.references);
-    const std::string doubt = doubts_.about_results(kernel, execution.references, result.differences);
+    const std::string doubt = doubts_.about_results(kernel, result.differences);
     if (!doubt.empty()) execution.doubt = doubt;
   }
   checker_.judge(step, std::move(touched), std::move(execution.received), result);

@@ -34,6 +34,8 @@ class Executor {
   const trace::State& state() const { return replica_.state; }
   NativeKernels& natives() { return dispatcher_.natives(); }
   uint64_t moved() const { return replica_.placement.relocation().count(); }
+  /// As in message::Executing, for the step that is about to run.
+  bool meets_moves(const trace::Step& step) const;
   uint64_t pages_read_back() const { return memory_.pages_read_back(); }
 
   /// Takes in all that precedes a checkpoint, before any other event.

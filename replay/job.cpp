@@ -21,6 +21,7 @@ engine::Settings settings_for(const Job& job, const Send& send) {
                             .time_limit = job.options.time_limit,
                             .allow_gfx_override = job.options.allow_gfx_override,
                             .handed_over = job.natives.for_shim,
+                            .hashing_problem = job.hashing_problem,
                             .seed = job.seed};
   for (const auto& [kernel, file] : job.natives.replacements) {
     const Replacement& replacement = job.natives.files[file];
@@ -138,7 +139,8 @@ Ended run_steps(const trace::Reader& reader, const Job& job, engine::Engine& eng
     }
     compare::StepResult result = selected.value_or(compare::StepResult{.step = step->number});
     const auto executing = [&](const std::string& doubt) {
-      send(Executing{result, selected && !is_reported, doubt});
+      send(Executing{result, selected && !is_reported, doubt, executor.replica().placement.take_moves(),
+                     executor.meets_moves(*step)});
     };
     const auto page = [&](ByteView bytes) { send(Page{Bytes(bytes.begin(), bytes.end())}); };
     const auto executed = [&] {

@@ -26,6 +26,8 @@ struct Job {
   std::set<uint64_t> fatal_runs;
   /// Why the engine's library ended a worker while it compiled each of these. No later worker loads them.
   std::map<trace::ModuleId, std::string> barred_modules;
+  /// How a shim ended a worker as it started, which includes compiling the hashing kernel.
+  std::string hashing_problem;
 
   const trace::Checkpoint& start() const { return restart ? *restart : plan.start; }
 };

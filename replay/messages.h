@@ -5,6 +5,7 @@
 #include <variant>
 
 #include "engine/engine.h"
+#include "replay/memory/relocation.h"
 #include "replay/output_sink.h"
 #include "replay/result.h"
 
@@ -31,6 +32,10 @@ struct Executing {
   compare::StepResult step;
   bool selected = true;
   std::string doubt;  ///< Why a fault could not be blamed on the step; empty if it could.
+  Moves moves;        ///< Those that the worker has not told of yet.
+  /// False if relocation has touched nothing that the step can be given, as when only variables have moved
+  /// and no word points to one.
+  bool meets_moves = false;
 };
 
 /// Ends LoadingNative or Compiling.
@@ -64,7 +69,7 @@ struct Ended {
   enum class Cause : uint8_t {
     finished,
     fault,           ///< The step that was executing faulted.
-    library_failed,  ///< The library is about to abort over an error of its own.
+    library_failed,  ///< The library, or Lockstep, is about to abort over an error of its own.
     cannot_go_on,    ///< No later step can be checked.
     no_engine,
     damaged_trace,

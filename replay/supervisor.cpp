@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "engine/table.h"
 #include "replay/check/step_log.h"
 #include "replay/worker.h"
 #include "trace/seek.h"
@@ -24,12 +25,14 @@ void count_fallback(std::vector<Fallback>& fallbacks, const std::string& kernel,
 
 class Supervisor {
  public:
-  Supervisor(const trace::Reader& reader, Job job, const Observer& observer, Repeats* repeats, Result& result)
+  Supervisor(const trace::Reader& reader, Job job, const Supervision& supervision, Repeats* repeats,
+             Result& result)
       : reader_(reader),
         job_(std::move(job)),
-        observer_(observer),
+        observer_(supervision.observer),
         result_(result),
-        log_(result, observer, job_.plan.selected, repeats, &job_.plan.runs) {}
+        log_(result, observer_, job_.plan.selected, repeats, &job_.plan.runs),
+        experiment_(reader, job_, supervision.experiments) {}
 
   void run(const Supervision& supervision) {
     if (!supervision.no_engine.empty()) lack_engine(supervision.no_engine);
@@ -61,13 +64,14 @@ class Supervisor {
     executing_.reset();
     has_started_ = false;
     advance_restart();
+    experiment_.restart();
     job_.resume_after = job_.plan.mode == compare::Mode::chained ? last_executed_ : log_.last_step();
     Worker worker = start_worker(reader_, job_);
     const std::chrono::milliseconds limit = job_.options.time_limit;
-    for (Bytes bytes;;) {
+    for (Bytes bytes; stop_reason_.empty();) {
       const Worker::Outcome outcome =
           worker.receive(bytes, executing_ ? limit + grace : std::max(limit, least_limit_between_steps));
-      if (outcome == Worker::Outcome::ended) return fault("the engine's process " + worker.stop());
+      if (outcome == Worker::Outcome::ended) return take_end(worker);
       if (outcome == Worker::Outcome::timed_out)
         return fault(executing_ ? fmt::format("it ran for over {:g} s", limit / 1.0s)
                                 : "it stopped answering");
@@ -77,6 +81,13 @@ class Supervisor {
     }
   }
 
+  void take_end(Worker& worker) {
+    const std::string what = "the engine's process " + worker.stop();
+    if (!worker.was_killed()) return fault(what);
+    fault(what + ", which came from outside, as for lack of memory or processor time; replay it again",
+          Culprit::other);
+  }
+
   void take(const EngineStarted& started) {
     has_started_ = true;
     result_.ran_on = started.engine;
@@ -84,9 +95,13 @@ class Supervisor {
 
   void take(const LoadingNative& loading) { loading_ = loading.file; }
   void take(const Compiling& compiling) { compiling_ = compiling.module; }
-  void take(Executing& executing) { executing_ = std::move(executing); }
   void take(const Executed& /*executed*/) { executing_.reset(); }
   void take(const Page& page) { observer_.sink->page(trace::hash_page(page.bytes), page.bytes); }
+
+  void take(Executing& executing) {
+    experiment_.note(executing);
+    executing_ = std::move(executing);
+  }
 
   void take(const Loaded& loaded) {
     if (compiling_) loaded_modules_.insert(*compiling_);
@@ -99,6 +114,11 @@ class Supervisor {
   void take(StepDone& done) {
     executing_.reset();
     compare::StepResult& step = done.step;
+    if (done.selected && step.is_mismatch()) {
+      if (const std::string doubt = experiment_.doubt_about(step); !doubt.empty())
+        end_with(compare::Status::unchecked, "it differs, but " + doubt, step);
+    }
+    experiment_.note(step);
     if (done.output) observer_.sink->step(step, std::move(*done.output));
     result_.moved = std::max(result_.moved, done.moved);
     result_.pages += done.pages;
@@ -123,7 +143,7 @@ class Supervisor {
     switch (ended.cause) {
       case Ended::Cause::finished: stop_reason_ = "the replay ended before it"; break;
       case Ended::Cause::fault: fault(ended.reason); break;
-      case Ended::Cause::library_failed: fault(ended.reason, Culprit::library); break;
+      case Ended::Cause::library_failed: fault(ended.reason, Culprit::other); break;
       case Ended::Cause::cannot_go_on: stop_reason_ = ended.reason; break;
       case Ended::Cause::no_engine: lack_engine(ended.reason); break;
       case Ended::Cause::damaged_trace: throw Error(ended.reason);
@@ -147,11 +167,24 @@ class Supervisor {
                                              run.kernel, first_of(run.step), run.step, run.reason));
   }
 
-  enum class Culprit : uint8_t { step, library };
+  enum class Culprit : uint8_t { step, other };
+
+  /// Nothing that follows such a step in a chain can be checked.
+  void end_with(compare::Status status, std::string reason, compare::StepResult& step) {
+    step.status = status;
+    step.reason = std::move(reason);
+    if (job_.plan.mode == compare::Mode::chained)
+      stop_reason_ = fmt::format("the chain broke at step {}: {}", step.step, step.reason);
+  }
 
   /// The worker has ended early. Blames what it had announced last.
   void fault(const std::string& what, Culprit culprit = Culprit::step) {
-    if (!has_started_) return lack_engine(what);
+    if (!has_started_) {
+      const bool may_read_back = engine::traits(job_.options.engine).hands_over && job_.hashing_problem.empty();
+      job_.hashing_problem = what;
+      if (!may_read_back) lack_engine(what);
+      return;
+    }
     // The next worker refuses the module or the file, and goes on with the others. Not so in a chain that may
     // have run a kernel of that module: its drift could not be made again.
     const auto module = std::exchange(compiling_, {});
@@ -165,13 +198,12 @@ class Supervisor {
       return;
     }
     compare::StepResult& step = executing_->step;
-    const std::string& doubt = executing_->doubt;
-    const bool is_blamed = culprit == Culprit::step && doubt.empty();
-    step.status = is_blamed ? compare::Status::faulted : compare::Status::unchecked;
-    step.reason =
-        is_blamed || culprit == Culprit::library ? what : fmt::format("it faulted ({}), but {}", what, doubt);
-    if (job_.plan.mode == compare::Mode::chained) {
-      stop_reason_ = fmt::format("the chain broke at step {}: {}", step.step, step.reason);
+    end_with(culprit == Culprit::step ? compare::Status::faulted : compare::Status::unchecked, what, step);
+    if (culprit == Culprit::step) {
+      std::string doubt = executing_->doubt;
+      if (doubt.empty() && executing_->selected) doubt = experiment_.doubt_about(step);
+      if (!doubt.empty())
+        end_with(compare::Status::unchecked, fmt::format("it faulted ({}), but {}", what, doubt), step);
     }
     count_fallback(result_.fallbacks, step.kernel, step.fallback);
     if (job_.plan.runs.holding(step.step) != nullptr) {
@@ -202,6 +234,7 @@ class Supervisor {
   const Observer& observer_;
   Result& result_;
   StepLog log_;
+  Experiment experiment_;
   bool has_started_ = false;  ///< Whether the current worker's engine has.
   std::string loading_;       ///< The native file that the worker is loading.
   std::set<trace::ModuleId> loaded_modules_;
@@ -221,7 +254,7 @@ class Supervisor {
 
 void supervise(const trace::Reader& reader, Job job, const Supervision& supervision, Repeats* repeats,
                Result& result) {
-  Supervisor(reader, std::move(job), supervision.observer, repeats, result).run(supervision);
+  Supervisor(reader, std::move(job), supervision, repeats, result).run(supervision);
 }
 
 }  // namespace lockstep::replay

@@ -1,6 +1,8 @@
 #include "replay/worker.h"
 
 #include <algorithm>
+#include <exception>
+#include <mutex>
 
 #include "base/serialize.h"
 #include "trace/storage/tables.h"
@@ -12,12 +14,35 @@ namespace {
 // tens of megabytes for a long trace, so it is not serialized again: the job follows it, and then the index's
 // size.
 
+// Made beforehand for terminate_worker().
+const Worker::Input* current_input = nullptr;
+Bytes out_of_memory;
+std::terminate_handler previous_handler = nullptr;
+
+/// Running out of memory where nothing can catch it is no crash of a kernel's.
+[[noreturn]] void terminate_worker() {
+  static std::mutex one_at_a_time;
+  one_at_a_time.lock();
+  try {
+    if (const std::exception_ptr error = std::current_exception()) std::rethrow_exception(error);
+  } catch (const std::bad_alloc&) {
+    current_input->send(out_of_memory);
+  } catch (...) {
+    previous_handler();
+  }
+  std::abort();
+}
+
 const Worker::Task replaying("replay", [](Worker::Input& input) {
   const ByteView bytes = ByteView(input.job).first(input.job.size() - sizeof(uint64_t));
   const auto index_size = load<uint64_t>(bytes.data() + bytes.size());
   const trace::Reader reader(std::move(input.file.value()), trace::decode_index(bytes.first(index_size)));
   const auto job = deserialize<Job>(bytes.subspan(index_size));
   input.job = Bytes();
+  current_input = &input;
+  out_of_memory = serialize(Message(
+      message::Ended{message::Ended::Cause::library_failed, "the engine's process ran out of memory"}));
+  previous_handler = std::set_terminate(terminate_worker);
   run_job(reader, job, [&](const Message& message) { input.send(serialize(message)); });
 });
 

@@ -13,6 +13,8 @@
 
 namespace lockstep {
 
+class WaitClock;
+
 class Worker {
  public:
   /// What the worker's side is given.
@@ -49,17 +51,21 @@ class Worker {
 
   enum class Outcome : uint8_t { message, ended, timed_out };
 
-  /// Waits for the next message.
+  /// Waits for the next message. Time for which either process is suspended does not count.
   Outcome receive(Bytes& message, std::chrono::milliseconds limit);
 
   /// Kills the process if it still runs, and says how it ended, as in "exited with status 1".
   std::string stop();
+  /// After stop(): whether a signal ended it that its own code does not cause, such as SIGKILL for lack of
+  /// memory, SIGTERM or SIGXCPU.
+  bool was_killed() const { return was_killed_; }
 
  private:
-  Outcome read_exactly(MutableByteView into, std::chrono::steady_clock::time_point deadline);
+  Outcome read_exactly(MutableByteView into, WaitClock& clock, std::chrono::milliseconds limit);
 
   int process_ = -1;
   int channel_ = -1;
+  bool was_killed_ = false;
   /// receive() sends the job, so that its time limit also covers a worker that never reads it.
   Bytes job_;
   size_t sent_ = 0;

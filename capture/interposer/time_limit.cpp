@@ -4,7 +4,6 @@
 #include <future>
 #include <memory>
 #include <thread>
-#include <utility>
 
 #include "base/os/this_process.h"
 #include "capture/interposer/call.h"
@@ -57,11 +56,6 @@ CUresult synchronize_context() {
 }
 
 }  // namespace
-
-std::chrono::nanoseconds WaitClock::spent() {
-  const auto before = std::exchange(last_, std::chrono::steady_clock::now());
-  return spent_ += std::min<std::chrono::nanoseconds>(last_ - before, longest_pause);
-}
 
 Driver with_time_limit(const Driver& driver, std::chrono::milliseconds limit) {
   real = &driver;

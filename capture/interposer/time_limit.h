@@ -3,6 +3,7 @@
 #include <chrono>
 #include <stdexcept>
 
+#include "base/wait_clock.h"
 #include "cuda/driver.h"
 
 namespace lockstep::capture {
@@ -11,19 +12,6 @@ namespace lockstep::capture {
 class Stalled : public std::runtime_error {
  public:
   Stalled() : std::runtime_error("the time limit has passed") {}
-};
-
-/// Measures a wait, leaving out the time for which the process was suspended.
-class WaitClock {
- public:
-  /// Call spent() at least this often: a longer gap is taken for a suspension.
-  static constexpr std::chrono::milliseconds longest_pause{250};
-
-  std::chrono::nanoseconds spent();
-
- private:
-  std::chrono::steady_clock::time_point last_ = std::chrono::steady_clock::now();
-  std::chrono::nanoseconds spent_{};
 };
 
 /// `driver`, whose waits for a stream, an event or a context throw Stalled after `limit`. What the recorder

@@ -6,6 +6,7 @@
 
 #include "base/file.h"
 #include "base/os/library_names.h"
+#include "base/wait_clock.h"
 #include "capture/auditor/interposition.h"
 #include "capture/recorder/session.h"
 
@@ -48,7 +49,8 @@ class Recorder {
 
   Outcome run(ChildProcess& program) {
     constexpr auto look_interval = 20ms;
-    auto looked = Clock::now();
+    WaitClock clock;
+    Clock::duration looked{};
     std::optional<ExitStatus> status;
     for (;;) {
       // In this order, a process gets its name before any that it starts afterwards.
@@ -58,9 +60,8 @@ class Recorder {
 
       status = program.poll();
       const std::map<int, ExitStatus> ended = program.take_ended();
-      if (const auto now = Clock::now(); !ended.empty() || now - looked > look_interval) {
-        // A longer gap means that this process was suspended or busy, and says nothing of the program.
-        const auto time = std::min<Clock::duration>(now - std::exchange(looked, now), 250ms);
+      if (const auto now = clock.spent(); !ended.empty() || now - looked > look_interval) {
+        const auto time = now - std::exchange(looked, now);
         look_at_processes(ended, time);
         if (status && !waits_for_descendants(program, time)) break;
       }

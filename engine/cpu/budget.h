@@ -2,9 +2,11 @@
 
 #include <atomic>
 #include <chrono>
+#include <mutex>
 #include <string>
 
 #include "base/error.h"
+#include "base/wait_clock.h"
 
 namespace lockstep::engine::cpu {
 
@@ -18,7 +20,8 @@ class Budget {
 
   Clock::duration elapsed() const { return Clock::now() - start_; }
   bool is_late(Clock::time_point now = Clock::now()) const {
-    return std::chrono::duration_cast<std::chrono::milliseconds>(now - start_) > time_limit_;
+    if (now >= next_look_.load(std::memory_order_relaxed)) look(now);
+    return is_late_.load(std::memory_order_relaxed);
   }
   std::string time_limit_text() const { return fmt::format("the time limit of {} ms", time_limit_.count()); }
 
@@ -28,8 +31,18 @@ class Budget {
   uint64_t stack_limit() const { return stack_limit_; }
 
  private:
+  void look(Clock::time_point now) const {
+    const std::lock_guard lock(mutex_);
+    next_look_ = now + std::chrono::milliseconds(1);
+    is_late_ = clock_.has_passed(time_limit_);
+  }
+
   Clock::time_point start_ = Clock::now();
   std::chrono::milliseconds time_limit_;
+  mutable std::mutex mutex_;  ///< For the clock.
+  mutable WaitClock clock_;
+  mutable std::atomic<Clock::time_point> next_look_ = start_;
+  mutable std::atomic<bool> is_late_ = false;
   uint64_t stack_limit_;
   std::atomic<uint64_t> stack_bytes_ = 0;
 };

@@ -40,7 +40,7 @@ class CpuEngine final : public Engine {
   CpuEngine(const Settings& settings, const Options& options)
       : options_(options),
         time_limit_(settings.time_limit),
-        addresses_(settings.relocate),
+        addresses_(settings.relocate, options.place != nullptr),
         textures_(settings.relocate),
         launcher_(settings.seed, options.cores != 0 ? options.cores : core_count()) {}
 
@@ -48,7 +48,9 @@ class CpuEngine final : public Engine {
     return {"Lockstep CPU", fmt::format("sm_{}", architecture), "PTX interpreter"};
   }
 
-  uint64_t reserve(const AddressRange& range) override { return addresses_.reserve(range); }
+  uint64_t reserve(const AddressRange& range) override {
+    return addresses_.reserve({placed(range.start), range.size});
+  }
   void release(uint64_t address) override { addresses_.release(address); }
 
   void create_buffer(trace::ResourceId id, uint64_t address, uint64_t size) override {
@@ -77,7 +79,12 @@ class CpuEngine final : public Engine {
 
   AddressRange bind_variable(trace::ResourceId id, trace::ModuleId module, const std::string& name) override {
     check_unused(id);
-    const auto& [address, storage] = find_in(modules_, module, "module").loaded->variable(name);
+    auto& [loaded, programs] = find_in(modules_, module, "module");
+    if (options_.place_variable) {
+      programs.clear();
+      loaded->move_variable(name, options_.place_variable());
+    }
+    const auto& [address, storage] = loaded->variable(name);
     if (storage->is_resource()) fail<Unsupported>("the variable {} is a resource already", name);
     add(id, {storage});
     return {address, storage->size()};
@@ -112,7 +119,7 @@ class CpuEngine final : public Engine {
       const Resource& resource = find_in(resources_, object.resource + level, "resource");
       sources.push_back({resource.storage.get(), resource.shape});
     }
-    return textures_.add(object.handle, Texture(object, sources));
+    return textures_.add(placed(object.handle), Texture(object, sources));
   }
 
   void destroy_object(uint64_t handle) override { textures_.remove(handle); }
@@ -201,6 +208,8 @@ class CpuEngine final : public Engine {
     std::unique_ptr<LoadedModule> loaded;
     std::map<std::string, Program> programs;  ///< Decoded at their first launch.
   };
+
+  uint64_t placed(uint64_t recorded) const { return options_.place ? options_.place(recorded) : recorded; }
 
   void add(trace::ResourceId id, Resource resource) {
     resource.storage->report_to(&written_, id);

@@ -21,6 +21,10 @@ struct Options {
   bool lasting_heap = false;
   /// What calls and `alloca` may add to the stacks of all threads that are under way.
   uint64_t stack_bytes = uint64_t{4} << 30;
+  /// With these, the engine repeats the placement of another, which may be a cpu engine. The first gives the
+  /// address or handle to use in place of a recorded one, and the second that of the variable being bound.
+  std::function<uint64_t(uint64_t recorded)> place;
+  std::function<uint64_t()> place_variable;
 };
 
 /// An engine that interprets PTX and gives NVIDIA's bits. Its device is named "Lockstep CPU".

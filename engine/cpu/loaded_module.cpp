@@ -49,6 +49,7 @@ LoadedModule::~LoadedModule() {
   for (const auto& [address, storage] : variables_) {
     if (storage) addresses_.unmap(address);
   }
+  for (const uint64_t address : old_addresses_) addresses_.unmap(address);
 }
 
 void LoadedModule::initialise(const ptx::Variable& declared, Storage& storage) const {
@@ -75,6 +76,12 @@ uint64_t LoadedModule::address_of(const ptx::Symbol& symbol) const {
                       tree_.variables[symbol.index].name);
   }
   return placed.address;
+}
+
+void LoadedModule::move_variable(const std::string& name, uint64_t to) {
+  const size_t index = &variable(name) - variables_.data();
+  addresses_.map(to, *variables_[index].storage, tree_.variables[index].space == ptx::Space::global);
+  old_addresses_.push_back(std::exchange(variables_[index].address, to));
 }
 
 bool LoadedModule::move_function(uint64_t from, uint64_t to) {

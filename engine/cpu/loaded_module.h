@@ -27,6 +27,8 @@ class LoadedModule {
   uint64_t address_of(const ptx::Symbol& symbol) const;
   /// False if no function is at `from`, or another is at `to`.
   bool move_function(uint64_t from, uint64_t to);
+  /// The variable stays at its old address too, where initialisers point. Throws if `to` is taken.
+  void move_variable(const std::string& name, uint64_t to);
 
  private:
   void initialise(const ptx::Variable& declared, Storage& storage) const;
@@ -35,6 +37,7 @@ class LoadedModule {
   ptx::Module tree_;
   std::vector<Variable> variables_;           ///< As in tree_.
   std::vector<uint64_t> function_addresses_;  ///< As in tree_.
+  std::vector<uint64_t> old_addresses_;       ///< Of variables that have moved.
 };
 
 }  // namespace lockstep::engine::cpu

@@ -82,13 +82,20 @@ std::optional<Hash> Storage::take_change(uint32_t page) {
   return std::exchange(last, hash) != hash ? std::optional(hash) : std::nullopt;
 }
 
-AddressSpace::AddressSpace(bool relocate)
+AddressSpace::AddressSpace(bool relocate, bool make_way)
     : relocate_(relocate),
-      unused_symbols_{(relocate ? zone::moved_symbols : zone::symbols) + 0x5eed'0000, zone::size / 2} {}
+      unused_symbols_{(relocate ? zone::moved_symbols : zone::symbols) + 0x5eed'0000, zone::size / 2} {
+  if (!make_way) return;
+  constexpr uint64_t eighth = zone::size / 8;
+  own_ = {zone::symbols + 6 * eighth, 2 * eighth};
+  unused_symbols_ = {own_.start, eighth};
+  unused_ranges_ = {own_.start + eighth, eighth};
+}
 
 bool AddressSpace::is_free(const AddressRange& range) const {
   if (range.start == 0 || !fits(range.start, range.size, UINT64_MAX)) return false;
-  if (range.start < zone::end && range.end() > zone::symbols) return false;
+  if (range.start < zone::end && range.end() > zone::windows) return false;
+  if (range.start < own_.end() && range.end() > own_.start) return false;
   const auto after = reserved_.lower_bound(range.end());
   return after == reserved_.begin() || std::prev(after)->first + std::prev(after)->second <= range.start;
 }

@@ -102,8 +102,9 @@ struct Region {
 
 class AddressSpace {
  public:
-  /// With `relocate`, every range and symbol gets another address than it would otherwise.
-  explicit AddressSpace(bool relocate);
+  /// With `relocate`, every range and symbol gets another address than it would otherwise. With
+  /// `make_way`, it keeps to addresses that no other AddressSpace chooses, and takes wishes for theirs.
+  explicit AddressSpace(bool relocate, bool make_way = false);
 
   uint64_t reserve(const AddressRange& range);
   void release(uint64_t address);
@@ -122,6 +123,7 @@ class AddressSpace {
   bool is_free(const AddressRange& range) const;
 
   bool relocate_;
+  AddressRange own_{zone::symbols, zone::windows - zone::symbols};  ///< No wish for these is granted.
   AddressRange unused_symbols_;
   AddressRange unused_ranges_{zone::moved_ranges, zone::size};
   std::map<uint64_t, uint64_t> reserved_;  ///< Start to size.

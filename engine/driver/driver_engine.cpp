@@ -66,7 +66,7 @@ class DriverEngine final : public Engine {
         modules_(driver_, device_, shim_.get()),
         arrays_(driver_),
         objects_(driver_, settings.relocate),
-        pages_(driver_, is_shim, std::bind_front(&DriverEngine::read, this)) {}
+        pages_(driver_, is_shim, settings.hashing_problem, std::bind_front(&DriverEngine::read, this)) {}
 
   ~DriverEngine() override { attempt(driver_.cuCtxSetCurrent, context_.get()); }
 

@@ -2,8 +2,6 @@
 
 #include <algorithm>
 
-#include "trace/describe.h"
-
 namespace lockstep::replay {
 namespace {
 
@@ -20,14 +18,6 @@ bool may_be_function(const compare::Difference& difference, const module::Kernel
 
 }  // namespace
 
-/// The resources that a kernel is handed, and its module's variables.
-std::vector<trace::ResourceId> Doubts::reached(const trace::Kernel& kernel,
-                                               const std::vector<Reference>& references) const {
-  std::vector<trace::ResourceId> ids = replica_.state.variables_of(kernel.module);
-  for (const Reference& reference : references) ids.push_back(reference.resource);
-  return ids;
-}
-
 /// Only initialisers reveal where functions lie, so an address that another kernel took may be unknown.
 bool Doubts::may_meet_unknown_function(const trace::Kernel& kernel) {
   if (replica_.placement.lost_a_function()) return true;
@@ -43,21 +33,13 @@ std::string Doubts::about_inputs(const trace::Kernel& kernel, const Parameters& 
   if (!parameters.doubt.empty()) return parameters.doubt;
   const Placement& placement = replica_.placement;
   const module::KernelUse* use = replica_.facts.of_kernel(kernel);
-  const bool loads_pointers = use == nullptr || use->follows_loaded_pointers;
-  const bool loads_handles = use == nullptr || use->uses_loaded_handles;
-  if (loads_handles && placement.relocation().moved_untagged_handles())
-    return "it may read handles from memory, and these were recorded without tags";
   if (use != nullptr && use->calls_through_pointers && may_meet_unknown_function(kernel))
     return "it may call a function whose address could not be relocated";
-  if ((loads_pointers || loads_handles) && placement.lacks_anything())
+  if ((use == nullptr || use->follows_loaded_pointers || use->uses_loaded_handles) &&
+      placement.lacks_anything())
     return "it may reach a resource that the engine could not create";
   for (const trace::ResourceId id : replica_.state.variables_of(kernel.module)) {
     if (!placement.has_resource(id)) return missing_variable;
-  }
-  if (use != nullptr && use->follows_loaded_pointers) return {};
-  for (const trace::ResourceId id : reached(kernel, parameters.references)) {
-    if (moved_words_.holds_guesses(id))
-      return describe(replica_.state.live(id).resource) + " holds words that may be addresses or numbers";
   }
   return {};
 }
@@ -69,22 +51,13 @@ std::string Doubts::about_code(const trace::Kernel& kernel, bool native) {
   return "it may be given a recorded function's address, which means nothing to a native kernel";
 }
 
-std::string Doubts::about_copy(const trace::Copy& copy) const {
-  if (!moved_words_.holds_guesses(copy.from.resource)) return {};
-  return "its source holds words that may be addresses or numbers";
-}
-
-std::string Doubts::about_results(const trace::Kernel& kernel, const std::vector<Reference>& references,
+std::string Doubts::about_results(const trace::Kernel& kernel,
                                   const std::vector<compare::Difference>& differences) {
+  if (differences.empty()) return {};
   const module::KernelUse* use = replica_.facts.of_kernel(kernel);
-  if (differences.empty()) {
-    if (use == nullptr || !use->follows_loaded_pointers) return {};
-    for (const trace::ResourceId id : reached(kernel, references)) moved_words_.confirm_guesses(id);
-  } else if (std::ranges::all_of(differences,
-                                 [&](const auto& found) { return may_be_function(found, use); })) {
-    return "it may have stored a function's address, which cannot be mapped back";
-  }
-  return {};
+  if (!std::ranges::all_of(differences, [&](const auto& found) { return may_be_function(found, use); }))
+    return {};
+  return "it may have stored a function's address, which cannot be mapped back";
 }
 
 void Doubts::withhold_blame(const trace::Step& step, const std::string& doubt, compare::StepResult& result) {

@@ -61,7 +61,6 @@ void Memory::note(const trace::Event& event, bool executed) {
     drifted_.erase(destroy->id);
     overwritten_.erase(destroy->id);
     read_back_.erase(destroy->id);
-    moved_words_.forget(destroy->id);
   }
 }
 
@@ -112,7 +111,6 @@ void Memory::inherit(trace::ResourceId id, trace::ResourceId alias) {
   }
   if (overwritten_.contains(alias)) overwritten_[id] = overwritten_.at(alias);
   if (read_back_.contains(alias)) read_back_[id] = read_back_.at(alias);
-  moved_words_.inherit(id, alias);
 }
 
 PageSets Memory::take_engine_changes() {

@@ -33,7 +33,7 @@ class Memory {
  public:
   Memory(const Replica& replica, Poison::Use poison_use);
 
-  MovedWords& moved_words() { return moved_words_; }
+  const MovedWords& moved_words() const { return moved_words_; }
   Poison& poison() { return poison_; }
   Holes& holes() { return holes_; }
 

@@ -7,7 +7,7 @@ namespace lockstep::replay {
 bool MovedWords::apply(const Window& window, MutableByteView bytes) {
   if (!relocation_.may_alter(window.resource)) return false;
   if (relocation_.to_engine(bytes) != 0 && window.resource.kind == trace::ResourceKind::buffer)
-    guessed_.insert(window.resource.id);
+    has_rewritten_ = true;
   return true;
 }
 
@@ -19,17 +19,8 @@ void MovedWords::apply_to_upload(const trace::Copy& upload, const trace::Resourc
                                  MutableByteView bytes) {
   if (!relocation_.may_alter(target)) return;
   for_each_aligned_row(upload.to, upload.extent, [&](uint64_t offset, uint64_t size) {
-    if (relocation_.to_engine(bytes.subspan(offset, size)) != 0) guessed_.insert(target.id);
+    if (relocation_.to_engine(bytes.subspan(offset, size)) != 0) has_rewritten_ = true;
   });
-}
-
-void MovedWords::inherit(trace::ResourceId id, trace::ResourceId alias) {
-  if (holds_guesses(alias)) guessed_.insert(id);
-}
-
-void MovedWords::forget(trace::ResourceId id) {
-  guessed_.erase(id);
-  confirmed_.erase(id);
 }
 
 }  // namespace lockstep::replay

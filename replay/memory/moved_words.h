@@ -16,18 +16,12 @@ class MovedWords : public Layer {
   /// As apply(), for the host's side of an upload to `target`.
   void apply_to_upload(const trace::Copy& upload, const trace::Resource& target, MutableByteView bytes);
 
-  /// Whether words in the resource were relocated only because their values were addresses.
-  bool holds_guesses(trace::ResourceId id) const { return guessed_.contains(id) && !confirmed_.contains(id); }
-  /// Call it when a kernel has followed the resource's pointers and matched its golden.
-  void confirm_guesses(trace::ResourceId id) { confirmed_.insert(id); }
-  /// The new resource `id` starts as a copy of `alias`.
-  void inherit(trace::ResourceId id, trace::ResourceId alias);
-  void forget(trace::ResourceId id);
+  /// Whether it has ever rewritten a word of a buffer or an upload.
+  bool has_rewritten() const { return has_rewritten_; }
 
  private:
   const Relocation& relocation_;
-  std::set<trace::ResourceId> guessed_;
-  std::set<trace::ResourceId> confirmed_;
+  bool has_rewritten_ = false;
 };
 
 }  // namespace lockstep::replay

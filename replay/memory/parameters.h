@@ -17,7 +17,7 @@ struct Reference {
 struct Parameters {
   Bytes bytes;  ///< As the engine must get them.
   std::vector<Reference> references;
-  /// Why a word may have been relocated wrongly, or wrongly left. Empty if every word is certain.
+  /// See Doubts: the kernel dereferences a word that points to nothing recorded.
   std::string doubt;
 };
 

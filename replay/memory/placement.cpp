@@ -79,7 +79,13 @@ std::vector<engine::AliasGroup> Placement::alias_groups() const {
   return groups;
 }
 
+uint64_t Placement::note_move(uint64_t recorded, uint64_t actual) {
+  if (actual != recorded) moves_[{events_, recorded}] = actual;
+  return actual;
+}
+
 void Placement::apply(const trace::Event& event) {
+  ++events_;
   std::visit(
       Overloaded{
           [&](const trace::UnloadModule& unload) { unload_module(unload.id); },
@@ -118,7 +124,8 @@ Placement::PlacedRegion* Placement::region_of(const trace::Resource& buffer) {
 void Placement::place(PlacedRegion& placed) {
   if (placed.address) return;
   const engine::AddressRange& range = placed.region.range;
-  placed.address = engine_.reserve(range);
+  placed.address = note_move(range.start, engine_.reserve(range));
+  has_moved_buffers_ |= placed.has_moved();
   relocation_.add_range(range.start, range.size, *placed.address);
 }
 
@@ -195,7 +202,7 @@ void Placement::bind_variable(const trace::Resource& variable) {
     fail<Unsupported>("{} has {} bytes on this engine, and had {}", describe(variable), actual.size,
                       variable.size);
   }
-  relocation_.add_range(variable.address, variable.size, actual.start);
+  relocation_.add_range(variable.address, variable.size, note_move(variable.address, actual.start));
   untouched_variables_.insert(variable.id);
 }
 
@@ -205,7 +212,7 @@ void Placement::create_lone_variable(const trace::Resource& variable) {
   const uint64_t address = engine_.reserve({variable.address, variable.size});
   lone_variables_[variable.id] = address;
   engine_.create_buffer(variable.id, address, variable.size);
-  relocation_.add_range(variable.address, variable.size, address);
+  relocation_.add_range(variable.address, variable.size, note_move(variable.address, address));
 }
 
 void Placement::destroy_resource(const trace::Resource& resource) {
@@ -245,7 +252,7 @@ void Placement::release_retired(const std::set<uint64_t>& still_named) {
 
 void Placement::create_object(const trace::Object& object) {
   require_resource(object.resource);
-  relocation_.add_handle(object.handle, engine_.create_object(object));
+  relocation_.add_handle(object.handle, note_move(object.handle, engine_.create_object(object)));
 }
 
 void Placement::destroy_object(uint64_t handle) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <map>
+#include <utility>
 
 #include "engine/alias_group.h"
 #include "engine/engine.h"
@@ -25,6 +26,11 @@ class Placement {
   void resume_after(uint64_t step);
 
   const Relocation& relocation() const { return relocation_; }
+  /// How many events it has been given.
+  uint64_t events() const { return events_; }
+  /// The regions, variables and handles that have moved since the last call.
+  Moves take_moves() { return std::exchange(moves_, {}); }
+  bool has_moved_buffers() const { return has_moved_buffers_; }
   bool has_resource(trace::ResourceId id) const { return !absent_resources_.contains(id); }
   /// Whether the module was loaded without one of its variables, which then lives in a buffer.
   bool lacks_variable(trace::ModuleId id) const { return lack_variables_.contains(id); }
@@ -58,6 +64,8 @@ class Placement {
     bool has_moved() const { return address && address != region.range.start; }
   };
 
+  /// Returns `actual`.
+  uint64_t note_move(uint64_t recorded, uint64_t actual);
   void unload_module(trace::ModuleId id);
   void create_resource(const trace::Resource& resource);
   void bind_variable(const trace::Resource& variable);
@@ -77,6 +85,9 @@ class Placement {
   ModuleFacts& facts_;
   ModuleLoader& modules_;
   Relocation relocation_;
+  uint64_t events_ = 0;
+  Moves moves_;
+  bool has_moved_buffers_ = false;
   std::map<uint64_t, PlacedRegion> regions_;
   std::map<uint64_t, engine::AddressRange> retired_;
   uint64_t newly_retired_bytes_ = 0;

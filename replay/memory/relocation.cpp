@@ -78,14 +78,8 @@ std::optional<uint64_t> Relocation::handle(uint64_t recorded) const {
 
 size_t Relocation::to_engine(MutableByteView bytes) const {
   if (empty()) return 0;
-  size_t addresses = 0;
-  replace_words(bytes, [&](uint64_t word, size_t) {
-    if (trace::is_tagged(word)) return handle(word);
-    const std::optional<uint64_t> moved = address(word);
-    addresses += moved ? 1 : 0;
-    return moved;
-  });
-  return addresses;
+  return replace_words(
+      bytes, [&](uint64_t word, size_t) { return trace::is_tagged(word) ? handle(word) : address(word); });
 }
 
 size_t Relocation::to_recorded(MutableByteView bytes) const {

@@ -13,6 +13,10 @@ constexpr bool looks_like_address(uint64_t word) {
   return word >> 40 != 0 && word >> 48 == 0;
 }
 
+/// The addresses and handles that an engine gave in place of recorded ones. A key is the number of the event
+/// that they were made for, from a replay's start, and the recorded value, which may be used again later.
+using Moves = std::map<std::pair<uint64_t, uint64_t>, uint64_t>;
+
 /// Where recorded addresses and handles are on the engine. It holds only what moved.
 ///
 /// The functions on memory look at a word every four bytes from the start of the bytes given. They
@@ -38,9 +42,9 @@ class Relocation {
   std::optional<uint64_t> address(uint64_t recorded) const { return to_engine_.find(recorded); }
   std::optional<uint64_t> handle(uint64_t recorded) const;
 
-  /// Returns how many addresses it rewrote.
+  /// Returns how many words it rewrote.
   size_t to_engine(MutableByteView bytes) const;
-  /// Returns how many words it rewrote. Prefer match_golden(), which cannot take data for an address.
+  /// Likewise. Prefer match_golden(), which cannot take data for an address.
   size_t to_recorded(MutableByteView bytes) const;
   /// Puts the golden word in place of each word of `actual` that is its relocated form.
   void match_golden(MutableByteView actual, ByteView golden) const;

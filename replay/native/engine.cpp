@@ -55,6 +55,8 @@ class NativeEngine::Call : public lockstep_run {
     const char* refusal = nullptr;
     try {
       refusal = library.run(this);
+    } catch (const std::bad_alloc&) {
+      fail<Unsupported>("it ran out of memory");
     } catch (const std::exception& error) {
       fail<engine::Fault>("it threw an exception: {}", error.what());
     }

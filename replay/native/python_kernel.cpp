@@ -1,3 +1,5 @@
+#include <cstring>
+
 #include "base/names.h"
 #include "base/python.h"
 #include "replay/native/kernels.h"
@@ -20,6 +22,8 @@ class PythonKernel : public NativeKernel {
                      return answer(launch, question, number, offset, bytes);
                    });
     } catch (const python::Raised& error) {
+      const std::string_view type = std::string_view(error.what()).substr(0, std::strcspn(error.what(), ":\n"));
+      if (type.ends_with("MemoryError")) fail<Unsupported>("{} ran out of memory", path_.string());
       fail<engine::Fault>("{} raised {}", path_.string(), error.what());
     }
     return {};

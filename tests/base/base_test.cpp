@@ -9,7 +9,10 @@
 #include "base/joined.h"
 #include "base/names.h"
 #include "base/nesting.h"
+#include "base/os/process_watch.h"
+#include "base/os/this_process.h"
 #include "base/os/worker.h"
+#include "base/wait_clock.h"
 #include "base/range.h"
 #include "base/thread_pool.h"
 #include "tests/support/catch.h"
@@ -106,6 +109,11 @@ const Worker::Task echo_and_crash("echo", [](Worker::Input& input) {
 
 const Worker::Task hang("hang", [](Worker::Input&) { std::this_thread::sleep_for(24h); });
 
+const Worker::Task suspend("suspend", [](Worker::Input& input) {
+  input.send(as_bytes(std::to_string(process_id())));
+  std::raise(SIGSTOP);
+});
+
 const Worker::Task send_file("send-file", [](Worker::Input& input) {
   Bytes contents(input.file->size());
   input.file->read_at(0, contents);
@@ -133,6 +141,26 @@ TEST_CASE("a worker's job and messages arrive, and its crash is survived") {
   CHECK(message == Bytes(2000000, 7));
   CHECK(worker.receive(message, 10min) == Worker::Outcome::ended);
   CHECK_THAT(worker.stop(), contains("signal 9"));
+  CHECK(worker.was_killed());
+}
+
+TEST_CASE("a worker that is suspended has not hung") {
+  Worker worker(suspend, {});
+  Bytes message;
+  REQUIRE(worker.receive(message, 10min) == Worker::Outcome::message);
+  const ProcessWatch process(std::stoi(std::string(as_text(message))));
+  while (process.state() != ProcessWatch::State::suspended) std::this_thread::sleep_for(1ms);
+  const std::jthread killer([&] {
+    std::this_thread::sleep_for(1200ms);
+    process.kill();
+  });
+  CHECK(worker.receive(message, 1s) == Worker::Outcome::ended);
+}
+
+TEST_CASE("a time limit leaves out a gap in which the process did not run") {
+  WaitClock clock;
+  std::this_thread::sleep_for(WaitClock::longest_pause + 1ms);
+  CHECK_FALSE(clock.has_passed(WaitClock::longest_pause / 2));
 }
 
 TEST_CASE("a worker that hangs times out") {

@@ -38,7 +38,7 @@ TEST_CASE("a number that equals an address is left alone") {
   CHECK(run_relocated(builder).verdict() == Verdict::pass);
 }
 
-TEST_CASE("a step that differs with a doubtful word is not blamed") {
+TEST_CASE("a step that differs because a number was relocated is not blamed") {
   TraceBuilder builder;
   const auto buffer = builder.buffer(first_address, 16);
   SECTION("in its parameters") {
@@ -59,7 +59,7 @@ TEST_CASE("a step that differs with a doubtful word is not blamed") {
   const replay::Result result = run(path, {.relocate = true});
   CHECK(result.verdict() == Verdict::incomplete);
   REQUIRE(result.unchecked.size() == 1);
-  CHECK_THAT(result.unchecked[0].reason, contains("may be"));
+  CHECK_THAT(result.unchecked[0].reason, contains("relocation alone"));
   CHECK_FALSE(result.unchecked[0].differences.empty());
 }
 

@@ -9,6 +9,7 @@
 #include <csignal>
 #include <cstdlib>
 #include <cstring>
+#include <fstream>
 #include <memory>
 #include <new>
 #include <thread>
@@ -18,6 +19,15 @@
 namespace lockstep {
 
 std::filesystem::path program_path() {
+  if (::getauxval(AT_BASE) == 0) {
+    // The process was started as `ld.so PROGRAM`. The program is the file that holds its headers.
+    const uint64_t headers = ::getauxval(AT_PHDR);
+    std::ifstream maps("/proc/self/maps");
+    for (std::string line; std::getline(maps, line);) {
+      const bool ends_after = std::stoull(line.substr(line.find('-') + 1), nullptr, 16) > headers;
+      if (ends_after && line.find('/') != std::string::npos) return line.substr(line.find('/'));
+    }
+  }
   return std::filesystem::read_symlink("/proc/self/exe");
 }
 

@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <poll.h>
 #include <spawn.h>
+#include <sys/auxv.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
@@ -16,6 +17,9 @@
 #include <utility>
 
 #include "base/error.h"
+#include "base/os/process_watch.h"
+#include "base/os/this_process.h"
+#include "base/wait_clock.h"
 
 namespace lockstep {
 namespace {
@@ -37,6 +41,8 @@ const Worker::Task* first_task = nullptr;
 /// Null unless main() has called serve(). Without that call a worker would run main() again, and start
 /// another.
 const char* program_name = nullptr;
+/// How many words main() was given.
+size_t own_words = 0;
 
 /// Each message, and the job, follows its size.
 Bytes framed(ByteView message) {
@@ -47,7 +53,7 @@ Bytes framed(ByteView message) {
 }
 
 /// The worker's ::read() or ::write(). If either fails, the parent has gone.
-void transfer_all(auto transfer, int channel, MutableByteView bytes) {
+void transfer_all(auto transfer, int channel, auto bytes) {
   while (!bytes.empty()) {
     const ssize_t count = transfer(channel, bytes.data(), bytes.size());
     if (count == 0 || (count < 0 && errno != EINTR)) ::_exit(1);
@@ -71,6 +77,7 @@ Worker::Task::Task(const char* name, void (*run)(Input& input)) noexcept
 
 void Worker::serve(int argc, char** argv) {
   program_name = argc > 0 ? argv[program_word] : "";
+  own_words = argc;
   if (argc != word_count || std::strcmp(argv[marker_word], marker) != 0) return;
   const Task* task = first_task;
   while (task != nullptr && std::strcmp(task->name_, argv[task_word]) != 0) task = task->next_;
@@ -82,16 +89,21 @@ void Worker::serve(int argc, char** argv) {
 
   const int channel = inherited(argv[channel_word]);
   Input input{.send = [channel](ByteView message) {
-    Bytes frame = framed(message);
-    transfer_all(::write, channel, frame);
+    // A short message needs no memory, since it may say that there is none.
+    std::array<uint8_t, 4096> frame;  // NOLINT(*-member-init)
+    store(frame.data(), uint64_t{message.size()});
+    const size_t head = std::min(message.size(), frame.size() - sizeof(uint64_t));
+    std::copy_n(message.begin(), head, &frame[sizeof(uint64_t)]);
+    transfer_all(::write, channel, ByteView(frame).first(sizeof(uint64_t) + head));
+    transfer_all(::write, channel, message.subspan(head));
   }};
   if (*argv[file_word] != '\0') input.file.emplace(File(inherited(argv[file_word]), argv[path_word]));
   // A kernel's printf must not land in a report on standard output.
   ::dup2(STDERR_FILENO, STDOUT_FILENO);
   std::array<uint8_t, sizeof(uint64_t)> size{};
-  transfer_all(::read, channel, size);
+  transfer_all(::read, channel, MutableByteView(size));
   input.job.resize(load<uint64_t>(size.data()));
-  transfer_all(::read, channel, input.job);
+  transfer_all(::read, channel, MutableByteView(input.job));
   task->run_(input);
   ::_exit(0);  // A driver's exit handlers may hang or crash after a fault.
 }
@@ -114,8 +126,13 @@ Worker::Worker(const Task& task, ByteView job, const File* file) : job_(framed(j
     words[file_word] = hand_down(static_cast<int>(file->handle_));
     words[path_word] = file->path().string();
   }
-  std::array<char*, word_count + 1> argv{};
-  std::ranges::transform(words, argv.begin(), [](std::string& word) { return word.data(); });
+  // Started as `ld.so OPTIONS PROGRAM`, this process is the loader, which needs those words again.
+  std::vector<std::string> command =
+      ::getauxval(AT_BASE) == 0 ? ProcessWatch(process_id()).command() : std::vector<std::string>();
+  command.resize(command.size() > own_words ? command.size() - own_words + 1 : 0);
+  command.insert(command.end(), words.begin() + (command.empty() ? 0 : 1), words.end());
+  std::vector<char*> argv(command.size() + 1);
+  std::ranges::transform(command, argv.begin(), [](std::string& word) { return word.data(); });
   // Unlike the program's path, this still names the running build after an upgrade has replaced it.
   pid_t process = 0;
   const int error = ::posix_spawn(&process, "/proc/self/exe", &actions, nullptr, argv.data(), environ);
@@ -135,20 +152,21 @@ Worker::~Worker() {
 }
 
 Worker::Outcome Worker::receive(Bytes& message, std::chrono::milliseconds limit) {
-  const auto deadline = std::chrono::steady_clock::now() + limit;
+  WaitClock clock;
   std::array<uint8_t, sizeof(uint64_t)> size{};
-  if (const Outcome outcome = read_exactly(size, deadline); outcome != Outcome::message) return outcome;
+  if (const Outcome outcome = read_exactly(size, clock, limit); outcome != Outcome::message) return outcome;
   message.resize(load<uint64_t>(size.data()));
-  return read_exactly(message, deadline);
+  return read_exactly(message, clock, limit);
 }
 
-Worker::Outcome Worker::read_exactly(MutableByteView into, std::chrono::steady_clock::time_point deadline) {
+Worker::Outcome Worker::read_exactly(MutableByteView into, WaitClock& clock,
+                                     std::chrono::milliseconds limit) {
+  constexpr int look_interval_ms = 50;
   while (!into.empty()) {
-    const auto left =
-        std::chrono::ceil<std::chrono::milliseconds>(deadline - std::chrono::steady_clock::now());
     pollfd wanted{channel_, sent_ < job_.size() ? short{POLLIN | POLLOUT} : short{POLLIN}, 0};
-    const int ready = ::poll(&wanted, 1, static_cast<int>(std::clamp<int64_t>(left.count(), 0, INT32_MAX)));
-    if (ready == 0 && left.count() <= 0) return Outcome::timed_out;
+    const int ready = ::poll(&wanted, 1, look_interval_ms);
+    if (ready == 0 && ProcessWatch(process_).state() == ProcessWatch::State::suspended) clock.skip();
+    if (clock.has_passed(limit) && ready == 0) return Outcome::timed_out;
     if (ready <= 0) continue;
     if (wanted.revents == POLLOUT) {
       sent_ += std::max<ssize_t>(
@@ -170,9 +188,11 @@ std::string Worker::stop() {
   while (::waitpid(process_, &status, 0) < 0 && errno == EINTR) {
   }
   process_ = -1;
-  if (WIFSIGNALED(status))
-    return fmt::format("died of signal {} ({})", WTERMSIG(status), ::strsignal(WTERMSIG(status)));
-  return fmt::format("exited with status {}", WEXITSTATUS(status));
+  if (!WIFSIGNALED(status)) return fmt::format("exited with status {}", WEXITSTATUS(status));
+  const int signal = WTERMSIG(status);
+  constexpr std::array own{SIGSEGV, SIGBUS, SIGILL, SIGFPE, SIGABRT, SIGTRAP, SIGSYS};
+  was_killed_ = std::ranges::count(own, signal) == 0;
+  return fmt::format("died of signal {} ({})", signal, ::strsignal(signal));
 }
 
 }  // namespace lockstep

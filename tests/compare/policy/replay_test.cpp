@@ -202,7 +202,7 @@ TEST_CASE("rules match variables by name, and will not choose among a struct's p
   CHECK_THAT(claimed("parameter = 0"), contains("choose one with 'parameter_offset'"));
 }
 
-TEST_CASE("pointers are mapped back before measuring, and doubt outranks a tolerance") {
+TEST_CASE("pointers are mapped back before measuring, and relocation's doing is no mismatch") {
   Stage stage;
   const std::string policy = "[[rule]]\nparameter = 0\ntype = 'u32'\nmax_steps = 1";
   const auto kernel = [&](const std::string& address) {
@@ -217,8 +217,8 @@ TEST_CASE("pointers are mapped back before measuring, and doubt outranks a toler
     CHECK(result.tolerated.at(0).differences.at(0).differing_bytes == 1);
   }
   SECTION("a word that may be a number") {
-    stage.builder.launch(kernel("add.u64 %from, %from, 8;"), pack(Stage::arena_address, target, 4UL),
-                         {{stage.arena, 0, pack(target + 8, 5U)}});
+    stage.builder.launch(kernel("add.u64 %from, %from, 1 << 30;"), pack(Stage::arena_address, target, 4UL),
+                         {{stage.arena, 0, pack(target + (1 << 30), 5U)}});
     CHECK(outcome(stage.run(policy)) == "pass");
     CHECK(outcome(stage.run(policy, {.relocate = true})) == "incomplete");
   }

@@ -144,6 +144,7 @@ TEST_CASE("a shim's lacks are worked around, and a stray write is still found") 
            {"only-extra", "kernelParams"},
            {"wrong-hashes", "hashes wrongly"},
            {"unloadable:hash_pages", "hashed on the host"},
+           {"fatal:hash_pages", "compiler gave up"},
            {"drop:hash_pages", "dropped kernel hash_pages"},
            {"-cuMemHostAlloc -cuEventCreate", "cuMemHostAlloc"},
            {"-cuMemcpyHtoDAsync_v2 -cuMemcpyDtoHAsync_v2 -cuMemsetD8Async -cuStreamCreate",

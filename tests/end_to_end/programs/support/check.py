@@ -20,8 +20,6 @@ LEVELS = {
     "reachable": ["--goldens", "hashes", "--sweep", "reachable"],
 }
 NO_EXIT_HANDLERS = {"exec_in_place", "forked_workers"}
-# Its threads decide whether a kernel stores a parameter that may be an address before the fault is read back.
-DOUBTFUL_PARAMETERS = {"random_calls"}
 
 
 class CheckError(Exception):
@@ -47,12 +45,10 @@ def replays(level: str, cpu_driver: Path | None, *, brief: bool) -> list[list[st
     return ways
 
 
-def find_fault(replay: list[str | Path], program: Path, level: str) -> None:
-    """After a doubtful parameter, a readback that differs is unchecked: relocation may be its cause."""
-    doubtful = level == "readbacks" and program.name in DOUBTFUL_PARAMETERS
-    found = run(*replay, "--native", FAULTY, "--json", "-", codes=(1, 3) if doubtful else (1,))
+def find_fault(replay: list[str | Path], level: str) -> None:
+    found = run(*replay, "--native", FAULTY, "--json", "-", codes=(1,))
     result = json.loads(found.stdout)
-    if not any(step["differences"] for step in result["mismatches"] + result["unchecked"]):
+    if not any(step["differences"] for step in result["mismatches"]):
         raise CheckError(f"no step differs\n{found.stdout}")
     if level != "readbacks" and result["first_mismatch"]["kernel"] != "add":
         raise CheckError(f"the fault was laid to {result['first_mismatch']}")
@@ -80,7 +76,7 @@ def check(lockstep: Path, program: Path, level: str, cpu_driver: Path | None, *,
                 run(lockstep, "check", of_process)
                 for options in ways:
                     run(lockstep, "replay", of_process, *options)
-            find_fault([lockstep, "replay", trace, *ways[0]], program, level)
+            find_fault([lockstep, "replay", trace, *ways[0]], level)
         except CheckError as error:
             return f"FAIL  {title}\n{error}"
     return f"pass  {title}"

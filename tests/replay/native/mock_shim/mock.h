@@ -19,6 +19,8 @@
 //   bounds:KERNEL    it is compiled for blocks of one thread
 //   crash:KERNEL     it faults, and HIP aborts the process
 //   panic:KERNEL     the library panics as it launches it
+//   signal:NUMBER    the process gets that signal during a launch
+//   no-memory        an allocation fails during a launch, where nothing can catch that
 //   reject-objects   no code object loads
 //   twin:FILE        the PTX that runs for a code object; by default the recorded kernel's
 //   downloads:FILE   gets a byte for each 64 KiB that cuMemcpyDtoH moves

@@ -1,7 +1,9 @@
 // ZLUDA's compiler, d4r's native folders, and HIP's launches.
 
 #include <algorithm>
+#include <csignal>
 #include <cstdio>
+#include <thread>
 #include <cstdlib>
 #include <fstream>
 #include <map>
@@ -179,6 +181,8 @@ int launch(const std::string& call, const Arguments& x) {
   if (size(7) + static_shared_bytes(x[0]) > shared_memory_bytes)
     abort_saying("Callback: Queue aborting with error : HSA_STATUS_ERROR_INVALID_ALLOCATION");
   if (asked("crash:" + function.name)) abort_saying("Memory access fault by GPU node-1");
+  if (function.name == "k" && !value_of("signal").empty()) std::raise(std::stoi(value_of("signal")));
+  if (function.name == "k" && asked("no-memory")) std::thread([] { throw std::bad_alloc(); }).join();
   if (asked("panic:" + function.name))
     abort_saying("thread '<unnamed>' panicked at zluda/src/impl/function.rs:9:1:\nnot yet implemented");
   if (asked("d4r-windows") && std::getenv("D4R_ZLUDA_VERBOSE") != nullptr) {
