@@ -13,7 +13,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
-from measure import CORPUS_PROGRAMS, LOCKSTEP, ROOT, Bench, print_row, run
+from measure import CORPUS_PROGRAMS, LOCKSTEP, RECORD, ROOT, Bench, print_row, run
 
 FRAME_STEPS = 14
 COMPARED_FIELDS = ("step", "frame", "kernel", "launch", "differences")
@@ -44,7 +44,7 @@ def seconds_to_extract(bench: Bench, trace: Path, step: int) -> float:
 def measure(bench: Bench, size: str, frames: int) -> bool:
     trace = bench.fresh("whole.lockstep")
     program = [str(CORPUS_PROGRAMS / "upscaler"), "--size", size, "--frames", str(frames)]
-    run([LOCKSTEP, "record", "-o", trace, "--frame-end", "present", "--", *program])
+    run([*RECORD, "-o", trace, "--frame-end", "present", "--", *program])
     last = json.loads(run([LOCKSTEP, "info", trace, "--json", "-"]).output)["steps"]
     print(f"The whole trace: {trace.stat().st_size / 2**20:.0f} MiB, {last} steps")
 

@@ -15,6 +15,8 @@ ROOT = Path(__file__).resolve().parent.parent
 BUNDLED = (ROOT / "corpora/bin").is_dir()
 BUILD = ROOT if BUNDLED else ROOT / "build"
 LOCKSTEP = BUILD / "bin/lockstep"
+# Verifying is a replay, which has rows of its own.
+RECORD: tuple[Path | str, ...] = (LOCKSTEP, "record", "--no-verify")
 CORPUS_PROGRAMS = BUILD / ("corpora/bin" if BUNDLED else "corpora")
 BENCH_PROGRAMS = BUILD / "bench"
 

@@ -44,7 +44,7 @@ def replay(program: str, *options: str) -> list[str]:
 
 def hip_checks(engine: list[str]) -> list[Check]:
     def ports(program: str, folder: str, policy: str, *options: str) -> list[str]:
-        native = ["--native", f"corpora/{program}/{folder}", "--require-native"]
+        native = ["--native", f"corpora/{program}/{folder}"]
         return replay(program, *engine, *native, "--policy", f"corpora/{program}/{policy}", *options)
 
     strict = "hip/policy.toml"

@@ -24,7 +24,7 @@ jobs:
         run: |
           make
           mkdir -p traces
-          lockstep record -o traces/run.lockstep --verify -- ./program
+          lockstep record -o traces/run.lockstep -- ./program
       - uses: actions/upload-artifact@v4
         with:
           name: traces

@@ -23,9 +23,11 @@ replay::KernelNames split_names(const std::string& flag, const std::string& text
 void add_option(Command& command, const replay::DeclaredOption& option) {
   const std::string flag = option.flag();
   const std::string& help = option.help;
+  const size_t position = command.options.size();
   std::visit(
       Overloaded{
           [&](bool* field) { command.flag(flag, *field, help); },
+          [&](std::optional<bool>* field) { command.flag(flag, *field, help); },
           [&](uint32_t* field) { command.count(flag, *field, replay::DeclaredOption::highest_count, help); },
           [&](Range* field) { command.range(flag, *field, help); },
           [&](std::chrono::milliseconds* field) { add_seconds(command, flag, *field, help); },
@@ -40,7 +42,7 @@ void add_option(Command& command, const replay::DeclaredOption& option) {
             command.text(flag, *text_or_path, option.placeholder, help).choices = option.choices;
           }},
       option.field);
-  if (option.needs_native) command.options.back().needs("--native");
+  if (option.needs_native) command.options[position].needs("--native");
 }
 
 }  // namespace

@@ -69,6 +69,7 @@ std::string bash_case(const Command& command) {
   Words names{"--help"};
   Words choices;
   for (const Option& option : command.options) {
+    if (option.is_hidden) continue;
     if (!is_named(option)) {
       choices = option.choices;
       continue;
@@ -124,6 +125,7 @@ std::string zsh_case(const Command& command) {
       fmt::format("    {}*)\n      shift {} words; (( CURRENT -= {} ))\n      _arguments -S --help",
                   quote(command.name + ' '), length, length);
   for (const Option& option : command.options) {
+    if (option.is_hidden) continue;
     const bool repeats = option.kind == Option::Kind::list || option.kind == Option::Kind::rest;
     const std::string value = option.kind == Option::Kind::flag ? "" : zsh_value(option);
     for (const std::string& name : split(option.name, ',')) {
@@ -171,7 +173,7 @@ complete -c lockstep -n "__lockstep_after ' '" -l version
   }
   for (const Command& command : commands) {
     for (const Option& option : command.options) {
-      if (!is_named(option) && option.choices.empty()) continue;
+      if (option.is_hidden || (!is_named(option) && option.choices.empty())) continue;
       text += fmt::format("complete -c lockstep -n \"__lockstep_after '{} *'\"", command.name);
       for (const std::string& name : is_named(option) ? split(option.name, ',') : Words())
         text += name.starts_with("--") ? " -l " + name.substr(2) : " -s " + name.substr(1);

@@ -17,9 +17,11 @@ namespace {
 const std::map<std::string, std::string> groups{{"policy", "Work with tolerance policies"}};
 
 CLI::Option* declare(CLI::App& parser, const Option& option) {
-  if (option.kind == Option::Kind::flag)
-    return parser.add_flag_callback(
-        option.name, [&option] { option.set({}); }, option.purpose);
+  if (option.kind == Option::Kind::flag) {
+    const auto set = [&option] { option.set({}); };
+    CLI::Option* flag = parser.add_flag_callback(option.name, set, option.purpose)->trigger_on_parse();
+    return option.is_hidden ? flag->group("") : flag;
+  }
   if (option.kind == Option::Kind::value)
     return parser.add_option_function<std::string>(option.name, option.set, option.purpose);
   if (option.kind == Option::Kind::rest) parser.positionals_at_end();

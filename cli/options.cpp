@@ -24,11 +24,24 @@ Option& Command::value(std::string option, std::string type, std::string help, O
   return options.emplace_back(Option{std::move(option), std::move(type), std::move(help), std::move(set)});
 }
 
-Option& Command::flag(std::string option, bool& target, std::string help, bool given) {
-  Option& added =
-      value(std::move(option), "", std::move(help), [&target, given](const std::string&) { target = given; });
-  added.kind = Option::Kind::flag;
-  return added;
+Option& Command::flag_pair(const std::string& option, const std::function<void(bool)>& set, std::string help,
+                           bool can_be_on) {
+  Option& on = value(option, "", std::move(help), [set](const std::string&) { set(true); });
+  Option& off = value("--no-" + option.substr(2), "", "Turn " + option + " off",
+                      [set](const std::string&) { set(false); });
+  on.kind = off.kind = Option::Kind::flag;
+  off.is_hidden = !can_be_on;
+  return on;
+}
+
+Option& Command::flag(const std::string& option, bool& target, std::string help) {
+  return flag_pair(
+      option, [&target](bool on) { target = on; }, std::move(help), target);
+}
+
+Option& Command::flag(const std::string& option, std::optional<bool>& target, std::string help) {
+  return flag_pair(
+      option, [&target](bool on) { target = on; }, std::move(help), true);
 }
 
 Option& Command::range(std::string option, Range& target, std::string help) {

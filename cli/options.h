@@ -6,6 +6,7 @@
 #include <functional>
 #include <map>
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -28,6 +29,7 @@ struct Option {
   std::string purpose;
   Set set;
   Kind kind = Kind::value;
+  bool is_hidden = false;  ///< From the help and from completion.
   std::vector<std::string> choices;
   bool is_required = false;
   std::vector<std::string> needed;    ///< Other options that must be given with this one.
@@ -55,8 +57,10 @@ struct Command {
   }
 
   Option& value(std::string option, std::string type, std::string help, Option::Set set);
-  /// Giving it sets `target` to `given`.
-  Option& flag(std::string option, bool& target, std::string help, bool given = true);
+  /// Every flag has a `--no-` form, and the last one given counts. The help shows it if `target` can be on
+  /// without the flag.
+  Option& flag(const std::string& option, bool& target, std::string help);
+  Option& flag(const std::string& option, std::optional<bool>& target, std::string help);
   Option& range(std::string option, Range& target, std::string help);
   Option& words(std::string option, std::vector<std::string>& target, std::string type, std::string help,
                 Option::Kind kind = Option::Kind::list);
@@ -89,6 +93,8 @@ struct Command {
   }
 
  private:
+  Option& flag_pair(const std::string& option, const std::function<void(bool)>& set, std::string help,
+                    bool can_be_on);
   static const std::string& not_empty(const std::string& option, const std::string& given);
   static uint64_t parse_count(const std::string& option, const std::string& given, uint64_t most);
 };

@@ -15,7 +15,7 @@ namespace {
 
 struct RecordArguments {
   capture::Options options;
-  bool verify = false;
+  std::optional<bool> verify;
 };
 
 using report::counted;
@@ -52,7 +52,8 @@ int verify(const capture::Options& options, const std::filesystem::path& path) {
   tools::Verification outcome;
   try {
     ProgressLine line("step");
-    replay::Options reference{.engine = "cuda", .library = library};
+    const bool is_shim = !library.empty() && trace::Reader(path).device().origin == trace::Origin::other;
+    replay::Options reference{.engine = is_shim ? "shim" : "cuda", .library = library, .poison = false};
     reference.time_limit = std::max(reference.time_limit, options.time_limit);
     outcome = tools::verify(path, reference, {shown_on(line)});
   } catch (const std::exception& error) {
@@ -120,9 +121,12 @@ int record(const RecordArguments& arguments) {
   // Only a run that exits 0 replaces a file.
   const auto succeeds = [&] { return code == exit_pass && outcome.exit_code == 0; };
   for (capture::Trace& trace : outcome.traces) {
-    if (succeeds() && !arguments.verify) publish(trace);
+    // What ended a recording early, such as a hang or Ctrl-C, is not met again unasked.
+    const bool verifies =
+        arguments.verify.value_or(options.goldens == trace::Goldens::steps && trace.ending.complete);
+    if (succeeds() && !verifies) publish(trace);
     describe(trace, outcome);
-    if (!arguments.verify || trace.totals.steps == 0) continue;
+    if (!verifies || trace.totals.steps == 0) continue;
     const int verified = verify(options, trace.path);
     if (verified != exit_pass && code != exit_mismatch) code = verified;
   }
@@ -143,7 +147,7 @@ int record(const RecordArguments& arguments) {
 
 Command record_command() {
   Command command{"record", "Run a CUDA program and record it",
-                  "lockstep record -o run.lockstep --verify -- ./program --its-option"};
+                  "lockstep record -o run.lockstep -- ./program --its-option"};
   RecordArguments& arguments = command.runs(record);
   capture::Options& options = arguments.options;
   using enum trace::Goldens;
@@ -160,14 +164,13 @@ Command record_command() {
   command.text("--driver", options.driver, "PATH|cpu",
                "The CUDA driver library to run on, whichever the program asks for");
   command.flag("--verify", arguments.verify,
-               "Replay at once: say whether the trace reproduces, and learn what varies and what is written");
+               "Replay at once, and mark what varies and what is written (default with steps goldens)");
   add_seconds(
       command, "--time-limit", options.time_limit,
       "Stop recording when a step takes longer, as one does that waits for a later one (default: 60)");
   add_seconds(command, "--linger", options.linger,
               "How long a process that outlives the program may take to start using CUDA (default: 10)", 0);
-  command.flag("--no-handle-tags", options.tag_handles, "Leave texture and surface handles as they are",
-               false);
+  command.flag("--handle-tags", options.tag_handles, "Tag texture and surface handles (default)");
   command.words("PROGRAM", options.command, "", "The program and its arguments, after --", Option::Kind::rest)
       .required();
   return command;

@@ -123,7 +123,7 @@ struct Grid {
   static constexpr size_t most_cells = 16384;
 };
 
-/// Native kernels were given or required, and none ran.
+/// Native kernels were given or required, and no selected launch ran one.
 struct NoNativeLaunch {
   friend bool operator==(const NoNativeLaunch&, const NoNativeLaunch&) = default;
 };

@@ -26,6 +26,8 @@ struct Traits {
   /// Its library poses as NVIDIA's driver, and itself runs code objects (.hsaco) in place of the recorded
   /// kernels that they name. See Settings::handed_over.
   bool hands_over = false;
+  /// It runs ports alone, so a chain needs the CPU fallback for every kernel that has none yet.
+  bool ports_only = false;
   /// It interprets kernels on the CPU, so it has nothing to fall back to, and its times say little.
   bool interprets = false;
 };

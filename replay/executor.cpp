@@ -4,6 +4,7 @@
 
 #include "base/memory_limit.h"
 #include "replay/check/bad_texels.h"
+#include "replay/memory/boxes.h"
 #include "replay/memory/exposed.h"
 #include "replay/memory/reclaim.h"
 #include "trace/describe.h"
@@ -26,9 +27,9 @@ std::vector<compare::ParameterPointer> pointers_to(const compare::Difference& di
   return pointers;
 }
 
-Poison::Use poison_use(const trace::Reader& reader, const Options& options, const Plan& plan) {
+Poison::Use poison_use(const Plan& plan) {
   if (plan.collects == OutputSink::Kind::masks) return Poison::Use::learn;
-  return options.poison && reader.header().knows_writes ? Poison::Use::apply : Poison::Use::none;
+  return plan.poisons ? Poison::Use::apply : Poison::Use::none;
 }
 
 /// A native kernel needs no recorded code, unless a shim is the one to swap it in.
@@ -54,13 +55,15 @@ Executor::Executor(engine::Engine& engine, const trace::Reader& reader, const Op
                    const Plan& plan, const NativeFolder& natives, LoadGuard guard)
     : plan_(plan),
       mode_(plan.mode),
+      insists_on_poison_(plan.poisons && options.poison == true),
       may_reclaim_(plan.runs.engines().empty() && !natives.may_prepare()),
       replica_(engine, reader, plan.regions, modules_to_launch(plan, natives), std::move(guard)),
-      memory_(replica_, poison_use(reader, options, plan)),
+      memory_(replica_, poison_use(plan)),
       dispatcher_(replica_, memory_, options, plan, natives),
       checker_(reader, replica_.state, replica_.facts, options, plan),
       doubts_(replica_),
-      collector_(replica_) {}
+      collector_(replica_),
+      influence_(reader, replica_.state, replica_.facts, &engine) {}
 
 bool Executor::meets_moves(const trace::Step& step) const {
   const Placement& placement = replica_.placement;
@@ -76,10 +79,11 @@ bool Executor::meets_moves(const trace::Step& step) const {
 }
 
 void Executor::commit(const trace::Event& event, bool executed) {
-  // These three need the state from before the event.
+  // These need the state from before the event.
   replica_.placement.apply(event);
   memory_.note(event, executed);
   checker_.note(event, executed);
+  influence_.note(event);
   replica_.state.apply(event);
   dispatcher_.note(event);
 }
@@ -118,20 +122,24 @@ std::optional<StepOutput> Executor::execute(const trace::Event& event, compare::
   }
 }
 
-void Executor::load_memory() {
-  if (mode_ == compare::Mode::isolated) return memory_.restore_golden();
-  memory_.load_inputs(plan_.keeps_drift_beside_inputs());
+void Executor::load_memory(const trace::Step& step) {
+  if (mode_ == compare::Mode::isolated) {
+    memory_.restore_golden();
+  } else {
+    memory_.load_inputs(plan_.keeps_drift_beside_inputs());
+  }
+  if (plan_.poisons) memory_.lift_poison(may_need_zeros(step) && !insists_on_poison_);
 }
 
-bool Executor::reads_poison(const trace::Step& step) {
-  return step.needs_zeros && memory_.poison().use() == Poison::Use::apply;
+bool Executor::reads_poison(const trace::Step& step) const {
+  return step.needs_zeros && insists_on_poison_;
 }
 
 Executor::Execution Executor::run(const trace::Step& step, compare::StepResult& result,
                                   const Announce& announce) {
   if (const auto& spot = state().blind_spot()) throw Unsupported(explain(*spot));
   if (mode_ == compare::Mode::chained && reads_poison(step)) throw Unsupported(reference_reads_poison);
-  load_memory();
+  load_memory(step);
   // A step that was not checked may have made some. Without step goldens they wait for the next readback.
   if (replica_.reader.header().goldens != trace::Goldens::readbacks) replica_.engine.take_stray_writes();
   if (mode_ == compare::Mode::isolated)
@@ -190,10 +198,9 @@ std::optional<StepOutput> Executor::check(const trace::Step& step, Execution exe
   TouchedPages touched;
   if (has_golden) {
     result.differences = memory_.compare_step(step, execution.also_compared, touched);
-  } else if (collects || trace::is_readback(step.operation)) {
-    touched = memory_.take_changes();
   } else {
-    memory_.mark_dirty(step);
+    touched = memory_.take_changes();
+    vouched_ = influence_.follow(step, execution.references, touched);
   }
   if (execution.readback) result.differences.push_back(std::move(*execution.readback));
 
@@ -227,21 +234,32 @@ std::optional<StepOutput> Executor::check(const trace::Step& step, Execution exe
   return output;
 }
 
+std::string Executor::hole_in_reach(const trace::Step& step) {
+  if (memory_.holes().empty()) return {};
+  const auto* copy = std::get_if<trace::Copy>(&step.operation);
+  const auto* launch = std::get_if<trace::Launch>(&step.operation);
+  const module::KernelUse* use =
+      launch != nullptr ? replica_.facts.of_kernel(state().kernel(launch->kernel)) : nullptr;
+  for (const Reference& reference : replica_.references_of(step)) {
+    if (use != nullptr && use->words.contains(reference.offset)) {
+      const module::WordUse& word = use->words.at(reference.offset);
+      if (word.written && !word.read && !word.opaque) continue;
+    }
+    const uint64_t end = copy != nullptr ? end_of(copy->from, copy->extent)
+                                         : memory_.holes().tensor_end(reference.resource, reference.target);
+    const std::string owner = memory_.holes().owner_of(reference.resource, reference.target, end);
+    if (owner.empty()) continue;
+    return fmt::format("may read {} from byte {}, for which {} declares no output",
+                       describe(state().live(reference.resource).resource), reference.target, owner);
+  }
+  return {};
+}
+
 /// Names the poison or the hole that the step may have read. It stays a mismatch.
 void Executor::explain_mismatch(const trace::Step& step, compare::StepResult& result) {
   if (reads_poison(step)) result.reason = reference_reads_poison;
   if (!result.reason.empty()) return;
-  constexpr uint64_t near = 4096;
-  for (const Reference& reference : replica_.references_of(step)) {
-    const trace::Resource& resource = state().live(reference.resource).resource;
-    const uint64_t end =
-        resource.kind == trace::ResourceKind::array ? resource.size : reference.target + near;
-    const std::string owner = memory_.holes().owner_of(resource.id, reference.target, end);
-    if (owner.empty()) continue;
-    result.reason = fmt::format("it may read {} from byte {}, for which {} declares no output",
-                                describe(resource), reference.target, owner);
-    return;
-  }
+  if (const std::string hole = hole_in_reach(step); !hole.empty()) result.reason = "it " + hole;
 }
 
 }  // namespace lockstep::replay

@@ -2,6 +2,7 @@
 
 #include "compare/result.h"
 #include "replay/check/doubts.h"
+#include "replay/check/influence.h"
 #include "replay/check/step_checker.h"
 #include "replay/dispatcher.h"
 #include "replay/output_collector.h"
@@ -37,6 +38,8 @@ class Executor {
   /// As in message::Executing, for the step that is about to run.
   bool meets_moves(const trace::Step& step) const;
   uint64_t pages_read_back() const { return memory_.pages_read_back(); }
+  /// After a readback, in a trace with no other goldens: the earlier steps that it is the first to depend on.
+  std::vector<uint64_t> take_vouched() { return std::exchange(vouched_, {}); }
 
   /// Takes in all that precedes a checkpoint, before any other event.
   void start_at(const trace::Checkpoint& checkpoint);
@@ -48,13 +51,16 @@ class Executor {
   /// ran it. Throws engine::Fault.
   std::optional<StepOutput> execute(const trace::Event& event, compare::StepResult& result,
                                     const Announce& announce);
+  /// As in "may read buffer 2 from byte 0, for which NAME declares no output"; empty if the step points at no
+  /// hole.
+  std::string hole_in_reach(const trace::Step& step);
 
   // The parts of execute(), for a caller that produces a step's results in another way, as NativeRunner does.
 
   Replica& replica() { return replica_; }
   Memory& memory() { return memory_; }
-  /// Gives the engine what the next step starts from: golden state if isolated, and the inputs in a chain.
-  void load_memory();
+  /// Gives the engine what `step` starts from: golden state if isolated, and the inputs in a chain.
+  void load_memory(const trace::Step& step);
   /// Moves everything that follows the trace past an event. `executed` says that it is a step whose results
   /// the engine has produced.
   void commit(const trace::Event& event, bool executed);
@@ -68,11 +74,12 @@ class Executor {
   Execution run_launch(const trace::Launch& launch, bool reads_poison, compare::StepResult& result,
                        const Announce& announce);
   Execution run_copy(const trace::Copy& copy, const Announce& announce);
-  bool reads_poison(const trace::Step& step);
+  bool reads_poison(const trace::Step& step) const;
   void explain_mismatch(const trace::Step& step, compare::StepResult& result);
 
   const Plan& plan_;
   compare::Mode mode_;
+  bool insists_on_poison_;
   bool may_reclaim_;  ///< No native code keeps addresses where they cannot be searched for.
   Replica replica_;
   Memory memory_;
@@ -80,6 +87,8 @@ class Executor {
   StepChecker checker_;
   Doubts doubts_;
   OutputCollector collector_;
+  Influence influence_;
+  std::vector<uint64_t> vouched_;
 };
 
 }  // namespace lockstep::replay

@@ -110,6 +110,7 @@ Ended run_steps(const trace::Reader& reader, const Job& job, engine::Engine& eng
   executor.start_at(start);
   StepFilter filter(job.options.selection, reader.header().goldens, &job.plan.runs, start.census);
   Ended last;
+  bool has_drift = false;
   std::vector<trace::Step> held;  // The steps of a native engine's run that has not ended yet.
   for_each_event_after(reader, start, [&](const trace::Event& event) {
     // The engine sees an event before the state does, and the plan validated it against another start.
@@ -127,6 +128,16 @@ Ended run_steps(const trace::Reader& reader, const Job& job, engine::Engine& eng
       if (step->number != run->steps.last) return true;
     }
     const bool is_reported = step->number <= job.resume_after;
+    // A missing output shows only in the steps that read it, so those must not go unjudged.
+    if (!selected && run == nullptr && step->number > job.plan.first_step) {
+      if (const std::string hole = executor.hole_in_reach(*step); !hole.empty())
+        send(UnjudgedReader{fmt::format("step {} {}; select that step too", step->number, hole)});
+    }
+    if (step->number > job.plan.last_step) {
+      for (const trace::Step& passed : run != nullptr ? std::span(std::as_const(held)) : std::span(step, 1))
+        executor.pass(passed);
+      return !executor.memory().holes().empty();
+    }
     if ((is_reported && job.plan.mode == compare::Mode::isolated) ||
         !must_execute(reader, job, *step, selected.has_value())) {
       if (run != nullptr) {
@@ -154,11 +165,20 @@ Ended run_steps(const trace::Reader& reader, const Job& job, engine::Engine& eng
     } else {
       output = executor.execute(event, result, announce);
     }
-    StepDone done{.step = result,
-                  .selected = selected.has_value(),
-                  .moved = executor.moved(),
-                  .pages = meter.take(executor.pages_read_back()),
-                  .output = std::move(output)};
+    // With no drift to inherit, a difference on the CPU fallback is that engine's own.
+    if (!result.on_cpu.empty() && result.is_mismatch() && !has_drift) {
+      result.status = compare::Status::unchecked;
+      result.reason = fmt::format("{}; and on cpu it differs from its golden", result.on_cpu);
+    }
+    has_drift |= result.status != compare::Status::matched || run != nullptr;
+    StepDone done{
+        .step = result,
+        .selected = selected.has_value(),
+        .moved = executor.moved(),
+        .pages = meter.take(executor.pages_read_back()),
+        .output = std::move(output),
+        .on_host = result.native && (run != nullptr ? runner.ran_on_host() : job.natives.runs_on_host(*step)),
+        .vouched = executor.take_vouched()};
     if (is_reported) {
       send(Executed());
     } else {
@@ -169,7 +189,7 @@ Ended run_steps(const trace::Reader& reader, const Job& job, engine::Engine& eng
               fmt::format("the chain broke at step {}: {}", step->number, result.reason)};
       return false;
     }
-    return step->number < job.plan.last_step;
+    return step->number < job.plan.last_step || !executor.memory().holes().empty();
   });
   return last;
 }

@@ -57,6 +57,13 @@ struct StepDone {
   uint64_t moved = 0;
   Reads pages;  ///< Since the last StepDone.
   std::optional<StepOutput> output;
+  bool on_host = false;           ///< A port that ran on the host, and not on the engine's device.
+  std::vector<uint64_t> vouched;  ///< See Executor::take_vouched().
+};
+
+/// A step that was not selected may read what a native engine leaves out.
+struct UnjudgedReader {
+  std::string reason;
 };
 
 /// A native engine could not do a run of skipped steps, which was to build up its history.
@@ -81,8 +88,9 @@ struct Ended {
 
 }  // namespace message
 
-using Message = std::variant<message::EngineStarted, message::LoadingNative, message::Compiling,
-                             message::Executing, message::Loaded, message::Executed, message::Page,
-                             message::StepDone, message::WarmUpFailed, message::Ended>;
+using Message =
+    std::variant<message::EngineStarted, message::LoadingNative, message::Compiling, message::Executing,
+                 message::Loaded, message::Executed, message::Page, message::StepDone,
+                 message::UnjudgedReader, message::WarmUpFailed, message::Ended>;
 
 }  // namespace lockstep::replay

@@ -35,7 +35,7 @@ struct Options {
   bool native_fp8 = false;
   bool native_accuracy = false;
   std::string native_target;
-  bool require_native = false;
+  std::optional<bool> require_native;
   bool allow_gfx_override = false;
   bool relocate = false;
   /// --outputs-only, and the pattern that --kernel then gives. Set both through judging_outputs().
@@ -43,9 +43,12 @@ struct Options {
   std::string output_kernel;
   bool broken_steps_fail = false;  ///< With outputs_only: so does any step that breaks_policy().
   uint32_t repeat = 1;
-  bool poison = false;
+  /// By default wherever the trace knows its writes, and not for steps that need zeros. True insists on it.
+  std::optional<bool> poison;
   std::chrono::milliseconds time_limit = std::chrono::minutes(1);
   compare::Policy policy;
+
+  bool requires_native() const { return require_native.value_or(!native.empty()); }
 };
 
 /// The option with the key "time_limit" is `--time-limit` on the command line and in its completion, and
@@ -55,8 +58,8 @@ struct DeclaredOption {
 
   std::string_view key;
   /// Its type decides how a value is read.
-  std::variant<bool*, uint32_t*, std::string*, std::filesystem::path*, Range*, std::chrono::milliseconds*,
-               std::optional<compare::Mode>*, std::optional<KernelNames>*>
+  std::variant<bool*, std::optional<bool>*, uint32_t*, std::string*, std::filesystem::path*, Range*,
+               std::chrono::milliseconds*, std::optional<compare::Mode>*, std::optional<KernelNames>*>
       field;
   std::string help;
   std::string placeholder;           ///< For a text in the help, as in "DIR".

@@ -176,6 +176,7 @@ Plan make_plan(const trace::Reader& reader, const Options& options, std::optiona
             .collects = collects};
   const Selection& selection = options.selection;
   const trace::Goldens goldens = reader.header().goldens;
+  plan.poisons = reader.header().knows_writes && options.poison != false && !collects;
   // A native engine has a history, and at the `readbacks` level every later readback is selected.
   const bool leaps = may_seek && plan.runs.engines().empty() && goldens != trace::Goldens::readbacks;
   plan.seeks = leaps && goldens == trace::Goldens::steps && !collects;

@@ -27,6 +27,7 @@ struct Plan {
   compare::Mode mode = compare::Mode::isolated;
   /// Whether golden state can replace running the earlier steps, so that a worker may start at a checkpoint.
   bool seeks = false;
+  bool poisons = false;         ///< Memory that the trace knows to be unwritten holds poison.
   trace::Checkpoint start;      ///< It precedes every selected step.
   std::vector<Region> regions;  ///< Ascending.
   NativeRuns runs;

@@ -1,37 +1,60 @@
 #include "replay/replay.h"
 
 #include <algorithm>
+#include <utility>
 
+#include "base/names.h"
 #include "engine/inventory.h"
 #include "engine/table.h"
 #include "replay/check/outputs.h"
 #include "replay/check/targets.h"
 #include "replay/origin_note.h"
 #include "replay/supervisor.h"
+#include "trace/marks.h"
+#include "trace/seek.h"
 
 namespace lockstep::replay {
 namespace {
 
-/// Each run has workers of its own, and another seed.
+template <class Item, class Key = std::identity>
+void add_missing(std::vector<Item>& list, const std::vector<Item>& more, Key key = {}) {
+  for (const Item& item : more) {
+    if (std::ranges::count(list, std::invoke(key, item), key) == 0) list.push_back(item);
+  }
+}
+
+/// Each run has workers of its own, and another seed. The last one's tallies hold each step's worst result.
 void run_repeatedly(const trace::Reader& reader, Job job, const Supervision& supervision, Result& result) {
   if (job.options.repeat == 1) return supervise(reader, std::move(job), supervision, nullptr, result);
   const Result blank = result;
   Repeats repeats;
   for (; job.seed < job.options.repeat && result.engine_problem.empty(); ++job.seed) {
-    result = blank;
+    const Result earlier = std::exchange(result, blank);
     repeats.next_run();
     supervise(reader, job, supervision, &repeats, result);
+    add_missing(result.shortfalls, earlier.shortfalls);
+    add_missing(result.notes, earlier.notes);
+    add_missing(result.fallbacks, earlier.fallbacks, &Fallback::kernel);
+    add_missing(result.on_cpu, earlier.on_cpu, &Fallback::kernel);
   }
   result.runs = job.seed;
   result.flaky = repeats.flaky();
 }
 
-void note_poison(const trace::Reader& reader, const Options& options, Result& result) {
-  result.poisoned = options.poison && reader.header().knows_writes;
-  if (!options.poison || result.poisoned) return;
-  result.shortfalls.emplace_back(
-      "no poison was used: the trace does not say which bytes are written; record with --verify, `steps` "
-      "goldens and no filter");
+void note_poison(const trace::Reader& reader, const Options& options, const Plan& plan, Result& result) {
+  result.poisoned = plan.poisons;
+  if (options.poison == true && !plan.poisons) {
+    result.shortfalls.emplace_back(
+        "no poison was used: the trace does not say which bytes are written; record with --verify, `steps` "
+        "goldens and no filter");
+  }
+  if (!plan.poisons || options.poison) return;
+  const Range steps{plan.first_step, plan.last_step};
+  for (const trace::MarkSummary& marks : take_census(reader).marks) {
+    if (std::ranges::any_of(marks.reading_unwritten, [&](uint64_t step) { return steps.contains(step); }))
+      result.notes.push_back(fmt::format("the recorded {} {}, so it gets zeros there, not poison",
+                                         demangle(marks.name), trace::reads_unwritten));
+  }
 }
 
 void note_recording(const trace::Reader& reader, const Plan& plan, Result& result) {
@@ -54,16 +77,15 @@ void note_recording(const trace::Reader& reader, const Plan& plan, Result& resul
 }
 
 void note_natives(const Options& options, const NativeFolder& natives, Result& result) {
-  if (result.native_launches() + result.skipped_native == 0) {
-    if (options.require_native) {
-      result.shortfalls.emplace_back(compare::NoNativeLaunch());
-    } else if (!options.native.empty()) {
-      result.notes.emplace_back(compare::NoNativeLaunch());
-    }
+  const bool is_required = options.requires_native();
+  std::vector<compare::Remark>& remarks = is_required ? result.shortfalls : result.notes;
+  remarks.insert(remarks.end(), natives.problems.begin(), natives.problems.end());
+  if (result.native_launches() == 0) {
+    if (is_required || !options.native.empty()) remarks.emplace_back(compare::NoNativeLaunch());
   } else if (natives.by_name_alone) {
     result.notes.emplace_back("native kernels were chosen by name alone");
   }
-  if (options.require_native && !result.fallbacks.empty())
+  if (is_required && !result.fallbacks.empty())
     result.shortfalls.emplace_back("a launch fell back from its native kernel");
   if (!natives.path.empty() && natives.path != options.native)
     result.notes.push_back("native kernels are from " + natives.path.string());
@@ -110,7 +132,7 @@ Result replay(const trace::Reader& reader, const Options& options, const Observe
                  .engine = options.engine,
                  .mode = plan.mode}};
   run_repeatedly(reader, {options, plan, natives}, supervision, result);
-  note_poison(reader, options, result);
+  note_poison(reader, options, plan, result);
   note_recording(reader, plan, result);
   note_natives(options, natives, result);
   if (!reader.header().outline.empty() && result.native_launches() != 0)

@@ -25,7 +25,7 @@ struct Observer {
 /// How a chain may use the CPU fallback.
 struct CpuUse {
   KernelNames forced;        ///< These recorded kernels run there even if the engine could run them.
-  bool may_run_all = false;  ///< A chain can pass although the engine itself ran no launch.
+  bool may_run_all = false;  ///< A launch that ran there counts as one that ran on the engine.
 };
 
 /// Runs the trace in a worker process and holds each step against its golden. Whatever goes wrong with

@@ -58,7 +58,6 @@ struct RunInfo {
   uint64_t moved = 0;  ///< Address ranges, variables, functions and handles that were relocated.
   Reads pages;
 
-  uint64_t skipped_native = 0;      ///< Native launches that ran in a chain without being judged.
   std::vector<Fallback> fallbacks;  ///< From a native kernel to the recorded one.
   std::vector<Fallback> on_cpu;     ///< From the engine to the cpu engine.
 

@@ -30,12 +30,14 @@ class Supervisor {
       : reader_(reader),
         job_(std::move(job)),
         observer_(supervision.observer),
+        may_run_all_on_cpu_(supervision.may_run_all_on_cpu),
+        ports_only_(engine::traits(job_.options.engine).ports_only),
         result_(result),
         log_(result, observer_, job_.plan.selected, repeats, &job_.plan.runs),
         experiment_(reader, job_, supervision.experiments) {}
 
-  void run(const Supervision& supervision) {
-    if (!supervision.no_engine.empty()) lack_engine(supervision.no_engine);
+  void run(const std::string& no_engine) {
+    if (!no_engine.empty()) lack_engine(no_engine);
     while (log_.count() < job_.plan.selected && stop_reason_.empty()) run_worker();
     if (log_.count() < job_.plan.selected) leave_rest_unchecked();
     log_.close();
@@ -44,9 +46,10 @@ class Supervisor {
       if (std::ranges::count(result_.unchecked, reason, &compare::StepResult::reason) == 0)
         result_.notes.push_back(file + " does not load");
     }
-    if ((selected_on_cpu_ ? !selected_on_engine_ : !result_.on_cpu.empty() && !launched_on_engine_) &&
-        !supervision.may_run_all_on_cpu)
-      result_.shortfalls.push_back(fmt::format("no launch ran on the {} engine", job_.options.engine));
+    const bool ran_elsewhere = !result_.on_cpu.empty() || (ports_only_ && selected_on_host_);
+    if (ran_elsewhere && !selected_on_engine_ && !may_run_all_on_cpu_)
+      result_.shortfalls.push_back(
+          fmt::format("no selected launch ran on the {} engine", job_.options.engine));
   }
 
  private:
@@ -124,14 +127,23 @@ class Supervisor {
     result_.pages += done.pages;
     // After a gap that a recording filter left, the trace overwrites what earlier steps did.
     if (first_of(step.step) != std::exchange(last_executed_, step.step) + 1) log_.close();
-    if (!done.selected && step.native) ++result_.skipped_native;
     count_fallback(result_.fallbacks, step.kernel, step.fallback);
     count_fallback(result_.on_cpu, step.kernel, step.on_cpu);
-    const bool ran_on_engine = !step.kernel.empty() && step.on_cpu.empty();
-    launched_on_engine_ |= ran_on_engine;
-    selected_on_engine_ |= ran_on_engine && done.selected;
-    selected_on_cpu_ |= !step.on_cpu.empty() && done.selected;
-    if (done.selected) log_.add(std::move(step));
+    if (!done.selected) return;
+    selected_on_host_ |= done.on_host;
+    selected_on_engine_ |= !step.kernel.empty() && step.on_cpu.empty() && !done.on_host;
+    // Such an engine is itself under test, and what it refuses has not been tested.
+    if (!step.on_cpu.empty() && !ports_only_ && !may_run_all_on_cpu_ &&
+        step.status != compare::Status::unchecked) {
+      step.status = compare::Status::unchecked;
+      step.reason =
+          fmt::format("it ran on cpu, and not on the {} engine: {}", job_.options.engine, step.on_cpu);
+    }
+    log_.add(std::move(step), done.vouched);
+  }
+
+  void take(const UnjudgedReader& reader) {
+    if (!std::exchange(has_unjudged_reader_, true)) result_.shortfalls.emplace_back(reader.reason);
   }
 
   void take(const WarmUpFailed& failed) {
@@ -232,6 +244,8 @@ class Supervisor {
   const trace::Reader& reader_;
   Job job_;
   const Observer& observer_;
+  bool may_run_all_on_cpu_;
+  bool ports_only_;
   Result& result_;
   StepLog log_;
   Experiment experiment_;
@@ -244,9 +258,9 @@ class Supervisor {
   std::optional<Executing> executing_;
   uint64_t last_executed_ = 0;
   std::set<std::string> failed_engines_;
-  bool launched_on_engine_ = false;
   bool selected_on_engine_ = false;
-  bool selected_on_cpu_ = false;
+  bool selected_on_host_ = false;
+  bool has_unjudged_reader_ = false;
   std::string stop_reason_;
 };
 
@@ -254,7 +268,7 @@ class Supervisor {
 
 void supervise(const trace::Reader& reader, Job job, const Supervision& supervision, Repeats* repeats,
                Result& result) {
-  Supervisor(reader, std::move(job), supervision, repeats, result).run(supervision);
+  Supervisor(reader, std::move(job), supervision, repeats, result).run(supervision.no_engine);
 }
 
 }  // namespace lockstep::replay

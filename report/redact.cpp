@@ -109,7 +109,7 @@ constexpr size_t field_count() {
 static_assert(sizeof(tools::DiffResult) == sizeof(replay::Result) + sizeof(std::string));
 static_assert(field_count<compare::FileResult>() + field_count<tools::Blame>() +
                       field_count<gate::RunResult>() ==
-                  976,
+                  975,
               "a result's fields have changed: redact any new one that can hold contents or code, then "
               "update the count");
 

@@ -5,7 +5,7 @@ import statistics
 from collections.abc import Iterator
 from pathlib import Path
 
-from measure import CORPUS_PROGRAMS, LOCKSTEP, ROOT, Bench, Command, Figure, Row, Run, cost, run
+from measure import CORPUS_PROGRAMS, LOCKSTEP, RECORD, ROOT, Bench, Command, Figure, Row, Run, cost, run
 
 from rows.resnet import time_under
 
@@ -35,13 +35,13 @@ def measure(bench: Bench) -> Iterator[Row]:
     recordings, checks = [], []
     for _ in range(bench.runs):
         trace = bench.fresh("upscaler")
-        recordings.append(run([LOCKSTEP, "record", "-o", trace, "--", *UPSCALER]).seconds)
+        recordings.append(run([*RECORD, "-o", trace, "--", *UPSCALER]).seconds)
         checks.append(check(trace))
     yield from rows("the upscaler at 1440p, 16 frames", "recording it with `steps`", recordings, checks)
     faulty = check(trace, "--native", ROOT / "corpora/upscaler/faulty", "--steps", "1:15", exit_code=1)
     yield Row("… the same in its first steps, with a faulty kernel", pages_compared(faulty), at_least=1)
 
     traces = [bench.fresh(f"resnet{turn}") for turn in range(bench.runs)]
-    recordings = time_under([[LOCKSTEP, "record", "-o", trace, "--"] for trace in traces])
+    recordings = time_under([[*RECORD, "-o", trace, "--"] for trace in traces])
     beside = "under `steps`, from its first CUDA call to its result"
     yield from rows("ResNet-18", beside, recordings, [check(trace) for trace in traces])

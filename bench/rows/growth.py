@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 from functools import partial
 
-from measure import BENCH_PROGRAMS, LOCKSTEP, Bench, Command, Figure, Row, Run, cost, run
+from measure import BENCH_PROGRAMS, LOCKSTEP, RECORD, Bench, Command, Figure, Row, Run, cost, run
 
 NEEDS_GPU = False
 LONG_RUN = BENCH_PROGRAMS / "long_run"
@@ -28,7 +28,7 @@ def commands(bench: Bench, axis: str, scale: int) -> dict[str, Callable[[], Run]
 
     def record(goldens: str, arguments: list[str]) -> Run:
         options: Command = ["-o", bench.fresh("recorded"), "--driver", "cpu", "--goldens", goldens]
-        return run([LOCKSTEP, "record", *options, "--", LONG_RUN, *arguments])
+        return run([*RECORD, *options, "--", LONG_RUN, *arguments])
 
     def replay(mode: str, mismatching: bool) -> Callable[[], Run]:
         options: Command = ["--engine", "cpu", "--mode", mode, "--json", bench.folder / "result.json"]

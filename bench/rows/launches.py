@@ -5,7 +5,7 @@ import statistics
 import time
 from collections.abc import Iterator
 
-from measure import BENCH_PROGRAMS, LOCKSTEP, Bench, Command, Figure, Row, cost, run
+from measure import BENCH_PROGRAMS, LOCKSTEP, RECORD, Bench, Command, Figure, Row, cost, run
 
 NEEDS_GPU = True
 LAUNCHES = 100_000
@@ -22,7 +22,7 @@ def measure(bench: Bench) -> Iterator[Row]:
 
     def record() -> tuple[float, float]:
         trace = bench.fresh("launches.lockstep")
-        figures = timed([LOCKSTEP, "record", "-o", trace, "--goldens", "readbacks", "--", *program])
+        figures = timed([*RECORD, "-o", trace, "--goldens", "readbacks", "--", *program])
         kept = json.loads(run([LOCKSTEP, "info", trace, "--json", "-"]).output)["launches"]
         if kept != LAUNCHES + 1:
             raise OSError(f"the trace has {kept} launches, not {LAUNCHES + 1}")

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 
-from measure import BENCH_PROGRAMS, LOCKSTEP, Bench, Figure, Row, cost, run
+from measure import BENCH_PROGRAMS, LOCKSTEP, RECORD, Bench, Figure, Row, cost, run
 
 from rows.checking import UPSCALER
 
@@ -24,7 +24,7 @@ def seconds(trace: Path, mode: str, *, reads_back: bool) -> float:
 
 def measure(bench: Bench) -> Iterator[Row]:
     trace = bench.fresh("upscaler")
-    run([LOCKSTEP, "record", "-o", trace, "--", *UPSCALER])
+    run([*RECORD, "-o", trace, "--", *UPSCALER])
     seconds(trace, "chained", reads_back=False)  # Fills the driver's cache of compiled PTX.
     for mode in ("chained", "isolated"):
         times = bench.medians({side: partial(seconds, trace, mode, reads_back=side) for side in LIBRARIES})

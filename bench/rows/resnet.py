@@ -7,7 +7,7 @@ import sys
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
 
-from measure import LOCKSTEP, ROOT, Bench, Command, Figure, Row, Unavailable, cost
+from measure import RECORD, ROOT, Bench, Command, Figure, Row, Unavailable, cost
 
 NEEDS_GPU = True
 TARGETS = {"readbacks": 1.15, "hashes": 1.4, "steps": 2.5}
@@ -63,7 +63,7 @@ def measure(bench: Bench) -> Iterator[Row]:
         tools.append([])
         for level in TARGETS:
             trace = bench.fresh(f"{level}{turn}.lockstep")
-            tools.append([LOCKSTEP, "record", "-o", trace, "--goldens", level, "--"])
+            tools.append([*RECORD, "-o", trace, "--goldens", level, "--"])
     times = time_under(tools)
     sides = 1 + len(TARGETS)
     plain, *recorded = (Figure(statistics.median(times[side::sides]), "s") for side in range(sides))

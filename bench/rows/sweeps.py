@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from functools import partial
 
-from measure import BENCH_PROGRAMS, LOCKSTEP, Bench, Command, Figure, Row, cost, run
+from measure import BENCH_PROGRAMS, RECORD, Bench, Command, Figure, Row, cost, run
 
 NEEDS_GPU = True
 PROGRAM = BENCH_PROGRAMS / "swept_steps"
@@ -22,7 +22,7 @@ def microseconds(command: Command) -> list[float]:
 
 def recorded(bench: Bench, shape: list[str], sweep: str = "all") -> list[float]:
     options = ["--goldens", "hashes", "--frame-end", "present", "--sweep", sweep]
-    return microseconds([LOCKSTEP, "record", "-o", bench.fresh("trace"), *options, "--", PROGRAM, *shape])
+    return microseconds([*RECORD, "-o", bench.fresh("trace"), *options, "--", PROGRAM, *shape])
 
 
 def step(bench: Bench, shape: list[str], *, is_recorded: bool) -> float:

@@ -11,7 +11,7 @@ from pathlib import Path
 from measure import (
     BENCH_PROGRAMS,
     CORPUS_PROGRAMS,
-    LOCKSTEP,
+    RECORD,
     Bench,
     Command,
     Figure,
@@ -60,7 +60,7 @@ def measure(bench: Bench) -> Iterator[Row]:
     folder = bench.folder / "written"
 
     def recorded(goldens: str) -> Command:
-        return [LOCKSTEP, "record", "-o", folder / "upscaler.lockstep", "--goldens", goldens, "--", *PROGRAM]
+        return [*RECORD, "-o", folder / "upscaler.lockstep", "--goldens", goldens, "--", *PROGRAM]
 
     sides = {"plain": PROGRAM} | {goldens: recorded(goldens) for goldens in ("readbacks", "hashes", "steps")}
     # The first run fills the driver's cache of compiled PTX.

@@ -34,6 +34,14 @@ void Findings::used_as_address(const Value& value) {
   for (const Source word : take_words(value, number)) addresses_.insert(word);
 }
 
+void Findings::accessed_through(const Value& value, bool reads, bool writes) {
+  for (const Source word : take_words(value, number)) {
+    addresses_.insert(word);
+    if (reads) read_through_.insert(word);
+    if (writes) written_through_.insert(word);
+  }
+}
+
 void Findings::used_as_handle(const Value& value) {
   for (const Source word : take_words(value, opaque)) handles_.insert(word);
   if (value.pieces.contains(loaded)) handles_.insert(loaded);
@@ -94,6 +102,8 @@ KernelUse Findings::summarize() const {
       all &= bytes_[i];
     }
     WordUse word{.address = addresses.contains(offset),
+                 .read = read_through_.contains(offset),
+                 .written = written_through_.contains(offset),
                  .handle = handles_.contains(offset),
                  .copied = (all & copied) != 0,
                  .offset = stored_moved_.contains(offset)};

@@ -13,6 +13,7 @@ class Findings {
   explicit Findings(uint32_t parameter_bytes) : bytes_(parameter_bytes) {}
 
   void used_as_address(const Value& value);
+  void accessed_through(const Value& value, bool reads, bool writes);
   void used_as_handle(const Value& value);
   void used_as_number(const Value& value) { mark(value, number); }
   void stored(const Value& value) { mark(value, copied); }
@@ -42,6 +43,8 @@ class Findings {
 
   std::vector<uint8_t> bytes_;
   std::set<Source> addresses_{anchor};
+  std::set<Source> read_through_;
+  std::set<Source> written_through_;
   std::set<Source> handles_;
   std::set<Source> stored_moved_;
   std::map<Source, std::set<Source>> relations_;

@@ -88,7 +88,8 @@ Value Analysis::dereference(const Operand& address) {
   const Value base = value_of(address.elements[0]);
   // Shared, local and parameter addresses are offsets in a window, the same on every run.
   if (in_space("global") || !(in_space("shared") || in_space("local") || in_space("param"))) {
-    findings_.used_as_address(base);
+    const std::string& opcode = instruction_->opcode;
+    findings_.accessed_through(base, opcode != "st", opcode != "ld" && opcode != "ldu");
     const bool is_short = address.elements[0].kind == OperandKind::reg &&
                           frame_->function->registers[address.elements[0].reg].type.bytes < 8;
     if (!is_short && base.places.empty() && base.words().empty()) findings_.found_stray_address();

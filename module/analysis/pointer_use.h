@@ -18,11 +18,13 @@ namespace lockstep::module {
 struct WordUse {
   /// Dereferenced or called, with or without an offset; or compared with, or subtracted from, such a word.
   bool address = false;
-  bool handle = false;  ///< Names a texture or surface.
-  bool copied = false;  ///< Stored to memory as it is.
-  bool offset = false;  ///< Stored to memory after something was added to it or subtracted.
-  bool number = false;  ///< Feeds other arithmetic, or its halves are used apart.
-  bool opaque = false;  ///< Goes where the analysis cannot follow.
+  bool read = false;     ///< An address through which more is done than storing.
+  bool written = false;  ///< An address through which more is done than loading.
+  bool handle = false;   ///< Names a texture or surface.
+  bool copied = false;   ///< Stored to memory as it is.
+  bool offset = false;   ///< Stored to memory after something was added to it or subtracted.
+  bool number = false;   ///< Feeds other arithmetic, or its halves are used apart.
+  bool opaque = false;   ///< Goes where the analysis cannot follow.
 };
 
 struct KernelUse {

@@ -1,4 +1,6 @@
-"""The commands as functions. A keyword is the option of that name: `time_limit=5` is `--time-limit 5`."""
+"""The commands as functions. A keyword is the option of that name: `time_limit=5` is `--time-limit 5`, and
+`poison=False` is `--no-poison`.
+"""
 
 from __future__ import annotations
 
@@ -31,10 +33,11 @@ def _words(options: Mapping[str, Option]) -> list[str]:
     words = []
     for name, value in options.items():
         option = "--" + name.replace("_", "-")
-        if value is None or value is False:
+        if value is None:
             continue
-        if value is True:
-            words.append(option)
+        if isinstance(value, bool):
+            opposite = option.replace("--no-", "--") if name.startswith("no_") else "--no" + option[1:]
+            words.append(option if value else opposite)
             continue
         if isinstance(value, (tuple, list)):
             value = _SEPARATORS.get(name, ",").join("" if item is None else str(item) for item in value)
@@ -138,7 +141,7 @@ def record(
     goldens: Literal["steps", "hashes", "readbacks"] | None = None,
     sweep: Literal["all", "reachable"] | None = None,
     frame_end: str | None = None,
-    verify: bool = False,
+    verify: bool | None = None,
     env: Mapping[str, str] | None = None,
     cwd: StrPath | None = None,
     **options: Option,

@@ -12,11 +12,9 @@ __all__ = ["assert_replays"]
 def assert_replays(trace: StrPath, **options: Any) -> Replay:  # noqa: ANN401
     """Replays a trace, with the keywords of lockstep.replay(), and fails with the report unless it passes.
 
-    An incomplete run fails too, so a machine whose driver has died does not turn green. So does a run with
-    `native` in which no native kernel ran or one fell back, unless `require_native=False`.
+    An incomplete run fails too, so a machine whose driver has died does not turn green.
     """
     __tracebackhide__ = True
-    options.setdefault("require_native", options.get("native") is not None)
     result = replay(trace, **options)
     if not result.passed:
         raise AssertionError(f"{result.json['trace']} does not replay: {result.verdict}\n{result}")

@@ -13,8 +13,8 @@ namespace lockstep::replay {
 
 /// Adds the results of selected steps, in order, to a Result.
 ///
-/// At the `readbacks` level a step has no golden of its own. It waits for the next readback, and counts
-/// as checked only if that matches.
+/// At the `readbacks` level a step has no golden of its own. It waits for a readback that it can have
+/// affected, and counts as checked only if that matches.
 class StepLog {
  public:
   /// `total` steps will be added. With `repeats`, each counts with its worst result so far.
@@ -28,7 +28,8 @@ class StepLog {
         evidence_left_(observer.evidence_budget),
         builder_(result) {}
 
-  void add(compare::StepResult step);
+  /// `vouched` are the steps that can have affected a readback.
+  void add(compare::StepResult step, const std::vector<uint64_t>& vouched = {});
   /// Call it after the last step. Launches that still wait for a readback become unchecked.
   void close();
 
@@ -45,13 +46,17 @@ class StepLog {
     uint64_t frame = 0;
     uint64_t launch = 0;
     std::optional<double> seconds;
+    /// Steps are entered in order, so one whose status is known still waits for those before it.
+    std::optional<compare::Status> status;
   };
   using Likeness = std::tuple<std::string, std::string, std::string, std::string, std::string, bool,
                               std::vector<std::string>, uint64_t>;
 
-  void wait(compare::StepResult&& step);
+  void wait(compare::StepResult&& step, std::optional<compare::Status> status);
+  void vouch_for(uint64_t step, compare::Status status);
   void enter(compare::StepResult step);
-  void release_waiting(compare::Status status, const std::string& reason);
+  /// Enters the waiting steps up to the first whose status is not known. With `why_unchecked`, it enters all.
+  void release(const std::string& why_unchecked = {});
 
   Result& result_;
   const Observer& observer_;

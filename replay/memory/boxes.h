@@ -36,6 +36,12 @@ inline uint64_t row_start(const trace::Place& place, const trace::Extent& extent
   return place.offset + row % extent.height * place.row_pitch + row / extent.height * place.slice_pitch;
 }
 
+/// Where the last row of a box ends at `place`.
+inline uint64_t end_of(const trace::Place& place, const trace::Extent& extent) {
+  if (extent.bytes() == 0) return place.offset;
+  return row_start(place, extent, extent.height * extent.depth - 1) + extent.width;
+}
+
 /// Calls `visit(offset, start)` for each row of a packed box: where it lies in the box, and at `place`.
 template <class Visit>
 void for_each_row(const trace::Place& place, const trace::Extent& extent, Visit visit) {

@@ -102,7 +102,7 @@ void Holes::note(const trace::Event& event, bool executed) {
       if (holes == pages_.end()) continue;
       const Bits changed =
           whole_words(difference(state_.live(change.resource).page(change.page), change.hash));
-      holes->second.bits &= ~(executed ? changed : hull(changed));
+      if ((holes->second.bits &= ~(executed ? changed : hull(changed))).none()) pages_.erase(holes);
     }
   };
   if (const auto* step = std::get_if<trace::Step>(&event)) take(step->changes);
@@ -124,13 +124,17 @@ void Holes::close(const ByteSet& bytes) {
   }
 }
 
+uint64_t Holes::tensor_end(trace::ResourceId id, uint64_t offset) const {
+  const auto next = tensors_.upper_bound({id, offset});
+  return next != tensors_.end() && next->first == id ? next->second : state_.live(id).resource.size;
+}
+
 std::string Holes::owner_of(trace::ResourceId id, uint64_t start, uint64_t end) const {
-  if (pages_.empty()) return {};
-  ByteSet asked;
-  add_range(asked, id, start, end);
-  for (const auto& [page, bits] : asked) {
-    const auto holes = pages_.find(page);
-    if (holes != pages_.end() && (holes->second.bits & bits).any()) return holes->second.owner;
+  for (auto entry = pages_.lower_bound({id, start / page_size}); entry != pages_.end(); ++entry) {
+    const uint64_t base = entry->first.second * page_size;
+    if (entry->first.first != id || base >= end || start >= end) break;
+    const Bits asked = between(std::max(start, base) - base, std::min(end - base, page_size));
+    if ((entry->second.bits & asked).any()) return entry->second.owner;
   }
   return {};
 }

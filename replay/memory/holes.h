@@ -2,6 +2,7 @@
 
 #include <bitset>
 #include <map>
+#include <set>
 #include <span>
 
 #include "replay/memory/poison.h"
@@ -41,6 +42,12 @@ class Holes : public Layer {
   void open(const ByteSet& bytes, const std::string& owner);
   void close(const ByteSet& bytes);
 
+  /// A step of a run points here, so in an arena a tensor starts here.
+  void note_tensor(trace::ResourceId id, uint64_t offset) { tensors_.insert({id, offset}); }
+  /// Where the tensor that holds this byte ends, at the latest.
+  uint64_t tensor_end(trace::ResourceId id, uint64_t offset) const;
+
+  bool empty() const { return pages_.empty(); }
   bool covers(const PageId& page) const { return pages_.contains(page); }
   /// The native engine that left a hole in these bytes; empty if there is none.
   std::string owner_of(trace::ResourceId id, uint64_t start, uint64_t end) const;
@@ -57,6 +64,7 @@ class Holes : public Layer {
   const trace::State& state_;
   const Poison& poison_;
   std::map<PageId, PageHoles> pages_;
+  std::set<std::pair<trace::ResourceId, uint64_t>> tensors_;
 };
 
 /// Adds the bytes from `start` up to `end` of a resource.

@@ -204,6 +204,26 @@ void Memory::restore_golden() {
   load_inputs(false);
 }
 
+void Memory::lift_poison(bool lifted) {
+  if (poison_.is_lifted() == lifted) return;
+  collect_unseen_changes();
+  PageSets masked;
+  for (const auto& [id, page] : poison_.lift(lifted)) masked[id].insert(page);
+  std::vector<trace::PageChange> written;
+  for (const auto& [id, pages] : masked) {
+    if (!placement_.has_resource(id)) continue;
+    for (const Window& window : Window::over(state_.live(id).resource, pages, false)) {
+      Bytes bytes(window.size());
+      engine_.read(id, window.start, bytes);
+      poison_.switch_over(window, bytes);
+      engine_.write(id, window.start, bytes);
+      for (uint32_t index = window.first_page; index < window.end_page; ++index)
+        written.push_back({id, index, trace::hash_page(window.page(bytes, index))});
+    }
+  }
+  confirm_writes(written);
+}
+
 void Memory::compare_window(const Window& window, compare::Difference& difference,
                             TouchedPages::mapped_type& found) {
   const trace::Resource& resource = window.resource;

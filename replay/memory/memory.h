@@ -48,6 +48,8 @@ class Memory {
   void add_input(const PageId& page) { inputs_[page.first].insert(page.second); }
   /// Writes the inputs and every page that has drifted, which leaves golden state.
   void restore_golden();
+  /// Puts zeros in the place of the engine's poison, or poison back. Drift stays.
+  void lift_poison(bool lifted);
 
   /// After the state has taken in a step that ran: how the pages that either side changed now differ, and
   /// those in `also`.

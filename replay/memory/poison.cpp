@@ -126,7 +126,23 @@ bool Poison::combine(trace::ResourceId id, uint64_t offset, MutableByteView byte
 }
 
 bool Poison::apply(const Window& window, MutableByteView bytes) {
-  return combine(window.resource.id, window.first_page * page_size, window.pages(bytes), add_poison);
+  return !is_lifted_ &&
+         combine(window.resource.id, window.first_page * page_size, window.pages(bytes), add_poison);
+}
+
+std::vector<PageId> Poison::lift(bool lifted) {
+  is_lifted_ = lifted;
+  std::vector<PageId> pages;
+  pages.reserve(masks_.size());
+  for (const auto& [page, mask] : masks_) pages.push_back(page);
+  return pages;
+}
+
+void Poison::switch_over(const Window& window, MutableByteView actual) const {
+  combine(window.resource.id, window.start, actual, [&](uint8_t byte, uint8_t mask) {
+    if (is_lifted_) return remove_poison(byte, mask);
+    return byte == 0 ? add_poison(byte, mask) : byte;
+  });
 }
 
 void Poison::undo(const Window& window, ByteView golden, MutableByteView actual) {
@@ -151,8 +167,20 @@ uint64_t Poison::count_left(trace::ResourceId id, uint32_t page, ByteView golden
   if (old == replaced_.end()) return 0;
   const Bytes before = mask(old->second);
   uint64_t count = 0;
-  for (size_t at = 0; at < actual.size(); ++at)
-    count += before[at] != 0 && actual[at] == poison_byte && golden[at] != poison_byte;
+  // A value that is merely wrong may have such a byte by chance, so each word is looked at as a whole.
+  for (size_t start = 0; start < actual.size(); start += sizeof(uint32_t)) {
+    uint64_t left = 0;
+    bool over_zero = false;
+    bool differs_otherwise = false;
+    for (size_t at = start; at < std::min(start + sizeof(uint32_t), actual.size()); ++at) {
+      if (actual[at] == golden[at]) continue;
+      const bool is_left = before[at] != 0 && actual[at] == poison_byte;
+      left += is_left;
+      over_zero |= golden[at] == 0;
+      differs_otherwise |= !is_left;
+    }
+    if (!differs_otherwise && (left > 1 || over_zero)) count += left;
+  }
   return count;
 }
 

@@ -11,6 +11,12 @@ namespace lockstep::replay {
 /// A NaN in every floating-point type that has one, and -1 as an integer.
 constexpr uint8_t poison_byte = 0xff;
 
+/// Whether the reference may compute with bytes that nothing has written. Of a step that varies, verifying
+/// cannot tell.
+inline bool may_need_zeros(const trace::Step& step) {
+  return step.needs_zeros || step.varies;
+}
+
 /// The layer for bytes that nothing has written. Their goldens are zeros, and the engine holds poison there.
 /// So poison shows only where the reference wrote and the engine did not, and in what was computed from it.
 ///
@@ -34,6 +40,12 @@ class Poison : public Layer {
   void note_golden(const PageId& page) override;
   /// As undo(), for what the host received.
   void undo_in_readback(const trace::Copy& readback, MutableByteView actual) const;
+
+  /// While it is lifted, unwritten bytes hold zeros, for a step that needs them. Returns the pages that have
+  /// such bytes; what the engine holds there must go through switch_over().
+  std::vector<PageId> lift(bool lifted);
+  bool is_lifted() const { return is_lifted_; }
+  void switch_over(const Window& window, MutableByteView actual) const;
 
   /// Takes in an event that is not executed, and returns the masks that it changes. When learning, a step
   /// that is not executed may have written anything.
@@ -61,6 +73,7 @@ class Poison : public Layer {
 
   const trace::Reader& reader_;
   Use use_;
+  bool is_lifted_ = false;
   std::map<PageId, Hash> masks_;                ///< Those that are not zeros.
   std::map<PageId, Hash> replaced_;             ///< As they were before the last set().
   std::unordered_map<Hash, Bytes> compressed_;  ///< Masks that the trace does not hold yet.

@@ -61,6 +61,7 @@ class NativeEngine::Call : public lockstep_run {
       fail<engine::Fault>("it threw an exception: {}", error.what());
     }
     Work work{.seconds = std::chrono::duration<double>(Clock::now() - start - staging_time_).count()};
+    work.used_device = used_device_;
     owner_.history_ = history;
     if (fault_) std::rethrow_exception(fault_);
     for (Staging& staging : stagings_) staging.take_back();
@@ -138,6 +139,7 @@ class NativeEngine::Call : public lockstep_run {
       if (&other != &added && other.is_output() && added.is_output() && other.overlaps(added))
         fail("its output at {:#x} overlaps another", name);
     }
+    used_device_ |= (flags & LOCKSTEP_DEVICE) != 0;
     staging_time_ += Clock::now() - start;
     return &added.view();
   }
@@ -173,6 +175,7 @@ class NativeEngine::Call : public lockstep_run {
   std::set<trace::ModuleId> modules_;
   std::deque<Staging> stagings_;
   Clock::duration staging_time_{};
+  bool used_device_ = false;
   std::string problem_;
   std::exception_ptr fault_;
 };

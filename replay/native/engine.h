@@ -21,6 +21,7 @@ class NativeEngine {
   struct Work {
     std::vector<Output> outputs;  ///< At least one, and no two overlap.
     double seconds = 0;
+    bool used_device = false;
   };
 
   /// Loads the device code beside the library, which may take long. Throws Unsupported if that fails.

@@ -1,16 +1,15 @@
 #include "replay/native/folder.h"
 
 #include <algorithm>
-#include <array>
 
+#include "base/joined.h"
 #include "base/lfs_pointer.h"
-#include "base/os/library_names.h"
 #include "base/text_file.h"
-#include "engine/hip/includes.h"
 #include "engine/table.h"
 #include "module/binary/code_object.h"
 #include "module/ptx/slices.h"
 #include "replay/native/tree.h"
+#include "replay/native/unused.h"
 
 namespace lockstep::replay {
 namespace {
@@ -26,42 +25,6 @@ std::map<std::string, fs::path> files_for(const std::string& engine, const std::
     }
   }
   return files;
-}
-
-/// Headers, policies and Python's helper modules are at home in a native folder.
-bool accompanies_kernels(const fs::path& file) {
-  constexpr std::array<std::string_view, 4> extensions{".h", ".hpp", ".cuh", ".toml"};
-  const std::string name = file.filename().string();
-  // A mangled name starts with "_Z".
-  if (name == "__pycache__" || (name.starts_with('_') && !name.starts_with("_Z") && name.ends_with(".py")))
-    return true;
-  return std::ranges::count(extensions, file.extension().string()) != 0;
-}
-
-/// Whether `file` is `entry`, or lies in it.
-bool is_within(const fs::path& file, const fs::path& entry) {
-  std::error_code missing;
-  for (fs::path part = fs::weakly_canonical(file, missing); part.has_relative_path();
-       part = part.parent_path()) {
-    if (fs::equivalent(part, entry, missing)) return true;
-  }
-  return false;
-}
-
-/// The entries that no selection of the trace's steps would use.
-std::vector<fs::path> find_unused(std::set<fs::path> entries, const std::map<std::string, fs::path>& files,
-                                  const Options& options, const Plan& plan) {
-  std::set<fs::path> used{options.policy.file};
-  for (const auto& [name, file] : files) {
-    if (!plan.all_kernels.contains(name)) continue;
-    entries.erase(file);
-    if (file.extension() == ".hip") used.merge(engine::hip::find_includes(file));
-  }
-  std::erase_if(entries, [&](const fs::path& entry) {
-    return accompanies_kernels(entry) ||
-           std::ranges::any_of(used, [&](const fs::path& file) { return is_within(file, entry); });
-  });
-  return {entries.begin(), entries.end()};
 }
 
 /// Empty if the manifest allows the kernel to be replaced. The first word is that of d4r's own log.
@@ -175,6 +138,12 @@ const Replacement* NativeFolder::find(const trace::Kernel& kernel) const {
   return found == replacements.end() ? nullptr : &files[found->second];
 }
 
+bool NativeFolder::runs_on_host(const trace::Step& step) const {
+  const auto* launch = std::get_if<trace::Launch>(&step.operation);
+  const Replacement* replacement = launch != nullptr ? find({.id = launch->kernel}) : nullptr;
+  return replacement != nullptr && replacement->path.extension() == ".py";
+}
+
 void NativeFolder::bar(const fs::path& file, const std::string& problem) {
   for (Replacement& replacement : files) {
     if (replacement.path == file) replacement = {.path = file, .problem = problem};
@@ -188,7 +157,10 @@ std::string does_not_load(const fs::path& file, std::string_view why) {
 NativeFolder read_native_folder(const trace::Reader& reader, const Options& options, const Plan& plan,
                                 std::optional<TemporaryFolder>& for_shim) {
   if (options.native.empty()) return {};
-  NativeFolder natives{.path = choose_folder(options)};
+  const FolderChoice choice = choose_folder(options);
+  NativeFolder natives{.path = choice.path};
+  if (!choice.problem.empty()) natives.problems.push_back(choice.problem);
+  if (choice.path.empty()) return natives;
   std::set<fs::path> entries = list_folder(natives.path);
   const bool has_manifest = entries.erase(natives.path / manifest_name) != 0;
   const Manifest manifest = has_manifest ? read_manifest(natives.path / manifest_name) : Manifest();
@@ -201,10 +173,12 @@ NativeFolder read_native_folder(const trace::Reader& reader, const Options& opti
     // A listed kernel with a file for another engine is not missing.
     if (files.contains(name) || (manifest.contains(name) && !with_files.contains(name))) names.insert(name);
   }
-  std::erase_if(entries, [&](const fs::path& file) {
-    return belongs_to_engine(file) && exists(fs::path(file).replace_extension(library_names::extension));
-  });
-  natives.unused = find_unused(entries, files, options, plan);
+  if (files.empty() && plan.runs.engines().empty()) {
+    natives.problems.push_back(
+        fmt::format("{} holds no port for the {} engine, which takes NAME{}", natives.path.string(),
+                    options.engine, joined(engine::traits(options.engine).native_extensions, ", NAME")));
+  }
+  note_unused(reader, options, plan, choice, files, natives);
 
   const std::vector<IdentifiedKernel> kernels = identify_kernels(reader, names);
   std::map<std::string, size_t> by_name;

@@ -38,12 +38,16 @@ struct NativeFolder {
   std::map<trace::KernelId, IdentifiedKernel> recorded;  ///< The kernels that are replaced.
   /// Why a kernel that the folder means to replace is not replaced.
   std::map<trace::KernelId, std::string> fallbacks;
-  std::vector<std::filesystem::path> unused;
+  /// Why a port that the user may mean to test cannot have run.
+  std::vector<std::string> problems;
+  std::vector<std::filesystem::path> unused;  ///< Entries that do no harm.
   /// On a shim: copies of the code objects that apply, and their manifest.
   std::filesystem::path for_shim;
 
   /// Null if the kernel has no replacement.
   const Replacement* find(const trace::Kernel& kernel) const;
+  /// Whether the step is a launch whose replacement runs on the host.
+  bool runs_on_host(const trace::Step& step) const;
   /// False if surely no replacement has a `_prep` phase, whose results later launches build on.
   bool may_prepare() const;
   /// Gives the file a `problem`, for every kernel that it replaces.

@@ -70,6 +70,15 @@ NativeRunner::LibraryCall NativeRunner::call_library(const NativeRun& run, Steps
     fail<engine::Fault>("it wrote to {}, and not through an output", describe(state.live(id).resource));
   announce.executed();
 
+  ran_on_host_ = !work.used_device;
+  for (const trace::Step& step : steps) {
+    for (const Reference& reference : replica_.references_of(step))
+      memory_.holes().note_tensor(reference.resource, reference.target);
+    if (const auto* copy = std::get_if<trace::Copy>(&step.operation))
+      memory_.holes().note_tensor(copy->to.resource, copy->to.offset);
+    if (const auto* fill = std::get_if<trace::Fill>(&step.operation))
+      memory_.holes().note_tensor(fill->to.resource, fill->to.offset);
+  }
   LibraryCall call{.seconds = work.seconds};
   for (ByteSet& changed : memory_.holes().changes_of(steps)) call.effects.push_back({std::move(changed)});
   for (NativeEngine::Output& output : work.outputs) {
@@ -155,7 +164,9 @@ void NativeRunner::execute(const NativeRun& run, Steps steps, compare::StepResul
   result.native = true;
   size_t committed = 0;
   try {
-    executor_.load_memory();
+    const auto needs_zeros = std::ranges::find_if(steps, may_need_zeros);
+    const trace::Step& neediest = needs_zeros != steps.end() ? *needs_zeros : steps.front();
+    executor_.load_memory(neediest);
     replica_.engine.take_bad_texels();
     const LibraryCall call = call_library(run, steps, announce);
     require_results(steps, call);
@@ -163,7 +174,7 @@ void NativeRunner::execute(const NativeRun& run, Steps steps, compare::StepResul
     result.status = compare::Status::matched;
     for (const StepEffect& effect : call.effects) {
       const trace::Step& step = steps[committed];
-      executor_.load_memory();
+      executor_.load_memory(neediest);
       executor_.commit(step, true);
       ++committed;
       leave_holes(run, effect);
@@ -190,6 +201,7 @@ void NativeRunner::execute(const NativeRun& run, Steps steps, compare::StepResul
 
 void NativeRunner::warm_up(const NativeRun& run, Steps steps, const Executor::Announce& announce) {
   memory_.restore_golden();
+  memory_.lift_poison(std::ranges::any_of(steps, may_need_zeros));
   const LibraryCall call = call_library(run, steps, announce);
   for (size_t nth = 0; nth < steps.size(); ++nth) {
     executor_.pass(steps[nth]);

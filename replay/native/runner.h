@@ -23,6 +23,8 @@ class NativeRunner {
   /// As Executor::execute(), with one result for the whole run.
   void execute(const NativeRun& run, Steps steps, compare::StepResult& result,
                const Executor::Announce& announce);
+  /// Whether the library's last call took no memory on the device.
+  bool ran_on_host() const { return ran_on_host_; }
   /// For a run that is not selected: builds the library's history from golden state, and judges nothing. If
   /// it throws Unsupported, no step has been passed.
   void warm_up(const NativeRun& run, Steps steps, const Executor::Announce& announce);
@@ -45,6 +47,7 @@ class NativeRunner {
   Memory& memory_;
   const Options& options_;
   std::map<std::string, NativeEngine> engines_;
+  bool ran_on_host_ = false;
   std::set<std::string> lost_history_;  ///< The engines that have missed a run.
 };
 

@@ -24,7 +24,9 @@ std::vector<Candidate> switched_on(const Options& options) {
   std::vector<Candidate> candidates;
   if (options.native.empty() || !tree_has_engine(options.native)) return candidates;
   try {
-    for (const fs::path& file : list_folder(choose_folder(options))) {
+    const fs::path folder = choose_folder(options).path;
+    if (folder.empty()) return candidates;
+    for (const fs::path& file : list_folder(folder)) {
       const std::string name = engine_name(file);
       if (name.empty() || (options.native_kernels && !options.native_kernels->contains(name))) continue;
       candidates.push_back({name, file, read_launch_patterns(file, options.time_limit)});
@@ -199,7 +201,7 @@ void NativeRuns::note(const Options& options, compare::Findings& result) const {
           selected, steps, launches));
     }
     if (const auto obstacle = first_obstacle_.find(name); obstacle != first_obstacle_.end()) {
-      (options.require_native ? result.shortfalls : result.notes)
+      (options.requires_native() ? result.shortfalls : result.notes)
           .push_back(fmt::format("the native engine {} cannot take over {}", name, obstacle->second));
     }
   }

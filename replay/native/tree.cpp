@@ -49,6 +49,10 @@ bool has_engine(const fs::path& folder) {
                              [](const fs::path& file) { return !engine_name(file).empty(); });
 }
 
+bool holds_ports(const fs::path& folder) {
+  return !kernels_with_files(folder).empty() || has_engine(folder);
+}
+
 void append_lines(const fs::path& file, const std::string& lines) {
   std::string text = exists(file) ? read_text_file(file) : "";
   if (!text.empty() && !text.ends_with('\n')) text += '\n';
@@ -109,23 +113,42 @@ std::string find_shim_target(const std::string& otherwise) {
   }
 }
 
-fs::path choose_folder(const Options& options) {
-  fs::path top = options.native_accuracy ? options.native / accuracy_tree : options.native;
-  if (std::ranges::none_of(list_folder(top), is_target_folder)) return top;
+FolderChoice choose_folder(const Options& options) {
+  const fs::path top = options.native_accuracy ? options.native / accuracy_tree : options.native;
+  if (top != options.native && !list_folder(options.native).contains(top))
+    return {.problem = fmt::format("--native-accuracy asks for {}, which is not there", top.string())};
+  const bool is_flat = std::ranges::none_of(list_folder(top), is_target_folder);
+  // Beside a flat folder, --native-target only names a shim's GPU.
+  const bool names_folder =
+      !options.native_target.empty() && !(is_flat && engine::traits(options.engine).hands_over);
+  if (is_flat && !names_folder && !options.native_fp8) return {top};
   const std::string target = find_target(options);
-  if (target.empty()) {
+  if (target.empty() && !is_flat) {
     fail("{} has a folder for each GPU, and the shim's is unknown; name it with --native-target",
          top.string());
   }
-  std::vector<fs::path> candidates{top / target, top};
+  std::vector<fs::path> candidates{top};
+  if (!target.empty()) candidates.insert(candidates.begin(), top / target);
   if (options.native_fp8) candidates.insert(candidates.begin(), top / (target + "-fp8"));
-  for (const fs::path& folder : candidates) {
-    if (exists(folder / manifest_name)) return folder;
+  const fs::path asked = candidates.front();
+  std::erase_if(candidates, [](const fs::path& folder) { return !is_directory(folder); });
+
+  auto chosen =
+      std::ranges::find_if(candidates, [](const fs::path& folder) { return exists(folder / manifest_name); });
+  if (chosen == candidates.end()) chosen = std::ranges::find_if(candidates, holds_ports);
+  FolderChoice choice{chosen == candidates.end() ? top : *chosen};
+  const auto preferred = std::ranges::find_if(candidates, holds_ports);
+  if (preferred < chosen) {
+    choice.problem = fmt::format("{} was passed over, since it has no {} and {} has one", preferred->string(),
+                                 manifest_name, choice.path.string());
+  } else if (choice.path != asked && (names_folder || options.native_fp8)) {
+    choice.problem =
+        fmt::format("{} asks for {}, which {}", options.native_fp8 ? "--native-fp8" : "--native-target",
+                    asked.string(), is_directory(asked) ? "holds no kernel" : "is not there");
   }
-  for (const fs::path& folder : candidates) {
-    if (is_directory(folder) && (!kernels_with_files(folder).empty() || has_engine(folder))) return folder;
-  }
-  return top;
+  std::erase(candidates, choice.path);
+  choice.passed_over = std::move(candidates);
+  return choice;
 }
 
 std::vector<WrittenManifest> write_manifests(const trace::Reader& reader, const fs::path& root) {

@@ -19,8 +19,13 @@ std::string find_target(const Options& options);
 /// The architecture of the GPU under a shim; `otherwise` if that cannot be found out.
 std::string find_shim_target(const std::string& otherwise);
 
-/// The one folder under options.native whose files are used.
-std::filesystem::path choose_folder(const Options& options);
+struct FolderChoice {
+  std::filesystem::path path;  ///< The one folder whose files are used; empty if there is none.
+  std::vector<std::filesystem::path> passed_over;  ///< The others that could serve this device.
+  std::string problem;                             ///< Set if the user asked for another.
+};
+
+FolderChoice choose_folder(const Options& options);
 
 struct WrittenManifest {
   std::filesystem::path file;

@@ -70,7 +70,7 @@ class Record(LockstepTest):
         self.record(*self.small_upscaler())
         events = self.lockstep("dump", self.trace).stdout
         sizes = re.findall(r"(?:upload |load module \d+ \()(\d+) bytes", events)
-        chained = ("replay", self.trace, *CUDA_ON_CPU_DRIVER, "--mode", "chained")
+        chained = ("replay", self.trace, *CUDA_ON_CPU_DRIVER, "--mode", "chained", "--no-poison")
         pages = self.json(*chained)["pages_read"]
         self.assertEqual((pages["engine"], pages["goldens"]), (0, 0))
         # A module is read for the engine, and again for its PTX.
@@ -101,13 +101,15 @@ class Record(LockstepTest):
         self.assertEqual(list(self.folder.iterdir()), [self.trace])
 
     def test_a_verified_trace_replays_over_poison(self):
-        self.record(*self.small_upscaler())
+        self.record("--no-verify", *self.small_upscaler())
+        self.assertFalse(self.json("replay", self.trace, *CPU)["poison"])
         self.assertFalse(self.json("replay", self.trace, *CPU, "--poison", code=3)["poison"])
         for program in (self.small_upscaler(), self.program("surfaces"), self.program("pointers")):
-            self.record("--verify", *program)
+            self.record(*program)
             for mode in ("isolated", "chained"):
-                result = self.json("replay", self.trace, *CPU, "--poison", "--relocate", "--mode", mode)
+                result = self.json("replay", self.trace, *CPU, "--relocate", "--mode", mode)
                 self.assertTrue(result["poison"])
+        self.assertFalse(self.json("replay", self.trace, *CPU, "--poison", "--no-poison")["poison"])
 
     def test_diff_holds_a_new_recording_against_the_one_from_nvidia(self):
         self.record(*self.program("surfaces"))

@@ -10,7 +10,6 @@ void test(ByteView input) {
   suite.inputs();
   for (const gate::SuiteRun& run : suite.runs) {
     require(!run.options.engine.empty(), "a run names its engine");
-    require(run.options.native.empty() || run.options.require_native, "a gate requires its native kernels");
   }
 }
 

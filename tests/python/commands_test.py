@@ -66,7 +66,7 @@ def test_assert_replays_accepts_only_a_pass():
     with pytest.raises(AssertionError, match="incomplete"):
         assert_replays(DENOISER, engine="cuda", library="./no-driver.so")
     write("native/misspelt.py", IDLE)
-    with pytest.raises(AssertionError, match="no launch ran a native kernel"):
+    with pytest.raises(AssertionError, match="no selected launch ran a native kernel"):
         assert_replays(DENOISER, engine="cpu", native="native", frames=1)
     write("native/shade.py", IDLE)
     with pytest.raises(AssertionError, match="(?s)mismatch.*shade"):

@@ -43,7 +43,12 @@ def test_buffers_and_surfaces(engine):
     write("native/present.py", PRESENT.replace("\n", "\r\n").lstrip(), "utf-16")
     write("native/_shape.py", "SHAPE = 48, 64")
     result = replay(frames=(1, 2), require_native=True, **ENGINES[engine])
-    assert result and result.launches["native"] == 4, result.text
+    assert result.launches["native"] == 4 and result.steps.checked == 33, result.text
+    # Python runs on the host, and hip has run nothing.
+    assert result.json["shortfalls"] == (
+        ["no selected launch ran on the hip engine"] if engine == "hip" else []
+    )
+    assert result.steps.mismatched == 0
     assert "not used" not in result.text
 
 
@@ -130,8 +135,8 @@ def test_globals_and_arrays_outlive_a_launch_and_printing_spares_the_report():
 def test_python_is_needed_only_for_a_file_that_applies():
     assert "python" not in run("ldd", PROGRAM).stdout.replace(str(BUILD), "")
     command = (PROGRAM, "replay", DENOISER, "--engine=cpu", "--native=native", "--frames=1")
-    write("native/unrelated.py", "raise SystemExit")
-    run(*command, LOCKSTEP_PYTHON="/no/python")
+    write("native/_unrelated.py", "raise SystemExit")
+    run(*command, "--no-require-native", LOCKSTEP_PYTHON="/no/python")
     write("native/quantise.py", QUANTISE)
     assert "no Python will do" in run(*command, code=3, LOCKSTEP_PYTHON="/no/python").stdout
     run(*command, LOCKSTEP_PYTHON=f"/no/python:{sys.executable}")

@@ -18,6 +18,13 @@ inline std::string ptx_kernel(const std::string& body, const std::string& declar
          body + "\nret;\n}\n";
 }
 
+/// `body` as the kernel `name`.
+inline std::string named(const std::string& name, const std::string& body,
+                         const std::string& declarations = "") {
+  std::string text = ptx_kernel(body, declarations);
+  return text.replace(text.find("entry k("), 7, "entry " + name);
+}
+
 /// *a = *b + 1
 inline const std::string increment = "ld.global.u32 %r, [%b]; add.u32 %r, %r, 1; st.global.u32 [%a], %r;";
 

@@ -161,8 +161,8 @@ TEST_CASE("a checkpoint keeps the bytes that nothing has written, for poison") {
   // The reference wrote zeros here, and this kernel writes nothing.
   writer.append(trace::Step{.number = 2, .operation = launch, .unwritten = {{1, 0, trace::zero_page()}}});
   writer.finish({.complete = true});
-  CHECK(run(path, {.selection = {{2, 2}}}).verdict() == Verdict::pass);
-  CHECK(run(path, {.selection = {{2, 2}}, .poison = true}).verdict() == Verdict::mismatch);
+  CHECK(run(path, {.selection = {{2, 2}}, .poison = false}).verdict() == Verdict::pass);
+  CHECK(run(path, {.selection = {{2, 2}}}).verdict() == Verdict::mismatch);
 }
 
 TEST_CASE("skipped launches before a checkpoint still run a native kernel's prep") {

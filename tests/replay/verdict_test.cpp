@@ -211,7 +211,7 @@ TEST_CASE("a native kernel runs in place of the recorded one, on the recorded va
   CHECK(right.native_launches() == 1);
   CHECK(run_with("k.ptx", adding("2")).mismatches.at(0).differences.at(0).resource == total);
   CHECK_THAT(run_with("k.ptx", "nonsense").unchecked.at(0).reason, contains("k.ptx does not load"));
-  CHECK_THAT(to_string(run_with("typo.ptx", "").notes.back()), contains("typo.ptx"));
+  CHECK_THAT(to_string(run_with("typo.ptx", "").shortfalls.at(0)), contains("typo.ptx"));
   CHECK(run_with("k.ptx", ".version 8.0\n.target sm_89\n.address_size 64\n.entry k(.param .u32 a) { ret; }")
             .verdict() == Verdict::incomplete);
 }

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "replay/check/influence.h"
 #include "replay/check/step_checker.h"
 #include "replay/check/step_log.h"
 #include "replay/check/targets.h"
@@ -75,6 +76,7 @@ class Differ {
         facts_(golden, golden_.state),
         checker_(golden, golden_.state, facts_, options,
                  {.mode = compare::Mode::chained, .evidence_budget = observer.evidence_budget}),
+        influence_(golden, golden_.state, facts_, nullptr),
         log_(result, observer, std::max(golden.totals().steps, actual.totals().steps)) {}
 
   void run() {
@@ -82,6 +84,7 @@ class Differ {
       const trace::Step* first = golden_.next_step([&](const trace::Event& event) {
         counterparts_.note(Side::golden, event);
         checker_.note(event, false);
+        influence_.note(event);
         note_inputs(Side::golden, event);
       });
       const trace::Step* second = actual_.next_step([&](const trace::Event& event) {
@@ -89,7 +92,8 @@ class Differ {
         note_inputs(Side::actual, event);
       });
       if (first == nullptr && second == nullptr) break;
-      log_.add(compare_step(first, second));
+      const std::vector<uint64_t> vouched = first != nullptr ? vouched_by(*first) : std::vector<uint64_t>();
+      log_.add(compare_step(first, second), vouched);
     }
     log_.close();
     result_.moved = counterparts_.relocation().count();
@@ -129,6 +133,18 @@ class Differ {
                       difference.label, difference.first_byte));
       return;
     }
+  }
+
+  std::vector<uint64_t> vouched_by(const trace::Step& step) {
+    if (result_.goldens != trace::Goldens::readbacks) return {};
+    const auto* launch = std::get_if<trace::Launch>(&step.operation);
+    if (launch == nullptr) return influence_.follow(step, {}, {});
+    const module::KernelUse* use = facts_.of_kernel(golden_.state.kernel(launch->kernel));
+    return influence_.follow(
+        step,
+        replay::relocate_parameters(launch->parameters, use, golden_.state, {}, launch->tensor_maps)
+            .references,
+        {});
   }
 
   StepResult compare_step(const trace::Step* first, const trace::Step* second) {
@@ -265,6 +281,7 @@ class Differ {
   Counterparts counterparts_;
   replay::ModuleFacts facts_;
   replay::StepChecker checker_;
+  replay::Influence influence_;
   replay::StepLog log_;
   std::vector<std::pair<Side, trace::PageChange>> inputs_;  ///< Since the last step.
   bool inputs_differ_ = false;

@@ -72,8 +72,7 @@ class Reach::Finder {
     if (place.on_host()) return;
     const Key key = use(place.resource);
     if (extent.bytes() == 0) return;
-    const uint64_t end = replay::row_start(place, extent, extent.height * extent.depth - 1) + extent.width;
-    reach_.add_pages(key, place.offset / page_size, trace::page_count(end));
+    reach_.add_pages(key, place.offset / page_size, trace::page_count(replay::end_of(place, extent)));
   }
 
   Ids reached_by(const trace::Launch& launch, const trace::Step& step) {

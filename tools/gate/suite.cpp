@@ -54,6 +54,7 @@ void read_option(const replay::DeclaredOption& option, const Value& value, const
     value.must("be one of " + joined(option.choices, ", "));
   std::visit(
       Overloaded{[&](bool* field) { *field = value.flag(); },
+                 [&](std::optional<bool>* field) { *field = value.flag(); },
                  [&](uint32_t* field) { *field = value.integer(1, replay::DeclaredOption::highest_count); },
                  [&](std::string* field) { *field = value.text(); },
                  [&](fs::path* field) { *field = entry.path(value); },
@@ -88,7 +89,6 @@ SuiteRun read_settings(const Entry& entry, const Value& engine, const Value& mod
   // A bare name is the loader's to find.
   if (options.library.find_first_of("/\\") != std::string::npos)
     options.library = entry.path(entry["library"]).string();
-  options.require_native = !options.native.empty();
   // A CPU is shared with whatever else the runner does.
   run.margins = {entry.number("error_margin", 0, Margins().error),
                  entry.number("time_margin", 0, Margins().time),

@@ -18,7 +18,7 @@ void require_whole_chain(const replay::Options& options) {
     fail("--save needs a chain, so it does not go with --mode isolated");
   if (selection.steps != Range() || selection.frames != Range() || !selection.kernel.empty())
     fail("--save takes the whole trace; `lockstep extract` cuts out a part");
-  if (options.repeat != 1 || options.poison || options.outputs_only)
+  if (options.repeat != 1 || options.poison == true || options.outputs_only)
     fail("--save does not go with --repeat, --poison or --outputs-only");
 }
 

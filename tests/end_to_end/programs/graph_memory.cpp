@@ -34,6 +34,7 @@ void run() {
 
   CUgraphExec produce = instantiate(producer, CUDA_GRAPH_INSTANTIATE_FLAG_AUTO_FREE_ON_LAUNCH);
   launch_and_wait(produce, stream);
+  EXPECT(download(kept, 2) == Words{121, 122});
   launch_and_wait(produce, stream);
   launch_and_wait(instantiate(consumer), stream);
   launch_and_wait(produce, stream);

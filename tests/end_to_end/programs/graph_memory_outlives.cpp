@@ -16,6 +16,7 @@ void run() {
       CUgraphExec executable = instantiate(graph);
       if (again != 0) CU(cuMemFreeAsync, kept[round], stream);
       launch_and_wait(executable, stream);
+      EXPECT(download(kept[round], 1) == Words{1 + 10 * round});
       CU(cuGraphExecDestroy, executable);
     }
     CU(cuGraphDestroy, graph);

@@ -104,7 +104,11 @@ class CallsTest(RandomRunTest):
             engines = [CPU, CUDA_ON_CPU_DRIVER]
             for engine in engines:
                 with self.subTest(level=level, mode=mode, placement=placement, engine=engine[1]):
-                    result = self.json("replay", run.path, *engine, "--mode", mode, *placement)
+                    result = self.json("replay", run.path, *engine, "--mode", mode, *placement, code=None)
+                    self.assertEqual((result["mismatches"], result["shortfalls"]), ([], []))
+                    # Random calls may overwrite or free what a launch computed, before anything reads it.
+                    for step in result["unchecked"]:
+                        self.assertIn("no readback depends on it", step["reason"])
                     if level != "readbacks":
                         self.assertEqual(result["steps"]["checked"], len(run.entries))
 

@@ -146,7 +146,7 @@ class ReplayTest(MockTest):
         self.port(UPSCALER, "blur_bloom", [40])
         for options in ((), ("--native-kernels", "blur_bloom")):
             result = self.replay(UPSCALER, *CHAINED, "--steps", "1:10", *options, code=3)
-            self.assertEqual(result["shortfalls"], ["no launch ran on the hip engine"])
+            self.assertIn("no selected launch ran on the hip engine", result["shortfalls"])
 
     def test_only_files_that_nothing_would_use_are_named(self):
         self.port(UPSCALER, "dilate_motion", [32])
@@ -162,10 +162,12 @@ class ReplayTest(MockTest):
         }
         for name, text in files.items():
             (self.native / name).write_text(text)
-        notes = self.replay(UPSCALER, *DILATE, "--policy", self.native / "rules.txt")["notes"]
+        result = self.replay(UPSCALER, *DILATE, "--policy", self.native / "rules.txt", code=3)
+        unused = [note for note in result["notes"] if "not used" in note]
+        self.assertEqual(unused, [f"not used: {self.native / 'blur_bloom.hip'}"])
         self.assertEqual(
-            [note for note in notes if "not used" in note],
-            [f"not used: {self.native / name}" for name in ("blur_bloom.hip", "presemt.hip")],
+            [line.split(":")[0] for line in result["shortfalls"]],
+            [f"{self.native / 'presemt.hip'} replaces nothing"],
         )
 
     def test_under_a_shim_the_target_is_the_devices_whatever_folder_is_named(self):

@@ -4,7 +4,7 @@ target_compile_definitions(test_shim PRIVATE CPU_DRIVER="$<TARGET_FILE:lockstep_
 target_compile_options(test_shim PRIVATE -O0)
 add_dependencies(test_shim lockstep_cpu_driver)
 
-lockstep_test(native LIBRARIES lockstep_replay NEEDS test_shim)
+lockstep_test(native LIBRARIES lockstep_tools NEEDS test_shim)
 
 add_test(NAME native_commands COMMAND Python3::Interpreter -B -m unittest commands_test
          WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR})

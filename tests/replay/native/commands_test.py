@@ -64,12 +64,12 @@ class Manifest(LockstepTest):
         out = self.folder / "out"
         out.mkdir()
         outputs = ("--junit", out / "junit", "--markdown", out / "markdown", "--report", out / "page")
-        text = self.lockstep(*self.replay, *outputs).stdout
+        text = self.lockstep(*self.replay, *outputs, "--no-require-native").stdout
         self.assertIn("1 launch fell back", text.splitlines()[0])
         page = "".join(file.read_text() for file in (out / "page").rglob("*.js"))
         for output in (text, (out / "junit").read_text(), (out / "markdown").read_text(), page):
             self.assertIn("fell back from the native kernel: ptx_identity", output)
-        result = self.json(*self.replay, "--require-native", code=3)
+        result = self.json(*self.replay, code=3)
         self.assertEqual(
             [(each["kernel"], each["launches"]) for each in result["fallbacks"]], [("present", 1)]
         )
@@ -94,7 +94,7 @@ class Shim(LockstepTest):
     def test_a_chain_takes_to_cpu_what_d4r_drops(self):
         with shim("d4r"):
             isolated = self.json("replay", *FRAME_ONE, *SHIM, code=3)
-            chained = self.json("replay", *FRAME_ONE, *SHIM, "--mode", "chained")
+            chained = self.json("replay", *FRAME_ONE, *SHIM, "--mode", "chained", code=3)
         self.assertEqual([step["kernel"] for step in isolated["unchecked"]], ["draw_scene"])
         self.assertIn("dropped kernel draw_scene", isolated["unchecked"][0]["reason"])
         self.assertEqual([each["kernel"] for each in chained["on_cpu"]], ["draw_scene"])
@@ -103,7 +103,7 @@ class Shim(LockstepTest):
         frame = (CORPORA / "denoiser.lockstep", "--frames", "1")
         with shim(""):
             isolated = self.json("replay", *frame, *SHIM, code=3)
-            chained = self.json("replay", *frame, *SHIM, "--mode", "chained")
+            chained = self.json("replay", *frame, *SHIM, "--mode", "chained", code=3)
         self.assertEqual([step["kernel"] for step in isolated["unchecked"]], ["present"])
         self.assertIn("cuSurfObjectCreate", isolated["unchecked"][0]["reason"])
         self.assertEqual([each["kernel"] for each in chained["on_cpu"]], ["present"])
@@ -111,9 +111,10 @@ class Shim(LockstepTest):
     def test_the_table_shows_each_launch_that_ran_on_cpu(self):
         dropped = "convolve normalise quantise fp8_layer accumulate shade"
         with shim(" ".join(f"drop:{name}" for name in dropped.split())):
-            text = self.lockstep("replay", CORPORA / "denoiser.lockstep", *SHIM, "--mode", "chained").stdout
+            chained = ("replay", CORPORA / "denoiser.lockstep", *SHIM, "--mode", "chained")
+            text = self.lockstep(*chained, code=3).stdout
         self.assertRegex(text, r"native +on cpu +ms each")
-        self.assertRegex(text, r"fp8_layer +16 +- +- +- +16 ")
+        self.assertRegex(text, r"fp8_layer +16 +- +16 +- +16 ")
         self.assertIn("others ran on cpu, for 2 more reasons", text)
 
     def test_zludas_2d_fill_is_found_wrong(self):
@@ -144,7 +145,7 @@ class Shim(LockstepTest):
         one = ("replay", *FRAME_ONE, *SHIM, "--kernel", "dilate_motion", "--native", self.folder)
         with shim("d4r", D4R_GPU_ARCH="gfx1201"):
             self.lockstep(*one, code=1)
-            self.lockstep(*one, "--native-target", "gfx1100")
+            self.lockstep(*one, "--native-target", "gfx1100", code=3)
 
     def record(self, name, level, *arguments, code=0):
         trace = self.folder / f"{name}-{level}.lockstep"

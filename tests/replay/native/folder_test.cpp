@@ -89,12 +89,12 @@ TEST_CASE("a wrong identity falls back and says why, and the right one runs 32 l
   const Natives natives;
   natives.put("k.ptx", wrong);
   natives.put("d4r-kernels.txt", "k 0000000000000000\n");
-  const replay::Result missed = run(trace, {.native = natives.path()});
+  const replay::Result missed = run(trace, {.native = natives.path(), .require_native = false});
   CHECK(missed.verdict() == Verdict::pass);
   CHECK(missed.native_launches() == 0);
   CHECK(missed.kernels.at(0).fallbacks == 32);
   CHECK_THAT(missed.fallbacks.at(0).reason, contains(manifest_line("", recorded).substr(1, 16)));
-  CHECK(run(trace, {.native = natives.path(), .require_native = true}).verdict() == Verdict::incomplete);
+  CHECK(run(trace, {.native = natives.path()}).verdict() == Verdict::incomplete);
 
   natives.put("d4r-kernels.txt",
               "# two versions\nk 0000000000000000 # old\n\n" + manifest_line("k", recorded));
@@ -164,7 +164,6 @@ TEST_CASE("the first folder with a manifest wins") {
   CHECK(chosen({}) == 10);
   add("sm_89", 11);
   CHECK(chosen({.native_fp8 = true}) == 11);
-  CHECK_THROWS_WITH(chosen({.native_accuracy = true}), contains("accuracy"));
   add("sm_89-fp8", 12);
   add("accuracy/sm_89", 13);
   add("gfx1201", 14);
@@ -183,7 +182,7 @@ TEST_CASE("replacement can be limited to some kernels") {
   const Natives natives;
   natives.put("k.ptx", wrong);
   natives.put("other.ptx", wrong);
-  replay::Options options{.engine = "cpu", .native = natives.path()};
+  replay::Options options{.engine = "cpu", .native = natives.path(), .require_native = false};
   CHECK(replay::replaced_kernels(trace::Reader(trace), options) == std::vector<std::string>{"k"});
   options.native_kernels.emplace();
   CHECK(run(trace, options).verdict() == Verdict::pass);

@@ -31,13 +31,6 @@ inline replay::Result run_on_shim(const std::filesystem::path& trace, const std:
   return replay::replay(trace::Reader(trace), options);
 }
 
-/// `body` as the kernel `name`.
-inline std::string named(const std::string& name, const std::string& body,
-                         const std::string& declarations = "") {
-  std::string text = ptx_kernel(body, declarations);
-  return text.replace(text.find("entry k("), 7, "entry " + name);
-}
-
 inline std::string fixture(const std::string& name) {
   return std::string(as_text(read_file(LOCKSTEP_SOURCE_DIR "/tests/module/fixtures/" + name)));
 }

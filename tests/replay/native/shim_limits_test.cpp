@@ -152,14 +152,14 @@ TEST_CASE("without step goldens, a write just outside a buffer shows at the next
   CHECK(run_on_shim(builder.finish(), "").verdict() == (offset == 0 ? Verdict::pass : Verdict::incomplete));
 }
 
-TEST_CASE("a chain does not pass when all its selected launches ran on cpu") {
+TEST_CASE("a chain does not pass when a selected launch ran on cpu") {
   TraceBuilder builder;
   const auto trace = three_modules(builder);
   replay::Options options;
   options.mode = Mode::chained;
   options.selection.kernel = "*e";
-  CHECK(run_on_shim(trace, "drop:one", options).verdict() == Verdict::pass);
-  CHECK(run_on_shim(trace, "drop:one drop:three", options).verdict() == Verdict::incomplete);
+  CHECK(run_on_shim(trace, "drop:two", options).verdict() == Verdict::pass);
+  CHECK(run_on_shim(trace, "drop:one", options).verdict() == Verdict::incomplete);
 }
 
 TEST_CASE("a port gets the dynamic shared memory that it declares") {

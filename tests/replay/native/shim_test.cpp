@@ -68,7 +68,8 @@ TEST_CASE("a shim is handed code objects, and only its log makes a launch native
     twins.put("twin.ptx", scale_ptx(2));
     const std::string words = "d4r twin:" + (twins / "twin.ptx").string();
     CHECK(run_on_shim(trace, words, options).mismatches.at(0).native);
-    const replay::Options none{.native = natives.path(), .native_kernels = std::set<std::string>()};
+    const replay::Options none{
+        .native = natives.path(), .native_kernels = std::set<std::string>(), .require_native = false};
     CHECK(run_on_shim(trace, words, none).verdict() == Verdict::pass);
   }
   SECTION("each kind of fallback has its reason") {
@@ -191,6 +192,15 @@ TEST_CASE("what a shim cannot do leaves that step unchecked, with the cause name
   CHECK_THAT(run_on_shim(trace, "-cuMemAlloc_v2").unchecked.at(0).reason, contains("cuMemAlloc"));
 }
 
+/// Every step gave its golden, and those that ran on cpu are all that keeps the run from passing.
+bool is_carried(const replay::Result& result) {
+  const auto is_right_on_cpu = [](const compare::StepResult& step) {
+    return step.differences.empty() && step.reason.starts_with("it ran on cpu, and not on the shim engine");
+  };
+  return result.verdict() == Verdict::incomplete && !result.unchecked.empty() &&
+         std::ranges::all_of(result.unchecked, is_right_on_cpu);
+}
+
 TEST_CASE("a chain runs on cpu what the engine cannot, and keeps the drift") {
   const trace::Goldens goldens =
       GENERATE(trace::Goldens::steps, trace::Goldens::hashes, trace::Goldens::readbacks);
@@ -199,8 +209,8 @@ TEST_CASE("a chain runs on cpu what the engine cannot, and keeps the drift") {
   // The last of these ends a worker in the middle of the chain.
   const std::string words = GENERATE("refuse:hard", "drop:hard", "fatal:hard(");
   const replay::Result result = run_on_shim(trace, words, {.mode = Mode::chained});
-  CHECK(result.verdict() == Verdict::pass);
-  CHECK(result.steps.checked == 5);
+  CHECK(is_carried(result));
+  CHECK(result.steps.checked == 3);
   CHECK(result.on_cpu.at(0).kernel == "hard");
   CHECK(result.on_cpu.at(0).launches == 2);
   CHECK(result.kernels.at(1).on_cpu == 2);
@@ -216,8 +226,8 @@ TEST_CASE("only pages that changed are moved to cpu") {
   TraceBuilder builder;
   const TemporaryFolder folder;
   const auto count = folder / "count";
-  CHECK(run_on_shim(alternating(builder), "refuse:hard downloads:" + count.string(), {.mode = Mode::chained})
-            .verdict() == Verdict::pass);
+  CHECK(is_carried(
+      run_on_shim(alternating(builder), "refuse:hard downloads:" + count.string(), {.mode = Mode::chained})));
   CHECK(file_size(count) == 16 + 1);
 }
 
@@ -240,7 +250,7 @@ TEST_CASE("variables and pointers in memory reach cpu, though the engine cannot 
       pack(first_address, variable_address), {{target, 0, pack(41U)}});
   const replay::Result result =
       run_on_shim(builder.finish(), GENERATE("unloadable:hard(", "drop:hard"), {.mode = Mode::chained});
-  CHECK(result.verdict() == Verdict::pass);
+  CHECK(is_carried(result));
   CHECK(result.on_cpu.size() == 1);
 }
 
@@ -257,15 +267,21 @@ TEST_CASE("a pointer across a page's edge, or just beside it, reaches cpu and co
                  {{target, 0, pack(1U)}, {table, at + trace::page_size, pack(second_address)}});
   builder.launch(add_kernel(builder, follow), pack(first_address + at + trace::page_size, 0UL),
                  {{target, 0, pack(2U)}});
-  CHECK(run_on_shim(builder.finish(), "refuse:hard", {.mode = Mode::chained}).verdict() == Verdict::pass);
+  CHECK(is_carried(run_on_shim(builder.finish(), "refuse:hard", {.mode = Mode::chained})));
 }
 
 TEST_CASE("a chain cannot pass on cpu alone, and breaks where cpu fails too") {
   TraceBuilder builder;
   const replay::Result idle =
       run_on_shim(alternating(builder), "refuse:hard refuse:k", {.mode = Mode::chained});
-  CHECK(idle.steps.checked == 5);
-  CHECK(idle.shortfalls == std::vector<compare::Remark>{"no launch ran on the shim engine"});
+  CHECK(idle.steps.unchecked == 4);
+  CHECK(idle.shortfalls == std::vector<compare::Remark>{"no selected launch ran on the shim engine"});
+
+  TraceBuilder differing;
+  const replay::Result unblamed =
+      run_on_shim(alternating(differing, ""), "refuse:hard", {.mode = Mode::chained});
+  CHECK(unblamed.mismatches.empty());
+  CHECK_THAT(unblamed.unchecked.at(0).reason, contains("on cpu it differs"));
 
   TraceBuilder trapping;
   const replay::Result broken =

@@ -149,6 +149,9 @@ class ContractTest(LockstepTest):
                     self.assertIn("for which filter declares no output", everything(result))
                     self.replay(*mode, "--steps", "20:27", code=1)
                     self.replay(*mode, "--steps", "26:27", code=1)
+                    unjudged = self.replay(*mode, "--kernel", "filter", "--frames", "1", code=3)["shortfalls"]
+                    self.assertRegex(unjudged[0], "for which filter declares no output; select that step too")
+                    self.replay(*mode, "--kernel", "filter", deed="declare more")
                     self.replay(*mode, deed="declare more")
             self.assertEqual(self.replay(command="bisect", code=1)["culprits"], ["filter"])
 
@@ -156,7 +159,8 @@ class ContractTest(LockstepTest):
         self.record("reuse")
         for mode in MODES:
             self.replay(*mode)
-            self.replay(*mode, "--steps", "27")
+            self.replay(*mode, "--kernel", "filter")
+            self.replay(*mode, "--steps", "27", "--no-require-native")
         self.record("plain")
         self.lockstep("dump", self.trace, "--module", 1, "--ptx", "-o", self.native / "show.ptx")
         text = (self.native / "show.ptx").read_text()
@@ -212,8 +216,9 @@ class ContractTest(LockstepTest):
 
     def test_a_readback_among_the_launches_is_a_fallback(self):
         self.record("pause")
-        self.assertIn("where memory is read back before step 17", everything(self.replay("--steps", "1:9")))
-        self.replay("--steps", "1:9", "--require-native", code=3)
+        obstacle = "where memory is read back before step 17"
+        self.assertIn(obstacle, everything(self.replay("--no-require-native", code=1)["notes"]))
+        self.assertIn(obstacle, everything(self.replay(code=1)["shortfalls"]))
 
     def test_other_goldens_and_poison(self):
         self.record("plain", "--goldens", "readbacks")

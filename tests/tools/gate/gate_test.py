@@ -307,7 +307,11 @@ class Shards(SuiteTest):
         self.assertGreater(max(parts), 3)
 
     def test_a_part_without_a_native_launch_is_left_to_the_whole(self):
-        suite = self.suite(SURFACES | {"native": FAULTY["native"]})
+        native = self.folder / "native"
+        native.mkdir()
+        (native / "elsewhere.ptx").touch()
+        (native / "d4r-kernels.txt").write_text("elsewhere 0000000000000000\n")
+        suite = self.suite(SURFACES | {"native": native})
         files = self.shards(suite, 2)
         self.assertEqual([json.loads(file.read_text())["verdict"] for file in files], ["pass", "pass"])
         self.lockstep("merge", *files, code=3)
@@ -367,7 +371,7 @@ class Shards(SuiteTest):
     def test_merge_sees_a_change_at_the_start_of_a_large_native_file(self):
         native = self.folder / "native"
         native.mkdir()
-        suite = self.suite(SURFACES | {"native": native})
+        suite = self.suite(SURFACES | {"native": native, "require_native": False})
         shards = [self.folder / f"{index}.json" for index in (1, 2)]
         for index, shard in enumerate(shards, 1):
             with (native / "weights.h").open("wb") as file:

@@ -186,12 +186,12 @@ TEST_CASE("poison shows a zero that was not written, and a read of what nothing 
   for (const Mode mode : {Mode::isolated, Mode::chained}) {
     for (const bool relocate : {false, true}) {
       const auto poisoned = [&](const std::filesystem::path& native) {
-        return run(trace, {.mode = mode, .native = native, .relocate = relocate, .poison = true});
+        return run(trace, {.mode = mode, .native = native, .relocate = relocate});
       };
       CHECK(poisoned({}).verdict() == Verdict::pass);
 
       const auto lazy = port(builder, "st.global.u32 [%a], 7;");
-      CHECK(run(trace, {.mode = mode, .native = lazy}).verdict() == Verdict::pass);
+      CHECK(run(trace, {.mode = mode, .native = lazy, .poison = false}).verdict() == Verdict::pass);
       const replay::Result unwritten = poisoned(lazy);
       REQUIRE(unwritten.verdict() == Verdict::mismatch);
       CHECK(unwritten.mismatches[0].step == 1);
@@ -201,7 +201,7 @@ TEST_CASE("poison shows a zero that was not written, and a read of what nothing 
       const auto adding =
           port(builder,
                "ld.global.u32 %r, [%a]; add.u32 %r, %r, 7; st.global.u32 [%a], %r; st.global.u32 [%a+4], 0;");
-      CHECK(run(trace, {.mode = mode, .native = adding}).verdict() == Verdict::pass);
+      CHECK(run(trace, {.mode = mode, .native = adding, .poison = false}).verdict() == Verdict::pass);
       CHECK(poisoned(adding).verdict() == Verdict::mismatch);
     }
   }
@@ -225,7 +225,12 @@ TEST_CASE("a port is not blamed for reading what the recorded kernel reads") {
                contains("k reads memory that nothing has written: step 1"));
     CHECK_THAT(dump_of(trace), contains("; reads memory that nothing has written"));
 
-    CHECK(run(trace).verdict() == Verdict::pass);
+    for (const Mode mode : {Mode::isolated, Mode::chained}) {
+      const replay::Result over_zeros = run(trace, {.mode = mode, .native = port(builder, body)});
+      CHECK(over_zeros.verdict() == Verdict::pass);
+      CHECK_THAT(to_string(over_zeros.notes.at(0)),
+                 contains("the recorded k reads memory that nothing has written"));
+    }
     const replay::Result recorded = run(trace, {.poison = true});
     CHECK(steps_of(recorded.mismatches) == Steps{1});
     CHECK(recorded.steps.checked == 2);
@@ -234,6 +239,32 @@ TEST_CASE("a port is not blamed for reading what the recorded kernel reads") {
     CHECK(steps_of(ported.unchecked) == Steps{1});
     CHECK(run(trace, {.mode = Mode::chained, .poison = true}).verdict() == Verdict::incomplete);
   }
+}
+
+TEST_CASE("poison comes back after a step that needs zeros") {
+  TraceBuilder builder;
+  const auto target = builder.buffer(first_address, 16);
+  const auto counter = builder.kernel(builder.module(named("count", increment)), "count", {8, 8});
+  builder.launch(counter, pack(first_address + 8, first_address + 8), {{target, 8, pack(1U)}});
+  builder.launch(add_kernel(builder, zero_and_seven), pack(first_address, 0UL), {{target, 0, pack(0U, 7U)}});
+  const auto trace = builder.finish();
+  REQUIRE(steps_of(verify(trace).need_zeros) == Steps{1});
+  const Mode mode = GENERATE(Mode::isolated, Mode::chained);
+  CHECK(run(trace, {.mode = mode}).verdict() == Verdict::pass);
+  const auto lazy = port(builder, "st.global.u32 [%a+4], 7;");
+  CHECK(steps_of(run(trace, {.mode = mode, .native = lazy}).mismatches) == Steps{2});
+}
+
+TEST_CASE("a step that varies may add to memory that nothing has written") {
+  TraceBuilder builder;
+  const auto raced = builder.buffer(first_address, 8);
+  launch_blocks(builder, add_kernel(builder, race + "red.global.add.f32 [%a+4], 1.0;"),
+                {raced, 0, pack(3U, 16.0F)});
+  const auto trace = builder.finish();
+  REQUIRE(steps_of(verify(trace).varying) == Steps{1});
+  const auto policy =
+      compare::parse_policy("[[rule]]\nparameter = 0\ntype = \"u32\"\nmax_steps = 16\n", "policy");
+  CHECK(run(trace, {.policy = policy}).verdict() == Verdict::pass);
 }
 
 }  // namespace

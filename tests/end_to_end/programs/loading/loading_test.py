@@ -58,9 +58,9 @@ class LoadingTest(mishaps_test.RecordingTest):
         self.assertIn(f" {driver}\n", self.output)
         self.assertNotIn(f" {instead_of}\n", self.output)
 
-    def records(self, *program, steps=3, **how):
+    def records(self, *program, steps=3, options=(), **how):
         """On the system's driver, with nothing to remark."""
-        self.record(*program, **how)
+        self.record(*program, options=["--no-verify", *options], **how)
         self.assertEqual(len(self.said.splitlines()), 1, self.said)
         self.assertIn(f" {self.driver}\n", self.output)
         self.assertEqual(self.origin(), "nvidia" if ON_GPU else "cpu")
