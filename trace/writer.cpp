@@ -8,6 +8,7 @@
 #include "trace/storage/chunk_pipeline.h"
 #include "trace/storage/compression.h"
 #include "trace/storage/tables.h"
+#include "base/secrets.h"
 
 namespace lockstep::trace {
 namespace {
@@ -190,6 +191,8 @@ class Writer::Impl {
 
 Writer::Writer(const std::filesystem::path& path, Header header, uint64_t checkpoint_spacing)
     : impl_(std::make_unique<Impl>(path, checkpoint_spacing)) {
+  header.command = without_secrets(std::move(header.command));
+  header.environment = without_secrets(std::move(header.environment));
   impl_->submit_table(ChunkKind::header, std::move(header));
   impl_->pipeline.drain();
 }

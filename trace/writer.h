@@ -19,6 +19,7 @@ class Writer {
   /// The least distance between checkpoints, roughly, in bytes of events. With 0, each step has one.
   static constexpr uint64_t usual_spacing = 2 << 20;
 
+  /// `path` is an OutputFile's draft. The header is written without_secrets().
   Writer(const std::filesystem::path& path, Header header, uint64_t checkpoint_spacing = usual_spacing);
   /// Without finish(), the trace reads as cut off.
   ~Writer();

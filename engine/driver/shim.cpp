@@ -9,6 +9,7 @@
 #include "base/hash.h"
 #include "base/os/child_process.h"
 #include "base/os/shared_library.h"
+#include "base/secrets.h"
 
 namespace lockstep::engine::driver {
 namespace {
@@ -25,7 +26,7 @@ std::vector<std::string> list_switches(const Settings& settings) {
                                 [&](const char* prefix) { return variable.starts_with(prefix); });
   });
   std::ranges::sort(switches);
-  return switches;
+  return without_secrets(switches);
 }
 
 /// What follows `before`, up to `after` or the end. Empty if there is no `before`.

@@ -8,6 +8,7 @@
 #include "engine/hip/object.h"
 #include "engine/hip/page_watch.h"
 #include "engine/hip/self_test.h"
+#include "base/secrets.h"
 
 namespace lockstep::engine::hip {
 namespace {
@@ -32,7 +33,7 @@ std::vector<std::string> switches() {
   std::erase_if(found, [](const std::string& entry) {
     return !entry.starts_with("HIP_") && !entry.starts_with("HSA_") && !entry.starts_with("ROCR_");
   });
-  return found;
+  return without_secrets(found);
 }
 
 class HipEngine final : public Engine {
