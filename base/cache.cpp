@@ -3,7 +3,7 @@
 #include "base/error.h"
 #include "base/file.h"
 #include "base/os/this_process.h"
-#include "base/partial_file.h"
+#include "base/output/output_file.h"
 
 namespace lockstep {
 namespace {
@@ -45,9 +45,7 @@ void Cache::keep(const Hash& key, ByteView value) const try {
   Bytes entry(value.begin(), value.end());
   entry.resize(value.size() + sizeof(Hash));
   store(&entry[value.size()], seal(key, value));
-  const PartialFile draft(folder_ / to_string(key));
-  write_file(draft.path(), entry);
-  draft.publish();
+  write_output(folder_ / to_string(key), OutputKind::own(), entry);
 } catch (const std::runtime_error&) {
   return;  // The next run computes the value again.
 }

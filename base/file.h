@@ -4,6 +4,7 @@
 
 #include "base/bytes.h"
 #include "base/os/file.h"
+#include "base/os/removed_on_signal.h"
 
 namespace lockstep {
 
@@ -12,9 +13,10 @@ namespace lockstep {
 std::string describe_failure(const std::filesystem::path& path, std::error_code code);
 
 Bytes read_file(const std::filesystem::path& path);
+/// Not whole or nothing, and over anything: the product writes through base/output/output_file.h.
 void write_file(const std::filesystem::path& path, ByteView contents);
 
-/// A new folder under the system's temporary one, removed with all it holds on destruction.
+/// A new folder under the system's temporary one, removed with all it holds on destruction or by a signal.
 class TemporaryFolder {
  public:
   TemporaryFolder() = default;
@@ -27,6 +29,7 @@ class TemporaryFolder {
 
  private:
   std::filesystem::path path_ = create_temporary_folder();
+  RemovedOnSignal clean_up_{path_};
 };
 
 /// The folder of Lockstep's own libraries: `../lib/lockstep` from the running program.

@@ -49,6 +49,13 @@ std::string CommandLine::value_of(const std::string& option) const {
   return at + 1 < words_.size() ? words_[at + 1] : "";
 }
 
+bool CommandLine::names_file(const std::string& file) const {
+  return std::ranges::any_of(words_, [&](const std::string& word) {
+    std::error_code no_file;
+    return std::filesystem::equivalent(word, file, no_file);
+  });
+}
+
 CommandLine CommandLine::without(const std::string& option) const {
   CommandLine result = *this;
   if (value_of(option).empty()) return result;
@@ -78,7 +85,7 @@ CommandLine CommandLine::without_flag(const std::string& flag) const {
 }
 
 CommandLine CommandLine::without_outputs() const {
-  return without("--json").without("--junit").without("--markdown").without("--report").without("--save");
+  return without("--json").without("--junit").without("--markdown").without("--report").without("--save").without_flag("--force");
 }
 
 CommandLine CommandLine::as(const std::string& command) const {

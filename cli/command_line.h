@@ -16,6 +16,8 @@ class CommandLine {
 
   /// Empty if the option is not there.
   std::string value_of(const std::string& option) const;
+  /// Whether an argument is a name of that file.
+  bool names_file(const std::string& file) const;
   /// These two are for options that take a value.
   CommandLine without(const std::string& option) const;
   CommandLine with(const std::string& option, const std::string& value) const;

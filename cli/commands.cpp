@@ -51,15 +51,23 @@ int exit_code(compare::Verdict verdict) {
 }
 
 void add_trace(Command& command, std::string& trace) {
-  command.text("TRACE", trace, "FILE", "The trace").required();
+  command.input("TRACE", trace, "FILE", "The trace").required();
+}
+
+void add_force(Command& command) {
+  command
+      .value("--force", "", "Replace a file that is no earlier output of the same kind, but never an input",
+             [](const std::string&) { force_outputs(); })
+      .kind = Option::Kind::flag;
 }
 
 void add_json(Command& command, std::string& json) {
   command.text("--json", json, "FILE", "Write the result as JSON; - is standard output");
+  add_force(command);
 }
 
 void add_policy(Command& command, std::string& policy) {
-  command.text("--policy", policy, "FILE", "What is close enough (default: identical bits)");
+  command.input("--policy", policy, "FILE", "What is close enough (default: identical bits)");
 }
 
 void add_outputs(Command& command, OutputOptions& outputs) {
@@ -86,6 +94,8 @@ void add_replay_options(Command& command, replay::Options& options) {
   for (const replay::DeclaredOption& option : declare_options(options)) add_option(command, option);
   options.engine.clear();
   command.run = [run = std::move(command.run), &options] {
+    note_input(options.library);
+    note_input(options.native);
     if (options.engine.empty()) options.engine = engine::default_engine(options.library);
     return run();
   };

@@ -16,6 +16,8 @@ int exit_code(compare::Verdict verdict);
 std::vector<Command> all_commands();
 
 void add_trace(Command& command, std::string& trace);
+/// For each command that writes a file; add_json() and add_outputs() include it.
+void add_force(Command& command);
 void add_json(Command& command, std::string& json);
 void add_policy(Command& command, std::string& policy);
 void add_seconds(Command& command, const std::string& option, std::chrono::milliseconds& target,

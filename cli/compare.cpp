@@ -38,7 +38,7 @@ compare::FileResult run_in_worker(const Comparison& comparison) {
 
 int compare_files(const CompareArguments& arguments) {
   Comparison comparison = arguments.comparison;
-  const Outputs outputs(arguments.outputs, {comparison.golden, comparison.actual, arguments.policy});
+  const Outputs outputs(arguments.outputs);
   compare::FileOptions& options = comparison.options;
   if (!arguments.policy.empty()) options.policy = compare::load_policy(arguments.policy);
   options.evidence_budget = arguments.outputs.evidence_budget();
@@ -57,10 +57,10 @@ Command compare_command() {
   CompareArguments& arguments = command.runs(compare_files);
   compare::FileOptions& options = arguments.comparison.options;
   command
-      .text("GOLDEN", arguments.comparison.golden, "PATH",
+      .input("GOLDEN", arguments.comparison.golden, "PATH",
             "An EXR, PNG, .npy or headerless file, or a folder")
       .required();
-  command.text("ACTUAL", arguments.comparison.actual, "PATH", "What to hold against it").required();
+  command.input("ACTUAL", arguments.comparison.actual, "PATH", "What to hold against it").required();
   add_policy(command, arguments.policy);
   command.value("--size", "WxH", "Of headerless frames",
                 [&options](const std::string& text) { options.size = compare::parse_frame_size(text); });

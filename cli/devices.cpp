@@ -14,7 +14,7 @@ struct DevicesArguments {
 };
 
 int run_devices(const DevicesArguments& arguments) {
-  const Destination destination(arguments.library, arguments.json);
+  const Destination destination(arguments.json);
   engine::refuse_unwanted_library(arguments.engine, arguments.library);
   std::vector<engine::Inventory> inventories;
   std::string overridden;
@@ -36,7 +36,7 @@ Command devices_command() {
   DevicesArguments& arguments = command.runs(run_devices);
   command.one_of("--engine", arguments.engine, engine::names(),
                  "Only this engine; exit 3 if it has no device");
-  command.text("--library", arguments.library, "PATH", "That engine's library, or else that of shim or hip");
+  command.input("--library", arguments.library, "PATH", "That engine's library, or else that of shim or hip");
   command.flag("--allow-gfx-override", arguments.allow_gfx_override, "Accept HSA_OVERRIDE_GFX_VERSION");
   add_json(command, arguments.json);
   return command;

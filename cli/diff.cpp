@@ -13,7 +13,7 @@ struct DiffArguments {
 };
 
 int diff(const DiffArguments& arguments) {
-  const Outputs outputs(arguments.outputs, {arguments.golden, arguments.actual, arguments.policy});
+  const Outputs outputs(arguments.outputs);
   replay::Options options;
   if (!arguments.policy.empty()) options.policy = compare::load_policy(arguments.policy);
   tools::DiffResult result;
@@ -34,8 +34,8 @@ Command diff_command() {
   Command command{"diff", "Compare two traces step by step, and name the first call or golden that differs",
                   "lockstep diff old-driver.lockstep new-driver.lockstep"};
   DiffArguments& arguments = command.runs(diff);
-  command.text("A", arguments.golden, "FILE", "The trace whose goldens count").required();
-  command.text("B", arguments.actual, "FILE", "The trace to hold against it").required();
+  command.input("A", arguments.golden, "FILE", "The trace whose goldens count").required();
+  command.input("B", arguments.actual, "FILE", "The trace to hold against it").required();
   add_policy(command, arguments.policy);
   add_outputs(command, arguments.outputs);
   return command;

@@ -108,7 +108,7 @@ int export_step(const ExportArguments& arguments) {
   const trace::Reader reader(arguments.trace);
   const tools::Export result = tools::export_step(reader, options);
   const std::string manifest_name =
-      tools::write_export_file(reader, options, "manifest.json", as_bytes(manifest(reader, result)));
+      tools::write_export_file(options, tools::export_manifest, as_bytes(manifest(reader, result)));
 
   const trace::Step& step = result.step;
   print_line(
@@ -142,7 +142,8 @@ Command export_command() {
   command.text("-o,--output", options.folder, "DIR", "The folder to write to").required();
   command.one_of("--format", arguments.format, {"exr", "png", "npy", "raw", "d4r"},
                  "Of the files (default: for each, one that loses nothing); d4r writes launch dumps");
-  command.text("--policy", arguments.policy, "FILE", "Its rules give buffers a type and shape");
+  add_force(command);
+  command.input("--policy", arguments.policy, "FILE", "Its rules give buffers a type and shape");
   return command;
 }
 

@@ -14,7 +14,6 @@ struct ExtractArguments {
 };
 
 int run_extract(const ExtractArguments& arguments) {
-  refuse_to_overwrite(arguments.trace, arguments.output);
   const tools::ExtractOptions& options = arguments.options;
   const auto [steps, totals, ending] = with_salvage(
       arguments.trace, options.steps, options.frames,
@@ -42,6 +41,7 @@ Command extract_command() {
   command.flag("--all-memory", arguments.options.all_memory,
                "Also keep memory that the steps do not seem to reach");
   command.text("-o,--output", arguments.output, "FILE", "The trace to write").required();
+  add_force(command);
   return command;
 }
 

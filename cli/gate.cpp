@@ -1,7 +1,6 @@
 // gate and merge.
 
 #include "base/os/file_lock.h"
-#include "base/partial_file.h"
 #include "base/text_file.h"
 #include "cli/commands.h"
 #include "report/page.h"
@@ -30,12 +29,12 @@ struct GateArguments {
 /// All that follows from a gate's arguments but the runs themselves.
 class Conclusion {
  public:
-  Conclusion(const GateArguments& arguments, const std::vector<std::string>& inputs)
-      : arguments_(arguments), outputs_(arguments.outputs, with_baseline(inputs)) {
+  explicit Conclusion(const GateArguments& arguments)
+      : arguments_(arguments), outputs_(arguments.outputs) {
     remove_run_pages();
     if (arguments.baseline.empty()) return;
     if (arguments.shard && arguments.outputs.redact) refuse_redacted_shards();
-    if (arguments.update_baseline) updated_.emplace(arguments.baseline);
+    if (arguments.update_baseline) updated_.emplace(arguments.baseline, OutputKind::update());
     const bool is_new = arguments.update_baseline && !fs::exists(arguments.baseline);
     baseline_ = is_new ? "" : read_text_file(arguments.baseline, limits::generated_file_bytes);
     // So that a bad file is refused before the runs, not after them.
@@ -68,11 +67,15 @@ class Conclusion {
       // Another gate may have updated it while this one ran.
       const FileLock lock(arguments_.baseline);
       share.baseline = read_text_file(arguments_.baseline, limits::generated_file_bytes);
-      write_file(updated_->path(), as_bytes(update_baseline(share, arguments_.baseline)));
-      updated_->publish();
+      if (redacts) std::ranges::for_each(share.result.runs, report::round_figures);
+      updated_->write(as_bytes(update_baseline(share, arguments_.baseline)));
     } else {
       judge(share, arguments_.baseline);
     }
+    for (const gate::RunResult& run : share.result.runs) {
+      if (!run.error.empty()) say(run.name + ": " + run.error.substr(0, run.error.find('\n')));
+    }
+    const int code = share.result.has_error() ? exit_bad_input : exit_code(share.result.verdict());
     if (redacts && !share.redacted) share = redacted(std::move(share));
     const gate::SuiteResult& result = share.result;
     const report::Context context{.redacted = share.redacted, .page = outputs_.page()};
@@ -82,10 +85,7 @@ class Conclusion {
                         .markdown = [&] { return report::to_markdown(result, context); },
                         .text = [&] { return report::to_text(result, style_for(stdout), context); },
                         .page = [&](report::Folder& folder) { report::write_index(folder, result); }});
-    for (const gate::RunResult& run : result.runs) {
-      if (!run.error.empty()) say(run.name + ": " + run.error.substr(0, run.error.find('\n')));
-    }
-    return result.has_error() ? exit_bad_input : exit_code(result.verdict());
+    return code;
   }
 
  private:
@@ -98,11 +98,6 @@ class Conclusion {
     }
   }
 
-  std::vector<std::string> with_baseline(std::vector<std::string> inputs) const {
-    inputs.push_back(arguments_.baseline);
-    return inputs;
-  }
-
   static gate::Share redacted(gate::Share share) {
     for (gate::RunResult& run : share.result.runs) report::redact(run);
     share.redacted = true;
@@ -112,7 +107,7 @@ class Conclusion {
   const GateArguments& arguments_;
   Outputs outputs_;
   std::optional<std::string> baseline_;
-  std::optional<PartialFile> updated_;
+  mutable std::optional<OutputFile> updated_;
 };
 
 gate::Suite load_or_withdraw(const GateArguments& arguments) {
@@ -126,7 +121,8 @@ gate::Suite load_or_withdraw(const GateArguments& arguments) {
 
 int run_gate(const GateArguments& arguments) {
   const gate::Suite suite = load_or_withdraw(arguments);
-  const Conclusion conclusion(arguments, suite.inputs());
+  for (const std::string& input : suite.inputs()) note_input(input);
+  const Conclusion conclusion(arguments);
   std::optional<ProgressLine> line;
   const auto starting = [&](const gate::SuiteRun& run, replay::Observer& observer) {
     observer.progress = shown_on(line.emplace(run.name + ", step"));
@@ -141,7 +137,8 @@ int run_gate(const GateArguments& arguments) {
 }
 
 int run_merge(const GateArguments& arguments) {
-  const Conclusion conclusion(arguments, arguments.shards);
+  for (const std::string& shard : arguments.shards) note_input(shard);
+  const Conclusion conclusion(arguments);
   gate::Share whole = gate::merge(arguments.shards);
   for (size_t position = 0; position < whole.result.runs.size(); ++position)
     conclusion.write_run_page(position, whole.result.runs[position]);
@@ -149,7 +146,7 @@ int run_merge(const GateArguments& arguments) {
 }
 
 Option& add_baseline(Command& command, GateArguments& arguments, const char* help) {
-  command.text("--baseline", arguments.baseline, "FILE", help);
+  command.input("--baseline", arguments.baseline, "FILE", help);
   return command.flag("--update-baseline", arguments.update_baseline, "Accept this run's errors and times")
       .needs("--baseline");
 }
@@ -161,7 +158,7 @@ Command gate_command() {
       "gate", "Replay a suite of traces, engines and policies to one verdict",
       "lockstep gate suite.toml --baseline baseline.json --junit junit.xml --report lockstep-report"};
   GateArguments& arguments = command.runs(run_gate);
-  command.text("SUITE", arguments.suite, "FILE", "The suite").required();
+  command.input("SUITE", arguments.suite, "FILE", "The suite").required();
   command.value("--shard", "I/N", "Run share I of N, for `lockstep merge`",
                 [&arguments](const std::string& text) { arguments.shard = gate::parse_shard(text); });
   add_baseline(command, arguments, "The accepted errors and times").excludes("--shard");

@@ -10,6 +10,7 @@ namespace {
 
 int import_dumps(const tools::d4r::ImportOptions& given) {
   tools::d4r::ImportOptions options = given;
+  for (const std::string& module : options.modules) note_input(module);
   options.header = {
       .recorder = LOCKSTEP_VERSION, .started = std::time(nullptr), .command = {"lockstep", "import"}};
   const std::vector<tools::d4r::ImportedDump> dumps = tools::d4r::import_dumps(options);
@@ -33,8 +34,9 @@ Command import_command() {
   Command command{"import", "Make a trace of d4r's launch dumps",
                   "lockstep import dumps/ -o dumps.lockstep --module modules/"};
   tools::d4r::ImportOptions& options = command.runs(import_dumps);
-  command.text("DIR", options.folder, "DIR", "A dump, or a folder of replay-* dumps").required();
+  command.input("DIR", options.folder, "DIR", "A dump, or a folder of replay-* dumps").required();
   command.text("-o,--output", options.trace, "TRACE", "The trace to write").required();
+  add_force(command);
   command.words("--module", options.modules, "PATH",
                 "The kernels' code: PTX, a fatbin, or a folder of them; may be repeated");
   return command;

@@ -1,5 +1,6 @@
 // info, check and dump.
 
+#include "base/cache.h"
 #include "base/names.h"
 #include "cli/commands.h"
 #include "cli/output.h"
@@ -7,6 +8,7 @@
 #include "report/json.h"
 #include "trace/describe.h"
 #include "trace/seek.h"
+#include "base/limits.h"
 
 namespace lockstep::cli {
 namespace {
@@ -35,6 +37,20 @@ trace::CheckResult check_file(const std::string& path) {
   }
 }
 
+/// As its image or as its PTX.
+bool has_module(const trace::Reader& reader, const Bytes& contents) {
+  bool found = false;
+  reader.for_each_event([&](const trace::Event& event) {
+    if (const auto* loaded = std::get_if<trace::Module>(&event)) {
+      trace::State().validate(event);
+      const Bytes image = reader.read_blob(loaded->image);
+      found = image == contents || replay::readable_ptx(image) == as_text(contents);
+    }
+    return !found;
+  });
+  return found;
+}
+
 void dump_module(const trace::Reader& reader, const DumpArguments& arguments) {
   std::optional<Bytes> image;
   reader.for_each_event([&](const trace::Event& event) {
@@ -47,8 +63,15 @@ void dump_module(const trace::Reader& reader, const DumpArguments& arguments) {
   if (!image) fail("{} has no module {}", arguments.trace, arguments.module);
   const std::string contents = arguments.ptx ? replay::readable_ptx(*image) : std::string(as_text(*image));
   if (contents.empty()) fail("module {} has no PTX", arguments.module);
-  refuse_to_overwrite(arguments.trace, arguments.output);
-  write_file(arguments.output, as_bytes(contents));
+  // A module has no room for a mark, and people edit one into a port. So its hash is remembered.
+  const Cache dumped("dumped");
+  const auto is_unedited = [&](const std::filesystem::path& path) {
+    if (File::open(path).size() > limits::generated_file_bytes) return file_holds(path, as_bytes(contents));
+    const Bytes earlier = read_file(path);
+    return as_text(earlier) == contents || dumped.find(hash128(earlier)) || has_module(reader, earlier);
+  };
+  write_output(arguments.output, {"a module as `dump` wrote it", is_unedited}, as_bytes(contents));
+  dumped.keep(hash128(as_bytes(contents)), {});
 }
 
 /// An event belongs to the step that follows it.
@@ -76,14 +99,14 @@ void dump_calls(const trace::Reader& reader) {
 }
 
 int info(const InspectArguments& arguments) {
-  const Destination destination(arguments.trace, arguments.json);
+  const Destination destination(arguments.json);
   const trace::Summary summary = trace::summarise(trace::Reader(arguments.trace), replay::readable_ptx);
   destination.write(report::to_text(summary), report::to_json(summary));
   return exit_pass;
 }
 
 int check(const InspectArguments& arguments) {
-  const Destination destination(arguments.trace, arguments.json);
+  const Destination destination(arguments.json);
   const trace::CheckResult result = check_file(arguments.trace);
   const bool sound = result.health == trace::Health::sound;
   destination.write(sound ? arguments.trace + " is sound\n" : "", report::to_json(result));
@@ -140,7 +163,8 @@ Command dump_command() {
       .excludes("--steps")
       .excludes("--calls")
       .needs("--output");
-  command.text("-o,--output", arguments.output, "FILE", "Where to write it").needs("--module");
+  command.text("-o,--output", arguments.output, "FILE", "Where to write it; - is standard output").needs("--module");
+  add_force(command);
   command.flag("--ptx", arguments.ptx, "Its PTX, not its image").needs("--module");
   return command;
 }

@@ -9,6 +9,8 @@
 #include "base/parse.h"
 #include "base/python.h"
 #include "cli/commands.h"
+#include "base/os/removed_on_signal.h"
+#include "base/os/child_process.h"
 
 namespace lockstep::cli {
 namespace {
@@ -93,6 +95,8 @@ int main(int argc, char** argv) {
   respect_memory_limit();
   try {
     Worker::serve(argc, argv);
+    RemovedOnSignal::install();
+    survive_file_size_limit();
     return cli::run(argc, argv);
   } catch (const Unavailable& error) {
     cli::say(error.what());

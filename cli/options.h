@@ -9,6 +9,7 @@
 #include <string>
 #include <vector>
 
+#include "base/output/inputs.h"
 #include "base/range.h"
 
 namespace lockstep::cli {
@@ -68,6 +69,15 @@ struct Command {
   Option& text(const std::string& option, Text& target, std::string type, std::string help) {
     return value(option, std::move(type), std::move(help),
                  [&target, option](const std::string& given) { target = not_empty(option, given); });
+  }
+
+  /// A file or folder that the command reads, and that no output may then replace.
+  template <class Text>
+  Option& input(const std::string& option, Text& target, std::string type, std::string help) {
+    return value(option, std::move(type), std::move(help), [&target, option](const std::string& given) {
+      note_input(given);
+      target = not_empty(option, given);
+    });
   }
 
   /// A whole number from 1 to `most`.

@@ -28,17 +28,12 @@ report::Style style_for(std::FILE* stream) {
   return {.colour = is_terminal(stream) && std::getenv("NO_COLOR") == nullptr};
 }
 
-Destination::Destination(const std::string& trace, std::string json) : json_(std::move(json)) {
-  if (json_.empty() || json_ == "-") return;
-  refuse_to_overwrite(trace, json_);
-  if (json_.ends_with(".lockstep"))
-    fail("--json takes the file to write, and {} is named like a trace", json_);
-  write_file(json_, {});
-}
+Destination::Destination(const std::string& json)
+    : json_(json.empty() ? nullptr : std::make_unique<ReportFile>("--json", json)) {}
 
 void Destination::write(const std::string& text, const std::string& json) const {
-  print(stdout, json_ == "-" ? json : text);
-  if (!json_.empty() && json_ != "-") write_file(json_, as_bytes(json));
+  if (!json_ || !json_->is_standard_output()) print(stdout, text);
+  if (json_) json_->write(json);
 }
 
 ProgressLine::ProgressLine(std::string unit) : unit_(std::move(unit)), wanted_(is_terminal(stderr)) {}

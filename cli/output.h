@@ -6,7 +6,7 @@
 #include <memory>
 #include <string>
 
-#include "base/partial_file.h"
+#include "base/output/output_file.h"
 #include "cli/command_line.h"
 #include "report/folder.h"
 #include "report/json.h"
@@ -21,16 +21,29 @@ void print(std::FILE* stream, std::string_view text);
 void say(const std::string& message);
 report::Style style_for(std::FILE* stream);
 
+/// What `--json`, `--junit` or `--markdown` names.
+class ReportFile {
+ public:
+  /// Takes an earlier report out of the file at once, so that a run that fails leaves no verdict there.
+  ReportFile(std::string_view option, const std::string& name);
+
+  bool is_standard_output() const { return is_standard_output_; }
+  void write(const std::string& text);
+
+ private:
+  OutputFile file_;
+  bool is_standard_output_;
+};
+
 /// Where a command's report goes: text to standard output, and JSON where `--json` says.
 class Destination {
  public:
-  /// Empties the JSON file at once, so that a run that fails leaves no earlier verdict in it.
-  Destination(const std::string& trace, std::string json);
+  explicit Destination(const std::string& json);
 
   void write(const std::string& text, const std::string& json) const;
 
  private:
-  std::string json_;
+  std::unique_ptr<ReportFile> json_;
 };
 
 /// The report options of every command with a verdict. An empty name means that the output is not wanted, and
@@ -57,8 +70,8 @@ void withdraw_verdicts(const CommandLine& command);
 class Outputs {
  public:
   /// Clears every output at once, so that a run that fails leaves no earlier verdict behind. Throws an
-  /// Error if one cannot be written, or would destroy one of the `inputs` (files or folders).
-  Outputs(OutputOptions options, const std::vector<std::string>& inputs);
+  /// Error if one cannot be written. Inputs must be noted by then, as Command::input() does.
+  explicit Outputs(OutputOptions options);
 
   /// Writes the terminal's text and all that the options ask for.
   void write(std::derived_from<compare::Findings> auto result) const {
@@ -86,6 +99,9 @@ class Outputs {
 
   OutputOptions options_;
   std::unique_ptr<report::Folder> folder_;
+  std::unique_ptr<ReportFile> json_;
+  std::unique_ptr<ReportFile> junit_;
+  std::unique_ptr<ReportFile> markdown_;
 };
 
 /// A line on standard error that follows long work, if that is a terminal. Destruction erases it.

@@ -1,4 +1,4 @@
-// The outputs of commands that judge; cli/output.h declares them.
+// The files of reports, and the outputs of commands that judge; cli/output.h declares them.
 
 #include <algorithm>
 #include <array>
@@ -8,83 +8,59 @@
 #include "report/junit.h"
 #include "report/markdown.h"
 #include "report/page.h"
+#include "base/os/worker.h"
 
 namespace lockstep::cli {
 namespace {
 
 namespace fs = std::filesystem;
 
-bool is_file_name(const std::string& name) {
-  return !name.empty() && name != "-";
+bool is_json_report(const fs::path& path) {
+  return std::ranges::any_of(report::json_openings,
+                             [&](std::string_view opening) { return file_starts_with(path, opening); });
 }
 
-bool same_file(const fs::path& one, const fs::path& other) {
-  std::error_code missing;
-  return fs::equivalent(one, other, missing);
+OutputKind kind_for(std::string_view option) {
+  if (option == "--json") return {"a JSON report of Lockstep's", is_json_report};
+  const bool is_junit = option == "--junit";
+  return {is_junit ? "a JUnit report of Lockstep's" : "a Markdown report of Lockstep's",
+          [is_junit](const fs::path& path) {
+            return file_starts_with(path, is_junit ? report::junit_opening : report::markdown_opening);
+          }};
 }
 
-/// Not a pipe or a device, which hold nothing from before and would pass on whatever is written.
-bool keeps_contents(const std::string& name) {
-  std::error_code missing;
-  return is_file_name(name) && (!fs::exists(name, missing) || !fs::is_other(name, missing));
-}
-
-bool holds_verdict(const std::string& name) {
-  std::error_code missing;
-  if (!is_file_name(name) || !fs::is_regular_file(name, missing)) return false;
-  const File file = File::open(name);
-  Bytes start(std::min<uint64_t>(file.size(), 256));
-  file.read_at(0, start);
-  return std::ranges::any_of(
-      std::array{report::json_opening, report::junit_opening, report::markdown_opening},
-      [&](std::string_view opening) { return as_text(start).starts_with(opening); });
-}
-
-/// An option that names a file.
-struct Target {
-  const char* option;
-  std::string name;
-
-  /// An empty JUnit file is ignored by some readers, so that one says that the run did not finish.
-  void clear() const {
-    write_file(name, as_bytes(std::string_view(option) == "--junit" ? report::unfinished_junit() : ""));
-  }
-};
-
-std::array<Target, 3> targets_of(const OutputOptions& options) {
-  return {{{"--json", options.json}, {"--junit", options.junit}, {"--markdown", options.markdown}}};
-}
-
-void refuse_to_destroy(const Target& target, const std::vector<std::string>& inputs) {
-  if (!keeps_contents(target.name)) return;
-  const fs::path path = fs::absolute(target.name);
-  for (const std::string& input : inputs) {
-    std::error_code missing;
-    const bool among_inputs = same_file(path.parent_path(), input) && fs::is_regular_file(path, missing) &&
-                              fs::file_size(path) != 0 && !holds_verdict(target.name);
-    if (same_file(path, input) || among_inputs)
-      fail("writing to {} would destroy {}", target.name,
-           input.ends_with(".lockstep") ? "the trace" : "an input");
-  }
-  // Most likely the option's own value was forgotten.
-  for (const std::string_view ending : {".lockstep", ".exr", ".png", ".npy", ".toml", ".ptx"}) {
-    if (target.name.ends_with(ending))
-      fail("{} takes the file to write, and {} is named like {}", target.option, target.name,
-           ending == ".lockstep" ? "a trace" : "an input");
-  }
-}
-
-void refuse_to_destroy(const fs::path& folder, const std::vector<std::string>& inputs) {
+void refuse_to_disturb(const fs::path& folder) {
   if (folder == "-") fail("--report takes a folder, not standard output");
-  const std::vector<fs::path> files = report::report_files(folder);
-  for (const std::string& input : inputs) {
-    if (same_file(folder, input) ||
-        std::ranges::any_of(files, [&](const fs::path& file) { return same_file(file, input); }))
-      fail("a report in {} would disturb {}; choose another folder", folder.string(), input);
+  std::vector<fs::path> paths = report::report_files(folder);
+  paths.push_back(folder);
+  for (const fs::path& path : paths) {
+    if (is_input(path))
+      fail("a report in {} would disturb {}; choose another folder", folder.string(), path.string());
   }
 }
 
 }  // namespace
+
+ReportFile::ReportFile(std::string_view option, const std::string& name)
+    : file_(name, kind_for(option)), is_standard_output_(name == "-") {
+  if (file_.is_stream()) return;
+  // Most likely the option's own value was forgotten.
+  for (const std::string_view ending : {".lockstep", ".exr", ".png", ".npy", ".toml", ".ptx"}) {
+    if (name.ends_with(ending) && !are_outputs_forced())
+      fail("{} takes the file to write, and {} is named like {}", option, name,
+           ending == ".lockstep" ? "a trace" : "an input");
+  }
+  // A file that only --force replaces holds no verdict, and stays until there is one.
+  if (fs::exists(name) && !fs::is_empty(name) && !kind_for(option).recognises(name)) return;
+  // An empty JUnit file is ignored by some readers, so that one says that the run did not finish.
+  write(option == "--junit" ? report::unfinished_junit() : "");
+}
+
+void ReportFile::write(const std::string& text) {
+  if (is_standard_output_) return print(stdout, text);
+  std::fflush(stdout);  // The file may be standard output by another name.
+  file_.write(as_bytes(text));
+}
 
 void withdraw_verdicts(const CommandLine& command) {
   // The error that ended the run is the one to tell, so one here only moves on to the next file.
@@ -95,10 +71,11 @@ void withdraw_verdicts(const CommandLine& command) {
       return;
     }
   };
-  for (Target target : targets_of({})) {
-    target.name = command.value_of(target.option);
+  for (const char* option : {"--json", "--junit", "--markdown"}) {
+    const std::string name = command.value_of(option);
     attempt([&] {
-      if (holds_verdict(target.name)) target.clear();
+      // The parser may have stopped before it noted the inputs.
+      if (fs::is_regular_file(name) && !command.without(option).names_file(name)) ReportFile(option, name);
     });
   }
   const fs::path folder = command.value_of("--report");
@@ -111,24 +88,21 @@ void withdraw_verdicts(const CommandLine& command) {
   });
 }
 
-Outputs::Outputs(OutputOptions options, const std::vector<std::string>& inputs)
-    : options_(std::move(options)) {
-  const std::array targets = targets_of(options_);
+Outputs::Outputs(OutputOptions options) : options_(std::move(options)) {
+  // A kernel's printf, a port or a metric may print contents.
+  if (options_.redact) Worker::discard_printing();
   try {
-    for (const Target& target : targets) refuse_to_destroy(target, inputs);
+    if (std::ranges::count(std::array{options_.json, options_.junit, options_.markdown}, "-") > 1)
+      fail("two outputs would both write to standard output");
+    std::optional<OutputFile> page;  // It keeps the other outputs off that name.
     if (!options_.report.empty()) {
-      refuse_to_destroy(fs::path(options_.report), inputs);
+      refuse_to_disturb(options_.report);
       folder_ = std::make_unique<report::Folder>(options_.report);
+      page.emplace(this->page(), OutputKind::own());
     }
-    for (size_t nth = 0; nth < targets.size(); ++nth) {
-      const Target& target = targets.at(nth);
-      if (keeps_contents(target.name)) target.clear();
-      for (const Target& earlier : std::span(targets).first(nth)) {
-        if (target.name == "-" ? earlier.name == "-"
-                               : keeps_contents(target.name) && same_file(target.name, earlier.name))
-          fail("{} and {} both write to {}", earlier.option, target.option, target.name);
-      }
-    }
+    if (!options_.json.empty()) json_ = std::make_unique<ReportFile>("--json", options_.json);
+    if (!options_.junit.empty()) junit_ = std::make_unique<ReportFile>("--junit", options_.junit);
+    if (!options_.markdown.empty()) markdown_ = std::make_unique<ReportFile>("--markdown", options_.markdown);
   } catch (const std::runtime_error&) {
     withdraw_verdicts(options_.command);
     throw;
@@ -141,17 +115,14 @@ std::string Outputs::page() const {
 
 void Outputs::write(const Makers& make) const {
   bool standard_output_taken = false;
-  const auto emit = [&](const std::string& name, const std::function<std::string()>& make_text) {
-    if (name == "-") {
-      print(stdout, make_text());
-      standard_output_taken = true;
-    } else if (!name.empty()) {
-      write_file(name, as_bytes(make_text()));
-    }
+  const auto emit = [&](ReportFile* file, const std::function<std::string()>& make_text) {
+    if (file == nullptr) return;
+    file->write(make_text());
+    standard_output_taken |= file->is_standard_output();
   };
-  emit(options_.json, make.json);
-  emit(options_.junit, make.junit);
-  emit(options_.markdown, make.markdown);
+  emit(json_.get(), make.json);
+  emit(junit_.get(), make.junit);
+  emit(markdown_.get(), make.markdown);
   if (!standard_output_taken) print(stdout, make.text());
   if (!folder_) return;
   // The page may take a while, and the verdict need not wait for it.

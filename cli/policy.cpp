@@ -1,5 +1,4 @@
 #include "base/error.h"
-#include "base/file.h"
 #include "base/names.h"
 #include "cli/commands.h"
 #include "tools/suggest/suggest.h"
@@ -14,15 +13,14 @@ struct SuggestArguments {
   bool force = false;
 };
 
+/// A policy may lie among the ports that it is for.
+bool is_policy(const std::filesystem::path& path) {
+  return path.extension() == ".toml";
+}
+
 int suggest_policy(const SuggestArguments& arguments) {
-  const std::filesystem::path output = arguments.output;
-  const auto require_room = [&] {
-    refuse_to_overwrite(arguments.trace, arguments.output);
-    if (!arguments.force && exists(symlink_status(output)))
-      fail("{} exists; --force replaces it", arguments.output);
-    if (!is_directory(absolute(output).parent_path())) fail("there is no folder for {}", arguments.output);
-  };
-  require_room();
+  if (arguments.force) force_outputs();
+  OutputFile output(arguments.output, {.recognises = is_policy, .is_edited = true});
   const trace::Reader reader(arguments.trace);
   if (!reader.damage().empty()) throw Error(reader.damage());
   tools::Suggestion suggestion;
@@ -30,8 +28,7 @@ int suggest_policy(const SuggestArguments& arguments) {
     ProgressLine progress("step");
     suggestion = tools::suggest_policy(reader, arguments.options, {shown_on(progress)});
   }
-  require_room();  // The replays may have taken long.
-  write_file(output, as_bytes(suggestion.text));
+  output.write(as_bytes(suggestion.text));
 
   const compare::Verdict verdict = suggestion.result.verdict();
   std::string text =
@@ -40,7 +37,7 @@ int suggest_policy(const SuggestArguments& arguments) {
                   verdict == compare::Verdict::pass ? "passes under it; read it before you rely on it."
                                                     : "does not pass under it. Not accepted:");
   for (const std::string& line : suggestion.refusals) text += "  " + printable(line) + "\n";
-  print(stdout, text);
+  print(output.is_stream() ? stderr : stdout, text);
   return exit_code(verdict);
 }
 

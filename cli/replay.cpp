@@ -31,7 +31,6 @@ int run_replay(const ReplayArguments& arguments) {
                        ProgressLine line("step");
                        observer.progress = shown_on(line);
                        if (arguments.save.empty()) return replay::replay(reader, options, observer);
-                       refuse_to_overwrite(arguments.trace, arguments.save);
                        return tools::replay_and_save(reader, options, arguments.save, observer);
                      });
 }
@@ -40,8 +39,7 @@ int run_replay(const ReplayArguments& arguments) {
 
 int judge_trace(const ReplayArguments& arguments, const TraceCommand& judge) {
   replay::Options options = arguments.options;
-  const Outputs outputs(arguments.outputs, {arguments.trace, arguments.policy, options.library,
-                                            options.native.string(), arguments.save});
+  const Outputs outputs(arguments.outputs);
   if (!arguments.policy.empty()) options.policy = compare::load_policy(arguments.policy);
   replay::Observer observer{.evidence_budget = arguments.outputs.evidence_budget()};
   // Bisection and --repeat replay many times.
@@ -83,7 +81,7 @@ Command replay_command() {
   command.flag("--outputs-only", arguments.options.outputs_only,
                "Replay chained and judge only outputs, as bisect does first");
   command.text("--save", arguments.save, "FILE",
-               "Replay chained, and write the engine's results as a new trace");
+               "Replay chained, and write the engine's results as a new trace").excludes("--redact");
   return command;
 }
 

@@ -23,7 +23,7 @@ const char* to_string(Status status) {
 }
 
 std::string to_string(const Remark& remark) {
-  return std::visit(Overloaded{[](const std::string& text) { return text; },
+  return std::visit(Overloaded{[](const Sentence& sentence) { return sentence.text(); },
                                [](NoNativeLaunch) { return std::string("no launch ran a native kernel"); },
                                [](const OutOfRange& range) {
                                  return fmt::format("{} {} were asked for, and the trace holds {}",

@@ -7,6 +7,7 @@
 
 #include "compare/difference.h"
 #include "compare/operation.h"
+#include "compare/sentence.h"
 #include "trace/metadata.h"
 
 namespace lockstep::compare {
@@ -138,7 +139,7 @@ struct OutOfRange {
 
 /// A shortfall or a note. One that code must recognise has a type; the rest are sentences that are only
 /// shown.
-using Remark = std::variant<std::string, NoNativeLaunch, OutOfRange>;
+using Remark = std::variant<Sentence, NoNativeLaunch, OutOfRange>;
 
 std::string to_string(const Remark& remark);
 

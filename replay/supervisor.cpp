@@ -143,8 +143,8 @@ class Supervisor {
 
   void note_skipped_run(const compare::StepResult& run) {
     if (!failed_engines_.insert(run.kernel).second) return;
-    result_.shortfalls.push_back(fmt::format("the native engine {} failed in the skipped steps {}:{}: {}",
-                                             run.kernel, first_of(run.step), run.step, run.reason));
+    result_.shortfalls.push_back(compare::plain("the native engine {} failed in the skipped steps {}:{}: ",
+                                             run.kernel, first_of(run.step), run.step) + run.reason);
   }
 
   enum class Culprit : uint8_t { step, library };

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/error.h"
+#include "base/output/output_file.h"
 #include "base/parse.h"
 
 namespace lockstep::report {
@@ -50,33 +51,35 @@ std::vector<fs::path> report_files(const fs::path& folder) {
 
 void remove_report_file(const fs::path& file) {
   std::error_code error;
-  if (fs::is_regular_file(fs::symlink_status(file, error)) && !fs::remove(file, error))
-    fail("cannot remove {}: {}", file.string(), error.message());
+  if (fs::is_regular_file(fs::symlink_status(file, error))) remove_output(file);
 }
 
 Folder::Folder(fs::path path) : path_(std::move(path)) {
   for (const fs::path& file : report_files(path_)) remove_report_file(file);
   refuse_if_taken(page_name);
   refuse_if_taken(list_name);
-  if (fs::is_symlink(path_ / subfolder)) refuse_if_taken(std::string(subfolder));
+  if (fs::is_symlink(path_ / subfolder))
+    fail("{} is not from a Lockstep report; choose another folder for --report", (path_ / subfolder).string());
   std::error_code error;
   fs::create_directories(path_ / subfolder, error);
   if (error) fail("cannot create {}: {}", (path_ / subfolder).string(), error.message());
-  list_.emplace(File::create(path_ / list_name)).append(as_bytes(list_heading));
+  write_output(path_ / list_name, OutputKind::own(), as_bytes(list_heading));
+  list_.emplace(File::open_to_append(path_ / list_name));
 }
 
 void Folder::refuse_if_taken(const std::string& name) const {
-  if (is_there(path_ / name))
+  if (is_there(path_ / name) && !are_outputs_forced())
     fail("{} is not from a Lockstep report; choose another folder for --report", (path_ / name).string());
 }
 
 void Folder::write(const std::string& name, ByteView contents) {
   refuse_if_taken(name);
+  OutputFile file(path_ / name, {.follows_links = false});
   {
     const std::lock_guard lock(mutex_);
     list_->append(as_bytes(name + '\n'));
   }
-  write_file(path_ / name, contents);
+  file.write(contents);
 }
 
 }  // namespace lockstep::report

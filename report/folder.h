@@ -10,7 +10,7 @@
 
 namespace lockstep::report {
 
-/// The folder of a page. It lists each file that it writes there, and never removes or replaces another.
+/// The folder of a page. It lists each file that it writes there, and without --force replaces no other.
 class Folder {
  public:
   /// Makes the folder, or removes an earlier report from it. Throws an Error if a file is in the way.

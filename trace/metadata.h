@@ -40,6 +40,7 @@ struct Header {
   bool knows_writes = false;  ///< The events say which bytes are unwritten.
   Bytes outline;              ///< In an extract: the outline of its source; see trace/outline.h.
   Sweep sweep = Sweep::all;
+  bool saved = false;  ///< `replay --save` wrote it.
 };
 
 enum class Origin : uint8_t { other, nvidia, cpu };

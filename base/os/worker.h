@@ -38,6 +38,8 @@ class Worker {
   /// For the start of main(), in every program that starts workers. In a worker it runs the task and does not
   /// return.
   static void serve(int argc, char** argv);
+  /// What workers print goes to standard error, or after this call nowhere.
+  static void discard_printing();
 
   /// The worker gets `file` still open, so it reads what this process reads even if the path has since been
   /// renamed or replaced. It is killed when the calling thread ends.

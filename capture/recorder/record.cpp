@@ -6,6 +6,7 @@
 
 #include "base/file.h"
 #include "base/os/library_names.h"
+#include "base/output/output_file.h"
 #include "capture/auditor/interposition.h"
 #include "capture/recorder/session.h"
 
@@ -33,11 +34,18 @@ trace::Header make_header(const Options& options) {
           .sweep = options.sweep};
 }
 
+/// Where the first trace belongs. Throws an Error if it could not go there. What is there is never replaced.
+fs::path checked_output(const fs::path& output) {
+  OutputFile file(output, OutputKind::update());
+  file.draft();
+  return fs::is_symlink(output) ? file.target() : output;
+}
+
 /// Serves every process of one run, on one thread.
 class Recorder {
  public:
   Recorder(const Options& options, fs::path driver)
-      : options_(options), setup_{options, std::move(driver)}, spare_(new Session(setup_, header_)) {}
+      : options_(options), setup_{options, std::move(driver), TraceNames(checked_output(options.output))}, spare_(new Session(setup_, header_)) {}
   Recorder(const Recorder&) = delete;
   ~Recorder() {
     lobby_.closed = true;

@@ -13,8 +13,8 @@ namespace lockstep::capture {
 
 using namespace std::chrono_literals;
 
-Session::Live::Live(const Setup& setup, const std::filesystem::path& path, const trace::Header& header)
-    : writer(path, header), receiver(channel, writer, setup.options, setup.driver) {
+Session::Live::Live(const Setup& setup, const std::filesystem::path& draft, const trace::Header& header)
+    : writer(draft, header), receiver(channel, writer, setup.options, setup.driver) {
   const Options& options = setup.options;
   Bytes settings;
   encode(Settings{options.goldens, options.frames, options.frame_end, options.kernel, options.tag_handles,
@@ -25,7 +25,7 @@ Session::Live::Live(const Setup& setup, const std::filesystem::path& path, const
 
 Session::Session(Setup& setup, const trace::Header& header)
     : setup_(setup),
-      file_(setup.options.output),
+      file_(setup.names.name(1)),
       live_(std::make_unique<Live>(setup, file_.path(), header)) {}
 
 std::string Session::assign(std::unique_ptr<ProcessWatch> process, uint64_t program) {
@@ -57,7 +57,7 @@ void Session::unless_failed(const Work& work) {
 
 void Session::place() {
   if (!trace_.path.empty()) return;
-  TraceNames::Place place = setup_.names.claim(file_.path());
+  TraceNames::Place place = setup_.names.claim(file_);
   trace_.path = std::move(place.path);
   trace_.name = std::move(place.name);
 }

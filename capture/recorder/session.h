@@ -1,7 +1,6 @@
 #pragma once
 
 #include "base/os/process_watch.h"
-#include "base/partial_file.h"
 #include "capture/recorder/receiver.h"
 #include "capture/recorder/trace_names.h"
 
@@ -11,7 +10,7 @@ namespace lockstep::capture {
 struct Setup {
   const Options& options;
   std::filesystem::path driver;
-  TraceNames names{options.output};
+  TraceNames names;
   bool frame_end_matched = false;
   bool kernel_matched = false;
 };
@@ -52,7 +51,7 @@ class Session {
 
  private:
   struct Live {
-    Live(const Setup& setup, const std::filesystem::path& path, const trace::Header& header);
+    Live(const Setup& setup, const std::filesystem::path& draft, const trace::Header& header);
 
     SharedMemory memory = SharedMemory::create(sizeof(Channel));
     Channel& channel = *new (memory.data()) Channel;
@@ -73,7 +72,7 @@ class Session {
   bool has_work_in_flight() const;
 
   Setup& setup_;
-  const PartialFile file_;
+  const Draft file_;
   std::unique_ptr<Live> live_;
   std::unique_ptr<ProcessWatch> process_;
   uint64_t program_ = 0;

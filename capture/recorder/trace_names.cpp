@@ -18,28 +18,17 @@ fs::path of_process(const fs::path& first, unsigned process) {
   return process == 1 ? first : marked(first, fmt::format("process{}", process));
 }
 
-/// An empty file, as mktemp leaves, is nobody's trace.
-bool move_if_free(const fs::path& file, const fs::path& to) {
-  // Unlike renaming, linking fails if another recording has just taken the name.
-  std::error_code error;
-  fs::create_hard_link(file, to, error);
-  if (!error) return fs::remove(file);
-  if (fs::exists(to) && !(fs::is_regular_file(to) && fs::is_empty(to))) return false;
-  fs::rename(file, to);
-  return true;
-}
-
 }  // namespace
 
 fs::path TraceNames::name(unsigned process) const {
   return of_process(output_, process);
 }
 
-TraceNames::Place TraceNames::claim(const fs::path& file) {
+TraceNames::Place TraceNames::claim(const Draft& file) {
   const unsigned process = claimed_ + 1;
   const fs::path wanted = process == 1 ? output_ : of_process(first_, process);
   fs::path path = wanted;
-  for (unsigned tries = 1; !move_if_free(file, path); ++tries)
+  for (unsigned tries = 1; !file.move_if_free(path); ++tries)
     path = marked(wanted, tries == 1 ? "new" : fmt::format("new{}", tries));
   if (process == 1) first_ = path;
   claimed_ = process;

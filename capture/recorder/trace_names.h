@@ -2,6 +2,8 @@
 
 #include <filesystem>
 
+#include "base/output/draft.h"
+
 namespace lockstep::capture {
 
 /// Where the traces of one run go. A trace is never written over an existing file. It is written under
@@ -19,7 +21,7 @@ class TraceNames {
   };
   /// Moves `file`, the trace of the next process, to its name. If that is taken it goes to
   /// `app.new.lockstep`, `app.new2.lockstep` and so on, and those of later processes go with it.
-  Place claim(const std::filesystem::path& file);
+  Place claim(const Draft& file);
   unsigned claimed() const { return claimed_; }
 
  private:

@@ -11,6 +11,7 @@
 #include "module/binary/code_object.h"
 #include "module/ptx/slices.h"
 #include "replay/native/tree.h"
+#include "base/output/output_file.h"
 
 namespace lockstep::replay {
 namespace {
@@ -128,13 +129,13 @@ void hand_over(NativeFolder& natives, const std::vector<IdentifiedKernel>& kerne
     Replacement replacement = natives.files[entry->second];
     inspect_for_shim(replacement, kernel, *target);
     if (replacement.problem.empty()) {
-      write_file(natives.for_shim / replacement.path.filename(), replacement.image);
+      write_output(natives.for_shim / replacement.path.filename(), OutputKind::own(), replacement.image);
       manifest[kernel.name].insert(identities.begin(), identities.end());
     }
     entry->second = natives.files.size();
     natives.files.push_back(std::move(replacement));
   }
-  write_file(natives.for_shim / manifest_name, as_bytes(to_text(manifest)));
+  write_output(natives.for_shim / manifest_name, OutputKind::own(), as_bytes(to_text(manifest)));
   for (const IdentifiedKernel& namesake : kernels) {
     if (!natives.fallbacks.contains(namesake.kernel.id) || !manifest.contains(namesake.kernel.name)) continue;
     natives.fallbacks[namesake.kernel.id] +=

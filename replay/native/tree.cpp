@@ -5,7 +5,7 @@
 
 #include "base/file.h"
 #include "base/os/library_names.h"
-#include "base/partial_file.h"
+#include "base/output/output_file.h"
 #include "base/text_file.h"
 #include "engine/inventory.h"
 #include "engine/table.h"
@@ -52,9 +52,7 @@ bool has_engine(const fs::path& folder) {
 void append_lines(const fs::path& file, const std::string& lines) {
   std::string text = exists(file) ? read_text_file(file) : "";
   if (!text.empty() && !text.ends_with('\n')) text += '\n';
-  const PartialFile draft(file);
-  write_file(draft.path(), as_bytes(text + lines));
-  draft.publish();
+  write_output(file, OutputKind::update(), as_bytes(text + lines));
 }
 
 }  // namespace

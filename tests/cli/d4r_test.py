@@ -172,7 +172,7 @@ class D4rTest(LockstepTest):
         ):
             with self.subTest(saying):
                 self.dump(1, MANIFEST.replace(old, new))
-                self.refused("import", self.dumps, "-o", self.trace, code=2, saying=saying)
+                self.refused("import", self.dumps, "-o", self.trace, "--force", code=2, saying=saying)
         dump = self.dump()
         self.refused("import", dump, "-o", dump / "alloc-0.bin", code=2, saying="destroy an input")
         self.refused("import", self.native, "-o", self.trace, code=2, saying="neither")
@@ -199,6 +199,7 @@ class D4rTest(LockstepTest):
         stale = self.dumps / "replay-000009-dilate_motion/gpu-output"
         stale.mkdir(parents=True)
         (stale / "alloc-0.bin").write_text("stale")
+        (stale.parent / "lockstep-export.txt").touch()
         self.assertIn("textures and surfaces", self.export(UPSCALER, 9, code=3).stderr)
         self.assertFalse(stale.exists())
         self.assertIn("texture 0\ntexture 8\nsurface 16\n", (stale.parent / "manifest.txt").read_text())

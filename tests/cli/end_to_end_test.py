@@ -92,12 +92,12 @@ class Record(LockstepTest):
         self.assertGreater(self.json("replay", self.trace, *CPU, "--relocate")["relocations"], 10)
 
     def test_a_program_without_cuda_leaves_an_earlier_trace_alone(self):
-        self.trace.write_text("earlier")
+        self.trace.write_text("LOCKSTEP, earlier")
         arguments = ("record", "-o", self.trace, "--driver", "cpu", "--")
         self.refused(*arguments, "true", code=3, saying="made no CUDA call")
         self.refused(*arguments, "sh", "-c", "exit 7", code=7, saying="made no CUDA call")
         self.refused(*arguments, self.folder / "none", code=2, saying="No such file")
-        self.assertEqual(self.trace.read_text(), "earlier")
+        self.assertEqual(self.trace.read_text(), "LOCKSTEP, earlier")
         self.assertEqual(list(self.folder.iterdir()), [self.trace])
 
     def test_a_verified_trace_replays_over_poison(self):

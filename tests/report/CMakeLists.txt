@@ -3,6 +3,8 @@ target_link_libraries(make_report_traces PRIVATE lockstep_test_support lockstep_
 target_compile_options(make_report_traces PRIVATE -O0)
 set_target_properties(make_report_traces PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
 
+lockstep_test(report LIBRARIES lockstep_report)
+
 # The distribution's modules are installed for the distribution's Python, which need not be first on the path.
 find_program(LOCKSTEP_SYSTEM_PYTHON python3 HINTS /usr/bin REQUIRED)
 foreach(suite outputs schema page)

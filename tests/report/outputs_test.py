@@ -3,6 +3,7 @@
 import contextlib
 import html
 import json
+import math
 import os
 import pty
 import re
@@ -150,6 +151,25 @@ class OutputsTest(ReportTest):
             self.assertTrue(pixels)
             self.assertGreaterEqual(len(found), 5 if arguments is files else len(secrets), found)
             self.assertEqual(leaks(*arguments, "--redact"), ([], []))
+
+    def test_redaction_covers_baselines_and_what_a_metric_prints(self) -> None:
+        (self.folder / "loud.py").write_text("def show(golden, _):\n    print(golden)\n    return 0\n")
+        policy = self.policy('[[rule]]\nfile = "*"\nmetric = [{function = "loud.py:show", max = 1}]\n')
+        files = (*self.comparison_of(struct.pack("<f", 7351.25), bytes(4), "f32", "1x1"), *policy)
+        self.assertIn("7351", self.lockstep(*files, code=None).stderr)
+        self.assertNotIn("7351", self.lockstep(*files, "--redact", code=None).stderr)
+
+        suite, baseline = self.folder / "suite.toml", self.folder / "baseline.json"
+        suite.write_text(
+            f'[[run]]\ntrace = "{UPSCALER}"\nengine = "cpu"\nsteps = "9"\n'
+            f'native = "{FAULTY[-1]}"\nknown_failure = "x"\n'
+        )
+        gate = ("gate", suite, "--baseline", baseline, "--redact")
+        self.lockstep(*gate, "--update-baseline")
+        errors = [float(text) for text in re.findall(r'"max_abs": ([^,\n]*)', baseline.read_text())]
+        self.assertEqual({math.frexp(error)[0] for error in errors}, {0.5})
+        self.assertEqual(self.json(*gate)["runs"][0]["better"], [])
+        self.refused(*FAULTY, "--redact", "--save", self.folder / "saved", code=2, saying="excludes")
 
     def test_a_run_that_fails_leaves_no_verdict(self) -> None:
         passing = self.comparison_of(b"a", b"a", "u8", "1x1")

@@ -124,7 +124,7 @@ class Bisector {
           "repeat");
     } else if (!found_.culprits.empty()) {
       result_.notes.emplace_back(
-          findings.rest_passes ? fmt::format("with the culprits switched off, {}",
+          findings.rest_passes ? compare::plain("with the culprits switched off, {}",
                                              found_.between_outputs ? "the run passes" : "the outputs pass")
                                : "no replay with the culprits switched off has passed, so there may be more");
     }

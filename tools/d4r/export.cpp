@@ -5,7 +5,7 @@
 
 #include "base/error.h"
 #include "base/names.h"
-#include "base/partial_file.h"
+#include "base/output/output_file.h"
 #include "module/ptx/syntax.h"
 #include "replay/memory/parameters.h"
 #include "replay/module_facts.h"
@@ -22,8 +22,12 @@ bool is_name_character(char c) {
   return std::isalnum(static_cast<unsigned char>(c)) != 0 || c == '_' || c == '$' || c == '%' || c == '.';
 }
 
+/// d4r names its own dumps as these are named, and they may have needed hardware that is gone.
+constexpr const char* mark_file = "lockstep-export.txt";
+constexpr std::string_view mark = "Lockstep exported this dump. The next export replaces it.\n";
+
 /// Makes the folder, and empties it of an earlier dump's files. Nothing in it can lead a write elsewhere.
-void clear_folder(const fs::path& folder, const fs::path& trace) {
+void clear_folder(const fs::path& folder, bool is_ours) {
   if (fs::is_symlink(folder)) fail("{} is a link, and is not written through", folder.string());
   fs::create_directories(folder);
   for (const fs::path& file : std::vector<fs::path>(fs::directory_iterator(folder), {})) {
@@ -31,8 +35,9 @@ void clear_folder(const fs::path& folder, const fs::path& trace) {
     if (name != manifest_file && name != arguments_file &&
         !(name.starts_with("alloc-") && name.ends_with(".bin")))
       continue;
-    refuse_to_overwrite(trace, file);
-    fs::remove(file);
+    if (!is_ours && !fs::is_symlink(file))
+      fail("{} exists, and is not from an earlier export; --force replaces it", file.string());
+    remove_output(file);
   }
 }
 
@@ -56,9 +61,11 @@ class Exporter {
 
     const fs::path folder = folder_ / result.name;
     const fs::path outputs = folder / output_folder;
-    clear_folder(folder, reader_.file().path());
-    clear_folder(outputs, reader_.file().path());
-    write_file(folder / arguments_file, launch.parameters);
+    const bool is_ours = are_outputs_forced() || exists(folder / mark_file);
+    clear_folder(folder, is_ours);
+    clear_folder(outputs, is_ours);
+    write_output(folder / mark_file, OutputKind::own(), as_bytes(mark));
+    write_output(folder / arguments_file, OutputKind::own(), launch.parameters);
     for (size_t i = 0; i < resources.size(); ++i)
       write_contents(resources[i], folder / dump.allocations[i].file());
     state_.apply(step);
@@ -66,10 +73,10 @@ class Exporter {
       for (size_t i = 0; i < resources.size(); ++i)
         write_contents(resources[i], outputs / dump.allocations[i].file());
     } else if (fs::is_empty(outputs)) {
-      fs::remove(outputs);
+      remove_output(outputs);
     }
     // Last, so that a dump which was cut short is not taken for a whole one.
-    write_file(folder / manifest_file, as_bytes(manifest_text(dump)));
+    write_output(folder / manifest_file, OutputKind::own(), as_bytes(manifest_text(dump)));
     return result;
   }
 
@@ -159,13 +166,15 @@ class Exporter {
 
   void write_contents(trace::ResourceId id, const fs::path& path) const {
     const trace::LiveResource& live = state_.live(id);
-    File file = File::create(path);
+    OutputFile output(path, OutputKind::own());
+    File file = File::create(output.draft());
     Bytes page;
     for (uint32_t index = 0; index < trace::page_count(live.resource.size); ++index) {
       page.resize(std::min<uint64_t>(trace::page_size, live.resource.size - index * trace::page_size));
       reader_.read_page(live.page(index), page);
       file.append(page);
     }
+    output.publish();
   }
 
   const trace::Reader& reader_;

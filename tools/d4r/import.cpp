@@ -8,13 +8,13 @@
 #include "base/file.h"
 #include "base/limits.h"
 #include "base/names.h"
-#include "base/partial_file.h"
 #include "engine/common/native_module.h"
 #include "module/image.h"
 #include "module/ptx/syntax.h"
 #include "replay/memory/relocation.h"
 #include "tools/d4r/dump.h"
 #include "trace/writer.h"
+#include "trace/output_kind.h"
 
 namespace lockstep::tools::d4r {
 namespace {
@@ -125,8 +125,8 @@ std::string problem_of(const Dump& dump, const fs::path& folder) {
 
 class Importer {
  public:
-  Importer(const fs::path& path, const trace::Header& header, CodeIndex code)
-      : writer_(path, header), code_(std::move(code)) {
+  Importer(const fs::path& draft, const trace::Header& header, CodeIndex code)
+      : writer_(draft, header), code_(std::move(code)) {
     writer_.set_device({.origin = trace::Origin::other, .name = "a d4r dump"});
   }
 
@@ -223,26 +223,18 @@ class Importer {
 }  // namespace
 
 std::vector<ImportedDump> import_dumps(const ImportOptions& options) {
-  const auto protect = [&](const fs::path& input) { refuse_to_overwrite(input, options.trace, "an input"); };
   std::vector<std::pair<ImportedDump, Dump>> dumps;
   for (const fs::path& folder : find_dumps(options.folder)) {
     Dump dump = read_dump(folder);
     assign_addresses(dump);
-    for (const char* name : {manifest_file, arguments_file}) protect(folder / name);
-    for (const Allocation& allocation : dump.allocations) {
-      protect(folder / allocation.file());
-      protect(folder / output_folder / allocation.file());
-    }
     ImportedDump imported{.folder = folder, .problem = problem_of(dump, folder)};
     dumps.emplace_back(std::move(imported), std::move(dump));
   }
   std::stable_partition(dumps.begin(), dumps.end(),
                         [](const auto& entry) { return entry.first.problem.empty(); });
+  OutputFile output(options.trace, trace::output_kind(trace::Maker::import));
   CodeIndex code = index_modules(options.modules);
-  for (const auto& [name, definitions] : code) protect(definitions[0].file);
-
-  const PartialFile output(options.trace);
-  Importer importer(output.path(), options.header, std::move(code));
+  Importer importer(output.draft(), options.header, std::move(code));
   std::vector<ImportedDump> result;
   for (auto& [imported, dump] : dumps) importer.add(std::move(dump), result.emplace_back(imported));
   importer.finish();

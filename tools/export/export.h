@@ -43,9 +43,12 @@ struct Export {
 /// Throws an Error if the trace has no such step, or a file cannot be written.
 Export export_step(const trace::Reader& reader, const ExportOptions& options);
 
+/// It lists the other files, and so tells the next export which it may replace.
+inline constexpr std::string_view export_manifest = "manifest.json";
+
 /// Writes the file "step-N-`name`" in the options' folder, and returns that name. A link in its place is
 /// replaced, not followed.
-std::string write_export_file(const trace::Reader& reader, const ExportOptions& options,
+std::string write_export_file(const ExportOptions& options,
                               std::string_view name, ByteView contents);
 
 }  // namespace lockstep::tools

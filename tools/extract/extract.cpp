@@ -3,12 +3,12 @@
 #include <algorithm>
 #include <iterator>
 
-#include "base/partial_file.h"
 #include "replay/plan.h"
 #include "tools/extract/reach.h"
 #include "trace/copy.h"
 #include "trace/outline.h"
 #include "trace/seek.h"
+#include "trace/output_kind.h"
 
 namespace lockstep::tools {
 namespace {
@@ -228,19 +228,20 @@ Range choose_steps(const trace::Reader& source, const ExtractOptions& options) {
 
 Extracted extract(const trace::Reader& source, const ExtractOptions& options,
                   const std::filesystem::path& output) {
+  OutputFile file(output, trace::output_kind(trace::Maker::extract));
   // Steps without an end take in the damage.
   if (!source.damage().empty() && options.steps.last == Range().last && options.frames.last == Range().last)
     throw trace::Damaged(source.damage());
   const Range steps = choose_steps(source, options);
   trace::Header header = source.header();
   header.outline = trace::make_outline(source);
+  header.saved = false;
 
-  const PartialFile partial(output);
-  trace::Writer writer(partial.path(), std::move(header));
+  trace::Writer writer(file.draft(), std::move(header));
   writer.set_device(source.device());
   Cutter(source, steps, Reach::of(source, steps, options.all_memory), writer).run();
   writer.finish(source.ending());
-  partial.publish();
+  file.publish();
   return {steps, writer.totals(), source.ending()};
 }
 

@@ -2,12 +2,12 @@
 
 #include <map>
 
-#include "base/partial_file.h"
 #include "engine/table.h"
 #include "replay/output_sink.h"
 #include "trace/copy.h"
 #include "trace/describe.h"
 #include "trace/state.h"
+#include "trace/output_kind.h"
 
 namespace lockstep::tools {
 namespace {
@@ -58,12 +58,13 @@ void write_events(const trace::Reader& reader, std::map<uint64_t, replay::StepOu
 replay::Result replay_and_save(const trace::Reader& reader, replay::Options options,
                                const std::filesystem::path& output, replay::Observer observer) {
   require_whole_chain(options);
-  const PartialFile file(output);
+  OutputFile file(output, trace::output_kind(trace::Maker::save));
   trace::Header header = reader.header();
   header.goldens = trace::Goldens::steps;
   header.knows_writes = false;
   header.sweep = trace::Sweep::all;
-  trace::Writer writer(file.path(), header);
+  header.saved = true;
+  trace::Writer writer(file.draft(), header);
 
   std::map<uint64_t, replay::StepOutput> outputs;
   bool all_matched = true;

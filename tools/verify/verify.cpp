@@ -7,7 +7,7 @@
 #include <utility>
 #include <vector>
 
-#include "base/partial_file.h"
+#include "base/output/output_file.h"
 #include "replay/memory/poison.h"
 #include "replay/output_sink.h"
 #include "replay/plan.h"
@@ -33,7 +33,7 @@ class Verifier {
         reference_(reference),
         observer_(observer),
         has_pages_(reader_.header().goldens == trace::Goldens::steps),
-        file_(path) {}
+        file_(path, OutputKind::update()) {}
 
   Verification run() {
     // If each step of a chain matches, each also started from golden state: that vouches for both modes.
@@ -45,7 +45,7 @@ class Verifier {
     trace::Header header = reader_.header();
     const bool is_filtered = header.frames != Range() || !header.kernel.empty();
     header.knows_writes = has_pages_ && !is_filtered && outcome.verdict != Verdict::incomplete;
-    trace::Writer writer(file_.path(), header);
+    trace::Writer writer(file_.draft(), header);
     if (header.knows_writes) learn_writes(writer);
     if (outcome.verdict == Verdict::mismatch || !over_poison_.empty()) find_variation(outcome);
     if (varying_.empty() && !header.knows_writes) return outcome;
@@ -212,7 +212,7 @@ class Verifier {
   const replay::Options& reference_;
   const replay::Observer& observer_;
   const bool has_pages_;
-  const PartialFile file_;
+  OutputFile file_;
   double slowest_ = 0;  ///< In seconds.
   std::map<uint64_t, replay::Poison::Masks> masks_;
   Steps over_poison_;  ///< The steps that did not give their goldens over poison.

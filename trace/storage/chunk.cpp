@@ -9,7 +9,6 @@
 namespace lockstep::trace {
 namespace {
 
-constexpr std::string_view magic = "LOCKSTEP";
 
 // The preamble and a chunk's header both are 16 bytes and their checksum. Seeding it with the offset
 // makes a chunk valid only in its own place.

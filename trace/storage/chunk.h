@@ -11,6 +11,9 @@
 
 namespace lockstep::trace {
 
+/// How every trace starts.
+constexpr std::string_view magic = "LOCKSTEP";
+
 class Damaged : public Error {
  public:
   using Error::Error;

@@ -59,7 +59,7 @@ Bytes encode(const Header& header) {
                                           header.frames.last, builder.CreateString(header.frame_end),
                                           builder.CreateString(header.kernel), header.knows_writes,
                                           header.outline.empty() ? 0 : builder.CreateVector(header.outline),
-                                          static_cast<fb::Sweep>(header.sweep)));
+                                          static_cast<fb::Sweep>(header.sweep), header.saved));
 }
 
 Header decode_header(ByteView table) {
@@ -75,7 +75,7 @@ Header decode_header(ByteView table) {
           .kernel = read(header.kernel()),
           .knows_writes = header.knows_writes(),
           .outline = read_vector<uint8_t>(header.outline()),
-          .sweep = read_enum<Sweep>(header.sweep())};
+          .sweep = read_enum<Sweep>(header.sweep()), .saved = header.saved()};
 }
 
 Bytes encode(const Device& device) {

@@ -9,12 +9,26 @@
 
 #include "base/error.h"
 #include "base/os/this_process.h"
+#include "base/parse.h"
 
 namespace lockstep {
 namespace {
 
 [[noreturn]] void fail_to(std::string_view verb, const std::filesystem::path& path, int code = errno) {
   fail("cannot {} {}: {}", verb, path.string(), describe_failure(path, {code, std::generic_category()}));
+}
+
+std::optional<int> named_descriptor(const std::filesystem::path& path) {
+  const std::optional<int> number = parse_number<int>(path.filename().string());
+  std::error_code missing;
+  if (!number || !std::filesystem::equivalent(path.parent_path(), "/proc/self/fd", missing)) return std::nullopt;
+  return number;
+}
+
+/// Only root can give a file away, but any user can choose among their own groups.
+bool copy_owner(int descriptor, const struct stat& from) {
+  return ::fchown(descriptor, from.st_uid, from.st_gid) == 0 ||
+         ::fchown(descriptor, static_cast<uid_t>(-1), from.st_gid) == 0;
 }
 
 }  // namespace
@@ -46,6 +60,14 @@ File File::create(const std::filesystem::path& path) {
   return {descriptor, path};
 }
 
+File File::open_to_append(const std::filesystem::path& path) {
+  const std::optional<int> own = path == "-" ? STDOUT_FILENO : named_descriptor(path);
+  const int descriptor = own ? ::fcntl(*own, F_DUPFD_CLOEXEC, STDERR_FILENO + 1)
+                             : ::open(path.c_str(), O_WRONLY | O_APPEND | O_CLOEXEC | O_NOCTTY);
+  if (descriptor < 0) fail_to("write", path);
+  return {descriptor, path};
+}
+
 uint64_t File::size() const {
   struct stat status {};
   if (::fstat(static_cast<int>(handle_), &status) != 0) fail_to("read", path_);
@@ -71,6 +93,45 @@ void File::append(ByteView bytes) {
     if (count < 0) fail_to("write", path_);
     bytes = bytes.subspan(count);
   }
+}
+
+std::optional<FileId> file_id(const std::filesystem::path& path) {
+  struct stat status {};
+  if (::stat(path.c_str(), &status) != 0) return std::nullopt;
+  return FileId(status.st_dev, status.st_ino);
+}
+
+bool names_descriptor(const std::filesystem::path& path) {
+  return named_descriptor(path).has_value();
+}
+
+bool can_write(const std::filesystem::path& path) {
+  const std::optional<int> own = named_descriptor(path);
+  if (!own) return ::access(path.c_str(), W_OK) == 0;
+  // One that this process opened itself, and not its caller, is closed on exec.
+  return ::fcntl(*own, F_GETFD) == 0 && (::fcntl(*own, F_GETFL) & O_ACCMODE) != O_RDONLY;
+}
+
+void create_successor(const std::filesystem::path& path, const std::filesystem::path& target) {
+  struct stat earlier {};
+  const bool exists = ::lstat(target.c_str(), &earlier) == 0 && S_ISREG(earlier.st_mode);
+  const mode_t mode = exists ? (earlier.st_mode & ACCESSPERMS) | S_IRUSR | S_IWUSR : DEFFILEMODE;
+  const int descriptor = ::open(path.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode);
+  if (descriptor < 0) fail_to("create", target);
+  if (exists) ::fchmod(descriptor, mode);  // The umask has had its say in open().
+  ::close(descriptor);
+}
+
+void prepare_to_succeed(const std::filesystem::path& path, const std::filesystem::path& target) {
+  struct stat earlier {};
+  if (::lstat(target.c_str(), &earlier) != 0 || !S_ISREG(earlier.st_mode)) return;
+  const int descriptor = ::open(path.c_str(), O_RDONLY | O_CLOEXEC);
+  if (descriptor < 0) fail_to("write", target);
+  copy_owner(descriptor, earlier);
+  ::fchmod(descriptor, earlier.st_mode & ACCESSPERMS);
+  const int error = earlier.st_size != 0 && ::fsync(descriptor) != 0 ? errno : 0;
+  ::close(descriptor);
+  if (error != 0 && error != EINVAL) fail_to("write", target, error);
 }
 
 std::filesystem::path create_temporary_folder() {

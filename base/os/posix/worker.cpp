@@ -37,6 +37,7 @@ const Worker::Task* first_task = nullptr;
 /// Null unless main() has called serve(). Without that call a worker would run main() again, and start
 /// another.
 const char* program_name = nullptr;
+bool may_print = true;
 
 /// Each message, and the job, follows its size.
 Bytes framed(ByteView message) {
@@ -96,6 +97,10 @@ void Worker::serve(int argc, char** argv) {
   ::_exit(0);  // A driver's exit handlers may hang or crash after a fault.
 }
 
+void Worker::discard_printing() {
+  may_print = false;
+}
+
 Worker::Worker(const Task& task, ByteView job, const File* file) : job_(framed(job)) {
   if (program_name == nullptr) fail("cannot start a worker process: main() has not called Worker::serve()");
   std::array<int, 2> ends{};
@@ -114,6 +119,9 @@ Worker::Worker(const Task& task, ByteView job, const File* file) : job_(framed(j
     words[file_word] = hand_down(static_cast<int>(file->handle_));
     words[path_word] = file->path().string();
   }
+  // One of those may have that number, if this process has no standard error.
+  if (!may_print && words[channel_word] != "2" && words[file_word] != "2")
+    ::posix_spawn_file_actions_addopen(&actions, STDERR_FILENO, "/dev/null", O_WRONLY, 0);
   std::array<char*, word_count + 1> argv{};
   std::ranges::transform(words, argv.begin(), [](std::string& word) { return word.data(); });
   // Unlike the program's path, this still names the running build after an upgrade has replaced it.

@@ -23,7 +23,7 @@ ENGINE = ("--engine", "cuda", *(() if ON_GPU else ("--library", BUILD / "lib/loc
 PROGRAMS = BUILD / "tests/end_to_end/programs/bin"
 MISHAPS = BUILD / "tests/end_to_end/programs/mishaps"
 GOOD = PROGRAMS / "failed_calls"  # Three steps.
-OLD = b"an earlier trace"
+OLD = b"LOCKSTEP, as an earlier trace starts"
 
 
 class RecordingTest(unittest.TestCase):
