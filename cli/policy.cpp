@@ -1,5 +1,4 @@
 #include "base/error.h"
-#include "base/file.h"
 #include "base/names.h"
 #include "cli/commands.h"
 #include "tools/suggest/suggest.h"
@@ -14,15 +13,14 @@ struct SuggestArguments {
   bool force = false;
 };
 
+/// A policy may lie among the ports that it is for.
+bool is_policy(const std::filesystem::path& path) {
+  return path.extension() == ".toml";
+}
+
 int suggest_policy(const SuggestArguments& arguments) {
-  const std::filesystem::path output = arguments.output;
-  const auto require_room = [&] {
-    for (const std::string& trace : arguments.traces) refuse_to_overwrite(trace, arguments.output);
-    if (!arguments.force && exists(symlink_status(output)))
-      fail("{} exists; --force replaces it", arguments.output);
-    if (!is_directory(absolute(output).parent_path())) fail("there is no folder for {}", arguments.output);
-  };
-  require_room();
+  if (arguments.force) force_outputs();
+  OutputFile output(arguments.output, {.recognises = is_policy, .is_edited = true});
   std::deque<trace::Reader> readers;
   std::vector<const trace::Reader*> traces;
   for (const std::string& path : arguments.traces) {
@@ -34,8 +32,7 @@ int suggest_policy(const SuggestArguments& arguments) {
     ProgressLine progress("step");
     suggestion = tools::suggest_policy(traces, arguments.options, arguments.force, {shown_on(progress)});
   }
-  require_room();  // The replays may have taken long.
-  write_file(output, as_bytes(suggestion.text));
+  output.write(as_bytes(suggestion.text));
 
   const compare::Verdict verdict = suggestion.verdict;
   std::string text =
@@ -46,7 +43,7 @@ int suggest_policy(const SuggestArguments& arguments) {
   for (const std::string& line : suggestion.refusals) text += "  " + printable(line) + "\n";
   if (!suggestion.forced.empty()) text += "Accepted by --force, though rounding cannot explain it:\n";
   for (const std::string& line : suggestion.forced) text += "  " + printable(line) + "\n";
-  print(stdout, text);
+  print(output.is_stream() ? stderr : stdout, text);
   return exit_code(verdict);
 }
 

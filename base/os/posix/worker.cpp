@@ -43,6 +43,7 @@ const Worker::Task* first_task = nullptr;
 const char* program_name = nullptr;
 /// How many words main() was given.
 size_t own_words = 0;
+bool may_print = true;
 
 /// Each message, and the job, follows its size.
 Bytes framed(ByteView message) {
@@ -108,6 +109,10 @@ void Worker::serve(int argc, char** argv) {
   ::_exit(0);  // A driver's exit handlers may hang or crash after a fault.
 }
 
+void Worker::discard_printing() {
+  may_print = false;
+}
+
 Worker::Worker(const Task& task, ByteView job, const File* file) : job_(framed(job)) {
   if (program_name == nullptr) fail("cannot start a worker process: main() has not called Worker::serve()");
   std::array<int, 2> ends{};
@@ -126,6 +131,9 @@ Worker::Worker(const Task& task, ByteView job, const File* file) : job_(framed(j
     words[file_word] = hand_down(static_cast<int>(file->handle_));
     words[path_word] = file->path().string();
   }
+  // One of those may have that number, if this process has no standard error.
+  if (!may_print && words[channel_word] != "2" && words[file_word] != "2")
+    ::posix_spawn_file_actions_addopen(&actions, STDERR_FILENO, "/dev/null", O_WRONLY, 0);
   // Started as `ld.so OPTIONS PROGRAM`, this process is the loader, which needs those words again.
   std::vector<std::string> command =
       ::getauxval(AT_BASE) == 0 ? ProcessWatch(process_id()).command() : std::vector<std::string>();
