@@ -52,7 +52,8 @@ std::span<const Traits> table() {
        .list_devices = cpu_devices,
        .library = Traits::Library::refused,
        .native_extensions = {".ptx", ".py"},
-       .interprets = true},
+       .interprets = true,
+       .perturbs = true},
   };
   return rows;
 }

@@ -28,6 +28,7 @@ struct Traits {
   bool hands_over = false;
   /// It interprets kernels on the CPU, so it has nothing to fall back to, and its times say little.
   bool interprets = false;
+  bool perturbs = false;  ///< It is Perturbable.
 };
 
 std::span<const Traits> table();

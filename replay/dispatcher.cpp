@@ -38,6 +38,35 @@ trace::Launch Dispatcher::prepare(trace::Launch launch, const Parameters& reloca
   return launch;
 }
 
+void Dispatcher::run_perturbed(const Perturber::Launch& launch) {
+  if (!plan_.trial) return launch.native();
+  auto& engine = dynamic_cast<engine::Perturbable&>(replica_.engine);
+  sensitivity_.add(Perturber(engine, replica_.state, *plan_.trial).run(launch));
+  launch.starting();
+}
+
+engine::LaunchReport Dispatcher::launch_native(NativeKernel& native, const trace::Launch& prepared,
+                                               uint64_t step, const std::function<void()>& starting,
+                                               const std::function<void()>& finished) {
+  const trace::Kernel& kernel = replica_.state.kernel(prepared.kernel);
+  std::optional<engine::LaunchReport> report;  // Of the usual run, which comes first.
+  const auto run_native = [&] {
+    engine::LaunchReport latest = native.launch(prepared, step);
+    if (!report) report = std::move(latest);
+  };
+  const auto run_recorded = [&] {
+    replica_.modules.require(kernel);
+    replica_.engine.launch(kernel, prepared);
+  };
+  if (native.runs_on_engine()) {
+    run_perturbed({kernel.name, run_native, run_recorded, starting, finished});
+  } else {
+    run_native();
+  }
+  native.note_launched(prepared);
+  return report.value_or(engine::LaunchReport());
+}
+
 CpuFallback& Dispatcher::cpu_fallback() {
   if (!cpu_fallback_)
     cpu_fallback_ = std::make_unique<CpuFallback>(replica_, memory_, plan_, options_.time_limit, events_);
@@ -61,7 +90,7 @@ void Dispatcher::launch(const trace::Launch& launch, const Parameters& relocated
     result.native = native != nullptr;
     starting();
     if (native != nullptr) {
-      report = native->launch(prepared);
+      report = launch_native(*native, prepared, result.step, starting, finished);
     } else {
       replica_.engine.launch(kernel, prepared);
       report = replica_.engine.last_launch();
@@ -90,7 +119,7 @@ void Dispatcher::launch(const trace::Launch& launch, const Parameters& relocated
   engine::drop_if_measured(result.approximations, replica_.reader.device());
 }
 
-void Dispatcher::warm_up(const trace::Launch& launch) {
+void Dispatcher::warm_up(const trace::Launch& launch, uint64_t step) {
   const trace::Kernel& kernel = replica_.state.kernel(launch.kernel);
   const Replacement* replacement = natives_.folder().find(kernel);
   if (replacement == nullptr) return;
@@ -103,7 +132,7 @@ void Dispatcher::warm_up(const trace::Launch& launch) {
     memory_.restore_golden();
     memory_.mark_dirty({});
     if (native != nullptr) {
-      native->warm_up(relocated);
+      native->warm_up(relocated, step);
     } else {
       replica_.engine.launch(kernel, relocated);  // A shim prepares only as part of a whole launch.
     }

@@ -1,7 +1,10 @@
 #pragma once
 
+#include <utility>
+
 #include "replay/cpu_fallback.h"
 #include "replay/native/kernels.h"
+#include "replay/native/perturber.h"
 
 namespace lockstep::replay {
 
@@ -11,7 +14,11 @@ class Dispatcher {
  public:
   Dispatcher(Replica& replica, Memory& memory, const Options& options, const Plan& plan,
              const NativeFolder& natives)
-      : replica_(replica), memory_(memory), options_(options), plan_(plan), natives_(natives, replica) {}
+      : replica_(replica),
+        memory_(memory),
+        options_(options),
+        plan_(plan),
+        natives_(natives, replica, plan.last_step) {}
 
   NativeKernels& natives() { return natives_; }
 
@@ -26,11 +33,19 @@ class Dispatcher {
   /// For a skipped launch: runs the part of its native kernel that prepares data for later launches, on
   /// golden state. So data that goes stale in a replay of the whole trace goes stale in a replay of a part
   /// too.
-  void warm_up(const trace::Launch& launch);
+  void warm_up(const trace::Launch& launch, uint64_t step);
+
+  /// Runs a native kernel on the engine, through a Perturber if the plan says so. Call it after `starting`.
+  void run_perturbed(const Perturber::Launch& launch);
+  /// Of the launches since the last call.
+  Sensitivity take_sensitivity() { return std::exchange(sensitivity_, {}); }
 
  private:
   /// The launch as the engine or a native kernel takes it. Throws Unsupported if the engine lacks a part.
   trace::Launch prepare(trace::Launch launch, const Parameters& relocated, bool is_native);
+  engine::LaunchReport launch_native(NativeKernel& native, const trace::Launch& prepared, uint64_t step,
+                                     const std::function<void()>& starting,
+                                     const std::function<void()>& finished);
   CpuFallback& cpu_fallback();
 
   Replica& replica_;
@@ -38,6 +53,7 @@ class Dispatcher {
   const Options& options_;
   const Plan& plan_;
   NativeKernels natives_;
+  Sensitivity sensitivity_;
   uint64_t events_ = 0;                        ///< How many have been noted.
   std::unique_ptr<CpuFallback> cpu_fallback_;  ///< Made when it is first needed.
 };

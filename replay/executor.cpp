@@ -31,12 +31,12 @@ Poison::Use poison_use(const trace::Reader& reader, const Options& options, cons
   return options.poison && reader.header().knows_writes ? Poison::Use::apply : Poison::Use::none;
 }
 
-/// A native kernel needs no recorded code, unless a shim is the one to swap it in.
+/// A native kernel needs no recorded code, unless a shim is the one to swap it in, or it is perturbed.
 std::set<trace::ModuleId> modules_to_launch(const Plan& plan, const NativeFolder& natives) {
   std::set<trace::ModuleId> modules;
   for (const auto& [kernel, module] : plan.launched) {
     const auto replaced = natives.replacements.find(kernel);
-    if (replaced == natives.replacements.end() || natives.files[replaced->second].handed_over)
+    if (replaced == natives.replacements.end() || natives.files[replaced->second].handed_over || plan.trial)
       modules.insert(module);
   }
   // Skipped launches of these run too.
@@ -82,7 +82,8 @@ void Executor::pass(const trace::Event& event) {
 }
 
 void Executor::warm_up(const trace::Step& step) {
-  if (const auto* launch = std::get_if<trace::Launch>(&step.operation)) dispatcher_.warm_up(*launch);
+  if (const auto* launch = std::get_if<trace::Launch>(&step.operation))
+    dispatcher_.warm_up(*launch, step.number);
 }
 
 std::optional<StepOutput> Executor::execute(const trace::Event& event, compare::StepResult& result,

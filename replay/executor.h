@@ -33,6 +33,7 @@ class Executor {
 
   const trace::State& state() const { return replica_.state; }
   NativeKernels& natives() { return dispatcher_.natives(); }
+  Dispatcher& dispatcher() { return dispatcher_; }
   uint64_t moved() const { return replica_.placement.relocation().count(); }
   uint64_t pages_read_back() const { return memory_.pages_read_back(); }
 

@@ -156,7 +156,8 @@ Ended run_steps(const trace::Reader& reader, const Job& job, engine::Engine& eng
                   .selected = selected.has_value(),
                   .moved = executor.moved(),
                   .pages = meter.take(executor.pages_read_back()),
-                  .output = std::move(output)};
+                  .output = std::move(output),
+                  .sensitivity = executor.dispatcher().take_sensitivity()};
     if (is_reported) {
       send(Executed());
     } else {

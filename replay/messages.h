@@ -5,6 +5,7 @@
 #include <variant>
 
 #include "engine/engine.h"
+#include "replay/native/perturber.h"
 #include "replay/output_sink.h"
 #include "replay/result.h"
 
@@ -52,6 +53,7 @@ struct StepDone {
   uint64_t moved = 0;
   Reads pages;  ///< Since the last StepDone.
   std::optional<StepOutput> output;
+  Sensitivity sensitivity;
 };
 
 /// A native engine could not do a run of skipped steps, which was to build up its history.

@@ -48,6 +48,8 @@ std::vector<DeclaredOption> declare_options(Options& options) {
       {"relocate", &options.relocate, "Move memory and handles even where they could stay"},
       {"repeat", &options.repeat, "Run N times, judge each step by its worst run, and name those that vary"},
       {"poison", &options.poison, "Fill memory that nothing has written with NaNs; needs `record --verify`"},
+      {"perturb", &options.perturb,
+       "On cpu, run native kernels over junk, in other orders and in bounds too"},
       {"steps", &options.selection.steps, "Check only these steps"},
       {"frames", &options.selection.frames, "Check only these frames"},
       {"kernel", &options.selection.kernel, "Check only launches of such kernels", "PATTERN"},

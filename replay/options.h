@@ -44,6 +44,7 @@ struct Options {
   bool broken_steps_fail = false;  ///< With outputs_only: so does any step that breaks_policy().
   uint32_t repeat = 1;
   bool poison = false;
+  bool perturb = true;
   std::chrono::milliseconds time_limit = std::chrono::minutes(1);
   compare::Policy policy;
 };

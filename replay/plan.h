@@ -46,6 +46,9 @@ struct Plan {
   uint64_t evidence_budget = 0;
   KernelNames cpu_kernels;
 
+  /// With a value, native kernels go through a Perturber that keeps this trial's results.
+  std::optional<uint32_t> trial;
+
   /// Whether a chain takes inputs to exposed memory as apply_input() does. One whose outputs are collected
   /// for a new trace takes whole pages, because that trace will say so.
   bool keeps_drift_beside_inputs() const { return !collects; }

@@ -1,6 +1,7 @@
 #include "replay/replay.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "engine/inventory.h"
 #include "engine/table.h"
@@ -12,18 +13,28 @@
 namespace lockstep::replay {
 namespace {
 
-/// Each run has workers of its own, and another seed.
+/// Each run has workers of its own. The last one's tallies hold each step's worst result. After the first
+/// come the trials that it left open, and then the repetitions, each with another seed.
 void run_repeatedly(const trace::Reader& reader, Job job, const Supervision& supervision, Result& result) {
-  if (job.options.repeat == 1) return supervise(reader, std::move(job), supervision, nullptr, result);
+  const bool may_run_again = job.options.repeat > 1 || job.plan.trial;
   const Result blank = result;
   Repeats repeats;
-  for (; job.seed < job.options.repeat && result.engine_problem.empty(); ++job.seed) {
-    result = blank;
+  repeats.next_run();
+  const std::set<uint32_t> trials =
+      supervise(reader, job, supervision, may_run_again ? &repeats : nullptr, result);
+  job.plan.collects.reset();
+  const auto run_again = [&](std::optional<uint32_t> trial, uint64_t seed) {
+    if (!result.engine_problem.empty()) return;
+    job.plan.trial = trial;
+    job.seed = seed;
+    const Result earlier = std::exchange(result, blank);
     repeats.next_run();
     supervise(reader, job, supervision, &repeats, result);
-  }
-  result.runs = job.seed;
-  result.flaky = repeats.flaky();
+    result.runs = earlier.runs + 1;
+  };
+  for (const uint32_t trial : trials) run_again(trial, 0);
+  for (uint64_t seed = 1; seed < job.options.repeat; ++seed) run_again(std::nullopt, seed);
+  if (result.runs > 1) result.flaky = repeats.flaky();
 }
 
 void note_poison(const trace::Reader& reader, const Options& options, Result& result) {
@@ -103,6 +114,8 @@ Result replay(const trace::Reader& reader, const Options& options, const Observe
   }
   plan.evidence_budget = observer.evidence_budget;
   plan.cpu_kernels = cpu.forced;
+  if (options.perturb && engine::traits(options.engine).perturbs && !options.native.empty())
+    plan.trial = 0;
   Result result{{.skipped = plan.skipped},
                 {.trace = reader.file().path().string(),
                  .goldens = reader.header().goldens,

@@ -46,6 +46,8 @@ class Supervisor {
       result_.shortfalls.push_back(fmt::format("no launch ran on the {} engine", job_.options.engine));
   }
 
+  const std::set<uint32_t>& open_trials() const { return open_trials_; }
+
  private:
   /// If each new worker started over, a trace whose steps keep faulting would take quadratic time.
   void advance_restart() {
@@ -99,6 +101,7 @@ class Supervisor {
   void take(StepDone& done) {
     executing_.reset();
     compare::StepResult& step = done.step;
+    note_sensitivity(done.sensitivity, step);
     if (done.output) observer_.sink->step(step, std::move(*done.output));
     result_.moved = std::max(result_.moved, done.moved);
     result_.pages += done.pages;
@@ -112,6 +115,18 @@ class Supervisor {
     selected_on_engine_ |= ran_on_engine && done.selected;
     selected_on_cpu_ |= !step.on_cpu.empty() && done.selected;
     if (done.selected) log_.add(std::move(step));
+  }
+
+  void note_sensitivity(const Sensitivity& found, compare::StepResult& step) {
+    for (const std::string& note : found.notes) {
+      if (noted_.insert(note).second) result_.notes.emplace_back(note);
+    }
+    if (step.passed() && !found.doubt.empty()) {
+      step.status = compare::Status::unchecked;
+      step.reason = found.doubt;
+    }
+    if (!step.is_mismatch()) return open_trials_.insert(found.trials.begin(), found.trials.end());
+    if (step.reason.empty()) step.reason = found.cause;
   }
 
   void take(const WarmUpFailed& failed) {
@@ -215,13 +230,17 @@ class Supervisor {
   bool selected_on_engine_ = false;
   bool selected_on_cpu_ = false;
   std::string stop_reason_;
+  std::set<std::string> noted_;
+  std::set<uint32_t> open_trials_;
 };
 
 }  // namespace
 
-void supervise(const trace::Reader& reader, Job job, const Supervision& supervision, Repeats* repeats,
-               Result& result) {
-  Supervisor(reader, std::move(job), supervision.observer, repeats, result).run(supervision);
+std::set<uint32_t> supervise(const trace::Reader& reader, Job job, const Supervision& supervision,
+                             Repeats* repeats, Result& result) {
+  Supervisor supervisor(reader, std::move(job), supervision.observer, repeats, result);
+  supervisor.run(supervision);
+  return supervisor.open_trials();
 }
 
 }  // namespace lockstep::replay

@@ -15,8 +15,9 @@ struct Supervision {
 };
 
 /// Runs workers until every selected step is in `result`, starting another after a fault or a hang. With
-/// `repeats`, each step counts with its worst result so far.
-void supervise(const trace::Reader& reader, Job job, const Supervision& supervision, Repeats* repeats,
-               Result& result);
+/// `repeats`, each step counts with its worst result so far. Returns the trials whose results have yet to be
+/// judged; see Perturber.
+std::set<uint32_t> supervise(const trace::Reader& reader, Job job, const Supervision& supervision,
+                             Repeats* repeats, Result& result);
 
 }  // namespace lockstep::replay

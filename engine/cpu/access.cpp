@@ -1,11 +1,26 @@
 #include "engine/cpu/access.h"
 
+#include <algorithm>
+
 namespace lockstep::engine::cpu {
 namespace {
 
 constexpr std::array space_names{"global", "constant", "shared", "local", "parameter", "generic"};
 /// An access this far from every buffer has not merely overrun one.
 constexpr uint64_t far_away = 1 << 20;
+
+/// The part of shared memory that starts at `address` or nearest below it, and has no gap.
+Region without_gaps(const Program& program, Region shared, uint64_t address) {
+  const uint64_t offset = address - shared.start;
+  const std::vector<FrameSpan>& variables = program.shared_variables;
+  if (variables.empty()) return shared;
+  const FrameSpan part =
+      offset >= program.static_shared_bytes
+          ? FrameSpan{program.static_shared_bytes,
+                      static_cast<uint32_t>(shared.size - program.static_shared_bytes)}
+          : *std::prev(std::ranges::upper_bound(variables, offset, {}, &FrameSpan::offset));
+  return {.start = shared.start + part.offset, .size = part.size, .data = shared.data + part.offset};
+}
 
 Region find_region(Warp& warp, Space named, uint32_t lane, uint64_t address) {
   const bool generic = named == Space::generic;
@@ -17,7 +32,8 @@ Region find_region(Warp& warp, Space named, uint32_t lane, uint64_t address) {
                   .writable = space != Space::parameters,
                   .lasting = space != Space::local};
   };
-  if (space == Space::shared) return whole(warp.block().shared_memory());
+  if (space == Space::shared)
+    return without_gaps(warp.grid().program, whole(warp.block().shared_memory()), address);
   if (space == Space::local) return whole(warp.local_memory(lane));
   if (space == Space::parameters) return whole(warp.grid().launch.parameters);
   if (address - Heap::addresses.start >= Heap::addresses.size) return warp.grid().memory.find(address);

@@ -24,7 +24,12 @@ Block::~Block() = default;
 
 void Block::start(uint64_t number, std::function<void()> await_turn) {
   index_ = position_in(grid_.launch.grid, number);
-  std::ranges::fill(shared_, uint8_t{0});
+  number_ = number;
+  // In every floating-point type these are a NaN, and huge numbers of either sign.
+  junk_ = !grid_.conditions.has_any(Conditions::finite_junk) ? 0xff : number % 2 == 0 ? 0x7b : 0xfb;
+  std::ranges::fill(shared_, junk(Conditions::junk_shared));
+  stray_pointers_.clear();
+  atomic_order_ = 0;
   live_ = UINT32_MAX >> (32 - warps_.size());
   barriers_ = {};
   await_turn_ = std::move(await_turn);
@@ -33,20 +38,25 @@ void Block::start(uint64_t number, std::function<void()> await_turn) {
 }
 
 Block::Status Block::run() {
-  stalled_ = false;
-  bool paused = false;
-  for (uint32_t round = 0; round < rounds_between_pauses && !paused && !stalled_; ++round) {
-    const WarpMask ready = live_ & ~waiting_;
+  if (yielded_ == 0) {
+    stalled_ = false;
+    paused_ = 0;
+  }
+  for (uint32_t round = 0; round == 0 || (round < rounds_between_pauses && paused_ == 0 && !stalled_);
+       ++round) {
+    const WarpMask ready = yielded_ != 0 ? std::exchange(yielded_, 0) : live_ & ~waiting_;
     if (ready == 0) fault_where_stopped("waits at a barrier that cannot complete");
     for (const uint32_t number : warp_order_) {
-      if ((ready >> number & 1) != 0 && advance(number)) paused = true;
+      if ((ready >> number & 1) != 0) advance(number, true);
     }
+    if (yielded_ != 0) return Status::paused;
+    for_each_lane(std::exchange(held_, 0), [&](uint32_t number) { advance(number, false); });
     if (live_ == 0) return Status::finished;
   }
   return stalled_ || (has_turn_ && ++pauses_ % pauses_before_stall == 0) ? Status::stalled : Status::paused;
 }
 
-bool Block::advance(uint32_t number) {
+void Block::advance(uint32_t number, bool may_interrupt) {
   std::unique_ptr<Warp>& warp = warps_[number];
   if (!warp) {
     // A warp that finishes at once leaves its registers, still in the cache, to the next.
@@ -55,14 +65,16 @@ bool Block::advance(uint32_t number) {
     spare_.pop_back();
     warp->start(number * warp_size);
   }
-  const Warp::Status status = warp->run();
+  const Warp::Status status = warp->run(may_interrupt);
   if (status == Warp::Status::at_barrier) arrive(number);
   if (status == Warp::Status::finished) {
     spare_.push_back(std::move(warp));
     live_ &= ~(1U << number);
     for (size_t i = 0; waiting_ != 0 && i < barriers_.size(); ++i) release_if_complete(barriers_[i]);
   }
-  return status == Warp::Status::paused;
+  if (status == Warp::Status::paused) paused_ |= 1U << number;
+  if (status == Warp::Status::yielded) yielded_ |= 1U << number;
+  if (status == Warp::Status::held) held_ |= 1U << number;
 }
 
 void Block::arrive(uint32_t number) {

@@ -3,6 +3,7 @@
 #include <array>
 #include <functional>
 #include <memory>
+#include <set>
 #include <span>
 #include <string>
 #include <vector>
@@ -45,7 +46,14 @@ class Block {
   // The rest is for operations.
 
   const trace::Dim3& index() const { return index_; }
+  uint64_t number() const { return number_; }
   Bytes& shared_memory() { return shared_; }
+  /// The byte that unset memory holds there.
+  uint8_t junk(Conditions::Flag where) const { return grid_.conditions.has_any(where) ? junk_ : 0; }
+  /// Pointers that the block stored while they lay outside their resource.
+  std::set<uint64_t>& stray_pointers() { return stray_pointers_; }
+  /// A hash of the block's atomics so far, in their order.
+  uint64_t& atomic_order() { return atomic_order_; }
 
   /// Call before an operation that other blocks are meant to see, such as an atomic. It waits until all
   /// earlier blocks are done, so such operations happen in the same order on any number of cores.
@@ -78,25 +86,33 @@ class Block {
     Region region;
   };
 
-  /// Returns whether the warp used up its time.
-  bool advance(uint32_t number);
+  /// Runs a warp, and notes in the masks of the round why it stopped.
+  void advance(uint32_t number, bool may_interrupt);
   void arrive(uint32_t number);
   void release_if_complete(Barrier& barrier);
 
   const Grid& grid_;
   std::span<const uint32_t> warp_order_;
+  uint64_t number_ = 0;
   trace::Dim3 index_;
+  uint8_t junk_ = 0;
   Bytes shared_;
   std::vector<std::unique_ptr<Warp>> warps_;  ///< Null before a warp starts and after it finishes.
   std::vector<std::unique_ptr<Warp>> spare_;
   WarpMask live_ = 0;
   WarpMask waiting_ = 0;
+  // In a round, each warp that is ready runs to a barrier, its end or a pause.
+  WarpMask yielded_ = 0;  ///< The round goes on with these.
+  WarpMask held_ = 0;     ///< These end it, in ascending order.
+  WarpMask paused_ = 0;
   std::array<Barrier, barrier_count> barriers_;
   std::function<void()> await_turn_;
   bool has_turn_ = false;
   bool stalled_ = false;
   uint32_t pauses_ = 0;
   std::array<Recent, 512> recent_;
+  std::set<uint64_t> stray_pointers_;
+  uint64_t atomic_order_ = 0;
 };
 
 }  // namespace lockstep::engine::cpu

@@ -3,6 +3,8 @@
 #include <algorithm>
 
 #include "engine/cpu/launcher.h"
+#include "engine/cpu/perturb/journal.h"
+#include "engine/cpu/perturb/observations.h"
 
 namespace lockstep::engine::cpu {
 namespace {
@@ -35,7 +37,7 @@ void require_same_layout(const ptx::Function* function, const trace::Kernel& ker
   }
 }
 
-class CpuEngine final : public Engine {
+class CpuEngine final : public Engine, public Perturbable {
  public:
   CpuEngine(const Settings& settings, const Options& options)
       : options_(options),
@@ -80,6 +82,10 @@ class CpuEngine final : public Engine {
     const auto& [address, storage] = find_in(modules_, module, "module").loaded->variable(name);
     if (storage->is_resource()) fail<Unsupported>("the variable {} is a resource already", name);
     add(id, {storage});
+    if (journal_.is_open()) {
+      save_before_writes(*storage);
+      bound_in_attempt_.insert(id);
+    }
     return {address, storage->size()};
   }
 
@@ -122,14 +128,22 @@ class CpuEngine final : public Engine {
 
   void launch(const trace::Kernel& kernel, const trace::Launch& launch) override {
     auto& [loaded, programs] = find_in(modules_, kernel.module, "module");
-    auto program = programs.find(kernel.name);
+    const std::pair key(kernel.name, conditions_.flags);
+    auto program = programs.find(key);
     if (program == programs.end()) {
       require_same_layout(loaded->tree().find_function(kernel.name), kernel);
-      program = programs.emplace(kernel.name, decode_kernel(*loaded, kernel.name)).first;
+      program = programs.emplace(key, decode_kernel(*loaded, kernel.name, conditions_)).first;
     }
-    Budget budget(time_limit_, options_.stack_bytes);
+    if (journal_.is_open()) {
+      for (const LoadedModule::Variable& variable : loaded->variables()) {
+        if (variable.storage) save_before_writes(*variable.storage);
+      }
+      used_atomics_ = used_atomics_ || program->second.blocks_communicate;
+    }
+    Budget budget(time_limit_ + conditions_.extra_time, options_.stack_bytes);
     heap_.begin_launch();
-    launcher_.run({program->second, launch, addresses_, textures_, budget, heap_, options_.print});
+    launcher_.run({program->second, launch, addresses_, textures_, budget, conditions_, observations_, heap_,
+                   options_.print});
     if (heap_.outlives_launch() && !options_.lasting_heap)
       fail<Unsupported>("kernel {} keeps memory from malloc, which no trace holds", kernel.name);
     last_launch_ = {.seconds = std::chrono::duration<double>(budget.elapsed()).count()};
@@ -138,6 +152,29 @@ class CpuEngine final : public Engine {
   }
 
   LaunchReport last_launch() const override { return last_launch_; }
+
+  Outcome attempt(const Conditions& conditions, const std::function<void()>& work) override {
+    for (const auto& [id, page] : written_.pending()) storage(id).unmark(page);
+    journal_.open();
+    conditions_ = conditions;
+    std::string fault;
+    try {
+      work();
+    } catch (const Fault& error) {
+      fault = error.what();
+    } catch (...) {
+      end_attempt({});
+      throw;
+    }
+    return end_attempt(std::move(fault));
+  }
+
+  void adopt(const Outcome& outcome) override {
+    for (const auto& [page, bytes] : outcome.changes) {
+      auto& memory = *static_cast<Storage*>(page.memory);
+      std::ranges::copy(bytes, memory.write(page.index * trace::page_size, bytes.size()).begin());
+    }
+  }
 
   void copy(const trace::Copy& copy, MutableByteView host) override {
     const trace::Extent& extent = copy.extent;
@@ -199,12 +236,31 @@ class CpuEngine final : public Engine {
 
   struct Module {
     std::unique_ptr<LoadedModule> loaded;
-    std::map<std::string, Program> programs;  ///< Decoded at their first launch.
+    /// By name and conditions, decoded at their first launch.
+    std::map<std::pair<std::string, uint32_t>, Program> programs;
   };
 
   void add(trace::ResourceId id, Resource resource) {
     resource.storage->report_to(&written_, id);
+    resource.storage->save_to(journal_);
     resources_[id] = std::move(resource);
+  }
+
+  /// For a variable. One that is no resource has marks which `written_` does not list.
+  void save_before_writes(Storage& variable) {
+    variable.save_to(journal_);
+    for (uint32_t page = 0; page < trace::page_count(variable.size()); ++page) variable.unmark(page);
+  }
+
+  Outcome end_attempt(std::string fault) {
+    for (const trace::ResourceId id : std::exchange(bound_in_attempt_, {})) {
+      if (resources_.contains(id)) destroy_resource(id);
+    }
+    conditions_ = {};
+    Outcome outcome{journal_.undo(), std::move(fault), std::exchange(used_atomics_, false)};
+    observations_.move_to(outcome);
+    outcome.used_atomics = outcome.used_atomics || outcome.atomics != 0;
+    return outcome;
   }
 
   Storage& storage(trace::ResourceId id) { return *find_in(resources_, id, "resource").storage; }
@@ -223,6 +279,13 @@ class CpuEngine final : public Engine {
   Textures textures_;
   Launcher launcher_;
   LaunchReport last_launch_;
+
+  // Of the attempt that is under way.
+  Conditions conditions_;
+  Journal journal_;
+  Observations observations_;
+  std::set<trace::ResourceId> bound_in_attempt_;
+  bool used_atomics_ = false;
 };
 
 }  // namespace

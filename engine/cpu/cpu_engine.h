@@ -26,7 +26,7 @@ struct Options {
 /// An engine that interprets PTX and gives NVIDIA's bits. Its device is named "Lockstep CPU".
 ///
 /// Device addresses are only names, so reserve() takes any range at any time, whatever Settings::ranges
-/// says, and a Fault leaves the engine usable. One thread at a time may call it.
+/// says, and a Fault leaves the engine usable. It is Perturbable. One thread at a time may call it.
 std::unique_ptr<Engine> create(const Settings& settings, const Options& options = {});
 
 }  // namespace lockstep::engine::cpu

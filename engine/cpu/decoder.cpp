@@ -6,6 +6,8 @@
 #include "engine/cpu/code_order.h"
 #include "engine/cpu/instructions/calls.h"
 #include "engine/cpu/instructions/definitions.h"
+#include "engine/cpu/perturb/origins.h"
+#include "engine/cpu/perturb/scheduling.h"
 #include "engine/cpu/special_registers.h"
 
 namespace lockstep::engine::cpu {
@@ -40,7 +42,7 @@ constexpr std::pair<std::string_view, Type> type_names[] = {
 
 }  // namespace
 
-Program decode_kernel(const LoadedModule& module, const std::string& name) {
+Program decode_kernel(const LoadedModule& module, const std::string& name, const Conditions& conditions) {
   const ptx::Function* kernel = module.tree().find_function(name);
   if (kernel == nullptr || !kernel->is_kernel || !kernel->defined)
     fail<Unsupported>("the module's PTX has no kernel {}", name);
@@ -50,7 +52,7 @@ Program decode_kernel(const LoadedModule& module, const std::string& name) {
         fail<Unsupported>("clusters are not supported");
       }
     }
-    Linker linker(module, *kernel);
+    Linker linker(module, *kernel, conditions);
     for (uint32_t routine = 0; routine < linker.program().routines.size(); ++routine) {
       Decoder(linker, routine).decode_routine();
     }
@@ -76,19 +78,22 @@ void Decoder::decode_routine() {
   receive_parameters(*this);
   if (assembler_.sums_read_products()) linker_.program().approximations.insert("the fusing of mul and add");
 
+  Origins origins(*this);
+  const bool finds_overruns = linker_.conditions().has_any(Conditions::global_bounds);
   const std::vector<uint32_t> order = order_code(function);
   std::vector<size_t> starts(order.size());
   for (size_t i = 0; i < order.size(); ++i) {
     const uint32_t index = order[i];
     starts[index] = ops_.size();
-    decode(index < function.body.size() ? function.body[index] : final_return);
+    decode(index < function.body.size() ? function.body[index] : final_return,
+           finds_overruns ? &origins : nullptr);
     if (falls_through(*instruction_) && (i + 1 == order.size() || order[i + 1] != index + 1))
       jump_to(index + 1);
   }
   for (const auto& [op, index] : jumps_) ops_[op].immediate = starts.at(index);
 }
 
-void Decoder::decode(const ptx::Instruction& instruction) {
+void Decoder::decode(const ptx::Instruction& instruction, Origins* origins) {
   instruction_ = &instruction;
   modifiers_.assign(instruction.modifiers.begin(), instruction.modifiers.end());
   operands_taken_.assign(instruction.operands.size(), false);
@@ -98,12 +103,15 @@ void Decoder::decode(const ptx::Instruction& instruction) {
   if (definition == nullptr) refuse("the instruction is not supported");
 
   const size_t first_op = ops_.size();
+  add_scheduling_points(*this);
+  if (origins != nullptr) origins->before_instruction();
   definition(*this);
   if (instruction.has("approx") || instruction.has("full")) approximate_elsewhere();
   for (const auto& [target, value, type] : std::exchange(pending_writes_, {})) write(*target, value, type);
   if (!modifiers_.empty()) refuse(fmt::format(".{} is not supported here", modifiers_[0]));
   if (std::ranges::count(operands_taken_, false) != 0)
     refuse(fmt::format("{} operands are not supported here", operand_count()));
+  if (origins != nullptr) origins->after_instruction();
   if (instruction.guard) apply_guard(first_op);
 }
 

@@ -54,6 +54,8 @@ constexpr Type f32{Type::floating, 4};
 constexpr Type f64{Type::floating, 8};
 }  // namespace types
 
+class Origins;
+
 /// Turns the instructions of one routine into operations.
 ///
 /// An instruction's definition takes its modifiers and operands from here, and builds its result from
@@ -199,7 +201,7 @@ class Decoder {
     Type type;
   };
 
-  void decode(const ptx::Instruction& instruction);
+  void decode(const ptx::Instruction& instruction, Origins* origins);
   void apply_guard(size_t first_op);
   void check_integer(Type type) const;
   Value register_of(const ptx::Operand& operand, Type type) const;

@@ -10,6 +10,8 @@
 
 namespace lockstep::engine::cpu {
 
+class Observations;
+
 /// What all the threads of a launch share.
 struct Grid {
   const Program& program;
@@ -17,6 +19,8 @@ struct Grid {
   const AddressSpace& memory;
   const Textures& textures;
   Budget& budget;
+  Conditions conditions;
+  Observations& observations;
   // Only the block whose turn it is may use these.
   Heap& heap;
   const std::function<void(std::string_view)>& print;  ///< May be empty.

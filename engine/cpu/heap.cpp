@@ -18,10 +18,11 @@ void Heap::begin_launch() {
   launch_start_ = next_;
 }
 
-uint64_t Heap::allocate(uint64_t size) {
+uint64_t Heap::allocate(uint64_t size, uint8_t fill) {
   if (size > capacity || used_ + footprint(size) > capacity || next_ + footprint(size) > addresses.end())
     return 0;
-  const uint64_t address = blocks_.emplace(next_, size).first->first;
+  const auto& [address, storage] = *blocks_.emplace(next_, size).first;
+  if (fill != 0) std::memset(storage.data(), fill, size);
   used_ += footprint(size);
   next_ += footprint(size);
   return address;

@@ -22,8 +22,8 @@ class Heap {
   /// Whether something that the launch allocated has not been freed.
   bool outlives_launch() const { return blocks_.lower_bound(launch_start_) != blocks_.end(); }
 
-  /// Zeroed memory, or 0 if there is no room.
-  uint64_t allocate(uint64_t size);
+  /// Memory that is full of `fill`, or 0 if there is no room.
+  uint64_t allocate(uint64_t size, uint8_t fill);
   /// False if no allocation starts there.
   bool free(uint64_t address);
   /// As AddressSpace::find().

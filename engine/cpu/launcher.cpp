@@ -67,6 +67,12 @@ uint64_t resident_limit(const Grid& grid) {
                             1);
 }
 
+/// Blocks that communicate can change their order only along with their atomics.
+bool may_reorder_blocks(const Grid& grid, Conditions::Flag how) {
+  return grid.conditions.has_any(how) &&
+         (!grid.program.blocks_communicate || grid.conditions.has_any(Conditions::free_atomics));
+}
+
 /// One launch. Workers start blocks in one order and run them side by side, each until it needs its turn.
 /// A block that then stalls is parked, so that later ones can start; whoever has the turn resumes it.
 class GridRunner {
@@ -76,15 +82,35 @@ class GridRunner {
         blocks_(grid.launch.grid.count()),
         window_(grid.program.blocks_communicate ? std::min(narrow_window, resident_limit(grid))
                                                 : wide_window),
-        full_window_(shuffled(blocks_ >= window_ ? window_ : 0, seed)),
-        last_window_(shuffled(blocks_ % window_, seed)),
-        warp_order_(shuffled(warps_per_block(grid), seed)),
-        turns_(blocks_, workers) {}
+        warp_order_(
+            shuffled(warps_per_block(grid), grid.conditions.has_any(Conditions::warps_backwards) ? 1 : seed)),
+        turns_(blocks_, workers) {
+    if (may_reorder_blocks(grid, Conditions::blocks_backwards)) seed = 1;
+    full_window_ = shuffled(blocks_ >= window_ ? window_ : 0, seed);
+    last_window_ = shuffled(blocks_ % window_, seed);
+  }
+
+  /// Before all work: runs the first two blocks by turns, so that an update which is not atomic gets lost.
+  void start_in_step() {
+    const DefaultFloatingPoint floating_point;
+    std::list<std::unique_ptr<Block>> pair;
+    for (; started_ < std::min<uint64_t>(blocks_, 2); ++started_)
+      pair.emplace_back(std::make_unique<Block>(grid_, warp_order_))->start(block_at(started_), [] {});
+    while (!pair.empty()) {
+      pair.remove_if([&](std::unique_ptr<Block>& block) {
+        const Block::Status status = block->run();
+        if (status != Block::Status::finished) check_time(*block);
+        if (status == Block::Status::stalled) parked_.push_back(std::move(block));
+        return status != Block::Status::paused;
+      });
+    }
+  }
 
   void work(size_t worker) {
     const DefaultFloatingPoint floating_point;
     std::unique_ptr<Block> block;
     while (const std::optional<uint64_t> position = turns_.next(worker)) {
+      if (*position < started_) continue;
       try {
         if (!run_new(block, *position) && worker != 0) break;
       } catch (const std::bad_alloc&) {
@@ -135,11 +161,14 @@ class GridRunner {
   bool run(Block& block, uint64_t position) const {
     for (Block::Status status = block.run(); status != Block::Status::finished; status = block.run()) {
       turns_.check(position);
-      if (grid_.budget.is_late())
-        block.fault_where_stopped("still runs at " + grid_.budget.time_limit_text());
+      check_time(block);
       if (status == Block::Status::stalled) return false;
     }
     return true;
+  }
+
+  void check_time(const Block& block) const {
+    if (grid_.budget.is_late()) block.fault_where_stopped("still runs at " + grid_.budget.time_limit_text());
   }
 
   void resume_parked(uint64_t position) {
@@ -155,7 +184,8 @@ class GridRunner {
 
   const Grid& grid_;
   uint64_t blocks_;
-  uint64_t window_;  ///< Blocks are shuffled in runs of this many.
+  uint64_t started_ = 0;  ///< The positions below it were started in step.
+  uint64_t window_;       ///< Blocks are shuffled in runs of this many.
   std::vector<uint32_t> full_window_;
   std::vector<uint32_t> last_window_;
   std::vector<uint32_t> warp_order_;
@@ -180,7 +210,8 @@ void check_launch(const Grid& grid) {
   if (!within(launch.block, {block_limit, block_limit, 64}) || launch.block.count() > block_limit) {
     refuse("an impossible block of " + text(launch.block));
   }
-  const uint64_t shared = uint64_t{program.static_shared_bytes} + launch.shared_bytes;
+  const uint64_t shared =
+      uint64_t{program.static_shared_bytes} - program.shared_gap_bytes + launch.shared_bytes;
   if (shared > shared_limit)
     refuse(fmt::format("{} bytes of shared memory, more than {}", shared, shared_limit));
   if (launch.parameters.size() < program.parameter_bytes) {
@@ -199,8 +230,13 @@ void check_launch(const Grid& grid) {
 
 void Launcher::run(const Grid& grid) {
   check_launch(grid);
-  const size_t workers = std::min({uint64_t{cores_}, grid.launch.grid.count(), resident_limit(grid)});
+  // A few blocks would all start at once, and so in no order.
+  const bool is_serial =
+      grid.conditions.has_any(Conditions::blocks_backwards) && grid.launch.grid.count() <= narrow_window;
+  const size_t workers =
+      is_serial ? 1 : std::min({uint64_t{cores_}, grid.launch.grid.count(), resident_limit(grid)});
   GridRunner run(grid, seed_, workers);
+  if (may_reorder_blocks(grid, Conditions::in_step)) run.start_in_step();
   if (workers == 1) {
     run.work(0);
   } else {

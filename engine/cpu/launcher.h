@@ -12,6 +12,7 @@ namespace lockstep::engine::cpu {
 class Launcher {
  public:
   /// `seed` orders blocks and warps: 0 from first to last, 1 backwards, and any other value shuffles them.
+  /// A launch's conditions go before it.
   Launcher(uint64_t seed, unsigned cores) : seed_(seed), cores_(cores) {}
 
   /// Of several blocks that fail, the first in that order is the one reported.

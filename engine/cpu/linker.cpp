@@ -24,6 +24,9 @@ constexpr uint64_t dynamic_shared = UINT64_MAX;
 constexpr std::string_view reserved_prefix = "%reserved_smem_offset_";
 constexpr uint32_t reserved_bytes = 1024;
 
+constexpr uint32_t shared_gap = 1024;
+constexpr uint32_t shared_gap_limit = 128 << 10;
+
 /// Appends a variable to a space that is `size` bytes long so far.
 uint32_t append(uint32_t& size, const ptx::Variable& variable) {
   const uint64_t offset = round_up(size, variable.alignment);
@@ -53,8 +56,8 @@ bool same_sizes(const std::vector<ptx::Variable>& one, const std::vector<ptx::Va
 
 }  // namespace
 
-Linker::Linker(const LoadedModule& module, const ptx::Function& kernel)
-    : module_(module), address_taken_(module.tree().address_taken) {
+Linker::Linker(const LoadedModule& module, const ptx::Function& kernel, const Conditions& conditions)
+    : module_(module), conditions_(conditions), address_taken_(module.tree().address_taken) {
   program_.name = kernel.name;
   program_.parameter_bytes = kernel.parameter_bytes;
   program_.module_allocates = module.tree().find_function("malloc") != nullptr;
@@ -84,6 +87,8 @@ void Linker::add_routine(const ptx::Function& function) {
   std::vector<Value> upper_halves;
   for (const ptx::Register& reg : function.registers) {
     routine.registers.push_back(new_slot(reg.type.bytes >= 8));
+    if (reg.type.kind == ptx::TypeKind::predicate)
+      program_.predicates.push_back(routine.registers.back().slot);
     if (reg.type.bytes == 16) upper_halves.push_back(new_slot(true));
   }
   routine.registers.insert(routine.registers.end(), upper_halves.begin(), upper_halves.end());
@@ -107,8 +112,7 @@ void Linker::scan(const ptx::Operand& operand) {
   for (const ptx::Operand& element : operand.elements) scan(element);
   if (operand.kind == OperandKind::special && operand.name.starts_with(reserved_prefix) &&
       !reserved_shared_) {
-    reserved_shared_ =
-        append(program_.static_shared_bytes, {.name = operand.name, .alignment = 16, .size = reserved_bytes});
+    reserved_shared_ = append_shared({.name = operand.name, .alignment = 16, .size = reserved_bytes});
   }
   if (operand.kind != OperandKind::symbol || operand.symbol.kind != SymbolKind::module_variable) return;
   const ptx::Variable& variable = module_.tree().variables[operand.symbol.index];
@@ -117,8 +121,19 @@ void Linker::scan(const ptx::Operand& operand) {
   }
 }
 
+uint32_t Linker::append_shared(const ptx::Variable& variable) {
+  const uint32_t offset = append(program_.static_shared_bytes, variable);
+  if (!conditions_.has_any(Conditions::shared_bounds)) return offset;
+  program_.shared_variables.push_back({offset, static_cast<uint32_t>(variable.size)});
+  // A multiple of the alignments keeps the padding, and so the size without gaps, as it would be.
+  const uint32_t gap = program_.shared_gap_bytes < shared_gap_limit ? shared_gap : 0;
+  program_.shared_gap_bytes += gap;
+  program_.static_shared_bytes += gap;
+  return offset;
+}
+
 uint64_t Linker::place_shared(const ptx::Variable& variable) {
-  if (variable.linkage != ptx::Linkage::external) return append(program_.static_shared_bytes, variable);
+  if (variable.linkage != ptx::Linkage::external) return append_shared(variable);
   dynamic_alignment_ = std::max(dynamic_alignment_, variable.alignment);
   return dynamic_shared;
 }

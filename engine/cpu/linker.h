@@ -13,9 +13,10 @@ class Linker {
     uint64_t offset = 0;
   };
 
-  Linker(const LoadedModule& module, const ptx::Function& kernel);
+  Linker(const LoadedModule& module, const ptx::Function& kernel, const Conditions& conditions);
 
   const LoadedModule& module() const { return module_; }
+  const Conditions& conditions() const { return conditions_; }
   Program& program() { return program_; }
   const ptx::Function& function(uint32_t routine) const { return *layouts_[routine].function; }
 
@@ -45,8 +46,10 @@ class Linker {
   void add_routine(const ptx::Function& function);
   void scan(const ptx::Operand& operand);
   uint64_t place_shared(const ptx::Variable& variable);
+  uint32_t append_shared(const ptx::Variable& variable);
 
   const LoadedModule& module_;
+  Conditions conditions_;
   const std::vector<uint32_t>& address_taken_;
   Program program_;
   std::vector<Layout> layouts_;                 ///< As in program_.routines.

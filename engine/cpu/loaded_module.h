@@ -23,6 +23,8 @@ class LoadedModule {
 
   const ptx::Module& tree() const { return tree_; }
   const Variable& variable(const std::string& name) const;
+  /// As in the tree.
+  const std::vector<Variable>& variables() const { return variables_; }
   /// Of a function, or of a .global or .const variable, whose address is the same in the generic space.
   uint64_t address_of(const ptx::Symbol& symbol) const;
   /// False if no function is at `from`, or another is at `to`.

@@ -1,5 +1,7 @@
 #include "engine/cpu/memory.h"
 
+#include "engine/cpu/perturb/journal.h"
+
 namespace lockstep::engine::cpu {
 namespace {
 
@@ -61,8 +63,14 @@ MutableByteView Storage::write(uint64_t offset, uint64_t size) {
 }
 
 void Storage::mark_page(uint32_t page) {
-  if (!written_[page].exchange(true, std::memory_order_relaxed) && reported_to_ != nullptr)
+  if (journal_ != nullptr) journal_->save(*this, page);
+  if (!written_[page].exchange(true, std::memory_order_acq_rel) && reported_to_ != nullptr)
     reported_to_->add(id_, page);
+}
+
+void Storage::unmark(uint32_t page) {
+  if (written_[page].exchange(false, std::memory_order_relaxed))
+    hashes_.try_emplace(page, trace::zero_page());
 }
 
 void Storage::report_to(WrittenPages* pages, trace::ResourceId id) {

@@ -13,6 +13,8 @@
 
 namespace lockstep::engine::cpu {
 
+class Journal;
+
 /// The pages that have been written since they were last taken, so that finding what a step changed costs
 /// nothing for the rest of memory. Safe on many threads.
 class WrittenPages {
@@ -22,6 +24,8 @@ class WrittenPages {
   void add(trace::ResourceId id, uint32_t page);
   void forget(trace::ResourceId id);
   Pages take();
+  /// Not while a launch runs.
+  const Pages& pending() const { return pages_; }
 
  private:
   std::mutex mutex_;
@@ -35,7 +39,7 @@ class Storage {
   explicit Storage(uint64_t size);
 
   uint64_t size() const { return size_; }
-  /// Whoever writes through this calls mark_written().
+  /// Whoever writes through this calls mark_written() first.
   uint8_t* data() const { return data_.get(); }
 
   /// These throw when the range does not lie inside.
@@ -44,7 +48,7 @@ class Storage {
 
   /// Marks the page that holds `offset`. Safe on many threads.
   void mark_written(uint64_t offset) {
-    if (!written_[offset / trace::page_size].load(std::memory_order_relaxed))
+    if (!written_[offset / trace::page_size].load(std::memory_order_acquire))
       mark_page(offset / trace::page_size);
   }
 
@@ -52,6 +56,12 @@ class Storage {
   /// first take_change() compares them with zeros. Null stops the reporting.
   void report_to(WrittenPages* pages, trace::ResourceId id);
   bool is_resource() const { return reported_to_ != nullptr; }
+  /// 0 unless it is a resource.
+  trace::ResourceId id() const { return id_; }
+  /// From now on, `journal` saves a page before it is marked.
+  void save_to(Journal& journal) { journal_ = &journal; }
+  /// Has the next write mark the page again. It still counts as written.
+  void unmark(uint32_t page);
   /// The hash of a page that was reported as written; nothing if it is the same as at the last call.
   std::optional<Hash> take_change(uint32_t page);
 
@@ -68,6 +78,7 @@ class Storage {
   std::map<uint32_t, Hash> hashes_;  ///< Of the pages that were ever written.
   WrittenPages* reported_to_ = nullptr;
   trace::ResourceId id_ = 0;
+  Journal* journal_ = nullptr;
 };
 
 /// The engine's own addresses lie in zones far from what drivers hand out, and from small integers.

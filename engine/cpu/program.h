@@ -9,6 +9,7 @@
 #include <string>
 #include <vector>
 
+#include "engine/common/perturbable.h"
 #include "engine/cpu/loaded_module.h"
 
 namespace lockstep::engine::cpu {
@@ -47,7 +48,7 @@ struct Op {
   uint32_t line = 0;
 };
 
-/// Bytes of a function's frame in local memory.
+/// Bytes of a function's frame in local memory, or of shared memory.
 struct FrameSpan {
   uint32_t offset = 0;
   uint32_t size = 0;
@@ -95,19 +96,25 @@ struct Program {
   std::vector<std::any> details;         ///< For operations that need more than an Op holds.
   std::set<std::string> approximations;  ///< Instructions whose results may not be the hardware's.
 
-  SlotCounts registers;  ///< The first slots of each file, which every thread finds zeroed.
+  SlotCounts registers;          ///< The first slots of each file, which are filled for every thread.
+  std::vector<Slot> predicates;  ///< Those among them.
   SlotCounts slots;
   std::vector<std::pair<Value, uint64_t>> constants;
   std::vector<Special> specials;
 
   uint32_t parameter_bytes = 0;
   uint32_t static_shared_bytes = 0;  ///< Dynamic shared memory starts here.
+  /// With Conditions::shared_bounds: the static variables, ascending. The gaps between them are out of
+  /// bounds.
+  std::vector<FrameSpan> shared_variables;
+  uint32_t shared_gap_bytes = 0;
   /// Blocks can see each other's writes on purpose, so one may wait for another.
   bool blocks_communicate = false;
   bool module_allocates = false;  ///< Some kernel of the module can call malloc.
 };
 
-/// Throws Unsupported, naming the line and the instruction, for what the engine cannot run.
-Program decode_kernel(const LoadedModule& module, const std::string& name);
+/// Throws Unsupported, naming the line and the instruction, for what the engine cannot run. The program must
+/// run under the same `conditions`.
+Program decode_kernel(const LoadedModule& module, const std::string& name, const Conditions& conditions);
 
 }  // namespace lockstep::engine::cpu

@@ -19,13 +19,17 @@ uint32_t first_lane(LaneMask lanes) {
   return std::countr_zero(lanes);
 }
 
+std::string place_in(const Grid& grid, const trace::Dim3& block, uint32_t thread, uint32_t op) {
+  const trace::Dim3 at = position_in(grid.launch.block, thread);
+  return fmt::format("kernel {}, block ({}, {}, {}), thread ({}, {}, {}), PTX line {}", grid.program.name,
+                     block.x, block.y, block.z, at.x, at.y, at.z, grid.program.ops[op].line);
+}
+
 }  // namespace
 
 void fault_in(const Grid& grid, const trace::Dim3& block, uint32_t thread, uint32_t op,
               const std::string& what) {
-  const trace::Dim3 at = position_in(grid.launch.block, thread);
-  fail<Fault>("kernel {}, block ({}, {}, {}), thread ({}, {}, {}), PTX line {}: {}", grid.program.name,
-              block.x, block.y, block.z, at.x, at.y, at.z, grid.program.ops[op].line, what);
+  fail<Fault>("{}: {}", place_in(grid, block, thread, op), what);
 }
 
 void Warp::run_path(Warp& warp, const Op& first) {
@@ -63,13 +67,18 @@ void Warp::start(uint32_t first_thread) {
   first_thread_ = first_thread;
   live_ = all_lanes >> (warp_size - std::min<uint64_t>(size.count() - first_thread, warp_size));
   running_ = {live_, program.routines[0].entry};
-  // Zeros keep a kernel that reads an unset register from depending on which warp ran here before.
-  std::memset(narrow_.data(), 0, program.registers.narrow * sizeof narrow_[0]);
-  std::memset(wide_.data(), 0, program.registers.wide * sizeof wide_[0]);
+  // A kernel that reads an unset register must not depend on which warp ran here before.
+  const uint8_t unset = block_.junk(Conditions::junk_registers);
+  std::memset(narrow_.data(), unset, program.registers.narrow * sizeof narrow_[0]);
+  std::memset(wide_.data(), unset, program.registers.wide * sizeof wide_[0]);
+  if (unset != 0) {
+    for (const Slot predicate : program.predicates) narrow_[predicate].fill(UINT32_MAX);
+    wide_[program.routines[0].frame].fill(0);
+  }
   for (const Special& special : program.specials) special.read(*this, special.slot);
   if (stacks_used_) {
     for (Thread& thread : threads_) {
-      thread.local.assign(program.routines[0].frame_size, 0);
+      thread.local.assign(program.routines[0].frame_size, block_.junk(Conditions::junk_local));
       thread.calls.clear();
     }
   }
@@ -78,9 +87,12 @@ void Warp::start(uint32_t first_thread) {
   clock_ = 0;
   polls_ = {};
   repeated_polls_ = 0;
+  late_copies_.clear();
+  if (grid_.conditions.flags != 0) begin_phase();
 }
 
-Warp::Status Warp::run() {
+Warp::Status Warp::run(bool may_interrupt) {
+  may_interrupt_ = may_interrupt;
   steps_left_ = steps_between_pauses;
   if (patience_ == 0) patience_ = pauses_before_yielding;
   run_until_ = UINT32_MAX;
@@ -88,7 +100,11 @@ Warp::Status Warp::run() {
     run_path_(*this, grid_.program.ops[0]);
     if (running_.wait == Wait::barrier) return Status::at_barrier;
     add(std::exchange(running_, {}));
-    if (steps_left_ == 0 && run_until_ == 0 && live_ != 0) return Status::paused;
+    if (steps_left_ == 0 && run_until_ == 0 && live_ != 0) {
+      // A lane that runs alone may be spinning for another.
+      if (pause_ == Status::paused) rejoin();
+      return std::exchange(pause_, Status::paused);
+    }
   }
   if (live_ == 0) return Status::finished;
   check_arrival();
@@ -238,6 +254,7 @@ void Warp::leave_barrier(const Votes& votes) {
   arrival_ = {};
   running_.wait = Wait::none;
   for (Path& path : paths_) path.wait = Wait::none;
+  if (grid_.conditions.flags != 0) begin_phase();
 }
 
 bool Warp::gather(Slot members, Meeting meeting) {
@@ -262,6 +279,10 @@ void Warp::poll(const Op& op, uint64_t address, bool global) {
   steps_left_ = std::min(steps_left_, 1U);
   patience_ = 1;
   if (global) block_.note_stall();
+}
+
+std::string Warp::place_of(uint32_t lane) const {
+  return place_in(grid_, block_.index(), first_thread_ + lane, running_.next - 1);
 }
 
 void Warp::fault(uint32_t lane, const std::string& what) const {

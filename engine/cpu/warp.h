@@ -34,7 +34,22 @@ constexpr Lanes<LaneMask> lane_bits = [] {
 /// code, runs first, so lanes that have diverged meet again as early as they can.
 class Warp {
  public:
-  enum class Status : uint8_t { finished, at_barrier, paused };
+  enum class Status : uint8_t {
+    finished,
+    at_barrier,
+    paused,
+    yielded,  ///< See yield().
+    held,     ///< See hold().
+  };
+
+  /// A cp.async that has yet to arrive.
+  struct LateCopy {
+    uint32_t lane = 0;
+    uint32_t commits = 0;  ///< How many groups its thread has committed since.
+    uint8_t* to = nullptr;
+    uint32_t size = 0;
+    std::array<uint32_t, 4> words{};
+  };
 
   /// Where the lanes that an operation names have to be.
   enum class Meeting : uint8_t {
@@ -59,8 +74,9 @@ class Warp {
 
   /// Becomes the warp whose lane 0 is `first_thread` of the block.
   void start(uint32_t first_thread);
-  /// Runs until each lane has exited or is at a barrier, or pauses after many jumps backwards.
-  Status run();
+  /// Runs until each lane has exited or is at a barrier, or pauses after many jumps backwards. Only if it
+  /// `may_interrupt` does it yield or hold.
+  Status run(bool may_interrupt);
   /// What the warp brings to the barrier. Valid after run() has returned `at_barrier`.
   const Arrival& arrival() const { return arrival_; }
   void leave_barrier(const Votes& votes);
@@ -156,6 +172,22 @@ class Warp {
   /// one let others run, and if it is `global`, other blocks too.
   void poll(const Op& op, uint64_t address, bool global);
 
+  // For a changed order; see perturb/scheduling.cpp.
+
+  /// If the warp's lanes run apart, lets only the first or last one that is not blocked go on.
+  void part();
+  /// Ends the running apart, until the next barrier.
+  void rejoin();
+  /// Lets the other warps run.
+  void yield();
+  /// Before an atomic: waits until the block resumes such warps in their usual order.
+  void hold();
+  std::vector<LateCopy>& late_copies() {
+    return late_copies_;
+  }
+
+  /// Names the kernel, the lane's thread and the current line.
+  std::string place_of(uint32_t lane) const;
   [[noreturn]] void fault(uint32_t lane, const std::string& what) const;
   /// Throws Unsupported, naming the kernel and the line.
   [[noreturn]] void refuse(const std::string& why) const;
@@ -199,6 +231,9 @@ class Warp {
   /// Moves `path.lanes` from the running path to another.
   void split(const Path& path);
   void add(const Path& path);
+  /// At the start, and after each barrier.
+  void begin_phase();
+  void interrupt(Status why);
   bool choose_path();
   bool wake_paths();
   bool gather(Slot members, Meeting meeting);
@@ -230,6 +265,11 @@ class Warp {
   uint64_t clock_ = 0;
   std::array<uint64_t, 8> polls_{};  ///< Hashes of recent operations and addresses.
   uint32_t repeated_polls_ = 0;
+  Status pause_ = Status::paused;  ///< What run() returns when the steps are used up.
+  bool may_interrupt_ = false;
+  uint32_t partings_left_ = 0;  ///< The lanes run apart unless it is 0.
+  uint32_t yields_left_ = 0;
+  std::vector<LateCopy> late_copies_;
 };
 
 }  // namespace lockstep::engine::cpu

@@ -45,7 +45,7 @@ void Warp::enter(uint32_t lane, const CallSite& site, uint32_t callee) {
       std::ranges::any_of(calls, [&](const Call& outer) { return outer.callee == callee; });
   const uint64_t call_bytes = sizeof(Call) + (recursive ? routine.registers.size() * sizeof(uint64_t) : 0);
   reserve_stack(lane, frame + routine.frame_size + (calls.size() + 1) * call_bytes);
-  local.resize(frame + routine.frame_size);
+  local.resize(frame + routine.frame_size, block_.junk(Conditions::junk_local));
 
   const uint64_t caller_frame = wide_[grid_.program.routines[site.caller].frame][lane];
   for (size_t i = 0; i < site.arguments.size(); ++i) {
@@ -93,7 +93,7 @@ void Warp::resize_stack(uint32_t lane, uint32_t routine, uint64_t size) {
     fault(lane, "cuts its stack below its own frame");
   stacks_used_ = true;
   reserve_stack(lane, size);
-  threads_[lane].local.resize(size);
+  threads_[lane].local.resize(size, block_.junk(Conditions::junk_local));
 }
 
 void Warp::reserve_stack(uint32_t lane, uint64_t bytes) {

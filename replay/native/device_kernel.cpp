@@ -1,7 +1,6 @@
 #include <algorithm>
 #include <array>
 
-#include "engine/alias_group.h"
 #include "replay/native/kernels.h"
 
 namespace lockstep::replay {
@@ -37,13 +36,13 @@ class PreparedKeys {
 
 class DeviceKernel final : public NativeKernel {
  public:
-  DeviceKernel(const Replacement& replacement, const trace::Kernel& recorded, engine::Engine& engine,
-               const trace::State& state)
-      : engine_(engine),
-        state_(state),
+  DeviceKernel(const Replacement& replacement, const trace::Kernel& recorded, const Replica& replica,
+               VariableHistory& history)
+      : engine_(replica.engine),
         recorded_(recorded),
         module_(highest_id - recorded.id),
-        contents_(engine.load_native(module_, replacement.path, replacement.image)) {}
+        contents_(engine_.load_native(module_, replacement.path, replacement.image)),
+        variables_(replica, history, recorded.module, module_, contents_.variables, highest_id) {}
 
   /// Throws an Error unless the file keeps to the conventions.
   void read_conventions(bool has_recorded_code) {
@@ -63,12 +62,12 @@ class DeviceKernel final : public NativeKernel {
     }
   }
 
-  engine::LaunchReport launch(const trace::Launch& launch) override {
+  engine::LaunchReport launch(const trace::Launch& launch, uint64_t step) override {
     trace::Launch main = launch;
     main.block.z = or_else(block_z_, launch.block.z);
     apply_shared_bytes(shared_bytes_, main);
     if (grid_x_ != 0) main.grid = {grid_x_};
-    with_shared_variables([&] {
+    variables_.around(step, [&] {
       prepare(launch);
       run("", main);
       for (const Post& post : posts_) {
@@ -82,12 +81,19 @@ class DeviceKernel final : public NativeKernel {
     return report_;
   }
 
+  bool runs_on_engine() const override { return true; }
+
+  void note_launched(const trace::Launch& launch) override {
+    if (leaves_state(launch)) prepared_.add(key_of(launch));
+  }
+
   bool leaves_state(const trace::Launch& launch) const override {
     return key_offset_ && !prepared_.has(key_of(launch));
   }
 
-  void warm_up(const trace::Launch& launch) override {
-    with_shared_variables([&] { prepare(launch); });
+  void warm_up(const trace::Launch& launch, uint64_t step) override {
+    variables_.around(step, [&] { prepare(launch); });
+    note_launched(launch);
   }
 
   void unload() override { engine_.unload_module(module_); }
@@ -154,10 +160,8 @@ class DeviceKernel final : public NativeKernel {
 
   void prepare(const trace::Launch& launch) {
     report_ = {};
-    const uint64_t key = key_of(launch);
-    if (prep_blocks_ == 0 || prepared_.has(key)) return;
+    if (prep_blocks_ == 0 || prepared_.has(key_of(launch))) return;
     run("_prep", {.grid = {prep_blocks_}, .block = {prep_threads}, .parameters = launch.parameters});
-    prepared_.add(key);
   }
 
   void run(const std::string& suffix, const trace::Launch& launch) {
@@ -170,43 +174,11 @@ class DeviceKernel final : public NativeKernel {
     }
   }
 
-  /// A variable of the replacement mirrors the recorded module's variable of the same name, which a kernel
-  /// may write through a pointer as well. The others are its own, and keep their contents whatever replay
-  /// restores.
-  template <class Work>
-  void with_shared_variables(const Work& work) {
-    std::vector<trace::ResourceId> bound;
-    std::vector<engine::AliasGroup> pairs;
-    const auto unbind = [&] {
-      for (const trace::ResourceId id : bound) engine_.destroy_resource(id);
-    };
-    try {
-      for (const trace::ResourceId recorded : state_.variables_of(recorded_.module)) {
-        const trace::Resource& variable = state_.live(recorded).resource;
-        if (std::ranges::count(contents_.variables, variable.name) == 0) continue;
-        const auto id = static_cast<trace::ResourceId>(highest_id - bound.size());
-        const uint64_t size = engine_.bind_variable(id, module_, variable.name).size;
-        bound.push_back(id);
-        if (size != variable.size)
-          fail<Unsupported>("the replacement's variable {} has another size than the recorded one",
-                            variable.name);
-        engine_.copy({.from = {recorded, 0, size, size}, .to = {id, 0, size, size}, .extent = {size}}, {});
-        pairs.emplace_back(engine_, std::vector<trace::Place>{{recorded}, {id}}, size);
-      }
-      work();
-      for (const engine::AliasGroup& pair : pairs) pair.merge();
-    } catch (const Unsupported&) {
-      unbind();
-      throw;
-    }
-    unbind();
-  }
-
   engine::Engine& engine_;
-  const trace::State& state_;
   trace::Kernel recorded_;
   trace::ModuleId module_;
   engine::NativeModule contents_;
+  SharedVariables variables_;
 
   uint32_t block_z_ = 0;  ///< 0 keeps the recorded one, as does the next.
   uint32_t grid_x_ = 0;
@@ -222,9 +194,9 @@ class DeviceKernel final : public NativeKernel {
 }  // namespace
 
 std::unique_ptr<NativeKernel> load_device_kernel(const Replacement& replacement,
-                                                 const IdentifiedKernel& recorded, engine::Engine& engine,
-                                                 const trace::State& state) {
-  auto kernel = std::make_unique<DeviceKernel>(replacement, recorded.kernel, engine, state);
+                                                 const IdentifiedKernel& recorded, const Replica& replica,
+                                                 VariableHistory& history) {
+  auto kernel = std::make_unique<DeviceKernel>(replacement, recorded.kernel, replica, history);
   try {
     kernel->read_conventions(recorded.has_code);
   } catch (const Error&) {

@@ -24,7 +24,7 @@ constexpr uint32_t first_own_id = uint32_t{1} << 31;
 /// One call of the library, and the functions that it calls back. No exception passes through its code.
 class NativeEngine::Call : public lockstep_run {
  public:
-  Call(NativeEngine& owner, std::span<const trace::Step> recorded) : lockstep_run{}, owner_(owner) {
+  Call(NativeEngine& owner, std::span<const trace::Step> recorded, const Launcher& launcher) : lockstep_run{}, owner_(owner), launcher_(launcher) {
     for (const trace::Step& step : recorded) steps_.push_back(describe(step));
     steps = steps_.data();
     step_count = steps_.size();
@@ -162,10 +162,11 @@ class NativeEngine::Call : public lockstep_run {
       fail("it gives {} {} bytes of parameters, and {} are needed", name, asked.parameters.size(), needed);
     trace::Launch trimmed = asked;
     trimmed.parameters.resize(needed);  // A struct may end in padding.
-    owner_.replica_.engine.launch({.module = owner_.module_, .name = name, .parameters = layout}, trimmed);
+    launcher_(name, [&] { owner_.replica_.engine.launch({.module = owner_.module_, .name = name, .parameters = layout}, trimmed); });
   }
 
   NativeEngine& owner_;
+  const Launcher& launcher_;
   std::vector<lockstep_step> steps_;
   std::deque<Bytes> data_;  ///< What `steps_` point to.
   std::set<trace::ModuleId> modules_;
@@ -194,8 +195,8 @@ NativeEngine::NativeEngine(std::filesystem::path library, uint32_t ordinal, cons
   }
 }
 
-NativeEngine::Work NativeEngine::run(std::span<const trace::Step> steps) {
-  return Call(*this, steps).make(load_native_engine(library_));
+NativeEngine::Work NativeEngine::run(std::span<const trace::Step> steps, const Launcher& launcher) {
+  return Call(*this, steps, launcher).make(load_native_engine(library_));
 }
 
 }  // namespace lockstep::replay

@@ -23,6 +23,9 @@ class NativeEngine {
     double seconds = 0;
   };
 
+  /// Is given each launch of the library's own kernels, and runs it.
+  using Launcher = std::function<void(const std::string& kernel, const std::function<void()>& launch)>;
+
   /// Loads the device code beside the library, which may take long. Throws Unsupported if that fails.
   /// `ordinal` must be unique among native engines: it gives that code its module id.
   NativeEngine(std::filesystem::path library, uint32_t ordinal, const std::string& engine_name,
@@ -30,7 +33,7 @@ class NativeEngine {
 
   /// Hands the library steps that the state has not taken in yet. Throws Unsupported if it declines or
   /// misuses the interface, and engine::Fault if it writes where it must not or leaves an output unwritten.
-  Work run(std::span<const trace::Step> steps);
+  Work run(std::span<const trace::Step> steps, const Launcher& launcher);
 
   bool has_history() const { return history_ != nullptr; }
 

@@ -21,10 +21,10 @@ NativeKernel* NativeKernels::find(const trace::Kernel& kernel) {
   Loaded& loaded = entry->second;
   if (is_new) {
     try {
-      loaded.kernel = replacement->path.extension() == ".py"
-                          ? load_python_kernel(*replacement, replica_)
-                          : load_device_kernel(*replacement, folder_.recorded.at(kernel.id), replica_.engine,
-                                               replica_.state);
+      loaded.kernel =
+          replacement->path.extension() == ".py"
+              ? load_python_kernel(*replacement, replica_)
+              : load_device_kernel(*replacement, folder_.recorded.at(kernel.id), replica_, history_);
     } catch (const Error& error) {
       loaded.failure = does_not_load(replacement->path, error.what());
     }

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "replay/native/folder.h"
-#include "replay/replica.h"
+#include "replay/native/variables.h"
 
 namespace lockstep::replay {
 
@@ -10,12 +10,16 @@ class NativeKernel {
  public:
   virtual ~NativeKernel() = default;
 
-  virtual engine::LaunchReport launch(const trace::Launch& launch) = 0;
+  virtual engine::LaunchReport launch(const trace::Launch& launch, uint64_t step) = 0;
+  /// Whether launch() changes nothing but the engine's memory, so that it can be undone and repeated.
+  virtual bool runs_on_engine() const { return false; }
+  /// Call it once a launch's results are there to stay.
+  virtual void note_launched(const trace::Launch& /*launch*/) {}
 
   /// Whether this launch would leave something in the kernel that later launches build on.
   virtual bool leaves_state(const trace::Launch& /*launch*/) const { return false; }
   /// For a launch that is skipped: does only the part that leaves such state.
-  virtual void warm_up(const trace::Launch& /*launch*/) {}
+  virtual void warm_up(const trace::Launch& /*launch*/, uint64_t /*step*/) {}
 
   /// Frees what it holds on the engine. The destructor does not: after a fault every call fails.
   virtual void unload() {}
@@ -24,8 +28,8 @@ class NativeKernel {
 /// A replacement that the engine loads as a module, and that runs in the phases and with the geometry that
 /// its d4r_* variables ask for. Throws an Error if it cannot replace `recorded`.
 std::unique_ptr<NativeKernel> load_device_kernel(const Replacement& replacement,
-                                                 const IdentifiedKernel& recorded, engine::Engine& engine,
-                                                 const trace::State& state);
+                                                 const IdentifiedKernel& recorded, const Replica& replica,
+                                                 VariableHistory& history);
 
 /// A replacement that is a Python file. It runs on the host, on copies of the resources that it asks for, so
 /// any engine will do. Throws an Error if the file does not load; an exception in a launch is a Fault.
@@ -35,7 +39,8 @@ std::unique_ptr<NativeKernel> load_python_kernel(const Replacement& replacement,
 /// in d4r, it lives as long as the recorded kernel's module.
 class NativeKernels {
  public:
-  NativeKernels(const NativeFolder& folder, const Replica& replica) : folder_(folder), replica_(replica) {}
+  NativeKernels(const NativeFolder& folder, const Replica& replica, uint64_t last_step)
+      : folder_(folder), replica_(replica), history_(replica, last_step) {}
 
   const NativeFolder& folder() const { return folder_; }
 
@@ -54,6 +59,7 @@ class NativeKernels {
 
   const NativeFolder& folder_;
   const Replica& replica_;
+  VariableHistory history_;
   std::map<trace::KernelId, Loaded> loaded_;
 };
 

@@ -13,7 +13,7 @@ class PythonKernel : public NativeKernel {
         replica_(replica),
         key_(python::call("load_kernel", {as_bytes(path_.string()), replacement.image})) {}
 
-  engine::LaunchReport launch(const trace::Launch& launch) override {
+  engine::LaunchReport launch(const trace::Launch& launch, uint64_t /*step*/) override {
     try {
       python::call("run_kernel", {as_bytes(key_), as_bytes(to_python(launch, replica_.state))},
                    [&](std::string_view question, uint64_t number, uint64_t offset, MutableByteView bytes) {

@@ -170,15 +170,50 @@ Value bytes_to_read(Decoder& d, uint32_t size) {
                  d.constant(size));
 }
 
-/// A copy is over at once, so there is never anything to wait for.
+/// Lets the active lanes' copies arrive, if at least `commits` groups have been committed since.
+void finish_copies(Warp& warp, uint32_t commits) {
+  std::erase_if(warp.late_copies(), [&](const Warp::LateCopy& copy) {
+    if ((warp.active() >> copy.lane & 1) == 0 || copy.commits < commits) return false;
+    std::memcpy(copy.to, copy.words.data(), copy.size);
+    return true;
+  });
+}
+
+/// The sources are the address and Op::count words.
+void run_late_store(Warp& warp, const Op& op) {
+  // More than fill shared memory, so the kernel is not waiting for them.
+  constexpr size_t most_pending = 1 << 16;
+  if (warp.late_copies().size() > most_pending) finish_copies(warp, 0);
+  Access access(warp, op, uint64_t{op.count} * 4, true);
+  for_each_lane(warp.active(), [&](uint32_t lane) {
+    Warp::LateCopy copy{.lane = lane, .to = access.at(lane), .size = op.count * 4};
+    for (uint32_t i = 0; i < op.count; ++i) copy.words[i] = warp.narrow(op.sources[i + 1])[lane];
+    warp.late_copies().push_back(copy);
+  });
+}
+
+void run_commit(Warp& warp, const Op& /*op*/) {
+  for (Warp::LateCopy& copy : warp.late_copies()) copy.commits += warp.active() >> copy.lane & 1;
+}
+
+/// The source is how many groups may stay pending, or all ones for no copy at all.
+void run_wait(Warp& warp, const Op& op) {
+  finish_copies(warp, warp.narrow(op.sources[0])[std::countr_zero(warp.active())] + 1);
+}
+
+/// Unless copies are late, one is over at once, and there is never anything to wait for.
 void copy_asynchronously(Decoder& d) {
   d.require_one_of({"async"});
-  if (d.take("commit_group") || d.take("wait_all")) return;
-  if (d.take("wait_group")) {
-    d.read(0, types::u32);
-    return;
-  }
+  const bool is_late = d.linker().conditions().has_any(Conditions::late_copies);
+  const auto if_late = [&](Handler run, Value source) {
+    if (is_late) d.emit(run, {source});
+  };
+  const Value everything = d.constant(UINT32_MAX);
+  if (d.take("commit_group")) return if_late(run_commit, everything);
+  if (d.take("wait_all")) return if_late(run_wait, everything);
+  if (d.take("wait_group")) return if_late(run_wait, d.read(0, types::u32));
   if (d.take("mbarrier")) {
+    if_late(run_wait, everything);
     d.require_one_of({"arrive"});
     d.take_type({types::b64});
     emit_action(d, count_down, 0, d.constant(d.take("noinc") ? 1 : 0));
@@ -198,7 +233,12 @@ void copy_asynchronously(Decoder& d) {
   std::vector<Value> words;
   for (uint32_t i = 0; i < from.count; ++i) from.results[i] = words.emplace_back(d.temporary(false)).slot;
   d.emit(from);
-  emit_store(d, addressed(d, 0, Space::shared), types::b32, words);
+  Op to = addressed(d, 0, Space::shared);
+  if (!is_late) return emit_store(d, to, types::b32, words);
+  to.run = run_late_store;
+  to.count = from.count;
+  std::copy_n(from.results.begin(), from.count, &to.sources[1]);
+  d.emit(to);
 }
 
 constexpr NamedDefinition definitions[] = {

@@ -19,6 +19,7 @@ class SystemCall {
       : warp_(warp), op_(op), lane_(lane), site_(warp.grid().program.calls[op.immediate]) {}
 
   const Grid& grid() const { return warp_.grid(); }
+  uint8_t junk(Conditions::Flag where) const { return warp_.block().junk(where); }
   [[noreturn]] void fault(const std::string& what) const { warp_.fault(lane_, what); }
 
   template <class T = uint64_t>
@@ -125,7 +126,7 @@ void fail_assertion(const SystemCall& call) {
 }
 
 void allocate(const SystemCall& call) {
-  call.give(call.grid().heap.allocate(call.argument(0)));
+  call.give(call.grid().heap.allocate(call.argument(0), call.junk(Conditions::junk_heap)));
 }
 
 void release(const SystemCall& call) {

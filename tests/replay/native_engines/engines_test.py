@@ -115,6 +115,15 @@ class ContractTest(LockstepTest):
                     self.assertEqual(first(result), (16, "filter"))
                     self.assertIn(saying, everything(result))
 
+    def test_its_kernels_meet_junk(self):
+        (self.native / "filter.engine.ptx").write_text(
+            STRAY.replace("NAME", "stray")
+            .replace("PARAMETERS", ".param .u64 a")
+            .replace("st.global.u32 [%rd+8], 1;", ".reg .pred %unset; @%unset trap;")
+        )
+        self.replay("--no-perturb", deed="launch astray")
+        self.assertIn("junk in unset registers", everything(self.replay(deed="launch astray", code=1)))
+
     def test_a_hang_is_a_finding_and_the_replay_goes_on(self):
         result = self.replay("--time-limit", 1, deed="hang", start=3, code=1)
         self.assertEqual((first(result), result["steps"]["checked"]), ((25, "filter"), 27))

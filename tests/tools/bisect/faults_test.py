@@ -36,10 +36,10 @@ class Faults(LockstepTest):
         self.blame("stale-weights", "convolve", launch=5, frame=5)
 
     def test_a_missing_fence_gives_nans_on_some_runs_only(self):
-        self.run_with(["missing-fence"], "replay", *POLICY, code=0)
-        result = self.run_with(["missing-fence"], "replay", *POLICY, "--repeat", 4)
+        self.run_with(["missing-fence"], "replay", *POLICY, "--no-perturb", code=0)
+        result = self.run_with(["missing-fence"], "replay", *POLICY, "--no-perturb", "--repeat", 4)
         self.assertEqual({step["kernel"] for step in result["mismatches"]}, {"normalise"})
-        metrics = self.blame("missing-fence", "normalise", "--repeat", 4, launch=1, frame=1)
+        metrics = self.blame("missing-fence", "normalise", launch=1, frame=1)
         self.assertGreater(metrics["non_finite"]["introduced"], 0)
 
     def test_flushed_denormals_make_nans_that_the_last_kernel_hides(self):
