@@ -1,0 +1,1 @@
+"""Shows that replay fails wrong ports; see bench/mutate.py."""

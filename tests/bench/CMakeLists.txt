@@ -1,0 +1,1 @@
+lockstep_package_test(mutation mutation_test)
