@@ -34,6 +34,7 @@ class Executor {
 
   const trace::State& state() const { return replica_.state; }
   NativeKernels& natives() { return dispatcher_.natives(); }
+  Dispatcher& dispatcher() { return dispatcher_; }
   uint64_t moved() const { return replica_.placement.relocation().count(); }
   /// As in message::Executing, for the step that is about to run.
   bool meets_moves(const trace::Step& step) const;

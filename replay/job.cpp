@@ -177,7 +177,8 @@ Ended run_steps(const trace::Reader& reader, const Job& job, engine::Engine& eng
         .moved = executor.moved(),
         .pages = meter.take(executor.pages_read_back()),
         .output = std::move(output),
-        .on_host = result.native && (run != nullptr ? runner.ran_on_host() : job.natives.runs_on_host(*step)),
+        .sensitivity = executor.dispatcher().take_sensitivity(),
+.on_host = result.native && (run != nullptr ? runner.ran_on_host() : job.natives.runs_on_host(*step)),
         .vouched = executor.take_vouched()};
     if (is_reported) {
       send(Executed());

@@ -6,6 +6,7 @@
 
 #include "engine/engine.h"
 #include "replay/memory/relocation.h"
+#include "replay/native/perturber.h"
 #include "replay/output_sink.h"
 #include "replay/result.h"
 
@@ -57,6 +58,7 @@ struct StepDone {
   uint64_t moved = 0;
   Reads pages;  ///< Since the last StepDone.
   std::optional<StepOutput> output;
+  Sensitivity sensitivity;
   bool on_host = false;           ///< A port that ran on the host, and not on the engine's device.
   std::vector<uint64_t> vouched;  ///< See Executor::take_vouched().
 };

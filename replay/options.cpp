@@ -46,6 +46,7 @@ std::vector<DeclaredOption> declare_options(Options& options) {
       {"repeat", &options.repeat, "Run N times, judge each step by its worst run, and name those that vary"},
       {"poison", &options.poison,
        "Fill memory that nothing has written with NaNs (default for a verified trace)"},
+      {"perturb", &options.perturb, "On cpu, also run ports over junk, in other orders and in bounds (default)"},
       {"steps", &options.selection.steps, "Check only these steps"},
       {"frames", &options.selection.frames, "Check only these frames"},
       {"kernel", &options.selection.kernel, "Check only launches of such kernels", "PATTERN"},

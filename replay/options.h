@@ -45,6 +45,7 @@ struct Options {
   uint32_t repeat = 1;
   /// By default wherever the trace knows its writes, and not for steps that need zeros. True insists on it.
   std::optional<bool> poison;
+  bool perturb = true;
   std::chrono::milliseconds time_limit = std::chrono::minutes(1);
   compare::Policy policy;
 

@@ -23,22 +23,32 @@ void add_missing(std::vector<Item>& list, const std::vector<Item>& more, Key key
   }
 }
 
-/// Each run has workers of its own, and another seed. The last one's tallies hold each step's worst result.
+/// Each run has workers of its own. The last one's tallies hold each step's worst result. After the first
+/// come the trials that it left open, and then the repetitions, each with another seed.
 void run_repeatedly(const trace::Reader& reader, Job job, const Supervision& supervision, Result& result) {
-  if (job.options.repeat == 1) return supervise(reader, std::move(job), supervision, nullptr, result);
+  const bool may_run_again = job.options.repeat > 1 || job.plan.trial;
   const Result blank = result;
   Repeats repeats;
-  for (; job.seed < job.options.repeat && result.engine_problem.empty(); ++job.seed) {
+  repeats.next_run();
+  const std::set<uint32_t> trials =
+      supervise(reader, job, supervision, may_run_again ? &repeats : nullptr, result);
+  job.plan.collects.reset();
+  const auto run_again = [&](std::optional<uint32_t> trial, uint64_t seed) {
+    if (!result.engine_problem.empty()) return;
+    job.plan.trial = trial;
+    job.seed = seed;
     const Result earlier = std::exchange(result, blank);
     repeats.next_run();
     supervise(reader, job, supervision, &repeats, result);
+    result.runs = earlier.runs + 1;
     add_missing(result.shortfalls, earlier.shortfalls);
     add_missing(result.notes, earlier.notes);
     add_missing(result.fallbacks, earlier.fallbacks, &Fallback::kernel);
     add_missing(result.on_cpu, earlier.on_cpu, &Fallback::kernel);
-  }
-  result.runs = job.seed;
-  result.flaky = repeats.flaky();
+  };
+  for (const uint32_t trial : trials) run_again(trial, 0);
+  for (uint64_t seed = 1; seed < job.options.repeat; ++seed) run_again(std::nullopt, seed);
+  if (result.runs > 1) result.flaky = repeats.flaky();
 }
 
 void note_poison(const trace::Reader& reader, const Options& options, const Plan& plan, Result& result) {
@@ -52,7 +62,7 @@ void note_poison(const trace::Reader& reader, const Options& options, const Plan
   const Range steps{plan.first_step, plan.last_step};
   for (const trace::MarkSummary& marks : take_census(reader).marks) {
     if (std::ranges::any_of(marks.reading_unwritten, [&](uint64_t step) { return steps.contains(step); }))
-      result.notes.push_back(fmt::format("the recorded {} {}, so it gets zeros there, not poison",
+      result.notes.push_back(compare::plain("the recorded {} {}, so it gets zeros there, not poison",
                                          demangle(marks.name), trace::reads_unwritten));
   }
 }
@@ -60,7 +70,7 @@ void note_poison(const trace::Reader& reader, const Options& options, const Plan
 void note_recording(const trace::Reader& reader, const Plan& plan, Result& result) {
   const trace::Header& header = reader.header();
   if (!reader.ending().complete)
-    result.shortfalls.push_back("the trace is incomplete: " + reader.ending().reason);
+    result.shortfalls.push_back(compare::Sentence("the trace is incomplete: ") + reader.ending().reason);
   result.shortfalls.insert(result.shortfalls.end(), plan.shortfalls.begin(), plan.shortfalls.end());
   if (header.goldens == trace::Goldens::readbacks) {
     result.notes.emplace_back("only readbacks were compared; the other steps were just executed");
@@ -69,9 +79,9 @@ void note_recording(const trace::Reader& reader, const Plan& plan, Result& resul
     result.notes.emplace_back(
         "recorded with --sweep reachable: the goldens lack stray writes that undid each other");
   if (header.frames != Range())
-    result.notes.push_back("only frames " + to_string(header.frames) + " were recorded");
+    result.notes.push_back(compare::plain("only frames {} were recorded", to_string(header.frames)));
   if (!header.kernel.empty())
-    result.notes.push_back("only launches of '" + header.kernel + "' were recorded");
+    result.notes.push_back(compare::plain("only launches of '{}' were recorded", header.kernel));
   if (!header.outline.empty()) result.notes.emplace_back("the trace is an extract of a longer one");
   if (const auto note = origin_note(reader.device())) result.notes.push_back(*note);
 }
@@ -79,7 +89,7 @@ void note_recording(const trace::Reader& reader, const Plan& plan, Result& resul
 void note_natives(const Options& options, const NativeFolder& natives, Result& result) {
   const bool is_required = options.requires_native();
   std::vector<compare::Remark>& remarks = is_required ? result.shortfalls : result.notes;
-  remarks.insert(remarks.end(), natives.problems.begin(), natives.problems.end());
+  for (const std::string& problem : natives.problems) remarks.emplace_back(compare::plain("{}", problem));
   if (result.native_launches() == 0) {
     if (is_required || !options.native.empty()) remarks.emplace_back(compare::NoNativeLaunch());
   } else if (natives.by_name_alone) {
@@ -88,9 +98,9 @@ void note_natives(const Options& options, const NativeFolder& natives, Result& r
   if (is_required && !result.fallbacks.empty())
     result.shortfalls.emplace_back("a launch fell back from its native kernel");
   if (!natives.path.empty() && natives.path != options.native)
-    result.notes.push_back("native kernels are from " + natives.path.string());
+    result.notes.push_back(compare::plain("native kernels are from {}", natives.path.string()));
   for (const std::filesystem::path& file : natives.unused)
-    result.notes.push_back("not used: " + file.string());
+    result.notes.push_back(compare::plain("not used: {}", file.string()));
 }
 
 void require_usable(const Options& options) {
@@ -125,6 +135,8 @@ Result replay(const trace::Reader& reader, const Options& options, const Observe
   }
   plan.evidence_budget = observer.evidence_budget;
   plan.cpu_kernels = cpu.forced;
+  if (options.perturb && engine::traits(options.engine).perturbs && !options.native.empty())
+    plan.trial = 0;
   Result result{{.skipped = plan.skipped},
                 {.trace = reader.file().path().string(),
                  .goldens = reader.header().goldens,

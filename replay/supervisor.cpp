@@ -44,13 +44,15 @@ class Supervisor {
     // A chain ends at the first file that does not load, and the others would go unmentioned.
     for (const auto& [reason, file] : refusals_) {
       if (std::ranges::count(result_.unchecked, reason, &compare::StepResult::reason) == 0)
-        result_.notes.push_back(file + " does not load");
+        result_.notes.push_back(compare::plain("{} does not load", file));
     }
     const bool ran_elsewhere = !result_.on_cpu.empty() || (ports_only_ && selected_on_host_);
     if (ran_elsewhere && !selected_on_engine_ && !may_run_all_on_cpu_)
       result_.shortfalls.push_back(
-          fmt::format("no selected launch ran on the {} engine", job_.options.engine));
+          compare::plain("no selected launch ran on the {} engine", job_.options.engine));
   }
+
+  const std::set<uint32_t>& open_trials() const { return open_trials_; }
 
  private:
   /// If each new worker started over, a trace whose steps keep faulting would take quadratic time.
@@ -117,6 +119,7 @@ class Supervisor {
   void take(StepDone& done) {
     executing_.reset();
     compare::StepResult& step = done.step;
+    note_sensitivity(done.sensitivity, step);
     if (done.selected && step.is_mismatch()) {
       if (const std::string doubt = experiment_.doubt_about(step); !doubt.empty())
         end_with(compare::Status::unchecked, "it differs, but " + doubt, step);
@@ -143,7 +146,19 @@ class Supervisor {
   }
 
   void take(const UnjudgedReader& reader) {
-    if (!std::exchange(has_unjudged_reader_, true)) result_.shortfalls.emplace_back(reader.reason);
+    if (!std::exchange(has_unjudged_reader_, true)) result_.shortfalls.emplace_back(compare::plain("{}", reader.reason));
+  }
+
+  void note_sensitivity(const Sensitivity& found, compare::StepResult& step) {
+    for (const std::string& note : found.notes) {
+      if (noted_.insert(note).second) result_.notes.emplace_back(note);
+    }
+    if (step.passed() && !found.doubt.empty()) {
+      step.status = compare::Status::unchecked;
+      step.reason = found.doubt;
+    }
+    if (!step.is_mismatch()) return open_trials_.insert(found.trials.begin(), found.trials.end());
+    if (step.reason.empty()) step.reason = found.cause;
   }
 
   void take(const WarmUpFailed& failed) {
@@ -262,13 +277,17 @@ class Supervisor {
   bool selected_on_host_ = false;
   bool has_unjudged_reader_ = false;
   std::string stop_reason_;
+  std::set<std::string> noted_;
+  std::set<uint32_t> open_trials_;
 };
 
 }  // namespace
 
-void supervise(const trace::Reader& reader, Job job, const Supervision& supervision, Repeats* repeats,
-               Result& result) {
-  Supervisor(reader, std::move(job), supervision, repeats, result).run(supervision.no_engine);
+std::set<uint32_t> supervise(const trace::Reader& reader, Job job, const Supervision& supervision,
+                             Repeats* repeats, Result& result) {
+  Supervisor supervisor(reader, std::move(job), supervision, repeats, result);
+  supervisor.run(supervision.no_engine);
+  return supervisor.open_trials();
 }
 
 }  // namespace lockstep::replay

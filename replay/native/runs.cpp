@@ -194,15 +194,15 @@ void NativeRuns::note(const Options& options, compare::Findings& result) const {
       steps += run.size();
     }
     if (runs == 0) {
-      result.shortfalls.push_back(fmt::format("the native engine {} matches no run of launches", name));
+      result.shortfalls.push_back(compare::plain("the native engine {} matches no run of launches", name));
     } else if (selected != 0) {
-      result.notes.push_back(fmt::format(
+      result.notes.push_back(compare::plain(
           "the native engine {} is compared on its outputs alone (runs: {}, steps: {}, launches: {})", name,
           selected, steps, launches));
     }
     if (const auto obstacle = first_obstacle_.find(name); obstacle != first_obstacle_.end()) {
       (options.requires_native() ? result.shortfalls : result.notes)
-          .push_back(fmt::format("the native engine {} cannot take over {}", name, obstacle->second));
+          .push_back(compare::plain("the native engine {} cannot take over {}", name, obstacle->second));
     }
   }
   if (widened_) result.notes.emplace_back("the selection was widened to whole runs of native engines");
