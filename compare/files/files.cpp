@@ -277,8 +277,9 @@ class FileComparer {
     if (&image != &main) {
       const bool same_size =
           image.layout.width == main.layout.width && image.layout.height == main.layout.height;
+      const bool holds_ids = is_floating(main.layout.element) && !is_floating(image.layout.element);
       std::erase_if(matches, [&](const RuleMatch& match) {
-        return !match.problem.empty() || !match.void_limit.empty() ||
+        return (holds_ids && !match.rule->type) || !match.problem.empty() || !match.void_limit.empty() ||
                (!same_size && !match.rule->masks.empty());
       });
     }

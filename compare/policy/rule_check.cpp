@@ -187,7 +187,7 @@ class RuleChecker {
   /// For data within the rule's limits: what is wrong with it that they cannot see.
   void add_unseen_errors(Difference& difference, const RuleMatch& match, const Contents& contents,
                          bool only_changed) const {
-    if (!target_.layout) {
+    if (!target_.layout || target_.layout->element != match.layout.element) {
       const bool is_launch = target_.operation == Operation::launch;
       if (const std::optional<Violation> found =
               find_foreign_bytes(match, contents, options_.stored, is_launch))

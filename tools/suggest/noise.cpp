@@ -57,8 +57,15 @@ std::string why_unexplained(const compare::Metrics& metrics, const compare::OwnS
     return fmt::format("{} of {} values are off by more steps of {} than {}", beyond, metrics.values,
                        to_string(element), explained);
   }
-  const double share = std::max(step * static_cast<double>(explained), least_explained_share);
-  if (is_floating(element) && sizes.largest != 0 &&
+  // Integers that are off by one throughout are another index or count, not a float that fell the other way.
+  const bool is_count = kind_of(element) == image::ChannelKind::unsigned_integer ||
+                        kind_of(element) == image::ChannelKind::signed_integer;
+  if (is_count && metrics.differing_values > std::max<uint64_t>(metrics.values / 4, 1))
+    return fmt::format("{} of {} integers differ", metrics.differing_values, metrics.values);
+  const double share = is_floating(element)
+                           ? std::max(step * static_cast<double>(explained), least_explained_share)
+                           : compare::OwnSize::wrong_from;
+  if (sizes.largest != 0 &&
       (metrics.max_abs > share * sizes.largest || sizes.largest_wrong_error > 2 * share * sizes.usual_peak)) {
     return fmt::format("a value is off by {:.3g}, where half are under {:.3g}", metrics.max_abs,
                        2 * sizes.median);

@@ -51,11 +51,11 @@ def npy(values: np.ndarray) -> bytes:
 def exr(*parts: tuple[str, float], channels: str = "Y", width: int = 4) -> bytes:
     """Each part is a name and the value of its first channel; later channels count up from it.
 
-    The image is one row, and is displayed four pixels wide.
+    The image is one row, and is displayed four pixels wide. A channel "i" holds the same bits as integers.
     """
     multi = len(parts) > 1
     head = struct.pack("<ii", 20000630, 2 | 0x1000 * multi)
-    listed = b"".join(name.encode() + b"\0" + struct.pack("<4i", 2, 0, 1, 1) for name in channels)
+    listed = b"".join(struct.pack("<2s4i", name.encode(), 2 * (name != "i"), 0, 1, 1) for name in channels)
     for name, _ in parts:
         for key, kind, value in (
             ("channels", "chlist", listed + b"\0"),
@@ -170,6 +170,11 @@ class Files(Case):
         self.assertIn("the golden lacks part depth", result["first_mismatch"]["reason"])
         self.compare("pass", self.write("g.exr", exr(("one", 1))), self.write("a.exr", exr(("other", 1))))
 
+    def test_a_tolerance_for_colours_does_not_cover_integers_beside_them(self) -> None:
+        for channels, verdict in ("YZ", "pass"), ("Yi", "mismatch"):
+            files = [self.write(f"{value}.exr", exr(("", value), channels=channels)) for value in (1, 1.0001)]
+            self.compare(verdict, *files, self.policy("min_psnr = 60"))
+
     def test_the_cause_in_an_exr_header_is_named(self) -> None:
         golden = self.write("g.exr", exr(("", 1), channels="BGR"))
         for actual, cause in (
@@ -182,8 +187,9 @@ class Files(Case):
     def test_small_floats_take_their_type_from_a_rule(self) -> None:
         for name, dtype, one in ("bf16", "<V2", 0x3F80), ("e4m3", "|V1", 0x38), ("e5m2", "<f1", 0x3C):
             codes = np.full((2, 2), one, f"u{dtype[-1]}")
+            descr = codes.dtype.str.encode()
             golden, near, far = (
-                self.write(f"{file}.npy", npy(codes + steps).replace(codes.dtype.str.encode(), dtype.encode()))
+                self.write(f"{file}.npy", npy(codes + steps).replace(descr, dtype.encode()))
                 for steps, file in enumerate(("golden", "near", "far"))
             )
             rule = self.policy(f"type = '{name}'\nmax_steps = 1")

@@ -2,7 +2,6 @@
 
 #include <numeric>
 
-#include "compare/policy/rule_check.h"
 #include "image/float_format.h"
 #include "module/analysis/stored_types.h"
 #include "tests/compare/policy/stage.h"
@@ -12,22 +11,12 @@ using namespace lockstep::test;
 
 namespace {
 
-/// The status of a file of one row, and the limits that it breaks.
+/// For a file of one row.
 std::string judged(const std::string& rule, const std::string& type, const Bytes& golden,
                    const Bytes& actual) {
   image::Layout layout = image::parse_format(type);
   layout.width = golden.size() / layout.pixel_bytes();
-  const compare::Policy policy = compare::parse_policy("[[rule]]\n" + rule, "test.toml");
-  const compare::Target target{
-      .operation = compare::Operation::file, .size = golden.size(), .layout = layout};
-  const std::vector<compare::RuleMatch> matches = match_rules(policy, target);
-  compare::StepResult step{.differences = judge(target, matches, {golden, actual}, {})};
-  conclude(step, first_problem(matches));
-  std::string result = to_string(step.status);
-  for (const compare::Difference& difference : step.differences) {
-    for (const compare::Violation& violation : difference.violations) result += " " + violation.limit;
-  }
-  return result;
+  return file_outcome("[[rule]]\n" + rule, "a.npy", layout, golden, actual);
 }
 
 std::string judged(const std::string& rule, const std::vector<float>& golden,
@@ -191,6 +180,11 @@ TEST_CASE("a float tolerance does not cover integers") {
     stage.launch(stage.float_copier("layer"), 0, floats({1, 2}), floats({1, 2, 0, 0}));
   }
   CHECK(outcome(stage.run(layer_rule + "whole = true")) == "mismatch integers");
+}
+
+TEST_CASE("nor does it cover integers that it reads as floats") {
+  CHECK(judged("file = '*'\ntype = 'f32'\nmax_abs = 0.01", "u32", integers(5, 4), integers(9, 4)) ==
+        "differed integers");
 }
 
 TEST_CASE("floats that underflow are not taken for integers") {

@@ -1,7 +1,6 @@
 // Reading a policy, and the recipes of docs/policy.md.
 
 #include "base/error.h"
-#include "compare/policy/rule_check.h"
 #include "module/analysis/stored_types.h"
 #include "tests/compare/policy/stage.h"
 
@@ -36,19 +35,8 @@ constexpr uint64_t height = 144;
 /// Holds a 256x144 RGBA16F file against one that is 0.5 all over.
 std::string compared(const std::string& text, const std::string& name, const std::vector<uint16_t>& actual) {
   const image::Layout layout = image::parse_format("rgba16f", width, height);
-  const compare::Policy policy = parse_policy(text, "test.toml");
-  const compare::Target target{
-      .operation = compare::Operation::file, .file = name, .size = layout.bytes(), .layout = layout};
-  const std::vector<compare::RuleMatch> matches = match_rules(policy, target);
-  const Bytes golden_bytes = bytes_of(std::vector<uint16_t>(layout.values(), half));
-  const Bytes actual_bytes = bytes_of(actual);
-  compare::StepResult step{.differences = judge(target, matches, {golden_bytes, actual_bytes}, {})};
-  conclude(step, first_problem(matches));
-  std::string result = to_string(step.status);
-  for (const compare::Difference& difference : step.differences) {
-    for (const compare::Violation& violation : difference.violations) result += " " + violation.limit;
-  }
-  return result;
+  return file_outcome(text, name, layout, bytes_of(std::vector<uint16_t>(layout.values(), half)),
+                      bytes_of(actual));
 }
 
 }  // namespace

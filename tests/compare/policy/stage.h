@@ -6,6 +6,7 @@
 
 #include <random>
 
+#include "compare/policy/rule_check.h"
 #include "replay/replay.h"
 #include "tests/support/catch.h"
 #include "tests/support/trace_builder.h"
@@ -101,14 +102,29 @@ NEXT:
   std::optional<trace::Reader> reader_;
 };
 
-/// The verdict, and after a mismatch the limits that its first step broke.
-inline std::string outcome(const replay::Result& result) {
-  std::string text = to_string(result.verdict());
-  if (result.mismatches.empty()) return text;
-  for (const compare::Difference& difference : result.mismatches[0].differences) {
+inline std::string broken_limits(const compare::StepResult& step) {
+  std::string text;
+  for (const compare::Difference& difference : step.differences) {
     for (const compare::Violation& violation : difference.violations) text += " " + violation.limit;
   }
   return text;
+}
+
+/// The verdict, and after a mismatch the limits that its first step broke.
+inline std::string outcome(const replay::Result& result) {
+  return to_string(result.verdict()) + (result.mismatches.empty() ? "" : broken_limits(result.mismatches[0]));
+}
+
+/// The status of a pair of files, and the limits that they break.
+inline std::string file_outcome(const std::string& policy_text, const std::string& name,
+                                const image::Layout& layout, const Bytes& golden, const Bytes& actual) {
+  const compare::Policy policy = compare::parse_policy(policy_text, "test.toml");
+  const compare::Target target{
+      .operation = compare::Operation::file, .file = name, .size = layout.bytes(), .layout = layout};
+  const std::vector<compare::RuleMatch> matches = match_rules(policy, target);
+  compare::StepResult step{.differences = judge(target, matches, {golden, actual}, {})};
+  conclude(step, first_problem(matches));
+  return to_string(step.status) + broken_limits(step);
 }
 
 }  // namespace lockstep::test

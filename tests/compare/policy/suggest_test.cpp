@@ -99,6 +99,18 @@ TEST_CASE("suggest refuses an error that rounding cannot explain, unless forced"
   CHECK(forced.forced.size() == 1);
 }
 
+TEST_CASE("suggest accepts only a few integers that are off by one") {
+  Stage stage;
+  const auto kernel =
+      stage.kernel("count", 4, "ld.global.u32 %r, [%from]; add.u32 %r, %r, 0; st.global.u32 [%to], %r;");
+  const auto [golden, differing, rules] =
+      GENERATE(table<uint32_t, size_t, size_t>({{500, 2, 1}, {500, 16, 0}, {1, 2, 0}}));
+  std::vector<uint32_t> actual(16, golden);
+  std::fill_n(actual.begin(), differing, golden - 1);
+  stage.launch(kernel, 0, bytes_of(std::vector(16, golden)), bytes_of(actual));
+  CHECK(suggested(stage).rules == rules);
+}
+
 TEST_CASE("one policy is suggested for several traces") {
   Stage first;
   add_layer(first, first.float_copier("layer"), 0, samples(300, 1));
