@@ -47,6 +47,10 @@ std::string read_text_file(const std::filesystem::path& path, uint64_t most_byte
     fail("{} has {} bytes, and such a file may have {} MiB", path.string(), size, most_bytes >> 20);
   Bytes bytes(size + 2);  // The decoder reads up to a zero character.
   file.read_at(0, MutableByteView(bytes).first(size));
+  // A native folder may hold gigabytes of text that needs no change.
+  const ByteView contents = ByteView(bytes).first(size);
+  if (std::ranges::all_of(contents, [](uint8_t byte) { return byte != 0 && byte != '\r' && byte < 0x80; }))
+    return std::string(as_text(contents));
 
   // RapidJSON's stream tells UTF-8, UTF-16 and UTF-32 apart, with a byte order mark or without.
   rapidjson::MemoryStream memory(as_text(bytes).data(), bytes.size());

@@ -64,7 +64,8 @@ def measure(bench: Bench) -> Iterator[Row]:
     sides = [commands(bench.folder / str(kernels), kernels) for kernels in (KERNELS, 10 * KERNELS)]
     for what in sides[0]:
         times = bench.medians({nth: partial(processor_seconds, side[what]) for nth, side in enumerate(sides)})
-        yield cost(f"ten times the kernels: {what}", Figure(times[1], "s"), "a tenth", Figure(times[0], "s"), 12)
+        few, many = (Figure(seconds, "s") for seconds in times.values())
+        yield cost(f"ten times the kernels: {what}", many, "a tenth", few, 12)
 
     folder = bench.folder / "copies"
     record(folder, COPIES)
