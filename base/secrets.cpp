@@ -23,7 +23,8 @@ std::string marked_words(std::string_view name) {
   unsigned char before = 0;
   for (const unsigned char c : name) {
     const bool is_letter = std::isalpha(c) != 0;
-    if ((!is_letter || (std::isupper(c) != 0 && std::islower(before) != 0)) && words.back() != '_') words += '_';
+    if ((!is_letter || (std::isupper(c) != 0 && std::islower(before) != 0)) && words.back() != '_')
+      words += '_';
     if (is_letter) words += static_cast<char>(std::tolower(c));
     before = c;
   }
@@ -32,9 +33,10 @@ std::string marked_words(std::string_view name) {
 
 /// Not "--max-tokens", "--tokenizer" or "--key-frames".
 bool is_secret_name(std::string_view name) {
-  constexpr std::array anywhere{"secret", "passw",      "passphrase", "passcode", "credential",    "token_",
-                                "apikey", "_api_key",   "access_key", "_auth_",   "_oauth_",       "authorization",
-                                "bearer", "private_key", "_creds_",    "_jwt_",    "cookie"};
+  constexpr std::array anywhere{"secret",  "passw",         "passphrase", "passcode",    "credential",
+                                "token_",  "apikey",        "_api_key",   "access_key",  "_auth_",
+                                "_oauth_", "authorization", "bearer",     "private_key", "_creds_",
+                                "_jwt_",   "cookie"};
   constexpr std::array at_end{"key_", "_keys_", "_pass_", "_pwd_", "_pw_", "_pat_", "_sig_", "_signature_"};
   const std::string words = marked_words(name);
   return std::ranges::any_of(anywhere, [&](const char* part) { return words.find(part) != none; }) ||

@@ -85,7 +85,12 @@ CommandLine CommandLine::without_flag(const std::string& flag) const {
 }
 
 CommandLine CommandLine::without_outputs() const {
-  return without("--json").without("--junit").without("--markdown").without("--report").without("--save").without_flag("--force");
+  return without("--json")
+      .without("--junit")
+      .without("--markdown")
+      .without("--report")
+      .without("--save")
+      .without_flag("--force");
 }
 
 CommandLine CommandLine::as(const std::string& command) const {

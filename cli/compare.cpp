@@ -58,7 +58,7 @@ Command compare_command() {
   compare::FileOptions& options = arguments.comparison.options;
   command
       .input("GOLDEN", arguments.comparison.golden, "PATH",
-            "An EXR, PNG, .npy or headerless file, or a folder")
+             "An EXR, PNG, .npy or headerless file, or a folder")
       .required();
   command.input("ACTUAL", arguments.comparison.actual, "PATH", "What to hold against it").required();
   add_policy(command, arguments.policy);

@@ -29,8 +29,7 @@ struct GateArguments {
 /// All that follows from a gate's arguments but the runs themselves.
 class Conclusion {
  public:
-  explicit Conclusion(const GateArguments& arguments)
-      : arguments_(arguments), outputs_(arguments.outputs) {
+  explicit Conclusion(const GateArguments& arguments) : arguments_(arguments), outputs_(arguments.outputs) {
     remove_run_pages();
     if (arguments.baseline.empty()) return;
     if (arguments.shard && arguments.outputs.redact) refuse_redacted_shards();

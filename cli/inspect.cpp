@@ -1,6 +1,7 @@
 // info, check and dump.
 
 #include "base/cache.h"
+#include "base/limits.h"
 #include "base/names.h"
 #include "cli/commands.h"
 #include "cli/output.h"
@@ -8,7 +9,6 @@
 #include "report/json.h"
 #include "trace/describe.h"
 #include "trace/seek.h"
-#include "base/limits.h"
 
 namespace lockstep::cli {
 namespace {
@@ -163,7 +163,8 @@ Command dump_command() {
       .excludes("--steps")
       .excludes("--calls")
       .needs("--output");
-  command.text("-o,--output", arguments.output, "FILE", "Where to write it; - is standard output").needs("--module");
+  command.text("-o,--output", arguments.output, "FILE", "Where to write it; - is standard output")
+      .needs("--module");
   add_force(command);
   command.flag("--ptx", arguments.ptx, "Its PTX, not its image").needs("--module");
   return command;

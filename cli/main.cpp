@@ -5,12 +5,12 @@
 #include "base/error.h"
 #include "base/joined.h"
 #include "base/memory_limit.h"
+#include "base/os/child_process.h"
+#include "base/os/removed_on_signal.h"
 #include "base/os/worker.h"
 #include "base/parse.h"
 #include "base/python.h"
 #include "cli/commands.h"
-#include "base/os/removed_on_signal.h"
-#include "base/os/child_process.h"
 
 namespace lockstep::cli {
 namespace {

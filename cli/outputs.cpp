@@ -4,11 +4,11 @@
 #include <array>
 
 #include "base/error.h"
+#include "base/os/worker.h"
 #include "cli/output.h"
 #include "report/junit.h"
 #include "report/markdown.h"
 #include "report/page.h"
-#include "base/os/worker.h"
 
 namespace lockstep::cli {
 namespace {

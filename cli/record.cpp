@@ -3,16 +3,16 @@
 #include <algorithm>
 
 #include "base/names.h"
+#include "base/os/child_process.h"
+#include "base/os/this_process.h"
+#include "base/parse.h"
 #include "cli/commands.h"
 #include "cli/output.h"
 #include "replay/module_facts.h"
 #include "report/wording.h"
 #include "tools/verify/verify.h"
-#include "trace/summary.h"
 #include "trace/output_kind.h"
-#include "base/os/child_process.h"
-#include "base/os/this_process.h"
-#include "base/parse.h"
+#include "trace/summary.h"
 
 namespace lockstep::cli {
 namespace {
@@ -108,17 +108,18 @@ void describe(const capture::Trace& trace, const capture::Outcome& outcome) {
 void publish(capture::Trace& trace) {
   if (trace.path == trace.name) return;
   try {
- OutputFile(trace.name, trace::output_kind(trace::Maker::record)).take(trace.path);
-} catch (const Error& error) {
- fail("{}. The new trace is {}", error.what(), trace.path.string());
-}
+    OutputFile(trace.name, trace::output_kind(trace::Maker::record)).take(trace.path);
+  } catch (const Error& error) {
+    fail("{}. The new trace is {}", error.what(), trace.path.string());
+  }
   trace.path = trace.name;
 }
 
 /// The program, and any file that an argument names, whole or after `=`.
 void note_files_of(const capture::Options& options) {
   std::vector<std::filesystem::path> names{options.driver == "cpu" ? "" : options.driver};
-  for (const std::string& word : options.command) names.insert(names.end(), {word, word.substr(word.find('=') + 1)});
+  for (const std::string& word : options.command)
+    names.insert(names.end(), {word, word.substr(word.find('=') + 1)});
   for (const std::string& folder : split(environment_variable("PATH"), path_list_separator))
     names.push_back(std::filesystem::path(folder) / options.command.at(0));
   for (const std::filesystem::path& name : names) {
@@ -132,7 +133,8 @@ int record(const RecordArguments& arguments) {
   capture::Options options = arguments.options;
   options.warn = say;
   note_files_of(options);
-  static_cast<void>(OutputFile(options.output, trace::output_kind(trace::Maker::record)));  // It refuses early.
+  static_cast<void>(
+      OutputFile(options.output, trace::output_kind(trace::Maker::record)));  // It refuses early.
   capture::Outcome outcome = capture::record(options);
   for (const std::string& loss : outcome.losses) say(loss);
   if (outcome.traces.empty() && outcome.losses.empty())

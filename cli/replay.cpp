@@ -80,8 +80,9 @@ Command replay_command() {
   add_replay_arguments(command, arguments);
   command.flag("--outputs-only", arguments.options.outputs_only,
                "Replay chained and judge only outputs, as bisect does first");
-  command.text("--save", arguments.save, "FILE",
-               "Replay chained, and write the engine's results as a new trace").excludes("--redact");
+  command
+      .text("--save", arguments.save, "FILE", "Replay chained, and write the engine's results as a new trace")
+      .excludes("--redact");
   return command;
 }
 

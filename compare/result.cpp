@@ -23,14 +23,15 @@ const char* to_string(Status status) {
 }
 
 std::string to_string(const Remark& remark) {
-  return std::visit(Overloaded{[](const Sentence& sentence) { return sentence.text(); },
-                               [](NoNativeLaunch) { return std::string("no selected launch ran a native kernel"); },
-                               [](const OutOfRange& range) {
-                                 return fmt::format("{} {} were asked for, and the trace holds {}",
-                                                    range.of_frames ? "frames" : "steps",
-                                                    to_string(range.asked), to_string(range.held));
-                               }},
-                    remark);
+  return std::visit(
+      Overloaded{[](const Sentence& sentence) { return sentence.text(); },
+                 [](NoNativeLaunch) { return std::string("no selected launch ran a native kernel"); },
+                 [](const OutOfRange& range) {
+                   return fmt::format("{} {} were asked for, and the trace holds {}",
+                                      range.of_frames ? "frames" : "steps", to_string(range.asked),
+                                      to_string(range.held));
+                 }},
+      remark);
 }
 
 Verdict verdict_of(Status status) {

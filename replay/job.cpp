@@ -178,7 +178,7 @@ Ended run_steps(const trace::Reader& reader, const Job& job, engine::Engine& eng
         .pages = meter.take(executor.pages_read_back()),
         .output = std::move(output),
         .sensitivity = executor.dispatcher().take_sensitivity(),
-.on_host = result.native && (run != nullptr ? runner.ran_on_host() : job.natives.runs_on_host(*step)),
+        .on_host = result.native && (run != nullptr ? runner.ran_on_host() : job.natives.runs_on_host(*step)),
         .vouched = executor.take_vouched()};
     if (is_reported) {
       send(Executed());

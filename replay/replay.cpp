@@ -63,7 +63,7 @@ void note_poison(const trace::Reader& reader, const Options& options, const Plan
   for (const trace::MarkSummary& marks : take_census(reader).marks) {
     if (std::ranges::any_of(marks.reading_unwritten, [&](uint64_t step) { return steps.contains(step); }))
       result.notes.push_back(compare::plain("the recorded {} {}, so it gets zeros there, not poison",
-                                         demangle(marks.name), trace::reads_unwritten));
+                                            demangle(marks.name), trace::reads_unwritten));
   }
 }
 
@@ -135,8 +135,7 @@ Result replay(const trace::Reader& reader, const Options& options, const Observe
   }
   plan.evidence_budget = observer.evidence_budget;
   plan.cpu_kernels = cpu.forced;
-  if (options.perturb && engine::traits(options.engine).perturbs && !options.native.empty())
-    plan.trial = 0;
+  if (options.perturb && engine::traits(options.engine).perturbs && !options.native.empty()) plan.trial = 0;
   Result result{{.skipped = plan.skipped},
                 {.trace = reader.file().path().string(),
                  .goldens = reader.header().goldens,

@@ -146,7 +146,8 @@ class Supervisor {
   }
 
   void take(const UnjudgedReader& reader) {
-    if (!std::exchange(has_unjudged_reader_, true)) result_.shortfalls.emplace_back(compare::plain("{}", reader.reason));
+    if (!std::exchange(has_unjudged_reader_, true))
+      result_.shortfalls.emplace_back(compare::plain("{}", reader.reason));
   }
 
   void note_sensitivity(const Sensitivity& found, compare::StepResult& step) {
@@ -191,7 +192,8 @@ class Supervisor {
   void note_skipped_run(const compare::StepResult& run) {
     if (!failed_engines_.insert(run.kernel).second) return;
     result_.shortfalls.push_back(compare::plain("the native engine {} failed in the skipped steps {}:{}: ",
-                                             run.kernel, first_of(run.step), run.step) + run.reason);
+                                                run.kernel, first_of(run.step), run.step) +
+                                 run.reason);
   }
 
   enum class Culprit : uint8_t { step, other };
@@ -207,7 +209,8 @@ class Supervisor {
   /// The worker has ended early. Blames what it had announced last.
   void fault(const std::string& what, Culprit culprit = Culprit::step) {
     if (!has_started_) {
-      const bool may_read_back = engine::traits(job_.options.engine).hands_over && job_.hashing_problem.empty();
+      const bool may_read_back =
+          engine::traits(job_.options.engine).hands_over && job_.hashing_problem.empty();
       job_.hashing_problem = what;
       if (!may_read_back) lack_engine(what);
       return;

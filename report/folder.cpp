@@ -59,7 +59,8 @@ Folder::Folder(fs::path path) : path_(std::move(path)) {
   refuse_if_taken(page_name);
   refuse_if_taken(list_name);
   if (fs::is_symlink(path_ / subfolder))
-    fail("{} is not from a Lockstep report; choose another folder for --report", (path_ / subfolder).string());
+    fail("{} is not from a Lockstep report; choose another folder for --report",
+         (path_ / subfolder).string());
   std::error_code error;
   fs::create_directories(path_ / subfolder, error);
   if (error) fail("cannot create {}: {}", (path_ / subfolder).string(), error.message());

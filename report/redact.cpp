@@ -15,7 +15,8 @@ constexpr const char* redacted_reason = "the reason is redacted";
 // So of any size only the power of two above it is kept.
 
 void blur(double& size) {
-  if (size != 0 && std::isfinite(size)) size = std::copysign(std::exp2(std::ceil(std::log2(std::abs(size)))), size);
+  if (size != 0 && std::isfinite(size))
+    size = std::copysign(std::exp2(std::ceil(std::log2(std::abs(size)))), size);
 }
 
 void blur(uint64_t& steps) {
@@ -34,7 +35,8 @@ double ceil_score(double score) {
 
 void round_figure(gate::Figure figure, double& value) {
   using enum gate::Figure;
-  constexpr std::array counts_and_times{mismatched, faulted, unchecked, non_finite, untyped_bytes, mismatched_bytes, native, on_cpu, seconds};
+  constexpr std::array counts_and_times{mismatched,       faulted, unchecked, non_finite, untyped_bytes,
+                                        mismatched_bytes, native,  on_cpu,    seconds};
   if (figure == psnr) {
     value = std::floor(value);
   } else if (std::ranges::count(counts_and_times, figure) == 0) {
@@ -55,9 +57,11 @@ class Redactor {
 
   template <class Value>
   void redact(Value& value) const {
-    if constexpr (std::is_integral_v<Value> || std::is_enum_v<Value> || std::is_empty_v<Value> || requires { typename Value::period; }) {
+    if constexpr (std::is_integral_v<Value> || std::is_enum_v<Value> || std::is_empty_v<Value> ||
+                  requires { typename Value::period; }) {
       return;
-    } else if constexpr (serialization::OneOf<Value, Bytes, float, std::vector<float>, Hash, std::filesystem::path>) {
+    } else if constexpr (serialization::OneOf<Value, Bytes, float, std::vector<float>, Hash,
+                                              std::filesystem::path>) {
       if (words_ == Words::redacted) value = {};
     } else if constexpr (requires { value.has_value(); }) {
       if (value) redact(*value);
@@ -135,7 +139,8 @@ class Redactor {
   void redact(compare::Findings& findings) const {
     redact_all_but(findings, findings.policy);
     if (words_ == Words::redacted)
-      findings.notes.emplace_back("redacted: no contents or code, and errors are rounded up to a power of two");
+      findings.notes.emplace_back(
+          "redacted: no contents or code, and errors are rounded up to a power of two");
   }
 
   void redact(compare::Grid::Row& row) const { redact_all_but(row, row.name); }

@@ -18,7 +18,8 @@ Maker maker_of(const Header& header) {
 OutputKind output_kind(Maker maker) {
   constexpr std::array names{"a trace", "an extract", "a trace from --save", "an imported trace"};
   return {names.at(static_cast<size_t>(maker)), [maker](const std::filesystem::path& path) {
-            return maker == Maker::record ? file_starts_with(path, magic) : maker_of(Reader(path).header()) == maker;
+            return maker == Maker::record ? file_starts_with(path, magic)
+                                          : maker_of(Reader(path).header()) == maker;
           }};
 }
 

@@ -4,11 +4,11 @@
 #include <deque>
 #include <unordered_set>
 
+#include "base/secrets.h"
 #include "trace/checkpointer.h"
 #include "trace/storage/chunk_pipeline.h"
 #include "trace/storage/compression.h"
 #include "trace/storage/tables.h"
-#include "base/secrets.h"
 
 namespace lockstep::trace {
 namespace {

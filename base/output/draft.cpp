@@ -13,8 +13,9 @@ namespace fs = std::filesystem;
 fs::path name_beside(const fs::path& target) {
   constexpr size_t longest_stem = 200;  // A file's name ends at 255 bytes.
   const std::string name = target.filename().string();
-  return target.parent_path() /
-         fmt::format("{}.{:08x}.partial", name.size() > longest_stem ? "lockstep" : name, std::random_device()());
+  return target.parent_path() / fmt::format("{}.{:08x}.partial",
+                                            name.size() > longest_stem ? "lockstep" : name,
+                                            std::random_device()());
 }
 
 /// Renaming cannot cross file systems, or replace a file that is mounted by itself, as in a container.

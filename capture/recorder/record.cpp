@@ -46,7 +46,9 @@ fs::path checked_output(const fs::path& output) {
 class Recorder {
  public:
   Recorder(const Options& options, fs::path driver)
-      : options_(options), setup_{options, std::move(driver), TraceNames(checked_output(options.output))}, spare_(new Session(setup_, header_)) {}
+      : options_(options),
+        setup_{options, std::move(driver), TraceNames(checked_output(options.output))},
+        spare_(new Session(setup_, header_)) {}
   Recorder(const Recorder&) = delete;
   ~Recorder() {
     lobby_.closed = true;

@@ -24,9 +24,7 @@ Session::Live::Live(const Setup& setup, const std::filesystem::path& draft, cons
 }
 
 Session::Session(Setup& setup, const trace::Header& header)
-    : setup_(setup),
-      file_(setup.names.name(1)),
-      live_(std::make_unique<Live>(setup, file_.path(), header)) {}
+    : setup_(setup), file_(setup.names.name(1)), live_(std::make_unique<Live>(setup, file_.path(), header)) {}
 
 std::string Session::assign(std::unique_ptr<ProcessWatch> process, uint64_t program) {
   process_ = std::move(process);

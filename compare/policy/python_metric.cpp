@@ -6,10 +6,10 @@
 #include <charconv>
 
 #include "base/joined.h"
+#include "base/output/inputs.h"
 #include "base/python.h"
 #include "base/serialize.h"
 #include "base/text_file.h"
-#include "base/output/inputs.h"
 
 namespace lockstep::compare {
 namespace {
@@ -111,8 +111,9 @@ Bytes await_answer(Worker worker, const Policy& policy, std::chrono::millisecond
 void load_python_metrics(Policy& policy) {
   if (!has_python_metrics(policy)) return;
   load_each(policy, [](PythonLimit& limit) {
-note_input(limit.file);
-limit.source = read_text_file(limit.file); });
+    note_input(limit.file);
+    limit.source = read_text_file(limit.file);
+  });
   await_answer(Worker(loading, serialize(policy)), policy, std::chrono::minutes(15));
 }
 

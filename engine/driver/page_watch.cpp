@@ -11,7 +11,8 @@ std::shared_ptr<void> pin(const cuda::Driver& driver, size_t size) {
 
 }  // namespace
 
-PageWatch::PageWatch(const cuda::Driver& driver, bool is_shim, const std::string& known_problem, const HostHasher::Read& read) {
+PageWatch::PageWatch(const cuda::Driver& driver, bool is_shim, const std::string& known_problem,
+                     const HostHasher::Read& read) {
   try {
     if (is_shim && !known_problem.empty()) throw Error(known_problem);
     fingerprinter_.emplace(driver, !is_shim);

@@ -12,8 +12,10 @@ namespace lockstep::engine::driver {
 class PageWatch {
  public:
   /// Except on a shim, a device on which that kernel fails is an Error. A shim's surfaces are under test, so
-  /// they are not used for hashing. `read` reads a tracked resource back. With a `known_problem` the kernel is not tried.
-  PageWatch(const cuda::Driver& driver, bool is_shim, const std::string& known_problem, const HostHasher::Read& read);
+  /// they are not used for hashing. `read` reads a tracked resource back. With a `known_problem` the kernel
+  /// is not tried.
+  PageWatch(const cuda::Driver& driver, bool is_shim, const std::string& known_problem,
+            const HostHasher::Read& read);
 
   /// Why the device cannot hash its pages; empty if it does.
   const std::string& problem() const { return problem_; }

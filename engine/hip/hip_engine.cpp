@@ -3,12 +3,12 @@
 #include <map>
 
 #include "base/os/child_process.h"
+#include "base/secrets.h"
 #include "engine/common/guard_bands.h"
 #include "engine/hip/modules.h"
 #include "engine/hip/object.h"
 #include "engine/hip/page_watch.h"
 #include "engine/hip/self_test.h"
-#include "base/secrets.h"
 
 namespace lockstep::engine::hip {
 namespace {

@@ -5,8 +5,7 @@
 
 namespace lockstep::module {
 
-PointerUse::PointerUse(const std::string& ptx)
-    : module_(ptx::parse(ptx)) {}
+PointerUse::PointerUse(const std::string& ptx) : module_(ptx::parse(ptx)) {}
 
 std::optional<KernelUse> PointerUse::kernel(const std::string& name) const {
   const ptx::Function* function = module_.find_function(name);

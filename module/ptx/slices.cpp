@@ -25,7 +25,8 @@ size_t skip_quoted(std::string_view text, size_t at) {
 }
 
 bool is_in_word(char letter) {
-  return std::isalnum(static_cast<unsigned char>(letter)) != 0 || letter == '_' || letter == '$' || letter == '%';
+  return std::isalnum(static_cast<unsigned char>(letter)) != 0 || letter == '_' || letter == '$' ||
+         letter == '%';
 }
 
 /// Takes a word with its leading dot if it has one, or else one character, from `at` on. Empty at the end.
@@ -92,8 +93,8 @@ std::optional<Declaration> take_declaration(const std::string& text, size_t& at)
 }  // namespace
 
 std::string only_reachable(const std::string& text, const std::function<bool(std::string_view)>& is_wanted) {
-  constexpr std::array<std::string_view, 9> openings{".visible", ".weak", ".extern", ".common", ".entry",
-                                                     ".func", ".global", ".const", ".shared"};
+  constexpr std::array<std::string_view, 9> openings{".visible", ".weak",   ".extern", ".common", ".entry",
+                                                     ".func",    ".global", ".const",  ".shared"};
   std::vector<Declaration> declarations;
   std::multimap<std::string_view, std::string_view> texts;  // By name.
   std::vector<std::string_view> pending{""};

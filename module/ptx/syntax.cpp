@@ -11,14 +11,15 @@ template <class T>
 std::vector<uint32_t> order_by_name(const std::vector<T>& list) {
   std::vector<uint32_t> order(list.size());
   std::iota(order.begin(), order.end(), 0);
-  std::ranges::sort(order, {}, [&](uint32_t nth) { return std::pair(std::string_view(list[nth].name), nth); });
+  std::ranges::sort(order, {},
+                    [&](uint32_t nth) { return std::pair(std::string_view(list[nth].name), nth); });
   return order;
 }
 
 template <class T>
 const T* find_named(const std::vector<T>& list, const std::vector<uint32_t>& order, std::string_view name) {
-  const auto found =
-      std::ranges::lower_bound(order, name, {}, [&](uint32_t nth) { return std::string_view(list[nth].name); });
+  const auto found = std::ranges::lower_bound(order, name, {},
+                                              [&](uint32_t nth) { return std::string_view(list[nth].name); });
   return found == order.end() || list[*found].name != name ? nullptr : &list[*found];
 }
 

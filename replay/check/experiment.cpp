@@ -166,7 +166,8 @@ Experiment::Finding Experiment::try_step(const compare::StepResult& mismatch) {
     return {Kind::placement_matters,
             fmt::format("relocation alone changes what {} does on the cpu engine; {}", which, remedy())};
   }
-  // A GPU checks no bounds, so there placement may decide what comes of an access at which the cpu engine stops.
+  // A GPU checks no bounds, so there placement may decide what comes of an access at which the cpu engine
+  // stops.
   const bool names_no_moved_address = moved.kind == Outcome::Kind::faulted && moved.reason == recorded.reason;
   const bool is_same_fault = number == mismatch.step && mismatch.status == compare::Status::faulted &&
                              (engine::traits(job_.options.engine).interprets || names_no_moved_address);

@@ -24,7 +24,8 @@ constexpr uint32_t first_own_id = uint32_t{1} << 31;
 /// One call of the library, and the functions that it calls back. No exception passes through its code.
 class NativeEngine::Call : public lockstep_run {
  public:
-  Call(NativeEngine& owner, std::span<const trace::Step> recorded, const Launcher& launcher) : lockstep_run{}, owner_(owner), launcher_(launcher) {
+  Call(NativeEngine& owner, std::span<const trace::Step> recorded, const Launcher& launcher)
+      : lockstep_run{}, owner_(owner), launcher_(launcher) {
     for (const trace::Step& step : recorded) steps_.push_back(describe(step));
     steps = steps_.data();
     step_count = steps_.size();
@@ -166,7 +167,9 @@ class NativeEngine::Call : public lockstep_run {
       fail("it gives {} {} bytes of parameters, and {} are needed", name, asked.parameters.size(), needed);
     trace::Launch trimmed = asked;
     trimmed.parameters.resize(needed);  // A struct may end in padding.
-    launcher_(name, [&] { owner_.replica_.engine.launch({.module = owner_.module_, .name = name, .parameters = layout}, trimmed); });
+    launcher_(name, [&] {
+      owner_.replica_.engine.launch({.module = owner_.module_, .name = name, .parameters = layout}, trimmed);
+    });
   }
 
   NativeEngine& owner_;

@@ -4,13 +4,13 @@
 
 #include "base/joined.h"
 #include "base/lfs_pointer.h"
+#include "base/output/output_file.h"
 #include "base/text_file.h"
 #include "engine/table.h"
 #include "module/binary/code_object.h"
 #include "module/ptx/slices.h"
 #include "replay/native/tree.h"
 #include "replay/native/unused.h"
-#include "base/output/output_file.h"
 
 namespace lockstep::replay {
 namespace {
@@ -44,12 +44,13 @@ std::string why_refused(const Manifest& manifest, const IdentifiedKernel& record
 Replacement read_port(const fs::path& file, const std::string& kernel) {
   Replacement port = read_replacement(file);
   if (file.extension() != ".ptx") return port;
-  const std::string kept = module::ptx::only_reachable(std::string(as_text(port.image)), [&](std::string_view name) {
-    if (name.starts_with("d4r_") || name == shared_bytes_variable) return true;
-    if (!name.starts_with(kernel)) return false;
-    const std::string_view phase = name.substr(kernel.size());
-    return phase.empty() || phase == "_prep" || phase.starts_with("_post");
-  });
+  const std::string kept =
+      module::ptx::only_reachable(std::string(as_text(port.image)), [&](std::string_view name) {
+        if (name.starts_with("d4r_") || name == shared_bytes_variable) return true;
+        if (!name.starts_with(kernel)) return false;
+        const std::string_view phase = name.substr(kernel.size());
+        return phase.empty() || phase == "_prep" || phase.starts_with("_post");
+      });
   port.image = Bytes(kept.begin(), kept.end());
   return port;
 }

@@ -22,7 +22,8 @@ class PythonKernel : public NativeKernel {
                      return answer(launch, question, number, offset, bytes);
                    });
     } catch (const python::Raised& error) {
-      const std::string_view type = std::string_view(error.what()).substr(0, std::strcspn(error.what(), ":\n"));
+      const std::string_view type =
+          std::string_view(error.what()).substr(0, std::strcspn(error.what(), ":\n"));
       if (type.ends_with("MemoryError")) fail<Unsupported>("{} ran out of memory", path_.string());
       fail<engine::Fault>("{} raised {}", path_.string(), error.what());
     }

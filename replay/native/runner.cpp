@@ -65,9 +65,11 @@ NativeRunner::LibraryCall NativeRunner::call_library(const NativeRun& run, Steps
   NativeEngine& library = engine_for(run);
   memory_.take_changes();
   announce.executing({});
-  NativeEngine::Work work = library.run(steps, [&](const std::string& kernel, const std::function<void()>& launch) {
-    executor_.dispatcher().run_perturbed({kernel, launch, {}, [&] { announce.executing({}); }, announce.executed});
-  });
+  NativeEngine::Work work =
+      library.run(steps, [&](const std::string& kernel, const std::function<void()>& launch) {
+        executor_.dispatcher().run_perturbed(
+            {kernel, launch, {}, [&] { announce.executing({}); }, announce.executed});
+      });
   for (const auto& [id, pages] : memory_.take_changes())
     fail<engine::Fault>("it wrote to {}, and not through an output", describe(state.live(id).resource));
   announce.executed();

@@ -12,9 +12,9 @@
 #include "base/os/process_watch.h"
 #include "base/os/this_process.h"
 #include "base/os/worker.h"
-#include "base/wait_clock.h"
 #include "base/range.h"
 #include "base/thread_pool.h"
+#include "base/wait_clock.h"
 #include "tests/support/catch.h"
 
 using namespace lockstep;

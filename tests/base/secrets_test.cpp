@@ -17,14 +17,16 @@ std::string shown(const std::vector<std::string>& words) {
 }  // namespace
 
 TEST_CASE("a value goes if its name says that it is a secret") {
-  for (const std::string name : {"--token", "--hf_token", "--api-key", "-password", "--clientSecret", "--auth", "--key2"}) {
+  for (const std::string name :
+       {"--token", "--hf_token", "--api-key", "-password", "--clientSecret", "--auth", "--key2"}) {
     CHECK(shown({"app", name + "=a b", "--size=3"}) == "app " + name + "=<hidden> --size=3");
     CHECK(shown({"app", name, "-a b", "3"}) == "app " + name + " <hidden> 3");
   }
   CHECK(shown({"env", "AWS_SECRET_ACCESS_KEY=a", "DB_PASS=b", "N=3", "app"}) ==
         "env AWS_SECRET_ACCESS_KEY=<hidden> DB_PASS=<hidden> N=3 app");
   CHECK(shown({"--no-auth", "--token", "a"}) == "--no-auth --token <hidden>");
-  CHECK(shown({"--env=HF_TOKEN=a", "CUDA_FLAGS=-x --token a"}) == "--env=HF_TOKEN=<hidden> CUDA_FLAGS=-x --token <hidden>");
+  CHECK(shown({"--env=HF_TOKEN=a", "CUDA_FLAGS=-x --token a"}) ==
+        "--env=HF_TOKEN=<hidden> CUDA_FLAGS=-x --token <hidden>");
   CHECK(shown({"-H", "Authorization: Bearer a"}) == "-H Authorization: <hidden>");
   CHECK(shown({R"({"size": 3, "apiKey": "a"})"}) == R"({"size": 3, "apiKey": <hidden>)");
 }
@@ -42,7 +44,8 @@ TEST_CASE("a script keeps all but its secrets") {
 
 TEST_CASE("a URL loses its password") {
   CHECK(shown({"--db=postgres://me:a@b/c@host/db"}) == "--db=postgres://me:<hidden>@host/db");
-  CHECK(shown({"https://a@host/x", "https://host/x?n=3&sig=a"}) == "https://<hidden>@host/x https://host/x?n=3&sig=<hidden>");
+  CHECK(shown({"https://a@host/x", "https://host/x?n=3&sig=a"}) ==
+        "https://<hidden>@host/x https://host/x?n=3&sig=<hidden>");
 }
 
 TEST_CASE("a secret of the environment goes wherever a shell has put it") {
@@ -51,7 +54,20 @@ TEST_CASE("a secret of the environment goes wherever a shell has put it") {
 }
 
 TEST_CASE("other words stay") {
-  const std::vector<std::string> words{"app", "--max-tokens", "9", "--tokenizer=bpe", "--key-frames", "3", "--passes=2",
-                                       "--author", "me", "token", "file", "", "https://host/a@b", "CUDA_VISIBLE_DEVICES=0", "--token"};
+  const std::vector<std::string> words{"app",
+                                       "--max-tokens",
+                                       "9",
+                                       "--tokenizer=bpe",
+                                       "--key-frames",
+                                       "3",
+                                       "--passes=2",
+                                       "--author",
+                                       "me",
+                                       "token",
+                                       "file",
+                                       "",
+                                       "https://host/a@b",
+                                       "CUDA_VISIBLE_DEVICES=0",
+                                       "--token"};
   CHECK(without_secrets(words) == words);
 }

@@ -99,8 +99,8 @@ TEST_CASE("only what a kernel can reach is kept, on the lines where it was") {
   const std::string compiled = test::module_fixture_text("sample.ptx");
   for (const ptx::Function& function : ptx::parse(compiled).functions) {
     if (!function.is_kernel) continue;
-    const ptx::Module alone =
-        ptx::parse(ptx::only_reachable(compiled, [&](std::string_view name) { return name == function.name; }));
+    const ptx::Module alone = ptx::parse(
+        ptx::only_reachable(compiled, [&](std::string_view name) { return name == function.name; }));
     CHECK(alone.find_function(function.name)->body.size() == function.body.size());
     CHECK(std::ranges::count(alone.functions, true, &ptx::Function::is_kernel) == 1);
   }

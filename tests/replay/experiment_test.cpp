@@ -70,8 +70,8 @@ TEST_CASE("a step that depends on where memory lies is unchecked once that has m
     scene.launch(follow, 0, first_address, {{second, 0, pack(5U)}});
   }
   SECTION("a pointer that an earlier kernel put together") {
-    scene.launch(fmt::format("st.global.u32 [%a], {}; st.global.u32 [%a + 4], {};", low, high), first_address, 0,
-                 {{first, 0, pack(second_address)}});
+    scene.launch(fmt::format("st.global.u32 [%a], {}; st.global.u32 [%a + 4], {};", low, high), first_address,
+                 0, {{first, 0, pack(second_address)}});
     scene.launch(follow, 0, first_address, {{second, 0, pack(5U)}});
   }
   const auto trace = scene.finish();
@@ -98,8 +98,9 @@ TEST_CASE("a handle without a tag in memory is no fault of the kernel that reads
       builder.array({{image::ChannelKind::unsigned_integer, 32, 1}, 1, 1, 0, trace::ArrayShape::surface});
   builder.event(trace::Object{7, array});
   builder.upload(table, 0, pack(7UL));
-  builder.launch(add_kernel(builder, "ld.global.u64 %x, [%a]; mov.u32 %s, 0; mov.u32 %r, 9;"
-                                     "sust.b.2d.b32.trap [%x, {%s, %s}], {%r};"),
+  builder.launch(add_kernel(builder,
+                            "ld.global.u64 %x, [%a]; mov.u32 %s, 0; mov.u32 %r, 9;"
+                            "sust.b.2d.b32.trap [%x, {%s, %s}], {%r};"),
                  pack(first_address, 0UL), {{array, 0, pack(9U)}});
   check_excused(run(builder.finish(), {.relocate = true}));
 }
@@ -109,7 +110,8 @@ TEST_CASE("a wrong kernel is blamed beside pointers, and beside a step that depe
   scene.builder.upload(scene.first, 0, pack(second_address, second_address));
   scene.launch(GENERATE(as<std::string>(), follow, "trap;"), 0, first_address, {{scene.second, 0, pack(6U)}});
   scene.builder.readback(scene.second, 0, 4);
-  scene.launch(distance, first_address, second_address, {{scene.first, 0, pack(second_address - first_address)}});
+  scene.launch(distance, first_address, second_address,
+               {{scene.first, 0, pack(second_address - first_address)}});
   const replay::Result result = run(scene.finish(), {.relocate = true});
   CHECK(result.verdict() == Verdict::mismatch);
 }

@@ -11,7 +11,8 @@ namespace {
 const std::string quoted = "weight 1234.5 does not fit";
 
 gate::RunResult run_that_quotes() {
-  compare::StepResult step{.kernel = "blur", .reason = quoted, .fallback = quoted, .on_cpu = quoted, .label = quoted};
+  compare::StepResult step{
+      .kernel = "blur", .reason = quoted, .fallback = quoted, .on_cpu = quoted, .label = quoted};
   step.digest = {987654321, 987654321};
   gate::RunResult run{.name = "nightly", .error = quoted};
   replay::Result& result = run.result;

@@ -124,9 +124,10 @@ class Bisector {
           "repeat");
     } else if (!found_.culprits.empty()) {
       result_.notes.emplace_back(
-          findings.rest_passes ? compare::plain("with the culprits switched off, {}",
-                                             found_.between_outputs ? "the run passes" : "the outputs pass")
-                               : "no replay with the culprits switched off has passed, so there may be more");
+          findings.rest_passes
+              ? compare::plain("with the culprits switched off, {}",
+                               found_.between_outputs ? "the run passes" : "the outputs pass")
+              : "no replay with the culprits switched off has passed, so there may be more");
     }
   }
 
@@ -290,8 +291,7 @@ class Bisector {
   }
 
   void add(Culprit culprit) {
-    if (blamed_.insert(culprit.name).second)
-      found_.culprits.push_back(std::move(culprit));
+    if (blamed_.insert(culprit.name).second) found_.culprits.push_back(std::move(culprit));
   }
 
   const trace::Reader& reader_;

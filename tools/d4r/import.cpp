@@ -13,8 +13,8 @@
 #include "module/ptx/syntax.h"
 #include "replay/memory/relocation.h"
 #include "tools/d4r/dump.h"
-#include "trace/writer.h"
 #include "trace/output_kind.h"
+#include "trace/writer.h"
 
 namespace lockstep::tools::d4r {
 namespace {

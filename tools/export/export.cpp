@@ -242,12 +242,12 @@ class Exporter {
   }
 
   ExportedFile& write(const Source& source, bool golden, const std::string& name, ByteView contents) {
-    return result_.files.emplace_back(ExportedFile{
-        .name = write_export_file(options_, (golden ? "golden-" : "input-") + name, contents),
-        .golden = golden,
-        .source = source.target.label,
-        .resource = source.target.resource,
-        .parameters = source.target.pointers});
+    return result_.files.emplace_back(
+        ExportedFile{.name = write_export_file(options_, (golden ? "golden-" : "input-") + name, contents),
+                     .golden = golden,
+                     .source = source.target.label,
+                     .resource = source.target.resource,
+                     .parameters = source.target.pointers});
   }
 
   void note(const std::string& text) {
@@ -267,17 +267,19 @@ Export export_step(const trace::Reader& reader, const ExportOptions& options) {
   return Exporter(reader, options).run();
 }
 
-std::string write_export_file(const ExportOptions& options,
-                              std::string_view name, ByteView contents) {
+std::string write_export_file(const ExportOptions& options, std::string_view name, ByteView contents) {
   const fs::path path = options.folder / fmt::format("step-{}-{}", options.step, name);
   const auto is_earlier_export = [&](const fs::path&) {
     if (file_holds(path, contents)) return true;
     const Bytes text = read_file(options.folder / fmt::format("step-{}-{}", options.step, export_manifest));
     // Without its ending, since the last export may have had another format.
     const std::string entry = fmt::format(R"("file": "{}.)", path.stem().string());
-    return as_text(text).find(name == export_manifest ? R"("recorded_on": )" : entry) != std::string_view::npos;
+    return as_text(text).find(name == export_manifest ? R"("recorded_on": )" : entry) !=
+           std::string_view::npos;
   };
-  write_output(path, {.name = "from an earlier export", .recognises = is_earlier_export, .follows_links = false}, contents);
+  write_output(path,
+               {.name = "from an earlier export", .recognises = is_earlier_export, .follows_links = false},
+               contents);
   return path.filename().string();
 }
 

@@ -48,7 +48,6 @@ inline constexpr std::string_view export_manifest = "manifest.json";
 
 /// Writes the file "step-N-`name`" in the options' folder, and returns that name. A link in its place is
 /// replaced, not followed.
-std::string write_export_file(const ExportOptions& options,
-                              std::string_view name, ByteView contents);
+std::string write_export_file(const ExportOptions& options, std::string_view name, ByteView contents);
 
 }  // namespace lockstep::tools

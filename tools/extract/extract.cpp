@@ -7,8 +7,8 @@
 #include "tools/extract/reach.h"
 #include "trace/copy.h"
 #include "trace/outline.h"
-#include "trace/seek.h"
 #include "trace/output_kind.h"
+#include "trace/seek.h"
 
 namespace lockstep::tools {
 namespace {

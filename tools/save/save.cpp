@@ -6,8 +6,8 @@
 #include "replay/output_sink.h"
 #include "trace/copy.h"
 #include "trace/describe.h"
-#include "trace/state.h"
 #include "trace/output_kind.h"
+#include "trace/state.h"
 
 namespace lockstep::tools {
 namespace {

@@ -9,7 +9,6 @@
 namespace lockstep::trace {
 namespace {
 
-
 // The preamble and a chunk's header both are 16 bytes and their checksum. Seeding it with the offset
 // makes a chunk valid only in its own place.
 using Sealed = std::array<uint8_t, 24>;

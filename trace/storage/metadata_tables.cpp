@@ -75,7 +75,8 @@ Header decode_header(ByteView table) {
           .kernel = read(header.kernel()),
           .knows_writes = header.knows_writes(),
           .outline = read_vector<uint8_t>(header.outline()),
-          .sweep = read_enum<Sweep>(header.sweep()), .saved = header.saved()};
+          .sweep = read_enum<Sweep>(header.sweep()),
+          .saved = header.saved()};
 }
 
 Bytes encode(const Device& device) {

@@ -21,7 +21,8 @@ namespace {
 std::optional<int> named_descriptor(const std::filesystem::path& path) {
   const std::optional<int> number = parse_number<int>(path.filename().string());
   std::error_code missing;
-  if (!number || !std::filesystem::equivalent(path.parent_path(), "/proc/self/fd", missing)) return std::nullopt;
+  if (!number || !std::filesystem::equivalent(path.parent_path(), "/proc/self/fd", missing))
+    return std::nullopt;
   return number;
 }
 

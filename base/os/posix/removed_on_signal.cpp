@@ -60,7 +60,8 @@ void RemovedOnSignal::remove_all_and_die(int signal) {
   // The lock is never given back, so no other thread starts a file before the end.
   while (is_locked.test_and_set()) {
   }
-  for (const RemovedOnSignal* item = first; item != nullptr; item = item->next_) remove_path(item->path_.c_str());
+  for (const RemovedOnSignal* item = first; item != nullptr; item = item->next_)
+    remove_path(item->path_.c_str());
   ::signal(signal, SIG_DFL);
   sigset_t only;
   ::sigemptyset(&only);

@@ -11,7 +11,8 @@ using compare::Verdict;
 const std::string distance = "sub.u64 %x, %b, %a; st.global.u64 [%a], %x;";
 
 /// One launch of `ptx`, which measures from the first buffer to `to`.
-std::filesystem::path measuring(TraceBuilder& builder, uint64_t to, const std::string& ptx = ptx_kernel(distance)) {
+std::filesystem::path measuring(TraceBuilder& builder, uint64_t to,
+                                const std::string& ptx = ptx_kernel(distance)) {
   const auto buffer = builder.buffer(first_address, 16);
   builder.buffer(second_address, 16);
   builder.launch(builder.kernel(builder.module(ptx), "k", {8, 8}), pack(first_address, to),
@@ -48,7 +49,8 @@ TEST_CASE("where the recorded kernel cannot run on cpu, its port is blamed only 
   natives.put("k.ptx", ptx_kernel("st.global.u32 [%a], 1;"));
   TraceBuilder builder;
   builder.variable(builder.module(ptx_kernel("", ".global .u32 v;")), "v", second_address + 4096, pack(0U));
-  const auto trace = measuring(builder, first_address + 8, ptx_kernel("wgmma.fence.sync.aligned;" + distance));
+  const auto trace =
+      measuring(builder, first_address + 8, ptx_kernel("wgmma.fence.sync.aligned;" + distance));
   CHECK(run(trace, {.native = natives.path()}).verdict() == Verdict::mismatch);
   check_excused(run(trace, {.native = natives.path(), .relocate = true}), "the cpu engine cannot tell");
 }

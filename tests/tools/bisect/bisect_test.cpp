@@ -73,7 +73,8 @@ struct Pipeline {
     for (const Culprit& culprit : result.culprits) {
       replay::Options again = options;
       again.mode = culprit.reproducer.mode;
-      if (again.mode == compare::Mode::chained && !result.between_outputs) again = replay::judging_outputs(again);
+      if (again.mode == compare::Mode::chained && !result.between_outputs)
+        again = replay::judging_outputs(again);
       again.selection.steps = culprit.reproducer.steps;
       again.native_kernels = culprit.reproducer.native;
       CHECK(replay::replay(trace::Reader(path), again).verdict() == Verdict::mismatch);
@@ -136,8 +137,9 @@ TEST_CASE("a step that breaks the policy fails a bisection, though no output sho
   };
   const auto stray = [](const std::string& value) { return "st.global.f32 [%a+1024], " + value + ";"; };
   SECTION("its own rule") {
-    const std::string rules = std::string(output_rule) +
-                              "[[rule]]\nkernel = 'k7'\nparameter = 0\ntype = 'f32'\nwidth = 1\nmax_abs = 0.25\n";
+    const std::string rules =
+        std::string(output_rule) +
+        "[[rule]]\nkernel = 'k7'\nparameter = 0\ntype = 'f32'\nwidth = 1\nmax_abs = 0.25\n";
     Pipeline ported;
     ported.port({{7, strain}}).judge_by(rules);
     CHECK(blamed(ported) == Strings{"k7"});
@@ -145,7 +147,9 @@ TEST_CASE("a step that breaks the policy fails a bisection, though no output sho
     recorded.judge_by(rules);
     CHECK(blamed(recorded) == Strings{"k7"});
   }
-  SECTION("a NaN among noise") { CHECK(blamed(Pipeline().port({{5, stray("0f7FC00000")}})) == Strings{"k5"}); }
+  SECTION("a NaN among noise") {
+    CHECK(blamed(Pipeline().port({{5, stray("0f7FC00000")}})) == Strings{"k5"});
+  }
   SECTION("any difference, where there is no policy") {
     Pipeline pipeline;
     pipeline.port({{5, stray("1.0")}}, "").judge_by("");

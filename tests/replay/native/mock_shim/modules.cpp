@@ -3,12 +3,12 @@
 #include <algorithm>
 #include <csignal>
 #include <cstdio>
-#include <thread>
 #include <cstdlib>
 #include <fstream>
 #include <map>
 #include <set>
 #include <sstream>
+#include <thread>
 
 #include "cuda/driver.h"
 #include "module/binary/image_size.h"
