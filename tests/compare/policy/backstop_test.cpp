@@ -2,6 +2,7 @@
 
 #include <numeric>
 
+#include "compare/policy/rule_check.h"
 #include "image/float_format.h"
 #include "module/analysis/stored_types.h"
 #include "tests/compare/policy/stage.h"
