@@ -35,4 +35,12 @@ class OwnedHandle {
   const Release* release_ = nullptr;
 };
 
+/// Owns the handle that `create(&handle)` makes.
+template <class Handle, class Result, class Create>
+OwnedHandle<Handle, Result> own(Result (*const& release)(Handle), const Create& create) {
+  Handle handle{};
+  create(&handle);
+  return {handle, release};
+}
+
 }  // namespace lockstep

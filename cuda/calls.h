@@ -2,7 +2,6 @@
 
 // Every export of the driver API, from schemas/cuda_calls.txt.
 
-#include <span>
 #include <string_view>
 
 #include "cuda/abi.h"

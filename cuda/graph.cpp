@@ -1,6 +1,5 @@
 #include "cuda/graph.h"
 
-#include <algorithm>
 #include <cstring>
 #include <set>
 #include <unordered_map>

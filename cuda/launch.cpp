@@ -4,7 +4,6 @@
 #include <cstring>
 
 namespace lockstep::cuda {
-namespace {
 
 ByteView buffer_in(void** extra) {
   const uint8_t* buffer = nullptr;
@@ -21,8 +20,6 @@ ByteView buffer_in(void** extra) {
   if (buffer == nullptr || size == nullptr) fail("its parameters are missing");
   return {buffer, *size};
 }
-
-}  // namespace
 
 std::vector<trace::Parameter> parameter_layout(const Driver& driver, CUfunction function) {
   size_t offset = 0;

@@ -12,6 +12,9 @@ namespace lockstep::cuda {
 /// Asks the driver. `function` may be a CUkernel, as in a launch.
 std::vector<trace::Parameter> parameter_layout(const Driver& driver, CUfunction function);
 
+/// The block that cuLaunchKernel's `extra` names. Throws if it names none.
+ByteView buffer_in(void** extra);
+
 /// Reads cuLaunchKernel's `pointers`, or else its `extra`. The gaps between parameters are zero, whatever the
 /// program left there.
 Bytes parameter_block(const std::vector<trace::Parameter>& layout, void** pointers, void** extra);

@@ -30,6 +30,27 @@ Driver open_driver(const std::string& library) {
   return driver;
 }
 
+int device_attribute(const Driver& driver, CUdevice device, CUdevice_attribute name) {
+  int value = 0;
+  attempt(driver.cuDeviceGetAttribute, &value, name, device);
+  return value;
+}
+
+trace::Device describe_device(const Driver& driver, CUdevice device) {
+  char name[256] = {};
+  size_t memory = 0;
+  int version = 0;
+  attempt(driver.cuDeviceGetName, name, static_cast<int>(sizeof name - 1), device);
+  attempt(driver.cuDeviceTotalMem, &memory, device);
+  attempt(driver.cuDriverGetVersion, &version);
+  const int major = device_attribute(driver, device, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR);
+  const int minor = device_attribute(driver, device, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR);
+  return {.name = name,
+          .architecture = major != 0 ? fmt::format("sm_{}{}", major, minor) : "",
+          .driver = version != 0 ? fmt::format("CUDA {}.{}", version / 1000, version % 1000 / 10) : "",
+          .memory = memory};
+}
+
 std::string describe(const Driver& driver, CUresult result) {
   const auto code = static_cast<unsigned>(result);
   const char* name = nullptr;

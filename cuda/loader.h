@@ -8,6 +8,7 @@
 #include "base/os/shared_library.h"
 #include "cuda/abi.h"
 #include "cuda/driver.h"
+#include "trace/metadata.h"
 
 namespace lockstep::cuda {
 
@@ -25,6 +26,11 @@ class DriverError : public Error {
 /// Loads `library`, or the system's driver if it is empty, and calls cuInit. Throws Unavailable when there
 /// is no such library or it has no device.
 Driver open_driver(const std::string& library);
+
+// A shim may refuse any question about a device, which leaves the answer 0 or empty.
+int device_attribute(const Driver& driver, CUdevice device, CUdevice_attribute name);
+/// All but its origin.
+trace::Device describe_device(const Driver& driver, CUdevice device);
 
 /// As in "CUDA_ERROR_INVALID_VALUE (1)".
 std::string describe(const Driver& driver, CUresult result);

@@ -16,9 +16,7 @@ std::string as_suffix(std::string log) {
 }  // namespace
 
 Owned<CUdeviceptr> allocate(const Driver& driver, uint64_t size) {
-  CUdeviceptr address = 0;
-  LOCKSTEP_CU(driver, cuMemAlloc, &address, size);
-  return {address, driver.cuMemFree};
+  return LOCKSTEP_CU_OWNED(driver, cuMemFree, cuMemAlloc, size);
 }
 
 Owned<CUmodule> load_module(const Driver& driver, ByteView image) {

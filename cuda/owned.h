@@ -9,6 +9,10 @@ namespace lockstep::cuda {
 template <class Handle>
 using Owned = OwnedHandle<Handle, CUresult>;
 
+/// The handle from driver.create(&handle, ...), which driver.release gives back.
+#define LOCKSTEP_CU_OWNED(driver, release, create, ...) \
+  ::lockstep::own((driver).release, [&](auto* made) { LOCKSTEP_CU(driver, create, made, __VA_ARGS__); })
+
 Owned<CUdeviceptr> allocate(const Driver& driver, uint64_t size);
 
 /// Loads PTX, a cubin or a fatbin. One that the device cannot load throws Unsupported, with the JIT's log.

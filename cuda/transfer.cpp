@@ -25,31 +25,23 @@ bool is_empty(const Extent& extent) {
   return extent.width == 0 || extent.height == 0 || extent.depth == 0;
 }
 
-uint64_t host_or_device(CUmemorytype type, const void* host, CUdeviceptr device) {
-  return type == CU_MEMORYTYPE_HOST ? reinterpret_cast<uintptr_t>(host) : device;
-}
+/// A CUDA_MEMCPY3D, which has the same fields for each of its ends.
+struct Descriptor {
+  struct End {
+    size_t x, y, z, level;
+    CUmemorytype type;
+    uint64_t host;
+    CUdeviceptr device;
+    CUarray array;
+    uint64_t reserved, pitch, height;
 
-Endpoint source(const CUDA_MEMCPY3D& copy) {
-  return {.type = copy.srcMemoryType,
-          .address = host_or_device(copy.srcMemoryType, copy.srcHost, copy.srcDevice),
-          .array = copy.srcArray,
-          .x = copy.srcXInBytes,
-          .y = copy.srcY,
-          .z = copy.srcZ,
-          .pitch = copy.srcPitch,
-          .height = copy.srcHeight};
-}
-
-Endpoint destination(const CUDA_MEMCPY3D& copy) {
-  return {.type = copy.dstMemoryType,
-          .address = host_or_device(copy.dstMemoryType, copy.dstHost, copy.dstDevice),
-          .array = copy.dstArray,
-          .x = copy.dstXInBytes,
-          .y = copy.dstY,
-          .z = copy.dstZ,
-          .pitch = copy.dstPitch,
-          .height = copy.dstHeight};
-}
+    Endpoint endpoint() const {
+      return {type, type == CU_MEMORYTYPE_HOST ? host : device, array, x, y, z, pitch, height};
+    }
+  };
+  End from, to;
+  Extent extent;
+};
 
 Endpoint with_pitches(Endpoint end, const Extent& extent) {
   if (end.type == CU_MEMORYTYPE_ARRAY) return end;
@@ -216,33 +208,13 @@ Endpoint in_array(CUarray array, uint64_t offset) {
 }
 
 CUDA_MEMCPY3D to_memcpy(const Endpoint& from, const Endpoint& to, const Extent& extent) {
-  const Endpoint src = with_pitches(from, extent);
-  const Endpoint dst = with_pitches(to, extent);
-  const auto host = [](const Endpoint& end) {
-    return end.type == CU_MEMORYTYPE_HOST ? reinterpret_cast<void*>(end.address) : nullptr;
+  const auto describe = [&](const Endpoint& given) {
+    const auto [type, address, array, x, y, z, pitch, height] = with_pitches(given, extent);
+    const uint64_t host = type == CU_MEMORYTYPE_HOST ? address : 0;
+    return Descriptor::End{x,     y, z,     0,     type, host, type == CU_MEMORYTYPE_HOST ? 0 : address,
+                           array, 0, pitch, height};
   };
-  const auto device = [](const Endpoint& end) { return end.type == CU_MEMORYTYPE_HOST ? 0 : end.address; };
-  return {.srcXInBytes = src.x,
-          .srcY = src.y,
-          .srcZ = src.z,
-          .srcMemoryType = src.type,
-          .srcHost = host(src),
-          .srcDevice = device(src),
-          .srcArray = src.array,
-          .srcPitch = src.pitch,
-          .srcHeight = src.height,
-          .dstXInBytes = dst.x,
-          .dstY = dst.y,
-          .dstZ = dst.z,
-          .dstMemoryType = dst.type,
-          .dstHost = host(dst),
-          .dstDevice = device(dst),
-          .dstArray = dst.array,
-          .dstPitch = dst.pitch,
-          .dstHeight = dst.height,
-          .WidthInBytes = extent.width,
-          .Height = extent.height,
-          .Depth = extent.depth};
+  return std::bit_cast<CUDA_MEMCPY3D>(Descriptor{describe(from), describe(to), extent});
 }
 
 CUDA_MEMCPY3D widen(const CUDA_MEMCPY2D& copy) {
@@ -283,13 +255,14 @@ CUDA_MEMCPY3D widen(const CUDA_MEMCPY3D_BATCH_OP& copy, const MemoryLookup& look
 }
 
 std::vector<CUDA_MEMCPY3D> split_by_mapping(const CUDA_MEMCPY3D& copy, const MemoryLookup& lookup) {
-  const Extent extent{copy.WidthInBytes, copy.Height, copy.Depth};
+  const auto ends = std::bit_cast<Descriptor>(copy);
+  const Extent& extent = ends.extent;
   if (is_empty(extent)) return {copy};
   const auto plain = [&](const Endpoint& end) {
     return end.type == CU_MEMORYTYPE_ARRAY ? end : at_start(with_pitches(end, extent), extent);
   };
   std::vector<CUDA_MEMCPY3D> parts;
-  split(plain(source(copy)), plain(destination(copy)), extent, lookup, parts);
+  split(plain(ends.from.endpoint()), plain(ends.to.endpoint()), extent, lookup, parts);
   return parts;
 }
 
@@ -325,19 +298,18 @@ void unpack(ByteView packed, const Extent& extent, const HostBox& to) {
 }
 
 Transfer to_transfer(const CUDA_MEMCPY3D& copy, const MemoryLookup& lookup) {
-  Transfer transfer;
-  transfer.copy.extent = {copy.WidthInBytes, copy.Height, copy.Depth};
-  if (is_empty(transfer.copy.extent)) return transfer;
-  if (copy.srcLOD != 0 || copy.dstLOD != 0) fail("a copy names a level of detail");
-  transfer.copy.from = locate(source(copy), transfer.copy.extent, lookup, transfer.host_from);
-  transfer.copy.to = locate(destination(copy), transfer.copy.extent, lookup, transfer.host_to);
+  const auto [from, to, extent] = std::bit_cast<Descriptor>(copy);
+  Transfer transfer{.copy = {.extent = extent}};
+  if (is_empty(extent)) return transfer;
+  if (from.level != 0 || to.level != 0) fail("a copy names a level of detail");
+  transfer.copy.from = locate(from.endpoint(), extent, lookup, transfer.host_from);
+  transfer.copy.to = locate(to.endpoint(), extent, lookup, transfer.host_to);
   return transfer;
 }
 
-trace::Fill to_fill(CUdeviceptr address, uint64_t pitch, uint32_t value, uint8_t value_size, uint64_t count,
-                    uint64_t height, const MemoryLookup& lookup) {
-  trace::Fill fill{
-      .extent = {advance(0, count, value_size), height}, .value = value, .value_size = value_size};
+trace::Fill to_fill(const CUDA_MEMSET_NODE_PARAMS& given, const MemoryLookup& lookup) {
+  const auto [address, pitch, value, value_size, count, height] = given;
+  trace::Fill fill{{}, {advance(0, count, value_size), height}, value, static_cast<uint8_t>(value_size)};
   if (is_empty(fill.extent)) return fill;
   if (address % value_size != 0 || (height > 1 && pitch % value_size != 0)) {
     fail("a fill of {}-byte values is not aligned", value_size);

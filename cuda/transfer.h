@@ -8,7 +8,7 @@
 #include <optional>
 #include <vector>
 
-#include "cuda/abi_memory.h"
+#include "cuda/abi_graph.h"
 #include "trace/event.h"
 
 namespace lockstep::cuda {
@@ -60,6 +60,9 @@ Endpoint in_array(CUarray array, uint64_t offset = 0);
 /// A 1D copy is `to_memcpy(on_host(p), on_device(d), {bytes})`. A pitch or height of 0 means packed.
 CUDA_MEMCPY3D to_memcpy(const Endpoint& from, const Endpoint& to, const trace::Extent& extent);
 CUDA_MEMCPY3D widen(const CUDA_MEMCPY2D& copy);
+inline const CUDA_MEMCPY3D& widen(const CUDA_MEMCPY3D& copy) {
+  return copy;
+}
 /// The first slice of `copy`.
 CUDA_MEMCPY2D narrow(const CUDA_MEMCPY3D& copy);
 
@@ -92,9 +95,14 @@ struct Transfer {
 /// Checks that each box lies inside its resource. Device memory that is no resource throws Unsupported.
 Transfer to_transfer(const CUDA_MEMCPY3D& copy, const MemoryLookup& lookup);
 
-/// A fill of `height` rows, each of `count` values of `value_size` bytes.
-trace::Fill to_fill(CUdeviceptr address, uint64_t pitch, uint32_t value, uint8_t value_size, uint64_t count,
-                    uint64_t height, const MemoryLookup& lookup);
+/// A fill of `rows` rows, each of `count` values.
+template <class Value>
+CUDA_MEMSET_NODE_PARAMS to_memset(CUdeviceptr to, Value value, size_t count, size_t rows = 1,
+                                  size_t pitch = 0) {
+  return {to, pitch, value, sizeof value, count, rows};
+}
+
+trace::Fill to_fill(const CUDA_MEMSET_NODE_PARAMS& given, const MemoryLookup& lookup);
 
 /// Where `place` lies in `memory`, for a box of `extent`. Outside arrays, a slice pitch must be a whole
 /// number of rows; copy other boxes slice by slice.

@@ -1,6 +1,7 @@
 # lockstep_cuda_calls: link it to include cuda/driver.h or cuda/calls.h.
 
-set(outputs cuda/driver.h cuda/calls.inc capture/exports.inc capture/hooks.inc)
+set(outputs cuda/driver.h cuda/calls.inc capture/exports.inc capture/hooks.inc cpu_driver/calls.inc
+  cpu_driver/exports.inc)
 list(TRANSFORM outputs PREPEND ${LOCKSTEP_GENERATED}/)
 set(generator ${CMAKE_CURRENT_LIST_DIR}/generate_cuda_calls.py)
 set(table ${CMAKE_CURRENT_LIST_DIR}/cuda_calls.txt)

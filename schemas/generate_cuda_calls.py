@@ -6,7 +6,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 BANNER = "// Generated from schemas/cuda_calls.txt.\n"
-LINE = re.compile(r"(cu\w+) +(\d+) +(ptds|ptsz|-) +(modelled|none|step|blind) +(\(.*\)|[iw]+|-)")
+LINE = re.compile(r"(cu\w+) +(\d+) +(ptds|ptsz|-) +(modelled|none|step|blind) +(\w+|-) +(\(.*\)|[iw]+|-)")
+CPU_PARAMETERS = {"plain": [], "state": ["State&"], "context": ["State&", "CUcontext"]}
 # The types that fill a 64-bit argument, besides pointers. The upper half of any other is undefined.
 WIDE = re.compile(
     r".*\*|size_t|uint64_t|unsigned long long|CU(deviceptr|context|module|library|function|kernel|array"
@@ -21,8 +22,10 @@ class Call:
     version: int
     variant: str
     effect: str
+    cpu: str
     types: list[str] | None
     shape: str
+    shared_hook: str
     member: str = ""
     hook: str = ""
 
@@ -34,19 +37,27 @@ class Call:
     def exports(self) -> list[str]:
         return [self.symbol, f"{self.symbol}_{self.variant}"] if self.variant else [self.symbol]
 
+    @property
+    def parameters(self) -> str:
+        return ", ".join(f"{each} a{i}" for i, each in enumerate(self.types or [], 1))
+
+    def arguments(self, of_type: str = "") -> list[str]:
+        return [f"a{i}" for i, each in enumerate(self.types or [], 1) if of_type in ("", each)]
+
 
 def parse_line(line: str) -> Call:
-    match = LINE.fullmatch(line)
+    row, _, shared_hook = line.partition(" -> ")
+    match = LINE.fullmatch(row)
     if match is None:
         raise ValueError(f"not a call: {line}")
-    symbol, version, variant, effect, arguments = match.groups()
+    symbol, version, variant, effect, cpu, arguments = match.groups()
     types, shape = None, arguments.strip("-")
     if arguments.startswith("("):
         types = [each for each in arguments[1:-1].split(", ") if each]
         shape = "".join("w" if WIDE.fullmatch(each) else "i" for each in types)
-    elif effect == "modelled":
-        raise ValueError(f"{symbol} is modelled, so it needs its parameter types")
-    return Call(symbol, int(version), variant.strip("-"), effect, types, shape)
+    elif effect == "modelled" or cpu != "-":
+        raise ValueError(f"{symbol} needs its parameter types")
+    return Call(symbol, int(version), variant.strip("-"), effect, cpu.strip("-"), types, shape, shared_hook)
 
 
 def parse(table: str) -> list[Call]:
@@ -111,10 +122,10 @@ def export_list(calls: list[Call]) -> str:
     for call in calls:
         for symbol in call.exports:
             if call.effect == "modelled":
-                types = list(enumerate(call.types or []))
-                parameters = ", ".join(f"{each} a{i}" for i, each in types)
-                arguments = ", ".join(f"a{i}" for i, _ in types)
-                lines.append(f"HOOKED({len(lines)}, {symbol}, {call.hook}, ({parameters}), {arguments})\n")
+                arguments = ", ".join(call.arguments())
+                hook = re.sub(r"\b\d+", r"a\g<0>", call.shared_hook) or f"{call.hook}({arguments})"
+                hook = hook.replace("(", "(call, ").replace(", )", ")")
+                lines.append(f"HOOKED({len(lines)}, {symbol}, ({call.parameters}), {hook}, {arguments})\n")
             else:
                 lines.append(f"FORWARDED({len(lines)}, {symbol})\n")
     return BANNER + "".join(lines)
@@ -124,8 +135,26 @@ def hook_list(calls: list[Call]) -> str:
     return BANNER + "".join(
         f"void {call.hook}({', '.join(['Call&', *(call.types or [])])});\n"
         for call in calls
-        if call.effect == "modelled" and call.hook == call.member
+        if call.effect == "modelled" and call.hook == call.member and not call.shared_hook
     )
+
+
+def cpu_declarations(calls: list[Call]) -> str:
+    types = {call.hook: CPU_PARAMETERS[call.cpu] + (call.types or []) for call in calls if call.cpu}
+    return BANNER + "".join(f"void {name}({', '.join(each)});\n" for name, each in types.items())
+
+
+def cpu_exports(call: Call) -> str:
+    frame = ["*state", f"state->usable_context({''.join(call.arguments('CUstream'))})"]
+    frame = frame[: len(CPU_PARAMETERS[call.cpu])]
+    checks = "".join(f"require_device({device}); " for device in call.arguments("CUdevice"))
+    body = f"{checks}libcuda::{call.hook}({', '.join(frame + call.arguments())});"
+    if frame:
+        body = f"const Locked state; {body}"
+    text = f"LOCKSTEP_EXPORT {call.symbol}({call.parameters}) {{ return guarded([&] {{ {body} }}); }}\n"
+    for twin in call.exports[1:]:
+        text += f'LOCKSTEP_EXPORT {twin}({call.parameters}) __attribute__((alias("{call.symbol}")));\n'
+    return text
 
 
 def main() -> None:
@@ -136,6 +165,8 @@ def main() -> None:
         "cuda/calls.inc": call_list(calls),
         "capture/exports.inc": export_list(calls),
         "capture/hooks.inc": hook_list(calls),
+        "cpu_driver/calls.inc": cpu_declarations(calls),
+        "cpu_driver/exports.inc": BANNER + "".join(cpu_exports(call) for call in calls if call.cpu),
     }.items():
         path = folder / name
         # An untouched file spares its users a rebuild.

@@ -91,14 +91,8 @@ std::vector<size_t> Context::sift(std::span<const PageSpan> pages, const Granule
 Staging Context::take_staging(uint64_t size) {
   const uint64_t capacity = std::bit_ceil(std::max<uint64_t>(size, 4096));
   if (auto spare = spare_staging_.extract(capacity)) return std::move(spare.mapped());
-  Staging staging{.capacity = capacity};
-  void* memory = nullptr;
-  LOCKSTEP_CU(driver_, cuMemHostAlloc, &memory, capacity, 0);
-  staging.memory = {memory, driver_.cuMemFreeHost};
-  CUevent event = nullptr;
-  LOCKSTEP_CU(driver_, cuEventCreate, &event, CU_EVENT_DISABLE_TIMING);
-  staging.arrived = {event, driver_.cuEventDestroy};
-  return staging;
+  return {LOCKSTEP_CU_OWNED(driver_, cuMemFreeHost, cuMemHostAlloc, capacity, 0),
+          LOCKSTEP_CU_OWNED(driver_, cuEventDestroy, cuEventCreate, CU_EVENT_DISABLE_TIMING), capacity};
 }
 
 Staging Context::stage(const Memory& memory, const trace::Place& place, const trace::Extent& extent,

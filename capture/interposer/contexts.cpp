@@ -22,7 +22,7 @@ Context* Contexts::of(const char* call, CUstream stream) {
   }
   if (!architecture_) {
     architecture_ = context->architecture();
-    sender_.send(describe_device(*context));
+    sender_.send(describe_device(driver_, context->device()));
   } else if (architecture_ != context->architecture()) {
     // A replay runs all steps on one device.
     outbox_.blind_spot(call, "it uses devices of two architectures");
@@ -50,19 +50,6 @@ Context* Contexts::find_primary(CUdevice device) {
   }
   attempt(driver_.cuDevicePrimaryCtxRelease, device);
   return find(handle);
-}
-
-trace::Device Contexts::describe_device(const Context& context) const {
-  char name[256] = {};
-  int version = 0;
-  size_t memory = 0;
-  LOCKSTEP_CU(driver_, cuDeviceGetName, name, static_cast<int>(sizeof name) - 1, context.device());
-  LOCKSTEP_CU(driver_, cuDriverGetVersion, &version);
-  LOCKSTEP_CU(driver_, cuDeviceTotalMem, &memory, context.device());
-  return {.name = name,
-          .architecture = fmt::format("sm_{}", context.architecture()),
-          .driver = fmt::format("CUDA {}.{}", version / 1000, version % 1000 / 10),
-          .memory = memory};
 }
 
 }  // namespace lockstep::capture

@@ -32,8 +32,6 @@ class Contexts {
   StreamCaptures captures;
 
  private:
-  trace::Device describe_device(const Context& context) const;
-
   const cuda::Driver& driver_;
   Sender& sender_;
   Outbox& outbox_;

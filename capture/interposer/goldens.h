@@ -8,20 +8,23 @@
 
 namespace lockstep::capture {
 
+/// The parts of the Recording that Goldens works with.
+struct GoldensParts {
+  Sender& sender_;
+  Outbox& outbox_;
+  Contexts& contexts_;
+  Resources& resources_;
+  Pinned& pinned_;
+};
+
 /// Keeps the trace's view of device memory up to date, and sends the pages that the golden level asks for.
 /// To sweep memory is to hash it on the GPU and find the pages that changed.
 /// Memory that cannot be swept becomes a blind spot, named after `call`; a kernel's fault is thrown.
-class Goldens {
+class Goldens : GoldensParts {
  public:
-  Goldens(trace::Goldens level, trace::Sweep sweep, Sender& sender, Outbox& outbox, Contexts& contexts,
-          Resources& resources, Pinned& pinned)
-      : level_(level),
-        sender_(sender),
-        outbox_(outbox),
-        contexts_(contexts),
-        resources_(resources),
-        pinned_(pinned) {
-    if (sweep == trace::Sweep::reachable) reach_.emplace(resources);
+  Goldens(const Settings& settings, const GoldensParts& parts)
+      : GoldensParts(parts), level_(settings.goldens) {
+    if (settings.sweep == trace::Sweep::reachable) reach_.emplace(resources_);
   }
 
   /// Whether each recorded step is waited for and swept.
@@ -79,12 +82,7 @@ class Goldens {
 
   template <class Work>
   void or_go_blind(const char* call, const Work& work) {
-    try {
-      work();
-    } catch (const Error& error) {
-      if (fault_in(error)) throw;
-      outbox_.blind_spot(call, fmt::format("device memory cannot be fingerprinted: {}", error.what()));
-    }
+    outbox_.or_go_blind(call, "device memory cannot be fingerprinted: ", work);
   }
   void note_partial_sweep(uint64_t step, SweepPlan plan, size_t changes);
   void require_unchanged(ResourceIds ids);
@@ -105,12 +103,6 @@ class Goldens {
                     std::vector<trace::PageChange>& changes);
 
   trace::Goldens level_;
-  Sender& sender_;
-  Outbox& outbox_;
-  Contexts& contexts_;
-  Resources& resources_;
-  Pinned& pinned_;
-
   std::optional<Reach> reach_;
   std::optional<SweepPlan> plan_;
   std::optional<Held> held_;

@@ -38,19 +38,22 @@ struct Code {
   std::map<Context*, Instance> instances;
 };
 
+/// The parts of the Recording that Modules works with.
+struct ModulesParts {
+  const cuda::Driver& driver_;
+  const Settings& settings_;
+  Sender& sender_;
+  Outbox& outbox_;
+  Resources& resources_;
+  Goldens& goldens_;
+  Compilation& compilation_;
+};
+
 /// The code that the program has loaded. A module is posted only once it is used: programs load many times
 /// more than they run.
-class Modules {
+class Modules : ModulesParts {
  public:
-  Modules(const cuda::Driver& driver, const Settings& settings, Sender& sender, Outbox& outbox,
-          Resources& resources, Goldens& goldens, Compilation& compilation)
-      : driver_(driver),
-        settings_(settings),
-        sender_(sender),
-        outbox_(outbox),
-        resources_(resources),
-        goldens_(goldens),
-        compilation_(compilation) {}
+  explicit Modules(const ModulesParts& parts) : ModulesParts(parts) {}
 
   // A `code` is a CUmodule or a CUlibrary, and a `function` a CUfunction or a CUkernel. Unknown ones are
   // passed over; a launch of such a kernel is then not modelled.
@@ -100,14 +103,6 @@ class Modules {
   std::optional<trace::ResourceId> add_variable(const char* call, Context& context, Code& code,
                                                 const std::string& name);
   void unload(const Code::Instance& instance);
-
-  const cuda::Driver& driver_;
-  const Settings& settings_;
-  Sender& sender_;
-  Outbox& outbox_;
-  Resources& resources_;
-  Goldens& goldens_;
-  Compilation& compilation_;
 
   /// By the handle that loading returned.
   std::unordered_map<void*, Code> code_;

@@ -27,6 +27,14 @@ class Outbox {
 
   /// Posts a BlindSpot, once for each name of a call.
   void blind_spot(const std::string& call, const std::string& reason);
+  /// Runs `work`. An Error other than a kernel's fault becomes a blind spot, whose reason starts with `lead`.
+  template <class Work>
+  void or_go_blind(const char* call, const char* lead, const Work& work) try {
+    work();
+  } catch (const Error& error) {
+    if (fault_in(error)) throw;
+    blind_spot(call, std::string(lead) + error.what());
+  }
   /// Whether there has been a blind spot. After one, goldens are worthless and waiting for a step may hang.
   bool is_blind() const { return !blind_calls_.empty(); }
   /// Sent once for each text.

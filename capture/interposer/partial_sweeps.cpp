@@ -4,8 +4,6 @@
 // only if no other memory changed, so the recorder holds steps back until Coverage is whole again. Whatever a
 // sweep finds outside a step is a stray write, and puts a blind spot ahead of them all.
 
-#include <algorithm>
-
 #include "capture/interposer/goldens.h"
 
 namespace lockstep::capture {

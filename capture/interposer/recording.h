@@ -43,11 +43,11 @@ class Recording {
   Mappings mappings{outbox, resources};
   ExternalRanges external_ranges;
   TensorMaps tensor_maps;
-  Goldens goldens{settings.goldens, settings.sweep, sender, outbox, contexts, resources, pinned};
+  Goldens goldens{settings, {sender, outbox, contexts, resources, pinned}};
   Compilation compilation{outbox};
-  Modules modules{driver, settings, sender, outbox, resources, goldens, compilation};
-  Steps steps{driver,  settings, sender, outbox,   contexts,   resources,
-              goldens, modules,  pinned, mappings, tensor_maps};
+  Modules modules{{driver, settings, sender, outbox, resources, goldens, compilation}};
+  Steps steps{{driver, settings, sender, outbox, contexts, resources, goldens, modules, pinned, mappings,
+               tensor_maps}};
   GraphMemory graph_memory{driver};
   Graphs graphs{*this};
 

@@ -275,11 +275,10 @@ void Steps::copy(Call& call, CUDA_MEMCPY3D request, std::optional<CUstream> stre
   });
 }
 
-void Steps::fill(Call& call, const FillRequest& request, CUstream stream) {
+void Steps::fill(Call& call, const CUDA_MEMSET_NODE_PARAMS& request, CUstream stream) {
   run(call, call.resolve(stream), [&](Plan& plan) {
-    if (pinned_.holds(request.address)) return;
-    const trace::Fill fill = to_fill(request.address, request.pitch, request.value, request.value_size,
-                                     request.count, request.height, resources_);
+    if (pinned_.holds(request.dst)) return;
+    const trace::Fill fill = to_fill(request, resources_);
     if (fill.extent.bytes() != 0) plan.operation = fill;
   });
 }

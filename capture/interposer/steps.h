@@ -16,38 +16,31 @@ struct LaunchRequest {
   bool cooperative = false;
 };
 
-struct FillRequest {
-  cuda::CUdeviceptr address = 0;
-  uint32_t value = 0;
-  uint8_t value_size = 1;
-  uint64_t count = 0;  ///< Values in a row.
-  uint64_t height = 1;
-  uint64_t pitch = 0;
+/// The parts of the Recording that Steps works with.
+struct StepsParts {
+  const cuda::Driver& driver_;
+  const Settings& settings_;
+  Sender& sender_;
+  Outbox& outbox_;
+  Contexts& contexts_;
+  Resources& resources_;
+  Goldens& goldens_;
+  Modules& modules_;
+  Pinned& pinned_;
+  Mappings& mappings_;
+  const TensorMaps& tensor_maps_;
 };
 
 /// Forwards the calls that are steps, numbers them, and records those that the filters select. A step that
 /// cannot be described is recorded as an UnmodelledCall.
-class Steps {
+class Steps : StepsParts {
  public:
-  Steps(const cuda::Driver& driver, const Settings& settings, Sender& sender, Outbox& outbox,
-        Contexts& contexts, Resources& resources, Goldens& goldens, Modules& modules, Pinned& pinned,
-        Mappings& mappings, const TensorMaps& tensor_maps)
-      : driver_(driver),
-        settings_(settings),
-        sender_(sender),
-        outbox_(outbox),
-        contexts_(contexts),
-        resources_(resources),
-        goldens_(goldens),
-        modules_(modules),
-        pinned_(pinned),
-        mappings_(mappings),
-        tensor_maps_(tensor_maps) {}
+  explicit Steps(const StepsParts& parts) : StepsParts(parts) {}
 
   void launch(Call& call, const LaunchRequest& request);
   /// No stream means a synchronous call, which returns once the host's memory is no longer needed.
   void copy(Call& call, cuda::CUDA_MEMCPY3D request, std::optional<cuda::CUstream> stream);
-  void fill(Call& call, const FillRequest& request, cuda::CUstream stream);
+  void fill(Call& call, const cuda::CUDA_MEMSET_NODE_PARAMS& request, cuda::CUstream stream);
   /// Without a stream, its work may be on any.
   void unmodelled(Call& call, const std::string& reason = "what it does is not modelled",
                   std::optional<cuda::CUstream> stream = {});
@@ -92,18 +85,6 @@ class Steps {
   void post_exposed_readbacks(trace::Step step);
   /// Throws Unsupported if `address` is not the host's.
   bool is_pinned(const void* address) const;
-
-  const cuda::Driver& driver_;
-  const Settings& settings_;
-  Sender& sender_;
-  Outbox& outbox_;
-  Contexts& contexts_;
-  Resources& resources_;
-  Goldens& goldens_;
-  Modules& modules_;
-  Pinned& pinned_;
-  Mappings& mappings_;
-  const TensorMaps& tensor_maps_;
 
   uint64_t last_step_ = 0;
   uint64_t frame_ = 1;

@@ -53,10 +53,8 @@ Fingerprinter::Fingerprinter(const Driver& driver, bool may_use_surfaces)
       has_tried_surfaces_(!may_use_surfaces),
       changes_(driver_),
       spans_(driver_) {
-  CUstream stream = nullptr;
-  LOCKSTEP_CU(driver_, cuStreamCreate, &stream, CU_STREAM_NON_BLOCKING);
-  stream_ = {stream, driver_.cuStreamDestroy};
-  test_hash(driver, *this, stream);
+  stream_ = LOCKSTEP_CU_OWNED(driver_, cuStreamDestroy, cuStreamCreate, CU_STREAM_NON_BLOCKING);
+  test_hash(driver, *this, stream_.get());
 }
 
 void Fingerprinter::track(const Memory& memory) {

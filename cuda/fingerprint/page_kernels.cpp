@@ -3,15 +3,10 @@
 #include <algorithm>
 #include <array>
 
-#include "trace/event.h"
-
 namespace lockstep::cuda {
 namespace {
 
 #include "cuda/page_kernels.inc"
-
-static_assert(sieve_granule_bits == SieveKernel::granule_bits &&
-              trace::is_tagged(uint64_t{sieve_handle_tag} << 48));
 
 /// A run as hash_pages takes it: the thread blocks from `first_block` on have slots `shift` ahead of them.
 struct alignas(8) PlacedRun {
@@ -51,17 +46,6 @@ void PageKernels::hash(CUstream stream, CUdeviceptr slots, std::span<const SlotR
 void PageKernels::gather(CUstream stream, CUdeviceptr spans, uint32_t count, CUdeviceptr pages) const {
   std::array<void*, 2> parameters{&spans, &pages};
   launch(driver_, gather_, count, stream, parameters.data());
-}
-
-SieveKernel::SieveKernel(const Driver& driver)
-    : driver_(driver),
-      module_(load_module(driver, as_bytes(sieve_ptx))),
-      sift_(find_kernel(driver, module_.get(), "sift_pages")) {}
-
-void SieveKernel::sift(CUstream stream, CUdeviceptr spans, uint32_t count, CUdeviceptr flags,
-                       Mesh mesh) const {
-  std::array<void*, 6> parameters{&spans, &flags, &mesh.granules, &mesh.lowest, &mesh.spread, &mesh.handles};
-  launch(driver_, sift_, count, stream, parameters.data());
 }
 
 }  // namespace lockstep::cuda

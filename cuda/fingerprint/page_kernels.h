@@ -50,28 +50,4 @@ class PageKernels {
   CUfunction gather_ = nullptr;
 };
 
-/// Searches pages for words that look like device addresses or handles.
-class SieveKernel {
- public:
-  static constexpr unsigned granule_bits = 25;
-
-  /// Which words count as an address or a handle.
-  struct Mesh {
-    CUdeviceptr granules = 0;  ///< A bitmap of the granules that have held memory, from address 0.
-    uint64_t lowest = 0;       ///< Addresses lie in [lowest, lowest + spread).
-    uint64_t spread = 0;
-    uint32_t handles = 0;  ///< The highest handle, without its tag.
-  };
-
-  explicit SieveKernel(const Driver& driver);
-
-  /// Stores the byte 1 in `flags` for each of `count` spans, of linear memory, that holds a word of `mesh`.
-  void sift(CUstream stream, CUdeviceptr spans, uint32_t count, CUdeviceptr flags, Mesh mesh) const;
-
- private:
-  const Driver& driver_;
-  Owned<CUmodule> module_;
-  CUfunction sift_ = nullptr;
-};
-
 }  // namespace lockstep::cuda

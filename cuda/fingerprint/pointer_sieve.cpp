@@ -3,10 +3,15 @@
 #include <algorithm>
 #include <utility>
 
+#include "trace/event.h"
+
 namespace lockstep::cuda {
 namespace {
 
-constexpr unsigned granule_bits = SieveKernel::granule_bits;
+#include "cuda/page_kernels.inc"
+
+constexpr unsigned granule_bits = Granules::granule_bits;
+static_assert(sieve_granule_bits == granule_bits && trace::is_tagged(uint64_t{sieve_handle_tag} << 48));
 constexpr uint64_t granule_count = uint64_t{1} << (48 - granule_bits);
 
 }  // namespace
@@ -25,7 +30,8 @@ void Granules::add(CUdeviceptr start, uint64_t size) {
 
 PointerSieve::PointerSieve(const Driver& driver)
     : driver_(driver),
-      kernel_(driver),
+      module_(load_module(driver, as_bytes(sieve_ptx))),
+      kernel_(find_kernel(driver, module_.get(), "sift_pages")),
       bits_(allocate(driver, granule_count / 8)),
       spans_(driver),
       flags_(driver) {}
@@ -33,11 +39,6 @@ PointerSieve::PointerSieve(const Driver& driver)
 std::vector<size_t> PointerSieve::sift(std::span<const PageSpan> pages, const Granules& targets,
                                        uint32_t highest_handle, CUstream stream) {
   if (pages.empty()) return {};
-  SieveKernel::Mesh mesh{.granules = bits_.get(), .handles = highest_handle};
-  if (targets.count_ != 0) {
-    mesh.lowest = targets.first_ << granule_bits;
-    mesh.spread = (targets.last_ + 1 - targets.first_) << granule_bits;
-  }
   if (std::exchange(granules_uploaded_, targets.count_) != targets.count_) {
     const uint64_t first = targets.first_ / 8;
     LOCKSTEP_CU(driver_, cuMemcpyHtoDAsync, bits_.get() + first, &targets.bits_[first],
@@ -48,7 +49,12 @@ std::vector<size_t> PointerSieve::sift(std::span<const PageSpan> pages, const Gr
   std::ranges::copy(pages, spans_.data());
   spans_.to_device(pages.size(), stream);
   flags_.to_device(pages.size(), stream);
-  kernel_.sift(stream, spans_.address(), static_cast<uint32_t>(pages.size()), flags_.address(), mesh);
+  CUdeviceptr spans = spans_.address(), flags = flags_.address(), granules = bits_.get();
+  uint64_t lowest = targets.count_ == 0 ? 0 : targets.first_ << granule_bits;
+  uint64_t spread = targets.count_ == 0 ? 0 : (targets.last_ + 1 - targets.first_) << granule_bits;
+  void* parameters[] = {&spans, &flags, &granules, &lowest, &spread, &highest_handle};
+  LOCKSTEP_CU(driver_, cuLaunchKernel, kernel_, pages.size(), 1, 1, threads_per_page, 1, 1, 0, stream,
+              parameters, nullptr);
   flags_.to_host(pages.size(), stream);
   LOCKSTEP_CU(driver_, cuStreamSynchronize, stream);
 

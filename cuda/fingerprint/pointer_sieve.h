@@ -8,10 +8,12 @@ namespace lockstep::cuda {
 /// The addresses at which memory has ever been, as a bitmap of 32 MiB granules.
 class Granules {
  public:
+  static constexpr unsigned granule_bits = 25;
+
   /// Includes the address one past the end.
   void add(CUdeviceptr start, uint64_t size);
   bool may_hold(CUdeviceptr address) const {
-    const uint64_t granule = address >> SieveKernel::granule_bits;
+    const uint64_t granule = address >> granule_bits;
     return granule >= first_ && granule <= last_ && (bits_[granule / 8] >> granule % 8 & 1) != 0;
   }
 
@@ -37,7 +39,8 @@ class PointerSieve {
 
  private:
   const Driver& driver_;
-  SieveKernel kernel_;
+  Owned<CUmodule> module_;
+  CUfunction kernel_;
   Owned<CUdeviceptr> bits_;
   uint64_t granules_uploaded_ = 0;
   SharedList<PageSpan> spans_;

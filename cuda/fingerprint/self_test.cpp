@@ -43,13 +43,11 @@ bool test_surface_hash(const Driver& driver, const PageKernels& kernels, CUstrea
       {image::ChannelKind::floating, 16, 4}, 102, 60, 0, trace::ArrayShape::surface};
   const Bytes noise = make_noise(shape.bytes());
   const CUDA_ARRAY3D_DESCRIPTOR descriptor = to_descriptor(shape);
-  CUarray created = nullptr;
-  LOCKSTEP_CU(driver, cuArray3DCreate, &created, &descriptor);
-  const Owned<CUarray> array(created, driver.cuArrayDestroy);
+  const Owned<CUarray> array = LOCKSTEP_CU_OWNED(driver, cuArrayDestroy, cuArray3DCreate, &descriptor);
   const CUDA_MEMCPY3D copy =
-      to_memcpy(on_host(noise.data()), in_array(created), {shape.row_bytes(), shape.rows()});
+      to_memcpy(on_host(noise.data()), in_array(array.get()), {shape.row_bytes(), shape.rows()});
   LOCKSTEP_CU(driver, cuMemcpy3DAsync, &copy, stream);
-  Tracked page{.memory = {1, noise.size(), 0, created, shape}, .in_place = true};
+  Tracked page{.memory = {1, noise.size(), 0, array.get(), shape}, .in_place = true};
   page.surface = make_surface(driver, page.memory);
 
   PageSlot slot{page.span(0)};

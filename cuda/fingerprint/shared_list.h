@@ -20,11 +20,10 @@ class SharedList {
     if (count <= capacity_) return;
     const size_t capacity = std::bit_ceil(std::max<size_t>(count, 1024));
     capacity_ = 0;
-    void* host = nullptr;
-    LOCKSTEP_CU(driver_, cuMemHostAlloc, &host, capacity * sizeof(T), CU_MEMHOSTALLOC_DEVICEMAP);
-    host_ = {host, driver_.cuMemFreeHost};
-    std::memset(host, 0, capacity * sizeof(T));
-    if (attempt(driver_.cuMemHostGetDevicePointer, &address_, host, 0) != CUDA_SUCCESS) {
+    host_ = LOCKSTEP_CU_OWNED(driver_, cuMemFreeHost, cuMemHostAlloc, capacity * sizeof(T),
+                              CU_MEMHOSTALLOC_DEVICEMAP);
+    std::memset(host_.get(), 0, capacity * sizeof(T));
+    if (attempt(driver_.cuMemHostGetDevicePointer, &address_, host_.get(), 0) != CUDA_SUCCESS) {
       mirror_ = allocate(driver_, capacity * sizeof(T));
       address_ = mirror_.get();
     }

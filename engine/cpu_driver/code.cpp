@@ -41,7 +41,7 @@ trace::Dim3 block_shape(std::vector<uint64_t> values) {
 }
 
 Signature signature_of(const ptx::Module& parsed, const ptx::Function& kernel) {
-  Signature signature{.parameter_bytes = kernel.parameter_bytes};
+  Signature signature;
   for (const ptx::Variable& parameter : kernel.parameters) {
     signature.parameters.push_back({parameter.offset, static_cast<uint32_t>(parameter.size)});
   }

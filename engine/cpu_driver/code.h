@@ -10,7 +10,6 @@ using Attributes = std::map<CUfunction_attribute, int>;
 /// What a kernel's PTX says of it.
 struct Signature {
   std::vector<trace::Parameter> parameters;
-  uint32_t parameter_bytes = 0;
   std::optional<trace::Dim3> required_block;
   Attributes attributes;
 };

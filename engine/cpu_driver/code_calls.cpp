@@ -62,173 +62,152 @@ CUresult logged(CUresult result, unsigned count, const CUjit_option* options, vo
 
 }  // namespace
 
-LOCKSTEP_EXPORT cuModuleLoadData(CUmodule* loaded, const void* image) {
-  return in_context([&](State& state, CUcontext context) {
-    require(loaded != nullptr);
-    *loaded = state.code.load_module(context, Program::read(module::image_at(image)));
-  });
-}
-LOCKSTEP_EXPORT_ALIAS(cuModuleLoadFatBinary, cuModuleLoadData);
-
-LOCKSTEP_EXPORT cuModuleLoadDataEx(CUmodule* loaded, const void* image, unsigned count, CUjit_option* options,
-                                   void** values) {
-  return logged(cuModuleLoadData(loaded, image), count, options, values);
+void cuModuleLoadData(State& state, CUcontext context, CUmodule* loaded, const void* image) {
+  require(loaded != nullptr);
+  *loaded = state.code.load_module(context, Program::read(module::image_at(image)));
 }
 
-LOCKSTEP_EXPORT cuModuleLoad(CUmodule* loaded, const char* path) {
-  return in_context([&](State& state, CUcontext context) {
-    require(loaded != nullptr);
-    *loaded = state.code.load_module(context, read_program(path));
-  });
+void cuModuleLoadFatBinary(State& state, CUcontext context, CUmodule* loaded, const void* image) {
+  cuModuleLoadData(state, context, loaded, image);
 }
 
-LOCKSTEP_EXPORT cuModuleUnload(CUmodule loaded) {
-  return in_context([&](State& state, CUcontext) {
-    require(state.code.modules.at(loaded).library == nullptr, CUDA_ERROR_NOT_PERMITTED);
-    state.code.unload_module(loaded);
-  });
+void cuModuleLoadDataEx(CUmodule* loaded, const void* image, unsigned count, CUjit_option* options,
+                        void** values) {
+  require_success(logged(own_driver().cuModuleLoadData(loaded, image), count, options, values));
 }
 
-LOCKSTEP_EXPORT cuModuleGetLoadingMode(CUmoduleLoadingMode* mode) {
-  return in_driver([&](State&) { required(mode) = CU_MODULE_EAGER_LOADING; });
+void cuModuleLoad(State& state, CUcontext context, CUmodule* loaded, const char* path) {
+  require(loaded != nullptr);
+  *loaded = state.code.load_module(context, read_program(path));
 }
 
-LOCKSTEP_EXPORT cuModuleGetFunction(CUfunction* function, CUmodule loaded, const char* name) {
-  return in_context([&](State& state, CUcontext) {
-    required(function) = named(state.code.modules.at(loaded).functions, name);
-  });
+void cuModuleUnload(State& state, CUcontext, CUmodule loaded) {
+  require(state.code.modules.at(loaded).library == nullptr, CUDA_ERROR_NOT_PERMITTED);
+  state.code.unload_module(loaded);
 }
 
-LOCKSTEP_EXPORT cuModuleGetFunctionCount(unsigned* count, CUmodule loaded) {
-  return in_driver([&](State& state) { required(count) = state.code.modules.at(loaded).functions.size(); });
+void cuModuleGetLoadingMode(State&, CUmoduleLoadingMode* mode) {
+  required(mode) = CU_MODULE_EAGER_LOADING;
 }
 
-LOCKSTEP_EXPORT cuModuleEnumerateFunctions(CUfunction* functions, unsigned count, CUmodule loaded) {
-  return in_driver(
-      [&](State& state) { enumerate(state.code.modules.at(loaded).functions, functions, count); });
+void cuModuleGetFunction(State& state, CUcontext, CUfunction* function, CUmodule loaded, const char* name) {
+  required(function) = named(state.code.modules.at(loaded).functions, name);
 }
 
-LOCKSTEP_EXPORT cuModuleGetGlobal_v2(CUdeviceptr* address, size_t* size, CUmodule loaded, const char* name) {
-  return in_context(
-      [&](State& state, CUcontext) { give_variable(state.code.modules.at(loaded), name, address, size); });
+void cuModuleGetFunctionCount(State& state, unsigned* count, CUmodule loaded) {
+  required(count) = state.code.modules.at(loaded).functions.size();
 }
 
-LOCKSTEP_EXPORT cuLibraryLoadData(CUlibrary* library, const void* image, CUjit_option* options, void** values,
-                                  unsigned count, CUlibraryOption*, void**, unsigned) {
-  const CUresult result = in_driver([&](State& state) {
+void cuModuleEnumerateFunctions(State& state, CUfunction* functions, unsigned count, CUmodule loaded) {
+  enumerate(state.code.modules.at(loaded).functions, functions, count);
+}
+
+void cuModuleGetGlobal(State& state, CUcontext, CUdeviceptr* address, size_t* size, CUmodule loaded,
+                       const char* name) {
+  give_variable(state.code.modules.at(loaded), name, address, size);
+}
+
+void cuLibraryLoadData(CUlibrary* library, const void* image, CUjit_option* options, void** values,
+                       unsigned count, CUlibraryOption*, void**, unsigned) {
+  const CUresult result = guarded([&] {
     require(library != nullptr);
-    *library = state.code.load_library(Program::read(module::image_at(image)));
+    *library = Locked()->code.load_library(Program::read(module::image_at(image)));
   });
-  return logged(result, count, options, values);
+  require_success(logged(result, count, options, values));
 }
 
-LOCKSTEP_EXPORT cuLibraryLoadFromFile(CUlibrary* library, const char* path, CUjit_option* options,
-                                      void** values, unsigned count, CUlibraryOption*, void**, unsigned) {
-  const CUresult result = in_driver([&](State& state) {
+void cuLibraryLoadFromFile(CUlibrary* library, const char* path, CUjit_option* options, void** values,
+                           unsigned count, CUlibraryOption*, void**, unsigned) {
+  const CUresult result = guarded([&] {
     require(library != nullptr);
-    *library = state.code.load_library(read_program(path));
+    *library = Locked()->code.load_library(read_program(path));
   });
-  return logged(result, count, options, values);
+  require_success(logged(result, count, options, values));
 }
 
-LOCKSTEP_EXPORT cuLibraryUnload(CUlibrary library) {
-  return in_driver([&](State& state) { state.code.unload_library(library); });
+void cuLibraryUnload(State& state, CUlibrary library) {
+  state.code.unload_library(library);
 }
 
-LOCKSTEP_EXPORT cuLibraryGetKernel(CUkernel* kernel, CUlibrary library, const char* name) {
-  return in_driver(
-      [&](State& state) { required(kernel) = named(state.code.libraries.at(library).kernels, name); });
+void cuLibraryGetKernel(State& state, CUkernel* kernel, CUlibrary library, const char* name) {
+  required(kernel) = named(state.code.libraries.at(library).kernels, name);
 }
 
-LOCKSTEP_EXPORT cuLibraryGetKernelCount(unsigned* count, CUlibrary library) {
-  return in_driver([&](State& state) { required(count) = state.code.libraries.at(library).kernels.size(); });
+void cuLibraryGetKernelCount(State& state, unsigned* count, CUlibrary library) {
+  required(count) = state.code.libraries.at(library).kernels.size();
 }
 
-LOCKSTEP_EXPORT cuLibraryEnumerateKernels(CUkernel* kernels, unsigned count, CUlibrary library) {
-  return in_driver(
-      [&](State& state) { enumerate(state.code.libraries.at(library).kernels, kernels, count); });
+void cuLibraryEnumerateKernels(State& state, CUkernel* kernels, unsigned count, CUlibrary library) {
+  enumerate(state.code.libraries.at(library).kernels, kernels, count);
 }
 
-LOCKSTEP_EXPORT cuLibraryGetModule(CUmodule* loaded, CUlibrary library) {
-  return in_context(
-      [&](State& state, CUcontext context) { required(loaded) = state.code.module_in(context, library); });
+void cuLibraryGetModule(State& state, CUcontext context, CUmodule* loaded, CUlibrary library) {
+  required(loaded) = state.code.module_in(context, library);
 }
 
-LOCKSTEP_EXPORT cuLibraryGetGlobal(CUdeviceptr* address, size_t* size, CUlibrary library, const char* name) {
-  return in_context([&](State& state, CUcontext context) {
-    give_variable(state.code.modules.at(state.code.module_in(context, library)), name, address, size);
-  });
+void cuLibraryGetGlobal(State& state, CUcontext context, CUdeviceptr* address, size_t* size,
+                        CUlibrary library, const char* name) {
+  give_variable(state.code.modules.at(state.code.module_in(context, library)), name, address, size);
 }
 
-LOCKSTEP_EXPORT cuLibraryGetManaged(CUdeviceptr* address, size_t* size, CUlibrary library, const char* name) {
-  const CUresult result = in_driver([&](State& state) {
-    require(named(state.code.libraries.at(library).program->variables, name), CUDA_ERROR_NOT_FOUND);
-  });
-  return result == CUDA_SUCCESS ? cuLibraryGetGlobal(address, size, library, name) : result;
+void cuLibraryGetManaged(State& state, CUdeviceptr* address, size_t* size, CUlibrary library,
+                         const char* name) {
+  require(named(state.code.libraries.at(library).program->variables, name), CUDA_ERROR_NOT_FOUND);
+  cuLibraryGetGlobal(state, state.usable_context(), address, size, library, name);
 }
 
-LOCKSTEP_EXPORT cuKernelGetFunction(CUfunction* function, CUkernel kernel) {
-  return in_context(
-      [&](State& state, CUcontext context) { required(function) = state.code.function_in(context, kernel); });
+void cuKernelGetFunction(State& state, CUcontext context, CUfunction* function, CUkernel kernel) {
+  required(function) = state.code.function_in(context, kernel);
 }
 
-LOCKSTEP_EXPORT cuKernelGetLibrary(CUlibrary* library, CUkernel kernel) {
-  return in_driver([&](State& state) { required(library) = state.code.kernels.at(kernel).library; });
+void cuKernelGetLibrary(State& state, CUlibrary* library, CUkernel kernel) {
+  required(library) = state.code.kernels.at(kernel).library;
 }
 
-LOCKSTEP_EXPORT cuKernelGetName(const char** name, CUkernel kernel) {
-  return in_driver([&](State& state) { required(name) = state.code.kernels.at(kernel).name.c_str(); });
+void cuKernelGetName(State& state, const char** name, CUkernel kernel) {
+  required(name) = state.code.kernels.at(kernel).name.c_str();
 }
 
-LOCKSTEP_EXPORT cuKernelGetParamInfo(CUkernel kernel, size_t index, size_t* offset, size_t* size) {
-  return in_driver(
-      [&](State& state) { give_parameter(*state.code.kernels.at(kernel).signature, index, offset, size); });
+void cuKernelGetParamInfo(State& state, CUkernel kernel, size_t index, size_t* offset, size_t* size) {
+  give_parameter(*state.code.kernels.at(kernel).signature, index, offset, size);
 }
 
-LOCKSTEP_EXPORT cuKernelGetAttribute(int* value, CUfunction_attribute id, CUkernel handle, CUdevice device) {
-  return for_device(device, [&](State& state) {
-    const Kernel& kernel = state.code.kernels.at(handle);
-    required(value) = attribute(*kernel.signature, kernel.settings, id);
-  });
+void cuKernelGetAttribute(State& state, int* value, CUfunction_attribute id, CUkernel handle, CUdevice) {
+  const Kernel& kernel = state.code.kernels.at(handle);
+  required(value) = attribute(*kernel.signature, kernel.settings, id);
 }
 
-LOCKSTEP_EXPORT cuKernelSetAttribute(CUfunction_attribute id, int value, CUkernel handle, CUdevice device) {
-  return for_device(device, [&](State& state) {
-    Kernel& kernel = state.code.kernels.at(handle);
-    set_attribute(*kernel.signature, kernel.settings, id, value);
-  });
+void cuKernelSetAttribute(State& state, CUfunction_attribute id, int value, CUkernel handle, CUdevice) {
+  Kernel& kernel = state.code.kernels.at(handle);
+  set_attribute(*kernel.signature, kernel.settings, id, value);
 }
 
-LOCKSTEP_EXPORT cuFuncGetModule(CUmodule* loaded, CUfunction function) {
-  return in_driver([&](State& state) { required(loaded) = state.code.functions.at(function).module; });
+void cuFuncGetModule(State& state, CUmodule* loaded, CUfunction function) {
+  required(loaded) = state.code.functions.at(function).module;
 }
 
-LOCKSTEP_EXPORT cuFuncGetName(const char** name, CUfunction function) {
-  return in_driver([&](State& state) { required(name) = state.code.functions.at(function).name.c_str(); });
+void cuFuncGetName(State& state, const char** name, CUfunction function) {
+  required(name) = state.code.functions.at(function).name.c_str();
 }
 
-LOCKSTEP_EXPORT cuFuncGetParamInfo(CUfunction function, size_t index, size_t* offset, size_t* size) {
-  return in_driver([&](State& state) {
-    give_parameter(*state.code.functions.at(function).signature, index, offset, size);
-  });
+void cuFuncGetParamInfo(State& state, CUfunction function, size_t index, size_t* offset, size_t* size) {
+  give_parameter(*state.code.functions.at(function).signature, index, offset, size);
 }
 
-LOCKSTEP_EXPORT cuFuncLoad(CUfunction function) {
-  return in_driver([&](State& state) { state.code.functions.at(function); });
+void cuFuncLoad(State& state, CUfunction function) {
+  state.code.functions.at(function);
 }
 
-LOCKSTEP_EXPORT cuFuncGetAttribute(int* value, CUfunction_attribute id, CUfunction handle) {
-  return in_context([&](State& state, CUcontext context) {
-    const Function& function = state.code.function_or_kernel(context, handle);
-    required(value) = attribute(*function.signature, function.all_settings(), id);
-  });
+void cuFuncGetAttribute(State& state, CUcontext context, int* value, CUfunction_attribute id,
+                        CUfunction handle) {
+  const Function& function = state.code.function_or_kernel(context, handle);
+  required(value) = attribute(*function.signature, function.all_settings(), id);
 }
 
-LOCKSTEP_EXPORT cuFuncSetAttribute(CUfunction handle, CUfunction_attribute id, int value) {
-  return in_context([&](State& state, CUcontext context) {
-    Function& function = state.code.function_or_kernel(context, handle);
-    set_attribute(*function.signature, function.settings, id, value);
-  });
+void cuFuncSetAttribute(State& state, CUcontext context, CUfunction handle, CUfunction_attribute id,
+                        int value) {
+  Function& function = state.code.function_or_kernel(context, handle);
+  set_attribute(*function.signature, function.settings, id, value);
 }
 
 }  // namespace lockstep::engine::cpu::libcuda

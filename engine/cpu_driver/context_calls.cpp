@@ -31,130 +31,103 @@ CUresult with_current(CUcontext context, const Call& call) {
 
 }  // namespace
 
-LOCKSTEP_EXPORT cuDevicePrimaryCtxRetain(CUcontext* context, CUdevice device) {
-  return for_device(device, [&](State& state) {
-    required(context) = state.primaries[device];
-    primary(state, device).active = true;
-    ++primary(state, device).users;
-  });
+void cuDevicePrimaryCtxRetain(State& state, CUcontext* context, CUdevice device) {
+  required(context) = state.primaries[device];
+  primary(state, device).active = true;
+  ++primary(state, device).users;
 }
 
-LOCKSTEP_EXPORT cuDevicePrimaryCtxRelease_v2(CUdevice device) {
-  return for_device(device, [&](State& state) {
-    require(primary(state, device).users != 0, CUDA_ERROR_INVALID_CONTEXT);
-    if (--primary(state, device).users == 0) state.clear(state.primaries[device]);
-  });
+void cuDevicePrimaryCtxRelease(State& state, CUdevice device) {
+  require(primary(state, device).users != 0, CUDA_ERROR_INVALID_CONTEXT);
+  if (--primary(state, device).users == 0) state.clear(state.primaries[device]);
 }
-LOCKSTEP_EXPORT_ALIAS(cuDevicePrimaryCtxRelease, cuDevicePrimaryCtxRelease_v2);
 
 /// The context stays retained, but must be retained once more before it is used.
-LOCKSTEP_EXPORT cuDevicePrimaryCtxReset_v2(CUdevice device) {
-  return for_device(device, [&](State& state) { state.clear(state.primaries[device]); });
-}
-LOCKSTEP_EXPORT_ALIAS(cuDevicePrimaryCtxReset, cuDevicePrimaryCtxReset_v2);
-
-LOCKSTEP_EXPORT cuDevicePrimaryCtxSetFlags_v2(CUdevice device, unsigned flags) {
-  return for_device(device, [&](State& state) { primary(state, device).flags = flags; });
+void cuDevicePrimaryCtxReset(State& state, CUdevice device) {
+  state.clear(state.primaries[device]);
 }
 
-LOCKSTEP_EXPORT cuDevicePrimaryCtxGetState(CUdevice device, unsigned* flags, int* active) {
-  return for_device(device, [&](State& state) {
-    required(flags) = primary(state, device).flags;
-    required(active) = primary(state, device).active ? 1 : 0;
-  });
+void cuDevicePrimaryCtxSetFlags(State& state, CUdevice device, unsigned flags) {
+  primary(state, device).flags = flags;
 }
 
-LOCKSTEP_EXPORT cuCtxCreate_v2(CUcontext* context, unsigned flags, CUdevice device) {
-  return for_device(device, [&](State& state) {
-    require(context != nullptr);
-    *context = context_stack().emplace_back(state.contexts.add({.flags = flags, .device = device}));
-  });
+void cuDevicePrimaryCtxGetState(State& state, CUdevice device, unsigned* flags, int* active) {
+  required(flags) = primary(state, device).flags;
+  required(active) = primary(state, device).active ? 1 : 0;
+}
+
+void cuCtxCreate(State& state, CUcontext* context, unsigned flags, CUdevice device) {
+  require(context != nullptr);
+  *context = context_stack().emplace_back(state.contexts.add({.flags = flags, .device = device}));
 }
 
 LOCKSTEP_EXPORT cuCtxCreate_v3(CUcontext* context, void* /*affinities*/, int count, unsigned flags,
                                CUdevice device) {
-  return count == 0 ? cuCtxCreate_v2(context, flags, device) : CUDA_ERROR_NOT_SUPPORTED;
+  return count == 0 ? own_driver().cuCtxCreate(context, flags, device) : CUDA_ERROR_NOT_SUPPORTED;
 }
 
 /// Its parameters divide a GPU among contexts, which changes no result.
 LOCKSTEP_EXPORT cuCtxCreate_v4(CUcontext* context, void* /*parameters*/, unsigned flags, CUdevice device) {
-  return cuCtxCreate_v2(context, flags, device);
+  return own_driver().cuCtxCreate(context, flags, device);
 }
 
-LOCKSTEP_EXPORT cuCtxDestroy_v2(CUcontext context) {
-  return in_driver([&](State& state) {
-    require(context != nullptr);
-    require(!state.contexts.at(context, CUDA_ERROR_INVALID_CONTEXT).is_primary, CUDA_ERROR_INVALID_CONTEXT);
-    require_known(state, context);
-    state.clear(context);
-    if (!context_stack().empty() && context_stack().back() == context) context_stack().pop_back();
-  });
-}
-LOCKSTEP_EXPORT_ALIAS(cuCtxDestroy, cuCtxDestroy_v2);
-
-LOCKSTEP_EXPORT cuCtxGetCurrent(CUcontext* context) {
-  return in_driver(
-      [&](State&) { required(context) = context_stack().empty() ? nullptr : context_stack().back(); });
+void cuCtxDestroy(State& state, CUcontext context) {
+  require(context != nullptr);
+  require(!state.contexts.at(context, CUDA_ERROR_INVALID_CONTEXT).is_primary, CUDA_ERROR_INVALID_CONTEXT);
+  require_known(state, context);
+  state.clear(context);
+  if (!context_stack().empty() && context_stack().back() == context) context_stack().pop_back();
 }
 
-LOCKSTEP_EXPORT cuCtxSetCurrent(CUcontext context) {
-  return in_driver([&](State& state) {
-    if (context != nullptr) require_known(state, context);
-    if (!context_stack().empty()) context_stack().pop_back();
-    if (context != nullptr) context_stack().push_back(context);
-  });
+void cuCtxGetCurrent(State&, CUcontext* context) {
+  required(context) = context_stack().empty() ? nullptr : context_stack().back();
 }
 
-LOCKSTEP_EXPORT cuCtxPushCurrent_v2(CUcontext context) {
-  return in_driver([&](State& state) {
-    require_known(state, context);
-    context_stack().push_back(context);
-  });
+void cuCtxSetCurrent(State& state, CUcontext context) {
+  if (context != nullptr) require_known(state, context);
+  if (!context_stack().empty()) context_stack().pop_back();
+  if (context != nullptr) context_stack().push_back(context);
 }
 
-LOCKSTEP_EXPORT cuCtxPopCurrent_v2(CUcontext* context) {
-  return in_driver([&](State&) {
-    require(!context_stack().empty(), CUDA_ERROR_INVALID_CONTEXT);
-    give(context, context_stack().back());
-    context_stack().pop_back();
-  });
+void cuCtxPushCurrent(State& state, CUcontext context) {
+  require_known(state, context);
+  context_stack().push_back(context);
 }
 
-LOCKSTEP_EXPORT cuCtxGetDevice(CUdevice* device) {
-  return in_driver([&](State& state) {
-    require_known(state, state.context_of(nullptr));
-    required(device) = state.contexts.at(state.context_of(nullptr)).device;
-  });
+void cuCtxPopCurrent(State&, CUcontext* context) {
+  require(!context_stack().empty(), CUDA_ERROR_INVALID_CONTEXT);
+  give(context, context_stack().back());
+  context_stack().pop_back();
+}
+
+void cuCtxGetDevice(State& state, CUdevice* device) {
+  require_known(state, state.context_of(nullptr));
+  required(device) = state.contexts.at(state.context_of(nullptr)).device;
 }
 
 LOCKSTEP_EXPORT cuCtxGetDevice_v2(CUdevice* device, CUcontext context) {
-  return with_current(context, [&] { return cuCtxGetDevice(device); });
+  return with_current(context, [&] { return own_driver().cuCtxGetDevice(device); });
 }
 
-LOCKSTEP_EXPORT cuCtxEnablePeerAccess(CUcontext peer, unsigned flags) {
-  return in_context([&](State& state, CUcontext context) {
-    require_known(state, peer);
-    require(flags == 0 && peer != context);
-  });
+void cuCtxEnablePeerAccess(State& state, CUcontext context, CUcontext peer, unsigned flags) {
+  require_known(state, peer);
+  require(flags == 0 && peer != context);
 }
 
-LOCKSTEP_EXPORT cuCtxSynchronize() {
-  return in_context([](State& state, CUcontext) { state.graphs.require_harmless(nullptr, true); });
+void cuCtxSynchronize(State& state, CUcontext) {
+  state.graphs.require_harmless(nullptr, true);
 }
 
 LOCKSTEP_EXPORT cuCtxSynchronize_v2(CUcontext context) {
-  return with_current(context, cuCtxSynchronize);
+  return with_current(context, own_driver().cuCtxSynchronize);
 }
 
-LOCKSTEP_EXPORT cuCtxGetLimit(size_t* value, CUlimit limit) {
-  return in_context([&](State& state, CUcontext context) {
-    required(value) = limit_of(state.contexts.at(context), limit);
-  });
+void cuCtxGetLimit(State& state, CUcontext context, size_t* value, CUlimit limit) {
+  required(value) = limit_of(state.contexts.at(context), limit);
 }
 
-LOCKSTEP_EXPORT cuCtxSetLimit(CUlimit limit, size_t value) {
-  return in_context(
-      [&](State& state, CUcontext context) { limit_of(state.contexts.at(context), limit) = value; });
+void cuCtxSetLimit(State& state, CUcontext context, CUlimit limit, size_t value) {
+  limit_of(state.contexts.at(context), limit) = value;
 }
 
 }  // namespace lockstep::engine::cpu::libcuda

@@ -53,72 +53,62 @@ const Driver& own_driver() {
   return driver;
 }
 
-LOCKSTEP_EXPORT cuDriverGetVersion(int* version) {
-  give(version, table_version);
-  return version != nullptr ? CUDA_SUCCESS : CUDA_ERROR_INVALID_VALUE;
+void cuDriverGetVersion(int* version) {
+  required(version) = table_version;
 }
 
-LOCKSTEP_EXPORT cuGetProcAddress_v2(const char* name, void** function, int version, uint64_t flags,
-                                    CUdriverProcAddressQueryResult* status) {
+void cuGetProcAddress(const char* name, void** function, int version, uint64_t flags,
+                      CUdriverProcAddressQueryResult* status) {
   constexpr uint64_t per_thread_flag = 2;
-  return guarded([&] {
-    require(name != nullptr && function != nullptr && version <= table_version && flags <= per_thread_flag);
-    const CallInfo* call = find_call(name, version, flags == per_thread_flag);
-    *function = call == nullptr ? nullptr : own_export(call->symbol);
-    const bool too_old = call == nullptr && find_call(name, table_version, false) != nullptr;
-    give(status, *function != nullptr ? CU_GET_PROC_ADDRESS_SUCCESS
-                 : too_old            ? CU_GET_PROC_ADDRESS_VERSION_NOT_SUFFICIENT
-                                      : CU_GET_PROC_ADDRESS_SYMBOL_NOT_FOUND);
-  });
+  require(name != nullptr && function != nullptr && version <= table_version && flags <= per_thread_flag);
+  const CallInfo* call = find_call(name, version, flags == per_thread_flag);
+  *function = call == nullptr ? nullptr : own_export(call->symbol);
+  const bool too_old = call == nullptr && find_call(name, table_version, false) != nullptr;
+  give(status, *function != nullptr ? CU_GET_PROC_ADDRESS_SUCCESS
+               : too_old            ? CU_GET_PROC_ADDRESS_VERSION_NOT_SUFFICIENT
+                                    : CU_GET_PROC_ADDRESS_SYMBOL_NOT_FOUND);
 }
-LOCKSTEP_EXPORT_TWIN(cuGetProcAddress_v2, ptsz);
 
-LOCKSTEP_EXPORT cuGetProcAddress(const char* name, void** function, int version, uint64_t flags) {
-  const CUresult result = cuGetProcAddress_v2(name, function, version, flags, nullptr);
-  return result == CUDA_SUCCESS && *function == nullptr ? CUDA_ERROR_NOT_FOUND : result;
+void cuGetProcAddress_v1(const char* name, void** function, int version, uint64_t flags) {
+  cuGetProcAddress(name, function, version, flags, nullptr);
+  require(*function != nullptr, CUDA_ERROR_NOT_FOUND);
 }
 
 /// The tables are private to NVIDIA's driver and runtime, so programs that use the runtime cannot run here.
-LOCKSTEP_EXPORT cuGetExportTable(const void** table, const CUuuid* /*id*/) {
+void cuGetExportTable(const void** table, const CUuuid* /*id*/) {
   give(table, nullptr);
-  return CUDA_ERROR_NOT_SUPPORTED;
+  throw Refusal(CUDA_ERROR_NOT_SUPPORTED);
 }
 
-LOCKSTEP_EXPORT cuDeviceGetCount(int* count) {
-  return in_driver([&](State&) { required(count) = device_count(); });
+void cuDeviceGetCount(State&, int* count) {
+  required(count) = device_count();
 }
 
-LOCKSTEP_EXPORT cuDeviceGet(CUdevice* device, int ordinal) {
-  return for_device(ordinal, [&](State&) { required(device) = ordinal; });
+void cuDeviceGet(State&, CUdevice* device, int ordinal) {
+  require_device(ordinal);
+  required(device) = ordinal;
 }
 
-LOCKSTEP_EXPORT cuDeviceGetName(char* name, int size, CUdevice device) {
-  return for_device(device, [&](State& state) {
-    require(name != nullptr && size > 0);
-    name[state.engine->describe().device.copy(name, size - 1)] = '\0';
-  });
+void cuDeviceGetName(State& state, char* name, int size, CUdevice) {
+  require(name != nullptr && size > 0);
+  name[state.engine->describe().device.copy(name, size - 1)] = '\0';
 }
 
-LOCKSTEP_EXPORT cuDeviceGetUuid_v2(CUuuid* id, CUdevice device) {
-  return for_device(device, [&](State&) {
-    required(id) = {"lockstep-cpu"};
-    id->bytes[15] = static_cast<char>(device);
-  });
+void cuDeviceGetUuid(State&, CUuuid* id, CUdevice device) {
+  required(id) = {"lockstep-cpu"};
+  id->bytes[15] = static_cast<char>(device);
 }
 
-LOCKSTEP_EXPORT cuDeviceGetAttribute(int* value, CUdevice_attribute id, CUdevice device) {
-  return for_device(device, [&](State&) { required(value) = device_attribute(id); });
+void cuDeviceGetAttribute(State&, int* value, CUdevice_attribute id, CUdevice) {
+  required(value) = device_attribute(id);
 }
 
-LOCKSTEP_EXPORT cuDeviceCanAccessPeer(int* can, CUdevice device, CUdevice peer) {
-  return for_device(device, [&](State&) {
-    require(peer >= 0 && peer < device_count(), CUDA_ERROR_INVALID_DEVICE);
-    required(can) = device != peer ? 1 : 0;
-  });
+void cuDeviceCanAccessPeer(State&, int* can, CUdevice device, CUdevice peer) {
+  required(can) = device != peer ? 1 : 0;
 }
 
-LOCKSTEP_EXPORT cuDeviceTotalMem_v2(size_t* bytes, CUdevice device) {
-  return for_device(device, [&](State&) { required(bytes) = DeviceMemory::capacity; });
+void cuDeviceTotalMem(State&, size_t* bytes, CUdevice) {
+  required(bytes) = DeviceMemory::capacity;
 }
 
 }  // namespace lockstep::engine::cpu::libcuda

@@ -44,6 +44,8 @@ CUresult result_of_exception() {
     throw;
   } catch (const Refusal& error) {
     return remember(error.result(), error);
+  } catch (const DriverError& error) {
+    return error.result();
   } catch (const Unsupported& error) {
     return remember(CUDA_ERROR_NOT_SUPPORTED, error);
   } catch (const Error& error) {
@@ -55,16 +57,15 @@ CUresult result_of_exception() {
   }
 }
 
-LOCKSTEP_EXPORT cuGetErrorName(CUresult result, const char** name) {
+void cuGetErrorName(CUresult result, const char** name) {
   give(name, name_of(result));
-  return name != nullptr && *name != nullptr ? CUDA_SUCCESS : CUDA_ERROR_INVALID_VALUE;
+  require(required(name) != nullptr);
 }
 
 /// For the result of this thread's last refused call, gives the cause: the instruction, address or line.
-LOCKSTEP_EXPORT cuGetErrorString(CUresult result, const char** text) {
+void cuGetErrorString(CUresult result, const char** text) {
   if (text == nullptr || result != last_result || last_reason == nullptr) return cuGetErrorName(result, text);
   *text = last_reason;
-  return CUDA_SUCCESS;
 }
 
 }  // namespace lockstep::engine::cpu::libcuda

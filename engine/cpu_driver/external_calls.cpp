@@ -13,86 +13,73 @@ std::shared_ptr<AddressClaim> map_file(const ExternalMemory& memory, uint64_t of
 }
 
 /// Calls `use` on each semaphore outside the driver's lock, since a wait may be for another thread.
-CUresult on_semaphores(const CUexternalSemaphore* handles, unsigned count, CUstream stream,
-                       bool (ExternalHandle::*use)() const) {
+void on_semaphores(const CUexternalSemaphore* handles, unsigned count, CUstream stream,
+                   bool (ExternalHandle::*use)() const) {
   std::vector<SharedHandle> semaphores;
-  const CUresult result = in_stream(stream, [&](State& state, CUcontext) {
-    require(handles != nullptr);
-    for (CUexternalSemaphore handle : std::span(handles, count))
-      semaphores.push_back(state.external_semaphores.at(handle));
-  });
-  if (result != CUDA_SUCCESS) return result;
-  for (const SharedHandle& semaphore : semaphores) {
-    if (!std::invoke(use, *semaphore)) return CUDA_ERROR_UNKNOWN;
+  {
+    const Locked state;
+    state->usable_context(stream);
+    for (CUexternalSemaphore handle : std::span(&required(handles), count))
+      semaphores.push_back(state->external_semaphores.at(handle));
   }
-  return CUDA_SUCCESS;
+  for (const SharedHandle& semaphore : semaphores) require(std::invoke(use, *semaphore), CUDA_ERROR_UNKNOWN);
 }
 
 }  // namespace
 
-LOCKSTEP_EXPORT cuImportExternalMemory(CUexternalMemory* memory,
-                                       const CUDA_EXTERNAL_MEMORY_HANDLE_DESC* given) {
-  return in_context([&](State& state, CUcontext) {
-    require(required(given).type == CU_EXTERNAL_MEMORY_HANDLE_TYPE_OPAQUE_FD, CUDA_ERROR_NOT_SUPPORTED);
-    const std::optional<uint64_t> size = ExternalHandle::size_of(given->handle.fd);
-    require(memory != nullptr && size && given->size <= *size);
-    *memory = state.external_memories.add({std::make_shared<ExternalHandle>(given->handle.fd), given->size});
-  });
+void cuImportExternalMemory(State& state, CUcontext, CUexternalMemory* memory,
+                            const CUDA_EXTERNAL_MEMORY_HANDLE_DESC* given) {
+  require(required(given).type == CU_EXTERNAL_MEMORY_HANDLE_TYPE_OPAQUE_FD, CUDA_ERROR_NOT_SUPPORTED);
+  const std::optional<uint64_t> size = ExternalHandle::size_of(given->handle.fd);
+  require(memory != nullptr && size && given->size <= *size);
+  *memory = state.external_memories.add({std::make_shared<ExternalHandle>(given->handle.fd), given->size});
 }
 
-LOCKSTEP_EXPORT cuExternalMemoryGetMappedBuffer(CUdeviceptr* address, CUexternalMemory memory,
-                                                const CUDA_EXTERNAL_MEMORY_BUFFER_DESC* range) {
-  return in_context([&](State& state, CUcontext context) {
-    require(address != nullptr && required(range).flags == 0);
-    const auto file = map_file(state.external_memories.at(memory), range->offset, range->size);
-    state.memory.add_external(context, file, file->start() + range->offset, range->size);
-    *address = file->start() + range->offset;
-  });
+void cuExternalMemoryGetMappedBuffer(State& state, CUcontext context, CUdeviceptr* address,
+                                     CUexternalMemory memory, const CUDA_EXTERNAL_MEMORY_BUFFER_DESC* range) {
+  require(address != nullptr && required(range).flags == 0);
+  const auto file = map_file(state.external_memories.at(memory), range->offset, range->size);
+  state.memory.add_external(context, file, file->start() + range->offset, range->size);
+  *address = file->start() + range->offset;
 }
 
-LOCKSTEP_EXPORT cuExternalMemoryGetMappedMipmappedArray(
-    CUmipmappedArray* mipmap, CUexternalMemory memory,
-    const CUDA_EXTERNAL_MEMORY_MIPMAPPED_ARRAY_DESC* image) {
-  return in_context([&](State& state, CUcontext context) {
-    require(mipmap != nullptr);
-    const trace::ArrayShape shape = to_shape(required(image).arrayDesc);
-    const uint32_t levels = level_count(shape, image->numLevels);
-    uint64_t size = 0;
-    for (uint32_t index = 0; index < levels; ++index) size += shape.level(index).bytes();
-    const auto file = map_file(state.external_memories.at(memory), image->offset, size);
-    *mipmap = state.memory.create_mipmap(context, shape, levels, file, file->start() + image->offset);
-  });
+void cuExternalMemoryGetMappedMipmappedArray(State& state, CUcontext context, CUmipmappedArray* mipmap,
+                                             CUexternalMemory memory,
+                                             const CUDA_EXTERNAL_MEMORY_MIPMAPPED_ARRAY_DESC* image) {
+  require(mipmap != nullptr);
+  const trace::ArrayShape shape = to_shape(required(image).arrayDesc);
+  const uint32_t levels = level_count(shape, image->numLevels);
+  uint64_t size = 0;
+  for (uint32_t index = 0; index < levels; ++index) size += shape.level(index).bytes();
+  const auto file = map_file(state.external_memories.at(memory), image->offset, size);
+  *mipmap = state.memory.create_mipmap(context, shape, levels, file, file->start() + image->offset);
 }
 
-LOCKSTEP_EXPORT cuDestroyExternalMemory(CUexternalMemory memory) {
-  return in_driver([&](State& state) { state.external_memories.remove(memory); });
+void cuDestroyExternalMemory(State& state, CUexternalMemory memory) {
+  state.external_memories.remove(memory);
 }
 
-LOCKSTEP_EXPORT cuImportExternalSemaphore(CUexternalSemaphore* semaphore,
-                                          const CUDA_EXTERNAL_SEMAPHORE_HANDLE_DESC* given) {
-  return in_context([&](State& state, CUcontext) {
-    require(required(given).type == CU_EXTERNAL_SEMAPHORE_HANDLE_TYPE_OPAQUE_FD, CUDA_ERROR_NOT_SUPPORTED);
-    require(semaphore != nullptr && given->handle.fd >= 0);
-    *semaphore = state.external_semaphores.add(std::make_shared<ExternalHandle>(given->handle.fd));
-  });
+void cuImportExternalSemaphore(State& state, CUcontext, CUexternalSemaphore* semaphore,
+                               const CUDA_EXTERNAL_SEMAPHORE_HANDLE_DESC* given) {
+  require(required(given).type == CU_EXTERNAL_SEMAPHORE_HANDLE_TYPE_OPAQUE_FD, CUDA_ERROR_NOT_SUPPORTED);
+  require(semaphore != nullptr && given->handle.fd >= 0);
+  *semaphore = state.external_semaphores.add(std::make_shared<ExternalHandle>(given->handle.fd));
 }
 
-LOCKSTEP_EXPORT cuWaitExternalSemaphoresAsync(const CUexternalSemaphore* semaphores,
-                                              const CUDA_EXTERNAL_SEMAPHORE_WAIT_PARAMS* /*values*/,
-                                              unsigned count, CUstream stream) {
-  return on_semaphores(semaphores, count, stream, &ExternalHandle::wait);
+void cuWaitExternalSemaphoresAsync(const CUexternalSemaphore* semaphores,
+                                   const CUDA_EXTERNAL_SEMAPHORE_WAIT_PARAMS* /*values*/, unsigned count,
+                                   CUstream stream) {
+  on_semaphores(semaphores, count, stream, &ExternalHandle::wait);
 }
-LOCKSTEP_EXPORT_TWIN(cuWaitExternalSemaphoresAsync, ptsz);
 
-LOCKSTEP_EXPORT cuSignalExternalSemaphoresAsync(const CUexternalSemaphore* semaphores,
-                                                const CUDA_EXTERNAL_SEMAPHORE_SIGNAL_PARAMS* /*values*/,
-                                                unsigned count, CUstream stream) {
-  return on_semaphores(semaphores, count, stream, &ExternalHandle::signal);
+void cuSignalExternalSemaphoresAsync(const CUexternalSemaphore* semaphores,
+                                     const CUDA_EXTERNAL_SEMAPHORE_SIGNAL_PARAMS* /*values*/, unsigned count,
+                                     CUstream stream) {
+  on_semaphores(semaphores, count, stream, &ExternalHandle::signal);
 }
-LOCKSTEP_EXPORT_TWIN(cuSignalExternalSemaphoresAsync, ptsz);
 
-LOCKSTEP_EXPORT cuDestroyExternalSemaphore(CUexternalSemaphore semaphore) {
-  return in_driver([&](State& state) { state.external_semaphores.remove(semaphore); });
+void cuDestroyExternalSemaphore(State& state, CUexternalSemaphore semaphore) {
+  state.external_semaphores.remove(semaphore);
 }
 
 }  // namespace lockstep::engine::cpu::libcuda

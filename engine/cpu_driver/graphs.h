@@ -3,8 +3,6 @@
 // Graphs, and the streams that are being captured into them.
 
 #include <map>
-#include <memory>
-#include <set>
 #include <thread>
 #include <vector>
 
@@ -72,22 +70,5 @@ CUstreamCaptureMode& capture_mode();
 
 /// This library's own exports. Call them outside the driver's lock.
 const Driver& own_driver();
-
-/// Runs `body`, and turns its exception into a result. It takes no lock.
-template <class Body>
-CUresult guarded(const Body& body) {
-  try {
-    body();
-    return CUDA_SUCCESS;
-  } catch (const DriverError& error) {
-    return error.result();
-  } catch (...) {
-    return result_of_exception();
-  }
-}
-
-inline void require_success(CUresult result) {
-  if (result != CUDA_SUCCESS) throw DriverError("", result);
-}
 
 }  // namespace lockstep::engine::cpu::libcuda

@@ -14,38 +14,32 @@ void add_input(State& state, CUlinkState link, CUjitInputType type, std::string_
 
 }  // namespace
 
-LOCKSTEP_EXPORT cuLinkCreate_v2(unsigned, CUjit_option*, void**, CUlinkState* link) {
-  return in_context([&](State& state, CUcontext) { required(link) = state.links.add({}); });
+void cuLinkCreate(State& state, CUcontext, unsigned, CUjit_option*, void**, CUlinkState* link) {
+  required(link) = state.links.add({});
 }
 
-LOCKSTEP_EXPORT cuLinkAddData_v2(CUlinkState link, CUjitInputType type, void* input, size_t size, const char*,
-                                 unsigned, CUjit_option*, void**) {
-  return in_driver([&](State& state) {
-    add_input(state, link, type, {&required(static_cast<char*>(input)), size});
-  });
+void cuLinkAddData(State& state, CUlinkState link, CUjitInputType type, void* input, size_t size, const char*,
+                   unsigned, CUjit_option*, void**) {
+  add_input(state, link, type, {&required(static_cast<char*>(input)), size});
 }
 
-LOCKSTEP_EXPORT cuLinkAddFile_v2(CUlinkState link, CUjitInputType type, const char* path, unsigned,
-                                 CUjit_option*, void**) {
-  return in_driver([&](State& state) {
-    std::error_code ignored;
-    require(std::filesystem::is_regular_file(&required(path), ignored), CUDA_ERROR_FILE_NOT_FOUND);
-    add_input(state, link, type, as_text(read_file(path)));
-  });
+void cuLinkAddFile(State& state, CUlinkState link, CUjitInputType type, const char* path, unsigned,
+                   CUjit_option*, void**) {
+  std::error_code ignored;
+  require(std::filesystem::is_regular_file(&required(path), ignored), CUDA_ERROR_FILE_NOT_FOUND);
+  add_input(state, link, type, as_text(read_file(path)));
 }
 
-LOCKSTEP_EXPORT cuLinkComplete(CUlinkState handle, void** output, size_t* size) {
-  return in_driver([&](State& state) {
-    Link& link = state.links.at(handle);
-    link.output = module::join_ptx(link.inputs);
-    Program::read(as_bytes(link.output));
-    give(output, link.output.data());
-    give(size, link.output.size() + 1);
-  });
+void cuLinkComplete(State& state, CUlinkState handle, void** output, size_t* size) {
+  Link& link = state.links.at(handle);
+  link.output = module::join_ptx(link.inputs);
+  Program::read(as_bytes(link.output));
+  give(output, link.output.data());
+  give(size, link.output.size() + 1);
 }
 
-LOCKSTEP_EXPORT cuLinkDestroy(CUlinkState link) {
-  return in_driver([&](State& state) { state.links.remove(link); });
+void cuLinkDestroy(State& state, CUlinkState link) {
+  state.links.remove(link);
 }
 
 }  // namespace lockstep::engine::cpu::libcuda

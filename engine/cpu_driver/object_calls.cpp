@@ -5,14 +5,6 @@
 namespace lockstep::engine::cpu::libcuda {
 namespace {
 
-template <class Descriptor>
-CUresult create_array(CUarray* array, const Descriptor* descriptor) {
-  return in_context([&](State& state, CUcontext context) {
-    require(array != nullptr);
-    *array = state.memory.create_array(context, to_shape(required(descriptor)));
-  });
-}
-
 void require_aligned(const CUDA_RESOURCE_DESC& resource) {
   if (resource.resType == CU_RESOURCE_TYPE_LINEAR) {
     require(resource.res.linear.devPtr % DeviceMemory::alignment == 0);
@@ -22,122 +14,110 @@ void require_aligned(const CUDA_RESOURCE_DESC& resource) {
   }
 }
 
-CUresult destroy_object(uint64_t handle, bool is_texture) {
-  return in_context([&](State& state, CUcontext) {
-    if (handle == 0) return;
-    state.resources.object(handle, is_texture);
-    state.resources.destroy_object(handle);
-  });
+void destroy_object(State& state, uint64_t handle, bool is_texture) {
+  if (handle == 0) return;
+  state.resources.object(handle, is_texture);
+  state.resources.destroy_object(handle);
 }
 
 }  // namespace
 
-LOCKSTEP_EXPORT cuArrayCreate_v2(CUarray* array, const CUDA_ARRAY_DESCRIPTOR* descriptor) {
-  return create_array(array, descriptor);
+void cuArrayCreate(State& state, CUcontext context, CUarray* array, const CUDA_ARRAY_DESCRIPTOR* descriptor) {
+  require(array != nullptr);
+  *array = state.memory.create_array(context, to_shape(required(descriptor)));
 }
 
-LOCKSTEP_EXPORT cuArray3DCreate_v2(CUarray* array, const CUDA_ARRAY3D_DESCRIPTOR* descriptor) {
-  return create_array(array, descriptor);
+void cuArray3DCreate(State& state, CUcontext context, CUarray* array,
+                     const CUDA_ARRAY3D_DESCRIPTOR* descriptor) {
+  require(array != nullptr);
+  *array = state.memory.create_array(context, to_shape(required(descriptor)));
 }
 
-LOCKSTEP_EXPORT cuArray3DGetDescriptor_v2(CUDA_ARRAY3D_DESCRIPTOR* descriptor, CUarray array) {
-  return in_context([&](State& state, CUcontext) {
-    required(descriptor) = to_descriptor(state.memory.find(array)->shape);
-  });
+void cuArray3DGetDescriptor(State& state, CUcontext, CUDA_ARRAY3D_DESCRIPTOR* descriptor, CUarray array) {
+  required(descriptor) = to_descriptor(state.memory.find(array)->shape);
 }
 
-LOCKSTEP_EXPORT cuArrayGetDescriptor_v2(CUDA_ARRAY_DESCRIPTOR* descriptor, CUarray array) {
-  return in_context([&](State& state, CUcontext) {
-    const CUDA_ARRAY3D_DESCRIPTOR full = to_descriptor(state.memory.find(array)->shape);
-    require(full.Depth == 0);
-    required(descriptor) = {full.Width, full.Height, full.Format, full.NumChannels};
-  });
+void cuArrayGetDescriptor(State& state, CUcontext, CUDA_ARRAY_DESCRIPTOR* descriptor, CUarray array) {
+  const CUDA_ARRAY3D_DESCRIPTOR full = to_descriptor(state.memory.find(array)->shape);
+  require(full.Depth == 0);
+  required(descriptor) = {full.Width, full.Height, full.Format, full.NumChannels};
 }
 
-LOCKSTEP_EXPORT cuArrayDestroy(CUarray array) {
-  return in_context([&](State& state, CUcontext) { state.memory.destroy_array(array); });
+void cuArrayDestroy(State& state, CUcontext, CUarray array) {
+  state.memory.destroy_array(array);
 }
 
-LOCKSTEP_EXPORT cuMipmappedArrayCreate(CUmipmappedArray* mipmap, const CUDA_ARRAY3D_DESCRIPTOR* descriptor,
-                                       unsigned levels) {
-  return in_context([&](State& state, CUcontext context) {
-    require(mipmap != nullptr);
-    const trace::ArrayShape shape = to_shape(required(descriptor));
-    *mipmap = state.memory.create_mipmap(context, shape, level_count(shape, levels));
-  });
+void cuMipmappedArrayCreate(State& state, CUcontext context, CUmipmappedArray* mipmap,
+                            const CUDA_ARRAY3D_DESCRIPTOR* descriptor, unsigned levels) {
+  require(mipmap != nullptr);
+  const trace::ArrayShape shape = to_shape(required(descriptor));
+  *mipmap = state.memory.create_mipmap(context, shape, level_count(shape, levels));
 }
 
-LOCKSTEP_EXPORT cuMipmappedArrayGetLevel(CUarray* array, CUmipmappedArray mipmap, unsigned level) {
-  return in_context([&](State& state, CUcontext) { required(array) = state.memory.level_of(mipmap, level); });
+void cuMipmappedArrayGetLevel(State& state, CUcontext, CUarray* array, CUmipmappedArray mipmap,
+                              unsigned level) {
+  required(array) = state.memory.level_of(mipmap, level);
 }
 
-LOCKSTEP_EXPORT cuMipmappedArrayDestroy(CUmipmappedArray mipmap) {
-  return in_context([&](State& state, CUcontext) { state.memory.destroy_mipmap(mipmap); });
+void cuMipmappedArrayDestroy(State& state, CUcontext, CUmipmappedArray mipmap) {
+  state.memory.destroy_mipmap(mipmap);
 }
 
 // No kernel of this architecture can use a tensor map, so it holds only what Lockstep knows of NVIDIA's.
 
-LOCKSTEP_EXPORT cuTensorMapReplaceAddress(CUtensorMap* map, void* address) {
-  return in_context([&](State&, CUcontext) {
-    require(address != nullptr && reinterpret_cast<uintptr_t>(address) % 16 == 0);
-    required(map).opaque[0] = reinterpret_cast<uintptr_t>(address);
-  });
+void cuTensorMapReplaceAddress(State&, CUcontext, CUtensorMap* map, void* address) {
+  require(address != nullptr && reinterpret_cast<uintptr_t>(address) % 16 == 0);
+  required(map).opaque[0] = reinterpret_cast<uintptr_t>(address);
 }
 
-LOCKSTEP_EXPORT cuTensorMapEncodeTiled(CUtensorMap* map, unsigned, uint32_t, void* address, const uint64_t*,
-                                       const uint64_t*, const uint32_t*, const uint32_t*, unsigned, unsigned,
-                                       unsigned, unsigned) {
+void cuTensorMapEncodeTiled(State& state, CUcontext context, CUtensorMap* map, unsigned, uint32_t,
+                            void* address, const uint64_t*, const uint64_t*, const uint32_t*, const uint32_t*,
+                            unsigned, unsigned, unsigned, unsigned) {
   give(map, CUtensorMap());
-  return cuTensorMapReplaceAddress(map, address);
+  cuTensorMapReplaceAddress(state, context, map, address);
 }
 
-LOCKSTEP_EXPORT cuTexObjectCreate(CUtexObject* handle, const CUDA_RESOURCE_DESC* resource,
-                                  const CUDA_TEXTURE_DESC* texture, const CUDA_RESOURCE_VIEW_DESC* view) {
-  return in_context([&](State& state, CUcontext context) {
-    require(handle != nullptr);
-    Object object{context, required(resource), required(texture)};
-    require_aligned(object.resource);
-    if (view != nullptr) object.view = *view;
-    *handle = state.resources.create_object(object, state.memory);
-  });
+void cuTexObjectCreate(State& state, CUcontext context, CUtexObject* handle,
+                       const CUDA_RESOURCE_DESC* resource, const CUDA_TEXTURE_DESC* texture,
+                       const CUDA_RESOURCE_VIEW_DESC* view) {
+  require(handle != nullptr);
+  Object object{context, required(resource), required(texture)};
+  require_aligned(object.resource);
+  if (view != nullptr) object.view = *view;
+  *handle = state.resources.create_object(object, state.memory);
 }
 
-LOCKSTEP_EXPORT cuSurfObjectCreate(CUsurfObject* handle, const CUDA_RESOURCE_DESC* resource) {
-  return in_context([&](State& state, CUcontext context) {
-    require(handle != nullptr);
-    *handle = state.resources.create_object({context, required(resource)}, state.memory);
-  });
+void cuSurfObjectCreate(State& state, CUcontext context, CUsurfObject* handle,
+                        const CUDA_RESOURCE_DESC* resource) {
+  require(handle != nullptr);
+  *handle = state.resources.create_object({context, required(resource)}, state.memory);
 }
 
-LOCKSTEP_EXPORT cuTexObjectDestroy(CUtexObject handle) {
-  return destroy_object(handle, true);
+void cuTexObjectDestroy(State& state, CUcontext, CUtexObject handle) {
+  destroy_object(state, handle, true);
 }
 
-LOCKSTEP_EXPORT cuSurfObjectDestroy(CUsurfObject handle) {
-  return destroy_object(handle, false);
+void cuSurfObjectDestroy(State& state, CUcontext, CUsurfObject handle) {
+  destroy_object(state, handle, false);
 }
 
-LOCKSTEP_EXPORT cuTexObjectGetResourceDesc(CUDA_RESOURCE_DESC* resource, CUtexObject handle) {
-  return in_context(
-      [&](State& state, CUcontext) { required(resource) = state.resources.object(handle, true).resource; });
+void cuTexObjectGetResourceDesc(State& state, CUcontext, CUDA_RESOURCE_DESC* resource, CUtexObject handle) {
+  required(resource) = state.resources.object(handle, true).resource;
 }
 
-LOCKSTEP_EXPORT cuSurfObjectGetResourceDesc(CUDA_RESOURCE_DESC* resource, CUsurfObject handle) {
-  return in_context(
-      [&](State& state, CUcontext) { required(resource) = state.resources.object(handle, false).resource; });
+void cuSurfObjectGetResourceDesc(State& state, CUcontext, CUDA_RESOURCE_DESC* resource, CUsurfObject handle) {
+  required(resource) = state.resources.object(handle, false).resource;
 }
 
-LOCKSTEP_EXPORT cuTexObjectGetTextureDesc(CUDA_TEXTURE_DESC* texture, CUtexObject handle) {
-  return in_context(
-      [&](State& state, CUcontext) { required(texture) = *state.resources.object(handle, true).texture; });
+void cuTexObjectGetTextureDesc(State& state, CUcontext, CUDA_TEXTURE_DESC* texture, CUtexObject handle) {
+  required(texture) = *state.resources.object(handle, true).texture;
 }
 
-LOCKSTEP_EXPORT cuTexObjectGetResourceViewDesc(CUDA_RESOURCE_VIEW_DESC* view, CUtexObject handle) {
-  return in_context([&](State& state, CUcontext) {
-    const Object& object = state.resources.object(handle, true);
-    require(object.view.has_value());
-    required(view) = *object.view;
-  });
+void cuTexObjectGetResourceViewDesc(State& state, CUcontext, CUDA_RESOURCE_VIEW_DESC* view,
+                                    CUtexObject handle) {
+  const Object& object = state.resources.object(handle, true);
+  require(object.view.has_value());
+  required(view) = *object.view;
 }
 
 }  // namespace lockstep::engine::cpu::libcuda

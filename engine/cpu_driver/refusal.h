@@ -2,23 +2,22 @@
 
 #include <string>
 
-#include "base/error.h"
-#include "cuda/abi.h"
+#include "cuda/loader.h"
 
 namespace lockstep::engine::cpu::libcuda {
 
 using namespace cuda;
 
 /// Ends a call with the result that NVIDIA's driver would give.
-class Refusal : public Error {
+class Refusal : public DriverError {
  public:
-  explicit Refusal(CUresult result, const std::string& reason = "") : Error(reason), result_(result) {}
-
-  CUresult result() const { return result_; }
-
- private:
-  CUresult result_;
+  explicit Refusal(CUresult result, const std::string& reason = "") : DriverError(reason, result) {}
 };
+
+/// Ends a call with the result of another, whose reason stays.
+inline void require_success(CUresult result) {
+  if (result != CUDA_SUCCESS) throw DriverError("", result);
+}
 
 inline void require(bool condition, CUresult otherwise = CUDA_ERROR_INVALID_VALUE) {
   if (!condition) throw Refusal(otherwise);
@@ -50,5 +49,13 @@ auto translated(const Translate& translate) {
 
 /// The result for the exception in flight. Its message is kept for cuGetErrorString.
 CUresult result_of_exception();
+
+template <class Body>
+CUresult guarded(const Body& body) try {
+  body();
+  return CUDA_SUCCESS;
+} catch (...) {
+  return result_of_exception();
+}
 
 }  // namespace lockstep::engine::cpu::libcuda

@@ -73,35 +73,26 @@ std::vector<CUcontext>& context_stack() {
   return *stack;
 }
 
-CUresult in_driver(const std::function<void(State&)>& body) {
-  return guarded([&] {
-    const std::lock_guard lock(driver_lock);
-    require(driver_state != nullptr, CUDA_ERROR_NOT_INITIALIZED);
-    body(*driver_state);
-  });
+Locked::Locked() : lock_(driver_lock) {
+  require(driver_state != nullptr, CUDA_ERROR_NOT_INITIALIZED);
 }
 
-CUresult for_device(CUdevice device, const std::function<void(State&)>& body) {
-  return in_driver([&](State& state) {
-    require(device >= 0 && device < device_count(), CUDA_ERROR_INVALID_DEVICE);
-    body(state);
-  });
+State& Locked::operator*() const {
+  return *driver_state;
 }
 
-CUresult in_context(const std::function<void(State&, CUcontext)>& body) {
-  return in_stream(nullptr, body);
+void require_device(CUdevice device) {
+  require(device >= 0 && device < device_count(), CUDA_ERROR_INVALID_DEVICE);
 }
 
-CUresult in_stream(CUstream stream, const std::function<void(State&, CUcontext)>& body) {
-  return in_driver([&](State& state) { body(state, state.usable(state.context_of(stream))); });
+void cuInit(unsigned flags) {
+  require(flags == 0);
+  const std::lock_guard lock(driver_lock);
+  if (driver_state == nullptr) driver_state = new State;
 }
 
-LOCKSTEP_EXPORT cuInit(unsigned flags) {
-  return guarded([&] {
-    require(flags == 0);
-    const std::lock_guard lock(driver_lock);
-    if (driver_state == nullptr) driver_state = new State;
-  });
+namespace exported {
+#include "cpu_driver/exports.inc"
 }
 
 }  // namespace lockstep::engine::cpu::libcuda

@@ -1,38 +1,23 @@
 #pragma once
 
-// What the CPU driver knows, and the frame in which each of its calls runs.
+// What the CPU driver knows, and its calls.
 //
 // Its devices share one engine, and so reach each other's memory. Every call finishes its work before it
 // returns, which is one of the orders that streams allow.
 
 #include <chrono>
-#include <functional>
+#include <mutex>
 #include <set>
-#include <type_traits>
 
 #include "cuda/driver.h"
 #include "engine/cpu_driver/code.h"
 #include "engine/cpu_driver/graphs.h"
 
-/// Starts the definition of one of the library's exports.
+/// Starts the definition of one of the library's exports. Those with parameter types in the table are
+/// generated.
 #define LOCKSTEP_EXPORT extern "C" __attribute__((visibility("default"))) CUresult
 
-/// Exports a call of this file again, under another name.
-#define LOCKSTEP_EXPORT_ALIAS(name, call) \
-  extern "C" __attribute__((visibility("default"), alias(#call))) decltype(call) name
-
-/// The same under the name of its twin for the per-thread default stream.
-#define LOCKSTEP_EXPORT_TWIN(call, suffix) LOCKSTEP_EXPORT_ALIAS(call##_##suffix, call)
-
 namespace lockstep::engine::cpu::libcuda {
-
-// An export whose parameters are not those in the table of calls conflicts with its declaration here.
-// NOLINTBEGIN(bugprone-macro-parentheses)
-#define LOCKSTEP_DECLARE(member, symbol) \
-  extern "C" __attribute__((visibility("default"))) std::remove_pointer_t<decltype(Driver::member)> symbol;
-// NOLINTEND(bugprone-macro-parentheses)
-LOCKSTEP_CUDA_DRIVER_CALLS(LOCKSTEP_DECLARE)
-#undef LOCKSTEP_DECLARE
 
 struct Context {
   unsigned flags = 0;
@@ -81,6 +66,8 @@ struct State {
   CUcontext context_of(CUstream stream) const;
   /// Returns `handle`, or throws if that context is destroyed or has faulted.
   CUcontext usable(CUcontext handle) const;
+  /// The same for the context of a stream; by default, the current one.
+  CUcontext usable_context(CUstream stream = nullptr) const { return usable(context_of(stream)); }
   /// Frees all that the context owns, and leaves it inactive.
   void clear(CUcontext context);
 
@@ -105,13 +92,21 @@ struct State {
 /// The calling thread's contexts; the last is current.
 std::vector<CUcontext>& context_stack();
 
-/// Each runs `body` under the driver's lock, and turns its exception into a result.
-CUresult in_driver(const std::function<void(State&)>& body);
-/// Also checks that the device exists.
-CUresult for_device(CUdevice device, const std::function<void(State&)>& body);
-/// Also checks that there is a current context, and that it has not faulted.
-CUresult in_context(const std::function<void(State&, CUcontext)>& body);
-/// As in_context(), with the context of `stream`, which must be valid.
-CUresult in_stream(CUstream stream, const std::function<void(State&, CUcontext)>& body);
+/// The State, under the driver's lock. Throws before cuInit.
+class Locked {
+ public:
+  Locked();
+  State& operator*() const;
+  State* operator->() const { return &**this; }
+
+ private:
+  std::lock_guard<std::mutex> lock_;
+};
+
+void require_device(CUdevice device);
+
+// A function for each call that the `cpu` column of schemas/cuda_calls.txt gives this driver. It refuses by
+// throwing.
+#include "cpu_driver/calls.inc"
 
 }  // namespace lockstep::engine::cpu::libcuda

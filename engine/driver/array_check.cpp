@@ -1,6 +1,5 @@
 #include "engine/driver/array_check.h"
 
-#include <algorithm>
 #include <numeric>
 
 #include "cuda/owned.h"

@@ -77,26 +77,17 @@ void for_each_box(const Memory& memory, uint64_t offset, ByteView host, const Vi
   }
 }
 
-CUresult fill_row(const Driver& driver, CUdeviceptr address, const trace::Fill& fill) {
-  const size_t count = fill.extent.width / fill.value_size;
-  switch (fill.value_size) {
-    case 1: return attempt(driver.cuMemsetD8, address, static_cast<uint8_t>(fill.value), count);
-    case 2: return attempt(driver.cuMemsetD16, address, static_cast<uint16_t>(fill.value), count);
-    default: return attempt(driver.cuMemsetD32, address, fill.value, count);
-  }
-}
-
 CUresult fill_slice(const Driver& driver, CUdeviceptr address, const trace::Fill& fill) {
-  if (fill.extent.height == 1) return fill_row(driver, address, fill);
   const size_t count = fill.extent.width / fill.value_size;
-  const size_t pitch = fill.to.row_pitch;
-  const size_t rows = fill.extent.height;
+  const auto fill_as = [&](auto value, auto* row, auto* rows) {
+    return fill.extent.height == 1
+               ? attempt(row, address, value, count)
+               : attempt(rows, address, fill.to.row_pitch, value, count, fill.extent.height);
+  };
   switch (fill.value_size) {
-    case 1:
-      return attempt(driver.cuMemsetD2D8, address, pitch, static_cast<uint8_t>(fill.value), count, rows);
-    case 2:
-      return attempt(driver.cuMemsetD2D16, address, pitch, static_cast<uint16_t>(fill.value), count, rows);
-    default: return attempt(driver.cuMemsetD2D32, address, pitch, fill.value, count, rows);
+    case 1: return fill_as(static_cast<uint8_t>(fill.value), driver.cuMemsetD8, driver.cuMemsetD2D8);
+    case 2: return fill_as(static_cast<uint16_t>(fill.value), driver.cuMemsetD16, driver.cuMemsetD2D16);
+    default: return fill_as(fill.value, driver.cuMemsetD32, driver.cuMemsetD2D32);
   }
 }
 

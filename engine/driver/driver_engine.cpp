@@ -1,7 +1,5 @@
 #include "engine/driver/driver_engine.h"
 
-#include <array>
-
 #include "cuda/workarounds.h"
 #include "engine/common/guard_bands.h"
 #include "engine/driver/address_space.h"
@@ -18,38 +16,10 @@ namespace {
 using namespace cuda;
 using trace::ResourceId;
 
-CUdevice first_device(const Driver& driver) {
+CUdevice device_at(const Driver& driver, int ordinal) {
   CUdevice device = 0;
-  LOCKSTEP_CU(driver, cuDeviceGet, &device, 0);
+  LOCKSTEP_CU(driver, cuDeviceGet, &device, ordinal);
   return device;
-}
-
-/// A shim may refuse any of these questions, which leaves the answer empty.
-Device describe_device(const Driver& driver, CUdevice device) {
-  const auto attribute = [&](CUdevice_attribute name) {
-    int value = 0;
-    attempt(driver.cuDeviceGetAttribute, &value, name, device);
-    return value;
-  };
-  std::array<char, 256> name{};
-  size_t memory = 0;
-  int version = 0;
-  attempt(driver.cuDeviceGetName, name.data(), static_cast<int>(name.size() - 1), device);
-  attempt(driver.cuDeviceTotalMem, &memory, device);
-  attempt(driver.cuDriverGetVersion, &version);
-  const int major = attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR);
-  const int minor = attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR);
-  return {.name = name.data(),
-          .architecture = major != 0 ? fmt::format("sm_{}{}", major, minor) : "",
-          .wave_size = static_cast<uint32_t>(attribute(CU_DEVICE_ATTRIBUTE_WARP_SIZE)),
-          .memory = memory,
-          .driver = version != 0 ? fmt::format("CUDA {}.{}", version / 1000, version % 1000 / 10) : ""};
-}
-
-Owned<CUcontext> create_context(const Driver& driver, CUdevice device) {
-  CUcontext context = nullptr;
-  LOCKSTEP_CU(driver, cuCtxCreate, &context, 0, device);
-  return {context, driver.cuCtxDestroy};
 }
 
 class DriverEngine final : public Engine {
@@ -57,11 +27,11 @@ class DriverEngine final : public Engine {
   DriverEngine(const Settings& settings, bool is_shim)
       : shim_(is_shim ? std::make_unique<Shim>(settings) : nullptr),
         driver_(is_shim ? with_workarounds(open_driver(settings.library)) : open_driver(settings.library)),
-        device_(first_device(driver_)),
+        device_(device_at(driver_, 0)),
         // Claimed when relocating too, so that a pointer left as recorded faults instead of hitting
         // something.
         claims_(driver_, settings.ranges),
-        context_(create_context(driver_, device_)),
+        context_(LOCKSTEP_CU_OWNED(driver_, cuCtxDestroy, cuCtxCreate, 0, device_)),
         addresses_(driver_, device_, claims_, settings.relocate),
         modules_(driver_, device_, shim_.get()),
         arrays_(driver_),
@@ -71,7 +41,7 @@ class DriverEngine final : public Engine {
   ~DriverEngine() override { attempt(driver_.cuCtxSetCurrent, context_.get()); }
 
   Description describe() const override {
-    const Device device = describe_device(driver_, device_);
+    const trace::Device device = describe_device(driver_, device_);
     Description description{device.name.empty() ? "an unnamed device" : device.name, device.architecture,
                             device.driver};
     if (shim_) {
@@ -105,9 +75,8 @@ class DriverEngine final : public Engine {
     to_completion([&] {
       if (shim_) arrays_.require(shape);
       const CUDA_ARRAY3D_DESCRIPTOR descriptor = to_descriptor(shape);
-      CUarray array = nullptr;
-      LOCKSTEP_CU(driver_, cuArray3DCreate, &array, &descriptor);
-      Resource resource{{id, shape.bytes(), 0, array, shape}, {array, driver_.cuArrayDestroy}};
+      Owned<CUarray> array = LOCKSTEP_CU_OWNED(driver_, cuArrayDestroy, cuArray3DCreate, &descriptor);
+      Resource resource{{id, shape.bytes(), 0, array.get(), shape}, std::move(array)};
       zero(driver_, resource.memory);
       add(std::move(resource));
     });
@@ -312,9 +281,10 @@ std::vector<Device> list_devices(const std::string& library) {
   LOCKSTEP_CU(driver, cuDeviceGetCount, &count);
   std::vector<Device> devices;
   for (int ordinal = 0; ordinal < count; ++ordinal) {
-    CUdevice device = 0;
-    LOCKSTEP_CU(driver, cuDeviceGet, &device, ordinal);
-    devices.push_back(describe_device(driver, device));
+    const CUdevice device = device_at(driver, ordinal);
+    const trace::Device told = describe_device(driver, device);
+    const uint32_t wave_size = device_attribute(driver, device, CU_DEVICE_ATTRIBUTE_WARP_SIZE);
+    devices.push_back({told.name, told.architecture, wave_size, told.memory, "", told.driver});
   }
   return devices;
 }

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 
+#include "cuda/launch.h"
 #include "module/image.h"
 
 namespace lockstep::engine::driver {
@@ -11,12 +12,9 @@ namespace {
 using namespace cuda;
 
 uint64_t most_shared_bytes(const Driver& driver, CUdevice device) {
-  int plain = 0;
-  int opt_in = 0;
-  attempt(driver.cuDeviceGetAttribute, &plain, CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK, device);
-  attempt(driver.cuDeviceGetAttribute, &opt_in, CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN,
-          device);
-  const int most = std::max(plain, opt_in);
+  const int most =
+      std::max(device_attribute(driver, device, CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK),
+               device_attribute(driver, device, CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN));
   return most > 0 ? most : INT32_MAX;
 }
 
@@ -27,17 +25,10 @@ uint64_t query(const Driver& driver, CUfunction function, CUfunction_attribute a
                                                                                          : 0;
 }
 
-std::optional<std::vector<trace::Parameter>> query_parameters(const Driver& driver, CUfunction function) {
-  std::vector<trace::Parameter> parameters;
-  while (true) {
-    size_t offset = 0;
-    size_t size = 0;
-    const CUresult result = attempt(driver.cuFuncGetParamInfo, function, parameters.size(), &offset, &size);
-    if (result == CUDA_ERROR_NOT_SUPPORTED) return std::nullopt;
-    if (result == CUDA_ERROR_INVALID_VALUE) return parameters;
-    check(driver, "cuFuncGetParamInfo", result);
-    parameters.push_back({static_cast<uint32_t>(offset), static_cast<uint32_t>(size)});
-  }
+std::optional<std::vector<trace::Parameter>> query_parameters(const Driver& driver, CUfunction function) try {
+  return parameter_layout(driver, function);
+} catch (const Unsupported&) {
+  return std::nullopt;
 }
 
 /// The oldest call that can express the launch.

@@ -21,16 +21,12 @@ Objects::Object Objects::make(const trace::Object& object, const cuda::Memory& m
     resource.resType = cuda::CU_RESOURCE_TYPE_MIPMAPPED_ARRAY;
     resource.res.mipmap = {memory.mipmap};
   }
-  cuda::CUtexObject handle = 0;
-  if (!object.sampler) {
-    LOCKSTEP_CU(driver_, cuSurfObjectCreate, &handle, &resource);
-    return {handle, driver_.cuSurfObjectDestroy};
-  }
+  if (!object.sampler) return LOCKSTEP_CU_OWNED(driver_, cuSurfObjectDestroy, cuSurfObjectCreate, &resource);
   const cuda::CUDA_TEXTURE_DESC texture = cuda::to_descriptor(*object.sampler);
   const cuda::CUDA_RESOURCE_VIEW_DESC view =
       cuda::to_descriptor(object.array_view.value_or(trace::ArrayView()));
-  LOCKSTEP_CU(driver_, cuTexObjectCreate, &handle, &resource, &texture, object.array_view ? &view : nullptr);
-  return {handle, driver_.cuTexObjectDestroy};
+  return LOCKSTEP_CU_OWNED(driver_, cuTexObjectDestroy, cuTexObjectCreate, &resource, &texture,
+                           object.array_view ? &view : nullptr);
 }
 
 uint64_t Objects::handle_for(uint64_t real, uint64_t wish) {

@@ -18,9 +18,7 @@ Owned<ArrayHandle> create(const Runtime& runtime, const trace::ArrayShape& shape
     fail<Unsupported>("HIP has no array of {} texels of {}", shape.width, to_string(shape.format));
   const ArrayDescriptor descriptor{shape.width, shape.height,     shape.depth,
                                    *format,     backing.channels, shape.flags};
-  ArrayHandle handle = nullptr;
-  LOCKSTEP_HIP(runtime, hipArray3DCreate, &handle, &descriptor);
-  return {handle, runtime.hipArrayDestroy};
+  return LOCKSTEP_HIP_OWNED(runtime, hipArrayDestroy, hipArray3DCreate, &descriptor);
 }
 
 }  // namespace

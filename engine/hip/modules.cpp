@@ -5,12 +5,6 @@
 namespace lockstep::engine::hip {
 namespace {
 
-Owned<EventHandle> create_event(const Runtime& runtime) {
-  EventHandle event = nullptr;
-  LOCKSTEP_HIP(runtime, hipEventCreate, &event);
-  return {event, runtime.hipEventDestroy};
-}
-
 Bytes link_spirv(const Runtime& runtime, const std::string& name, ByteView spirv) {
   if (!runtime.has_linker())
     fail<Unsupported>("{} cannot link SPIR-V: hipLinkCreate came with ROCm 6.4", runtime.path);
@@ -51,8 +45,8 @@ const char* reason_for_refusal(Status status) {
 Modules::Modules(const Runtime& runtime, Target target)
     : runtime_(runtime),
       target_(std::move(target)),
-      start_(create_event(runtime)),
-      stop_(create_event(runtime)) {}
+      start_(LOCKSTEP_HIP_OWNED(runtime, hipEventDestroy, hipEventCreate)),
+      stop_(LOCKSTEP_HIP_OWNED(runtime, hipEventDestroy, hipEventCreate)) {}
 
 Bytes Modules::to_code_object(const std::filesystem::path& path, ByteView bytes) {
   if (path.extension() == ".spv") return link_spirv(runtime_, path.filename().string(), bytes);

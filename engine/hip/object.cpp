@@ -66,16 +66,8 @@ Owned<Address> create_texture(const Runtime& runtime, const Sampler& sampler, co
     descriptor.address[i] = static_cast<int>(sampler.address[i]);
   // The backing's integers must read as the fractions that they stand for.
   if (backing_of(source.format) != source.format) descriptor.flags &= ~uint32_t{Sampler::read_as_integer};
-  Address handle = 0;
-  LOCKSTEP_HIP(runtime, hipTexObjectCreate, &handle, &source.resource, &descriptor, nullptr);
-  return {handle, runtime.hipTexObjectDestroy};
-}
-
-Owned<Address> create_surface(const Runtime& runtime, const Array& array) {
-  const SurfaceResource resource{ResourceType::array, array.handle()};
-  Address handle = 0;
-  LOCKSTEP_HIP(runtime, hipCreateSurfaceObject, &handle, &resource);
-  return {handle, runtime.hipDestroySurfaceObject};
+  return LOCKSTEP_HIP_OWNED(runtime, hipTexObjectDestroy, hipTexObjectCreate, &source.resource, &descriptor,
+                            nullptr);
 }
 
 Owned<Address> extend_surface(const Runtime& runtime, Address native, const image::TexelFormat& format) {
@@ -94,7 +86,8 @@ Object::Object(const Runtime& runtime, const trace::Object& object, const Resour
   if (const Array* array = resource.array(); array != nullptr && object.sampler) {
     native_ = create_texture(runtime, *object.sampler, array_source(*array));
   } else if (array != nullptr) {
-    native_ = create_surface(runtime, *array);
+    const SurfaceResource surface{ResourceType::array, array->handle()};
+    native_ = LOCKSTEP_HIP_OWNED(runtime, hipDestroySurfaceObject, hipCreateSurfaceObject, &surface);
     extended_ = extend_surface(runtime, native_.get(), array->shape().format);
   } else if (object.sampler && object.view) {
     native_ = create_texture(runtime, *object.sampler, linear_source(resource.address(), *object.view));

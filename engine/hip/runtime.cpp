@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cstdlib>
-#include <optional>
 
 #include "base/os/library_names.h"
 #include "base/os/shared_library.h"
@@ -108,9 +107,7 @@ void check(const Runtime& runtime, const char* call, Status status) {
 }
 
 Owned<Address> allocate(const Runtime& runtime, uint64_t size) {
-  Address address = 0;
-  LOCKSTEP_HIP(runtime, hipMalloc, &address, size);
-  return {address, runtime.hipFree};
+  return LOCKSTEP_HIP_OWNED(runtime, hipFree, hipMalloc, size);
 }
 
 Address Scratch::reserve(uint64_t size) {

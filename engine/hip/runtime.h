@@ -72,3 +72,8 @@ class Scratch {
 /// Calls runtime.function(...) and checks the result.
 #define LOCKSTEP_HIP(runtime, function, ...) \
   ::lockstep::engine::hip::check(runtime, #function, (runtime).function(__VA_ARGS__))
+
+/// The handle from runtime.create(&handle, ...), which runtime.release gives back.
+#define LOCKSTEP_HIP_OWNED(runtime, release, create, ...) \
+  ::lockstep::own((runtime).release,                      \
+                  [&](auto* made) { LOCKSTEP_HIP(runtime, create, made __VA_OPT__(, ) __VA_ARGS__); })

@@ -1,6 +1,5 @@
 #include "module/ptx/constant.h"
 
-#include <algorithm>
 #include <array>
 
 namespace lockstep::module::ptx {

@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "module/ptx/constant.h"
-#include "module/ptx/instruction.h"
 
 namespace lockstep::module::ptx {
 namespace {

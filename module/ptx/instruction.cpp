@@ -1,4 +1,4 @@
-#include "module/ptx/instruction.h"
+#include "module/ptx/function.h"
 
 #include <algorithm>
 

@@ -80,7 +80,7 @@ def main() -> int:
     for line in (source / "schemas/cuda_calls.txt").read_text().splitlines():
         if not line.startswith("cu"):
             continue
-        symbol, version, variant, _, arguments = line.split(maxsplit=4)
+        symbol, version, variant, _, _, arguments = line.partition(" -> ")[0].split(maxsplit=5)
         symbols |= {symbol, f"{symbol}_{variant}"}
         if arguments.startswith("("):
             name = re.sub(r"_v\d$", "", symbol)

@@ -82,11 +82,11 @@ TEST_CASE_METHOD(Resources, "boxes that leave their resource are refused") {
 }
 
 TEST_CASE_METHOD(Resources, "a fill counts values, and its box counts bytes") {
-  const trace::Fill fill = to_fill(0x10004, 32, 7, 4, 3, 2, *this);
+  const trace::Fill fill = to_fill({0x10004, 32, 7, 4, 3, 2}, *this);
   CHECK(fields(fill.to) == std::vector<uint64_t>{1, 4, 32, 64});
   CHECK(fill.extent.width == 12);
-  CHECK_THROWS_WITH(to_fill(0x10002, 0, 7, 4, 1, 1, *this), contains("not aligned"));
-  CHECK_THROWS_WITH(to_fill(0x10004, 0, 7, 4, 1024, 1, *this), contains("outside"));
+  CHECK_THROWS_WITH(to_fill({0x10002, 0, 7, 4, 1, 1}, *this), contains("not aligned"));
+  CHECK_THROWS_WITH(to_fill({0x10004, 0, 7, 4, 1024, 1}, *this), contains("outside"));
 }
 
 TEST_CASE("array descriptors translate both ways") {

@@ -14,20 +14,10 @@ using tables::read;
 
 // Structs
 
-fb::Dim3 write(const Dim3& size) {
-  return {size.x, size.y, size.z};
-}
-
-Dim3 read(const fb::Dim3& size) {
-  return {size.x(), size.y(), size.z()};
-}
-
-fb::Extent write(const Extent& extent) {
-  return {extent.width, extent.height, extent.depth};
-}
-
-Extent read(const fb::Extent& extent) {
-  return {extent.width(), extent.height(), extent.depth()};
+/// For one of ours that has the same bytes as the schema's.
+template <class Ours, class Stored>
+std::optional<Ours> read_struct(const Stored* stored) {
+  return stored != nullptr ? std::optional(std::bit_cast<Ours>(*stored)) : std::nullopt;
 }
 
 fb::Place write(const Place& place) {
@@ -44,14 +34,6 @@ fb::TexelFormat write(const image::TexelFormat& format) {
 
 image::TexelFormat read(const fb::TexelFormat& format) {
   return {read_enum<image::ChannelKind>(format.kind()), format.bits(), format.channels()};
-}
-
-Level read(const fb::Level& level) {
-  return {level.index(), level.count()};
-}
-
-ArrayView read(const fb::ArrayView& view) {
-  return std::bit_cast<ArrayView>(view);
 }
 
 // Parts of events
@@ -107,6 +89,10 @@ LinearView read(const fb::LinearView& view) {
   return {view.offset(), read(*view.format()), view.width(), view.height(), view.pitch()};
 }
 
+BlindSpot read(const fb::BlindSpot& spot) {
+  return {read(spot.call()), read(spot.reason())};
+}
+
 Offset<fb::Variation> write(Builder& builder, const Variation& variation) {
   return fb::CreateVariation(builder, variation.differing_bytes, variation.max_abs.value_or(-1));
 }
@@ -128,9 +114,9 @@ auto read_optional(const Stored* stored) -> std::optional<decltype(read(*stored)
 // Operations
 
 Offset<fb::Launch> write(Builder& builder, const Launch& launch) {
-  const fb::Dim3 grid = write(launch.grid);
-  const fb::Dim3 block = write(launch.block);
-  const fb::Dim3 cluster = write(launch.cluster.value_or(Dim3()));
+  const auto grid = std::bit_cast<fb::Dim3>(launch.grid);
+  const auto block = std::bit_cast<fb::Dim3>(launch.block);
+  const auto cluster = std::bit_cast<fb::Dim3>(launch.cluster.value_or(Dim3()));
   return fb::CreateLaunch(
       builder, launch.kernel, &grid, &block, launch.shared_bytes, builder.CreateVector(launch.parameters),
       launch.cluster ? &cluster : nullptr, launch.cooperative,
@@ -140,11 +126,11 @@ Offset<fb::Launch> write(Builder& builder, const Launch& launch) {
 
 Launch read(const fb::Launch& launch) {
   return {.kernel = launch.kernel(),
-          .grid = read(*launch.grid()),
-          .block = read(*launch.block()),
+          .grid = std::bit_cast<Dim3>(*launch.grid()),
+          .block = std::bit_cast<Dim3>(*launch.block()),
           .shared_bytes = launch.shared_bytes(),
           .parameters = read_vector<uint8_t>(launch.parameters()),
-          .cluster = read_optional(launch.cluster()),
+          .cluster = read_struct<Dim3>(launch.cluster()),
           .cooperative = launch.cooperative(),
           .attributes = read_vector<FunctionAttribute>(launch.attributes()),
           .limits = {launch.stack_bytes(), launch.heap_bytes()},
@@ -154,23 +140,23 @@ Launch read(const fb::Launch& launch) {
 Offset<fb::Copy> write(Builder& builder, const Copy& copy) {
   const fb::Place from = write(copy.from);
   const fb::Place to = write(copy.to);
-  const fb::Extent extent = write(copy.extent);
+  const auto extent = std::bit_cast<fb::Extent>(copy.extent);
   return fb::CreateCopy(builder, &from, &to, &extent, write(builder, copy.host_data));
 }
 
 Copy read(const fb::Copy& copy) {
-  return {read(*copy.source()), read(*copy.target()), read(*copy.extent()),
+  return {read(*copy.source()), read(*copy.target()), std::bit_cast<Extent>(*copy.extent()),
           read_optional(copy.host_data()).value_or(Blob())};
 }
 
 Offset<fb::Fill> write(Builder& builder, const Fill& fill) {
   const fb::Place to = write(fill.to);
-  const fb::Extent extent = write(fill.extent);
+  const auto extent = std::bit_cast<fb::Extent>(fill.extent);
   return fb::CreateFill(builder, &to, &extent, fill.value, fill.value_size);
 }
 
 Fill read(const fb::Fill& fill) {
-  return {read(*fill.target()), read(*fill.extent()), fill.value(), fill.value_size()};
+  return {read(*fill.target()), std::bit_cast<Extent>(*fill.extent()), fill.value(), fill.value_size()};
 }
 
 Offset<fb::UnmodelledCall> write(Builder& builder, const UnmodelledCall& call) {
@@ -252,7 +238,7 @@ Resource read(const fb::Resource& resource) {
           .memory = read_enum<MemoryKind>(resource.memory()),
           .device = resource.device(),
           .allocation = resource.allocation(),
-          .level = read_optional(resource.level())};
+          .level = read_struct<Level>(resource.level())};
 }
 
 Offset<fb::Object> write(Builder& builder, const Object& object) {
@@ -269,11 +255,15 @@ Object read(const fb::Object& object) {
           read_optional(object.sampler()),
           read_optional(object.view()),
           object.mipmapped(),
-          read_optional(object.array_view())};
+          read_struct<ArrayView>(object.array_view())};
 }
 
 Offset<fb::Module> write(Builder& builder, const Module& loaded) {
   return fb::CreateModule(builder, loaded.id, write(builder, loaded.image));
+}
+
+Module read(const fb::Module& loaded) {
+  return {loaded.id(), read(*loaded.image())};
 }
 
 Offset<fb::UnloadModule> write(Builder& builder, const UnloadModule& unload) {
@@ -295,14 +285,6 @@ Offset<fb::DestroyObject> write(Builder& builder, const DestroyObject& destroy) 
 
 Offset<fb::BlindSpot> write(Builder& builder, const BlindSpot& spot) {
   return fb::CreateBlindSpot(builder, builder.CreateString(spot.call), builder.CreateString(spot.reason));
-}
-
-Module read(const fb::Module& loaded) {
-  return {loaded.id(), read(*loaded.image())};
-}
-
-BlindSpot read(const fb::BlindSpot& spot) {
-  return {read(spot.call()), read(spot.reason())};
 }
 
 Offset<fb::Event> write(Builder& builder, const Event& event) {
@@ -375,9 +357,7 @@ Census read(const fb::Census& census) {
           .frames = {census.lowest_frame(), census.highest_frame()},
           .frame = census.frame(),
           .frames_fall = census.frames_fall(),
-          .last_blind_spot = census.last_blind_spot() != nullptr
-                                 ? std::optional(read(*census.last_blind_spot()))
-                                 : std::nullopt,
+          .last_blind_spot = read_optional(census.last_blind_spot()),
           .modules = read_tables(*census.modules()),
           .kernels = read_tables(*census.kernels()),
           .marks = read_tables(*census.marks())};

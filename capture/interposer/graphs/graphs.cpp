@@ -120,12 +120,11 @@ class Graphs::Launch {
                 LOCKSTEP_CU(driver_, cuStreamSynchronize, stream_);
               record_copy(recording_, call_, box, stream_);
             },
-            [&](CUDA_MEMSET_NODE_PARAMS& fill) {
-              const auto size = static_cast<uint8_t>(fill.elementSize);
-              const auto value = static_cast<uint32_t>(fill.value & ((uint64_t{1} << 8 * size) - 1));
-              record_fill(recording_, call_,
-                          {fill.dst, value, size, fill.width, fill.height, fill.height == 1 ? 0 : fill.pitch},
-                          stream_);
+            [&](CUDA_MEMSET_NODE_PARAMS& node) {
+              CUDA_MEMSET_NODE_PARAMS fill = node;
+              fill.value &= (uint64_t{1} << 8 * fill.elementSize) - 1;
+              if (fill.height == 1) fill.pitch = 0;
+              record_fill(recording_, call_, fill, stream_);
             },
             [&](CUDA_HOST_NODE_PARAMS&) { steps.expect_host_functions(); },
             [&](AllocationNode& node) { allocate(node); },

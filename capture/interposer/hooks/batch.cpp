@@ -4,13 +4,10 @@
 
 #include "capture/interposer/hooks/hooks.h"
 #include "capture/interposer/memory/transfers.h"
+#include "cuda/transfer_calls.h"
 
 namespace lockstep::capture::hooks {
 namespace {
-
-void on_word(Call& call, CUstream stream, const CUstreamBatchMemOpParams& operation) {
-  record(call, [&](Recording& recording) { record_word_operation(recording, call, stream, operation); });
-}
 
 template <class Attributes>
 bool any_is_read_early(const Attributes* list, size_t count) {
@@ -67,20 +64,11 @@ void cuStreamBatchMemOp(Call& call, CUstream stream, unsigned count, CUstreamBat
   });
 }
 
-void cuStreamWaitValue32(Call& call, CUstream stream, CUdeviceptr at, uint32_t value, unsigned flags) {
-  on_word(call, stream, {{CU_STREAM_MEM_OP_WAIT_VALUE_32, at, value, flags}});
-}
-
-void cuStreamWaitValue64(Call& call, CUstream stream, CUdeviceptr at, uint64_t value, unsigned flags) {
-  on_word(call, stream, {{CU_STREAM_MEM_OP_WAIT_VALUE_64, at, value, flags}});
-}
-
-void cuStreamWriteValue32(Call& call, CUstream stream, CUdeviceptr at, uint32_t value, unsigned flags) {
-  on_word(call, stream, {{CU_STREAM_MEM_OP_WRITE_VALUE_32, at, value, flags}});
-}
-
-void cuStreamWriteValue64(Call& call, CUstream stream, CUdeviceptr at, uint64_t value, unsigned flags) {
-  on_word(call, stream, {{CU_STREAM_MEM_OP_WRITE_VALUE_64, at, value, flags}});
-}
+#define ON_WORD(name, operation, Value)                                                                \
+  void name(Call& call, CUstream stream, CUdeviceptr at, Value value, unsigned flags) {                \
+    const CUstreamBatchMemOpParams word{{operation, at, value, flags}};                                \
+    record(call, [&](Recording& recording) { record_word_operation(recording, call, stream, word); }); \
+  }
+LOCKSTEP_WORD_CALLS(ON_WORD)
 
 }  // namespace lockstep::capture::hooks

@@ -23,12 +23,6 @@ JitOptions read_options(Call& call, unsigned count, const CUjit_option* options,
   return jit;
 }
 
-void load_module(Call& call, const CUmodule* module, const void* image, const JitOptions& jit = {}) {
-  record_in_context(call, [&](Modules& modules, Context& context) {
-    modules.add_module(context, *module, module::image_at(image), jit);
-  });
-}
-
 /// The runtime loads a library just before its first launch, for which the recorder must unpack the image to
 /// find the variables. It can do so while the driver unpacks its own copy. Only the runtime's images are read
 /// before the driver has accepted them.
@@ -43,6 +37,14 @@ QueryId ask_ahead(Recording& recording, const void* image) {
   return recording.sender.ask_ahead(fatbin, *architecture);
 }
 
+}  // namespace
+
+void load_module(Call& call, const CUmodule* module, const void* image, const JitOptions& jit) {
+  record_in_context(call, [&](Modules& modules, Context& context) {
+    modules.add_module(context, *module, module::image_at(image), jit);
+  });
+}
+
 void unload(Call& call, void* code) {
   record(call, [&](Recording& recording) {
     recording.goldens.sweep_rest(call.symbol());
@@ -55,15 +57,6 @@ void expose_variable(Call& call, void* code, const char* name) {
     recording.modules.expose_variable(call.symbol(), recording.contexts.of(call.symbol()), code, name);
   });
 }
-
-}  // namespace
-
-// clang-format off
-void cuModuleLoadData(Call& call, CUmodule* module, const void* image) { load_module(call, module, image); }
-void cuModuleLoadFatBinary(Call& call, CUmodule* module, const void* image) { load_module(call, module, image); }
-void cuModuleUnload(Call& call, CUmodule module) { unload(call, module); }
-void cuLibraryUnload(Call& call, CUlibrary library) { unload(call, library); }
-// clang-format on
 
 void cuModuleLoadDataEx(Call& call, CUmodule* module, const void* image, unsigned count,
                         CUjit_option* options, void** values) {
@@ -131,18 +124,6 @@ void cuKernelSetAttribute(Call& call, CUfunction_attribute attribute, int value,
   record_success(call, [&](Recording& recording) {
     recording.modules.set_attribute(nullptr, kernel, attribute, value);
   });
-}
-
-void cuModuleGetGlobal(Call& call, CUdeviceptr*, size_t*, CUmodule module, const char* name) {
-  expose_variable(call, module, name);
-}
-
-void cuLibraryGetManaged(Call& call, CUdeviceptr*, size_t*, CUlibrary library, const char* name) {
-  expose_variable(call, library, name);
-}
-
-void cuLibraryGetGlobal(Call& call, CUdeviceptr*, size_t*, CUlibrary library, const char* name) {
-  expose_variable(call, library, name);
 }
 
 }  // namespace lockstep::capture::hooks

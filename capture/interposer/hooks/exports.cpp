@@ -1,7 +1,5 @@
 // The library's exports: one function for each line of the call table.
 
-#include "capture/interposer/hooks/exports.h"
-
 #include "capture/interposer/hooks/hooks.h"
 
 namespace lockstep::capture {
@@ -24,11 +22,11 @@ uint64_t to_word(T value) {
   }
 }
 
-template <class... Parameters>
-CUresult call_hook(CallId id, void (*hook)(Call&, Parameters...), Parameters... parameters) {
+template <class Hook, class... Parameters>
+CUresult call_hook(CallId id, const Hook& hook, Parameters... parameters) {
   const Arguments arguments{to_word(parameters)...};
   Call call(id, arguments);
-  hook(call, parameters...);
+  hook(call);
   return conclude(call);
 }
 
@@ -55,9 +53,10 @@ void* unknown_wrapper(size_t index, std::index_sequence<Index...>) {
 extern "C" [[gnu::visibility("default")]] void lockstep_interposer() {}
 
 #define EXPORT extern "C" [[gnu::visibility("default")]] CUresult
-#define HOOKED(id, symbol, hook, parameters, ...)   \
-  EXPORT symbol parameters {                        \
-    return call_hook(id, hooks::hook, __VA_ARGS__); \
+#define HOOKED(id, symbol, parameters, hook, ...)           \
+  EXPORT symbol parameters {                                \
+    return call_hook(                                       \
+        id, [&](Call& call) { hooks::hook; }, __VA_ARGS__); \
   }
 #define FORWARDED(id, symbol)                   \
   EXPORT symbol(LOCKSTEP_ANY_PARAMETERS) {      \
@@ -67,9 +66,9 @@ extern "C" [[gnu::visibility("default")]] void lockstep_interposer() {}
 #undef HOOKED
 #undef FORWARDED
 
-void* wrapper_for(CallId id) {
-#define HOOKED(id, symbol, ...) reinterpret_cast<void*>(symbol),
-#define FORWARDED(id, symbol) reinterpret_cast<void*>(symbol),
+void* hooks::wrapper_for(CallId id) {
+#define HOOKED(id, symbol, ...) reinterpret_cast<void*>(capture::symbol),
+#define FORWARDED(id, symbol) reinterpret_cast<void*>(capture::symbol),
   static void* const exports[] = {
 #include "capture/exports.inc"
   };

@@ -6,27 +6,8 @@
 namespace lockstep::capture::hooks {
 namespace {
 
-void begin_capture(Call& call) {
-  record_success(call, [&](Recording& recording) { recording.contexts.captures.begin(); });
-}
-
-void instantiate(Call& call, const CUgraphExec* handle, CUgraph graph, uint64_t flags) {
-  record(call, [&](Recording& recording) {
-    recording.graphs.before_instantiation(graph);
-    if (call.succeeds()) recording.graphs.add(call, *handle, graph, flags);
-  });
-}
-
 void before_release(Call& call, CUgraphExec handle) {
   record(call, [&](Recording& recording) { recording.graphs.before_release(handle); });
-}
-
-void update_graph(Call& call, CUgraphExec handle, CUgraph newer) {
-  before_release(call, handle);
-  record_success(call, [&](Recording& recording) {
-    recording.graphs.update(call, handle,
-                            [&](Graph& graph) { graph.update(Graph::read(recording.driver, newer)); });
-  });
 }
 
 void change_node(Call& call, CUgraphExec handle, CUgraphNode node,
@@ -40,20 +21,10 @@ void change_node(Call& call, CUgraphExec handle, CUgraphNode node,
   });
 }
 
-/// `parameters` are read only once the driver has accepted them.
-template <class Parameters>
-void set_node(Call& call, CUgraphExec handle, CUgraphNode node, const Parameters* parameters) {
-  change_node(call, handle, node, [&]([[maybe_unused]] const Driver& driver, GraphNode& found) {
-    if constexpr (std::is_constructible_v<NodeWork, Parameters>) {
-      found.set(*parameters);
-    } else {
-      found.set(to_work(driver, *parameters));
-    }
-  });
-}
+}  // namespace
 
-void set_event(Call& call, CUgraphExec handle, CUgraphNode node, const EventNode& event) {
-  set_node(call, handle, node, &event);
+void begin_capture(Call& call) {
+  record_success(call, [&](Recording& recording) { recording.contexts.captures.begin(); });
 }
 
 /// Takes no lock: another thread may hold it while it waits for this very function.
@@ -61,19 +32,19 @@ void queue_host_function(const Call& call) {
   if (call.is_recorded()) Process::get().recording().steps.expect_host_functions();
 }
 
-}  // namespace
+void instantiate(Call& call, const CUgraphExec* handle, CUgraph graph, uint64_t flags) {
+  record(call, [&](Recording& recording) {
+    recording.graphs.before_instantiation(graph);
+    if (call.succeeds()) recording.graphs.add(call, *handle, graph, flags);
+  });
+}
 
-// clang-format off
-void cuLaunchHostFunc(Call& call, CUstream, CUhostFn, void*) { queue_host_function(call); }
-void cuStreamAddCallback(Call& call, CUstream, CUstreamCallback, void*, unsigned) { queue_host_function(call); }
-
-void cuStreamBeginCapture_v1(Call& call, CUstream) { begin_capture(call); }
-void cuStreamBeginCapture(Call& call, CUstream, CUstreamCaptureMode) { begin_capture(call); }
-// clang-format on
-
-void cuStreamBeginCaptureToGraph(Call& call, CUstream, CUgraph, const CUgraphNode*, const CUgraphEdgeData*,
-                                 size_t, CUstreamCaptureMode) {
-  begin_capture(call);
+void update_graph(Call& call, CUgraphExec handle, CUgraph newer) {
+  before_release(call, handle);
+  record_success(call, [&](Recording& recording) {
+    recording.graphs.update(call, handle,
+                            [&](Graph& graph) { graph.update(Graph::read(recording.driver, newer)); });
+  });
 }
 
 void cuStreamEndCapture(Call& call, CUstream stream, CUgraph*) {
@@ -83,14 +54,6 @@ void cuStreamEndCapture(Call& call, CUstream stream, CUgraph*) {
     const bool was_held = captures.holds(call.resolve(stream));
     if (call.succeeds() || (was_held && !captures.holds(call.resolve(stream)))) captures.end();
   });
-}
-
-void cuGraphInstantiate(Call& call, CUgraphExec* handle, CUgraph graph, CUgraphNode*, char*, size_t) {
-  instantiate(call, handle, graph, 0);
-}
-
-void cuGraphInstantiateWithFlags(Call& call, CUgraphExec* handle, CUgraph graph, unsigned long long flags) {
-  instantiate(call, handle, graph, flags);
 }
 
 void cuGraphInstantiateWithParams(Call& call, CUgraphExec* handle, CUgraph graph,
@@ -110,46 +73,8 @@ void cuGraphExecDestroy(Call& call, CUgraphExec handle) {
   record(call, [&](Recording& recording) { recording.graphs.destroy(call, handle); });
 }
 
-void cuGraphExecUpdate_v1(Call& call, CUgraphExec handle, CUgraph graph, CUgraphNode*,
-                          CUgraphExecUpdateResult*) {
-  update_graph(call, handle, graph);
-}
-
-void cuGraphExecUpdate(Call& call, CUgraphExec handle, CUgraph graph, CUgraphExecUpdateResultInfo*) {
-  update_graph(call, handle, graph);
-}
-
 void cuGraphNodeSetEnabled(Call& call, CUgraphExec handle, CUgraphNode node, unsigned enabled) {
   change_node(call, handle, node, [&](const Driver&, GraphNode& found) { found.enabled = enabled != 0; });
-}
-
-void cuGraphExecNodeSetParams(Call& call, CUgraphExec handle, CUgraphNode node, CUgraphNodeParams* any) {
-  set_node(call, handle, node, any);
-}
-
-void cuGraphExecKernelNodeSetParams_v1(Call& call, CUgraphExec handle, CUgraphNode node,
-                                       const CUDA_KERNEL_NODE_PARAMS_v1* kernel) {
-  set_node(call, handle, node, kernel);
-}
-
-void cuGraphExecKernelNodeSetParams(Call& call, CUgraphExec handle, CUgraphNode node,
-                                    const CUDA_KERNEL_NODE_PARAMS* kernel) {
-  set_node(call, handle, node, kernel);
-}
-
-void cuGraphExecMemcpyNodeSetParams(Call& call, CUgraphExec handle, CUgraphNode node,
-                                    const CUDA_MEMCPY3D* box, CUcontext) {
-  set_node(call, handle, node, box);
-}
-
-void cuGraphExecMemsetNodeSetParams(Call& call, CUgraphExec handle, CUgraphNode node,
-                                    const CUDA_MEMSET_NODE_PARAMS* fill, CUcontext) {
-  set_node(call, handle, node, fill);
-}
-
-void cuGraphExecHostNodeSetParams(Call& call, CUgraphExec handle, CUgraphNode node,
-                                  const CUDA_HOST_NODE_PARAMS* host) {
-  set_node(call, handle, node, host);
 }
 
 void cuGraphExecChildGraphNodeSetParams(Call& call, CUgraphExec handle, CUgraphNode node, CUgraph child) {
@@ -158,12 +83,20 @@ void cuGraphExecChildGraphNodeSetParams(Call& call, CUgraphExec handle, CUgraphN
               [&](const Driver& driver, GraphNode& found) { found.set(Graph::read(driver, child)); });
 }
 
-void cuGraphExecEventRecordNodeSetEvent(Call& call, CUgraphExec handle, CUgraphNode node, CUevent event) {
-  set_event(call, handle, node, {event, false});
-}
+// `work` is evaluated only once the driver has accepted the call.
+#define SETTER(name, work, ...)                                                                     \
+  void name(Call& call, CUgraphExec handle, CUgraphNode node, __VA_ARGS__) {                        \
+    change_node(call, handle, node,                                                                 \
+                [&]([[maybe_unused]] const Driver& driver, GraphNode& found) { found.set(work); }); \
+  }
 
-void cuGraphExecEventWaitNodeSetEvent(Call& call, CUgraphExec handle, CUgraphNode node, CUevent event) {
-  set_event(call, handle, node, {event, true});
-}
+SETTER(cuGraphExecNodeSetParams, to_work(driver, *given), CUgraphNodeParams* given)
+SETTER(cuGraphExecKernelNodeSetParams, to_work(driver, *given), const CUDA_KERNEL_NODE_PARAMS* given)
+SETTER(cuGraphExecKernelNodeSetParams_v1, to_work(driver, *given), const CUDA_KERNEL_NODE_PARAMS_v1* given)
+SETTER(cuGraphExecMemcpyNodeSetParams, *given, const CUDA_MEMCPY3D* given, CUcontext)
+SETTER(cuGraphExecMemsetNodeSetParams, *given, const CUDA_MEMSET_NODE_PARAMS* given, CUcontext)
+SETTER(cuGraphExecHostNodeSetParams, *given, const CUDA_HOST_NODE_PARAMS* given)
+SETTER(cuGraphExecEventRecordNodeSetEvent, (EventNode{given, false}), CUevent given)
+SETTER(cuGraphExecEventWaitNodeSetEvent, (EventNode{given, true}), CUevent given)
 
 }  // namespace lockstep::capture::hooks

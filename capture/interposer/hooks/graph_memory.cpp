@@ -1,6 +1,6 @@
 // The hooks that hand the program substitutes for a graph's memory, and the driver its own addresses.
 
-#include "capture/interposer/hooks/graph_memory.h"
+#include "capture/interposer/hooks/hooks.h"
 
 namespace lockstep::capture::hooks {
 namespace {

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "capture/interposer/hooks/exports.h"
 #include "capture/interposer/hooks/hooks.h"
 
 namespace lockstep::capture::hooks {
@@ -52,7 +51,9 @@ std::optional<CallId> adopt_unknown(Channel& channel, const char* name, void* fu
   return std::nullopt;
 }
 
-void substitute(Call& call, const char* name, void** function, int version, uint64_t flags) {
+}  // namespace
+
+void hand_out_wrapper(Call& call, const char* name, void** function, int version, uint64_t flags) {
   if (!call.is_recorded() || !call.succeeds() || *function == nullptr) return;
   Process& process = Process::get();
   const bool per_thread = (flags & CU_GET_PROC_ADDRESS_PER_THREAD_DEFAULT_STREAM) != 0;
@@ -67,17 +68,6 @@ void substitute(Call& call, const char* name, void** function, int version, uint
       recording.outbox.blind_spot(call.symbol(), "the program looked up too many unknown functions");
     });
   }
-}
-
-}  // namespace
-
-void cuGetProcAddress_v1(Call& call, const char* name, void** function, int version, uint64_t flags) {
-  substitute(call, name, function, version, flags);
-}
-
-void cuGetProcAddress(Call& call, const char* name, void** function, int version, uint64_t flags,
-                      CUdriverProcAddressQueryResult*) {
-  substitute(call, name, function, version, flags);
 }
 
 }  // namespace lockstep::capture::hooks

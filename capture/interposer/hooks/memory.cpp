@@ -1,6 +1,6 @@
 // The hooks of calls that allocate, map or free memory.
 
-#include "capture/interposer/hooks/graph_memory.h"
+#include "capture/interposer/hooks/hooks.h"
 
 namespace lockstep::capture::hooks {
 namespace {
@@ -111,21 +111,12 @@ void free_memory(Call& call, Handle handle) {
   });
 }
 
-void pin(Call& call, void* const* start, size_t size) {
-  record_creation(
-      call, [&](Recording& recording, Context& context) { recording.pinned.add(context, *start, size); });
-}
-
-void unpin(Call& call, const void* start) {
-  record_success(call, [&](Recording& recording) { recording.pinned.remove(start); });
-}
-
 /// As record_or_go_blind(), for a call that may put the mappings in a range out of the recorder's sight.
 template <class Work>
 void record_unmapping(Call& call, CUdeviceptr address, size_t size, const Work& work) {
   record(call, [&](Recording& recording) {
     recording.goldens.sweep_before_use(call.symbol(), recording.resources.within(address, size));
-    if (call.succeeds()) or_go_blind(call, recording, work);
+    if (call.succeeds()) recording.outbox.or_go_blind(call.symbol(), "", [&] { work(recording); });
   });
 }
 
@@ -136,24 +127,25 @@ void record_mapping(Call& call, const Work& work) {
 
 }  // namespace
 
+void pin(Call& call, void* const* start, size_t size) {
+  record_creation(
+      call, [&](Recording& recording, Context& context) { recording.pinned.add(context, *start, size); });
+}
+
+void unpin(Call& call, const void* start) {
+  record_success(call, [&](Recording& recording) { recording.pinned.remove(start); });
+}
+
 // clang-format off
 void cuMemAlloc(Call& call, CUdeviceptr* address, size_t size) { add_buffer(call, address, {.size = size}); }
 void cuArrayCreate(Call& call, CUarray* array, const CUDA_ARRAY_DESCRIPTOR* shape) { create_array(call, array, shape); }
 void cuArray3DCreate(Call& call, CUarray* array, const CUDA_ARRAY3D_DESCRIPTOR* shape) { create_array(call, array, shape); }
 void cuArrayDestroy(Call& call, CUarray array) { free_memory(call, array); }
 
-void cuMemAllocHost(Call& call, void** start, size_t size) { pin(call, start, size); }
-void cuMemHostAlloc(Call& call, void** start, size_t size, unsigned) { pin(call, start, size); }
 void cuMemHostRegister(Call& call, void* start, size_t size, unsigned) { pin(call, &start, size); }
-void cuMemFreeHost(Call& call, void* start) { unpin(call, start); }
-void cuMemHostUnregister(Call& call, void* start) { unpin(call, start); }
 // clang-format on
 
-void cuMemFree(Call& call, CUdeviceptr address) {
-  if (!free_in_graph(call, address, std::nullopt)) free_memory(call, address);
-}
-
-void cuMemFreeAsync(Call& call, CUdeviceptr address, CUstream stream) {
+void free_buffer(Call& call, CUdeviceptr address, std::optional<CUstream> stream) {
   if (!free_in_graph(call, address, stream)) free_memory(call, address);
 }
 

@@ -5,6 +5,20 @@
 namespace lockstep::capture::hooks {
 namespace {
 
+/// A release destroys the context only if it is the last.
+void give_up_primary_context(Call& call, CUdevice device, bool is_reset) {
+  record(call, [&](Recording& recording) {
+    Context* context = recording.contexts.find_primary(device);
+    if (context == nullptr) return;
+    recording.goldens.sweep_rest(call.symbol());
+    recording.outbox.drain();
+    if (call.succeeds() && (is_reset || !recording.contexts.is_primary_active(device)))
+      recording.destroy(*context);
+  });
+}
+
+}  // namespace
+
 void create_object(Call& call, unsigned long long* handle, const CUDA_RESOURCE_DESC* resource,
                    const CUDA_TEXTURE_DESC* texture, const CUDA_RESOURCE_VIEW_DESC* view) {
   record(call, [&](Recording& recording) {
@@ -21,21 +35,21 @@ void create_object(Call& call, unsigned long long* handle, const CUDA_RESOURCE_D
   });
 }
 
+/// Tags are taken off even after the recording has stopped: the program still holds them.
+void query_object(Call& call, uint64_t handle) {
+  call.replace_argument(1, trace::untag_handle(handle));
+}
+
+void destroy_object(Call& call, uint64_t handle) {
+  call.replace_argument(0, trace::untag_handle(handle));
+  record_success(call, [&](Recording& recording) { recording.resources.remove_object(handle); });
+}
+
 void encode_tensor_map(Call& call, const CUtensorMap* map, const void* address) {
   record_or_go_blind(call, [&](Recording& recording) { recording.tensor_maps.add(map, address); });
 }
 
-/// Tags are taken off even after the recording has stopped: the program still holds them.
-void untag(Call& call, size_t argument, uint64_t handle) {
-  call.replace_argument(argument, trace::untag_handle(handle));
-}
-
-void destroy_object(Call& call, uint64_t handle) {
-  untag(call, 0, handle);
-  record_success(call, [&](Recording& recording) { recording.resources.remove_object(handle); });
-}
-
-void destroy_context(Call& call, CUcontext handle) {
+void cuCtxDestroy(Call& call, CUcontext handle) {
   record(call, [&](Recording& recording) {
     Context* context = recording.contexts.find(handle);
     if (context == nullptr) return;
@@ -45,69 +59,19 @@ void destroy_context(Call& call, CUcontext handle) {
   });
 }
 
-/// A release destroys the context only if it is the last.
-void give_up_primary_context(Call& call, CUdevice device, bool is_reset) {
-  record(call, [&](Recording& recording) {
-    Context* context = recording.contexts.find_primary(device);
-    if (context == nullptr) return;
-    recording.goldens.sweep_rest(call.symbol());
-    recording.outbox.drain();
-    if (call.succeeds() && (is_reset || !recording.contexts.is_primary_active(device)))
-      recording.destroy(*context);
-  });
+void cuDevicePrimaryCtxRelease(Call& call, CUdevice device) {
+  give_up_primary_context(call, device, false);
 }
 
-}  // namespace
-
-// clang-format off
-void cuCtxDestroy(Call& call, CUcontext context) { destroy_context(call, context); }
-void cuDevicePrimaryCtxRelease(Call& call, CUdevice device) { give_up_primary_context(call, device, false); }
-void cuDevicePrimaryCtxReset(Call& call, CUdevice device) { give_up_primary_context(call, device, true); }
-
-void cuTexObjectDestroy(Call& call, CUtexObject handle) { destroy_object(call, handle); }
-void cuSurfObjectDestroy(Call& call, CUsurfObject handle) { destroy_object(call, handle); }
-void cuTexObjectGetResourceDesc(Call& call, CUDA_RESOURCE_DESC*, CUtexObject handle) { untag(call, 1, handle); }
-void cuTexObjectGetTextureDesc(Call& call, CUDA_TEXTURE_DESC*, CUtexObject handle) { untag(call, 1, handle); }
-void cuTexObjectGetResourceViewDesc(Call& call, CUDA_RESOURCE_VIEW_DESC*, CUtexObject handle) { untag(call, 1, handle); }
-void cuSurfObjectGetResourceDesc(Call& call, CUDA_RESOURCE_DESC*, CUsurfObject handle) { untag(call, 1, handle); }
-// clang-format on
+void cuDevicePrimaryCtxReset(Call& call, CUdevice device) {
+  give_up_primary_context(call, device, true);
+}
 
 void cuCtxSetLimit(Call& call, CUlimit limit, size_t value) {
   record_creation(call, [&](Recording&, Context& context) {
     if (limit == CU_LIMIT_STACK_SIZE) context.limits.stack_bytes = value;
     if (limit == CU_LIMIT_MALLOC_HEAP_SIZE) context.limits.heap_bytes = value;
   });
-}
-
-void cuTensorMapEncodeTiled(Call& call, CUtensorMap* map, unsigned, uint32_t, void* address, const uint64_t*,
-                            const uint64_t*, const uint32_t*, const uint32_t*, unsigned, unsigned, unsigned,
-                            unsigned) {
-  encode_tensor_map(call, map, address);
-}
-
-void cuTensorMapEncodeIm2col(Call& call, CUtensorMap* map, unsigned, uint32_t, void* address, const uint64_t*,
-                             const uint64_t*, const int*, const int*, uint32_t, uint32_t, const uint32_t*,
-                             unsigned, unsigned, unsigned, unsigned) {
-  encode_tensor_map(call, map, address);
-}
-
-void cuTensorMapEncodeIm2colWide(Call& call, CUtensorMap* map, unsigned, uint32_t, void* address,
-                                 const uint64_t*, const uint64_t*, int, int, uint32_t, uint32_t,
-                                 const uint32_t*, unsigned, unsigned, unsigned, unsigned, unsigned) {
-  encode_tensor_map(call, map, address);
-}
-
-void cuTensorMapReplaceAddress(Call& call, CUtensorMap* map, void* address) {
-  encode_tensor_map(call, map, address);
-}
-
-void cuTexObjectCreate(Call& call, CUtexObject* handle, const CUDA_RESOURCE_DESC* resource,
-                       const CUDA_TEXTURE_DESC* texture, const CUDA_RESOURCE_VIEW_DESC* view) {
-  create_object(call, handle, resource, texture, view);
-}
-
-void cuSurfObjectCreate(Call& call, CUsurfObject* handle, const CUDA_RESOURCE_DESC* resource) {
-  create_object(call, handle, resource, nullptr, nullptr);
 }
 
 }  // namespace lockstep::capture::hooks

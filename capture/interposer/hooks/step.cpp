@@ -2,6 +2,7 @@
 
 #include "capture/interposer/hooks/hooks.h"
 #include "capture/interposer/memory/transfers.h"
+#include "cuda/transfer_calls.h"
 
 namespace lockstep::capture::hooks {
 namespace {
@@ -27,27 +28,18 @@ void wait_out_of_turn(Call& call, const CUDA_MEMCPY3D& box) {
   }
 }
 
-void copy_box(Call& call, const CUDA_MEMCPY3D* box, std::optional<CUstream> stream = {}) {
-  if (box == nullptr) return;
-  if (!stream) wait_out_of_turn(call, *box);
-  record(call, [&](Recording& recording) { record_copy(recording, call, *box, stream); });
+void transfer(Call& call, const CUDA_MEMCPY3D& box, std::optional<CUstream> stream) {
+  if (!stream) wait_out_of_turn(call, box);
+  record(call, [&](Recording& recording) { record_copy(recording, call, box, stream); });
 }
 
-void copy_box(Call& call, const CUDA_MEMCPY2D* box, std::optional<CUstream> stream = {}) {
-  if (box == nullptr) return;
-  const CUDA_MEMCPY3D wide = widen(*box);
-  copy_box(call, &wide, stream);
+template <class Box>
+void transfer(Call& call, const Box* box, std::optional<CUstream> stream) {
+  if (box != nullptr) transfer(call, widen(*box), stream);
 }
 
-void copy_row(Call& call, const Endpoint& from, const Endpoint& to, size_t size,
-              std::optional<CUstream> stream = {}) {
-  const CUDA_MEMCPY3D box = to_memcpy(from, to, {size});
-  copy_box(call, &box, stream);
-}
-
-void fill(Call& call, const FillRequest& request, std::optional<CUstream> stream) {
-  record(call,
-         [&](Recording& recording) { record_fill(recording, call, request, stream.value_or(nullptr)); });
+void transfer(Call& call, const CUDA_MEMSET_NODE_PARAMS& fill, std::optional<CUstream> stream) {
+  record(call, [&](Recording& recording) { record_fill(recording, call, fill, stream.value_or(nullptr)); });
 }
 
 }  // namespace
@@ -90,61 +82,15 @@ void cuLaunchKernelEx(Call& call, const CUlaunchConfig* config, CUfunction funct
 
 // Copies and fills
 
-// Defines the hooks of a blocking call and of its Async form. `work` sees an optional `stream` in both.
-#define BLOCKING_AND_ASYNC(name, work, ...)                    \
-  void name(Call& call, __VA_ARGS__) {                         \
-    const std::optional<CUstream> stream;                      \
-    work;                                                      \
-  }                                                            \
-  void name##Async(Call& call, __VA_ARGS__, CUstream stream) { \
-    work;                                                      \
+#define BLOCKING(name, request, ...)       \
+  void name(Call& call, __VA_ARGS__) {     \
+    transfer(call, request, std::nullopt); \
   }
-
-BLOCKING_AND_ASYNC(cuMemcpy, copy_row(call, unified(from), unified(to), size, stream), CUdeviceptr to,
-                   CUdeviceptr from, size_t size)
-BLOCKING_AND_ASYNC(cuMemcpyPeer, copy_row(call, on_device(from), on_device(to), size, stream), CUdeviceptr to,
-                   CUcontext, CUdeviceptr from, CUcontext, size_t size)
-BLOCKING_AND_ASYNC(cuMemcpyHtoD, copy_row(call, on_host(from), on_device(to), size, stream), CUdeviceptr to,
-                   const void* from, size_t size)
-BLOCKING_AND_ASYNC(cuMemcpyDtoH, copy_row(call, on_device(from), on_host(to), size, stream), void* to,
-                   CUdeviceptr from, size_t size)
-BLOCKING_AND_ASYNC(cuMemcpyDtoD, copy_row(call, on_device(from), on_device(to), size, stream), CUdeviceptr to,
-                   CUdeviceptr from, size_t size)
-BLOCKING_AND_ASYNC(cuMemcpyHtoA, copy_row(call, on_host(from), in_array(to, offset), size, stream),
-                   CUarray to, size_t offset, const void* from, size_t size)
-BLOCKING_AND_ASYNC(cuMemcpyAtoH, copy_row(call, in_array(from, offset), on_host(to), size, stream), void* to,
-                   CUarray from, size_t offset, size_t size)
-BLOCKING_AND_ASYNC(cuMemcpy2D, copy_box(call, box, stream), const CUDA_MEMCPY2D* box)
-BLOCKING_AND_ASYNC(cuMemcpy3D, copy_box(call, box, stream), const CUDA_MEMCPY3D* box)
-BLOCKING_AND_ASYNC(cuMemcpy3DPeer, copy_box(call, box, stream), const CUDA_MEMCPY3D_PEER* box)
-
-BLOCKING_AND_ASYNC(cuMemsetD8, fill(call, {to, value, sizeof value, count}, stream), CUdeviceptr to,
-                   uint8_t value, size_t count)
-BLOCKING_AND_ASYNC(cuMemsetD16, fill(call, {to, value, sizeof value, count}, stream), CUdeviceptr to,
-                   uint16_t value, size_t count)
-BLOCKING_AND_ASYNC(cuMemsetD32, fill(call, {to, value, sizeof value, count}, stream), CUdeviceptr to,
-                   uint32_t value, size_t count)
-BLOCKING_AND_ASYNC(cuMemsetD2D8, fill(call, {to, value, sizeof value, count, height, pitch}, stream),
-                   CUdeviceptr to, size_t pitch, uint8_t value, size_t count, size_t height)
-BLOCKING_AND_ASYNC(cuMemsetD2D16, fill(call, {to, value, sizeof value, count, height, pitch}, stream),
-                   CUdeviceptr to, size_t pitch, uint16_t value, size_t count, size_t height)
-BLOCKING_AND_ASYNC(cuMemsetD2D32, fill(call, {to, value, sizeof value, count, height, pitch}, stream),
-                   CUdeviceptr to, size_t pitch, uint32_t value, size_t count, size_t height)
-
-void cuMemcpyDtoA(Call& call, CUarray to, size_t offset, CUdeviceptr from, size_t size) {
-  copy_row(call, on_device(from), in_array(to, offset), size);
-}
-
-void cuMemcpyAtoD(Call& call, CUdeviceptr to, CUarray from, size_t offset, size_t size) {
-  copy_row(call, in_array(from, offset), on_device(to), size);
-}
-
-void cuMemcpyAtoA(Call& call, CUarray to, size_t to_offset, CUarray from, size_t from_offset, size_t size) {
-  copy_row(call, in_array(from, from_offset), in_array(to, to_offset), size);
-}
-
-void cuMemcpy2DUnaligned(Call& call, const CUDA_MEMCPY2D* box) {
-  copy_box(call, box);
-}
+#define PAIR(name, request, ...)                               \
+  BLOCKING(name, request, __VA_ARGS__)                         \
+  void name##Async(Call& call, __VA_ARGS__, CUstream stream) { \
+    transfer(call, request, stream);                           \
+  }
+LOCKSTEP_TRANSFER_CALLS(BLOCKING, PAIR)
 
 }  // namespace lockstep::capture::hooks

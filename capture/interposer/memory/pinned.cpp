@@ -27,7 +27,7 @@ void Pinned::expose(const char* call, uint64_t address) {
   if (start == 0 || outbox_.is_blind()) return;
   Range& range = ranges_.at(start);
   if (range.resource != 0) return;
-  try {
+  outbox_.or_go_blind(call, "pinned host memory cannot be watched: ", [&] {
     const ContextScope scope(*range.context);
     cuda::CUdeviceptr on_device = 0;
     LOCKSTEP_CU(range.context->driver(), cuMemHostGetDevicePointer, &on_device,
@@ -36,10 +36,7 @@ void Pinned::expose(const char* call, uint64_t address) {
                          .add(*range.context,
                               {.size = range.size, .address = on_device, .memory = trace::MemoryKind::host})
                          .memory.id;
-  } catch (const Error& error) {
-    if (fault_in(error)) throw;
-    outbox_.blind_spot(call, fmt::format("pinned host memory cannot be watched: {}", error.what()));
-  }
+  });
 }
 
 void Pinned::expose_targets(const char* call, ByteView words) {

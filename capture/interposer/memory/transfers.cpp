@@ -19,11 +19,6 @@ std::vector<CUDA_MEMCPY3D> parts_of(Recording& recording, const CUDA_MEMCPY3D& c
   return {};
 }
 
-CUresult issue_fill(const Driver& driver, const FillRequest& fill, CUstream stream) {
-  return cuda::issue_fill(
-      driver, {fill.address, fill.pitch, fill.value, fill.value_size, fill.count, fill.height}, stream);
-}
-
 void copy_in_parts(Recording& recording, Call& call, const std::vector<CUDA_MEMCPY3D>& copies,
                    std::optional<CUstream> stream, bool waits) {
   // This wait is the program's own, and has no time limit.
@@ -69,18 +64,19 @@ void record_copy(Recording& recording, Call& call, const CUDA_MEMCPY3D& copy,
   copy_in_parts(recording, call, parts, stream, !stream);
 }
 
-void record_fill(Recording& recording, Call& call, const FillRequest& fill, CUstream stream) {
+void record_fill(Recording& recording, Call& call, const CUDA_MEMSET_NODE_PARAMS& fill, CUstream stream) {
   CUstream target = call.resolve(stream);
-  const Endpoint box{.type = CU_MEMORYTYPE_DEVICE, .address = fill.address, .pitch = fill.pitch};
+  const Endpoint box{.type = CU_MEMORYTYPE_DEVICE, .address = fill.dst, .pitch = fill.pitch};
   std::vector<Call::Part> parts;
   for (const CUDA_MEMCPY3D& piece :
-       parts_of(recording, to_memcpy(box, box, {fill.count * fill.value_size, fill.height}), target)) {
-    const FillRequest part{piece.dstDevice, fill.value, fill.value_size, piece.WidthInBytes / fill.value_size,
-                           piece.Height,    fill.pitch};
+       parts_of(recording, to_memcpy(box, box, {fill.width * fill.elementSize, fill.height}), target)) {
+    const CUDA_MEMSET_NODE_PARAMS part{
+        piece.dstDevice, fill.pitch, fill.value, fill.elementSize, piece.WidthInBytes / fill.elementSize,
+        piece.Height};
     parts.push_back({[&, part] { return issue_fill(recording.driver, part, target); },
                      [&, part] { recording.steps.fill(call, part, target); }});
   }
-  if (parts.empty() || fill.address % fill.value_size != 0) return recording.steps.fill(call, fill, target);
+  if (parts.empty() || fill.dst % fill.elementSize != 0) return recording.steps.fill(call, fill, target);
   call.in_parts(parts);
 }
 
@@ -112,7 +108,8 @@ void record_word_operation(Recording& recording, Call& call, CUstream stream,
   stream = call.resolve(stream);
   switch (word.operation) {
     case CU_STREAM_MEM_OP_WRITE_VALUE_32:
-      return recording.steps.fill(call, {word.address, static_cast<uint32_t>(word.value64), 4, 1}, stream);
+      return recording.steps.fill(call, to_memset(word.address, static_cast<uint32_t>(word.value64), 1),
+                                  stream);
     case CU_STREAM_MEM_OP_WRITE_VALUE_64:
       return recording.steps.copy(call, to_memcpy(on_host(&word.value64), on_device(word.address), {8}),
                                   stream);

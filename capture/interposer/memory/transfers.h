@@ -10,7 +10,8 @@ namespace lockstep::capture {
 /// As Steps::copy and Steps::fill, but with a step for each mapping that they run through.
 void record_copy(Recording& recording, Call& call, const cuda::CUDA_MEMCPY3D& copy,
                  std::optional<cuda::CUstream> stream);
-void record_fill(Recording& recording, Call& call, const FillRequest& fill, cuda::CUstream stream);
+void record_fill(Recording& recording, Call& call, const cuda::CUDA_MEMSET_NODE_PARAMS& fill,
+                 cuda::CUstream stream);
 
 /// `describe` returns the copies, or throws an Error. With `waits`, sources are read before the call returns.
 void record_copy_batch(Recording& recording, Call& call, cuda::CUstream stream, bool waits,

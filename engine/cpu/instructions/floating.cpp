@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <cfenv>
+#include <functional>
 #include <utility>
 
 #include "engine/cpu/instructions/definitions.h"
@@ -16,23 +17,15 @@ using image::Rounding;
 
 // Each operation, once for all types. `on_doubles` says which operand's NaN is handed on.
 
-struct Add {
+template <class Operator>
+struct Elementary {
   static constexpr bool takes_halves = true;
-  static auto of(auto a, auto b) { return a + b; }
+  static auto of(auto a, auto b) { return Operator()(a, b); }
   static double on_doubles(double a, double b) { return with_nan_of(of(a, b), b, a); }
 };
-
-struct Subtract {
-  static constexpr bool takes_halves = true;
-  static auto of(auto a, auto b) { return a - b; }
-  static double on_doubles(double a, double b) { return with_nan_of(of(a, b), b, a); }
-};
-
-struct Multiply {
-  static constexpr bool takes_halves = true;
-  static auto of(auto a, auto b) { return a * b; }
-  static double on_doubles(double a, double b) { return with_nan_of(of(a, b), b, a); }
-};
+using Add = Elementary<std::plus<>>;
+using Subtract = Elementary<std::minus<>>;
+using Multiply = Elementary<std::multiplies<>>;
 
 struct Divide {
   static constexpr bool takes_halves = false;
