@@ -136,7 +136,6 @@ int run_gate(const GateArguments& arguments) {
 }
 
 int run_merge(const GateArguments& arguments) {
-  for (const std::string& shard : arguments.shards) note_input(shard);
   const Conclusion conclusion(arguments);
   gate::Share whole = gate::merge(arguments.shards);
   for (size_t position = 0; position < whole.result.runs.size(); ++position)

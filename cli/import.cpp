@@ -10,7 +10,6 @@ namespace {
 
 int import_dumps(const tools::d4r::ImportOptions& given) {
   tools::d4r::ImportOptions options = given;
-  for (const std::string& module : options.modules) note_input(module);
   options.header = {
       .recorder = LOCKSTEP_VERSION, .started = std::time(nullptr), .command = {"lockstep", "import"}};
   const std::vector<tools::d4r::ImportedDump> dumps = tools::d4r::import_dumps(options);

@@ -51,8 +51,11 @@ Option& Command::range(std::string option, Range& target, std::string help) {
 
 Option& Command::words(std::string option, std::vector<std::string>& target, std::string type,
                        std::string help, Option::Kind kind) {
-  Option& added = value(std::move(option), std::move(type), std::move(help),
-                        [&target](const std::string& given) { target.push_back(given); });
+  Option& added =
+      value(std::move(option), std::move(type), std::move(help), [&target, kind](const std::string& given) {
+        if (kind == Option::Kind::list) note_input(given);
+        target.push_back(given);
+      });
   added.kind = kind;
   return added;
 }

@@ -63,6 +63,7 @@ struct Command {
   Option& flag(const std::string& option, bool& target, std::string help);
   Option& flag(const std::string& option, std::optional<bool>& target, std::string help);
   Option& range(std::string option, Range& target, std::string help);
+  /// Each word of a list is an input().
   Option& words(std::string option, std::vector<std::string>& target, std::string type, std::string help,
                 Option::Kind kind = Option::Kind::list);
   Option& one_of(const std::string& option, std::string& target, std::vector<std::string> choices,

@@ -194,7 +194,7 @@ Plan make_plan(const trace::Reader& reader, const Options& options, std::optiona
   note_missing({.asked = selection.steps, .held = whole.steps}, plan);
   note_missing({.of_frames = true, .asked = selection.frames, .held = whole.frames}, plan);
   // No step follows this blind spot, but what the program did after it may not have been recorded at all.
-  if (whole.last_blind_spot) plan.shortfalls.push_back(explain(*whole.last_blind_spot));
+  if (whole.last_blind_spot) plan.shortfalls.push_back(compare::plain("{}", explain(*whole.last_blind_spot)));
   return plan;
 }
 

@@ -29,14 +29,26 @@ fs::path full_name(const fs::path& path) {
   return unreadable ? fs::absolute(path) : name;
 }
 
+/// False if it was known.
+bool add(const fs::path& path) {
+  const fs::path name = full_name(path);
+  const std::lock_guard lock(inputs().mutex);
+  if (const std::optional<FileId> id = file_id(name)) inputs().files[*id] = name;
+  return inputs().names.insert(name).second;
+}
+
 }  // namespace
 
 void note_input(const fs::path& path) {
-  if (path.empty()) return;
-  const fs::path name = full_name(path);
-  const std::lock_guard lock(inputs().mutex);
-  inputs().names.insert(name);
-  if (const std::optional<FileId> id = file_id(name)) inputs().files[*id] = name;
+  if (path.empty() || !add(path)) return;
+  // A link in a folder leads to a file elsewhere that is read too. Ports lie at most two folders down.
+  std::error_code unreadable;
+  for (fs::recursive_directory_iterator entry(path, fs::directory_options::skip_permission_denied,
+                                              unreadable);
+       entry != end(entry); entry.increment(unreadable)) {
+    if (entry.depth() == 2) entry.disable_recursion_pending();
+    if (entry->is_symlink(unreadable)) add(entry->path());
+  }
 }
 
 bool is_input(const fs::path& path) {
@@ -48,11 +60,9 @@ bool is_input(const fs::path& path) {
 }
 
 bool is_in_input_folder(const fs::path& path) {
-  // A port may be a link that lies in the folder, or be named by one that does not.
-  for (fs::path folder : {full_name(path).parent_path(), full_name(fs::absolute(path).parent_path())}) {
-    for (; folder.has_relative_path(); folder = folder.parent_path()) {
-      if (is_input(folder)) return true;
-    }
+  for (fs::path folder = full_name(path).parent_path(); folder.has_relative_path();
+       folder = folder.parent_path()) {
+    if (is_input(folder)) return true;
   }
   return false;
 }

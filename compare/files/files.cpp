@@ -255,7 +255,7 @@ class FileComparer {
     keep_first(outcome.mismatch, label, mismatch);
     if (!mismatch.empty()) return false;
     if (golden.display_window && actual.display_window && *golden.display_window != *actual.display_window) {
-      note(fmt::format(
+      note(plain(
           "the display windows differ: the golden has {} and the actual {}; the data windows were compared",
           to_string(*golden.display_window), to_string(*actual.display_window)));
     }
@@ -267,7 +267,7 @@ class FileComparer {
       keep_first(outcome.problem, label, types + ", and no type holds the values of both exactly");
       return false;
     }
-    note(fmt::format("{}; they were compared as {}", types, to_string(*common)));
+    note(plain("{}; they were compared as {}", types, to_string(*common)));
     return true;
   }
 

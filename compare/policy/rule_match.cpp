@@ -241,12 +241,11 @@ void note_policy(const Policy& policy, const Usage& used, std::optional<ReplayKi
     std::vector<Remark>& remarks = rule.optional ? result.notes : result.shortfalls;
     if (used.rules.contains(&rule)) {
       for (const std::string* pattern : unused_patterns(rule, used))
-        remarks.push_back(
-            fmt::format("'{}' in {} of {} matches nothing", *pattern, rule.label(), policy.file));
+        remarks.push_back(plain("'{}' in {} of {} matches nothing", *pattern, rule.label(), policy.file));
       if (replay && replay->mode == Mode::isolated && result.steps.tolerated != 0 &&
           !matches_operation(rule, Operation::launch)) {
-        result.notes.push_back(rule.label() +
-                               " saw only golden state; --mode chained holds it to the tolerated errors");
+        result.notes.push_back(
+            plain("{} saw only golden state; --mode chained holds it to the tolerated errors", rule.label()));
       }
       continue;
     }
@@ -257,7 +256,7 @@ void note_policy(const Policy& policy, const Usage& used, std::optional<ReplayKi
     } else if (replay && !rule.type && is_lenient(rule)) {
       text += "; without a type it can match only arrays";
     }
-    remarks.push_back(std::move(text));
+    remarks.push_back(plain("{}", text));
   }
 }
 

@@ -88,17 +88,18 @@ void note_outputs(const trace::Reader& reader, const Options& options, compare::
         options.output_kernel.empty()
             ? "no selected step is an output: a readback, the end of a frame, or one that a rule names with "
               "output = true"
-            : fmt::format("no selected launch matches '{}', so there is no output", options.output_kernel));
+            : compare::plain("no selected launch matches '{}', so there is no output",
+                             options.output_kernel));
     return;
   }
   result.notes.push_back(
-      fmt::format("only outputs were judged: {} of {} steps", outputs, result.steps.total()));
+      compare::plain("only outputs were judged: {} of {} steps", outputs, result.steps.total()));
   const auto hidden = std::ranges::find_if(
       result.tolerated, [&](const compare::StepResult& step) { return breaks_policy(step, options.policy); });
   if (hidden != result.tolerated.end() && result.steps.mismatched == 0) {
     result.notes.push_back(
-        fmt::format("step {} ({}) breaks the policy, though no output shows it", hidden->step,
-                    hidden->launch == 0 ? hidden->operation_name() : demangle(hidden->kernel)));
+        compare::plain("step {} ({}) breaks the policy, though no output shows it", hidden->step,
+                       hidden->launch == 0 ? hidden->operation_name() : demangle(hidden->kernel)));
   }
 }
 

@@ -78,7 +78,9 @@ class OwnFiles(LockstepTest):
         policy, library = self.file("policy", "# mine\n"), self.file("library")
         options = ("--native", self.folder / "native", "--policy", policy, "--library", library, "--force")
         self.out.hardlink_to(self.trace)
-        for path in (self.trace, self.out, port, policy, library):
+        linked = self.file("elsewhere")
+        (port.parent / "linked.hip").symlink_to(linked)
+        for path in (self.trace, self.out, port, linked, policy, library):
             self.spares(path, "replay", self.trace, *options, "--json", path, saying="destroy an input")
         self.spares(policy, *self.replay, "--policy", policy, "--force", "--save", policy, saying="destroy")
         suite = self.file("suite", '[[run]]\ntrace = "run.lockstep"\nengine = "cpu"\n')

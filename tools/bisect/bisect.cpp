@@ -59,7 +59,7 @@ class Bisector {
     found_.between_outputs = again.trial.outcome == Outcome::fails;
     if (found_.between_outputs) again.result.notes.emplace_back("no output shows the failure");
     if (again.result.verdict() == compare::Verdict::pass) {
-      again.result.shortfalls.emplace_back(fmt::format(
+      again.result.shortfalls.emplace_back(compare::plain(
           "step {} broke the policy in one replay and not in the next; --repeat finds what varies", step));
     }
     return again;
@@ -169,8 +169,8 @@ class Bisector {
       };
       if (culprit.first_bad && std::ranges::none_of(origins, shows_fault)) {
         suspects_.insert(name);
-        result_.notes.push_back(demangle(name) +
-                                " is not blamed: it varies about as much on the reference itself");
+        result_.notes.push_back(compare::plain(
+            "{} is not blamed: it varies about as much on the reference itself", demangle(name)));
         continue;
       }
       add(std::move(culprit));
@@ -227,14 +227,14 @@ class Bisector {
         is_proved && origin.launch != 0 && native_.empty() && !engine::traits(options_.engine).interprets
             ? find_partners(prober_, origin, switchable(origins.subspan(start), doubtful), steps.last)
             : Partners();
-    if (!partners.note.empty()) result_.notes.push_back(partners.note);
+    if (!partners.note.empty()) result_.notes.push_back(compare::plain("{}", partners.note));
     for (const std::string& name : doubtful) {
       if (!partners.cleared.contains(name)) suspects_.insert(name);
     }
     if (!is_proved) return nullptr;
     if (origin.launch == 0) {
-      result_.notes.push_back(fmt::format("the failure starts at step {} ({}), which is no launch",
-                                          origin.step, origin.operation_name()));
+      result_.notes.push_back(compare::plain("the failure starts at step {} ({}), which is no launch",
+                                             origin.step, origin.operation_name()));
       return nullptr;
     }
     if (start != 0) steps.first = origin.step;

@@ -100,9 +100,10 @@ class Differ {
     for (const TraceCursor* run : {&golden_, &actual_}) {
       const std::string name = run->reader.file().path().string();
       if (!run->reader.ending().complete)
-        result_.shortfalls.push_back(name + " is incomplete: " + run->reader.ending().reason);
+        result_.shortfalls.push_back(compare::plain("{} is incomplete: ", name) +
+                                     run->reader.ending().reason);
       if (const auto& spot = run->state.blind_spot())
-        result_.shortfalls.push_back(name + ": " + explain(*spot));
+        result_.shortfalls.push_back(compare::plain("{}: {}", name, explain(*spot)));
     }
   }
 
@@ -129,8 +130,8 @@ class Differ {
       if (!difference.found()) continue;
       inputs_differ_ = true;
       result_.notes.push_back(
-          fmt::format("before step {}, {} got other data from outside any step, from byte {} on", step,
-                      difference.label, difference.first_byte));
+          compare::plain("before step {}, {} got other data from outside any step, from byte {} on", step,
+                         difference.label, difference.first_byte));
       return;
     }
   }

@@ -158,7 +158,7 @@ void Baseline::judge(RunResult& run, const Margins& margins) const {
                               : was_poisoned ? "the baseline has its figures with poison, which it now lacks"
                                              : "it now runs with poison, which the baseline does not know of";
   if (!changed.empty() && shortfalls.empty() && run.worse.empty() && run.better.empty()) {
-    run.result.notes.emplace_back(changed + "; no figure has moved");
+    run.result.notes.emplace_back(compare::plain("{}; no figure has moved", changed));
   } else if (!changed.empty()) {
     shortfalls = {changed + ", so the figures cannot be compared; --update-baseline accepts the new ones"};
     run.worse.clear();

@@ -134,8 +134,8 @@ std::string update_baseline(Share& share, const std::string& file) {
     baseline.accept(run);
     ++accepted;
     if (outcome != Outcome::known_failure) continue;
-    run.result.notes.emplace_back("the baseline now excuses the mismatches of " +
-                                  joined(baseline.mismatching(run), ", ", title_of_kernel));
+    run.result.notes.emplace_back(compare::plain("the baseline now excuses the mismatches of {}",
+                                                 joined(baseline.mismatching(run), ", ", title_of_kernel)));
   }
   suite.notes.push_back(
       fmt::format("{} now accepts the figures of {} of {} runs", file, accepted, suite.runs.size()));

@@ -67,8 +67,8 @@ void append_remarks(std::vector<compare::Remark>& remarks, const std::vector<com
 /// Adds to `whole` the result of the steps that follow its own in an isolated replay.
 void append_part(replay::Result& whole, const replay::Result& next) {
   if (whole.ran_on.device != next.ran_on.device || whole.ran_on.driver != next.ran_on.driver)
-    whole.shortfalls.emplace_back("its parts ran on other devices or drivers: " + whole.ran_on.device +
-                                  ", and " + next.ran_on.device);
+    whole.shortfalls.emplace_back(compare::plain("its parts ran on other devices or drivers: {}, and {}",
+                                                 whole.ran_on.device, next.ran_on.device));
   whole.skipped -= std::min(whole.skipped, next.steps.total());
   whole.moved = std::max(whole.moved, next.moved);
   whole.pages += next.pages;

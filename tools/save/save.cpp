@@ -79,8 +79,8 @@ replay::Result replay_and_save(const trace::Reader& reader, replay::Options opti
   observer.sink = &sink;
   replay::Result result = replay::replay(reader, options, observer);
   if (outputs.size() != reader.totals().steps) {
-    result.shortfalls.push_back(fmt::format("{} was not written: the engine ran {} of {} steps",
-                                            output.string(), outputs.size(), reader.totals().steps));
+    result.shortfalls.push_back(compare::plain("{} was not written: the engine ran {} of {} steps",
+                                               output.string(), outputs.size(), reader.totals().steps));
     return result;
   }
   const trace::Device device = device_of(reader, result, all_matched);
@@ -89,7 +89,7 @@ replay::Result replay_and_save(const trace::Reader& reader, replay::Options opti
   write_events(reader, outputs, writer);
   writer.finish(reader.ending());
   file.publish();
-  result.notes.push_back(fmt::format("saved to {}, as goldens from {}", output.string(), device.name));
+  result.notes.push_back(compare::plain("saved to {}, as goldens from {}", output.string(), device.name));
   return result;
 }
 
