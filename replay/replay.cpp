@@ -83,7 +83,7 @@ void note_recording(const trace::Reader& reader, const Plan& plan, Result& resul
   if (!header.kernel.empty())
     result.notes.push_back(compare::plain("only launches of '{}' were recorded", header.kernel));
   if (!header.outline.empty()) result.notes.emplace_back("the trace is an extract of a longer one");
-  if (const auto note = origin_note(reader.device())) result.notes.push_back(*note);
+  if (const auto note = origin_note(reader.device())) result.notes.push_back(compare::plain("{}", *note));
 }
 
 void note_natives(const Options& options, const NativeFolder& natives, Result& result) {

@@ -7,7 +7,7 @@ from pathlib import Path
 
 BANNER = "// Generated from schemas/cuda_calls.txt.\n"
 LINE = re.compile(r"(cu\w+) +(\d+) +(ptds|ptsz|-) +(modelled|none|step|blind) +(\w+|-) +(\(.*\)|[iw]+|-)")
-CPU_PARAMETERS = {"plain": [], "state": ["State&"], "context": ["State&", "CUcontext"]}
+CPU_PARAMETERS: dict[str, list[str]] = {"plain": [], "state": ["State&"], "context": ["State&", "CUcontext"]}
 # The types that fill a 64-bit argument, besides pointers. The upper half of any other is undefined.
 WIDE = re.compile(
     r".*\*|size_t|uint64_t|unsigned long long|CU(deviceptr|context|module|library|function|kernel|array"

@@ -218,7 +218,7 @@ class FileComparer {
       }
       compared.push_back(describe(expected, golden));
     }
-    if (golden.size() > 1 && !compared.empty()) note("compared " + joined(compared, ", "));
+    if (golden.size() > 1 && !compared.empty()) note(plain("compared {}", joined(compared, ", ")));
   }
 
   /// Gives values whose file does not say what they are the type of the first rule that has one of their
@@ -314,12 +314,13 @@ std::vector<FileComparison::Pair> pair_folders(const fs::path& golden, const fs:
                                                Findings& result) {
   Pairing pairing = pair_frames(golden, actual);
   if (!pairing.ignored.empty())
-    result.notes.push_back("not frames, so not compared: " + abridged(pairing.ignored));
+    result.notes.push_back(plain("not frames, so not compared: {}", abridged(pairing.ignored)));
   for (const std::string& folder : pairing.golden_subfolders)
-    result.shortfalls.push_back(folder + " holds golden frames too; compare it by itself");
+    result.shortfalls.push_back(plain("{} holds golden frames too; compare it by itself", folder));
   if (!pairing.unreadable.empty()) {
-    result.shortfalls.push_back(abridged(pairing.unreadable) +
-                                " cannot be compared; convert each to EXR, PNG or .npy, or move it away");
+    result.shortfalls.push_back(
+        plain("{} cannot be compared; convert each to EXR, PNG or .npy, or move it away",
+              abridged(pairing.unreadable)));
   }
   if (pairing.pairs.empty()) result.shortfalls.emplace_back("neither folder holds a frame");
   return pairing.pairs;
