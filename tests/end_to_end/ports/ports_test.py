@@ -61,7 +61,7 @@ class PtxTest(LockstepTest):
         for kernel in ("call_parameter", "call_variable"):
             self.lockstep("dump", trace, "--module", 1, "--ptx", "-o", self.folder / f"{kernel}.ptx")
         result = self.json("replay", trace, *CPU, "--native", self.folder, code=3)
-        self.assertEqual((result["steps"]["mismatched"], result["steps"]["unchecked"]), (0, 3))
+        self.assertEqual((result["steps"]["mismatched"], result["steps"]["unchecked"]), (0, 2))
 
 
 class AmdCheckTest(LockstepTest):
