@@ -61,6 +61,9 @@ class MutationTest(unittest.TestCase):
             self.assertEqual(explain(kernel, rounding), Explanation.WITHIN_POLICY)
             same = Mutation(store.kind, store.line, store.old, store.old)
             self.assertEqual(explain(kernel, same), Explanation.SAME_MEMORY)
+            kernel.ptx = same.apply(kernel.ptx, f"{store.old} bra SKIP; membar.cta; SKIP:")
+            skipped = Mutation(store.kind, store.line, "membar.cta;", store.new)
+            self.assertEqual(explain(kernel, skipped), Explanation.NEVER_RUNS)
 
     def test_no_mutant_of_a_sample_passes_without_an_explanation(self):
         printed = io.StringIO()
