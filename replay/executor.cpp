@@ -48,6 +48,9 @@ std::set<trace::ModuleId> modules_to_launch(const Plan& plan, const NativeFolder
 }
 
 constexpr const char* reference_reads_poison = "the recorded kernel reads memory that nothing has written";
+constexpr const char* reference_may_read_poison =
+    "the recorded kernel may load from unwritten memory too; if the program relies on zeros there, use "
+    "--no-poison";
 
 }  // namespace
 
@@ -169,13 +172,26 @@ Executor::Execution Executor::run_launch(const trace::Launch& launch, bool reads
   const trace::Kernel& kernel = state().kernel(launch.kernel);
   const Parameters parameters = replica_.relocate(launch);
   std::string doubt = doubts_.about_inputs(kernel, parameters);
+  bool may_rely_on_zeros = false;
   const auto starting = [&] {
     if (doubt.empty()) doubt = doubts_.about_code(kernel, result.native);
     if (reads_poison && result.native) doubt = reference_reads_poison;
-    announce.executing(doubt);
+    may_rely_on_zeros = result.native && may_load_poison(kernel, parameters.references);
+    announce.executing(doubt.empty() && may_rely_on_zeros ? reference_may_read_poison : doubt);
   };
   dispatcher_.launch(launch, parameters, result, starting, announce.executed);
-  return {.doubt = doubt, .references = parameters.references};
+  return {.doubt = doubt, .may_rely_on_zeros = may_rely_on_zeros, .references = parameters.references};
+}
+
+/// A recorded kernel can load poison and give its golden all the same, as max(x, NaN) does.
+bool Executor::may_load_poison(const trace::Kernel& kernel, const std::vector<Reference>& references) {
+  const module::KernelUse* use =
+      plan_.poisons && !insists_on_poison_ ? replica_.facts.of_kernel(kernel) : nullptr;
+  return use != nullptr && std::ranges::any_of(references, [&](const Reference& reference) {
+           const auto word = use->words.find(reference.offset);
+           return word != use->words.end() && word->second.read &&
+                  memory_.poison().holds(reference.resource, reference.target);
+         });
 }
 
 Executor::Execution Executor::run_copy(const trace::Copy& copy, const Announce& announce) {
@@ -224,6 +240,8 @@ std::optional<StepOutput> Executor::check(const trace::Step& step, Execution exe
   // Without goldens of their own, launches may go unreported: only a readback is sure to be judged.
   const bool is_judged = has_golden || trace::is_readback(step.operation);
   if (is_judged) add_bad_texels(replica_.engine, state(), result);
+  if (execution.doubt.empty() && execution.may_rely_on_zeros && result.is_mismatch())
+    execution.doubt = reference_may_read_poison;
   doubts_.withhold_blame(step, execution.doubt, result);
   if (is_judged && replica_.engine.take_stray_writes() && result.passed()) {
     result.status = compare::Status::unchecked;
@@ -242,10 +260,7 @@ std::string Executor::hole_in_reach(const trace::Step& step) {
   const module::KernelUse* use =
       launch != nullptr ? replica_.facts.of_kernel(state().kernel(launch->kernel)) : nullptr;
   for (const Reference& reference : replica_.references_of(step)) {
-    if (use != nullptr && use->words.contains(reference.offset)) {
-      const module::WordUse& word = use->words.at(reference.offset);
-      if (word.written && !word.read && !word.opaque) continue;
-    }
+    if (use != nullptr && use->only_stores_through(reference.offset)) continue;
     const uint64_t end = copy != nullptr ? end_of(copy->from, copy->extent)
                                          : memory_.holes().tensor_end(reference.resource, reference.target);
     const std::string owner = memory_.holes().owner_of(reference.resource, reference.target, end);

@@ -22,7 +22,8 @@ class Executor {
 
   /// What running a step leaves for check().
   struct Execution {
-    std::string doubt;  ///< See Doubts.
+    std::string doubt;               ///< See Doubts.
+    bool may_rely_on_zeros = false;  ///< If it is mismatched, only a pass without poison can blame it.
     std::vector<Reference> references;
     PageSets also_compared;  ///< Pages that count even if neither side changed them.
     std::optional<compare::Difference> readback;
@@ -75,6 +76,7 @@ class Executor {
   Execution run_launch(const trace::Launch& launch, bool reads_poison, compare::StepResult& result,
                        const Announce& announce);
   Execution run_copy(const trace::Copy& copy, const Announce& announce);
+  bool may_load_poison(const trace::Kernel& kernel, const std::vector<Reference>& references);
   bool reads_poison(const trace::Step& step) const;
   void explain_mismatch(const trace::Step& step, compare::StepResult& result);
 

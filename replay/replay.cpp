@@ -1,7 +1,6 @@
 #include "replay/replay.h"
 
 #include <algorithm>
-#include <utility>
 
 #include "base/names.h"
 #include "engine/inventory.h"
@@ -9,54 +8,18 @@
 #include "replay/check/outputs.h"
 #include "replay/check/targets.h"
 #include "replay/origin_note.h"
-#include "replay/supervisor.h"
+#include "replay/passes.h"
 #include "trace/marks.h"
 #include "trace/seek.h"
 
 namespace lockstep::replay {
 namespace {
 
-template <class Item, class Key = std::identity>
-void add_missing(std::vector<Item>& list, const std::vector<Item>& more, Key key = {}) {
-  for (const Item& item : more) {
-    if (std::ranges::count(list, std::invoke(key, item), key) == 0) list.push_back(item);
-  }
-}
-
-/// Each run has workers of its own. The last one's tallies hold each step's worst result. After the first
-/// come the trials that it left open, and then the repetitions, each with another seed.
-void run_repeatedly(const trace::Reader& reader, Job job, const Supervision& supervision, Result& result) {
-  const bool may_run_again = job.options.repeat > 1 || job.plan.trial;
-  const Result blank = result;
-  Repeats repeats;
-  repeats.next_run();
-  const std::set<uint32_t> trials =
-      supervise(reader, job, supervision, may_run_again ? &repeats : nullptr, result);
-  job.plan.collects.reset();
-  const auto run_again = [&](std::optional<uint32_t> trial, uint64_t seed) {
-    if (!result.engine_problem.empty()) return;
-    job.plan.trial = trial;
-    job.seed = seed;
-    const Result earlier = std::exchange(result, blank);
-    repeats.next_run();
-    supervise(reader, job, supervision, &repeats, result);
-    result.runs = earlier.runs + 1;
-    add_missing(result.shortfalls, earlier.shortfalls);
-    add_missing(result.notes, earlier.notes);
-    add_missing(result.fallbacks, earlier.fallbacks, &Fallback::kernel);
-    add_missing(result.on_cpu, earlier.on_cpu, &Fallback::kernel);
-  };
-  for (const uint32_t trial : trials) run_again(trial, 0);
-  for (uint64_t seed = 1; seed < job.options.repeat; ++seed) run_again(std::nullopt, seed);
-  if (result.runs > 1) result.flaky = repeats.flaky();
-}
-
 void note_poison(const trace::Reader& reader, const Options& options, const Plan& plan, Result& result) {
-  result.poisoned = plan.poisons;
   if (options.poison == true && !plan.poisons) {
     result.shortfalls.emplace_back(
         "no poison was used: the trace does not say which bytes are written; record with --verify, `steps` "
-        "goldens and no filter");
+        "goldens and no filter that skips earlier steps");
   }
   if (!plan.poisons || options.poison) return;
   const Range steps{plan.first_step, plan.last_step};
@@ -142,7 +105,7 @@ Result replay(const trace::Reader& reader, const Options& options, const Observe
                  .recorded_on = reader.device(),
                  .engine = options.engine,
                  .mode = plan.mode}};
-  run_repeatedly(reader, {options, plan, natives}, supervision, result);
+  run_passes(reader, {options, plan, natives}, supervision, result);
   note_poison(reader, options, plan, result);
   note_recording(reader, plan, result);
   note_natives(options, natives, result);

@@ -152,7 +152,7 @@ class Supervisor {
 
   void note_sensitivity(const Sensitivity& found, compare::StepResult& step) {
     for (const std::string& note : found.notes) {
-      if (noted_.insert(note).second) result_.notes.emplace_back(note);
+      if (noted_.insert(note).second) result_.notes.emplace_back(compare::plain("{}", note));
     }
     if (step.passed() && !found.doubt.empty()) {
       step.status = compare::Status::unchecked;

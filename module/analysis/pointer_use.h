@@ -34,6 +34,11 @@ struct KernelUse {
   bool uses_loaded_handles = false;      ///< Uses a loaded value as a texture or surface handle.
   bool takes_function_addresses = false;
   bool calls_through_pointers = false;
+
+  bool only_stores_through(uint32_t offset) const {
+    const auto word = words.find(offset);
+    return word != words.end() && word->second.written && !word->second.read && !word->second.opaque;
+  }
 };
 
 /// A word of a variable that its initialiser sets to the address of a device function.

@@ -4,13 +4,13 @@
 #include <bit>
 
 #include "engine/table.h"
-#include "replay/check/trial.h"
+#include "replay/check/rerun.h"
 
 namespace lockstep::replay {
 namespace {
 
 using namespace std::chrono_literals;
-using Outcome = Trial::Outcome;
+using Outcome = Rerun::Outcome;
 using Kind = Experiment::Finding::Kind;
 
 /// A limit that suits a GPU may leave the cpu engine no time at all.
@@ -23,7 +23,8 @@ bool Experiment::Record::is_cheap() const {
 }
 
 bool Experiment::Record::takes_next() {
-  const bool is_power_of_four = std::has_single_bit(++launches) && std::countr_zero(launches) % 2 == 0;
+  ++launches;
+  const bool is_power_of_four = std::has_single_bit(launches) && std::countr_zero(launches) % 2 == 0;
   return is_power_of_four || is_cheap();
 }
 
@@ -105,7 +106,7 @@ Experiment::Finding Experiment::find(const compare::StepResult& step) {
 }
 
 Experiment::Finding Experiment::try_until(const compare::StepResult& step) {
-  if (!moved_) moved_ = std::make_unique<Trial>(reader_, job_.plan, job_.start(), moves_, time_limit_);
+  if (!moved_) moved_ = std::make_unique<Rerun>(reader_, job_.plan, job_.start(), moves_, time_limit_);
   // Without golden state every step before it has to run, and that is no slower where the engine is the cpu.
   const double budget = std::chrono::duration<double>(time_limit_).count() + 4 * engine_seconds_;
   const Range asked = steps_of(step);
@@ -150,7 +151,7 @@ Experiment::Finding Experiment::try_step(const compare::StepResult& mismatch) {
   if (moved.kind == Outcome::Kind::unsupported) return unknown(moved.reason, false);
 
   if (!recorded_)
-    recorded_ = std::make_unique<Trial>(reader_, job_.plan, job_.start(), no_moves_, time_limit_);
+    recorded_ = std::make_unique<Rerun>(reader_, job_.plan, job_.start(), no_moves_, time_limit_);
   while (recorded_->next().number < number) {
     if (has_golden_state()) {
       recorded_->pass();

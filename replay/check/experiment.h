@@ -6,7 +6,7 @@
 
 namespace lockstep::replay {
 
-class Trial;
+class Rerun;
 
 /// Finds out whether a mismatch is relocation's doing. The recorded code runs on the cpu engine twice, where
 /// the engine has put everything and where it was recorded. If the two disagree, placement alone changes the
@@ -77,9 +77,9 @@ class Experiment {
   bool has_blamed_ = false;
   std::vector<Stretch> ran_;  ///< Ascending.
   double engine_seconds_ = 0;
-  double seconds_ = 0;  ///< Spent on launches in either trial.
-  std::unique_ptr<Trial> moved_;
-  std::unique_ptr<Trial> recorded_;  ///< Made and advanced only where `moved_` misses a golden.
+  double seconds_ = 0;  ///< Spent on launches in either rerun.
+  std::unique_ptr<Rerun> moved_;
+  std::unique_ptr<Rerun> recorded_;  ///< Made and advanced only where `moved_` misses a golden.
 };
 
 }  // namespace lockstep::replay

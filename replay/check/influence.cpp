@@ -138,17 +138,19 @@ void Influence::follow_launch(uint64_t step, const trace::Kernel& kernel,
     if (changed.empty()) written.push_back({id, 0, UINT64_MAX});
   }
   for (const Reference& reference : references) {
+    if (use != nullptr && use->only_stores_through(reference.offset)) continue;
     const std::optional<trace::Level>& level = state_.live(reference.resource).resource.level;
     for (uint32_t nth = 0; nth < (level ? level->count - level->index : 1); ++nth)
       sources.insert(tracked_[reference.resource + nth].whole);
   }
   // It may have left part of a cell as it was.
-  for (const Stretch& stretch : written) sources.insert(tracked_[stretch.resource].whole);
+  for (const Stretch& stretch : written) sources.merge(sources_of(stretch));
 
   const NodeId node = add_node(step, sources);
+  std::set<trace::ResourceId> joined;
   for (const Stretch& stretch : written) {
     Tracked& tracked = tracked_[stretch.resource];
-    tracked.whole = node;
+    if (joined.insert(stretch.resource).second) tracked.whole = add_node(0, {tracked.whole, node});
     for_each_cell(stretch, [&](uint64_t start, uint64_t) { tracked.cells[start] = node; });
   }
   all_ = add_node(0, {all_, node});

@@ -34,6 +34,7 @@ Bytes Memory::read_actual(const Window& window) {
 
 void Memory::note(const trace::Event& event, bool executed) {
   holes_.note(event, executed);
+  poison_.follow(event);
   if (executed) return;
   const auto add_inputs = [&](const std::vector<trace::PageChange>& changes) {
     for (const trace::PageChange& change : changes) inputs_[change.resource].insert(change.page);

@@ -42,6 +42,30 @@ constexpr auto remove_poison = [](uint8_t byte, uint8_t mask) {
 
 }  // namespace
 
+void Poison::follow(const trace::Event& event) {
+  if (use_ != Use::learn) return;
+  if (const auto* resource = std::get_if<trace::Resource>(&event);
+      resource != nullptr && resource->address != 0) {
+    names_.erase(names_.lower_bound(resource->address),
+                 names_.lower_bound(resource->address + resource->size));
+    names_[resource->address] = {resource->id, resource->size};
+  }
+  if (const auto* object = std::get_if<trace::Object>(&event)) names_[object->handle] = {object->resource, 1};
+  const auto* step = std::get_if<trace::Step>(&event);
+  if (step == nullptr) return;
+  for (const trace::PageChange& change : step->changes) named_.insert(change.resource);
+  if (const auto* copy = std::get_if<trace::Copy>(&step->operation)) named_.insert(copy->to.resource);
+  if (const auto* fill = std::get_if<trace::Fill>(&step->operation)) named_.insert(fill->to.resource);
+  const auto* launch = std::get_if<trace::Launch>(&step->operation);
+  for (size_t at = 0; launch != nullptr && at + sizeof(uint64_t) <= launch->parameters.size(); at += 4) {
+    const auto word = load<uint64_t>(&launch->parameters[at]);
+    const auto after = names_.upper_bound(word);
+    if (after == names_.begin()) continue;
+    const auto& [start, resource] = *std::prev(after);
+    if (word - start < resource.second) named_.insert(resource.first);
+  }
+}
+
 Poison::Masks Poison::note(const trace::Event& event) {
   if (use_ == Use::none) return {};
   if (const auto* destroy = std::get_if<trace::DestroyResource>(&event)) erase_pages_of(destroy->id, masks_);
@@ -70,7 +94,9 @@ Poison::Masks Poison::assume(const trace::Event& event) {
         changed.push_back({input.resource, input.page, trace::zero_page()});
     }
   } else if (std::holds_alternative<trace::Step>(event)) {
-    for (const auto& [page, hash] : masks_) changed.push_back({page.first, page.second, trace::zero_page()});
+    for (const auto& [page, hash] : masks_) {
+      if (named_.contains(page.first)) changed.push_back({page.first, page.second, trace::zero_page()});
+    }
   }
   return changed;
 }
@@ -128,6 +154,12 @@ bool Poison::combine(trace::ResourceId id, uint64_t offset, MutableByteView byte
 bool Poison::apply(const Window& window, MutableByteView bytes) {
   return !is_lifted_ &&
          combine(window.resource.id, window.first_page * page_size, window.pages(bytes), add_poison);
+}
+
+bool Poison::holds(trace::ResourceId id, uint64_t offset) const {
+  uint8_t byte = 0;
+  if (!is_lifted_) combine(id, offset, {&byte, 1}, add_poison);
+  return byte == poison_byte;
 }
 
 std::vector<PageId> Poison::lift(bool lifted) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <map>
+#include <set>
 #include <unordered_map>
 #include <utility>
 
@@ -47,8 +48,13 @@ class Poison : public Layer {
   bool is_lifted() const { return is_lifted_; }
   void switch_over(const Window& window, MutableByteView actual) const;
 
+  /// Whether the engine has poison in this byte.
+  bool holds(trace::ResourceId id, uint64_t offset) const;
+
+  /// When learning, call it for every event before note().
+  void follow(const trace::Event& event);
   /// Takes in an event that is not executed, and returns the masks that it changes. When learning, a step
-  /// that is not executed may have written anything.
+  /// that is not executed may have written any resource that a step has named so far.
   Masks note(const trace::Event& event);
   /// Takes in the masks that an executed step leaves.
   void set(const Masks& masks);
@@ -78,6 +84,9 @@ class Poison : public Layer {
   std::map<PageId, Hash> replaced_;             ///< As they were before the last set().
   std::unordered_map<Hash, Bytes> compressed_;  ///< Masks that the trace does not hold yet.
   Masks learnt_;
+  /// While learning: each resource and its size, by address or handle; and those that a step has named.
+  std::map<uint64_t, std::pair<trace::ResourceId, uint64_t>> names_;
+  std::set<trace::ResourceId> named_;
   mutable std::pair<Hash, Bytes> last_used_;  ///< A cache, since the rows of a readback share a mask.
 };
 

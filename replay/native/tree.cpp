@@ -111,6 +111,10 @@ std::string find_shim_target(const std::string& otherwise) {
   }
 }
 
+bool is_choosable(const fs::path& folder) {
+  return is_target_folder(folder) || folder.filename() == accuracy_tree;
+}
+
 FolderChoice choose_folder(const Options& options) {
   const fs::path top = options.native_accuracy ? options.native / accuracy_tree : options.native;
   if (top != options.native && !list_folder(options.native).contains(top))

@@ -19,6 +19,9 @@ std::string find_target(const Options& options);
 /// The architecture of the GPU under a shim; `otherwise` if that cannot be found out.
 std::string find_shim_target(const std::string& otherwise);
 
+/// Whether the device or an option can choose this subfolder.
+bool is_choosable(const std::filesystem::path& folder);
+
 struct FolderChoice {
   std::filesystem::path path;  ///< The one folder whose files are used; empty if there is none.
   std::vector<std::filesystem::path> passed_over;  ///< The others that could serve this device.

@@ -90,6 +90,7 @@ class Inspector {
       // Twins and leftovers of a port that runs have its name.
       const bool is_excused = options_.native_kernels || replaces(name) || replaces(first_part(entry)) ||
                               manifest.contains(name) || is_cut_off(name);
+      if (is_directory(entry, missing) && !options_.native_kernels) inspect_subfolder(entry);
       if (looks_like_port && !is_excused) {
         natives_.problems.push_back(
             fmt::format("{} replaces nothing: {}", entry.string(), why_unused(entry)));
@@ -101,6 +102,16 @@ class Inspector {
 
  private:
   bool replaces(const std::string& name) const { return files_.contains(name) && kernels_.contains(name); }
+
+  /// One for another GPU may hold what it likes.
+  void inspect_subfolder(const fs::path& folder) {
+    if (is_choosable(folder)) return;
+    for (const fs::path& file : list_folder(folder)) {
+      const std::string name = file.stem().string();
+      if (has_kernel_extension(file) && kernels_.contains(name) && !replaces(name))
+        natives_.problems.push_back(fmt::format("{} replaces nothing: {}", file.string(), why_unused(file)));
+    }
+  }
 
   /// Whether only the source of an extract has the kernel.
   bool is_cut_off(const std::string& name) {

@@ -68,6 +68,16 @@ TEST_CASE_METHOD(Computed, "a readback vouches for all that led to it") {
   CHECK(result.steps.checked == 4);
 }
 
+TEST_CASE("a launch that only stores into an arena passes nothing on from its other tensors") {
+  TraceBuilder builder(trace::Goldens::readbacks);
+  const auto arena = builder.buffer(first_address, 2 * trace::page_size);
+  const auto kernel = add_kernel(builder, "st.global.u32 [%a], 7;");
+  for (const uint64_t offset : {uint64_t{0}, trace::page_size})
+    builder.launch(kernel, pack(first_address + offset, 0UL), {{arena, offset, pack(7U)}});
+  builder.readback(arena, trace::page_size, 4);
+  CHECK(steps_of(run(builder.finish()).unchecked) == Steps{1});
+}
+
 TEST_CASE("a readback of its input does not vouch for a launch that changes nothing") {
   TraceBuilder builder(trace::Goldens::readbacks);
   const auto input = builder.buffer(first_address, 4);

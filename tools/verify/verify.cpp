@@ -12,6 +12,7 @@
 #include "replay/output_sink.h"
 #include "replay/plan.h"
 #include "trace/copy.h"
+#include "trace/seek.h"
 
 namespace lockstep::tools {
 namespace {
@@ -43,8 +44,9 @@ class Verifier {
     if (!outcome.result.engine_problem.empty()) return outcome;
 
     trace::Header header = reader_.header();
-    const bool is_filtered = header.frames != Range() || !header.kernel.empty();
-    header.knows_writes = has_pages_ && !is_filtered && outcome.verdict != Verdict::incomplete;
+    // A step that a filter left out may have written zeros, which no golden shows.
+    const bool has_gap = take_census(reader_).steps.last != reader_.totals().steps;
+    header.knows_writes = has_pages_ && !has_gap && outcome.verdict != Verdict::incomplete;
     trace::Writer writer(file_.draft(), header);
     if (header.knows_writes) learn_writes(writer);
     if (outcome.verdict == Verdict::mismatch || !over_poison_.empty()) find_variation(outcome);
@@ -185,6 +187,7 @@ class Verifier {
       if (step != nullptr) mark(*step);
       const auto learnt = step == nullptr ? masks_.end() : masks_.find(step->number);
       replay::Poison::Masks assumed;
+      poison.follow(event);
       if (learnt == masks_.end()) {
         assumed = poison.note(event);
       } else {

@@ -33,7 +33,7 @@ struct TwoKernels {
 
 TEST_CASE_METHOD(TwoKernels, "a port under a wrong name keeps the run from passing") {
   const std::string name = GENERATE("Second.ptx", "second.PTX", "second.ptx.txt", "second.hip", "second.cu",
-                                    "secnod.ptx", "secnod.py", "second");
+                                    "secnod.ptx", "secnod.py", "second", "draft/second.ptx");
   natives.put(name, named("second", "trap;"));
   const replay::Result result = replay();
   CHECK(result.verdict() == Verdict::incomplete);

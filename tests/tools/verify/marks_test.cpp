@@ -241,6 +241,62 @@ TEST_CASE("a port is not blamed for reading what the recorded kernel reads") {
   }
 }
 
+/// A verified trace of one launch, which leaves `golden` in a new buffer.
+std::filesystem::path verified(TraceBuilder& builder, const std::string& body, const Bytes& golden) {
+  const auto target = builder.buffer(first_address, golden.size());
+  builder.launch(add_kernel(builder, body), pack(first_address, 0UL), {{target, 0, golden}});
+  std::filesystem::path trace = builder.finish();
+  REQUIRE(verify(trace).verdict == Verdict::pass);
+  return trace;
+}
+
+TEST_CASE("a trace with a gap does not know its writes") {
+  TraceBuilder builder;
+  builder.gap({});
+  CHECK_FALSE(run(verified(builder, zero_and_seven, pack(0, 7))).poisoned);
+}
+
+TEST_CASE("poison hides no missing store of its own value") {
+  TraceBuilder builder;
+  const auto trace = verified(builder, "st.global.u32 [%a], 7; st.global.u32 [%a+4], -1;", pack(7, -1));
+  CHECK(run(trace, {.native = port(builder, "st.global.u32 [%a], 7;")}).verdict() == Verdict::mismatch);
+}
+
+TEST_CASE("a tolerance covers a computed -1, but not poison") {
+  TraceBuilder builder;
+  const auto trace = verified(builder, zero_and_seven, pack(0, 7));
+  const auto policy =
+      compare::parse_policy("[[rule]]\nparameter = 0\ntype = \"i32\"\nmax_steps = 1\n", "policy");
+  const auto verdict = [&](const std::string& body) {
+    return run(trace, {.native = port(builder, body + "st.global.u32 [%a+4], 7;"), .policy = policy})
+        .verdict();
+  };
+  CHECK(verdict("st.global.u32 [%a], -1;") == Verdict::pass);
+  CHECK(verdict("") == Verdict::incomplete);
+}
+
+TEST_CASE("a port is not blamed for poison that the recorded kernel loads and survives") {
+  TraceBuilder builder;
+  const auto trace = verified(builder, "red.global.max.s32 [%a], 7;", pack(7));
+  CHECK(run(trace, {.native = port(builder, "red.global.max.u32 [%a], 7;")}).verdict() ==
+        Verdict::incomplete);
+  CHECK(run(trace, {.native = port(builder, "red.global.max.u32 [%a], 8;")}).verdict() == Verdict::mismatch);
+}
+
+TEST_CASE("a kernel that faults over poison leaves other buffers poisoned") {
+  TraceBuilder builder;
+  const auto target = builder.buffer(first_address, 8);
+  builder.buffer(second_address, 4);
+  const std::string trapping = "ld.global.u32 %r, [%a]; setp.ne.u32 %p, %r, 0; @%p trap;";
+  builder.launch(builder.kernel(builder.module(named("check", trapping)), "check", {8, 8}),
+                 pack(second_address, 0UL), {});
+  builder.launch(add_kernel(builder, zero_and_seven), pack(first_address, 0UL), {{target, 0, pack(0U, 7U)}});
+  const auto trace = builder.finish();
+  REQUIRE(steps_of(verify(trace).need_zeros) == Steps{1});
+  CHECK(run(trace).verdict() == Verdict::pass);
+  CHECK(steps_of(run(trace, {.native = port(builder, "st.global.u32 [%a+4], 7;")}).mismatches) == Steps{2});
+}
+
 TEST_CASE("poison comes back after a step that needs zeros") {
   TraceBuilder builder;
   const auto target = builder.buffer(first_address, 16);

@@ -1,4 +1,4 @@
-#include "replay/check/trial.h"
+#include "replay/check/rerun.h"
 
 #include <algorithm>
 #include <array>
@@ -10,7 +10,7 @@
 namespace lockstep::replay {
 namespace {
 
-using Kind = Trial::Outcome::Kind;
+using Kind = Rerun::Outcome::Kind;
 
 /// The plan does not list the launches that a native engine replaces.
 std::set<trace::ModuleId> modules_of(const trace::Reader& reader, const Plan& plan) {
@@ -25,7 +25,7 @@ std::set<trace::ModuleId> modules_of(const trace::Reader& reader, const Plan& pl
   return modules;
 }
 
-/// Two trials hold a copy each, beside the engine that is being replayed on.
+/// Two reruns hold a copy each, beside the engine that is being replayed on.
 void require_room(const trace::State& state) {
   uint64_t pages = 0;
   for (const auto& [id, live] : state.resources()) pages += live.pages.size();
@@ -34,7 +34,7 @@ void require_room(const trace::State& state) {
 
 }  // namespace
 
-Trial::Trial(const trace::Reader& reader, const Plan& plan, const trace::Checkpoint& start,
+Rerun::Rerun(const trace::Reader& reader, const Plan& plan, const trace::Checkpoint& start,
              const Moves& moves, std::chrono::milliseconds time_limit)
     : plan_(plan),
       moves_(moves),
@@ -49,19 +49,19 @@ Trial::Trial(const trace::Reader& reader, const Plan& plan, const trace::Checkpo
   replica_.placement.resume_after(start.position.last_step);
 }
 
-uint64_t Trial::place(uint64_t recorded) const {
+uint64_t Rerun::place(uint64_t recorded) const {
   const auto found = moves_.find({replica_.placement.events(), recorded});
   return found == moves_.end() ? recorded : found->second;
 }
 
-void Trial::commit(const trace::Event& event, bool executed) {
+void Rerun::commit(const trace::Event& event, bool executed) {
   if (const auto* resource = std::get_if<trace::Resource>(&event)) variable_address_ = resource->address;
   replica_.placement.apply(event);
   memory_.note(event, executed);
   replica_.state.apply(event);
 }
 
-const trace::Step& Trial::next() {
+const trace::Step& Rerun::next() {
   for (;; commit(event(), false)) {
     for (; next_event_ == events_.size(); next_event_ = 0)
       events_ = replica_.reader.read_events(replica_.reader.index().event_chunks.at(next_chunk_++));
@@ -72,12 +72,12 @@ const trace::Step& Trial::next() {
   }
 }
 
-std::string Trial::kernel_name() const {
+std::string Rerun::kernel_name() const {
   const auto* launch = std::get_if<trace::Launch>(&step().operation);
   return launch != nullptr ? replica_.state.kernel(launch->kernel).name : "";
 }
 
-bool Trial::writes_addresses() {
+bool Rerun::writes_addresses() {
   const Relocation& relocation = replica_.placement.relocation();
   Bytes bytes(trace::page_size);
   return std::ranges::any_of(step().changes, [&](const trace::PageChange& change) {
@@ -87,7 +87,7 @@ bool Trial::writes_addresses() {
   });
 }
 
-bool Trial::left_recorded_addresses() {
+bool Rerun::left_recorded_addresses() {
   const Relocation& relocation = replica_.placement.relocation();
   return std::ranges::any_of(step().changes, [&](const trace::PageChange& change) {
     const trace::Resource& resource = replica_.state.live(change.resource).resource;
@@ -99,7 +99,7 @@ bool Trial::left_recorded_addresses() {
   });
 }
 
-Trial::Outcome Trial::run() {
+Rerun::Outcome Rerun::run() {
   Outcome outcome;
   bool committed = false;
   try {
@@ -121,7 +121,7 @@ Trial::Outcome Trial::run() {
   return outcome;
 }
 
-Bytes Trial::execute(Outcome& outcome) {
+Bytes Rerun::execute(Outcome& outcome) {
   const auto* launch = std::get_if<trace::Launch>(&step().operation);
   if (launch != nullptr) replica_.modules.require(replica_.state.kernel(launch->kernel));
   if (std::has_single_bit(++steps_run_)) require_room(replica_.state);
@@ -158,7 +158,7 @@ Bytes Trial::execute(Outcome& outcome) {
   return received;
 }
 
-void Trial::compare(Bytes received, Outcome& outcome) {
+void Rerun::compare(Bytes received, Outcome& outcome) {
   // A wrong pointer has not been mapped back yet, and is the same at both placements.
   const auto add = [&](PageId page, Bytes& bytes, const Hash& if_empty) {
     replica_.placement.relocation().to_recorded(bytes);

@@ -7,7 +7,7 @@ namespace lockstep::replay {
 /// Follows a trace on the cpu engine with its recorded code, and puts memory and handles where it is told.
 /// They are relocated just as in a replay. A step starts from golden state where the trace has that, and else
 /// from what the step before left.
-class Trial {
+class Rerun {
  public:
   struct Outcome {
     enum class Kind : uint8_t { matched, differed, faulted, too_slow, unsupported };
@@ -22,7 +22,7 @@ class Trial {
 
   /// `moves` are those of a Placement that began at `start` too. They may grow, but must be there before the
   /// next step is asked for. All else stays where it was recorded, variables included.
-  Trial(const trace::Reader& reader, const Plan& plan, const trace::Checkpoint& start, const Moves& moves,
+  Rerun(const trace::Reader& reader, const Plan& plan, const trace::Checkpoint& start, const Moves& moves,
         std::chrono::milliseconds time_limit);
 
   /// Takes in the events before the next step. Call pass() or run() before asking again.
