@@ -31,20 +31,40 @@ std::string marked_words(std::string_view name) {
   return words.back() == '_' ? words : words + '_';
 }
 
-/// Not "--max-tokens", "--tokenizer" or "--key-frames".
-bool is_secret_name(std::string_view name) {
-  constexpr std::array anywhere{"secret",  "passw",         "passphrase", "passcode",    "credential",
-                                "token_",  "apikey",        "_api_key",   "access_key",  "_auth_",
-                                "_oauth_", "authorization", "bearer",     "private_key", "_creds_",
-                                "_jwt_",   "cookie"};
-  constexpr std::array at_end{"key_", "_keys_", "_pass_", "_pwd_", "_pw_", "_pat_", "_sig_", "_signature_"};
+enum class Secrecy : uint8_t {
+  open,           ///< As "--tokenizer" and "--author".
+  unless_number,  ///< As "--max-tokens" and "--key-frames", but also "--ssh-key-data".
+  secret,
+};
+
+Secrecy secrecy_of(std::string_view name) {
+  constexpr std::array anywhere{"secret",     "passw",       "passphrase",   "passcode", "_pass_",
+                                "_pwd_",      "_pw_",        "credential",   "_cred_",   "_creds_",
+                                "token_",     "api_token",   "access_token", "apikey",   "_api_key",
+                                "access_key", "private_key", "_auth_",       "_oauth_",  "authoriz",
+                                "authoris",   "authentic",   "bearer",       "_jwt_",    "cookie"};
+  constexpr std::array at_end{"key_", "keys_", "_pat_", "_sig_", "_signature_"};
   const std::string words = marked_words(name);
-  return std::ranges::any_of(anywhere, [&](const char* part) { return words.find(part) != none; }) ||
-         std::ranges::any_of(at_end, [&](const char* part) { return words.ends_with(part); });
+  const auto has = [&](const char* part) { return words.find(part) != none; };
+  if (std::ranges::any_of(anywhere, has) ||
+      std::ranges::any_of(at_end, [&](const char* part) { return words.ends_with(part); }))
+    return Secrecy::secret;
+  return has("tokens_") || std::ranges::any_of(at_end, has) ? Secrecy::unless_number : Secrecy::open;
+}
+
+bool is_secret_name(std::string_view name) {
+  return std::ranges::all_of(name, is_name_character) && secrecy_of(name) != Secrecy::open;
+}
+
+/// Whether a secret name has a value that is a count after all.
+bool is_count(std::string_view name, std::string_view value) {
+  constexpr size_t most_digits = 7;
+  return secrecy_of(name) == Secrecy::unless_number && value.size() <= most_digits &&
+         value.find_first_not_of("0123456789") == none;
 }
 
 bool is_secret_option(std::string_view word) {
-  return word.starts_with('-') && std::ranges::all_of(word, is_name_character) && is_secret_name(word);
+  return word.starts_with('-') && is_secret_name(word);
 }
 
 /// What is left of a word of the shell's, from some place in it.
@@ -75,29 +95,35 @@ RestOfWord rest_of_word(std::string_view script, size_t from) {
   return rest;
 }
 
-/// Where the value starts that follows a name, as in `NAME=X`, `"name": X` or `--name X`.
-size_t start_of_value(std::string_view text, size_t name_end, bool is_option) {
+/// Where the value starts that follows a name, as in `NAME=X`, `"name": X` or, if it is a word of its own,
+/// `name X`.
+size_t start_of_value(std::string_view text, size_t name_end, bool is_word) {
   const size_t next = text.find_first_not_of("\"'] \t", name_end);
   if (next == none) return none;
   if (text[next] == '=' || text[next] == ':') return text.find_first_not_of(" \t", next + 1);
   const size_t gap = text.find_first_not_of("\"'", name_end);
   const size_t value = text.find_first_not_of(", \t\n\\", gap);
-  return is_option && value != gap && value != none && !text.substr(value).starts_with("--") ? value : none;
+  return is_word && value != gap && value != none && !text.substr(value).starts_with("--") ? value : none;
 }
 
-/// Only a script says where a value ends. In any other word it may run to the end.
+/// Only a script says where a value ends. In any other word it may run to the end. The last name comes first,
+/// since it may also be taken for the value of the one before.
 void hide_named_values(std::string& text, bool is_script) {
-  for (size_t at = 0; at < text.size(); ++at) {
-    const size_t start = at;
-    while (at < text.size() && is_name_character(text[at])) ++at;
-    if (at == start || !is_secret_name(std::string_view(text).substr(start, at - start))) continue;
-    const size_t value = start_of_value(text, at, text[start] == '-');
-    if (value == none) continue;
-    const auto [end, closing] = is_script ? rest_of_word(text, value) : RestOfWord{text.size()};
+  for (size_t start = text.size(); start > 0;) {
+    const size_t name_end = start;
+    while (start > 0 && is_name_character(text[start - 1])) --start;
+    const std::string name = text.substr(start, name_end - start);
+    if (name.empty()) --start;
+    if (name.empty() || !is_secret_name(name)) continue;
+    const bool is_word =
+        name[0] == '-' || start == 0 || std::string_view(" \t\n\"'").find(text[start - 1]) != none;
+    const size_t at = start_of_value(text, name_end, is_word);
+    if (at == none) continue;
+    const auto [end, closing] = is_script ? rest_of_word(text, at) : RestOfWord{text.size()};
+    const std::string_view value = std::string_view(text).substr(at, end - at);
     // In `-auth -token X` the first has no value.
-    if (is_secret_option(std::string_view(text).substr(value, end - value)) && end != text.size()) continue;
-    text.replace(value, end - value, std::string(hidden) + closing);
-    at = value + hidden.size() - 1;
+    if (is_count(name, value) || (is_secret_option(value) && end != text.size())) continue;
+    text.replace(at, end - at, std::string(hidden) + closing);
   }
 }
 
@@ -121,7 +147,7 @@ std::vector<std::string> secrets_of_environment() {
   std::vector<std::string> values;
   for (const std::string& variable : current_environment()) {
     const size_t equals = variable.find('=');
-    if (equals == none || !is_secret_name(std::string_view(variable).substr(0, equals))) continue;
+    if (equals == none || secrecy_of(std::string_view(variable).substr(0, equals)) == Secrecy::open) continue;
     std::string value = variable.substr(equals + 1);
     if (value.size() >= shortest && !value.starts_with('/')) values.push_back(std::move(value));
   }
@@ -141,7 +167,7 @@ std::vector<std::string> without_secrets(std::vector<std::string> words) {
   std::string before;
   for (std::string& word : words) {
     const std::string previous = std::exchange(before, word);
-    if (is_secret_option(previous) && !word.starts_with("--")) word = hidden;
+    if (is_secret_name(previous) && !word.starts_with("--") && !is_count(previous, word)) word = hidden;
     for (const std::string& value : values) {
       for (size_t at = word.find(value); at != none; at = word.find(value, at + hidden.size()))
         word.replace(at, value.size(), hidden);

@@ -18,7 +18,9 @@ std::string shown(const std::vector<std::string>& words) {
 
 TEST_CASE("a value goes if its name says that it is a secret") {
   for (const std::string name :
-       {"--token", "--hf_token", "--api-key", "-password", "--clientSecret", "--auth", "--key2"}) {
+       {"--token", "--hf_token", "--api-key", "-password", "--clientSecret", "--auth", "--key2",
+        "--access-tokens", "--authentication", "--cred", "--wandb_key_prod", "--db-pass-prod",
+        "--ssh_key_data", "CUDA_API_TOKENS", "password"}) {
     CHECK(shown({"app", name + "=a b", "--size=3"}) == "app " + name + "=<hidden> --size=3");
     CHECK(shown({"app", name, "-a b", "3"}) == "app " + name + " <hidden> 3");
   }
@@ -31,6 +33,13 @@ TEST_CASE("a value goes if its name says that it is a secret") {
   CHECK(shown({R"({"size": 3, "apiKey": "a"})"}) == R"({"size": 3, "apiKey": <hidden>)");
 }
 
+TEST_CASE("a number stays only if its name may be that of a count") {
+  const std::string counts = "app --max-tokens 128 --max_new_tokens=20 --key-frames 3";
+  CHECK(shown({"-c", counts}) == "-c " + counts);
+  CHECK(shown({"--max_new_tokens=20", "--tokens=12345678", "--key-prod", "1a", "--db-pass-prod=1234"}) ==
+        "--max_new_tokens=20 --tokens=<hidden> --key-prod <hidden> --db-pass-prod=<hidden>");
+}
+
 TEST_CASE("a script keeps all but its secrets") {
   const auto script = [](const std::string& text) { return shown({"-c", text}).substr(3); };
   CHECK(script("TOKEN=a exec app --size 3") == "TOKEN=<hidden> exec app --size 3");
@@ -39,6 +48,9 @@ TEST_CASE("a script keeps all but its secrets") {
   CHECK(script(R"(app "--token=a b" '--key' 'c d' 3)") == R"(app "--token=<hidden>" '--key' <hidden> 3)");
   CHECK(script("TOKEN=$(echo a) app --secret \\\n b") == "TOKEN=<hidden> app --secret \\\n <hidden>");
   CHECK(script("app -auth -token a 3") == "app -auth -token <hidden> 3");
+  CHECK(script("app --set db.password a 3") == "app --set db.password <hidden> 3");
+  CHECK(script("app auth password a 3") == "app auth <hidden> <hidden> 3");
+  CHECK(script("TOKEN=my_secret app") == "TOKEN=<hidden> app");
   CHECK(script("app --token 'a b") == "app --token <hidden>");
 }
 
@@ -63,7 +75,7 @@ TEST_CASE("other words stay") {
                                        "--passes=2",
                                        "--author",
                                        "me",
-                                       "token",
+                                       "data/token",
                                        "file",
                                        "",
                                        "https://host/a@b",
