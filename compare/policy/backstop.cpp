@@ -26,9 +26,13 @@ bool relies_on_found_peak(const Rule& rule) {
           std::ranges::any_of(rule.outliers, [](const OutlierLimit& limit) { return limit.over.of_peak; }));
 }
 
+/// A function of the user's may be a mean too. Beside a mean, `max_steps` bounds each error.
 bool leaves_errors_unbounded(const Rule& rule) {
+  const bool averages =
+      rule.has_limit("max_mean_abs") || rule.has_limit("max_rmse") || !rule.python_limits.empty();
   return !rule.has_limit("max_abs") &&
-         (!rule.outliers.empty() || has_limit_of(rule, {Scale::peak, Scale::ratio}));
+         (!rule.outliers.empty() || has_limit_of(rule, {Scale::peak, Scale::ratio}) ||
+          (averages && !rule.has_limit("max_steps")));
 }
 
 double enormous_from(const Rule& rule, const OwnSize& sizes) {

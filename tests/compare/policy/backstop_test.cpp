@@ -113,6 +113,17 @@ TEST_CASE("no ratio, share or perceptual score passes an enormous error") {
   CHECK(judged(rule, golden, actual) == "tolerated");
 }
 
+TEST_CASE("nor does a mean") {
+  const std::string rule = GENERATE("max_mean_abs = 1", "max_rmse = 30");
+  const std::vector<float> golden = samples(1024, 1);
+  std::vector<float> actual = golden;
+  actual[5] = 900;
+  CHECK(judged(rule, golden, actual) == "differed enormous");
+  CHECK(judged(rule + "\nmax_abs = 1000", golden, actual) == "tolerated");
+  actual[5] = 9;
+  CHECK(judged(rule, golden, actual) == "tolerated");
+}
+
 TEST_CASE("a huge golden value does not excuse an enormous error") {
   std::vector<float> golden = samples(1024, 1);
   golden[0] = 1e30F;
@@ -193,6 +204,51 @@ TEST_CASE("floats that underflow are not taken for integers") {
   stage.launch(stage.float_copier("known"), 0, floats({1, 1e-40F}), floats({1, 0}));
   stage.launch(stage.copier("unknown"), 64, floats({1, 1e-30F, 1e-40F}), floats({1, 1e-30F, 0}));
   CHECK(outcome(stage.run(layer_rule)) == "pass");
+}
+
+TEST_CASE("a tolerance on 16-bit floats tells integers from them by their bits") {
+  std::vector<uint16_t> words(512);
+  const auto fill = [&](size_t first, size_t stride, int from, int step) {
+    for (size_t i = first; i < words.size(); i += stride, from += step)
+      words[i] = static_cast<uint16_t>(from);
+  };
+  bool are_integers = true;
+  bool stores_floats = false;
+  SECTION("16-bit integers") {
+    fill(0, 1, 0, 1);
+  }
+  SECTION("32-bit integers") {
+    fill(0, 2, 0, GENERATE(1, 20, 199));
+  }
+  SECTION("a field among floats") {
+    const size_t length = GENERATE(2, 3, 4);
+    stores_floats = length == 2;
+    fill(0, 1, 0x3800, 1);
+    fill(0, length, 0, 1);
+  }
+  SECTION("floats") {
+    are_integers = false;
+    SECTION("that are all subnormal, from a kernel of floats") {
+      stores_floats = true;
+      fill(0, 1, 1, 1);
+    }
+    SECTION("that are nearly all subnormal") {
+      fill(0, 1, 10, 2);
+    }
+    SECTION("that are subnormal with either sign") {
+      fill(0, 1, 1, 1);
+      fill(1, 5, 0x8001, 1);
+    }
+    SECTION("with a zero after each") {
+      fill(0, 2, 0x3000, 7);
+    }
+  }
+  const Bytes golden = bytes_of(words);
+  ++words[12];
+  Stage stage;
+  stage.launch(stores_floats ? stage.float_copier("top") : stage.copier("top"), 0, golden, bytes_of(words));
+  CHECK(outcome(stage.run("[[rule]]\ntype = 'f16'\nmax_steps = 1")) ==
+        (are_integers ? "mismatch integers" : "pass"));
 }
 
 TEST_CASE("a store is of integers only where no float can be behind it") {
