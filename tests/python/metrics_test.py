@@ -76,7 +76,7 @@ def test_a_bad_policy_is_refused_even_if_nothing_differs(metric, saying):
 
 def test_in_a_replay():
     write("native/convolve.py", "def kernel(launch):\n    launch.view(offset=16, dtype='f16')[:] = 2")
-    rule = 'kernel = "convolve"\nparameter_offset = 16\ntype = "f16"\nwidth = 64\nheight = 48'
+    rule = 'kernel = "convolve"\nparameter_offset = 16\ntype = "f16"\nwidth = 64\nheight = 48\nmax_abs = 1e4'
     options = {"engine": "cpu", "native": "native", "steps": 14}
     body = "assert golden.shape == (48, 64) and golden.max() > 100; return actual.mean()"
     assert (
@@ -138,7 +138,7 @@ def test_a_metric_and_a_kernel_each_get_their_own_neighbours():
         "native/convolve.py",
         "def kernel(launch):\n    import _shared; launch.view(offset=16, dtype='f16')[:] = _shared.VALUE",
     )
-    rule = 'kernel = "convolve"\nparameter_offset = 16\ntype = "f16"\nwidth = 64\nheight = 48'
+    rule = 'kernel = "convolve"\nparameter_offset = 16\ntype = "f16"\nwidth = 64\nheight = 48\nmax_abs = 1e4'
     file = policy("import _shared; return actual.mean() * _shared.VALUE", "min = 14, max = 14", rule)
     result = lockstep.replay(
         DENOISER, engine="cpu", native="native", kernel="convolve", frames=(1, 2), policy=file
