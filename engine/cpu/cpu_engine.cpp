@@ -149,6 +149,7 @@ class CpuEngine final : public Engine, public Perturbable {
     }
     Budget budget(time_limit_ + conditions_.extra_time, options_.stack_bytes);
     heap_.begin_launch();
+    observations_.races().begin_launch();
     launcher_.run({program->second, launch, addresses_, textures_, budget, conditions_, observations_, heap_,
                    options_.print});
     if (heap_.outlives_launch() && !options_.lasting_heap)

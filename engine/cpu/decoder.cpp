@@ -7,6 +7,7 @@
 #include "engine/cpu/instructions/calls.h"
 #include "engine/cpu/instructions/definitions.h"
 #include "engine/cpu/perturb/origins.h"
+#include "engine/cpu/perturb/races.h"
 #include "engine/cpu/perturb/scheduling.h"
 #include "engine/cpu/special_registers.h"
 
@@ -112,6 +113,7 @@ void Decoder::decode(const ptx::Instruction& instruction, Origins* origins) {
   if (std::ranges::count(operands_taken_, false) != 0)
     refuse(fmt::format("{} operands are not supported here", operand_count()));
   if (origins != nullptr) origins->after_instruction();
+  Races::watch_signals(*this);
   if (instruction.guard) apply_guard(first_op);
 }
 

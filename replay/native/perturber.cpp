@@ -6,6 +6,7 @@
 
 #include "base/names.h"
 #include "engine/engine.h"
+#include "replay/native/scrambler.h"
 #include "trace/describe.h"
 
 namespace lockstep::replay {
@@ -37,9 +38,13 @@ constexpr std::array causes{
     Cause{lanes_backwards, "lanes of a warp that do not run in step"},
     Cause{lanes_forwards, "lanes of a warp that do not run in step"},
 };
-constexpr std::array<uint32_t, 3> trials{
+/// `in_step` is alone, since lanes that run apart would put their warp out of step.
+constexpr std::array<uint32_t, 4> trials{
     junk | global_bounds | shared_bounds | late_copies | blocks_backwards | warps_backwards | lanes_backwards,
-    junk | finite_junk | lanes_forwards | in_step, atomics.flags};
+    junk | finite_junk | lanes_forwards, in_step, atomics.flags};
+
+/// The trial after those, for a launch that changes nothing.
+constexpr uint32_t scrambled_trial = trials.size() + 1;
 
 /// How many times longer than the usual run a trial may take, on top of the time limit.
 constexpr int slowdown = 64;
@@ -82,6 +87,7 @@ class Attempts {
   }
 
   const Outcome& usual() const { return usual_; }
+  std::chrono::milliseconds extra_time() const { return extra_time_; }
   Outcome under(uint32_t flags) const {
     return engine_.attempt({flags | hashes_atomics, extra_time_}, work_);
   }
@@ -116,6 +122,10 @@ class LaunchTrials {
       std::optional<Outcome> other = try_trial(flags);
       if (other) found_.trials.insert(number);
       if (number == kept) replacement = std::move(other);
+    }
+    if (std::optional<Outcome> other = try_scrambled()) {
+      found_.trials.insert(scrambled_trial);
+      if (kept == scrambled_trial) replacement = std::move(other);
     }
     engine_.adopt(replacement ? *replacement : usual);
     return found_;
@@ -180,6 +190,32 @@ class LaunchTrials {
     return outcome;
   }
 
+  /// Returns an outcome if neither kernel changes anything, but only the recorded one stores the results.
+  std::optional<Outcome> try_scrambled() {
+    const auto is_own = [](const auto& change) { return change.first.resource == 0; };
+    if (!std::ranges::all_of(native_.usual().changes, is_own) || recorded() == nullptr) return std::nullopt;
+    // A kernel with atomics might wait for ever at a scrambled lock.
+    const Outcome& own = recorded()->usual();
+    if (!own.fault.empty() || !own.changes.empty() || own.used_atomics) return std::nullopt;
+
+    const auto extra_time = std::max(native_.extra_time(), recorded()->extra_time());
+    Scrambler scrambler(engine_, {hashes_atomics, extra_time}, [&] {
+      launch_.finished();
+      launch_.recorded();
+    });
+    const Outcome reach = attempt(*recorded(), global_bounds);
+    for (const trace::ResourceId id : reach.pointed_to) {
+      if (resource(id) != nullptr && resource(id)->kind == trace::ResourceKind::buffer && !is_mapped(id))
+        scrambler.search(id, resource(id)->size);
+    }
+    if (!scrambler.has_found_any()) return std::nullopt;
+    launch_.finished();
+    Outcome outcome = scrambler.attempt(launch_.native);
+    if (outcome.fault.empty() && std::ranges::all_of(outcome.changes, is_own)) return std::nullopt;
+    accuse("junk in outputs that held the results already", outcome);
+    return outcome;
+  }
+
   /// For an `outcome` that is not the usual one. Throws if it is a fault, and the native kernel's own.
   bool is_blamed(const Cause& cause, const Outcome& outcome) {
     // The engine cannot always keep atomics in order.
@@ -195,11 +231,15 @@ class LaunchTrials {
                       demangle(launch_.name), cause.words));
       return false;
     }
-    if (!outcome.fault.empty()) blame(fmt::format("{}, with {}", outcome.fault, cause.words));
-    if (found_.cause.empty()) found_.cause = fmt::format("its result changes with {}", cause.words);
-    found_.notes.insert(fmt::format("the result of the native kernel {} changes with {}",
-                                    demangle(launch_.name), cause.words));
+    accuse(cause.words, outcome);
     return true;
+  }
+
+  void accuse(const char* cause, const Outcome& outcome) {
+    if (!outcome.fault.empty()) blame(fmt::format("{}, with {}", outcome.fault, cause));
+    if (found_.cause.empty()) found_.cause = fmt::format("its result changes with {}", cause);
+    found_.notes.insert(
+        fmt::format("the result of the native kernel {} changes with {}", demangle(launch_.name), cause));
   }
 
   /// Whether the conditions make the recorded kernel fault, or change each resource that they change for the

@@ -6,6 +6,7 @@
 #include "engine/cpu/instructions/addressing.h"
 #include "engine/cpu/instructions/definitions.h"
 #include "engine/cpu/instructions/floats.h"
+#include "engine/cpu/perturb/races.h"
 
 namespace lockstep::engine::cpu {
 namespace {
@@ -96,6 +97,7 @@ void update_atomically(Decoder& d) {
   Op op = addressed(d, address);
   take_ordering(d);
   share_between_blocks(d, op);
+  Races::watch_atomic(d, op);
   take_cache_hints(d);
   const Type type = d.take_type();
   op.sources[1] = d.read(address + 1, type).slot;

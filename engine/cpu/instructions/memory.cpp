@@ -2,6 +2,7 @@
 
 #include "engine/cpu/instructions/addressing.h"
 #include "engine/cpu/instructions/definitions.h"
+#include "engine/cpu/perturb/races.h"
 
 namespace lockstep::engine::cpu {
 namespace {
@@ -245,6 +246,7 @@ constexpr NamedDefinition definitions[] = {
 void emit_store(Decoder& d, Op op, Type type, std::span<const Value> values) {
   op.count = values.size();
   for (uint32_t i = 0; i < op.count; ++i) op.sources[i + 1] = values[i].slot;
+  Races::watch_store(d, op, type);
   op.run = with_element(d, type, []<class T>() { return vectorized<run_store<std::make_unsigned_t<T>>>(); });
   d.emit(op);
 }

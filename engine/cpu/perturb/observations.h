@@ -6,12 +6,15 @@
 #include <utility>
 
 #include "engine/common/perturbable.h"
+#include "engine/cpu/perturb/races.h"
 
 namespace lockstep::engine::cpu {
 
 /// Gathers what an Outcome says of accesses. Safe on many threads.
 class Observations {
  public:
+  Races& races() { return races_; }
+
   void note_pointer_to(trace::ResourceId id) {
     const std::lock_guard lock(mutex_);
     pointed_to_.insert(id);
@@ -42,6 +45,7 @@ class Observations {
   }
 
  private:
+  Races races_;
   std::mutex mutex_;
   std::map<std::tuple<trace::ResourceId, trace::ResourceId, bool>, Overrun> found_;
   std::set<trace::ResourceId> pointed_to_;

@@ -136,7 +136,13 @@ Value Origins::derive(Value result) {
     return origin;
   }
   if (d_.is("mov") || d_.is("cvta")) return source(1);
-  if (d_.is("mad")) return source(3);
+  if (d_.is("mad") || d_.is("mul") || d_.is("div") || d_.is("shl") || d_.is("shr")) {
+    // A scaled distance between two resources may lead anywhere, so its origin is one that lies in none.
+    const auto scaled = [](uint64_t a, uint64_t b, uint64_t added) {
+      return (a + b) * 0x9e37'79b9'7f4a'7c15 + added;
+    };
+    return d_.apply(scaled, source(1), source(2), d_.is("mad") ? source(3) : d_.constant(0, true));
+  }
   if (d_.is("add") || d_.is("or"))
     return d_.apply([](uint64_t a, uint64_t b) { return a + b; }, source(1), source(2));
   if (d_.is("sub")) return d_.apply([](uint64_t a, uint64_t b) { return a - b; }, source(1), source(2));

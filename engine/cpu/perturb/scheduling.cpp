@@ -10,9 +10,11 @@
 namespace lockstep::engine::cpu {
 namespace {
 
-/// A warp whose lanes run apart costs as much as 32, so only one in this many does. It is prime, so that each
-/// place in a block gets its turn.
+/// A warp whose lanes run apart costs as much as 32, so beyond the first few only one in this many does.
+/// It is prime, so that each place in a block gets its turn.
 constexpr uint64_t warps_per_sample = 37;
+/// As many as the largest block has.
+constexpr uint64_t first_samples = 32;
 // From one barrier to the next.
 constexpr uint32_t most_partings = 1 << 13;
 constexpr uint32_t most_yields = 64;
@@ -67,9 +69,11 @@ void add_scheduling_points(Decoder& d) {
 
 void Warp::begin_phase() {
   const uint64_t warps = ceil_div(grid_.launch.block.count(), warp_size);
-  const bool is_sampled = (block_.number() * warps + first_thread_ / warp_size) % warps_per_sample == 0;
+  const uint64_t number = block_.number() * warps + first_thread_ / warp_size;
+  const bool is_sampled = number < first_samples || number % warps_per_sample == 0;
   partings_left_ = is_sampled ? most_partings : 0;
   yields_left_ = most_yields;
+  if (Races::are_sought(grid_.conditions)) grid_.observations.races().begin_phase(*this);
 }
 
 void Warp::part() {

@@ -160,6 +160,43 @@ TEST_CASE("a port that updates memory without an atomic loses an update") {
   CHECK(by_block.with_port(first_threads + add_one).verdict() == Verdict::mismatch);
 }
 
+TEST_CASE("blocks that are out of step may not update memory without an atomic either") {
+  // The second block is late, so no update is lost in any order that is tried.
+  const std::string late =
+      "setp.ge.u32 %p, %i, 64; @%p st.shared.u32 [%m], 0; @%p st.shared.u32 [%m], 0; bar.sync 0;"
+      "setp.ne.u32 %p, %t, 0; @%p ret;";
+  const std::string add_one = "ld.global.u32 %r, [%a]; add.u32 %r, %r, 1; st.global.u32 [%a], %r;";
+  const Example counting{late + "red.global.add.u32 [%a], 1;", [](uint32_t i) { return i == 0 ? 2 : 0; }};
+  // The atomic keeps the usual run from racing.
+  check_exposed(counting, late + "atom.global.add.u32 %u, [%a+4], 0;" + add_one, "without an atomic");
+  check_sound(counting, late + "L: atom.global.cas.b32 %u, [%a+4], 0, 1; setp.ne.u32 %p, %u, 0; @%p bra L;" +
+                            add_one + "atom.global.exch.b32 %v, [%a+4], 0;");
+  check_sound(counting,
+              late + "red.global.add.u32 [%a+4], 0; ld.global.u32 %r, [%a]; st.global.u32 [%a], 2;");
+}
+
+TEST_CASE("a port needs a barrier between setting a shared counter and atomics on it") {
+  const auto tickets = [](const std::string& barrier) {
+    return "setp.eq.u32 %p, %t, 0; @%p st.shared.u32 [next], 0;" + barrier +
+           "atom.shared.add.u32 %r, [next], 1;" + put;
+  };
+  const Example example{tickets("bar.sync 0;"), [](uint32_t i) { return i % threads; }};
+  CHECK(example.with_port(example.recorded).verdict() == Verdict::pass);
+  check_exposed(example, tickets(""), "no barrier lies between");
+
+  // A plain store releases the lock.
+  check_sound(copying,
+              "st.shared.u32 [s], 0; bar.sync 0; L: atom.shared.exch.b32 %u, [s], 1; setp.ne.u32 %p, %u, 0;"
+              "@%p bra L;" +
+                  put + "st.shared.u32 [s], 0;");
+}
+
+TEST_CASE("the lanes of each warp of a small grid run apart") {
+  const std::string pick = "and.b32 %u, %t, 32;";
+  const Example in_warp{passing_on(pick, "bar.warp.sync -1;"), [](uint32_t i) { return i / 32 * 32 + 1; }};
+  check_exposed(in_warp, passing_on(pick, "setp.lt.u32 %p, %i, 96; @%p bar.warp.sync -1;"), "lanes");
+}
+
 TEST_CASE("a port must wait for its asynchronous copies") {
   const auto copy = [](const std::string& wait) {
     return "cp.async.ca.shared.global [%m], [%n], 4; cp.async.commit_group;" + wait +
@@ -180,10 +217,33 @@ TEST_CASE("a port stays inside the allocation that its pointer names") {
   check_exposed(copying, "st.shared.u32 [%m+4], 0; st.shared.u32 [dynamic], 0;" + put, "out of bounds");
 
   check_sound(copying, "sub.u64 %x, %n, %o; add.u64 %x, %o, %x; ld.global.u32 %r, [%x];" + put);
+  check_sound(
+      copying,
+      "sub.u64 %x, %n, %o; shr.s64 %x, %x, 2; mad.lo.s64 %x, %x, 4, %o; ld.global.u32 %r, [%x];" + put);
   check_sound(copying,
               ".local .u64 l; add.u64 %x, %n, 512; st.local.u64 [l], %x; ld.local.u64 %x, [l];"
               "ld.global.u32 %r, [%x+-512];" +
                   put);
+}
+
+TEST_CASE("a port must store results that its output holds already") {
+  const std::string get = "ld.global.u32 %r, [%b];";
+  const auto verdict = [&](const std::string& store, const std::string& port) {
+    TraceBuilder builder;
+    const auto both = builder.buffer(first_address, 8);
+    builder.upload(both, 0, pack(0x107U, 0x107U));
+    builder.launch(add_kernel(builder, get + store), pack(first_address, first_address + 4), {});
+    const Natives natives;
+    natives.put("k.ptx", ptx_kernel(get + port));
+    return run(builder.finish(), {.native = natives.path()}).verdict();
+  };
+  for (const char* store : {"st.global.u32 [%a], %r;", "st.global.u8 [%a], 7;"}) {
+    const std::string all = std::string(store) + "st.global.u8 [%a], 7;";
+    CHECK(verdict(all, store) == Verdict::pass);
+    CHECK(verdict(all, "") == Verdict::mismatch);
+  }
+  // What is stored back as it was loaded is no result.
+  CHECK(verdict("st.global.u32 [%b], %r;", "") == Verdict::pass);
 }
 
 TEST_CASE("a port may go backwards from a pointer to the end of a buffer, where another starts") {
