@@ -132,7 +132,26 @@ void Executor::load_memory(const trace::Step& step) {
   } else {
     memory_.load_inputs(plan_.keeps_drift_beside_inputs());
   }
-  if (plan_.poisons) memory_.lift_poison(may_need_zeros(step) && !insists_on_poison_);
+  if (!plan_.poisons) return;
+  const bool needs_zeros = may_need_zeros(step) && !insists_on_poison_;
+  memory_.lift_poison({needs_zeros, needs_zeros ? outputs_of_port(step) : std::set<trace::ResourceId>()});
+}
+
+/// What the recorded kernel only stores to keeps its poison, so that a port's missing store still shows.
+std::set<trace::ResourceId> Executor::outputs_of_port(const trace::Step& step) {
+  const auto* launch = std::get_if<trace::Launch>(&step.operation);
+  if (launch == nullptr || step.varies || plan_.runs.holding(step.number) != nullptr) return {};
+  const trace::Kernel& kernel = state().kernel(launch->kernel);
+  if (natives().folder().find(kernel) == nullptr) return {};
+  const module::KernelUse* use = replica_.facts.of_kernel(kernel);
+  if (use == nullptr || use->follows_loaded_pointers) return {};
+  const std::vector<Reference> references = replica_.references_of(step);
+  std::set<trace::ResourceId> outputs;
+  for (const Reference& reference : references) outputs.insert(reference.resource);
+  for (const Reference& reference : references) {
+    if (!use->only_stores_through(reference.offset)) outputs.erase(reference.resource);
+  }
+  return outputs;
 }
 
 bool Executor::reads_poison(const trace::Step& step) const {
@@ -152,7 +171,7 @@ Executor::Execution Executor::run(const trace::Step& step, compare::StepResult& 
   const std::vector<engine::AliasGroup> aliases = replica_.placement.alias_groups();
   Execution execution;
   if (const auto* launch = std::get_if<trace::Launch>(&step.operation)) {
-    execution = run_launch(*launch, reads_poison(step), result, announce);
+    execution = run_launch(step, *launch, result, announce);
   } else if (const auto* copy = std::get_if<trace::Copy>(&step.operation)) {
     execution = run_copy(*copy, announce);
   } else if (const auto* fill = std::get_if<trace::Fill>(&step.operation)) {
@@ -167,7 +186,7 @@ Executor::Execution Executor::run(const trace::Step& step, compare::StepResult& 
   return execution;
 }
 
-Executor::Execution Executor::run_launch(const trace::Launch& launch, bool reads_poison,
+Executor::Execution Executor::run_launch(const trace::Step& step, const trace::Launch& launch,
                                          compare::StepResult& result, const Announce& announce) {
   const trace::Kernel& kernel = state().kernel(launch.kernel);
   const Parameters parameters = replica_.relocate(launch);
@@ -175,8 +194,10 @@ Executor::Execution Executor::run_launch(const trace::Launch& launch, bool reads
   bool may_rely_on_zeros = false;
   const auto starting = [&] {
     if (doubt.empty()) doubt = doubts_.about_code(kernel, result.native);
-    if (reads_poison && result.native) doubt = reference_reads_poison;
-    may_rely_on_zeros = result.native && may_load_poison(kernel, parameters.references);
+    if (reads_poison(step) && result.native) doubt = reference_reads_poison;
+    may_rely_on_zeros =
+        result.native && plan_.poisons && !insists_on_poison_ &&
+        (memory_.poison().is_lifted_in_part() || may_load_poison(kernel, parameters.references));
     announce.executing(doubt.empty() && may_rely_on_zeros ? reference_may_read_poison : doubt);
   };
   dispatcher_.launch(launch, parameters, result, starting, announce.executed);
@@ -185,8 +206,7 @@ Executor::Execution Executor::run_launch(const trace::Launch& launch, bool reads
 
 /// A recorded kernel can load poison and give its golden all the same, as max(x, NaN) does.
 bool Executor::may_load_poison(const trace::Kernel& kernel, const std::vector<Reference>& references) {
-  const module::KernelUse* use =
-      plan_.poisons && !insists_on_poison_ ? replica_.facts.of_kernel(kernel) : nullptr;
+  const module::KernelUse* use = replica_.facts.of_kernel(kernel);
   return use != nullptr && std::ranges::any_of(references, [&](const Reference& reference) {
            const auto word = use->words.find(reference.offset);
            return word != use->words.end() && word->second.read &&

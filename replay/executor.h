@@ -73,9 +73,10 @@ class Executor {
 
  private:
   Execution run(const trace::Step& step, compare::StepResult& result, const Announce& announce);
-  Execution run_launch(const trace::Launch& launch, bool reads_poison, compare::StepResult& result,
+  Execution run_launch(const trace::Step& step, const trace::Launch& launch, compare::StepResult& result,
                        const Announce& announce);
   Execution run_copy(const trace::Copy& copy, const Announce& announce);
+  std::set<trace::ResourceId> outputs_of_port(const trace::Step& step);
   bool may_load_poison(const trace::Kernel& kernel, const std::vector<Reference>& references);
   bool reads_poison(const trace::Step& step) const;
   void explain_mismatch(const trace::Step& step, compare::StepResult& result);

@@ -205,11 +205,11 @@ void Memory::restore_golden() {
   load_inputs(false);
 }
 
-void Memory::lift_poison(bool lifted) {
-  if (poison_.is_lifted() == lifted) return;
-  collect_unseen_changes();
+void Memory::lift_poison(Poison::Lift wanted) {
   PageSets masked;
-  for (const auto& [id, page] : poison_.lift(lifted)) masked[id].insert(page);
+  for (const auto& [id, page] : poison_.lift(std::move(wanted))) masked[id].insert(page);
+  if (masked.empty()) return;
+  collect_unseen_changes();
   std::vector<trace::PageChange> written;
   for (const auto& [id, pages] : masked) {
     if (!placement_.has_resource(id)) continue;

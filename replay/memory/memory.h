@@ -49,7 +49,7 @@ class Memory {
   /// Writes the inputs and every page that has drifted, which leaves golden state.
   void restore_golden();
   /// Puts zeros in the place of the engine's poison, or poison back. Drift stays.
-  void lift_poison(bool lifted);
+  void lift_poison(Poison::Lift wanted);
 
   /// After the state has taken in a step that ran: how the pages that either side changed now differ, and
   /// those in `also`.

@@ -152,27 +152,30 @@ bool Poison::combine(trace::ResourceId id, uint64_t offset, MutableByteView byte
 }
 
 bool Poison::apply(const Window& window, MutableByteView bytes) {
-  return !is_lifted_ &&
+  return !lift_.covers(window.resource.id) &&
          combine(window.resource.id, window.first_page * page_size, window.pages(bytes), add_poison);
 }
 
 bool Poison::holds(trace::ResourceId id, uint64_t offset) const {
   uint8_t byte = 0;
-  if (!is_lifted_) combine(id, offset, {&byte, 1}, add_poison);
+  if (!lift_.covers(id)) combine(id, offset, {&byte, 1}, add_poison);
   return byte == poison_byte;
 }
 
-std::vector<PageId> Poison::lift(bool lifted) {
-  is_lifted_ = lifted;
+std::vector<PageId> Poison::lift(Lift wanted) {
   std::vector<PageId> pages;
-  pages.reserve(masks_.size());
-  for (const auto& [page, mask] : masks_) pages.push_back(page);
+  if (wanted == lift_) return pages;
+  for (const auto& [page, mask] : masks_) {
+    if (wanted.covers(page.first) != lift_.covers(page.first)) pages.push_back(page);
+  }
+  lift_ = std::move(wanted);
   return pages;
 }
 
 void Poison::switch_over(const Window& window, MutableByteView actual) const {
+  const bool is_lifted = lift_.covers(window.resource.id);
   combine(window.resource.id, window.start, actual, [&](uint8_t byte, uint8_t mask) {
-    if (is_lifted_) return remove_poison(byte, mask);
+    if (is_lifted) return remove_poison(byte, mask);
     return byte == 0 ? add_poison(byte, mask) : byte;
   });
 }

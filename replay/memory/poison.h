@@ -42,10 +42,17 @@ class Poison : public Layer {
   /// As undo(), for what the host received.
   void undo_in_readback(const trace::Copy& readback, MutableByteView actual) const;
 
-  /// While it is lifted, unwritten bytes hold zeros, for a step that needs them. Returns the pages that have
-  /// such bytes; what the engine holds there must go through switch_over().
-  std::vector<PageId> lift(bool lifted);
-  bool is_lifted() const { return is_lifted_; }
+  /// Where it is lifted, unwritten bytes hold zeros, for a step that needs them.
+  struct Lift {
+    bool is_on = false;
+    std::set<trace::ResourceId> except;
+
+    bool covers(trace::ResourceId id) const { return is_on && !except.contains(id); }
+    friend bool operator==(const Lift&, const Lift&) = default;
+  };
+  /// Returns the pages that this changes; what the engine holds there must go through switch_over().
+  std::vector<PageId> lift(Lift wanted);
+  bool is_lifted_in_part() const { return !lift_.except.empty(); }
   void switch_over(const Window& window, MutableByteView actual) const;
 
   /// Whether the engine has poison in this byte.
@@ -79,7 +86,7 @@ class Poison : public Layer {
 
   const trace::Reader& reader_;
   Use use_;
-  bool is_lifted_ = false;
+  Lift lift_;
   std::map<PageId, Hash> masks_;                ///< Those that are not zeros.
   std::map<PageId, Hash> replaced_;             ///< As they were before the last set().
   std::unordered_map<Hash, Bytes> compressed_;  ///< Masks that the trace does not hold yet.

@@ -205,7 +205,7 @@ void NativeRunner::execute(const NativeRun& run, Steps steps, compare::StepResul
 
 void NativeRunner::warm_up(const NativeRun& run, Steps steps, const Executor::Announce& announce) {
   memory_.restore_golden();
-  memory_.lift_poison(std::ranges::any_of(steps, may_need_zeros));
+  memory_.lift_poison({std::ranges::any_of(steps, may_need_zeros)});
   const LibraryCall call = call_library(run, steps, announce);
   for (size_t nth = 0; nth < steps.size(); ++nth) {
     executor_.pass(steps[nth]);

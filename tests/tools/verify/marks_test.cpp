@@ -297,6 +297,20 @@ TEST_CASE("a kernel that faults over poison leaves other buffers poisoned") {
   CHECK(steps_of(run(trace, {.native = port(builder, "st.global.u32 [%a+4], 7;")}).mismatches) == Steps{2});
 }
 
+TEST_CASE("a step that needs zeros in one buffer keeps the poison in its output") {
+  TraceBuilder builder;
+  const auto target = builder.buffer(first_address, 8);
+  const auto counter = builder.buffer(second_address, 4);
+  const std::string count = "red.global.add.u32 [%b], 1;";
+  builder.launch(add_kernel(builder, count + zero_and_seven), pack(first_address, second_address),
+                 {{target, 0, pack(0U, 7U)}, {counter, 0, pack(1U)}});
+  const auto trace = builder.finish();
+  REQUIRE(steps_of(verify(trace).need_zeros) == Steps{1});
+  CHECK(run(trace, {.native = port(builder, count + zero_and_seven)}).verdict() == Verdict::pass);
+  CHECK(run(trace, {.native = port(builder, count + "st.global.u32 [%a+4], 7;")}).verdict() ==
+        Verdict::incomplete);
+}
+
 TEST_CASE("poison comes back after a step that needs zeros") {
   TraceBuilder builder;
   const auto target = builder.buffer(first_address, 16);
