@@ -24,11 +24,8 @@ Space take_space(Decoder& d) {
   return choice ? static_cast<Space>(*choice) : Space::generic;
 }
 
-Op addressed(Decoder& d, size_t index) {
-  return addressed(d, index, take_space(d));
-}
-
-Op addressed(Decoder& d, size_t index, Space space) {
+Op addressed(Decoder& d, size_t index, std::optional<Space> given) {
+  Space space = given ? *given : take_space(d);
   const ptx::Operand& address = d.operand(index);
   if (address.kind != OperandKind::address || address.elements.size() != 1) d.refuse("it needs an address");
   const ptx::Operand& base = address.elements[0];

@@ -11,8 +11,7 @@ namespace lockstep::engine::cpu {
 Space take_space(Decoder& d);
 
 /// An operation with the state space and the address in operand `index` filled in, as Access wants them.
-Op addressed(Decoder& d, size_t index);
-Op addressed(Decoder& d, size_t index, Space space);
+Op addressed(Decoder& d, size_t index, std::optional<Space> given = {});
 
 /// Takes the memory order and scope, and returns whether other threads are meant to see the access.
 bool take_ordering(Decoder& d);

@@ -191,20 +191,17 @@ void unless_constant(Decoder& d) {
   d.write(ftz ? flush(d, result, type) : result, type);
 }
 
-constexpr NamedDefinition definitions[] = {
-    {"div", divide},
-    {"tanh", hyperbolic_tangent},
-    {"rcp", unless_constant<reciprocal>},
-    {"rsqrt", unless_constant<reciprocal_root>},
-    {"sqrt", unless_constant<root>},
-    {"lg2", unless_constant<logarithm>},
-    {"ex2", unless_constant<exponential>},
-    {"sin", unless_constant<sine_or_cosine>},
-    {"cos", unless_constant<sine_or_cosine>},
-};
-
 }  // namespace
 
-constinit const Definitions approximate_instructions = definitions;
+constinit const Definitions approximate_instructions = {
+    {{"div"}, divide},
+    {{"tanh"}, hyperbolic_tangent},
+    {{"rcp"}, unless_constant<reciprocal>},
+    {{"rsqrt"}, unless_constant<reciprocal_root>},
+    {{"sqrt"}, unless_constant<root>},
+    {{"lg2"}, unless_constant<logarithm>},
+    {{"ex2"}, unless_constant<exponential>},
+    {{"sin", "cos"}, unless_constant<sine_or_cosine>},
+};
 
 }  // namespace lockstep::engine::cpu

@@ -106,10 +106,8 @@ void update_atomically(Decoder& d) {
   d.emit(op);
 }
 
-constexpr NamedDefinition definitions[] = {{"atom", update_atomically}, {"red", update_atomically}};
-
 }  // namespace
 
-constinit const Definitions atomic_instructions = definitions;
+constinit const Definitions atomic_instructions = {{{"atom", "red"}, update_atomically}};
 
 }  // namespace lockstep::engine::cpu

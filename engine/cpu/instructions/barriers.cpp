@@ -241,11 +241,9 @@ void copy_asynchronously(Decoder& d) {
   d.emit(to);
 }
 
-constexpr NamedDefinition definitions[] = {
-    {"bar", barrier}, {"barrier", barrier}, {"mbarrier", memory_barrier}, {"cp", copy_asynchronously}};
-
 }  // namespace
 
-constinit const Definitions barrier_instructions = definitions;
+constinit const Definitions barrier_instructions = {
+    {{"bar", "barrier"}, barrier}, {{"mbarrier"}, memory_barrier}, {{"cp"}, copy_asynchronously}};
 
 }  // namespace lockstep::engine::cpu

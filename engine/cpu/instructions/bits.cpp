@@ -288,16 +288,24 @@ void find_bit(Decoder& d) {
   });
 }
 
-constexpr NamedDefinition definitions[] = {
-    {"mov", move},         {"and", logic},         {"or", logic},          {"xor", logic},
-    {"not", logic},        {"cnot", logical_not},  {"lop3", lookup_logic}, {"shl", shift},
-    {"shr", shift},        {"shf", funnel_shift},  {"prmt", permute},      {"bfe", extract_field},
-    {"bfi", insert_field}, {"brev", reverse},      {"popc", count_bits},   {"clz", count_bits},
-    {"bfind", find_bit},   {"szext", extend_bits}, {"bmsk", bit_mask},     {"fns", find_nth_set_bit},
-};
-
 }  // namespace
 
-constinit const Definitions bit_instructions = definitions;
+constinit const Definitions bit_instructions = {
+    {{"mov"}, move},
+    {{"and", "or", "xor", "not"}, logic},
+    {{"cnot"}, logical_not},
+    {{"lop3"}, lookup_logic},
+    {{"shl", "shr"}, shift},
+    {{"shf"}, funnel_shift},
+    {{"prmt"}, permute},
+    {{"bfe"}, extract_field},
+    {{"bfi"}, insert_field},
+    {{"brev"}, reverse},
+    {{"popc", "clz"}, count_bits},
+    {{"bfind"}, find_bit},
+    {{"szext"}, extend_bits},
+    {{"bmsk"}, bit_mask},
+    {{"fns"}, find_nth_set_bit},
+};
 
 }  // namespace lockstep::engine::cpu

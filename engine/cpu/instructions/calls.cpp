@@ -221,15 +221,6 @@ void restore_stack(Decoder& d) {
   d.emit(run, {d.resize(d.read(0, d.take_type({types::u32, types::u64})), true)}).mode = d.routine();
 }
 
-constexpr NamedDefinition definitions[] = {
-    {"call", call},
-    {"ret", leave},
-    {"exit", leave},
-    {"alloca", allocate_on_stack},
-    {"stacksave", allocate_on_stack},
-    {"stackrestore", restore_stack},
-};
-
 }  // namespace
 
 void receive_parameters(Decoder& d) {
@@ -238,6 +229,9 @@ void receive_parameters(Decoder& d) {
                     [&](const ptx::Operand& reg, FrameSpan span) { load_register(d, reg, span); });
 }
 
-constinit const Definitions call_instructions = definitions;
+constinit const Definitions call_instructions = {{{"call"}, call},
+                                                 {{"ret", "exit"}, leave},
+                                                 {{"alloca", "stacksave"}, allocate_on_stack},
+                                                 {{"stackrestore"}, restore_stack}};
 
 }  // namespace lockstep::engine::cpu

@@ -143,11 +143,9 @@ void test_property(Decoder& d) {
   });
 }
 
-constexpr NamedDefinition definitions[] = {
-    {"setp", set_predicate}, {"set", set}, {"selp", select}, {"slct", select}, {"testp", test_property}};
-
 }  // namespace
 
-constinit const Definitions comparison_instructions = definitions;
+constinit const Definitions comparison_instructions = {
+    {{"setp"}, set_predicate}, {{"set"}, set}, {{"selp", "slct"}, select}, {{"testp"}, test_property}};
 
 }  // namespace lockstep::engine::cpu

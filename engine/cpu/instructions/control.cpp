@@ -62,13 +62,11 @@ void profiler_event(Decoder& d) {
   d.read(0, types::u32);
 }
 
-constexpr NamedDefinition definitions[] = {
-    {"bra", branch},       {"brx", indexed_branch}, {"trap", trap},
-    {"brkpt", breakpoint}, {"nanosleep", sleep},    {"pmevent", profiler_event},
-};
-
 }  // namespace
 
-constinit const Definitions control_instructions = definitions;
+constinit const Definitions control_instructions = {
+    {{"bra"}, branch},       {{"brx"}, indexed_branch}, {{"trap"}, trap},
+    {{"brkpt"}, breakpoint}, {{"nanosleep"}, sleep},    {{"pmevent"}, profiler_event},
+};
 
 }  // namespace lockstep::engine::cpu

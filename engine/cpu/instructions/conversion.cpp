@@ -300,10 +300,8 @@ void convert(Decoder& d) {
   d.write(value, to);
 }
 
-constexpr NamedDefinition definitions[] = {{"cvt", convert}};
-
 }  // namespace
 
-constinit const Definitions conversion_instructions = definitions;
+constinit const Definitions conversion_instructions = {{{"cvt"}, convert}};
 
 }  // namespace lockstep::engine::cpu

@@ -1,7 +1,6 @@
 #include "engine/cpu/instructions/definitions.h"
 
 #include <algorithm>
-#include <array>
 
 namespace lockstep::engine::cpu {
 
@@ -10,6 +9,7 @@ Definition find_definition(const ptx::Instruction& instruction) {
   const bool on_floats = std::ranges::any_of(std::array{"f16", "f16x2", "bf16", "bf16x2", "f32", "f64"},
                                              [&](const char* type) { return instruction.has(type); });
   const bool approximate = instruction.has("approx") || instruction.has("full");
+  const auto is_it = [&](const char* opcode) { return opcode != nullptr && instruction.opcode == opcode; };
   for (const Definitions& family :
        {approximate ? approximate_instructions
         : on_floats ? floating_instructions
@@ -18,8 +18,8 @@ Definition find_definition(const ptx::Instruction& instruction) {
         memory_instructions, control_instructions, atomic_instructions, barrier_instructions,
         call_instructions, warp_instructions, matrix_instructions, texture_instructions,
         surface_instructions}) {
-    for (const auto& [opcode, definition] : family) {
-      if (opcode == instruction.opcode) return definition;
+    for (const auto& [opcodes, definition] : family) {
+      if (std::ranges::any_of(opcodes, is_it)) return definition;
     }
   }
   return nullptr;

@@ -1,6 +1,8 @@
 #pragma once
 
-// The instruction set, by family. A definition decodes one opcode in all its forms.
+// The instruction set, by family. A definition decodes its opcodes in all their forms.
+
+#include <array>
 
 #include "engine/cpu/decoder.h"
 
@@ -9,11 +11,11 @@ namespace lockstep::engine::cpu {
 using Definition = void (*)(Decoder&);
 
 struct NamedDefinition {
-  std::string_view opcode;
+  std::array<const char*, 4> opcodes;  ///< Null after the last.
   Definition definition;
 };
 
-using Definitions = std::span<const NamedDefinition>;
+using Definitions = std::initializer_list<NamedDefinition>;
 
 /// Null if there is none.
 Definition find_definition(const ptx::Instruction& instruction);

@@ -27,29 +27,22 @@ using Add = Elementary<std::plus<>>;
 using Subtract = Elementary<std::minus<>>;
 using Multiply = Elementary<std::multiplies<>>;
 
-struct Divide {
-  static constexpr bool takes_halves = false;
-  static auto of(auto a, auto b) { return a / b; }
-  static double on_doubles(double a, double b) { return with_nan_of(of(a, b), a, b); }
-};
-
 struct MultiplyAdd {
   static constexpr bool takes_halves = true;
   static auto of(auto a, auto b, auto c) { return std::fma(a, b, c); }
   static double on_doubles(double a, double b, double c) { return with_nan_of(of(a, b, c), b, c, a); }
 };
 
-struct SquareRoot {
+/// The first operand's NaN wins.
+template <auto function>
+struct NotOnHalves {
   static constexpr bool takes_halves = false;
-  static auto of(auto a) { return std::sqrt(a); }
-  static double on_doubles(double a) { return with_nan_of(of(a), a); }
+  static auto of(auto... x) { return function(x...); }
+  static double on_doubles(auto... x) { return with_nan_of(of(x...), x...); }
 };
-
-struct Reciprocal {
-  static constexpr bool takes_halves = false;
-  static auto of(auto a) { return 1 / a; }
-  static double on_doubles(double a) { return with_nan_of(of(a), a); }
-};
+using Divide = NotOnHalves<std::divides{}>;
+using SquareRoot = NotOnHalves<[](auto a) { return std::sqrt(a); }>;
+using Reciprocal = NotOnHalves<[](auto a) { return 1 / a; }>;
 
 /// Enough of a result to round it to a half correctly.
 template <class Operation, const FloatFormat& format>
@@ -122,6 +115,10 @@ Value flush_result(Decoder& d, Type type, Value result, Rounding rounding,
 void set_host_rounding(Decoder& d, Rounding rounding) {
   d.emit([](Warp&, const Op& op) { std::fesetround(static_cast<int>(op.mode)); }).mode =
       host_rounding(rounding);
+}
+
+Type take_float_type(Decoder& d) {
+  return d.take_type({types::f16, types::f16x2, types::bf16, types::bf16x2, types::f32, types::f64});
 }
 
 Value read_float(Decoder& d, size_t index, Type type, bool ftz) {
@@ -269,22 +266,6 @@ void copy_sign(Decoder& d) {
   });
 }
 
-constexpr NamedDefinition definitions[] = {
-    {"add", add_or_subtract<Add>},
-    {"sub", add_or_subtract<Subtract>},
-    {"mul", multiply},
-    {"div", arithmetic<Divide, 2>},
-    {"fma", arithmetic<MultiplyAdd, 3>},
-    {"mad", arithmetic<MultiplyAdd, 3>},
-    {"sqrt", arithmetic<SquareRoot, 1>},
-    {"rcp", arithmetic<Reciprocal, 1>},
-    {"min", min_or_max},
-    {"max", min_or_max},
-    {"abs", abs_or_negate},
-    {"neg", abs_or_negate},
-    {"copysign", copy_sign},
-};
-
 template <const FloatFormat& format, class Bits>
 Bits saturated(Bits bits) {
   // As unsigned numbers, NaNs and all that has a sign lie above infinity.
@@ -292,10 +273,6 @@ Bits saturated(Bits bits) {
 }
 
 }  // namespace
-
-Type take_float_type(Decoder& d) {
-  return d.take_type({types::f16, types::f16x2, types::bf16, types::bf16x2, types::f32, types::f64});
-}
 
 int host_rounding(Rounding rounding) {
   return std::array{FE_TONEAREST, FE_TOWARDZERO, FE_DOWNWARD, FE_UPWARD}.at(static_cast<size_t>(rounding));
@@ -347,6 +324,17 @@ Value rectify(Decoder& d, Value value, Type type) {
       value);
 }
 
-constinit const Definitions floating_instructions = definitions;
+constinit const Definitions floating_instructions = {
+    {{"add"}, add_or_subtract<Add>},
+    {{"sub"}, add_or_subtract<Subtract>},
+    {{"mul"}, multiply},
+    {{"div"}, arithmetic<Divide, 2>},
+    {{"fma", "mad"}, arithmetic<MultiplyAdd, 3>},
+    {{"sqrt"}, arithmetic<SquareRoot, 1>},
+    {{"rcp"}, arithmetic<Reciprocal, 1>},
+    {{"min", "max"}, min_or_max},
+    {{"abs", "neg"}, abs_or_negate},
+    {{"copysign"}, copy_sign},
+};
 
 }  // namespace lockstep::engine::cpu

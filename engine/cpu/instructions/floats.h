@@ -133,8 +133,6 @@ inline uint32_t flushed_result(uint32_t bits, double exact, double threshold) {
               pick((bits & uint32_t{image::f32.infinity()}) == 0, zero, bits));
 }
 
-Type take_float_type(Decoder& d);
-
 /// Writes the product that ends a `mul` or an approximate division, or hands its factors to the sums that
 /// the assembler fuses it into.
 void write_product(Decoder& d, Value left, Value right, Type type, bool ftz);

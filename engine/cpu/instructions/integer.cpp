@@ -192,20 +192,18 @@ void dot_product(Decoder& d) {
           types::b32);
 }
 
-constexpr NamedDefinition definitions[] = {
-    {"add", add_or_subtract},  {"sub", add_or_subtract},
-    {"addc", add_or_subtract}, {"subc", add_or_subtract},
-    {"madc", multiply},        {"mul", multiply},
-    {"mad", multiply},         {"mul24", multiply24},
-    {"mad24", multiply24},     {"div", divide},
-    {"rem", divide},           {"min", min_or_max},
-    {"max", min_or_max},       {"neg", negate},
-    {"abs", absolute},         {"sad", sum_of_absolute_difference},
-    {"dp4a", dot_product},     {"dp2a", dot_product},
-};
-
 }  // namespace
 
-constinit const Definitions integer_instructions = definitions;
+constinit const Definitions integer_instructions = {
+    {{"add", "sub", "addc", "subc"}, add_or_subtract},
+    {{"madc", "mul", "mad"}, multiply},
+    {{"mul24", "mad24"}, multiply24},
+    {{"div", "rem"}, divide},
+    {{"min", "max"}, min_or_max},
+    {{"neg"}, negate},
+    {{"abs"}, absolute},
+    {{"sad"}, sum_of_absolute_difference},
+    {{"dp4a", "dp2a"}, dot_product},
+};
 
 }  // namespace lockstep::engine::cpu

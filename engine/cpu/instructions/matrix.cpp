@@ -229,13 +229,11 @@ void transpose_tile(Decoder& d) {
             .sources = {source, take_whole_warp(d)}});
 }
 
-constexpr NamedDefinition definitions[] = {{"mma", multiply_accumulate},
-                                           {"wmma", warp_matrix},
-                                           {"ldmatrix", load_tiles},
-                                           {"movmatrix", transpose_tile}};
-
 }  // namespace
 
-constinit const Definitions matrix_instructions = definitions;
+constinit const Definitions matrix_instructions = {{{"mma"}, multiply_accumulate},
+                                                   {{"wmma"}, warp_matrix},
+                                                   {{"ldmatrix"}, load_tiles},
+                                                   {{"movmatrix"}, transpose_tile}};
 
 }  // namespace lockstep::engine::cpu

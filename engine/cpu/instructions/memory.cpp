@@ -225,21 +225,6 @@ void create_cache_policy(Decoder& d) {
   d.write(d.constant(0, true), d.take_type({types::b64}));
 }
 
-constexpr NamedDefinition definitions[] = {
-    {"ld", load_values},
-    {"ldu", load_values},
-    {"st", store_values},
-    {"cvta", convert_address},
-    {"isspacep", test_space},
-    {"membar", fence},
-    {"fence", fence},
-    {"prefetch", advise_cache},
-    {"prefetchu", advise_cache},
-    {"applypriority", advise_cache},
-    {"discard", advise_cache},
-    {"createpolicy", create_cache_policy},
-};
-
 }  // namespace
 
 void emit_store(Decoder& d, Op op, Type type, std::span<const Value> values) {
@@ -249,6 +234,14 @@ void emit_store(Decoder& d, Op op, Type type, std::span<const Value> values) {
   d.emit(op);
 }
 
-constinit const Definitions memory_instructions = definitions;
+constinit const Definitions memory_instructions = {
+    {{"ld", "ldu"}, load_values},
+    {{"st"}, store_values},
+    {{"cvta"}, convert_address},
+    {{"isspacep"}, test_space},
+    {{"membar", "fence"}, fence},
+    {{"prefetch", "prefetchu", "applypriority", "discard"}, advise_cache},
+    {{"createpolicy"}, create_cache_policy},
+};
 
 }  // namespace lockstep::engine::cpu

@@ -7,6 +7,7 @@
 #include <limits>
 
 #include "engine/cpu/instructions/special_function_tables.h"
+#include "engine/cpu/lanewise.h"
 #include "image/float_format.h"
 
 namespace lockstep::engine::cpu::special {
@@ -78,24 +79,16 @@ uint32_t fixed_point(uint32_t x, int fraction_bits) {
   return shift < 0 ? f32.significand(x) >> -shift : f32.significand(x) << shift;
 }
 
-uint32_t bits_of(float x) {
-  return std::bit_cast<uint32_t>(x);
-}
-
-float float_of(uint32_t bits) {
-  return std::bit_cast<float>(bits);
-}
-
 float not_a_number() {
-  return float_of(f32.canonical_nan());
+  return from_word<float>(f32.canonical_nan());
 }
 
 float sine_from_quadrant(float turns, uint32_t quadrant, bool negative) {
   if (!std::isfinite(turns)) return not_a_number();
-  const uint32_t angle = fixed_point(bits_of(turns), 25);
+  const uint32_t angle = fixed_point(to_word(turns), 25);
   quadrant += angle >> f32.fraction_bits;
   const int64_t value = interpolate(tables::sine, (quadrant % 2 == 0 ? angle : ~angle) & fraction_mask);
-  return float_of(cut(f32, negative != ((quadrant & 2) != 0), value, -37));
+  return from_word<float>(cut(f32, negative != ((quadrant & 2) != 0), value, -37));
 }
 
 double on_upper_word(uint32_t (*function)(const FloatFormat&, uint32_t), double x) {
@@ -105,7 +98,7 @@ double on_upper_word(uint32_t (*function)(const FloatFormat&, uint32_t), double 
 }  // namespace
 
 float reciprocal(float x) {
-  return float_of(reciprocal_in(f32, bits_of(x)));
+  return from_word<float>(reciprocal_in(f32, to_word(x)));
 }
 
 double reciprocal(double x) {
@@ -113,7 +106,7 @@ double reciprocal(double x) {
 }
 
 float reciprocal_root(float x) {
-  return float_of(reciprocal_root_in(f32, bits_of(x)));
+  return from_word<float>(reciprocal_root_in(f32, to_word(x)));
 }
 
 double reciprocal_root(double x) {
@@ -121,30 +114,30 @@ double reciprocal_root(double x) {
 }
 
 float root(float x) {
-  const uint32_t bits = bits_of(x);
-  if (is_zero(f32, bits) || bits == f32.infinity()) return float_of(f32.flush(bits));
+  const uint32_t bits = to_word(x);
+  if (is_zero(f32, bits) || bits == f32.infinity()) return from_word<float>(f32.flush(bits));
   if (bits > f32.infinity()) return not_a_number();
   const int64_t value = interpolate(tables::root, root_position(f32, bits));
-  return float_of(cut(f32, false, value, -40 + (f32.exponent(bits) >> 1)));
+  return from_word<float>(cut(f32, false, value, -40 + (f32.exponent(bits) >> 1)));
 }
 
 float exponential(float x) {
   if (std::isnan(x)) return not_a_number();
   if (std::abs(x) >= 128) return x < 0 ? 0 : std::numeric_limits<float>::infinity();
-  auto power = static_cast<int32_t>(fixed_point(bits_of(x), f32.fraction_bits));
+  auto power = static_cast<int32_t>(fixed_point(to_word(x), f32.fraction_bits));
   if (x < 0) power = (power & fraction_mask) == 0 ? -power : ~power;
   const int64_t value = interpolate(tables::exponential, power & fraction_mask);
-  return float_of(cut(f32, false, value, -38 + (power >> f32.fraction_bits)));
+  return from_word<float>(cut(f32, false, value, -38 + (power >> f32.fraction_bits)));
 }
 
 float logarithm(float x) {
-  const uint32_t bits = bits_of(x);
+  const uint32_t bits = to_word(x);
   if (is_zero(f32, bits)) return -std::numeric_limits<float>::infinity();
   if (bits >= f32.infinity()) return bits == f32.infinity() ? x : not_a_number();
   if (x == 1) return 0;
   const int64_t value =
       (int64_t{f32.exponent(bits)} << 36) + (interpolate(tables::logarithm, bits & fraction_mask) >> 2);
-  return float_of(cut(f32, value < 0, value < 0 ? ~value : value, -36));
+  return from_word<float>(cut(f32, value < 0, value < 0 ? ~value : value, -36));
 }
 
 float sine(float turns) {
@@ -163,13 +156,13 @@ float hyperbolic_tangent(float x) {
   static constexpr std::array<Binade, 11> binades{
       {{0, 0}, {1, 0}, {2, 0}, {3, 1}, {5, 1}, {7, 2}, {11, 2}, {15, 2}, {19, 3}, {27, 4}, {43, 3}}};
   if (std::isnan(x)) return not_a_number();
-  const int exponent = f32.exponent(bits_of(x));
+  const int exponent = f32.exponent(to_word(x));
   if (exponent < -8) return x;
   if (exponent > 2) return std::copysign(1.0F, x);
   const auto [first_segment, segment_bits] = binades[exponent + 8];
-  const uint32_t position = fraction_of(f32, bits_of(x)) >> (f32.fraction_bits - offset_bits - segment_bits);
+  const uint32_t position = fraction_of(f32, to_word(x)) >> (f32.fraction_bits - offset_bits - segment_bits);
   const int64_t value = interpolate(tables::hyperbolic_tangent, (first_segment << offset_bits) + position);
-  return float_of(cut(f32, x < 0, value, -39 + std::min(exponent + 1, 0)));
+  return from_word<float>(cut(f32, x < 0, value, -39 + std::min(exponent + 1, 0)));
 }
 
 }  // namespace lockstep::engine::cpu::special

@@ -155,11 +155,9 @@ void access_surface(Decoder& d) {
   d.emit(op);
 }
 
-constexpr NamedDefinition definitions[] = {
-    {"sured", reduce_on_surface}, {"suld", access_surface}, {"sust", access_surface}};
-
 }  // namespace
 
-constinit const Definitions surface_instructions = definitions;
+constinit const Definitions surface_instructions = {{{"sured"}, reduce_on_surface},
+                                                    {{"suld", "sust"}, access_surface}};
 
 }  // namespace lockstep::engine::cpu

@@ -206,11 +206,9 @@ void query(Decoder& d) {
             .count = d.require_one_of({"width", "height", "depth"})});
 }
 
-constexpr NamedDefinition definitions[] = {
-    {"tex", read_texture}, {"tld4", gather_texels}, {"txq", query}, {"suq", query}};
-
 }  // namespace
 
-constinit const Definitions texture_instructions = definitions;
+constinit const Definitions texture_instructions = {
+    {{"tex"}, read_texture}, {{"tld4"}, gather_texels}, {{"txq", "suq"}, query}};
 
 }  // namespace lockstep::engine::cpu

@@ -240,34 +240,19 @@ void video(Decoder& d) {
   scalar(d, kind);
 }
 
-constexpr NamedDefinition definitions[] = {
-    {"vadd", video<add>},
-    {"vadd2", video<add>},
-    {"vadd4", video<add>},
-    {"vsub", video<subtract>},
-    {"vsub2", video<subtract>},
-    {"vsub4", video<subtract>},
-    {"vabsdiff", video<difference>},
-    {"vabsdiff2", video<difference>},
-    {"vabsdiff4", video<difference>},
-    {"vmin", video<minimum>},
-    {"vmin2", video<minimum>},
-    {"vmin4", video<minimum>},
-    {"vmax", video<maximum>},
-    {"vmax2", video<maximum>},
-    {"vmax4", video<maximum>},
-    {"vset", video<compare>},
-    {"vset2", video<compare>},
-    {"vset4", video<compare>},
-    {"vavrg2", video<average>},
-    {"vavrg4", video<average>},
-    {"vshl", video<shift_left>},
-    {"vshr", video<shift_right>},
-    {"vmad", multiply_add},
-};
-
 }  // namespace
 
-constinit const Definitions video_instructions = definitions;
+constinit const Definitions video_instructions = {
+    {{"vadd", "vadd2", "vadd4"}, video<add>},
+    {{"vsub", "vsub2", "vsub4"}, video<subtract>},
+    {{"vabsdiff", "vabsdiff2", "vabsdiff4"}, video<difference>},
+    {{"vmin", "vmin2", "vmin4"}, video<minimum>},
+    {{"vmax", "vmax2", "vmax4"}, video<maximum>},
+    {{"vset", "vset2", "vset4"}, video<compare>},
+    {{"vavrg2", "vavrg4"}, video<average>},
+    {{"vshl"}, video<shift_left>},
+    {{"vshr"}, video<shift_right>},
+    {{"vmad"}, multiply_add},
+};
 
 }  // namespace lockstep::engine::cpu

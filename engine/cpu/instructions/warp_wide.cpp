@@ -154,11 +154,11 @@ void active_mask(Decoder& d) {
   d.write(active_lanes(d), d.take_type({types::b32}));
 }
 
-constexpr NamedDefinition definitions[] = {
-    {"shfl", shuffle}, {"vote", vote}, {"match", match}, {"redux", reduce}, {"activemask", active_mask}};
-
 }  // namespace
 
-constinit const Definitions warp_instructions = definitions;
+constinit const Definitions warp_instructions = {
+    {{"shfl"}, shuffle},           {{"vote"}, vote}, {{"match"}, match}, {{"redux"}, reduce},
+    {{"activemask"}, active_mask},
+};
 
 }  // namespace lockstep::engine::cpu
