@@ -11,18 +11,11 @@ constexpr uint8_t relocatable_object_type = 13;
 constexpr uint8_t entry_flag = 0x10;
 constexpr uint32_t extended_indices_type = 18;
 
-ElfFile open_cubin(ByteView cubin) {
-  return {cubin, cuda_machine, "cubin"};
-}
-
 /// Bank 3 holds the program's constants; the others hold parameters and the compiler's own tables.
-bool holds_variables(std::string_view section) {
-  return section == ".nv.global" || section == ".nv.global.init" || section == ".nv.constant3";
-}
-
 bool is_variable(const ElfSymbol& symbol, std::string_view section) {
   const int type = symbol.info & 0xf;
-  return (type == ElfSymbol::object || type == relocatable_object_type) && holds_variables(section);
+  return (type == ElfSymbol::object || type == relocatable_object_type) &&
+         (section == ".nv.global" || section == ".nv.global.init" || section == ".nv.constant3");
 }
 
 bool is_kernel(const ElfSymbol& symbol, std::string_view /*section*/) {
@@ -30,7 +23,7 @@ bool is_kernel(const ElfSymbol& symbol, std::string_view /*section*/) {
 }
 
 std::vector<std::string> symbol_names(ByteView cubin, bool (*wanted)(const ElfSymbol&, std::string_view)) {
-  const ElfFile elf = open_cubin(cubin);
+  const ElfFile elf(cubin, cuda_machine, "cubin");
   const uint32_t table = elf.find(ElfSection::symbols);
   if (table == 0) return {};
   const ByteView symbols = elf.contents(table);
@@ -56,7 +49,7 @@ std::vector<std::string> symbol_names(ByteView cubin, bool (*wanted)(const ElfSy
 }  // namespace
 
 uint32_t cubin_architecture(ByteView cubin) {
-  const ElfHeader header = open_cubin(cubin).header();
+  const ElfHeader header = ElfFile(cubin, cuda_machine, "cubin").header();
   return (header.abi_version >= 8 ? header.flags >> 8 : header.flags) & 0xff;
 }
 

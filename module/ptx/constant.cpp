@@ -1,5 +1,6 @@
 #include "module/ptx/constant.h"
 
+#include <algorithm>
 #include <array>
 
 namespace lockstep::module::ptx {
@@ -21,26 +22,12 @@ Constant real(double value) {
 
 /// 0 for what is not a binary operator.
 int precedence(const Token& token) {
-  static constexpr std::array<std::pair<std::string_view, int>, 18> operators{{{"||", 1},
-                                                                               {"&&", 2},
-                                                                               {"|", 3},
-                                                                               {"^", 4},
-                                                                               {"&", 5},
-                                                                               {"==", 6},
-                                                                               {"!=", 6},
-                                                                               {"<", 7},
-                                                                               {">", 7},
-                                                                               {"<=", 7},
-                                                                               {">=", 7},
-                                                                               {"<<", 8},
-                                                                               {">>", 8},
-                                                                               {"+", 9},
-                                                                               {"-", 9},
-                                                                               {"*", 10},
-                                                                               {"/", 10},
-                                                                               {"%", 10}}};
-  for (const auto& [text, level] : operators) {
-    if (token.text == text) return level;
+  static constexpr std::array<std::string_view, 4> loosest_first[] = {
+      {"||"},       {"&&"},     {"|"},          {"^"}, {"&"}, {"==", "!="}, {"<", ">", "<=", ">="},
+      {"<<", ">>"}, {"+", "-"}, {"*", "/", "%"}};
+  if (token.kind != TokenKind::punctuation) return 0;
+  for (int level = 0; level < std::ssize(loosest_first); ++level) {
+    if (std::ranges::count(loosest_first[level], token.text) != 0) return level + 1;
   }
   return 0;
 }

@@ -129,15 +129,11 @@ class InitializerParser {
 }  // namespace
 
 std::optional<Space> find_space(const Token& token) {
-  if (token.kind != TokenKind::dotted) return std::nullopt;
-  if (token.text == ".reg") return Space::reg;
-  if (token.text == ".param") return Space::param;
-  if (token.text == ".local") return Space::local;
-  if (token.text == ".shared") return Space::shared;
-  if (token.text == ".global") return Space::global;
-  if (token.text == ".const") return Space::constant;
-  if (token.text == ".tex") return Space::tex;
-  return std::nullopt;
+  // In the order of Space.
+  static constexpr std::string_view names[] = {".reg",    ".param", ".local", ".shared",
+                                               ".global", ".const", ".tex"};
+  const auto* found = std::ranges::find(names, token.text);
+  return found == std::end(names) ? std::nullopt : std::optional(static_cast<Space>(found - names));
 }
 
 std::optional<Linkage> parse_linkage(Lexer& lexer) {

@@ -19,13 +19,6 @@ bool same_layout(const std::vector<Variable>& first, const std::vector<Variable>
   });
 }
 
-void visit_symbols(std::vector<Operand>& operands, const std::function<void(Symbol&)>& visit) {
-  for (Operand& operand : operands) {
-    if (operand.kind == OperandKind::symbol) visit(operand.symbol);
-    visit_symbols(operand.elements, visit);
-  }
-}
-
 }  // namespace
 
 ModuleScope::ModuleScope(Module& module, uint64_t text_bytes)

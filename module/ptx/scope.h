@@ -81,6 +81,14 @@ class FunctionScope {
   std::vector<LabelReference> references_;
 };
 
+/// Calls `visit` on each symbol in the operands, at any depth.
+void visit_symbols(auto& operands, const auto& visit) {
+  for (auto& operand : operands) {
+    if (operand.kind == OperandKind::symbol) visit(operand.symbol);
+    visit_symbols(operand.elements, visit);
+  }
+}
+
 /// Calls `visit` on each symbol in the function's operands and target lists.
 void for_each_symbol(Function& function, const std::function<void(Symbol&)>& visit);
 

@@ -142,32 +142,15 @@ std::string only_reachable(const std::string& text, const std::function<bool(std
 }
 
 Slices::Slices(std::string text) : text_(std::move(text)) {
-  constexpr std::string_view entry = ".entry";
-  const char* const chars = text_.c_str();
-  Body body;
-  size_t depth = 0;
-  for (size_t at = 0; at < text_.size(); ++at) {
-    at += std::strcspn(chars + at, depth == 0 ? "{}/\".;" : "{}/\"");
-    switch (chars[at]) {
-      case '\0': return;
-      case ';': body.kernel.clear(); break;
-      case '.':
-        if (text_.compare(at, entry.size(), entry) == 0) {
-          const char* name = chars + at + entry.size();
-          const size_t blanks = std::strspn(name, " \t\r\n");
-          if (blanks != 0) body.kernel.assign(name + blanks, std::strcspn(name + blanks, " \t\r\n({;/."));
-        }
-        break;
-      case '{':
-        if (depth++ == 0) body.start = at + 1;
-        break;
-      case '}':
-        if (depth == 0) return;
-        body.end = at;
-        if (--depth == 0 && !body.kernel.empty()) bodies_.push_back(std::exchange(body, {}));
-        break;
-      default: at = skip_quoted(text_, at);
-    }
+  std::string_view kernel;
+  size_t at = 0;
+  for (std::string_view token, last; !(token = take_token(text_, at)).empty() && token != "}"; last = token) {
+    if (last == ".entry" && is_in_word(token[0])) kernel = token;
+    if (token == ";") kernel = {};
+    if (token != "{") continue;
+    const size_t start = at;
+    if (!skip_braces(text_, at)) return;
+    if (!kernel.empty()) bodies_.push_back({std::string(std::exchange(kernel, {})), start, at - 1});
   }
 }
 

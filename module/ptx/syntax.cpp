@@ -4,6 +4,8 @@
 #include <numeric>
 #include <set>
 
+#include "module/ptx/scope.h"
+
 namespace lockstep::module::ptx {
 namespace {
 
@@ -23,44 +25,20 @@ const T* find_named(const std::vector<T>& list, const std::vector<uint32_t>& ord
   return found == order.end() || list[*found].name != name ? nullptr : &list[*found];
 }
 
-void collect_functions(std::span<const Operand> operands, std::set<uint32_t>& functions) {
-  for (const Operand& operand : operands) {
-    if (operand.kind == OperandKind::symbol && operand.symbol.kind == SymbolKind::function) {
-      functions.insert(operand.symbol.index);
-    }
-    collect_functions(operand.elements, functions);
-  }
-}
-
 }  // namespace
 
 std::optional<Type> find_type(std::string_view name) {
   using enum TypeKind;
-  static constexpr std::pair<std::string_view, Type> types[] = {{"b8", {bits, 1}},
-                                                                {"b16", {bits, 2}},
-                                                                {"b32", {bits, 4}},
-                                                                {"b64", {bits, 8}},
-                                                                {"b128", {bits, 16}},
-                                                                {"u8", {unsigned_integer, 1}},
-                                                                {"u16", {unsigned_integer, 2}},
-                                                                {"u32", {unsigned_integer, 4}},
-                                                                {"u64", {unsigned_integer, 8}},
-                                                                {"s8", {signed_integer, 1}},
-                                                                {"s16", {signed_integer, 2}},
-                                                                {"s32", {signed_integer, 4}},
-                                                                {"s64", {signed_integer, 8}},
-                                                                {"f16", {floating, 2}},
-                                                                {"f16x2", {floating, 4}},
-                                                                {"bf16", {floating, 2}},
-                                                                {"bf16x2", {floating, 4}},
-                                                                {"f32", {floating, 4}},
-                                                                {"f64", {floating, 8}},
-                                                                {"pred", {predicate, 1}},
-                                                                {"texref", {opaque, 8}},
-                                                                {"samplerref", {opaque, 8}},
-                                                                {"surfref", {opaque, 8}}};
-  for (const auto& [spelling, type] : types) {
-    if (spelling == name) return type;
+  if (name == "pred") return Type{predicate, 1};
+  if (name == "texref" || name == "samplerref" || name == "surfref") return Type{opaque, 8};
+  if (name == "f16" || name == "bf16") return Type{floating, 2};
+  if (name == "f32" || name == "f16x2" || name == "bf16x2") return Type{floating, 4};
+  if (name == "f64") return Type{floating, 8};
+  if (name == "b128") return Type{bits, 16};
+  for (const auto& [letter, kind] : {std::pair{'b', bits}, {'u', unsigned_integer}, {'s', signed_integer}}) {
+    for (const uint8_t bytes : {1, 2, 4, 8}) {
+      if (name.starts_with(letter) && name.substr(1) == std::to_string(8 * bytes)) return Type{kind, bytes};
+    }
   }
   return std::nullopt;
 }
@@ -87,14 +65,15 @@ void Module::build_index() {
   functions_by_name = order_by_name(functions);
   variables_by_name = order_by_name(variables);
   std::set<uint32_t> taken;
+  const auto take = [&](const Symbol& symbol) {
+    if (symbol.kind == SymbolKind::function) taken.insert(symbol.index);
+  };
   for (const Variable& variable : variables) {
-    for (const AddressSlot& slot : variable.addresses) {
-      if (slot.symbol.kind == SymbolKind::function) taken.insert(slot.symbol.index);
-    }
+    for (const AddressSlot& slot : variable.addresses) take(slot.symbol);
   }
   for (const Function& function : functions) {
     for (const Instruction& instruction : function.body) {
-      if (instruction.opcode != "call") collect_functions(instruction.operands, taken);
+      if (instruction.opcode != "call") visit_symbols(instruction.operands, take);
     }
   }
   address_taken.assign(taken.begin(), taken.end());

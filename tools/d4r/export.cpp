@@ -6,7 +6,7 @@
 #include "base/error.h"
 #include "base/names.h"
 #include "base/output/output_file.h"
-#include "module/ptx/syntax.h"
+#include "module/ptx/scope.h"
 #include "replay/memory/parameters.h"
 #include "replay/module_facts.h"
 #include "tools/d4r/dump.h"
@@ -146,22 +146,14 @@ class Exporter {
     const module::ptx::Variable* variable = entry->second->find_variable(state_.live(id).resource.name);
     if (variable == nullptr) return true;
     const auto index = static_cast<uint32_t>(variable - entry->second->variables.data());
+    const module::ptx::Symbol wanted{module::ptx::SymbolKind::module_variable, index};
+    bool found = false;
     for (const module::ptx::Function& function : entry->second->functions) {
       if (function.is_kernel && function.name != kernel.name) continue;
-      for (const module::ptx::Instruction& instruction : function.body) {
-        if (mentions(instruction.operands, index)) return true;
-      }
+      for (const module::ptx::Instruction& instruction : function.body)
+        visit_symbols(instruction.operands, [&](const auto& symbol) { found |= symbol == wanted; });
     }
-    return false;
-  }
-
-  static bool mentions(const std::vector<module::ptx::Operand>& operands, uint32_t variable) {
-    return std::ranges::any_of(operands, [&](const module::ptx::Operand& operand) {
-      return (operand.kind == module::ptx::OperandKind::symbol &&
-              operand.symbol.kind == module::ptx::SymbolKind::module_variable &&
-              operand.symbol.index == variable) ||
-             mentions(operand.elements, variable);
-    });
+    return found;
   }
 
   void write_contents(trace::ResourceId id, const fs::path& path) const {
