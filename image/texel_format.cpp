@@ -13,53 +13,43 @@ struct CudaFormat {
   uint32_t code;
   ChannelKind kind;
   uint8_t bits;
-  uint8_t channels;  ///< 0: the array's descriptor says.
+  bool counts_channels = false;  ///< The code is for one channel, and the next two are for two and four.
 };
 
-constexpr std::array<CudaFormat, 21> cuda_formats{{
-    {0x01, unsigned_integer, 8, 0},
-    {0x02, unsigned_integer, 16, 0},
-    {0x03, unsigned_integer, 32, 0},
-    {0x08, signed_integer, 8, 0},
-    {0x09, signed_integer, 16, 0},
-    {0x0a, signed_integer, 32, 0},
-    {0x10, floating, 16, 0},
-    {0x20, floating, 32, 0},
-    {0x50, unorm, 10, 4},
-    {0xc0, unorm, 8, 1},
-    {0xc1, unorm, 8, 2},
-    {0xc2, unorm, 8, 4},
-    {0xc3, unorm, 16, 1},
-    {0xc4, unorm, 16, 2},
-    {0xc5, unorm, 16, 4},
-    {0xc6, snorm, 8, 1},
-    {0xc7, snorm, 8, 2},
-    {0xc8, snorm, 8, 4},
-    {0xc9, snorm, 16, 1},
-    {0xca, snorm, 16, 2},
-    {0xcb, snorm, 16, 4},
+constexpr std::array<CudaFormat, 13> cuda_formats{{
+    {0x01, unsigned_integer, 8},
+    {0x02, unsigned_integer, 16},
+    {0x03, unsigned_integer, 32},
+    {0x08, signed_integer, 8},
+    {0x09, signed_integer, 16},
+    {0x0a, signed_integer, 32},
+    {0x10, floating, 16},
+    {0x20, floating, 32},
+    {0x50, unorm, 10},
+    {0xc0, unorm, 8, true},
+    {0xc3, unorm, 16, true},
+    {0xc6, snorm, 8, true},
+    {0xc9, snorm, 16, true},
 }};
 
-bool allows(const CudaFormat& format, uint32_t channels) {
-  return format.channels == 0 ? channels == 1 || channels == 2 || channels == 4 : channels == format.channels;
+std::optional<uint32_t> code_of(const CudaFormat& format, uint32_t channels) {
+  const bool allowed = channels == 4 || (format.bits != 10 && (channels == 1 || channels == 2));
+  return allowed ? std::optional(format.code + (format.counts_channels ? channels / 2 : 0)) : std::nullopt;
 }
 
 }  // namespace
 
 std::optional<TexelFormat> from_cuda_format(uint32_t code, uint32_t channels) {
   for (const CudaFormat& known : cuda_formats) {
-    if (known.code == code && allows(known, channels)) {
+    if (code_of(known, channels) == code)
       return TexelFormat{known.kind, known.bits, static_cast<uint8_t>(channels)};
-    }
   }
   return std::nullopt;
 }
 
 std::optional<uint32_t> to_cuda_format(const TexelFormat& format) {
   for (const CudaFormat& known : cuda_formats) {
-    if (known.kind == format.kind && known.bits == format.bits && allows(known, format.channels)) {
-      return known.code;
-    }
+    if (known.kind == format.kind && known.bits == format.bits) return code_of(known, format.channels);
   }
   return std::nullopt;
 }

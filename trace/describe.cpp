@@ -26,10 +26,9 @@ std::string describe(const Place& place) {
 }
 
 std::string describe_tensor_maps(const Launch& launch) {
-  std::string text;
-  for (const uint32_t offset : launch.tensor_maps)
-    text += fmt::format("{} {}", text.empty() ? " tensor maps at" : ",", offset);
-  return text;
+  if (launch.tensor_maps.empty()) return "";
+  return " tensor maps at " +
+         joined(launch.tensor_maps, ", ", [](uint32_t at) { return std::to_string(at); });
 }
 
 std::string describe_operands(const Operation& operation, const State& state) {
@@ -174,9 +173,7 @@ std::string describe(const Call& call) {
 }
 
 std::string to_hex(ByteView bytes) {
-  std::string text;
-  for (const uint8_t byte : bytes) text += fmt::format("{:02x}", byte);
-  return text;
+  return joined(bytes, "", [](uint8_t byte) { return fmt::format("{:02x}", byte); });
 }
 
 }  // namespace lockstep::trace

@@ -7,6 +7,7 @@
 #include <ImfMultiPartInputFile.h>
 #include <ImfOutputFile.h>
 #include <ImfPartType.h>
+#include <ImfStdIO.h>
 #include <ImfTiledInputPart.h>
 #include <ImfVersion.h>
 #include <ImfXdr.h>
@@ -48,10 +49,6 @@ void set_up_library() {
 Window window_of(const Imath::Box2i& box) {
   return {box.min.x, box.min.y, static_cast<uint64_t>(int64_t{box.max.x} - box.min.x + 1),
           static_cast<uint64_t>(int64_t{box.max.y} - box.min.y + 1)};
-}
-
-std::string joined(const std::string& first, const std::string& second) {
-  return first.empty() || second.empty() ? first + second : first + ", " + second;
 }
 
 /// Channels that form one image.
@@ -139,9 +136,11 @@ class PartReader {
              limits::unpacked_image_bytes >> 30);
       }
       budget_ -= layout.bytes();
+      std::vector<std::string> names{part_name, group.name, level_name};
+      std::erase(names, "");
       images_.push_back({.layout = layout,
                          .pixels = LargeBuffer(layout.bytes()),
-                         .name = joined(joined(part_name, group.name), level_name),
+                         .name = joined(names, ", "),
                          .channel_names = group.channels,
                          .data_window = window,
                          .display_window = window_of(header_.displayWindow()),
@@ -308,25 +307,8 @@ std::string flaw_of(const std::vector<std::string>& channels) {
   if (std::ranges::is_sorted(channels)) return "";
   return fmt::format(
       "its header lists channels out of order ({}), but an EXR file is read as if they were sorted by name",
-      lockstep::joined(channels, ", "));
+      joined(channels, ", "));
 }
-
-class MemoryStream : public Imf::OStream {
- public:
-  explicit MemoryStream(Bytes& bytes) : OStream(""), bytes_(bytes) {}
-
-  void write(const char* from, int count) override {
-    if (at_ + count > bytes_.size()) bytes_.resize(at_ + count);
-    std::memcpy(bytes_.data() + at_, from, count);
-    at_ += count;
-  }
-  uint64_t tellp() override { return at_; }
-  void seekp(uint64_t at) override { at_ = at; }
-
- private:
-  Bytes& bytes_;
-  uint64_t at_ = 0;
-};
 
 }  // namespace
 
@@ -374,14 +356,14 @@ Bytes encode_exr(const Layout& layout, ByteView pixels) {
     buffer.insert(name, Imf::Slice::Make(type, &pixels[channel * element_bytes(layout.element)],
                                          header.dataWindow(), layout.pixel_bytes(), layout.row_bytes()));
   }
-  Bytes file;
-  MemoryStream stream(file);
+  Imf::StdOSStream stream;
   {
     Imf::OutputFile output(stream, header);  // Its destructor writes the table of chunks.
     output.setFrameBuffer(buffer);
     output.writePixels(rows);
   }
-  return file;
+  const std::string file = stream.str();
+  return {file.begin(), file.end()};
 }
 
 }  // namespace lockstep::image

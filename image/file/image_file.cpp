@@ -10,12 +10,7 @@
 namespace lockstep::image {
 namespace {
 
-struct Signature {
-  FileFormat format;
-  std::string_view magic;
-};
-
-constexpr std::array<Signature, 3> signatures{{
+constexpr std::array<std::pair<FileFormat, std::string_view>, 3> signatures{{
     {FileFormat::exr, "\x76\x2f\x31\x01"},
     {FileFormat::png, "\x89PNG\r\n\x1a\n"},
     {FileFormat::npy, "\x93NUMPY"},
@@ -28,12 +23,13 @@ FileFormat format_of(const File& file, const std::optional<Layout>& headerless) 
   file.read_at(0, start);
   std::string extension = file.path().extension().string();
   for (char& letter : extension) letter = static_cast<char>(std::tolower(static_cast<uint8_t>(letter)));
-  const bool promised = std::ranges::any_of(signatures, [&](const Signature& signature) {
-    return extension == fmt::format(".{}", to_string(signature.format));
-  });
+  const auto is_named = [&](const auto& known) {
+    return extension == fmt::format(".{}", to_string(known.first));
+  };
+  const bool promised = std::ranges::any_of(signatures, is_named);
   if (!promised && headerless && headerless->bytes() == file.size()) return FileFormat::raw;
-  for (const Signature& signature : signatures) {
-    if (as_text(start).starts_with(signature.magic)) return signature.format;
+  for (const auto& [format, magic] : signatures) {
+    if (as_text(start).starts_with(magic)) return format;
   }
   if (promised) fail("it does not start as a {} file does", extension);
   return FileFormat::raw;

@@ -12,29 +12,19 @@
 namespace lockstep::image {
 namespace {
 
-struct Dtype {
-  std::string_view code;
-  Element element;
-};
+/// As in "f4", for a type that NumPy has.
+std::string dtype_of(Element element) {
+  return fmt::format("{}{}", to_string(element).front(), element_bytes(element));
+}
 
-constexpr std::array<Dtype, 12> dtypes{{
-    {"u1", Element::u8},
-    {"u2", Element::u16},
-    {"u4", Element::u32},
-    {"u8", Element::u64},
-    {"i1", Element::i8},
-    {"i2", Element::i16},
-    {"i4", Element::i32},
-    {"i8", Element::i64},
-    {"f2", Element::f16},
-    {"f4", Element::f32},
-    {"f8", Element::f64},
-    {"b1", Element::u8},
-}};
-
-/// What NumPy writes for types that it does not know, such as bf16 and the 8-bit floats.
-constexpr std::array<Dtype, 3> opaque_dtypes{
-    {{"V1", Element::u8}, {"f1", Element::u8}, {"V2", Element::u16}}};
+/// A bool is read as a byte.
+std::optional<Element> parse_dtype(std::string_view code) {
+  using enum Element;
+  for (const Element element : {u8, u16, u32, u64, i8, i16, i32, i64, f16, f32, f64}) {
+    if (code == dtype_of(element)) return element;
+  }
+  return code == "b1" ? std::optional(u8) : std::nullopt;
+}
 
 struct Header {
   Element element{};
@@ -98,13 +88,15 @@ class HeaderParser {
     const std::string_view name = quoted();
     const bool has_order = name.find_first_of("<>|=") == 0;
     const std::string_view code = name.substr(has_order ? 1 : 0);
-    const auto* found = std::ranges::find(opaque_dtypes, code, &Dtype::code);
-    if (found != opaque_dtypes.end()) {
+    // What NumPy writes for types that it does not know, such as bf16 and the 8-bit floats.
+    if (code == "V1" || code == "f1" || code == "V2") {
       header_.opaque_dtype = name;
-    } else if (found = std::ranges::find(dtypes, code, &Dtype::code); found == dtypes.end()) {
+      header_.element = code == "V2" ? Element::u16 : Element::u8;
+    } else if (const std::optional<Element> element = parse_dtype(code)) {
+      header_.element = *element;
+    } else {
       fail("its dtype is '{}', and only bool, integers and floats of up to 64 bits can be compared", name);
     }
-    header_.element = found->element;
     header_.big_endian = name.starts_with('>');
   }
 
@@ -210,9 +202,9 @@ Bytes encode_npy(const Layout& layout, ByteView pixels) {
   shape += fmt::format("{},", layout.width);
   if (with_channels) shape += fmt::format(" {},", layout.channels);
 
-  std::string header = fmt::format("{{'descr': '{}{}', 'fortran_order': False, 'shape': ({}), }}",
-                                   element_bytes(layout.element) == 1 ? '|' : '<',
-                                   std::ranges::find(dtypes, layout.element, &Dtype::element)->code, shape);
+  std::string header =
+      fmt::format("{{'descr': '{}{}', 'fortran_order': False, 'shape': ({}), }}",
+                  element_bytes(layout.element) == 1 ? '|' : '<', dtype_of(layout.element), shape);
   Bytes file{0x93, 'N', 'U', 'M', 'P', 'Y', 1, 0, 0, 0};
   header.resize(round_up(file.size() + header.size() + 1, 64) - file.size(), ' ');
   header.back() = '\n';

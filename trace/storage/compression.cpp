@@ -32,12 +32,6 @@ size_t checked(size_t zstd_result) {
   return zstd_result;
 }
 
-ZSTD_CCtx* compressor() {
-  thread_local const std::unique_ptr<ZSTD_CCtx, decltype(&ZSTD_freeCCtx)> context(ZSTD_createCCtx(),
-                                                                                  ZSTD_freeCCtx);
-  return context.get();
-}
-
 /// Returns the part of `room` that it filled.
 ByteView decompress_into(ByteView frame, MutableByteView room) {
   thread_local const std::unique_ptr<ZSTD_DCtx, decltype(&ZSTD_freeDCtx)> context(ZSTD_createDCtx(),
@@ -63,7 +57,9 @@ constexpr Search in_planes{7, 9};
 size_t compress(const std::vector<ByteView>& blocks, Search search, MutableByteView frame) {
   size_t size = 0;
   for (const ByteView block : blocks) size += block.size();
-  ZSTD_CCtx* context = compressor();
+  thread_local const std::unique_ptr<ZSTD_CCtx, decltype(&ZSTD_freeCCtx)> owner(ZSTD_createCCtx(),
+                                                                                ZSTD_freeCCtx);
+  ZSTD_CCtx* context = owner.get();
   checked(ZSTD_CCtx_reset(context, ZSTD_reset_session_only));
   checked(ZSTD_CCtx_setParameter(context, ZSTD_c_compressionLevel, zstd_level));
   checked(ZSTD_CCtx_setParameter(context, ZSTD_c_minMatch, search.shortest_match));
