@@ -39,9 +39,8 @@ void add_doubts(Sentences& lines, const Bisection& bisection) {
 }
 
 std::string headline_of(const Bisection& bisection) {
-  Sentences names;
-  for (const Culprit& culprit : bisection.culprits) names.push_back(culprit.name);
-  if (!names.empty()) return "caused by " + listed(names);
+  const auto name = [](const Culprit& culprit) { return demangle(culprit.name); };
+  if (!bisection.culprits.empty()) return "caused by " + joined(bisection.culprits, ", ", name);
   return bisection.fails_without_native ? fails_without_native
                                         : "the run fails, and no kernel could be blamed";
 }

@@ -68,12 +68,52 @@ Json json_of(const trace::MarkSummary& marks) {
           {"steps_reading_unwritten", marks.reading_unwritten}};
 }
 
-Json json_of(const tools::Probe& probe);
+Json json_of(const compare::WorstError& worst) {
+  const auto typed = [&](const Json& figure) { return worst.measured ? figure : Json(); };
+  return {{"differing_bytes", worst.differing_bytes},
+          {"differing_pixels", typed(worst.differing_pixels)},
+          {"max_abs", typed(number(worst.max_abs))},
+          {"psnr", typed(number(worst.psnr))},
+          {"max_steps", typed(worst.max_steps)},
+          {"non_finite", typed(worst.non_finite)},
+          {"inferred", worst.inferred}};
+}
+
+Json json_of(const compare::KernelTally& kernel) {
+  return {{"name", kernel.name},
+          {"demangled", demangle(kernel.name)},
+          {"launches", kernel.launches.total()},
+          {"mismatched", kernel.launches.mismatched},
+          {"unchecked", kernel.launches.unchecked},
+          {"tolerated", kernel.launches.tolerated},
+          {"native", kernel.native},
+          {"fallbacks", kernel.fallbacks},
+          {"on_cpu", kernel.on_cpu},
+          {"timed", kernel.timed},
+          {"seconds", kernel.timed == 0 ? Json() : number(kernel.seconds)},
+          {"approximations", kernel.approximations},
+          {"worst", json_of(kernel.worst)}};
+}
+
+Json json_of(const trace::KernelSummary& kernel) {
+  return {{"name", kernel.name},
+          {"demangled", demangle(kernel.name)},
+          {"module", kernel.module},
+          {"launches", kernel.launches},
+          {"ptx", kernel.has_ptx}};
+}
+
+Json json_of(const tools::Probe& probe) {
+  return {{"mode", to_string(probe.mode)},
+          {"first_step", probe.steps.first},
+          {"last_step", probe.steps.last},
+          {"native", probe.native},
+          {"verdict", to_string(probe.verdict)}};
+}
+
 Json json_of(const tools::Culprit& culprit);
 Json json_of(const compare::StepResult& step);
 Json json_of(const compare::Difference& difference);
-Json json_of(const compare::KernelTally& kernel);
-Json json_of(const trace::KernelSummary& kernel);
 
 template <class Item>
 Json list_of(const std::vector<Item>& items) {
@@ -119,17 +159,6 @@ Json json_of(const compare::Metrics& metrics) {
           {"worst_pixels", list_of(metrics.worst)}};
 }
 
-Json json_of(const compare::WorstError& worst) {
-  const auto typed = [&](const Json& figure) { return worst.measured ? figure : Json(); };
-  return {{"differing_bytes", worst.differing_bytes},
-          {"differing_pixels", typed(worst.differing_pixels)},
-          {"max_abs", typed(number(worst.max_abs))},
-          {"psnr", typed(number(worst.psnr))},
-          {"max_steps", typed(worst.max_steps)},
-          {"non_finite", typed(worst.non_finite)},
-          {"inferred", worst.inferred}};
-}
-
 Json json_of(const trace::Device& device) {
   return {{"name", device.name},
           {"architecture", device.architecture},
@@ -170,30 +199,6 @@ Json json_of(const compare::Difference& difference) {
           {"inherited", difference.inherited}};
 }
 
-Json json_of(const compare::KernelTally& kernel) {
-  return {{"name", kernel.name},
-          {"demangled", demangle(kernel.name)},
-          {"launches", kernel.launches.total()},
-          {"mismatched", kernel.launches.mismatched},
-          {"unchecked", kernel.launches.unchecked},
-          {"tolerated", kernel.launches.tolerated},
-          {"native", kernel.native},
-          {"fallbacks", kernel.fallbacks},
-          {"on_cpu", kernel.on_cpu},
-          {"timed", kernel.timed},
-          {"seconds", kernel.timed == 0 ? Json() : number(kernel.seconds)},
-          {"approximations", kernel.approximations},
-          {"worst", json_of(kernel.worst)}};
-}
-
-Json json_of(const trace::KernelSummary& kernel) {
-  return {{"name", kernel.name},
-          {"demangled", demangle(kernel.name)},
-          {"module", kernel.module},
-          {"launches", kernel.launches},
-          {"ptx", kernel.has_ptx}};
-}
-
 Json json_of(const compare::StepResult& step) {
   return {{"step", step.step},
           {"frame", step.frame},
@@ -211,14 +216,6 @@ Json json_of(const compare::StepResult& step) {
           {"varies_on_reference", step.varies_on_reference ? json_of(*step.varies_on_reference) : Json()},
           {"poisoned_bytes", step.poisoned_bytes},
           {"differences", list_of(step.differences)}};
-}
-
-Json json_of(const tools::Probe& probe) {
-  return {{"mode", to_string(probe.mode)},
-          {"first_step", probe.steps.first},
-          {"last_step", probe.steps.last},
-          {"native", probe.native},
-          {"verdict", to_string(probe.verdict)}};
 }
 
 Json json_of(const tools::Culprit& culprit) {

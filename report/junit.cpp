@@ -11,10 +11,10 @@ namespace {
 
 using compare::Verdict;
 
-std::string counts_of(const std::vector<Verdict>& verdicts) {
-  return fmt::format(R"(tests="{}" failures="{}" errors="{}")", verdicts.size(),
-                     std::ranges::count(verdicts, Verdict::mismatch),
-                     std::ranges::count(verdicts, Verdict::incomplete));
+std::string counts_of(const std::vector<TestCase>& cases) {
+  return fmt::format(R"(tests="{}" failures="{}" errors="{}")", cases.size(),
+                     std::ranges::count(cases, Verdict::mismatch, &TestCase::verdict),
+                     std::ranges::count(cases, Verdict::incomplete, &TestCase::verdict));
 }
 
 std::string xml_of(const TestCase& test) {
@@ -30,14 +30,11 @@ std::string xml_of(const TestCase& test) {
 
 std::string junit_document(const std::vector<JunitSuite>& suites) {
   std::string xml;
-  std::vector<Verdict> all;
+  std::vector<TestCase> all;
   for (const JunitSuite& suite : suites) {
-    std::vector<Verdict> verdicts;
-    verdicts.reserve(suite.cases.size());
-    for (const TestCase& test : suite.cases) verdicts.push_back(test.verdict);
-    all.insert(all.end(), verdicts.begin(), verdicts.end());
+    all.insert(all.end(), suite.cases.begin(), suite.cases.end());
     xml += fmt::format("  <testsuite name=\"{}\" {} skipped=\"0\">\n    <properties>\n", escaped(suite.name),
-                       counts_of(verdicts));
+                       counts_of(suite.cases));
     for (const Fact& fact : suite.properties)
       xml += fmt::format("      <property name=\"{}\" value=\"{}\"/>\n", fact.name, escaped(fact.text));
     xml += "    </properties>\n";

@@ -7,6 +7,7 @@
 #include <nlohmann/json.hpp>
 
 #include "base/names.h"
+#include "base/parse.h"
 #include "image/image_file.h"
 #include "report/tiles.h"
 
@@ -214,15 +215,8 @@ void write_page(Folder& folder, const Report& report, const Context& context,
       {"finding_count", result.steps.mismatched + result.steps.unchecked + result.steps.tolerated},
       {"findings", json_of_findings(folder, report, progress)}};
   // '<' occurs only in strings. Escaped, it cannot end the script even if a tool moves that into the page.
-  std::string script = "const report = ";
-  for (const char character : data.dump(-1, ' ', true)) {
-    if (character == '<') {
-      script += "\\u003c";
-    } else {
-      script += character;
-    }
-  }
-  folder.write(page_data_name, as_bytes(script + ";\n"));
+  const std::string text = joined(split(data.dump(-1, ' ', true), '<'), "\\u003c");
+  folder.write(page_data_name, as_bytes("const report = " + text + ";\n"));
   for (const PageSource& source : page_sources()) {
     const std::string name(source.name);
     folder.write(name == page_name ? name : "page/" + name, as_bytes(source.text));

@@ -2,7 +2,7 @@
 "use strict";
 
 const viewer = new Viewer();
-const cells = readCells(report.grid);
+const cells = report.grid.cells.map(readCell);
 byId("overview").hidden = cells.length < 2;
 const gridChart = cells.length ? new GridChart(report.grid, cells, chooseCell) : null;
 if (cells.length) new GrowthChart(report.grid, cells, chooseCell);

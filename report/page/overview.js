@@ -23,19 +23,9 @@ const SERIES_COLOURS = ["#ff8c5a", "#6cb2ff", "#c792ea", "#4cc38a", "#f0d264"];
 
 const toleratedStyle = (share) => `hsl(212 70% ${32 + 36 * clamp(share, 0, 1)}%)`;
 
-function readCells(grid) {
-  return grid.cells.map(([row, frame, status, step, steps, error, ofPeak, nonFinite, worst]) => ({
-    row,
-    frame,
-    status,
-    step,
-    steps,
-    error,
-    ofPeak,
-    nonFinite,
-    worst,
-  }));
-}
+/** In the order in which data.js lists a cell's values. */
+const CELL_FIELDS = ["row", "frame", "status", "step", "steps", "error", "ofPeak", "nonFinite", "worst"];
+const readCell = (values) => Object.fromEntries(CELL_FIELDS.map((name, nth) => [name, values[nth]]));
 
 const bySeverity = (one, other) =>
   SEVERITY.indexOf(one.status) - SEVERITY.indexOf(other.status) || one.ofPeak - other.ofPeak;

@@ -43,13 +43,13 @@ class Surface {
     this.failed = false;
   }
 
-  /** The tile if it is here. Otherwise null, and with `fetch` it is on its way. */
-  tile(level, column, row, fetch = true) {
+  /** The tile if it is here. Otherwise null, and it is on its way. */
+  tile(level, column, row) {
     const name = `${this.view.name}-${level}-${column}-${row}`;
     let tile = this.tiles.get(name);
     if (!tile) {
       // Few at a time, so that a quick pan does not queue up tiles that have left the view.
-      if (!fetch || this.loading >= 4) return null;
+      if (this.loading >= 4) return null;
       const { size, width, rows } = this.view;
       const extent = (pixels, index) => Math.min(size, Math.ceil(pixels / 2 ** level) - index * size);
       tile = { width: extent(width, column), height: extent(rows, row), pictures: new Map() };

@@ -224,7 +224,7 @@ class Viewer {
     context.imageSmoothingEnabled = false;
     // A sample is never smaller than a pixel of the screen, so none is dropped and a lone error shows.
     const level = clamp(Math.ceil(-Math.log2(zoom)), 0, view.levels - 1);
-    const drawLevel = (drawn, fetch) => {
+    const drawLevel = (drawn) => {
       const scale = zoom * 2 ** drawn;
       const indices = (start, low, high, pixels) => [
         Math.max(0, Math.floor((low - start) / (view.size * scale))),
@@ -239,7 +239,7 @@ class Viewer {
       ];
       for (let row = rows[0]; row < rows[1]; ++row) {
         for (let column = columns[0]; column < columns[1]; ++column) {
-          const tile = this.surface.tile(drawn, column, row, fetch);
+          const tile = this.surface.tile(drawn, column, row);
           if (!tile) continue;
           const [x, y] = [origin.x + column * view.size * scale, origin.y + row * view.size * scale];
           context.drawImage(
@@ -253,8 +253,8 @@ class Viewer {
       }
     };
     // The coarsest level stands in for tiles that are on their way.
-    if (level !== view.levels - 1) drawLevel(view.levels - 1, true);
-    drawLevel(level, true);
+    if (level !== view.levels - 1) drawLevel(view.levels - 1);
+    drawLevel(level);
     context.fillStyle = "#4a5568e0";
     for (const [x, y, width, high] of side === "heat" ? view.masks : []) {
       for (let top = 0; top < view.rows; top += view.height) {
