@@ -10,6 +10,22 @@ namespace lockstep::replay {
 
 using trace::page_size;
 
+namespace {
+
+/// Each is read back whenever it changes.
+constexpr uint64_t most_pages_copied = 256;
+
+/// Whether no word that held anything is still as it was.
+bool replaces_all(ByteView before, ByteView now) {
+  for (size_t at = 0; at + sizeof(uint32_t) <= now.size(); at += sizeof(uint32_t)) {
+    const auto word = load<uint32_t>(&before[at]);
+    if (word != 0 && word == load<uint32_t>(&now[at])) return false;
+  }
+  return true;
+}
+
+}  // namespace
+
 Influence::Influence(const trace::Reader& reader, const trace::State& state, ModuleFacts& facts,
                      engine::Engine* engine)
     : state_(state), facts_(facts), engine_(engine) {
@@ -84,16 +100,20 @@ std::vector<Influence::Stretch> Influence::changed_cells(const TouchedPages& cha
       const uint64_t base = index * page_size;
       const Stretch page{id, base, std::min(base + page_size, state_.live(id).resource.size)};
       const auto cut = tracked.cuts.upper_bound(base);
-      if (cut == tracked.cuts.end() || *cut >= page.end) {
+      const bool is_cut = cut != tracked.cuts.end() && *cut < page.end;
+      if (!is_cut && !tracked.copies.contains(index) && ++pages_met_ > most_pages_copied) {
         found.push_back(page);
         continue;
       }
       Bytes now(page.end - base);
       engine_->read(id, base, now);
-      Bytes& before = tracked.cut_pages.try_emplace(index, now.size()).first->second;
+      Bytes& before = tracked.copies.try_emplace(index, now.size()).first->second;
+      // A new alias does not start as zeros.
+      const bool knows_before = state_.live(id).resource.allocation == 0;
       for_each_cell(page, [&](uint64_t start, uint64_t end) {
-        if (std::memcmp(&now[start - base], &before[start - base], end - start) != 0)
-          found.push_back({id, start, end});
+        const ByteView was = ByteView(before).subspan(start - base, end - start);
+        const ByteView is = ByteView(now).subspan(start - base, end - start);
+        if (!std::ranges::equal(was, is)) found.push_back({id, start, end, knows_before && replaces_all(was, is)});
       });
       before = std::move(now);
     }
@@ -143,15 +163,23 @@ void Influence::follow_launch(uint64_t step, const trace::Kernel& kernel,
     for (uint32_t nth = 0; nth < (level ? level->count - level->index : 1); ++nth)
       sources.insert(tracked_[reference.resource + nth].whole);
   }
-  // It may have left part of a cell as it was.
-  for (const Stretch& stretch : written) sources.merge(sources_of(stretch));
+  for (const Stretch& stretch : written) {
+    if (!stretch.is_replaced) sources.merge(sources_of(stretch));
+  }
 
   const NodeId node = add_node(step, sources);
-  std::set<trace::ResourceId> joined;
+  std::set<trace::ResourceId> resources;
   for (const Stretch& stretch : written) {
-    Tracked& tracked = tracked_[stretch.resource];
-    if (joined.insert(stretch.resource).second) tracked.whole = add_node(0, {tracked.whole, node});
-    for_each_cell(stretch, [&](uint64_t start, uint64_t) { tracked.cells[start] = node; });
+    resources.insert(stretch.resource);
+    for_each_cell(stretch, [&](uint64_t start, uint64_t) { tracked_[stretch.resource].cells[start] = node; });
+  }
+  for (const trace::ResourceId id : resources) {
+    Tracked& tracked = tracked_[id];
+    // Where that is cheap, what was replaced is forgotten.
+    const bool is_small = tracked.cells.size() <= most_pages_copied;
+    Nodes parents{node, is_small ? node : tracked.whole};
+    for (auto cell = tracked.cells.begin(); is_small && cell != tracked.cells.end(); ++cell) parents.insert(cell->second);
+    tracked.whole = add_node(0, parents);
   }
   all_ = add_node(0, {all_, node});
 }

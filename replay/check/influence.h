@@ -41,8 +41,8 @@ class Influence {
 
   struct Tracked {
     std::set<uint64_t> cuts;
-    std::map<uint32_t, Bytes>
-        cut_pages;  ///< Their last contents, to tell which of their cells a launch changed.
+    /// The last contents of each page with a cut, and of the first few others, to tell what a launch changed.
+    std::map<uint32_t, Bytes> copies;
     std::map<uint64_t, NodeId> cells;  ///< By first byte.
     NodeId whole = 0;                  ///< Descends from every cell.
   };
@@ -52,6 +52,7 @@ class Influence {
     trace::ResourceId resource = 0;
     uint64_t start = 0;
     uint64_t end = 0;
+    bool is_replaced = false;  ///< A launch is known to have left nothing of what was there.
   };
 
   static Stretch hull(const trace::Place& place, const trace::Extent& extent);
@@ -73,6 +74,7 @@ class Influence {
   engine::Engine* engine_;
   std::vector<Node> nodes_{{.is_vouched = true}};
   std::map<trace::ResourceId, Tracked> tracked_;
+  uint64_t pages_met_ = 0;
   NodeId all_ = 0;   ///< Descends from every step.
   Nodes placeless_;  ///< Launches that changed nothing, and whose output is not known. Any readback will do.
 };

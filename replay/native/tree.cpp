@@ -44,13 +44,18 @@ std::vector<fs::path> folders_of_tree(const fs::path& root) {
   return folders;
 }
 
-bool has_engine(const fs::path& folder) {
-  return std::ranges::any_of(list_folder(folder),
-                             [](const fs::path& file) { return !engine_name(file).empty(); });
+bool is_engine(const fs::path& file) {
+  return !engine_name(file).empty();
+}
+
+bool tree_has(const fs::path& root, bool (*is_wanted)(const fs::path& file)) {
+  return std::ranges::any_of(folders_of_tree(root), [&](const fs::path& folder) {
+    return std::ranges::any_of(list_folder(folder), is_wanted);
+  });
 }
 
 bool holds_ports(const fs::path& folder) {
-  return !kernels_with_files(folder).empty() || has_engine(folder);
+  return !kernels_with_files(folder).empty() || std::ranges::any_of(list_folder(folder), is_engine);
 }
 
 void append_lines(const fs::path& file, const std::string& lines) {
@@ -78,7 +83,11 @@ bool belongs_to_engine(const fs::path& file) {
 }
 
 bool tree_has_engine(const fs::path& root) {
-  return std::ranges::any_of(folders_of_tree(root), has_engine);
+  return tree_has(root, is_engine);
+}
+
+bool tree_has_python(const fs::path& root) {
+  return tree_has(root, [](const fs::path& file) { return file.extension() == ".py"; });
 }
 
 std::set<std::string> kernels_with_files(const fs::path& folder) {

@@ -45,5 +45,6 @@ std::string engine_name(const std::filesystem::path& file);
 /// Whether it is such a library, or the device code beside one.
 bool belongs_to_engine(const std::filesystem::path& file);
 bool tree_has_engine(const std::filesystem::path& root);
+bool tree_has_python(const std::filesystem::path& root);
 
 }  // namespace lockstep::replay

@@ -40,6 +40,10 @@ TEST_CASE_METHOD(Computed, "a readback of other memory vouches for no launch") {
     builder.upload(output, 0, pack(9U));
     builder.readback(output, 0, 4);
   }
+  SECTION("of what another launch has put in its place") {
+    builder.launch(add_kernel(builder, "st.global.u32 [%a], 9;"), pack(second_address, 0UL), {{output, 0, pack(9U)}});
+    builder.readback(output, 0, 8);
+  }
   const replay::Result result = replay();
   CHECK(result.verdict() == Verdict::incomplete);
   REQUIRE(steps_of(result.unchecked) == Steps{2});
@@ -58,6 +62,10 @@ TEST_CASE_METHOD(Computed, "a readback vouches for all that led to it") {
   SECTION("through a copy") {
     builder.step(trace::Copy{.from = {output}, .to = {other}, .extent = {4}}, {{other, 0, pack(5U)}});
     builder.readback(other, 0, 4);
+  }
+  SECTION("though a launch wrote beside it") {
+    builder.launch(add_kernel(builder, "st.global.u32 [%a+4], 9;"), pack(second_address, 0UL), {{output, 4, pack(9U)}});
+    builder.readback(output, 0, 8);
   }
   SECTION("though a launch only wrote the same again") {
     compute();

@@ -5,6 +5,7 @@
 #include <numeric>
 
 #include "base/limits.h"
+#include "engine/table.h"
 #include "replay/native/tree.h"
 #include "replay/plan.h"
 
@@ -59,6 +60,9 @@ Workload workload_of(const SuiteRun& run) {
                       goldens == trace::Goldens::steps && run.options.mode != compare::Mode::chained};
     // A cut could fall inside a native engine's run, and each part would have to build its history again.
     if (!run.options.native.empty() && replay::tree_has_engine(run.options.native)) work.divisible = false;
+    // A part with Python kernels alone would have run nothing on such an engine.
+    if (!run.options.native.empty() && engine::traits(run.options.engine).ports_only && replay::tree_has_python(run.options.native))
+      work.divisible = false;
     trace::State state;
     replay::StepFilter filter(run.options.selection, goldens);
     reader.for_each_event([&](const trace::Event& event) {

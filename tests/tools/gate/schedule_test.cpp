@@ -3,10 +3,20 @@
 #include <algorithm>
 #include <random>
 
+#include "base/file.h"
 #include "tests/support/catch.h"
 
 namespace lockstep::test {
 namespace {
+
+TEST_CASE("a run with Python kernels is divided on cpu, but not on hip") {
+  const TemporaryFolder ports;
+  write_file(ports / "present.py", {});
+  const std::string engine = GENERATE("cpu", "hip");
+  const gate::SuiteRun run{.trace = LOCKSTEP_SOURCE_DIR "/corpora/upscaler.lockstep",
+                           .options = {.engine = engine, .native = ports.path()}};
+  CHECK(gate::workload_of(run).divisible == (engine == "cpu"));
+}
 
 TEST_CASE("every step is in exactly one piece, and no shard gets much more than its share") {
   std::mt19937 random(1);
