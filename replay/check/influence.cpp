@@ -34,8 +34,8 @@ Influence::Influence(const trace::Reader& reader, const trace::State& state, Mod
     const auto* step = std::get_if<trace::Step>(&event);
     if (step == nullptr || !trace::is_readback(step->operation)) return true;
     const auto& readback = std::get<trace::Copy>(step->operation);
-    const auto [id, start, end] = hull(readback.from, readback.extent);
-    tracked_[id].cuts.insert({start, end});
+    const Stretch read = hull(readback.from, readback.extent);
+    tracked_[read.resource].cuts.insert({read.start, read.end});
     return true;
   });
 }
@@ -113,7 +113,8 @@ std::vector<Influence::Stretch> Influence::changed_cells(const TouchedPages& cha
       for_each_cell(page, [&](uint64_t start, uint64_t end) {
         const ByteView was = ByteView(before).subspan(start - base, end - start);
         const ByteView is = ByteView(now).subspan(start - base, end - start);
-        if (!std::ranges::equal(was, is)) found.push_back({id, start, end, knows_before && replaces_all(was, is)});
+        if (!std::ranges::equal(was, is))
+          found.push_back({id, start, end, knows_before && replaces_all(was, is)});
       });
       before = std::move(now);
     }
@@ -178,7 +179,8 @@ void Influence::follow_launch(uint64_t step, const trace::Kernel& kernel,
     // Where that is cheap, what was replaced is forgotten.
     const bool is_small = tracked.cells.size() <= most_pages_copied;
     Nodes parents{node, is_small ? node : tracked.whole};
-    for (auto cell = tracked.cells.begin(); is_small && cell != tracked.cells.end(); ++cell) parents.insert(cell->second);
+    for (auto cell = tracked.cells.begin(); is_small && cell != tracked.cells.end(); ++cell)
+      parents.insert(cell->second);
     tracked.whole = add_node(0, parents);
   }
   all_ = add_node(0, {all_, node});

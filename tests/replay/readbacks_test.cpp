@@ -41,7 +41,8 @@ TEST_CASE_METHOD(Computed, "a readback of other memory vouches for no launch") {
     builder.readback(output, 0, 4);
   }
   SECTION("of what another launch has put in its place") {
-    builder.launch(add_kernel(builder, "st.global.u32 [%a], 9;"), pack(second_address, 0UL), {{output, 0, pack(9U)}});
+    builder.launch(add_kernel(builder, "st.global.u32 [%a], 9;"), pack(second_address, 0UL),
+                   {{output, 0, pack(9U)}});
     builder.readback(output, 0, 8);
   }
   const replay::Result result = replay();
@@ -64,7 +65,8 @@ TEST_CASE_METHOD(Computed, "a readback vouches for all that led to it") {
     builder.readback(other, 0, 4);
   }
   SECTION("though a launch wrote beside it") {
-    builder.launch(add_kernel(builder, "st.global.u32 [%a+4], 9;"), pack(second_address, 0UL), {{output, 4, pack(9U)}});
+    builder.launch(add_kernel(builder, "st.global.u32 [%a+4], 9;"), pack(second_address, 0UL),
+                   {{output, 4, pack(9U)}});
     builder.readback(output, 0, 8);
   }
   SECTION("though a launch only wrote the same again") {

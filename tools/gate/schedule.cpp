@@ -61,7 +61,8 @@ Workload workload_of(const SuiteRun& run) {
     // A cut could fall inside a native engine's run, and each part would have to build its history again.
     if (!run.options.native.empty() && replay::tree_has_engine(run.options.native)) work.divisible = false;
     // A part with Python kernels alone would have run nothing on such an engine.
-    if (!run.options.native.empty() && engine::traits(run.options.engine).ports_only && replay::tree_has_python(run.options.native))
+    if (!run.options.native.empty() && engine::traits(run.options.engine).ports_only &&
+        replay::tree_has_python(run.options.native))
       work.divisible = false;
     trace::State state;
     replay::StepFilter filter(run.options.selection, goldens);
