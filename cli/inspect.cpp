@@ -1,4 +1,4 @@
-// info, check and dump.
+// info and dump.
 
 #include "base/cache.h"
 #include "base/limits.h"
@@ -26,16 +26,6 @@ struct DumpArguments {
   bool ptx = false;
   std::string output;
 };
-
-trace::CheckResult check_file(const std::string& path) {
-  try {
-    return trace::check(trace::Reader(path));
-  } catch (const trace::CutOff& error) {
-    return {trace::Health::incomplete, error.what()};
-  } catch (const trace::Damaged& error) {
-    return {trace::Health::damaged, error.what()};
-  }
-}
 
 /// As its image or as its PTX.
 bool has_module(const trace::Reader& reader, const Bytes& contents) {
@@ -105,16 +95,6 @@ int info(const InspectArguments& arguments) {
   return exit_pass;
 }
 
-int check(const InspectArguments& arguments) {
-  const Destination destination(arguments.json);
-  const trace::CheckResult result = check_file(arguments.trace);
-  const bool sound = result.health == trace::Health::sound;
-  destination.write(sound ? arguments.trace + " is sound\n" : "", report::to_json(result));
-  if (sound) return exit_pass;
-  say(result.problem);
-  return result.health == trace::Health::damaged ? exit_bad_input : exit_incomplete;
-}
-
 int dump(const DumpArguments& arguments) {
   const trace::Reader reader(arguments.trace);
   if (arguments.module != 0) {
@@ -145,11 +125,6 @@ Command inspection(Command command, int (*action)(const InspectArguments&)) {
 
 Command info_command() {
   return inspection({"info", "Say what a trace holds", "lockstep info run.lockstep"}, info);
-}
-
-Command check_command() {
-  return inspection(
-      {"check", "Read a whole trace and say whether it is sound", "lockstep check run.lockstep"}, check);
 }
 
 Command dump_command() {

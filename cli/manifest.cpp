@@ -1,8 +1,8 @@
 #include "base/error.h"
 #include "base/names.h"
 #include "cli/commands.h"
-#include "replay/native/tree.h"
 #include "report/wording.h"
+#include "tools/manifest/manifest.h"
 
 namespace lockstep::cli {
 namespace {
@@ -15,7 +15,7 @@ struct ManifestArguments {
 int write_manifest(const ManifestArguments& arguments) {
   const trace::Reader reader(arguments.trace);
   if (!reader.damage().empty()) throw Error(reader.damage());
-  for (const replay::WrittenManifest& manifest : replay::write_manifests(reader, arguments.folder)) {
+  for (const tools::WrittenManifest& manifest : tools::write_manifests(reader, arguments.folder)) {
     const std::string file = printable(manifest.file.string());
     print(stdout,
           manifest.added.empty()

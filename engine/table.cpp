@@ -27,6 +27,23 @@ std::vector<Device> cpu_devices(const std::string& /*library*/, const Loaded& /*
   return {{cpu.device, cpu.architecture, 32, 0, cpu.driver}};
 }
 
+compiler::Compiled compile_with_nvrtc(const compiler::Source& source, const std::string& architecture,
+                                      const std::string& /*library*/) {
+  return compiler::compile_to_ptx(source, architecture);
+}
+
+/// Where there is a runtime, its own compiler makes the code that suits it best.
+compiler::Compiled compile_with_hiprtc(const compiler::Source& source, const std::string& architecture,
+                                       const std::string& library) {
+  std::string runtime;
+  try {
+    runtime = hip::open_runtime(library).path;
+  } catch (const Unavailable&) {
+    runtime = library;
+  }
+  return compiler::compile_for_amd(source, architecture, runtime);
+}
+
 }  // namespace
 
 std::span<const Traits> table() {
@@ -34,7 +51,8 @@ std::span<const Traits> table() {
       {.name = "cuda",
        .create = driver::create,
        .list_devices = driver_devices,
-       .native_extensions = {".cubin", ".ptx", ".py"}},
+       .native_extensions = {".cubin", ".ptx", ".py", ".hip", ".cu"},
+       .compile = compile_with_nvrtc},
       {.name = "shim",
        .create = driver::create_shim,
        .list_devices = driver_devices,
@@ -45,14 +63,16 @@ std::span<const Traits> table() {
       {.name = "hip",
        .create = hip::create,
        .list_devices = hip_devices,
-       .native_extensions = {".hsaco", ".hip", ".spv", ".py"},
+       .native_extensions = {".hsaco", ".hip", ".spv", ".py", ".cu"},
+       .compile = compile_with_hiprtc,
        .runs_on_amd = true,
        .ports_only = true},
       {.name = "cpu",
        .create = [](const Settings& settings) { return cpu::create(settings); },
        .list_devices = cpu_devices,
        .library = Traits::Library::refused,
-       .native_extensions = {".ptx", ".py"},
+       .native_extensions = {".ptx", ".py", ".hip", ".cu"},
+       .compile = compile_with_nvrtc,
        .interprets = true,
        .perturbs = true},
   };

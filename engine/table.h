@@ -6,6 +6,7 @@
 #include <memory>
 
 #include "engine/common/device.h"
+#include "engine/compiler/compiler.h"
 #include "engine/engine.h"
 
 namespace lockstep::engine {
@@ -22,6 +23,9 @@ struct Traits {
   Library library = Library::optional;
   /// The endings of the native kernels' files that it runs, the preferred first.
   std::vector<std::string_view> native_extensions;
+  /// Compiles those of them that are source, for a device of that architecture. `library` is as in Settings.
+  compiler::Compiled (*compile)(const compiler::Source& source, const std::string& architecture,
+                                const std::string& library) = nullptr;
   bool runs_on_amd = false;
   /// Its library poses as NVIDIA's driver, and itself runs code objects (.hsaco) in place of the recorded
   /// kernels that they name. See Settings::handed_over.

@@ -1,4 +1,6 @@
-lockstep_library(replay FOLDERS memory check native PUBLIC lockstep_compare lockstep_engine lockstep_module lockstep_trace
-  PRIVATE lockstep_engine_cpu nlohmann_json::nlohmann_json)
-# Optimising nlohmann takes longer than all that it would save.
-set_source_files_properties(native/python_json.cpp PROPERTIES COMPILE_OPTIONS -O0)
+lockstep_library(replay FOLDERS memory check native native/pairing
+  PUBLIC lockstep_compare lockstep_engine lockstep_module lockstep_trace
+  PRIVATE lockstep_engine_cpu nlohmann_json::nlohmann_json tomlplusplus::tomlplusplus)
+# Optimising these takes longer than all that it would save.
+set_source_files_properties(native/python_json.cpp native/pairing/settings.cpp native/pairing/pairing.cpp
+  PROPERTIES COMPILE_OPTIONS -O0)

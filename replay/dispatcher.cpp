@@ -2,6 +2,7 @@
 
 #include "engine/common/measured_gpu.h"
 #include "engine/table.h"
+#include "replay/native/phases.h"
 
 namespace lockstep::replay {
 namespace {

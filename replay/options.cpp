@@ -18,7 +18,7 @@ std::vector<DeclaredOption> declare_options(Options& options) {
        engine::names()},
       {"library", &options.library, "The engine's driver library", "PATH"},
       {"mode", &options.mode, "Start each step from golden state (default), or from the step before"},
-      {"native", &options.native, "Replace kernel NAME with DIR/NAME.hsaco, .hip, .spv, .cubin, .ptx or .py",
+      {"native", &options.native, "Run the ports in DIR, or in one file: .hip, .cu, .hsaco, .spv, .cubin, .ptx or .py",
        "DIR"},
       {.key = "native_kernels",
        .field = &options.native_kernels,

@@ -53,6 +53,10 @@ void note_natives(const Options& options, const NativeFolder& natives, Result& r
   const bool is_required = options.requires_native();
   std::vector<compare::Remark>& remarks = is_required ? result.shortfalls : result.notes;
   for (const std::string& problem : natives.problems) remarks.emplace_back(compare::plain("{}", problem));
+  for (const Replacement& file : natives.broken)
+    remarks.emplace_back(compare::plain("a port in {} may be missed: ", file.path.string()) + file.problem);
+  if (natives.has_sources && result.native_launches() != 0 && !engine::traits(options.engine).runs_on_amd)
+    result.notes.emplace_back("NVRTC compiled the ports to PTX; AMD's compiler and hardware were not involved");
   if (result.native_launches() == 0) {
     if (is_required || !options.native.empty()) remarks.emplace_back(compare::NoNativeLaunch());
   } else if (natives.by_name_alone) {
@@ -62,6 +66,7 @@ void note_natives(const Options& options, const NativeFolder& natives, Result& r
     result.shortfalls.emplace_back("a launch fell back from its native kernel");
   if (!natives.path.empty() && natives.path != options.native)
     result.notes.push_back(compare::plain("native kernels are from {}", natives.path.string()));
+  for (const std::string& note : natives.notes) result.notes.push_back(compare::plain("{}", note));
   for (const std::filesystem::path& file : natives.unused)
     result.notes.push_back(compare::plain("not used: {}", file.string()));
 }
@@ -126,7 +131,7 @@ std::vector<std::string> replaced_kernels(const trace::Reader& reader, const Opt
   std::vector<std::string> names;
   KernelNames seen;
   for (const auto& [id, file] : natives.replacements) {
-    const std::string name = natives.files[file].path.stem().string();
+    const std::string& name = natives.recorded.at(id).kernel.name;
     if (seen.insert(name).second) names.push_back(name);
   }
   names.insert(names.end(), plan.runs.engines().begin(), plan.runs.engines().end());

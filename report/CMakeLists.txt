@@ -8,3 +8,6 @@ add_custom_command(OUTPUT ${embedded}
           -P ${CMAKE_CURRENT_SOURCE_DIR}/embed.cmake
   DEPENDS embed.cmake ${page_files} VERBATIM)
 target_sources(lockstep_report PRIVATE ${embedded})
+
+# Optimising nlohmann takes longer than all that it would save.
+set_source_files_properties(port_check.cpp PROPERTIES COMPILE_OPTIONS -O0)

@@ -76,16 +76,21 @@ std::string coloured_verdict(compare::Verdict verdict, const Style& style) {
                       : verdict_word(verdict);
 }
 
+std::string to_text(const std::string& headline, const Sentences& details, const Table& table) {
+  Lines lines;
+  lines.add("{}", headline);
+  for (const std::string& line : details) lines.add("  {}", line);
+  add_table(lines, table);
+  return lines.text();
+}
+
 std::string to_text(const Report& report, const Style& style, const Context& context) {
   Lines lines;
-  lines.add("{}", report.headline);
-  for (const std::string& line : report.details()) lines.add("  {}", line);
-  add_table(lines, report.table);
   lines.blank();
   for (const Fact& fact : report.facts) lines.add("  {:<9}{}", fact.name, fact.text);
   if (!context.page.empty()) lines.add("  report   {}", context.page);
   if (!context.next.empty()) lines.add("  next     {}", context.next);
-  return coloured_verdict(report.findings.verdict(), style) + " " + lines.text();
+  return coloured_verdict(report.findings.verdict(), style) + " " + to_text(report.headline, report.details(), report.table) + lines.text();
 }
 
 std::string to_text(const trace::Summary& summary) {

@@ -1,4 +1,4 @@
-lockstep_library(tools FOLDERS bisect d4r diff export extract gate save suggest verify
+lockstep_library(tools FOLDERS bisect check d4r diff export extract gate manifest save suggest verify
   PUBLIC lockstep_replay PRIVATE nlohmann_json::nlohmann_json tomlplusplus::tomlplusplus)
 target_compile_definitions(lockstep_tools PRIVATE LOCKSTEP_VERSION="${PROJECT_VERSION}")
 

@@ -1,7 +1,5 @@
 #include "engine/hip/modules.h"
 
-#include "module/binary/code_object.h"
-
 namespace lockstep::engine::hip {
 namespace {
 
@@ -48,15 +46,9 @@ Modules::Modules(const Runtime& runtime, Target target)
       start_(LOCKSTEP_HIP_OWNED(runtime, hipEventDestroy, hipEventCreate)),
       stop_(LOCKSTEP_HIP_OWNED(runtime, hipEventDestroy, hipEventCreate)) {}
 
-Bytes Modules::to_code_object(const std::filesystem::path& path, ByteView bytes) {
-  if (path.extension() == ".spv") return link_spirv(runtime_, path.filename().string(), bytes);
-  if (path.extension() != ".hip") return {bytes.begin(), bytes.end()};
-  if (!compiler_) compiler_.emplace(runtime_.path);
-  return compiler_->compile(path, as_text(bytes), target_.id);
-}
-
 NativeModule Modules::load(trace::ModuleId id, const std::filesystem::path& path, ByteView bytes) {
-  module::CodeObject code = module::read_code_object(to_code_object(path, bytes), target_.id);
+  const Bytes linked = path.extension() == ".spv" ? link_spirv(runtime_, path.filename().string(), bytes) : Bytes();
+  module::CodeObject code = module::read_code_object(path.extension() == ".spv" ? linked : bytes, target_.id);
   Module loaded{std::move(code.elf)};
   ModuleHandle handle = nullptr;
   const Status status = runtime_.hipModuleLoadData(&handle, loaded.image.data());
@@ -67,19 +59,13 @@ NativeModule Modules::load(trace::ModuleId id, const std::filesystem::path& path
   check(runtime_, "hipModuleLoadData", status);
   loaded.handle = {handle, runtime_.hipModuleUnload};
 
-  NativeModule listing;
   for (const module::CodeObject::Kernel& kernel : code.kernels) {
-    Function function{.max_block_threads = kernel.max_block_threads, .shared_bytes = kernel.shared_bytes};
+    Function& function = loaded.functions[kernel.name] = {.facts = kernel};
     LOCKSTEP_HIP(runtime_, hipModuleGetFunction, &function.handle, handle, kernel.name.c_str());
-    for (const auto& [offset, size] : kernel.arguments) function.parameters.push_back({offset, size});
-    listing.kernels[kernel.name] = function.parameters;
-    loaded.functions[kernel.name] = std::move(function);
   }
-  for (const module::CodeObject::Variable& variable : code.variables)
-    listing.variables.push_back(variable.name);
   modules_.erase(id);
   modules_.emplace(id, std::move(loaded));
-  return listing;
+  return list_code_object(code);
 }
 
 AddressRange Modules::variable(trace::ModuleId module, const std::string& name) const {
@@ -93,8 +79,8 @@ AddressRange Modules::variable(trace::ModuleId module, const std::string& name) 
 
 std::optional<double> Modules::launch(const trace::Kernel& kernel, const trace::Launch& launch) const {
   const Function& function = find(kernel);
-  require_layout(kernel.name, function.parameters, kernel.parameters);
-  require_fit(kernel.name, function, launch);
+  require_layout(kernel.name, parameters_of(function.facts), kernel.parameters);
+  require_fit(function.facts, launch, target_.shared_bytes);
   std::vector<void*> parameters = split_parameters(kernel, launch.parameters);
 
   LOCKSTEP_HIP(runtime_, hipEventRecord, start_.get(), nullptr);
@@ -116,22 +102,6 @@ std::optional<double> Modules::launch(const trace::Kernel& kernel, const trace::
       recorded == Status::success &&
       runtime_.hipEventElapsedTime(&milliseconds, start_.get(), stop_.get()) == Status::success;
   return timed && milliseconds >= 0 ? std::optional(milliseconds / 1000.0) : std::nullopt;
-}
-
-void Modules::require_fit(const std::string& name, const Function& function,
-                          const trace::Launch& launch) const {
-  if (launch.cluster && launch.cluster->count() > 1) fail<Unsupported>("HIP has no clusters of blocks");
-  if (function.max_block_threads != 0 && launch.block.count() > function.max_block_threads) {
-    fail<Unsupported>("kernel {} was compiled for blocks of at most {} threads, and is launched with {}",
-                      name, function.max_block_threads, launch.block.count());
-  }
-  // HIP checks only the dynamic part. A sum that is too large reaches the queue, which aborts the process.
-  if (uint64_t{function.shared_bytes} + launch.shared_bytes > target_.shared_bytes) {
-    fail<Unsupported>(
-        "kernel {} needs {} bytes of static and {} of dynamic shared memory, and the device has {} for a "
-        "block; a port declares the dynamic size that it needs in `unsigned lockstep_shared_bytes`",
-        name, function.shared_bytes, launch.shared_bytes, target_.shared_bytes);
-  }
 }
 
 const Modules::Module& Modules::find(trace::ModuleId id) const {

@@ -3,8 +3,8 @@
 #include <map>
 #include <optional>
 
+#include "engine/common/code_object_fit.h"
 #include "engine/engine.h"
-#include "engine/hip/compiler.h"
 #include "engine/hip/runtime.h"
 
 namespace lockstep::engine::hip {
@@ -26,9 +26,7 @@ class Modules {
  private:
   struct Function {
     FunctionHandle handle = nullptr;
-    std::vector<trace::Parameter> parameters;
-    uint32_t max_block_threads = 0;
-    uint32_t shared_bytes = 0;  ///< Static.
+    module::CodeObject::Kernel facts;
   };
 
   struct Module {
@@ -37,14 +35,11 @@ class Modules {
     std::map<std::string, Function> functions;
   };
 
-  Bytes to_code_object(const std::filesystem::path& path, ByteView bytes);
-  void require_fit(const std::string& name, const Function& function, const trace::Launch& launch) const;
   const Module& find(trace::ModuleId id) const;
   const Function& find(const trace::Kernel& kernel) const;
 
   const Runtime& runtime_;
   Target target_;
-  std::optional<Compiler> compiler_;  ///< Opened for the first source file.
   Owned<EventHandle> start_;
   Owned<EventHandle> stop_;
   std::map<trace::ModuleId, Module> modules_;

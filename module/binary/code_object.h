@@ -23,6 +23,11 @@ struct CodeObject {
     uint32_t shared_bytes = 0;        ///< Static.
     uint32_t wave_size = 0;
     uint32_t max_block_threads = 0;
+    uint32_t vector_registers = 0;
+    uint32_t scalar_registers = 0;
+    uint32_t vector_spills = 0;  ///< Registers that were stored to memory for lack of room, as is the next.
+    uint32_t scalar_spills = 0;
+    uint32_t scratch_bytes = 0;  ///< Of each thread.
   };
 
   /// A variable that the loader can find by name.

@@ -68,6 +68,11 @@ class NoteReader : public nlohmann::json_sax<Json> {
       if (path_.back() == ".group_segment_fixed_size") kernels.back().shared_bytes = value;
       if (path_.back() == ".wavefront_size") kernels.back().wave_size = value;
       if (path_.back() == ".max_flat_workgroup_size") kernels.back().max_block_threads = value;
+      if (path_.back() == ".vgpr_count") kernels.back().vector_registers = value;
+      if (path_.back() == ".sgpr_count") kernels.back().scalar_registers = value;
+      if (path_.back() == ".vgpr_spill_count") kernels.back().vector_spills = value;
+      if (path_.back() == ".sgpr_spill_count") kernels.back().scalar_spills = value;
+      if (path_.back() == ".private_segment_fixed_size") kernels.back().scratch_bytes = value;
     }
     return true;
   }

@@ -154,6 +154,13 @@ Slices::Slices(std::string text) : text_(std::move(text)) {
   }
 }
 
+std::vector<std::string> Slices::kernels() const {
+  std::vector<std::string> names;
+  names.reserve(bodies_.size());
+  for (const Body& body : bodies_) names.push_back(body.kernel);
+  return names;
+}
+
 std::optional<std::string> Slices::only(std::string_view kernel) const {
   if (std::ranges::find(bodies_, kernel, &Body::kernel) == bodies_.end()) return std::nullopt;
   std::string kept;

@@ -14,6 +14,8 @@ class Slices {
   explicit Slices(std::string text);
 
   const std::string& text() const { return text_; }
+  /// The names of those that have a body.
+  std::vector<std::string> kernels() const;
   /// The text with the bodies of all other kernels left empty. Nothing if no body of that name was found.
   std::optional<std::string> only(std::string_view kernel) const;
 

@@ -5,9 +5,8 @@
 #include <deque>
 #include <exception>
 
-#include "engine/table.h"
-#include "replay/native/folder.h"
 #include "replay/native/library.h"
+#include "replay/native/pairing/port_file.h"
 #include "replay/native/staging.h"
 #include "replay/native/tree.h"
 
@@ -184,23 +183,24 @@ class NativeEngine::Call : public lockstep_run {
   std::exception_ptr fault_;
 };
 
-NativeEngine::NativeEngine(std::filesystem::path library, uint32_t ordinal, const std::string& engine_name,
+NativeEngine::NativeEngine(std::filesystem::path library, uint32_t ordinal, const Options& options,
                            const Replica& replica)
-    : library_(std::move(library)), engine_name_(engine_name), replica_(replica) {
-  const engine::Traits& traits = engine::traits(engine_name);
-  for (const std::string_view extension : traits.native_extensions) {
-    const std::filesystem::path file = std::filesystem::path(library_).replace_extension(extension);
-    // A shim takes code objects only in place of recorded kernels.
-    if (extension == ".py" || (traits.hands_over && extension == ".hsaco") || !exists(file)) continue;
-    try {
-      const Replacement code = read_replacement(file);
-      device_code_ = replica.engine.load_native(first_own_id + ordinal, file, code.image);
-    } catch (const Error& error) {
-      fail<Unsupported>("{} does not load: {}", file.string(), error.what());
-    }
-    module_ = first_own_id + ordinal;
-    return;
+    : library_(std::move(library)), engine_name_(options.engine), replica_(replica) {
+  const std::filesystem::path file = device_code_of(library_, options.engine);
+  if (file.empty()) return;
+  PortFile port;
+  try {
+    const PortSettings settings = read_port_settings(options.native, file.parent_path());
+    const auto target = [&] { return replica.engine.describe().architecture; };
+    port = std::move(read_port_files({{file, {}}}, options, settings, target).at(file));
+    for (const auto& [kernel, builtin] : port.amd_only) throw Unsupported(needs_amd(kernel, builtin));
+    if (port.code.problem.empty())
+      device_code_ = replica.engine.load_native(first_own_id + ordinal, file, port.code.image);
+  } catch (const Error& error) {
+    port.code.problem = does_not_load(file, error.what());
   }
+  if (!port.code.problem.empty()) throw Unsupported(port.code.problem);
+  module_ = first_own_id + ordinal;
 }
 
 NativeEngine::Work NativeEngine::run(std::span<const trace::Step> steps, const Launcher& launcher) {

@@ -2,6 +2,7 @@
 
 #include <span>
 
+#include "replay/options.h"
 #include "replay/replica.h"
 
 namespace lockstep::replay {
@@ -29,7 +30,7 @@ class NativeEngine {
 
   /// Loads the device code beside the library, which may take long. Throws Unsupported if that fails.
   /// `ordinal` must be unique among native engines: it gives that code its module id.
-  NativeEngine(std::filesystem::path library, uint32_t ordinal, const std::string& engine_name,
+  NativeEngine(std::filesystem::path library, uint32_t ordinal, const Options& options,
                const Replica& replica);
 
   /// Hands the library steps that the state has not taken in yet. Throws Unsupported if it declines or

@@ -3,29 +3,31 @@
 #include <algorithm>
 
 #include "base/joined.h"
-#include "base/lfs_pointer.h"
+#include "base/os/library_names.h"
 #include "base/output/output_file.h"
-#include "base/text_file.h"
+#include "engine/common/code_object_fit.h"
 #include "engine/table.h"
-#include "module/binary/code_object.h"
-#include "module/ptx/slices.h"
+#include "replay/native/pairing/pairing.h"
+#include "replay/native/phases.h"
 #include "replay/native/tree.h"
 #include "replay/native/unused.h"
+#include "trace/outline.h"
 
 namespace lockstep::replay {
 namespace {
 
 namespace fs = std::filesystem;
 
-/// By kernel name.
-std::map<std::string, fs::path> files_for(const std::string& engine, const std::set<fs::path>& entries) {
-  std::map<std::string, fs::path> files;
-  for (const std::string_view extension : engine::traits(engine).native_extensions) {
-    for (const fs::path& entry : entries) {
-      if (entry.extension() == extension) files.emplace(entry.stem().string(), entry);
-    }
-  }
-  return files;
+/// The kernels that the manifest lists, and those of the trace that this one is an extract of.
+KernelNames kernels_elsewhere(const trace::Reader& reader, const Manifest& manifest) {
+  KernelNames names;
+  for (const auto& [name, identities] : manifest) names.insert(name);
+  if (reader.header().outline.empty()) return names;
+  for_each_outlined_event(reader, [&](const trace::Event& event) {
+    if (const auto* kernel = std::get_if<trace::Kernel>(&event)) names.insert(kernel->name);
+    return true;
+  });
+  return names;
 }
 
 /// Empty if the manifest allows the kernel to be replaced. The first word is that of d4r's own log.
@@ -40,45 +42,27 @@ std::string why_refused(const Manifest& manifest, const IdentifiedKernel& record
                      *recorded.identities.begin());
 }
 
-/// Each file of a folder may be a copy of the whole module, and must not cost as much as that.
-Replacement read_port(const fs::path& file, const std::string& kernel) {
-  Replacement port = read_replacement(file);
-  if (file.extension() != ".ptx") return port;
-  const std::string kept =
-      module::ptx::only_reachable(std::string(as_text(port.image)), [&](std::string_view name) {
-        if (name.starts_with("d4r_") || name == shared_bytes_variable) return true;
-        if (!name.starts_with(kernel)) return false;
-        const std::string_view phase = name.substr(kernel.size());
-        return phase.empty() || phase == "_prep" || phase.starts_with("_post");
-      });
-  port.image = Bytes(kept.begin(), kept.end());
-  return port;
-}
-
 /// A shim checks neither the target nor the parameters, and a wrong guess at either can hang the GPU.
-void inspect_for_shim(Replacement& replacement, const trace::Kernel& kernel, const std::string& target) {
-  replacement.handed_over = true;
+Replacement inspect_for_shim(const Replacement& file, const std::string& name, const trace::Kernel& kernel,
+                             const std::string& target) {
+  Replacement checked{.path = file.path, .handed_over = true, .problem = file.problem};
+  if (!checked.problem.empty()) return checked;
   try {
+    if (name != kernel.name) fail("a shim takes a port only by its recorded name, {}, and not as {}", kernel.name, name);
     const std::vector<module::CodeObject> objects =
-        target.empty() ? module::read_code_objects(replacement.image)
-                       : std::vector{module::read_code_object(replacement.image, target)};
+        target.empty() ? module::read_code_objects(file.image)
+                       : std::vector{module::read_code_object(file.image, target)};
     for (const module::CodeObject& object : objects) {
-      const module::CodeObject::Kernel* found = object.find_kernel(kernel.name);
-      if (found == nullptr) fail("it has no kernel {}", kernel.name);
-      std::vector<trace::Parameter> parameters;
-      parameters.reserve(found->arguments.size());
-      for (const auto& [offset, size] : found->arguments) parameters.push_back({offset, size});
-      engine::require_layout(kernel.name, parameters, kernel.parameters);
-      replacement.has_prep |= object.find_kernel(kernel.name + "_prep") != nullptr;
-      if (const auto* declared = object.find_variable(shared_bytes_variable)) {
-        if (declared->size != sizeof(uint32_t))
-          fail("{} has {} bytes, and must be a 32-bit integer", declared->name, declared->size);
-        replacement.shared_bytes = declared->initial.empty() ? 0 : load<uint32_t>(declared->initial.data());
-      }
+      const module::CodeObject::Kernel* found = object.find_kernel(name);
+      if (found == nullptr) fail("it has no kernel {}", name);
+      engine::require_layout(name, engine::parameters_of(*found), kernel.parameters);
+      checked.has_prep |= object.find_kernel(name + "_prep") != nullptr;
+      checked.shared_bytes = initial_setting(object, shared_bytes_variable);
     }
   } catch (const Error& error) {
-    replacement.problem = does_not_load(replacement.path, error.what());
+    checked.problem = does_not_load(file.path, error.what());
   }
+  return checked;
 }
 
 /// The shim gets only what applies, under a manifest in the one form that all its versions read.
@@ -90,14 +74,20 @@ void hand_over(NativeFolder& natives, const std::vector<IdentifiedKernel>& kerne
     if (entry == natives.replacements.end() || natives.files[entry->second].path.extension() != ".hsaco")
       continue;
     if (!target) target = find_shim_target(options.native_target);
-    Replacement replacement = natives.files[entry->second];
-    inspect_for_shim(replacement, kernel, *target);
+    const Replacement& file = natives.files[entry->second];
+    Replacement replacement = inspect_for_shim(file, natives.name_in_file(kernel), kernel, *target);
     if (replacement.problem.empty()) {
-      write_output(natives.for_shim / replacement.path.filename(), OutputKind::own(), replacement.image);
+      write_output(natives.for_shim / (kernel.name + ".hsaco"), OutputKind::own(), file.image);
       manifest[kernel.name].insert(identities.begin(), identities.end());
     }
     entry->second = natives.files.size();
     natives.files.push_back(std::move(replacement));
+  }
+  // The shim has its copies, and workers need none.
+  for (Replacement& file : natives.files) {
+    if (file.path.extension() != ".hsaco") continue;
+    file.handed_over = true;
+    file.image.clear();
   }
   write_output(natives.for_shim / manifest_name, OutputKind::own(), as_bytes(to_text(manifest)));
   for (const IdentifiedKernel& namesake : kernels) {
@@ -107,30 +97,38 @@ void hand_over(NativeFolder& natives, const std::vector<IdentifiedKernel>& kerne
   }
 }
 
+/// Gives each of the `kernels` its port, or the reason why the manifest keeps it from that.
+void assign_ports(const std::vector<IdentifiedKernel>& kernels, const std::optional<Manifest>& manifest,
+                  Pairing& pairing, NativeFolder& natives) {
+  std::map<size_t, size_t> places;
+  for (const IdentifiedKernel& recorded : kernels) {
+    const auto port = pairing.ports.find(recorded.kernel.name);
+    std::string refusal = manifest && recorded.has_code ? why_refused(*manifest, recorded) : "";
+    if (port == pairing.ports.end())
+      refusal = fmt::format("object_missing: {} lists it, but it has no file", manifest_name);
+    if (!refusal.empty()) {
+      natives.fallbacks[recorded.kernel.id] = refusal;
+      continue;
+    }
+    const auto& [file, name] = port->second;
+    natives.by_name_alone |= !manifest || !recorded.has_code;
+    if (places.emplace(file, natives.files.size()).second) natives.files.push_back(std::move(pairing.files[file]));
+    natives.has_sources |= is_source(natives.files[places[file]].path);
+    natives.replacements[recorded.kernel.id] = places[file];
+    natives.recorded[recorded.kernel.id] = recorded;
+    if (name != recorded.kernel.name) natives.renamed[recorded.kernel.name] = name;
+  }
+}
+
 }  // namespace
-
-void apply_shared_bytes(std::optional<uint32_t> declared, trace::Launch& launch) {
-  if (!declared) return;
-  constexpr uint32_t max_dynamic_shared = 8;  // As CUfunction_attribute.
-  launch.shared_bytes = *declared;
-  std::erase_if(launch.attributes, [](const auto& attribute) { return attribute.id == max_dynamic_shared; });
-  launch.attributes.push_back({max_dynamic_shared, static_cast<int32_t>(*declared)});
-}
-
-Replacement read_replacement(const fs::path& file) {
-  if (is_lfs_pointer(File::open(file))) fail("{} is {}", file.string(), lfs_pointer_advice);
-  if (file.extension() != ".ptx" && file.extension() != ".hip" && file.extension() != ".py")
-    return {file, read_file(file)};
-  const std::string text = read_text_file(file, limits::generated_file_bytes);
-  return {file, Bytes(text.begin(), text.end())};
-}
 
 bool NativeFolder::may_prepare() const {
   return std::ranges::any_of(files, [](const Replacement& file) {
+    if (file.handed_over) return file.has_prep;
     const fs::path extension = file.path.extension();
     const std::string_view contents = as_text(file.image);
-    // A compiler or a compressor may hide the name.
-    const bool shows_names = extension == ".ptx" || contents.starts_with("\177ELF");
+    // A compressor may hide the name.
+    const bool shows_names = extension == ".ptx" || is_source(file.path) || contents.starts_with("\177ELF");
     return extension != ".py" && (!shows_names || contents.find("_prep") != std::string_view::npos);
   });
 }
@@ -138,6 +136,11 @@ bool NativeFolder::may_prepare() const {
 const Replacement* NativeFolder::find(const trace::Kernel& kernel) const {
   const auto found = replacements.find(kernel.id);
   return found == replacements.end() ? nullptr : &files[found->second];
+}
+
+const std::string& NativeFolder::name_in_file(const trace::Kernel& kernel) const {
+  const auto found = renamed.find(kernel.name);
+  return found == renamed.end() ? kernel.name : found->second;
 }
 
 bool NativeFolder::runs_on_host(const trace::Step& step) const {
@@ -152,54 +155,56 @@ void NativeFolder::bar(const fs::path& file, const std::string& problem) {
   }
 }
 
-std::string does_not_load(const fs::path& file, std::string_view why) {
-  return fmt::format("{} does not load: {}", file.string(), why);
-}
-
 NativeFolder read_native_folder(const trace::Reader& reader, const Options& options, const Plan& plan,
-                                std::optional<TemporaryFolder>& for_shim) {
+                                std::optional<TemporaryFolder>& for_shim, const std::string& device) {
   if (options.native.empty()) return {};
-  const FolderChoice choice = choose_folder(options);
+  const engine::Traits& traits = engine::traits(options.engine);
+  const FolderChoice choice = choose_folder(options, device);
   NativeFolder natives{.path = choice.path};
   if (!choice.problem.empty()) natives.problems.push_back(choice.problem);
   if (choice.path.empty()) return natives;
-  std::set<fs::path> entries = list_folder(natives.path);
-  const bool has_manifest = entries.erase(natives.path / manifest_name) != 0;
-  const Manifest manifest = has_manifest ? read_manifest(natives.path / manifest_name) : Manifest();
-  const std::map<std::string, fs::path> files = files_for(options.engine, entries);
-  const std::set<std::string> with_files = kernels_with_files(natives.path);
+  std::optional<Manifest> manifest;
+  if (list_folder(natives.path).contains(natives.path / manifest_name))
+    manifest = read_manifest(natives.path / manifest_name);
 
-  std::set<std::string> names;
-  for (const std::string& name : plan.kernels) {
-    if (options.native_kernels && !options.native_kernels->contains(name)) continue;
-    // A listed kernel with a file for another engine is not missing.
-    if (files.contains(name) || (manifest.contains(name) && !with_files.contains(name))) names.insert(name);
+  std::optional<KernelNames> elsewhere;
+  const KnownKernels known{plan.all_kernels, [&]() -> const KernelNames& {
+                             if (!elsewhere) elsewhere = kernels_elsewhere(reader, manifest.value_or(Manifest()));
+                             return *elsewhere;
+                           }};
+  KernelNames wanted = plan.kernels;
+  if (options.native_kernels)
+    std::erase_if(wanted, [&](const std::string& name) { return !options.native_kernels->contains(name); });
+  const PortSettings settings = read_port_settings(options.native, natives.path);
+  Pairing pairing = pair_ports(natives.path, options, settings, known, wanted, [&] {
+    return !device.empty() || traits.interprets ? device : find_architecture(options);
+  });
+  if (pairing.ported.empty() && pairing.problems.empty() && pairing.broken.empty() && plan.runs.engines().empty()) {
+    natives.problems.push_back(fmt::format("{} holds no port for the {} engine, which takes NAME{}",
+                                           natives.path.string(), options.engine,
+                                           joined(traits.native_extensions, ", NAME")));
   }
-  if (files.empty() && plan.runs.engines().empty()) {
-    natives.problems.push_back(
-        fmt::format("{} holds no port for the {} engine, which takes NAME{}", natives.path.string(),
-                    options.engine, joined(engine::traits(options.engine).native_extensions, ", NAME")));
+  // With only some ports switched on, the others' faults do not count.
+  if (!options.native_kernels) {
+    natives.problems.insert(natives.problems.end(), pairing.problems.begin(), pairing.problems.end());
+    natives.broken = std::move(pairing.broken);
   }
-  note_unused(reader, options, plan, choice, files, natives);
+  natives.notes = std::move(pairing.notes);
+  natives.unused = pairing.unused;
+  note_unused(options, choice, settings, known, pairing, natives);
+  for (const std::string& name : plan.runs.engines()) {
+    const fs::path library = natives.path / (name + ".engine" + library_names::extension);
+    natives.has_sources |= is_source(device_code_of(library, options.engine));
+  }
 
-  const std::vector<IdentifiedKernel> kernels = identify_kernels(reader, names);
-  std::map<std::string, size_t> by_name;
-  for (const IdentifiedKernel& recorded : kernels) {
-    const std::string& name = recorded.kernel.name;
-    std::string refusal = has_manifest && recorded.has_code ? why_refused(manifest, recorded) : "";
-    if (!files.contains(name))
-      refusal = fmt::format("object_missing: {} lists it, but it has no file", manifest_name);
-    if (!refusal.empty()) {
-      natives.fallbacks[recorded.kernel.id] = refusal;
-      continue;
-    }
-    natives.by_name_alone |= !has_manifest || !recorded.has_code;
-    if (by_name.emplace(name, natives.files.size()).second)
-      natives.files.push_back(read_port(files.at(name), name));
-    natives.replacements[recorded.kernel.id] = by_name[name];
-    natives.recorded[recorded.kernel.id] = recorded;
-  }
-  if (engine::traits(options.engine).hands_over) {
+  // A listed kernel with a file for another engine is not missing.
+  const KernelNames with_files = kernels_with_files(natives.path);
+  std::erase_if(wanted, [&](const std::string& name) {
+    return !pairing.ports.contains(name) && !(manifest && manifest->contains(name) && !with_files.contains(name));
+  });
+  const std::vector<IdentifiedKernel> kernels = identify_kernels(reader, wanted);
+  assign_ports(kernels, manifest, pairing, natives);
+  if (traits.hands_over) {
     natives.for_shim = for_shim.emplace().path();
     hand_over(natives, kernels, options);
   }

@@ -5,11 +5,17 @@ namespace lockstep::replay {
 void NativeKernels::note(const trace::Event& event) {
   const auto* unload = std::get_if<trace::UnloadModule>(&event);
   if (unload == nullptr) return;
-  std::erase_if(loaded_, [&](const auto& entry) {
-    if (folder_.recorded.at(entry.first).kernel.module != unload->id) return false;
-    if (entry.second.kernel) entry.second.kernel->unload();
-    return true;
-  });
+  std::erase_if(loaded_, [&](const auto& entry) { return folder_.recorded.at(entry.first).kernel.module == unload->id; });
+  for (const auto& [replacement, file] : files_[unload->id]) replica_.engine.unload_module(file.module);
+  files_.erase(unload->id);
+}
+
+std::unique_ptr<NativeKernel> NativeKernels::load(const Replacement& replacement, const trace::Kernel& kernel) {
+  if (replacement.path.extension() == ".py") return load_python_kernel(replacement, replica_);
+  const IdentifiedKernel& recorded = folder_.recorded.at(kernel.id);
+  auto& files = files_[recorded.kernel.module];
+  LoadedFile& file = files.try_emplace(&replacement, replacement, recorded.kernel, replica_, history_).first->second;
+  return load_device_kernel(file, folder_.name_in_file(recorded.kernel), recorded, replica_.engine);
 }
 
 NativeKernel* NativeKernels::find(const trace::Kernel& kernel) {
@@ -21,10 +27,7 @@ NativeKernel* NativeKernels::find(const trace::Kernel& kernel) {
   Loaded& loaded = entry->second;
   if (is_new) {
     try {
-      loaded.kernel =
-          replacement->path.extension() == ".py"
-              ? load_python_kernel(*replacement, replica_)
-              : load_device_kernel(*replacement, folder_.recorded.at(kernel.id), replica_, history_);
+      loaded.kernel = load(*replacement, kernel);
     } catch (const Error& error) {
       loaded.failure = does_not_load(replacement->path, error.what());
     }

@@ -20,16 +20,22 @@ class NativeKernel {
   virtual bool leaves_state(const trace::Launch& /*launch*/) const { return false; }
   /// For a launch that is skipped: does only the part that leaves such state.
   virtual void warm_up(const trace::Launch& /*launch*/, uint64_t /*step*/) {}
-
-  /// Frees what it holds on the engine. The destructor does not: after a fault every call fails.
-  virtual void unload() {}
 };
 
-/// A replacement that the engine loads as a module, and that runs in the phases and with the geometry that
-/// its d4r_* variables ask for. Throws an Error if it cannot replace `recorded`.
-std::unique_ptr<NativeKernel> load_device_kernel(const Replacement& replacement,
-                                                 const IdentifiedKernel& recorded, const Replica& replica,
-                                                 VariableHistory& history);
+/// A file of ports as a module of the engine. Its kernels share its variables.
+struct LoadedFile {
+  /// `first` is any recorded kernel that it replaces.
+  LoadedFile(const Replacement& replacement, const trace::Kernel& first, const Replica& replica,
+             VariableHistory& history);
+
+  trace::ModuleId module;
+  engine::NativeModule contents;
+  SharedVariables variables;
+};
+
+/// The kernel `name` of that file, which runs with its Phases. Throws an Error if it cannot replace `recorded`.
+std::unique_ptr<NativeKernel> load_device_kernel(LoadedFile& file, const std::string& name,
+                                                 const IdentifiedKernel& recorded, engine::Engine& engine);
 
 /// A replacement that is a Python file. It runs on the host, on copies of the resources that it asks for, so
 /// any engine will do. Throws an Error if the file does not load; an exception in a launch is a Fault.
@@ -57,9 +63,13 @@ class NativeKernels {
     std::string failure;
   };
 
+  std::unique_ptr<NativeKernel> load(const Replacement& replacement, const trace::Kernel& kernel);
+
   const NativeFolder& folder_;
   const Replica& replica_;
   VariableHistory history_;
+  /// A file is loaded once for each recorded module whose kernels it replaces.
+  std::map<trace::ModuleId, std::map<const Replacement*, LoadedFile>> files_;
   std::map<trace::KernelId, Loaded> loaded_;
 };
 

@@ -52,7 +52,7 @@ struct NativeRunner::LibraryCall {
 };
 
 NativeEngine& NativeRunner::engine_for(const NativeRun& run) {
-  return engines_.try_emplace(run.name, run.library, engines_.size(), options_.engine, replica_)
+  return engines_.try_emplace(run.name, run.library, engines_.size(), options_, replica_)
       .first->second;
 }
 

@@ -5,11 +5,10 @@
 
 #include "base/file.h"
 #include "base/os/library_names.h"
-#include "base/output/output_file.h"
-#include "base/text_file.h"
 #include "engine/inventory.h"
 #include "engine/table.h"
 #include "module/binary/code_object.h"
+#include "replay/native/pairing/port_file.h"
 
 namespace lockstep::replay {
 namespace {
@@ -31,19 +30,6 @@ std::string ask_architecture(const std::string& engine, const std::string& libra
   return inventory.devices.front().architecture;
 }
 
-/// The root, its target subfolders, and the same under accuracy/.
-std::vector<fs::path> folders_of_tree(const fs::path& root) {
-  std::vector<fs::path> folders;
-  for (const fs::path& top : {root, root / accuracy_tree}) {
-    if (top != root && !is_directory(top)) continue;
-    folders.push_back(top);
-    for (const fs::path& entry : list_folder(top)) {
-      if (is_target_folder(entry)) folders.push_back(entry);
-    }
-  }
-  return folders;
-}
-
 bool is_engine(const fs::path& file) {
   return !engine_name(file).empty();
 }
@@ -58,19 +44,69 @@ bool holds_ports(const fs::path& folder) {
   return !kernels_with_files(folder).empty() || std::ranges::any_of(list_folder(folder), is_engine);
 }
 
-void append_lines(const fs::path& file, const std::string& lines) {
-  std::string text = exists(file) ? read_text_file(file) : "";
-  if (!text.empty() && !text.ends_with('\n')) text += '\n';
-  write_output(file, OutputKind::update(), as_bytes(text + lines));
+/// `above` keeps it out of a link to a folder that it is in.
+void add_port_files(const fs::path& folder, const PortSettings& settings, std::set<fs::path> above,
+                    std::set<fs::path>& files) {
+  std::error_code error;
+  const bool is_top = above.empty();
+  if (!above.insert(fs::canonical(folder, error)).second) return;
+  for (const fs::path& entry : list_folder(folder)) {
+    const bool is_hidden = entry.filename().string().starts_with('.');
+    if (is_hidden || belongs_to_engine(entry) || settings.excludes(entry)) continue;
+    if (!is_directory(entry, error)) {
+      if (is_top || is_source(entry)) files.insert(entry);
+    } else if (!is_choosable(entry)) {
+      add_port_files(entry, settings, above, files);
+    }
+  }
+}
+
+/// Whether defining the macro gives a variant of the folder's ports, so that it needs no subfolder for that.
+bool varies_with(const fs::path& root, const fs::path& folder, std::string_view macro) {
+  const PortSettings settings = read_port_settings(root, folder);
+  std::set<fs::path> texts;
+  for (const fs::path& file : list_port_files(folder, settings)) {
+    if (!is_source(file) && shows_kernels(file)) return false;
+    if (!is_source(file)) continue;
+    texts.insert(file);
+    texts.merge(includes_of(file, settings));
+  }
+  return std::ranges::any_of(
+      texts, [&](const fs::path& file) { return as_text(read_file(file)).find(macro) != std::string_view::npos; });
 }
 
 }  // namespace
 
 std::set<fs::path> list_folder(const fs::path& folder) {
   std::error_code error;
+  if (is_regular_file(folder, error) && is_port_file(folder)) return {folder};
   const fs::directory_iterator listing(folder, error);
   if (error) fail("cannot read the native folder {}: {}", folder.string(), describe_failure(folder, error));
   return {begin(listing), end(listing)};
+}
+
+std::set<fs::path> list_port_files(const fs::path& folder, const PortSettings& settings) {
+  std::set<fs::path> files;
+  add_port_files(folder, settings, {}, files);
+  return files;
+}
+
+std::vector<fs::path> folders_of_tree(const fs::path& root) {
+  std::vector<fs::path> folders;
+  for (const fs::path& top : {root, root / accuracy_tree}) {
+    if (top != root && !is_directory(top)) continue;
+    folders.push_back(top);
+    for (const fs::path& entry : list_folder(top)) {
+      if (is_target_folder(entry)) folders.push_back(entry);
+    }
+  }
+  return folders;
+}
+
+bool is_port_file(const fs::path& file) {
+  return std::ranges::any_of(engine::table(), [&](const engine::Traits& row) {
+    return std::ranges::count(row.native_extensions, file.extension().string()) != 0;
+  });
 }
 
 std::string engine_name(const fs::path& file) {
@@ -80,6 +116,16 @@ std::string engine_name(const fs::path& file) {
 
 bool belongs_to_engine(const fs::path& file) {
   return file.stem().extension() == ".engine";
+}
+
+fs::path device_code_of(const fs::path& library, const std::string& engine) {
+  const engine::Traits& traits = engine::traits(engine);
+  for (const std::string_view extension : traits.native_extensions) {
+    fs::path file = fs::path(library).replace_extension(extension);
+    // A shim takes code objects only in place of recorded kernels.
+    if (extension != ".py" && !(traits.hands_over && extension == ".hsaco") && exists(file)) return file;
+  }
+  return {};
 }
 
 bool tree_has_engine(const fs::path& root) {
@@ -93,20 +139,18 @@ bool tree_has_python(const fs::path& root) {
 std::set<std::string> kernels_with_files(const fs::path& folder) {
   std::set<std::string> names;
   for (const fs::path& file : list_folder(folder)) {
-    const auto takes_it = [&](const engine::Traits& row) {
-      return std::ranges::count(row.native_extensions, file.extension().string()) != 0;
-    };
-    if (std::ranges::any_of(engine::table(), takes_it) && !belongs_to_engine(file))
-      names.insert(file.stem().string());
+    if (is_port_file(file) && !belongs_to_engine(file)) names.insert(file.stem().string());
   }
   return names;
 }
 
 std::string find_target(const Options& options) {
   if (!options.native_target.empty()) return without_features(options.native_target);
-  if (!engine::traits(options.engine).hands_over)
-    return without_features(ask_architecture(options.engine, options.library));
-  return find_shim_target("");
+  return engine::traits(options.engine).hands_over ? find_shim_target("") : find_architecture(options);
+}
+
+std::string find_architecture(const Options& options) {
+  return without_features(ask_architecture(options.engine, options.library));
 }
 
 // A shim poses as an NVIDIA card, but runs on HIP's first device.
@@ -124,16 +168,19 @@ bool is_choosable(const fs::path& folder) {
   return is_target_folder(folder) || folder.filename() == accuracy_tree;
 }
 
-FolderChoice choose_folder(const Options& options) {
-  const fs::path top = options.native_accuracy ? options.native / accuracy_tree : options.native;
-  if (top != options.native && !list_folder(options.native).contains(top))
-    return {.problem = fmt::format("--native-accuracy asks for {}, which is not there", top.string())};
+FolderChoice choose_folder(const Options& options, const std::string& device) {
+  fs::path top = options.native;
+  if (options.native_accuracy && list_folder(top).contains(top / accuracy_tree)) {
+    top /= accuracy_tree;
+  } else if (options.native_accuracy && !varies_with(top, top, accuracy_macro)) {
+    return {.problem = fmt::format("--native-accuracy asks for {}, which is not there", (top / accuracy_tree).string())};
+  }
   const bool is_flat = std::ranges::none_of(list_folder(top), is_target_folder);
   // Beside a flat folder, --native-target only names a shim's GPU.
   const bool names_folder =
       !options.native_target.empty() && !(is_flat && engine::traits(options.engine).hands_over);
-  if (is_flat && !names_folder && !options.native_fp8) return {top};
-  const std::string target = find_target(options);
+  if (is_flat && !names_folder && (!options.native_fp8 || varies_with(options.native, top, fp8_macro))) return {top};
+  const std::string target = device.empty() ? find_target(options) : device;
   if (target.empty() && !is_flat) {
     fail("{} has a folder for each GPU, and the shim's is unknown; name it with --native-target",
          top.string());
@@ -160,43 +207,6 @@ FolderChoice choose_folder(const Options& options) {
   std::erase(candidates, choice.path);
   choice.passed_over = std::move(candidates);
   return choice;
-}
-
-std::vector<WrittenManifest> write_manifests(const trace::Reader& reader, const fs::path& root) {
-  std::map<fs::path, std::set<std::string>> files;
-  std::set<std::string> names;
-  for (const fs::path& folder : folders_of_tree(root)) {
-    files[folder] = kernels_with_files(folder);
-    names.insert(files[folder].begin(), files[folder].end());
-  }
-  Manifest recorded;
-  for (IdentifiedKernel& found : identify_kernels(reader, names)) {
-    if (!found.identities.empty()) recorded[found.kernel.name].merge(found.identities);
-  }
-  if (recorded.empty()) {
-    fail("no file in {} is named after a kernel with PTX in {}; `lockstep info` lists its kernels",
-         root.string(), reader.file().path().string());
-  }
-
-  std::vector<WrittenManifest> written;
-  for (const auto& [folder, kernels] : files) {
-    WrittenManifest manifest{folder / manifest_name};
-    Manifest listed = exists(manifest.file) ? read_manifest(manifest.file) : Manifest();
-    for (const std::string& name : kernels) {
-      if (!recorded.contains(name)) {
-        manifest.unmatched.push_back(name);
-        continue;
-      }
-      for (const Identity identity : recorded.at(name)) {
-        if (!listed[name].contains(identity)) manifest.added[name].insert(identity);
-      }
-    }
-    if (manifest.unmatched.size() != kernels.size()) written.push_back(std::move(manifest));
-  }
-  for (const WrittenManifest& manifest : written) {
-    if (!manifest.added.empty()) append_lines(manifest.file, to_text(manifest.added));
-  }
-  return written;
 }
 
 }  // namespace lockstep::replay

@@ -3,18 +3,30 @@
 // The layout of a native folder: which of its subfolders is used.
 
 #include "replay/native/manifest.h"
+#include "replay/native/pairing/settings.h"
 #include "replay/options.h"
 
 namespace lockstep::replay {
 
-/// A folder's entries, sorted. Throws an Error if it cannot be read.
+/// A folder's entries, sorted; for a port that is given in place of a folder, that file. Throws an Error if it
+/// cannot be read.
 std::set<std::filesystem::path> list_folder(const std::filesystem::path& folder);
-/// The kernels for which the folder holds a file for any engine.
+/// The folder's files, and the sources at any depth under it, without hidden and excluded ones, native
+/// engines and other GPUs' folders.
+std::set<std::filesystem::path> list_port_files(const std::filesystem::path& folder, const PortSettings& settings);
+/// The root, its target subfolders, and the same under accuracy/.
+std::vector<std::filesystem::path> folders_of_tree(const std::filesystem::path& root);
+/// Whether any engine takes files with its extension.
+bool is_port_file(const std::filesystem::path& file);
+/// The names of the folder's files for any engine, without their extensions.
 std::set<std::string> kernels_with_files(const std::filesystem::path& folder);
 
 /// The name of the subfolder for the engine's device, as in "gfx1201". It may ask the engine's library,
 /// and throws Unavailable if it is not there. Empty if a shim's GPU cannot be found out.
 std::string find_target(const Options& options);
+
+/// That of the engine's first device, whatever folder the options name. Throws Unavailable if there is none.
+std::string find_architecture(const Options& options);
 
 /// The architecture of the GPU under a shim; `otherwise` if that cannot be found out.
 std::string find_shim_target(const std::string& otherwise);
@@ -28,22 +40,15 @@ struct FolderChoice {
   std::string problem;                             ///< Set if the user asked for another.
 };
 
-FolderChoice choose_folder(const Options& options);
-
-struct WrittenManifest {
-  std::filesystem::path file;
-  Manifest added;                      ///< Empty if it listed everything already.
-  std::vector<std::string> unmatched;  ///< Kernels with a file, for which the trace has no PTX.
-};
-
-/// Lists the trace's identities in the manifest of each folder of the tree that replaces one of its kernels.
-/// What a manifest holds already is kept. Throws an Error, and writes nothing, if there is no such folder.
-std::vector<WrittenManifest> write_manifests(const trace::Reader& reader, const std::filesystem::path& root);
+/// With a `device`, such as "gfx1201", the engine is not asked for its own.
+FolderChoice choose_folder(const Options& options, const std::string& device = "");
 
 /// NAME of a native engine's library, NAME.engine.so; empty for any other file.
 std::string engine_name(const std::filesystem::path& file);
 /// Whether it is such a library, or the device code beside one.
 bool belongs_to_engine(const std::filesystem::path& file);
+/// The device code beside the library that the engine takes; empty if there is none.
+std::filesystem::path device_code_of(const std::filesystem::path& library, const std::string& engine);
 bool tree_has_engine(const std::filesystem::path& root);
 bool tree_has_python(const std::filesystem::path& root);
 

@@ -2,29 +2,16 @@
 
 #include <algorithm>
 #include <array>
-#include <cctype>
 
 #include "base/joined.h"
 #include "base/os/library_names.h"
-#include "engine/hip/includes.h"
 #include "engine/table.h"
-#include "trace/outline.h"
+#include "replay/native/pairing/names.h"
 
 namespace lockstep::replay {
 namespace {
 
 namespace fs = std::filesystem;
-
-std::string lower_case(std::string text) {
-  std::ranges::transform(text, text.begin(), [](unsigned char letter) { return std::tolower(letter); });
-  return text;
-}
-
-/// "blur" of blur.ptx, and of blur.ptx.txt.
-std::string first_part(const fs::path& file) {
-  const std::string name = file.filename().string();
-  return name.substr(0, name.find('.'));
-}
 
 /// Headers, policies, Python's helper modules and hidden files are at home in a native folder.
 bool accompanies_kernels(const fs::path& file) {
@@ -41,19 +28,17 @@ bool has_kernel_extension(const fs::path& file) {
   const std::string extension = lower_case(file.extension().string());
   // A native engine may bring libraries of its own.
   if (extension == library_names::extension) return !file.filename().string().starts_with("lib");
-  return std::ranges::any_of(engine::table(), [&](const engine::Traits& row) {
-    return std::ranges::count(row.native_extensions, extension) != 0;
-  });
+  return is_port_file(fs::path(file).replace_extension(extension));
 }
 
 /// The files that the policy or a port reads, with the folders that hold them.
-std::set<fs::path> read_by_others(const std::set<fs::path>& entries, const compare::Policy& policy) {
+std::set<fs::path> read_by_others(const fs::path& folder, const PortSettings& settings, const compare::Policy& policy) {
   std::set<fs::path> files{policy.file};
   for (const compare::Rule& rule : policy.rules) {
     for (const compare::PythonLimit& limit : rule.python_limits) files.insert(limit.file);
   }
-  for (const fs::path& entry : entries) {
-    if (entry.extension() == ".hip" && is_regular_file(entry)) files.merge(engine::hip::find_includes(entry));
+  for (const fs::path& file : list_port_files(folder, settings)) {
+    if (is_source(file)) files.merge(includes_of(file, settings));
   }
   std::set<fs::path> found;
   for (const fs::path& file : files) {
@@ -67,91 +52,98 @@ std::set<fs::path> read_by_others(const std::set<fs::path>& entries, const compa
 
 class Inspector {
  public:
-  Inspector(const trace::Reader& reader, const Options& options, const Plan& plan,
-            const std::map<std::string, fs::path>& files, NativeFolder& natives)
-      : reader_(reader), options_(options), kernels_(plan.all_kernels), files_(files), natives_(natives) {
-    for (const std::string& name : kernels_) by_lower_case_.emplace(lower_case(name), name);
+  Inspector(const Options& options, const PortSettings& settings, const KnownKernels& known,
+            const Pairing& pairing, NativeFolder& natives)
+      : options_(options), settings_(settings), known_(known), judged_(pairing.judged), natives_(natives) {
+    for (const std::string& name : known.recorded) by_lower_case_.emplace(lower_case(name), name);
+    for (const auto& [kernel, file] : pairing.ported) {
+      ported_.insert(kernel);
+      judged_.insert(file);
+      in_use_.insert({file.stem().string(), first_part(file)});
+    }
+    for (const fs::path& file : pairing.judged) holders_.insert(file.parent_path());
   }
 
   void inspect(const fs::path& folder) {
     const std::set<fs::path> entries = list_folder(folder);
-    const std::set<fs::path> needed = read_by_others(entries, options_.policy);
+    const std::set<fs::path> needed = read_by_others(folder, settings_, options_.policy);
     const Manifest manifest =
         entries.contains(folder / manifest_name) ? read_manifest(folder / manifest_name) : Manifest();
     for (const fs::path& entry : entries) {
-      const std::string name = entry.stem().string();
-      const bool is_used = replaces(name) && files_.at(name) == entry;
       std::error_code missing;
-      if (is_used || accompanies_kernels(entry) || needed.contains(fs::weakly_canonical(entry, missing)))
+      if (judged_.contains(entry) || accompanies_kernels(entry) || settings_.excludes(entry) ||
+          needed.contains(fs::weakly_canonical(entry, missing)))
         continue;
-      const bool looks_like_port =
-          !is_directory(entry, missing) &&
-          (has_kernel_extension(entry) || by_lower_case_.contains(lower_case(first_part(entry))));
-      // Twins and leftovers of a port that runs have its name.
-      const bool is_excused = options_.native_kernels || replaces(name) || replaces(first_part(entry)) ||
-                              manifest.contains(name) || is_cut_off(name);
-      if (is_directory(entry, missing) && !options_.native_kernels) inspect_subfolder(entry);
-      if (looks_like_port && !is_excused) {
-        natives_.problems.push_back(
-            fmt::format("{} replaces nothing: {}", entry.string(), why_unused(entry)));
-      } else if (folder == natives_.path) {
-        natives_.unused.push_back(entry);
+      const bool is_folder = is_directory(entry, missing);
+      if (is_folder && !options_.native_kernels) inspect_subfolder(entry);
+      if (!is_folder && looks_like_port(entry) && !is_excused(entry, manifest)) {
+        refuse(entry);
+      } else if (folder == natives_.path && !holds_sources(entry)) {
+        natives_.unused.insert(entry);
       }
     }
   }
 
  private:
-  bool replaces(const std::string& name) const { return files_.contains(name) && kernels_.contains(name); }
+  bool looks_like_port(const fs::path& file) const {
+    if (by_lower_case_.contains(lower_case(first_part(file)))) return true;
+    if (!is_source(file)) return has_kernel_extension(file);
+    return !engine::compiler::declared_kernels(read_source(file, settings_)).empty();
+  }
+
+  /// Twins and leftovers of a port that runs have its name, or its kernels.
+  bool is_excused(const fs::path& file, const Manifest& manifest) const {
+    const std::string name = file.stem().string();
+    return options_.native_kernels || ported_.contains(name) || ported_.contains(first_part(file)) ||
+           in_use_.contains(name) || in_use_.contains(first_part(file)) || manifest.contains(name) ||
+           (!known_.recorded.contains(name) && known_.elsewhere().contains(name)) ||
+           repeats_ports(file, settings_, known_.recorded, ported_);
+  }
+
+  bool holds_sources(const fs::path& folder) const {
+    const auto next = holders_.lower_bound(folder);
+    return next != holders_.end() && std::ranges::mismatch(folder, *next).in1 == folder.end();
+  }
 
   /// One for another GPU may hold what it likes.
   void inspect_subfolder(const fs::path& folder) {
     if (is_choosable(folder)) return;
     for (const fs::path& file : list_folder(folder)) {
       const std::string name = file.stem().string();
-      if (has_kernel_extension(file) && kernels_.contains(name) && !replaces(name))
-        natives_.problems.push_back(fmt::format("{} replaces nothing: {}", file.string(), why_unused(file)));
+      if (has_kernel_extension(file) && known_.recorded.contains(name) && !ported_.contains(name) &&
+          !settings_.excludes(file))
+        refuse(file);
     }
   }
 
-  /// Whether only the source of an extract has the kernel.
-  bool is_cut_off(const std::string& name) {
-    if (reader_.header().outline.empty() || kernels_.contains(name)) return false;
-    if (!outlined_) {
-      outlined_.emplace();
-      for_each_outlined_event(reader_, [&](const trace::Event& event) {
-        if (const auto* kernel = std::get_if<trace::Kernel>(&event)) outlined_->insert(kernel->name);
-        return true;
-      });
-    }
-    return outlined_->contains(name);
-  }
-
-  std::string why_unused(const fs::path& file) const {
+  void refuse(const fs::path& file) {
     const auto kernel = by_lower_case_.find(lower_case(first_part(file)));
-    if (kernel == by_lower_case_.end()) {
-      return fmt::format(
-          "the trace has no kernel {}; rename the file, or list it in {} if it is for another trace",
-          file.stem().string(), manifest_name);
+    const std::string name = kernel == by_lower_case_.end() ? "NAME" : kernel->second;
+    std::string why = fmt::format("the {} engine takes {}{}", options_.engine, (natives_.path / name).string(),
+                                  joined(engine::traits(options_.engine).native_extensions, " or "));
+    if (kernel == by_lower_case_.end() && !shows_kernels(file)) {
+      why = fmt::format("the trace has no kernel {}; rename the file, or list it in {} if it is for another trace",
+                        file.stem().string(), manifest_name);
     }
-    return fmt::format("the {} engine takes {}{}", options_.engine, (natives_.path / kernel->second).string(),
-                       joined(engine::traits(options_.engine).native_extensions, " or "));
+    natives_.problems.push_back(fmt::format("{} replaces nothing: {}", file.string(), why));
   }
 
-  const trace::Reader& reader_;
   const Options& options_;
-  const std::set<std::string>& kernels_;
-  const std::map<std::string, fs::path>& files_;
+  const PortSettings& settings_;
+  const KnownKernels& known_;
+  std::set<fs::path> judged_;
   NativeFolder& natives_;
   std::map<std::string, std::string> by_lower_case_;  ///< The trace's kernels.
-  std::optional<std::set<std::string>> outlined_;
+  KernelNames ported_;
+  std::set<std::string> in_use_;  ///< The names of those ports' files.
+  std::set<fs::path> holders_;    ///< The folders in which sources were found.
 };
 
 }  // namespace
 
-void note_unused(const trace::Reader& reader, const Options& options, const Plan& plan,
-                 const FolderChoice& choice, const std::map<std::string, fs::path>& files,
-                 NativeFolder& natives) {
-  Inspector inspector(reader, options, plan, files, natives);
+void note_unused(const Options& options, const FolderChoice& choice, const PortSettings& settings,
+                 const KnownKernels& known, const Pairing& pairing, NativeFolder& natives) {
+  Inspector inspector(options, settings, known, pairing, natives);
   inspector.inspect(choice.path);
   for (const fs::path& folder : choice.passed_over) inspector.inspect(folder);
 }

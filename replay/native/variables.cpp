@@ -4,6 +4,7 @@
 #include <array>
 
 #include "engine/alias_group.h"
+#include "replay/native/pairing/names.h"
 
 namespace lockstep::replay {
 namespace {
@@ -43,7 +44,7 @@ const module::ptx::Variable* VariableHistory::declaration_of(const trace::Resour
   return found == entry->second.end() ? nullptr : &found->second;
 }
 
-void VariableHistory::find_first_writes() {
+std::map<trace::ResourceId, uint64_t> find_first_writes(const trace::Reader& reader, uint64_t last_step) {
   std::map<trace::ResourceId, uint64_t> first_writes;
   std::set<trace::ResourceId> variables;
   std::set<trace::ResourceId> fresh;  // Their initial values are yet to come.
@@ -51,7 +52,7 @@ void VariableHistory::find_first_writes() {
   const auto note = [&](trace::ResourceId id) {
     if (variables.contains(id) && !fresh.contains(id)) first_writes.try_emplace(id, last + 1);
   };
-  replica_.reader.for_each_event([&](const trace::Event& event) {
+  reader.for_each_event([&](const trace::Event& event) {
     if (const auto* resource = std::get_if<trace::Resource>(&event)) {
       if (resource->kind == trace::ResourceKind::variable)
         fresh.insert(*variables.insert(resource->id).first);
@@ -66,9 +67,21 @@ void VariableHistory::find_first_writes() {
       if (const auto* copy = std::get_if<trace::Copy>(&step->operation)) note(copy->to.resource);
       if (const auto* fill = std::get_if<trace::Fill>(&step->operation)) note(fill->to.resource);
     }
-    return last < last_step_;
+    return last < last_step;
   });
-  first_writes_ = std::move(first_writes);
+  return first_writes;
+}
+
+VariableNames::VariableNames(const std::vector<std::string>& own) : own_(own.begin(), own.end()) {
+  std::erase_if(own_, is_compilers_own);
+  for (const std::string& name : own_) by_comparable_.emplace(comparable_name(name), name);
+}
+
+const std::string* VariableNames::find(const std::string& recorded) const {
+  if (own_.empty()) return nullptr;
+  if (const auto same = own_.find(recorded); same != own_.end()) return &*same;
+  const auto alike = by_comparable_.find(comparable_name(recorded));
+  return alike == by_comparable_.end() ? nullptr : &alike->second;
 }
 
 bool VariableHistory::is_unwritten(const trace::Resource& variable, ByteView contents, uint64_t step) {
@@ -81,7 +94,7 @@ bool VariableHistory::is_unwritten(const trace::Resource& variable, ByteView con
         !header.kernel.empty() || replica_.state.modules().at(variable.module).image.size == 0)
       return false;
   }
-  if (!first_writes_) find_first_writes();
+  if (!first_writes_) first_writes_ = find_first_writes(replica_.reader, last_step_);
   const auto written = first_writes_->find(variable.id);
   return written == first_writes_->end() || step < written->second;
 }
@@ -98,10 +111,8 @@ SharedVariables::SharedVariables(const Replica& replica, VariableHistory& histor
       history_(history),
       recorded_(recorded),
       native_(native),
-      names_(names.begin(), names.end()),
-      highest_id_(highest_id) {
-  std::erase_if(names_, is_compilers_own);
-}
+      names_(names),
+      highest_id_(highest_id) {}
 
 Bytes SharedVariables::read(trace::ResourceId id, uint64_t size) const {
   Bytes bytes(size);
@@ -148,9 +159,10 @@ void SharedVariables::around(uint64_t step, const std::function<void()>& work) {
   try {
     for (const trace::ResourceId recorded : replica_.state.variables_of(recorded_)) {
       const trace::Resource& variable = replica_.state.live(recorded).resource;
-      if (!names_.contains(variable.name)) continue;
+      const std::string* own = names_.find(variable.name);
+      if (own == nullptr) continue;
       const auto id = static_cast<trace::ResourceId>(highest_id_ - bound.size());
-      const uint64_t size = replica_.engine.bind_variable(id, native_, variable.name).size;
+      const uint64_t size = replica_.engine.bind_variable(id, native_, *own).size;
       bound.push_back(id);
       stores.push_back(tie(variable, id, size, step));
     }

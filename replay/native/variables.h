@@ -5,6 +5,22 @@
 
 namespace lockstep::replay {
 
+/// For each variable that is written by `last_step`, the first step that finds it so.
+std::map<trace::ResourceId, uint64_t> find_first_writes(const trace::Reader& reader, uint64_t last_step);
+
+/// A port's variables, to be looked up by the names of recorded ones.
+class VariableNames {
+ public:
+  explicit VariableNames(const std::vector<std::string>& own);
+
+  /// The port's name for it; null if it has none, or if the name is one that compilers make up.
+  const std::string* find(const std::string& recorded) const;
+
+ private:
+  std::set<std::string> own_;
+  std::map<std::string, std::string> by_comparable_;
+};
+
 /// Knows which recorded variables still hold their initial values because nothing has written them.
 class VariableHistory {
  public:
@@ -20,12 +36,10 @@ class VariableHistory {
  private:
   /// Null without PTX that declares it.
   const module::ptx::Variable* declaration_of(const trace::Resource& variable);
-  void find_first_writes();
 
   const Replica& replica_;
   uint64_t last_step_;
   std::map<trace::ModuleId, std::map<std::string, module::ptx::Variable>> declarations_;
-  /// For each variable that is ever written, the first step that finds it so.
   std::optional<std::map<trace::ResourceId, uint64_t>> first_writes_;
 };
 
@@ -54,7 +68,7 @@ class SharedVariables {
   VariableHistory& history_;
   trace::ModuleId recorded_;
   trace::ModuleId native_;
-  std::set<std::string> names_;
+  VariableNames names_;
   trace::ResourceId highest_id_;
   std::map<std::string, Bytes> initial_;  ///< Of the native variables.
 };

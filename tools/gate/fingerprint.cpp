@@ -5,8 +5,8 @@
 
 #include "base/error.h"
 #include "base/text_file.h"
-#include "engine/hip/includes.h"
 #include "engine/table.h"
+#include "replay/native/pairing/sources.h"
 
 namespace lockstep::gate {
 namespace {
@@ -33,6 +33,15 @@ void list_files(const fs::path& folder, std::set<fs::path> above, std::set<fs::p
     if (entry->is_directory(dangling)) list_files(entry->path(), above, files);
     if (entry->is_regular_file(dangling) && entry->path().extension() != ".pyc") files.insert(entry->path());
   }
+}
+
+std::set<fs::path> read_by_source(const fs::path& root, const fs::path& file) try {
+  const replay::PortSettings settings = replay::read_port_settings(root, file == root ? root : file.parent_path());
+  std::set<fs::path> files = replay::includes_of(file, settings);
+  if (!settings.file.empty()) files.insert(settings.file);
+  return files;
+} catch (const Error&) {
+  return {};  // Its run says what is wrong with it.
 }
 
 class Fingerprint {
@@ -63,11 +72,12 @@ class Fingerprint {
   void add_folder(const fs::path& folder) {
     std::set<fs::path> files;
     list_files(folder, {}, files);
+    if (std::error_code missing; is_regular_file(folder, missing)) files.insert(folder);
     add_named(files, folder);
     for (const fs::path& file : files) {
-      if (file.extension() != ".hip") continue;
+      if (!replay::is_source(file)) continue;
       std::set<std::string> headers;
-      for (const fs::path& header : engine::hip::find_includes(file)) {
+      for (const fs::path& header : read_by_source(folder, file)) {
         const auto [entry, is_new] = headers_.try_emplace(header);
         if (is_new) {
           Fingerprint own;

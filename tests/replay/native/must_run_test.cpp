@@ -32,13 +32,19 @@ struct TwoKernels {
 };
 
 TEST_CASE_METHOD(TwoKernels, "a port under a wrong name keeps the run from passing") {
-  const std::string name = GENERATE("Second.ptx", "second.PTX", "second.ptx.txt", "second.hip", "second.cu",
-                                    "secnod.ptx", "secnod.py", "second", "draft/second.ptx");
+  const std::string name = GENERATE("second.PTX", "second.ptx.txt", "second.hsaco", "secnod.py", "second", "draft/second.ptx");
   natives.put(name, named("second", "trap;"));
   const replay::Result result = replay();
   CHECK(result.verdict() == Verdict::incomplete);
   CHECK_THAT(all_of(result.shortfalls), contains(name + " replaces nothing"));
   CHECK(replay({.require_native = false}).verdict() == Verdict::pass);
+}
+
+TEST_CASE_METHOD(TwoKernels, "a file under any name ports the kernels that it has") {
+  natives.put(GENERATE("Second.ptx", "secnod.ptx"), named("second", "trap;"));
+  CHECK(replay().verdict() == Verdict::mismatch);
+  natives.put("again.ptx", named("first", increment));
+  CHECK_THROWS_WITH(replay(), contains("two ports of first"));
 }
 
 TEST_CASE_METHOD(TwoKernels, "twins, helpers and ports for other traces do no harm") {
