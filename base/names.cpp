@@ -12,18 +12,6 @@
 namespace lockstep {
 namespace {
 
-/// "void blur<3>(float*)" gives "blur<3>". Kernels return void, and only templates mangle it.
-std::string without_signature(std::string name) {
-  if (name.starts_with("void ")) name.erase(0, 5);
-  if (!name.ends_with(')')) return name;
-  int depth = 0;
-  for (size_t at = name.size(); at-- > 0;) {
-    if (name[at] == ')') ++depth;
-    if (name[at] == '(' && --depth == 0) return name.substr(0, at);
-  }
-  return name;
-}
-
 /// The bytes of the character that starts `text`; 0 if it is not UTF-8, or controls rather than shows.
 size_t printable_length(std::string_view text) {
   rapidjson::MemoryStream input(text.data(), text.size());
@@ -38,6 +26,17 @@ size_t printable_length(std::string_view text) {
 
 }  // namespace
 
+std::string without_signature(std::string name) {
+  if (name.starts_with("void ")) name.erase(0, 5);
+  if (!name.ends_with(')')) return name;
+  int depth = 0;
+  for (size_t at = name.size(); at-- > 0;) {
+    if (name[at] == ')') ++depth;
+    if (name[at] == '(' && --depth == 0) return name.substr(0, at);
+  }
+  return name;
+}
+
 bool kernel_matches(const std::string& pattern, const std::string& name) {
   // Each of a policy's rules asks about the same name in turn, and there may be one for every kernel.
   thread_local std::array<std::string, 3> spellings;
@@ -49,6 +48,11 @@ bool kernel_matches(const std::string& pattern, const std::string& name) {
   return std::ranges::any_of(spellings, [&](const std::string& spelling) {
     return is_plain ? pattern == spelling : glob_matches(pattern, spelling);
   });
+}
+
+bool any_matches(const std::vector<std::string>& patterns, const std::string& name) {
+  return std::ranges::any_of(patterns,
+                             [&](const std::string& pattern) { return kernel_matches(pattern, name); });
 }
 
 std::string printable(const std::string& text) {

@@ -5,6 +5,7 @@
 
 #include <chrono>
 
+#include "base/kernel_filter.h"
 #include "trace/event.h"
 #include "trace/metadata.h"
 
@@ -74,7 +75,7 @@ struct Settings {
   trace::Goldens goldens = trace::Goldens::steps;
   Range frames;
   std::string frame_end;
-  std::string kernel;
+  KernelFilter kernels;
   bool tag_handles = true;
   std::chrono::milliseconds time_limit{};
   trace::Sweep sweep = trace::Sweep::all;

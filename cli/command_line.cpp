@@ -58,9 +58,10 @@ bool CommandLine::names_file(const std::string& file) const {
 
 CommandLine CommandLine::without(const std::string& option) const {
   CommandLine result = *this;
-  if (value_of(option).empty()) return result;
-  const auto first = result.words_.begin() + static_cast<ptrdiff_t>(find(option));
-  result.words_.erase(first, first + (*first == option ? 2 : 1));
+  while (!result.value_of(option).empty()) {
+    const auto first = result.words_.begin() + static_cast<ptrdiff_t>(result.find(option));
+    result.words_.erase(first, first + (*first == option ? 2 : 1));
+  }
   return result;
 }
 

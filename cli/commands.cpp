@@ -38,6 +38,7 @@ void add_option(Command& command, const replay::DeclaredOption& option) {
             command.value(flag, option.placeholder, help,
                           [=](const std::string& text) { *field = split_names(flag, text); });
           },
+          [&](std::vector<std::string>* field) { command.patterns(flag, *field, help); },
           [&](auto* text_or_path) {
             command.text(flag, *text_or_path, option.placeholder, help).choices = option.choices;
           }},
@@ -70,6 +71,11 @@ void add_json(Command& command, std::string& json) {
 
 void add_policy(Command& command, std::string& policy) {
   command.input("--policy", policy, "FILE", "What is close enough (default: identical bits)");
+}
+
+void add_kernel_filter(Command& command, KernelFilter& kernels, const std::string& verb) {
+  command.patterns("--kernel", kernels.only, verb + " only such kernels; can be repeated");
+  command.patterns("--skip-kernel", kernels.skipped, "Leave such kernels out; can be repeated");
 }
 
 void add_outputs(Command& command, OutputOptions& outputs) {

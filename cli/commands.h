@@ -20,6 +20,9 @@ void add_trace(Command& command, std::string& trace);
 void add_force(Command& command);
 void add_json(Command& command, std::string& json);
 void add_policy(Command& command, std::string& policy);
+/// --kernel and --skip-kernel, for a command without replay's options. `verb` starts the help, as in
+/// "Record".
+void add_kernel_filter(Command& command, KernelFilter& kernels, const std::string& verb);
 void add_seconds(Command& command, const std::string& option, std::chrono::milliseconds& target,
                  std::string help, double least = 0.001);
 /// The options for reports, which every command with a verdict has.

@@ -113,7 +113,7 @@ int export_step(const ExportArguments& arguments) {
   const trace::Step& step = result.step;
   print_line(
       fmt::format("Step {} (frame {}), {}, in {}:", step.number, step.frame,
-                  result.kernel ? demangle(result.kernel->name) : trace::operation_name(step.operation),
+                  result.kernel ? ShortNames()(result.kernel->name) : trace::operation_name(step.operation),
                   options.folder.string()));
   size_t width = 0;
   for (const tools::ExportedFile& file : result.files) width = std::max(width, file.name.size());

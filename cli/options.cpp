@@ -60,6 +60,14 @@ Option& Command::words(std::string option, std::vector<std::string>& target, std
   return added;
 }
 
+Option& Command::patterns(const std::string& option, std::vector<std::string>& target, std::string help) {
+  Option& added = value(option, "PATTERN", std::move(help), [&target, option](const std::string& given) {
+    target.push_back(not_empty(option, given));
+  });
+  added.kind = Option::Kind::list;
+  return added;
+}
+
 Option& Command::one_of(const std::string& option, std::string& target, std::vector<std::string> choices,
                         std::string help) {
   Option& added = text(option, target, "", std::move(help));

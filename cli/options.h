@@ -66,6 +66,8 @@ struct Command {
   /// Each word of a list is an input().
   Option& words(std::string option, std::vector<std::string>& target, std::string type, std::string help,
                 Option::Kind kind = Option::Kind::list);
+  /// An option that can be repeated, each time with a pattern for kernels.
+  Option& patterns(const std::string& option, std::vector<std::string>& target, std::string help);
   Option& one_of(const std::string& option, std::string& target, std::vector<std::string> choices,
                  std::string help);
 

@@ -136,6 +136,10 @@ int record(const RecordArguments& arguments) {
   static_cast<void>(
       OutputFile(options.output, trace::output_kind(trace::Maker::record)));  // It refuses early.
   capture::Outcome outcome = capture::record(options);
+  const auto has_launches = [](const capture::Trace& trace) { return trace.totals.launches != 0; };
+  if (!options.kernels.skipped.empty() && !outcome.traces.empty() &&
+      std::ranges::none_of(outcome.traces, has_launches))
+    outcome.losses.emplace_back("with kernels skipped, no launch was recorded");
   for (const std::string& loss : outcome.losses) say(loss);
   if (outcome.traces.empty() && outcome.losses.empty())
     say("no trace was written: the program made no CUDA call");
@@ -186,7 +190,7 @@ Command record_command() {
   command.text("--frame-end", options.frame_end, "PATTERN",
                "A launch of such a kernel ends a frame; with nvtx=PATTERN, such an NVTX mark or range");
   command.range("--frames", options.frames, "Record only these frames");
-  command.text("--kernel", options.kernel, "PATTERN", "Record only launches of such kernels");
+  add_kernel_filter(command, options.kernels, "Record");
   command.text("--driver", options.driver, "PATH|cpu",
                "The CUDA driver library to run on, whichever the program asks for");
   command.flag("--verify", arguments.verify,

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "compare/metrics/metrics.h"
+#include "trace/shapes.h"
 
 namespace lockstep::compare {
 
@@ -47,6 +48,8 @@ struct Difference {
   uint32_t resource = 0;
   std::string label;      ///< As in "array 4 (256x144 rgba16f)".
   bool readback = false;  ///< If so, bytes count from the start of what the host received.
+  /// In a buffer: the rows that hold the first differing byte. Baselines know `label`, so it is not in there.
+  std::optional<trace::Plane> plane;
   /// Those that point into the resource. The one closest below the first differing byte comes first.
   std::vector<ParameterPointer> parameters;
 

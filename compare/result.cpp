@@ -26,6 +26,7 @@ std::string to_string(const Remark& remark) {
   return std::visit(
       Overloaded{[](const Sentence& sentence) { return sentence.text(); },
                  [](NoNativeLaunch) { return std::string("no selected launch ran a native kernel"); },
+                 [](NoLaunchLeft) { return std::string("with kernels skipped, no launch is left to check"); },
                  [](const OutOfRange& range) {
                    return fmt::format("{} {} were asked for, and the trace holds {}",
                                       range.of_frames ? "frames" : "steps", to_string(range.asked),

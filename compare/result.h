@@ -129,6 +129,11 @@ struct NoNativeLaunch {
   friend bool operator==(const NoNativeLaunch&, const NoNativeLaunch&) = default;
 };
 
+/// Kernels were skipped, and only copies and fills are selected.
+struct NoLaunchLeft {
+  friend bool operator==(const NoLaunchLeft&, const NoLaunchLeft&) = default;
+};
+
 /// The selected steps or frames reach outside those of the trace.
 struct OutOfRange {
   bool of_frames = false;
@@ -139,7 +144,7 @@ struct OutOfRange {
 
 /// A shortfall or a note. One that code must recognise has a type; the rest are sentences that are only
 /// shown.
-using Remark = std::variant<Sentence, NoNativeLaunch, OutOfRange>;
+using Remark = std::variant<Sentence, NoNativeLaunch, OutOfRange, NoLaunchLeft>;
 
 std::string to_string(const Remark& remark);
 

@@ -40,6 +40,16 @@ bool must_execute(const trace::Reader& reader, const Job& job, const trace::Step
   return step.number >= job.plan.first_step || reader.header().goldens != trace::Goldens::steps;
 }
 
+/// Whether a chain takes the step's golden in place of running it. It does for a launch that --skip-kernel
+/// names, unless that would keep an earlier difference from the outputs, which alone are judged.
+bool takes_golden(const trace::Reader& reader, const Job& job, const trace::Step& step,
+                  const trace::State& state, bool has_drift) {
+  const auto* launch = std::get_if<trace::Launch>(&step.operation);
+  return launch != nullptr && reader.header().goldens == trace::Goldens::steps &&
+         job.plan.skipped_kernels.contains(state.kernel(launch->kernel).name) &&
+         !(job.options.outputs_only && has_drift);
+}
+
 /// Holds each file against the device and the recorded parameters. Where a program loads a module again and
 /// again, the first time will do.
 void load_natives(const NativeFolder& folder, NativeKernels& natives, const Send& send) {
@@ -139,12 +149,14 @@ Ended run_steps(const trace::Reader& reader, const Job& job, engine::Engine& eng
       return !executor.memory().holes().empty();
     }
     if ((is_reported && job.plan.mode == compare::Mode::isolated) ||
-        !must_execute(reader, job, *step, selected.has_value())) {
+        !must_execute(reader, job, *step, selected.has_value()) ||
+        (run == nullptr && takes_golden(reader, job, *step, executor.state(), has_drift))) {
       if (run != nullptr) {
         warm_up_run(job, *run, held, !is_reported, runner, send);
         return true;
       }
-      if (!selected) executor.warm_up(*step);
+      // A warm-up starts from golden state, which would end a chain's drift.
+      if (!selected && !must_execute(reader, job, *step, false)) executor.warm_up(*step);
       executor.pass(event);
       return true;
     }

@@ -50,7 +50,10 @@ std::vector<DeclaredOption> declare_options(Options& options) {
        "On cpu, also run ports over junk, in other orders and in bounds (default)"},
       {"steps", &options.selection.steps, "Check only these steps"},
       {"frames", &options.selection.frames, "Check only these frames"},
-      {"kernel", &options.selection.kernel, "Check only launches of such kernels", "PATTERN"},
+      {"kernel", &options.selection.kernels.only, "Check only launches of such kernels; can be repeated",
+       "PATTERN"},
+      {"skip_kernel", &options.selection.kernels.skipped,
+       "Leave launches of such kernels out; can be repeated", "PATTERN"},
       {"time_limit", &options.time_limit, "A step that takes longer has hung (default: 60)"},
   };
 }

@@ -8,6 +8,7 @@
 #include <set>
 #include <variant>
 
+#include "base/kernel_filter.h"
 #include "compare/policy/policy.h"
 #include "compare/result.h"
 
@@ -17,7 +18,7 @@ namespace lockstep::replay {
 struct Selection {
   Range steps;
   Range frames;
-  std::string kernel;  ///< A pattern; if there is one, only launches that match it.
+  KernelFilter kernels;
 };
 
 using KernelNames = std::set<std::string>;  ///< Mangled.
@@ -38,9 +39,9 @@ struct Options {
   std::optional<bool> require_native;
   bool allow_gfx_override = false;
   bool relocate = false;
-  /// --outputs-only, and the pattern that --kernel then gives. Set both through judging_outputs().
+  /// --outputs-only, and the patterns that --kernel then gives. Set both through judging_outputs().
   bool outputs_only = false;
-  std::string output_kernel;
+  std::vector<std::string> output_kernels;
   bool broken_steps_fail = false;  ///< With outputs_only: so does any step that breaks_policy().
   uint32_t repeat = 1;
   /// By default wherever the trace knows its writes, and not for steps that need zeros. True insists on it.
@@ -60,7 +61,8 @@ struct DeclaredOption {
   std::string_view key;
   /// Its type decides how a value is read.
   std::variant<bool*, std::optional<bool>*, uint32_t*, std::string*, std::filesystem::path*, Range*,
-               std::chrono::milliseconds*, std::optional<compare::Mode>*, std::optional<KernelNames>*>
+               std::chrono::milliseconds*, std::optional<compare::Mode>*, std::optional<KernelNames>*,
+               std::vector<std::string>*>
       field;
   std::string help;
   std::string placeholder;           ///< For a text in the help, as in "DIR".

@@ -42,8 +42,9 @@ void require_steps(const Plan& plan, const trace::Reader& reader, const Selectio
   if (plan.selected + plan.skipped == 0) {
     if (reader.ending().complete)
       fail("{} holds no steps: its program launched, copied and filled nothing", name);
-  } else if (!selection.kernel.empty() && plan.kernels.empty()) {
-    fail("no selected launch in {} matches '{}'; `lockstep info` lists its kernels", name, selection.kernel);
+  } else if (!selection.kernels.only.empty() && plan.kernels.empty()) {
+    fail("no selected launch in {} matches '{}'; `lockstep info` lists its kernels", name,
+         to_string(selection.kernels));
   } else if (plan.selected == 0) {
     fail("the selection is empty: {} holds {} steps in {} frames", name, plan.skipped,
          reader.totals().frames);
@@ -55,6 +56,25 @@ void note_missing(const compare::OutOfRange& range, Plan& plan) {
   if (asked == Range() || plan.selected == 0) return;
   if (asked.first < held.first || (asked.last != Range().last && asked.last > held.last))
     plan.shortfalls.emplace_back(range);
+}
+
+/// One pattern of several may be misspelt, and its kernels would go unchecked.
+void note_kernel_filter(const Options& options, const trace::Census& whole, Plan& plan) {
+  const KernelFilter& filter = options.selection.kernels;
+  const std::vector<std::string>& patterns = options.outputs_only ? options.output_kernels : filter.only;
+  for (const std::string& pattern : patterns) {
+    const auto matches = [&](const std::string& name) { return kernel_matches(pattern, name); };
+    if (patterns.size() > 1 && std::ranges::none_of(plan.all_kernels, matches) &&
+        std::ranges::none_of(plan.runs.engines(), matches))
+      plan.shortfalls.push_back(
+          compare::plain("no kernel matches '{}'; `lockstep info` lists them", pattern));
+  }
+  if (filter.skipped.empty()) return;
+  for (const trace::KernelCount& row : whole.kernels) {
+    if (row.launches != 0 && filter.skips(row.kernel.name))
+      plan.skipped_kernels[row.kernel.name] += row.launches;
+  }
+  if (plan.kernels.empty()) plan.shortfalls.emplace_back(compare::NoLaunchLeft());
 }
 
 void apply(const trace::Reader& reader, const trace::Event& event, trace::State& state) {
@@ -146,11 +166,11 @@ std::optional<compare::StepResult> StepFilter::next(const trace::Step& step, con
                              .label = step.label};
   if (const auto* call = std::get_if<trace::UnmodelledCall>(&step.operation)) result.call = call->name;
   result.varies_on_reference = step.varies;
-  bool wanted = selection_.kernel.empty();
+  bool wanted = selection_.kernels.takes_other_steps();
   if (const auto* launch = std::get_if<trace::Launch>(&step.operation)) {
     result.kernel = state.kernel(launch->kernel).name;
     auto& [selected, launches] = kernels_[result.kernel];
-    if (!selected) selected = wanted || kernel_matches(selection_.kernel, result.kernel);
+    if (!selected) selected = selection_.kernels.takes(result.kernel);
     wanted = *selected;
     launches = std::max(launches, state.kernel(launch->kernel).earlier_launches) + 1;
     result.launch = launches;
@@ -190,6 +210,7 @@ Plan make_plan(const trace::Reader& reader, const Options& options, std::optiona
       survey(reader, selection, leaps && ends_early ? last_checkpoint(reader) : trace::Checkpoint(), plan);
   require_steps(plan, reader, selection);
   for (const trace::KernelCount& row : whole.kernels) plan.all_kernels.insert(row.kernel.name);
+  note_kernel_filter(options, whole, plan);
   if (plan.mode == compare::Mode::chained) plan.kernels = plan.all_kernels;
   note_missing({.asked = selection.steps, .held = whole.steps}, plan);
   note_missing({.of_frames = true, .asked = selection.frames, .held = whole.frames}, plan);

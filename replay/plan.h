@@ -37,6 +37,7 @@ struct Plan {
   uint64_t last_step = 0;         ///< The last that is selected.
   std::set<std::string> kernels;  ///< The names that may be launched: in a chain, skipped steps run too.
   std::set<std::string> all_kernels;
+  std::map<std::string, uint64_t> skipped_kernels;  ///< By --skip-kernel, with their launches in the trace.
   /// The kernels of the launches that will run, each with its module.
   std::map<trace::KernelId, trace::ModuleId> launched;
   /// What was asked for, but is not in the trace.

@@ -45,8 +45,20 @@ void note_recording(const trace::Reader& reader, const Plan& plan, Result& resul
     result.notes.push_back(compare::plain("only frames {} were recorded", to_string(header.frames)));
   if (!header.kernel.empty())
     result.notes.push_back(compare::plain("only launches of '{}' were recorded", header.kernel));
+  if (!header.kernel.empty() && header.outline.empty() && reader.totals().launches == 0)
+    result.shortfalls.emplace_back(compare::NoLaunchLeft());
   if (!header.outline.empty()) result.notes.emplace_back("the trace is an extract of a longer one");
   if (const auto note = origin_note(reader.device())) result.notes.push_back(compare::plain("{}", *note));
+}
+
+void note_skipped_kernels(const Options& options, const Plan& plan, Result& result) {
+  for (const auto& [name, launches] : plan.skipped_kernels)
+    result.skipped_kernels.push_back({name, launches});
+  for (const std::string& pattern : options.selection.kernels.skipped) {
+    const auto matches = [&](const std::string& name) { return kernel_matches(pattern, name); };
+    if (std::ranges::none_of(plan.all_kernels, matches) && std::ranges::none_of(plan.runs.engines(), matches))
+      result.notes.push_back(compare::plain("--skip-kernel '{}' matches no kernel", pattern));
+  }
 }
 
 void note_natives(const Options& options, const NativeFolder& natives, Result& result) {
@@ -108,6 +120,7 @@ Result replay(const trace::Reader& reader, const Options& options, const Observe
   run_passes(reader, {options, plan, natives}, supervision, result);
   note_poison(reader, options, plan, result);
   note_recording(reader, plan, result);
+  note_skipped_kernels(options, plan, result);
   note_natives(options, natives, result);
   if (!reader.header().outline.empty() && result.native_launches() != 0)
     result.notes.emplace_back("native kernels lack what they may keep from launches before the extract");

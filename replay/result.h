@@ -22,6 +22,12 @@ inline void add_fallback(std::vector<Fallback>& fallbacks, const Fallback& fallb
   known->launches += fallback.launches;
 }
 
+/// A kernel that --skip-kernel left out, with its launches in the whole trace.
+struct SkippedKernel {
+  std::string name;
+  uint64_t launches = 0;
+};
+
 /// A step that did not give the same result in every run.
 struct Flaky {
   uint64_t step = 0;
@@ -60,6 +66,7 @@ struct RunInfo {
 
   std::vector<Fallback> fallbacks;  ///< From a native kernel to the recorded one.
   std::vector<Fallback> on_cpu;     ///< From the engine to the cpu engine.
+  std::vector<SkippedKernel> skipped_kernels;
 
   uint32_t runs = 1;         ///< Each step's result is its worst of them.
   std::vector<Flaky> flaky;  ///< In order.

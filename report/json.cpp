@@ -49,6 +49,10 @@ Json json_of(const replay::Fallback& fallback) {
   return {{"kernel", fallback.kernel}, {"launches", fallback.launches}, {"reason", fallback.reason}};
 }
 
+Json json_of(const replay::SkippedKernel& kernel) {
+  return {{"kernel", kernel.name}, {"launches", kernel.launches}};
+}
+
 Json json_of(const replay::Flaky& step) {
   return {{"step", step.step},
           {"name", step.name},
@@ -178,6 +182,7 @@ Json json_of(const compare::Difference& difference) {
   return {{"resource", difference.resource},
           {"label", difference.label},
           {"readback", difference.readback},
+          {"plane", or_null(difference.plane)},
           {"parameters", indices},
           {"parameter_offsets", offsets},
           {"first_byte", difference.first_byte},
@@ -262,6 +267,7 @@ Json replay_fields(const replay::Result& result, const std::string& other_trace 
           {"launches", {{"total", result.launches()}, {"native", result.native_launches()}}},
           {"fallbacks", list_of(result.fallbacks)},
           {"on_cpu", list_of(result.on_cpu)},
+          {"skipped_kernels", list_of(result.skipped_kernels)},
           {"kernels", list_of(result.kernels)}};
 }
 

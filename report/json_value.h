@@ -22,6 +22,14 @@ inline Json or_null(const std::string& text) {
   return text.empty() ? Json() : Json(text);
 }
 
+inline Json or_null(const std::optional<trace::Plane>& plane) {
+  if (!plane) return {};
+  return {{"offset", plane->offset},
+          {"row_bytes", plane->row_bytes == 0 ? Json() : Json(plane->row_bytes)},
+          {"rows", plane->rows},
+          {"pitch", plane->pitch}};
+}
+
 /// JSON has no such numbers. These strings are what Python's float() and JavaScript's Number() read.
 inline Json number(double value) {
   if (std::isfinite(value)) return value;

@@ -48,12 +48,16 @@ std::optional<image::Layout> evidence_layout(const Difference& difference) {
   return layout.bytes() != 0 && layout.bytes() <= size ? std::optional(layout) : std::nullopt;
 }
 
-/// A single long row is folded into a rectangle about twice as wide as high.
-image::Layout wrapped(image::Layout layout) {
+/// A single long row is folded at the buffer's pitch, or else into a rectangle about twice as wide as high.
+image::Layout wrapped(image::Layout layout, const Difference& difference) {
   if (layout.rows() != 1 || layout.width <= longest_unwrapped_row) return layout;
   const uint64_t pixels = layout.width;
   layout.width =
       std::bit_ceil(static_cast<uint64_t>(std::sqrt(static_cast<double>(pixels)))) * (pixels < 4096 ? 2 : 1);
+  if (const auto& plane = difference.plane; plane && plane->holds(difference.offset) &&
+                                            (difference.offset - plane->offset) % plane->pitch == 0 &&
+                                            plane->pitch % layout.pixel_bytes() == 0)
+    layout.width = std::min(pixels, plane->pitch / layout.pixel_bytes());
   layout.height = ceil_div(pixels, layout.width);
   layout.row_pitch = 0;
   return layout;
@@ -66,7 +70,7 @@ class ViewWriter {
   /// Writes the tiles and files of a difference, and returns what the viewer must know of them.
   Json write(const std::string& name, const Difference& difference, const compare::Evidence& evidence,
              const image::Layout& layout) {
-    const image::Layout shown = wrapped(layout);
+    const image::Layout shown = wrapped(layout, difference);
     std::array<Bytes, 2> padded;
     std::array<ByteView, 2> sides{ByteView(evidence.golden).first(layout.bytes()),
                                   ByteView(evidence.actual).first(layout.bytes())};
@@ -142,10 +146,10 @@ class ViewWriter {
   ThreadPool pool_;
 };
 
-Json json_of(const compare::Grid& grid) {
+Json json_of(const compare::Grid& grid, const ShortNames& names) {
   Sentences rows;
   for (const compare::Grid::Row& row : grid.rows)
-    rows.push_back(printable(row.is_kernel ? demangle(row.name) : '(' + row.name + ')'));
+    rows.push_back(printable(row.is_kernel ? names(row.name) : '(' + row.name + ')'));
   Json cells = Json::array();
   for (const compare::GridCell& cell : grid.cells) {
     const compare::WorstError& worst = cell.worst;
@@ -211,7 +215,7 @@ void write_page(Folder& folder, const Report& report, const Context& context,
       {"redacted", context.redacted},
       {"next", context.next},
       {"table", {{"headings", table.headings}, {"rows", rows}}},
-      {"grid", json_of(result.grid)},
+      {"grid", json_of(result.grid, *report.names.kernels)},
       {"finding_count", result.steps.mismatched + result.steps.unchecked + result.steps.tolerated},
       {"findings", json_of_findings(folder, report, progress)}};
   // '<' occurs only in strings. Escaped, it cannot end the script even if a tool moves that into the page.

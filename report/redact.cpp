@@ -147,6 +147,7 @@ class Redactor {
   void redact(compare::FileComparison& files) const { redact_all_but(files, files.golden, files.actual); }
   void redact(compare::FileComparison::Pair& pair) const { redact_all_but(pair, pair.golden, pair.actual); }
   void redact(replay::Fallback& fallback) const { redact_all_but(fallback, fallback.kernel); }
+  void redact(replay::SkippedKernel& kernel) const { redact_all_but(kernel, kernel.name); }
   void redact(replay::Flaky& flaky) const { redact_all_but(flaky, flaky.name); }
   void redact(tools::Probe& probe) const { redact_all_but(probe, probe.native); }
   void redact(tools::Blame& blame) const { redact_all_but(blame, blame.suspects); }

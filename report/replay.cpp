@@ -27,7 +27,7 @@ std::string mean_milliseconds(const compare::KernelTally& kernel) {
                            : fmt::format("{:.3f}", 1000 * kernel.seconds / static_cast<double>(kernel.timed));
 }
 
-Table kernel_table(const Result& result) {
+Table kernel_table(const Result& result, const ShortNames& names) {
   Table table{{"kernel", "launches", "mismatched", "unchecked", "native", "worst error"}};
   // An interpreter's times say nothing of a kernel.
   const bool shows_time = !engine::traits(result.engine).interprets &&
@@ -40,7 +40,7 @@ Table kernel_table(const Result& result) {
   for (const compare::KernelTally& kernel : result.kernels) {
     const compare::Tally& launches = kernel.launches;
     const std::string worst = describe_worst(kernel.worst);
-    table.rows.push_back({{demangle(kernel.name), std::to_string(launches.total()), cell(launches.mismatched),
+    table.rows.push_back({{names(kernel.name), std::to_string(launches.total()), cell(launches.mismatched),
                            cell(launches.unchecked), cell(kernel.native), worst.empty() ? "-" : worst},
                           verdict_of(launches)});
     Sentences& cells = table.rows.back().cells;
@@ -50,14 +50,15 @@ Table kernel_table(const Result& result) {
   return table;
 }
 
-void add_fallbacks(Sentences& lines, const std::vector<replay::Fallback>& fallbacks, const char* what) {
+void add_fallbacks(Sentences& lines, const std::vector<replay::Fallback>& fallbacks, const char* what,
+                   const ShortNames& names) {
   std::vector<std::string> reasons;
   std::map<std::string, std::pair<uint64_t, Sentences>> by_reason;
   for (const replay::Fallback& fallback : fallbacks) {
     auto& [launches, kernels] = by_reason[fallback.reason];
     if (kernels.empty()) reasons.push_back(fallback.reason);
     launches += fallback.launches;
-    kernels.push_back(demangle(fallback.kernel));
+    kernels.push_back(names(fallback.kernel));
   }
   for (const std::string& reason : std::span(reasons).first(std::min(reasons.size(), most_listed))) {
     const auto& [launches, kernels] = by_reason[reason];
@@ -79,12 +80,29 @@ std::string describe_fallbacks(const Result& result) {
   return part(result.fallbacks, "fell back") + part(result.on_cpu, "ran on cpu");
 }
 
-void add_flaky(Sentences& lines, const Result& result) {
+/// A pass must say in its headline that it is not of every kernel.
+void add_skipped_kernels(Report& report, const Result& result) {
+  if (result.skipped_kernels.empty()) return;
+  uint64_t launches = 0;
+  Sentences shown;
+  for (const replay::SkippedKernel& kernel : result.skipped_kernels) {
+    launches += kernel.launches;
+    if (shown.size() < most_listed) shown.push_back((*report.names.kernels)(kernel.name));
+  }
+  const size_t more = result.skipped_kernels.size() - shown.size();
+  if (result.verdict() == Verdict::pass)
+    report.headline += fmt::format("; {} skipped", counted(launches, "launch"));
+  report.notes.push_back(fmt::format("--skip-kernel left out {} of {}{}", counted(launches, "launch"),
+                                     joined(shown, ", "),
+                                     more == 0 ? "" : " and " + counted(more, "more kernel")));
+}
+
+void add_flaky(Sentences& lines, const Result& result, const ShortNames& names) {
   const size_t shown = std::min(result.flaky.size(), most_listed);
   for (size_t nth = 0; nth < shown; ++nth) {
     const replay::Flaky& step = result.flaky[nth];
     lines.push_back(fmt::format("varies: step {}, {}: {} results in {} runs, {} mismatched", step.step,
-                                demangle(step.name), step.outcomes, result.runs, step.mismatched_runs));
+                                names(step.name), step.outcomes, result.runs, step.mismatched_runs));
   }
   if (shown < result.flaky.size())
     lines.push_back(fmt::format("varies: {} more", result.flaky.size() - shown));
@@ -133,25 +151,43 @@ std::vector<Fact> facts_of(const Result& result, const char* role, const std::st
   return list;
 }
 
-std::string name_of(const StepResult& step) {
-  return step.launch == 0 ? step.operation_name() : demangle(step.kernel);
+StepNames step_names(const Result& result) {
+  const auto names = std::make_shared<const ShortNames>(short_names_of(result));
+  return {"step", "at",
+          [names](const StepResult& step) {
+            return step.launch == 0 ? step.operation_name() : (*names)(step.kernel);
+          },
+          [names](const StepResult& step) { return describe_step(step, *names); }, names};
 }
 
 Report report_with(const Result& result, const std::vector<Fact>& facts) {
-  Report report(result, result.trace, {"step", "at", name_of, describe_step}, facts);
+  Report report(result, result.trace, step_names(result), facts);
+  const ShortNames& names = *report.names.kernels;
   report.engine_started = result.engine_problem.empty();
   if (result.verdict() == Verdict::pass) report.headline += describe_fallbacks(result);
-  add_flaky(report.flaky, result);
+  add_skipped_kernels(report, result);
+  add_flaky(report.flaky, result, names);
   Sentences fallbacks;
-  add_fallbacks(fallbacks, result.fallbacks, "fell back from the native kernel");
-  add_fallbacks(fallbacks, result.on_cpu, "ran on cpu");
+  add_fallbacks(fallbacks, result.fallbacks, "fell back from the native kernel", names);
+  add_fallbacks(fallbacks, result.on_cpu, "ran on cpu", names);
   report.notes.insert(report.notes.begin(), fallbacks.begin(), fallbacks.end());
-  report.table = kernel_table(result);
+  report.table = kernel_table(result, names);
   add_cases(report, result);
   return report;
 }
 
 }  // namespace
+
+ShortNames short_names_of(const Result& result) {
+  std::vector<std::string> kernels;
+  kernels.reserve(result.kernels.size());
+  for (const compare::KernelTally& kernel : result.kernels) kernels.push_back(kernel.name);
+  for (const replay::SkippedKernel& kernel : result.skipped_kernels) kernels.push_back(kernel.name);
+  for (const auto* fallbacks : {&result.fallbacks, &result.on_cpu}) {
+    for (const replay::Fallback& fallback : *fallbacks) kernels.push_back(fallback.kernel);
+  }
+  return ShortNames(kernels);
+}
 
 Report report_of(const Result& result) {
   return report_with(result, facts_of(result, "engine", result.engine));

@@ -41,7 +41,7 @@ void add_unchecked(Sentences& lines, const Findings& result, const StepNames& na
     add_lines(lines,
               fmt::format("unchecked: {}{}: ", names.title(*step),
                           count == 1 ? "" : fmt::format(", and {} more", count - 1)),
-              step->reason);
+              names.kernels->in(step->reason));
     for (const Difference& difference : step->differences) append(lines, describe_difference(difference));
   }
   if (shown < result.steps.unchecked)
@@ -67,6 +67,10 @@ Report::Report(const Findings& result, std::string compared, StepNames step_name
       headline(headline_of(result, names)),
       notes(to_sentences(result.notes)) {
   if (!result.mismatches.empty()) explanation = describe_finding(result.mismatches.front());
+  // Engines and workers give whole names, since they do not know which others will be shown.
+  for (Sentences* lines : {&explanation, &notes}) {
+    for (std::string& line : *lines) line = names.kernels->in(line);
+  }
   const compare::Tally& steps = result.steps;
   facts = {{names.unit + 's',
             fmt::format("{} checked, {} mismatched, {} unchecked, {} skipped{}", steps.checked,

@@ -51,6 +51,7 @@ struct StepNames {
   std::string preposition;  ///< A mismatch is "at" a step and "in" a file.
   std::function<std::string(const compare::StepResult&)> name;   ///< The kernel, operation or file alone.
   std::function<std::string(const compare::StepResult&)> title;  ///< With its number and frame.
+  std::shared_ptr<const ShortNames> kernels = std::make_shared<ShortNames>();
 };
 
 /// It refers to its result, which must outlive it.
@@ -85,6 +86,9 @@ struct Context {
   std::string page;       ///< The path of the HTML page, if there is one.
   std::string next;       ///< The command to run next, quoted for a shell.
 };
+
+/// Of all the kernels that the result names.
+ShortNames short_names_of(const replay::Result& result);
 
 Report report_of(const compare::FileResult& result);
 Report report_of(const replay::Result& result);

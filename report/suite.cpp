@@ -33,15 +33,16 @@ std::string summary_of(const RunResult& run) {
   return run.result.engine_problem.empty() ? report_of(run.result).headline : run.result.engine_problem;
 }
 
-std::string describe_change(const char* how, const gate::Change& change) {
+std::string describe_change(const char* how, const gate::Change& change, const ShortNames& names) {
   return fmt::format("{}: {}{}: {} was {:.6g}, and is {:.6g}", how,
-                     change.kernel.empty() ? "other steps" : demangle(change.kernel),
+                     change.kernel.empty() ? "other steps" : names(change.kernel),
                      change.output.empty() ? "" : ", " + change.output, to_string(change.figure),
                      change.accepted, change.now);
 }
 
 /// What the gate says of a run, beside what its replay does.
 Sentences remarks_on(const RunResult& run) {
+  const ShortNames names = short_names_of(run.result);
   Sentences lines;
   if (run.outcome() == Outcome::fixed) {
     lines.push_back("it passes, though the suite expects it to fail: " + run.known_failure);
@@ -51,8 +52,9 @@ Sentences remarks_on(const RunResult& run) {
   if (!run.unexcused.empty())
     lines.push_back("that does not excuse " + joined(run.unexcused, ", ", gate::title_of_kernel));
   append(lines, run.shortfalls);
-  for (const gate::Change& change : run.worse) lines.push_back(describe_change("worse", change));
-  for (const gate::Change& change : run.better) lines.push_back(describe_change("better", change));
+  for (const gate::Change& change : run.worse) lines.push_back(describe_change("worse", change, names));
+  for (const gate::Change& change : run.better) lines.push_back(describe_change("better", change, names));
+  for (std::string& line : lines) line = names.in(line);
   return lines;
 }
 

@@ -11,8 +11,6 @@
 namespace lockstep::report {
 namespace {
 
-constexpr size_t widest_name = 60;
-
 class Lines {
  public:
   template <class... Args>
@@ -26,16 +24,14 @@ class Lines {
   std::string text_;
 };
 
+/// For a file's name. A kernel's is short enough already, even with a hash.
 std::string shortened(const std::string& name) {
+  constexpr size_t widest_name = 2 * ShortNames::widest;
   std::string text = printable(name);
   if (text.size() <= widest_name) return text;
   size_t end = widest_name - 3;
   while ((static_cast<uint8_t>(text[end]) & 0xc0) == 0x80) --end;  // Not inside a UTF-8 character.
   return text.substr(0, end) + "...";
-}
-
-std::string short_name(const std::string& kernel) {
-  return shortened(demangle(kernel));
 }
 
 void add_table(Lines& lines, Table table) {
@@ -92,6 +88,9 @@ std::string to_text(const trace::Summary& summary) {
   const trace::Header& header = summary.header;
   const trace::Totals& totals = summary.totals;
   const trace::Device& device = summary.device;
+  std::vector<std::string> names(summary.kernels.size());
+  std::ranges::transform(summary.kernels, names.begin(), &trace::KernelSummary::name);
+  const ShortNames short_name(names);
   Lines lines;
   const auto field = [&](const char* name, const std::string& value) {
     if (!value.empty()) lines.add("{:<13}{}", name, value);
@@ -133,10 +132,16 @@ std::string to_text(const trace::Summary& summary) {
   size_t width = std::string_view("kernel").size();
   for (const trace::KernelSummary& kernel : summary.kernels)
     width = std::max(width, short_name(kernel.name).size());
-  const auto row = [&](const auto&... cells) { lines.add("{:<{}}  {:>8}  {:>6}  {}", cells...); };
-  row("kernel", width, "launches", "module", "PTX");
+  const auto differs = [&](const std::string& name) { return short_name(name) != printable(name); };
+  const auto row = [&](const std::string& mangled, const auto&... cells) {
+    const std::string start = fmt::format("{:<{}}  {:>8}  {:>6}  {}", cells...);
+    lines.add("{}", mangled.empty() ? start : fmt::format("{:<{}}  {}", start, width + 23, mangled));
+  };
+  row(std::ranges::any_of(names, differs) ? "mangled name" : "", "kernel", width, "launches", "module",
+      "PTX");
   for (const trace::KernelSummary& kernel : summary.kernels) {
-    row(short_name(kernel.name), width, kernel.launches, kernel.module, kernel.has_ptx ? "yes" : "no");
+    row(differs(kernel.name) ? kernel.name : "", short_name(kernel.name), width, kernel.launches,
+        kernel.module, kernel.has_ptx ? "yes" : "no");
   }
   return lines.text();
 }

@@ -6,7 +6,6 @@
 #include <array>
 #include <cmath>
 
-#include "base/names.h"
 #include "trace/describe.h"
 #include "trace/marks.h"
 
@@ -28,8 +27,21 @@ std::string describe_point(const compare::Position& at) {
   return at.z == 0 ? fmt::format("({}, {})", at.x, at.y) : fmt::format("({}, {}, {})", at.x, at.y, at.z);
 }
 
-std::string describe_position(const image::Layout& layout, const compare::Position& at) {
-  return is_plain_buffer(layout) ? fmt::format("element {}", at.x) : describe_point(at);
+/// As in " (row 2, column 52)", where a column has `unit` bytes. Empty if the byte lies in no known row.
+std::string describe_row(const Difference& difference, uint64_t byte, const char* column, uint64_t unit) {
+  const std::optional<trace::Plane>& plane = difference.plane;
+  if (!plane || !plane->holds(byte)) return "";
+  const uint64_t into = (byte - plane->offset) % plane->pitch;
+  return fmt::format(" (row {}, {} {}{})", (byte - plane->offset) / plane->pitch, column, into / unit,
+                     plane->row_bytes != 0 && into >= plane->row_bytes ? ", in the padding" : "");
+}
+
+std::string describe_position(const Difference& difference, const compare::Position& at) {
+  const image::Layout& layout = *difference.layout;
+  if (!is_plain_buffer(layout)) return describe_point(at);
+  return fmt::format(
+      "element {}{}", at.x,
+      describe_row(difference, difference.offset + layout.offset(at.x, 0), "column", layout.pixel_bytes()));
 }
 
 /// With enough digits to tell neighbours of its type apart.
@@ -50,15 +62,18 @@ void add_first_bytes(Sentences& lines, const Difference& difference) {
     lines.push_back(fmt::format("{} differing, first at {}", counted(difference.differing_pixels, "pixel"),
                                 describe_point(*pixel)));
   } else if (difference.differing_bytes != 0) {
-    lines.push_back(fmt::format("{} differing, first at byte {}", counted(difference.differing_bytes, "byte"),
-                                difference.first_byte));
+    lines.push_back(fmt::format("{} differing, first at byte {}{}",
+                                counted(difference.differing_bytes, "byte"), difference.first_byte,
+                                describe_row(difference, difference.first_byte, "byte", 1)));
   }
   if (difference.golden.empty() || (difference.metrics && !difference.metrics->worst.empty())) return;
   lines.push_back("  golden " + trace::to_hex(difference.golden));
   lines.push_back("  actual " + trace::to_hex(difference.actual));
 }
 
-void add_errors(Sentences& lines, const image::Layout& layout, const Metrics& metrics) {
+void add_errors(Sentences& lines, const Difference& difference) {
+  const image::Layout& layout = *difference.layout;
+  const Metrics& metrics = *difference.metrics;
   Sentences figures;
   if (metrics.max_abs != 0) {
     figures.push_back(fmt::format(
@@ -83,7 +98,7 @@ void add_errors(Sentences& lines, const image::Layout& layout, const Metrics& me
                               : layout.channels <= 4
                                   ? fmt::format(", channel {}", std::string_view("RGBA").at(worst.channel))
                                   : fmt::format(", channel {}", worst.channel);
-  lines.push_back(fmt::format("worst at {}{}: golden {}, actual {}", describe_position(layout, worst.at),
+  lines.push_back(fmt::format("worst at {}{}: golden {}, actual {}", describe_position(difference, worst.at),
                               channel, describe_value(layout.element, worst.golden, worst.golden_bits),
                               describe_value(layout.element, worst.actual, worst.actual_bits)));
 }
@@ -154,10 +169,10 @@ std::string describe_device(const std::string& name, const std::string& architec
   return text;
 }
 
-std::string describe_step(const StepResult& step) {
+std::string describe_step(const StepResult& step, const ShortNames& names) {
   const std::string what = step.launch == 0
                                ? step.operation_name()
-                               : fmt::format("launch {} of {}{}", step.launch, demangle(step.kernel),
+                               : fmt::format("launch {} of {}{}", step.launch, names(step.kernel),
                                              step.native              ? " (native)"
                                              : !step.on_cpu.empty()   ? " (on cpu)"
                                              : !step.fallback.empty() ? " (fallback)"
@@ -184,12 +199,13 @@ Sentences describe_difference(const Difference& difference) {
   }
   const auto& layout = difference.layout;
   if (layout && (difference.inferred || difference.label.find(format_name(*layout)) == std::string::npos)) {
-    body.push_back(fmt::format("read as {}{}{}", to_string(*layout),
-                               difference.offset == 0 ? "" : fmt::format(" from byte {}", difference.offset),
-                               difference.inferred ? " (inferred, for display only)" : ""));
+    body.push_back(fmt::format(
+        "read as {}{}{}", difference.plane && layout->rows() == 1 ? format_name(*layout) : to_string(*layout),
+        difference.offset == 0 ? "" : fmt::format(" from byte {}", difference.offset),
+        difference.inferred ? " (inferred, for display only)" : ""));
   }
   add_first_bytes(body, difference);
-  if (layout && difference.metrics) add_errors(body, *layout, *difference.metrics);
+  if (layout && difference.metrics) add_errors(body, difference);
   add_writes(body, difference);
   if (difference.hashed_pages != 0) {
     body.push_back(fmt::format(
@@ -199,6 +215,7 @@ Sentences describe_difference(const Difference& difference) {
   }
   add_judgement(body, difference);
   Sentences lines{(difference.readback ? "what was read back from " : "") + difference.label};
+  if (difference.plane) lines.front() += ": " + trace::describe(*difference.plane);
   append(lines, body, "  ");
   return lines;
 }

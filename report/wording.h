@@ -4,6 +4,7 @@
 // escapes them in its own way.
 
 #include "base/joined.h"
+#include "base/short_names.h"
 #include "compare/result.h"
 
 namespace lockstep::report {
@@ -25,7 +26,7 @@ const char* verdict_word(compare::Verdict verdict);
 std::string describe_device(const std::string& name, const std::string& architecture,
                             const std::string& driver);
 /// As in "step 9 (frame 1), launch 1 of blur (native)".
-std::string describe_step(const compare::StepResult& step);
+std::string describe_step(const compare::StepResult& step, const ShortNames& names = {});
 /// Empty if nothing differs.
 std::string describe_worst(const compare::WorstError& worst);
 /// The name of what differs, then indented lines that say how.

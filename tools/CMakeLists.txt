@@ -1,7 +1,7 @@
-lockstep_library(tools FOLDERS bisect d4r diff export extract gate save suggest verify
+lockstep_library(tools FOLDERS bisect d4r diff dump export extract gate port save suggest verify
   PUBLIC lockstep_replay PRIVATE nlohmann_json::nlohmann_json tomlplusplus::tomlplusplus)
 target_compile_definitions(lockstep_tools PRIVATE LOCKSTEP_VERSION="${PROJECT_VERSION}")
 
 # Reading a few small files takes no time, but optimising their parsers does.
-file(GLOB gate_sources gate/*.cpp)
+file(GLOB gate_sources gate/*.cpp port/port.cpp)
 set_source_files_properties(${gate_sources} PROPERTIES COMPILE_OPTIONS -O0)

@@ -8,6 +8,7 @@
 #include "base/names.h"
 #include "base/overloaded.h"
 #include "trace/marks.h"
+#include "trace/shapes.h"
 
 namespace lockstep::trace {
 namespace {
@@ -21,8 +22,11 @@ std::string describe(const Extent& extent) {
   return fmt::format("{} bytes x{} x{}", extent.width, extent.height, extent.depth);
 }
 
-std::string describe(const Place& place) {
-  return place.on_host() ? "host" : fmt::format("resource {}+{}", place.resource, place.offset);
+std::string describe(const Place& place, const Extent& extent) {
+  if (place.on_host()) return "host";
+  const bool has_gaps = extent.height > 1 && place.row_pitch != extent.width;
+  return fmt::format("resource {}+{}{}", place.resource, place.offset,
+                     has_gaps ? fmt::format(" (pitch {})", place.row_pitch) : "");
 }
 
 std::string describe_tensor_maps(const Launch& launch) {
@@ -31,32 +35,36 @@ std::string describe_tensor_maps(const Launch& launch) {
          joined(launch.tensor_maps, ", ", [](uint32_t at) { return std::to_string(at); });
 }
 
-std::string describe_operands(const Operation& operation, const State& state) {
-  return std::visit(Overloaded{
-                        [&](const Launch& launch) {
-                          return fmt::format("{} grid {} block {} shared {} parameters {}",
-                                             demangle(state.kernel(launch.kernel).name),
-                                             describe(launch.grid), describe(launch.block),
-                                             launch.shared_bytes, to_hex(launch.parameters)) +
-                                 describe_tensor_maps(launch);
-                        },
-                        [](const Copy& copy) {
-                          return fmt::format("{} from {} to {}", describe(copy.extent), describe(copy.from),
-                                             describe(copy.to));
-                        },
-                        [](const Fill& fill) {
-                          return fmt::format("{} at {} with 0x{:0{}x}", describe(fill.extent),
-                                             describe(fill.to), fill.value, 2 * fill.value_size);
-                        },
-                        [](const UnmodelledCall&) { return std::string("(not modelled)"); },
-                    },
-                    operation);
+std::string describe_operands(const Operation& operation, const State& state,
+                              const std::optional<LaunchWords>& words) {
+  return std::visit(
+      Overloaded{
+          [&](const Launch& launch) {
+            const auto [kernel, parameters] =
+                words ? *words
+                      : LaunchWords{demangle(state.kernel(launch.kernel).name), to_hex(launch.parameters)};
+            return fmt::format("{} {}{}{}{}", kernel, describe_geometry(launch),
+                               parameters.empty() ? "" : " parameters ", parameters,
+                               describe_tensor_maps(launch));
+          },
+          [](const Copy& copy) {
+            return fmt::format("{} from {} to {}", describe(copy.extent), describe(copy.from, copy.extent),
+                               describe(copy.to, copy.extent));
+          },
+          [](const Fill& fill) {
+            return fmt::format("{} at {} with 0x{:0{}x}", describe(fill.extent),
+                               describe(fill.to, fill.extent), fill.value, 2 * fill.value_size);
+          },
+          [](const UnmodelledCall&) { return std::string("(not modelled)"); },
+      },
+      operation);
 }
 
 /// What sets a new resource apart from plain memory on device 0.
 std::string describe_traits(const Resource& resource, const State& state) {
   std::string text =
       std::array{"", ", host memory", ", managed", ", external"}.at(static_cast<size_t>(resource.memory));
+  if (const std::optional<Plane> plane = allocated_plane(resource)) text += ", " + trace::describe(*plane);
   if (resource.device != 0) text += fmt::format(", on device {}", resource.device);
   if (resource.level) text += fmt::format(", level {} of {}", resource.level->index, resource.level->count);
   if (const LiveResource* alias = state.alias_of(resource))
@@ -127,7 +135,12 @@ std::string explain(const BlindSpot& spot) {
   return fmt::format("the recorder could not follow the program after {}: {}", spot.call, spot.reason);
 }
 
-std::string describe(const Event& event, const State& state) {
+std::string describe_geometry(const Launch& launch) {
+  return fmt::format("grid {} block {} shared {}", describe(launch.grid), describe(launch.block),
+                     launch.shared_bytes);
+}
+
+std::string describe(const Event& event, const State& state, const std::optional<LaunchWords>& words) {
   return std::visit(
       Overloaded{
           [](const Module& loaded) {
@@ -157,7 +170,8 @@ std::string describe(const Event& event, const State& state) {
           [&](const Step& step) {
             return fmt::format("step {} frame {}{}: {} {}{}", step.number, step.frame,
                                describe_label(step.label), operation_name(step.operation),
-                               describe_operands(step.operation, state), describe_pages(step.changes)) +
+                               describe_operands(step.operation, state, words),
+                               describe_pages(step.changes)) +
                    describe_marks(step);
           },
           [](const BlindSpot& spot) { return fmt::format("blind spot: {}: {}", spot.call, spot.reason); },

@@ -21,8 +21,16 @@ std::string describe_label(const std::string& label);
 /// Says why no step after the blind spot can be checked.
 std::string explain(const BlindSpot& spot);
 
+/// What a line says of a launch, in place of the whole demangled name and the parameters' bytes.
+struct LaunchWords {
+  std::string kernel;
+  std::string parameters;
+};
+
 /// One line. `state` is the state just before the event.
-std::string describe(const Event& event, const State& state);
+std::string describe(const Event& event, const State& state, const std::optional<LaunchWords>& words = {});
+/// As in "grid 4x2x1 block 64x1x1 shared 0".
+std::string describe_geometry(const Launch& launch);
 std::string describe(const Call& call);
 
 std::string to_hex(ByteView bytes);

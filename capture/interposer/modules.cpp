@@ -73,7 +73,7 @@ void Modules::add_function(void* function, void* code, const std::string& name) 
     entry->second = {.code = owner.code,
                      .name = name,
                      .ends_frame = !settings_.frame_end.empty() && kernel_matches(settings_.frame_end, name),
-                     .is_wanted = settings_.kernel.empty() || kernel_matches(settings_.kernel, name)};
+                     .is_wanted = settings_.kernels.takes(name)};
   }
   function_handles_[function] = {&entry->second, owner.context};
 }

@@ -12,7 +12,7 @@ struct Function {
   Code* code = nullptr;
   std::string name;
   bool ends_frame = false;  ///< Matches --frame-end.
-  bool is_wanted = false;   ///< Matches --kernel, or there is none.
+  bool is_wanted = false;   ///< Passes --kernel and --skip-kernel.
   std::optional<std::vector<trace::Parameter>> parameters;
   /// By context. Those under null were set for all contexts; a context's own override them.
   std::map<const Context*, std::map<uint32_t, int32_t>> attributes;

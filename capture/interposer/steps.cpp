@@ -84,8 +84,11 @@ void Steps::run(Call& call, std::optional<CUstream> stream, const Describe& desc
     plan.host = {};
   }
 
-  const bool is_wanted = plan.function != nullptr ? plan.function->is_wanted : settings_.kernel.empty();
-  const bool is_selected = is_wanted && settings_.frames.contains(frame_);
+  const bool is_wanted =
+      plan.function != nullptr ? plan.function->is_wanted : settings_.kernels.takes_other_steps();
+  const auto* copy = std::get_if<trace::Copy>(&*plan.operation);
+  const bool starts_frame = is_frame_ending_ && (copy == nullptr || !copy->to.on_host());
+  const bool is_selected = is_wanted && settings_.frames.contains(frame_ + (starts_frame ? 1 : 0));
   Channel& channel = sender_.channel();
   Watch watch(channel);
   if (is_selected) goldens_.before_step(call.symbol());
@@ -109,6 +112,10 @@ void Steps::run(Call& call, std::optional<CUstream> stream, const Describe& desc
   watch.resume();
 
   ++last_step_;
+  if (starts_frame) {
+    ++frame_;
+    is_frame_ending_ = false;
+  }
   pinned_.expose_targets(call.symbol(), plan.uploaded);
   if (!obstacle.empty())
     outbox_.warn(fmt::format("{}: {}; such steps cannot be checked", call.symbol(), obstacle));
@@ -121,16 +128,15 @@ void Steps::run(Call& call, std::optional<CUstream> stream, const Describe& desc
   }
   if (plan.function != nullptr && plan.function->ends_frame) {
     channel.frame_end_matched = true;
-    ++frame_;
+    is_frame_ending_ = true;
   }
 }
 
 void Steps::follow_nvtx(const Call& call) {
   const uint64_t matches = nvtx::matches();
-  if (std::exchange(nvtx_matches_, matches) == matches || steps_before_frame_ == last_step_) return;
-  steps_before_frame_ = last_step_;
+  if (std::exchange(nvtx_matches_, matches) == matches || last_step_ == 0) return;
   goldens_.sweep_rest(call.symbol());
-  ++frame_;
+  is_frame_ending_ = true;
 }
 
 void Steps::record(Call& call, Plan& plan) {

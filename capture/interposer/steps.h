@@ -88,7 +88,8 @@ class Steps : StepsParts {
 
   uint64_t last_step_ = 0;
   uint64_t frame_ = 1;
-  uint64_t steps_before_frame_ = 0;
+  /// The frame has met its end. Readbacks still join it, and any other step starts the next.
+  bool is_frame_ending_ = false;
   uint64_t nvtx_matches_ = 0;
   std::atomic<bool> has_host_functions_ = false;
   std::string last_kernel_;

@@ -5,11 +5,13 @@
 #include <set>
 
 #include "base/file.h"
+#include "base/names.h"
 #include "base/os/library_names.h"
 #include "base/output/output_file.h"
 #include "base/wait_clock.h"
 #include "capture/auditor/interposition.h"
 #include "capture/recorder/session.h"
+#include "trace/seek.h"
 
 namespace lockstep::capture {
 namespace {
@@ -31,7 +33,7 @@ trace::Header make_header(const Options& options) {
           .goldens = options.goldens,
           .frames = options.frames,
           .frame_end = options.frame_end,
-          .kernel = options.kernel,
+          .kernel = to_string(options.kernels),
           .sweep = options.sweep};
 }
 
@@ -219,13 +221,32 @@ class Recorder {
       warn(fmt::format("{} is from an earlier recording", setup_.names.name(next).string()));
   }
 
+  void warn_of_idle_patterns() {
+    std::vector<std::string> idle = options_.kernels.only;
+    for (const Trace& recorded : outcome_.traces) {
+      try {
+        for (const trace::KernelCount& row : trace::take_census(trace::Reader(recorded.path)).kernels)
+          std::erase_if(idle,
+                        [&](const std::string& pattern) { return kernel_matches(pattern, row.kernel.name); });
+      } catch (const Error&) {
+        return;  // The program may have removed its trace.
+      }
+    }
+    for (const std::string& pattern : idle)
+      warn(fmt::format("no recorded launch matched --kernel '{}'", pattern));
+  }
+
   void warn_of_idle_filters(uint64_t steps) {
     if (!options_.frame_end.empty() && !setup_.frame_end_matched) {
       const char* what = options_.frame_end.starts_with(nvtx_prefix) ? "NVTX range or mark" : "launch";
       warn(fmt::format("no {} matched --frame-end '{}'", what, options_.frame_end));
     }
-    if (!options_.kernel.empty() && !setup_.kernel_matched)
-      warn(fmt::format("no launch matched --kernel '{}'", options_.kernel));
+    const KernelFilter& kernels = options_.kernels;
+    if (!kernels.empty() && !setup_.kernel_matched) {
+      warn(fmt::format("no launch matched --kernel '{}'", to_string(kernels)));
+    } else if (kernels.only.size() > 1) {
+      warn_of_idle_patterns();
+    }
     if (options_.frames != Range{} && steps == 0)
       warn(fmt::format("no step was recorded in frames {}", to_string(options_.frames)));
   }

@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "base/kernel_filter.h"
 #include "trace/metadata.h"
 
 namespace lockstep::capture {
@@ -17,7 +18,7 @@ struct Options {
   trace::Sweep sweep = trace::Sweep::all;
   Range frames;
   std::string frame_end;
-  std::string kernel;
+  KernelFilter kernels;
   /// A driver library's path, "cpu" for Lockstep's own, or empty for the system's. One that is named replaces
   /// any other that the program asks for.
   std::string driver;

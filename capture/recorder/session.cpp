@@ -17,7 +17,7 @@ Session::Live::Live(const Setup& setup, const std::filesystem::path& draft, cons
     : writer(draft, header), receiver(channel, writer, setup.options, setup.driver) {
   const Options& options = setup.options;
   Bytes settings;
-  encode(Settings{options.goldens, options.frames, options.frame_end, options.kernel, options.tag_handles,
+  encode(Settings{options.goldens, options.frames, options.frame_end, options.kernels, options.tag_handles,
                   options.time_limit, options.sweep},
          settings);
   channel.settings.write(settings);
@@ -108,8 +108,9 @@ std::string Session::describe_stall() const {
         "for even with --goldens readbacks";
   } else if (options.goldens != trace::Goldens::readbacks) {
     remedy = "use --goldens readbacks";
-  } else if (!options.kernel.empty() || options.frames != Range{}) {
-    remedy = "record without --kernel and --frames, which wait for the steps that they leave out";
+  } else if (!options.kernels.empty() || options.frames != Range{}) {
+    remedy =
+        "record without --kernel, --skip-kernel and --frames, which wait for the steps that they leave out";
   }
   return fmt::format(
       "{} did not finish in {:g} s. If it is only slow, raise --time-limit. If it waits for a later step or "

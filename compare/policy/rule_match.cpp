@@ -9,11 +9,6 @@
 namespace lockstep::compare {
 namespace {
 
-bool any_matches(const std::vector<std::string>& patterns, const std::string& name) {
-  return std::ranges::any_of(patterns,
-                             [&](const std::string& pattern) { return kernel_matches(pattern, name); });
-}
-
 bool matches_operation(const Rule& rule, Operation operation) {
   if (!rule.operations.empty()) return std::ranges::count(rule.operations, operation) != 0;
   if (operation == Operation::file) return rule.kernels.empty() && !rule.names_resource();

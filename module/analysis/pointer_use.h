@@ -53,6 +53,7 @@ class PointerUse {
   /// Throws an Error on PTX that does not parse.
   explicit PointerUse(const std::string& ptx);
 
+  const ptx::Module& syntax() const { return module_; }
   /// Nothing when the module has no such kernel.
   std::optional<KernelUse> kernel(const std::string& name) const;
   std::vector<FunctionSlot> function_slots() const;

@@ -154,6 +154,12 @@ Slices::Slices(std::string text) : text_(std::move(text)) {
   }
 }
 
+std::set<std::string> Slices::kernels() const {
+  std::set<std::string> names;
+  for (const Body& body : bodies_) names.insert(body.kernel);
+  return names;
+}
+
 std::optional<std::string> Slices::only(std::string_view kernel) const {
   if (std::ranges::find(bodies_, kernel, &Body::kernel) == bodies_.end()) return std::nullopt;
   std::string kept;

@@ -2,6 +2,7 @@
 
 #include <functional>
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -14,6 +15,8 @@ class Slices {
   explicit Slices(std::string text);
 
   const std::string& text() const { return text_; }
+  /// Those that have a body.
+  std::set<std::string> kernels() const;
   /// The text with the bodies of all other kernels left empty. Nothing if no body of that name was found.
   std::optional<std::string> only(std::string_view kernel) const;
 

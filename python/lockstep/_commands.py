@@ -22,11 +22,14 @@ if TYPE_CHECKING:
 Mode = Literal["isolated", "chained"]
 # A number, text such as "2:5", or a pair with both ends included and None for an open one.
 Span = int | str | tuple[int | None, int | None]
+Patterns = str | list[str] | tuple[str, ...]
 Option = StrPath | bool | float | Span | list[str] | tuple[str, ...] | None
 
 _R = TypeVar("_R", bound=Result)
 _EXIT_CODES = {"pass": 0, "mismatch": 1, "incomplete": 3}
 _SEPARATORS = {"size": "x", "steps": ":", "frames": ":"}
+# A pattern may hold a comma, so these options are given once for each item.
+_REPEATED = ("kernel", "skip_kernel")
 
 
 def _words(options: Mapping[str, Option]) -> list[str]:
@@ -38,6 +41,9 @@ def _words(options: Mapping[str, Option]) -> list[str]:
         if isinstance(value, bool):
             opposite = option.replace("--no-", "--") if name.startswith("no_") else "--no" + option[1:]
             words.append(option if value else opposite)
+            continue
+        if isinstance(value, (tuple, list)) and name in _REPEATED and (value or name == "skip_kernel"):
+            words += [word for pattern in value for word in _words({name: pattern})]
             continue
         if isinstance(value, (tuple, list)):
             value = _SEPARATORS.get(name, ",").join("" if item is None else str(item) for item in value)
@@ -83,13 +89,13 @@ def replay(
     policy: StrPath | None = None,
     steps: Span | None = None,
     frames: Span | None = None,
-    kernel: str | None = None,
+    kernel: Patterns | None = None,
+    skip_kernel: Patterns | None = None,
     **options: Option,
 ) -> Replay:
     """Runs a trace again and compares each step with its golden. A missing engine is `incomplete`."""
-    options.update(
-        engine=engine, mode=mode, native=native, policy=policy, steps=steps, frames=frames, kernel=kernel
-    )
+    options.update(engine=engine, mode=mode, native=native, policy=policy)
+    options.update(steps=steps, frames=frames, kernel=kernel, skip_kernel=skip_kernel)
     return _judge(Replay, "replay", [trace], options)
 
 

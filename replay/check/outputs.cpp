@@ -16,17 +16,17 @@ Options judging_outputs(Options options) {
     fail("outputs are judged in a chain, so --mode cannot be isolated");
   options.mode = compare::Mode::chained;
   options.outputs_only = true;
-  options.output_kernel = std::exchange(options.selection.kernel, {});
+  options.output_kernels = std::exchange(options.selection.kernels.only, {});
   return options;
 }
 
 bool is_output(const trace::Step& step, const trace::State& state, trace::Goldens goldens,
                const Options& options) {
   if (goldens == trace::Goldens::readbacks) return trace::is_readback(step.operation);
-  if (!options.output_kernel.empty()) {
-    const auto* launch = std::get_if<trace::Launch>(&step.operation);
-    return launch != nullptr && kernel_matches(options.output_kernel, state.kernel(launch->kernel).name);
-  }
+  const auto* launch = std::get_if<trace::Launch>(&step.operation);
+  if (launch != nullptr && options.selection.kernels.skips(state.kernel(launch->kernel).name)) return false;
+  if (!options.output_kernels.empty())
+    return launch != nullptr && any_matches(options.output_kernels, state.kernel(launch->kernel).name);
   if (step.ends_frame || trace::is_readback(step.operation)) return true;
   if (std::ranges::any_of(step.changes,
                           [&](const auto& change) { return is_exposed(change.resource, state); }))
@@ -39,7 +39,7 @@ bool is_output(const trace::Step& step, const trace::State& state, trace::Golden
 }
 
 bool exposes_differences(const compare::StepResult& step, const trace::State& state, const Options& options) {
-  return options.output_kernel.empty() && std::ranges::any_of(step.differences, [&](const auto& difference) {
+  return options.output_kernels.empty() && std::ranges::any_of(step.differences, [&](const auto& difference) {
            return is_exposed(difference.resource, state);
          });
 }
@@ -85,11 +85,12 @@ void note_outputs(const trace::Reader& reader, const Options& options, compare::
   const size_t outputs = output_steps(reader, options).size();
   if (outputs == 0) {
     result.shortfalls.push_back(
-        options.output_kernel.empty()
+        options.output_kernels.empty()
             ? "no selected step is an output: a readback, the end of a frame, or one that a rule names with "
               "output = true"
-            : compare::plain("no selected launch matches '{}', so there is no output",
-                             options.output_kernel));
+            : compare::plain(
+                  "no selected launch matches '{}', so there is no output",
+                  to_string(KernelFilter{options.output_kernels, options.selection.kernels.skipped})));
     return;
   }
   result.notes.push_back(

@@ -160,6 +160,7 @@ void StepChecker::judge(const trace::Step& step, TouchedPages touched, Bytes rec
     }
     for (Difference& difference : judged) {
       difference.parameters = parameters;
+      difference.plane = plane_of(step, difference);
       // The distance wraps for a pointer above the byte, which puts it last.
       std::ranges::stable_sort(difference.parameters, {},
                                [&](const auto& pointer) { return difference.first_byte - pointer.target; });
@@ -172,6 +173,20 @@ void StepChecker::judge(const trace::Step& step, TouchedPages touched, Bytes rec
   can_fail_ |= options_.broken_steps_fail && breaks_policy(result, policy_);
   if (can_fail_) allow_for_variation(step, state_, reader_.header().goldens, policy_, result);
   if (!can_fail_ && rule_problem.empty()) waive_differences(result);
+}
+
+std::optional<trace::Plane> StepChecker::plane_of(const trace::Step& step, const Difference& difference) {
+  const trace::Resource& resource = state_.live(difference.resource).resource;
+  if (!difference.readback) return shapes_.at(resource, difference.first_byte, step.number);
+  if (resource.kind == trace::ResourceKind::array) return std::nullopt;
+  const auto& readback = std::get<trace::Copy>(step.operation);
+  const trace::Extent& extent = readback.extent;
+  if (extent.bytes() != extent.width) return {{0, extent.width, extent.height * extent.depth, extent.width}};
+  const uint64_t start = readback.from.offset;
+  std::optional<trace::Plane> plane = shapes_.at(resource, start + difference.first_byte, step.number);
+  if (!plane || plane->offset < start) return std::nullopt;
+  plane->offset -= start;
+  return plane;
 }
 
 void StepChecker::keep_drift(TouchedPages touched,

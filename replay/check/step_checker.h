@@ -48,6 +48,7 @@ class StepChecker {
                              uint64_t end) const;
   bool differs_in(trace::ResourceId id, const Pages& pages, uint64_t start, uint64_t end) const;
   std::optional<Span> load(trace::ResourceId id, uint64_t start, uint64_t end, const Pages& pages);
+  std::optional<trace::Plane> plane_of(const trace::Step& step, const compare::Difference& difference);
   const Hash& page_before(trace::ResourceId id, uint32_t page) const;
 
   const trace::Reader& reader_;
@@ -60,6 +61,7 @@ class StepChecker {
   uint64_t evidence_budget_;
   std::map<std::pair<trace::ResourceId, uint32_t>, Hash> before_;  ///< Of the pages that the golden changed.
   ToleratedDrift drift_;
+  trace::Shapes shapes_{reader_};
   /// Whether the step being judged can fail by differing. When only outputs are judged, the others cannot.
   bool can_fail_ = true;
   std::string problem_;  ///< Why the step being judged cannot pass.

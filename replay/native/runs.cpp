@@ -134,14 +134,21 @@ class NativeRuns::Finder {
     const auto overlaps = [](const Range& asked, uint64_t from, uint64_t to) {
       return asked.first <= to && from <= asked.last;
     };
-    const auto is_named = [&](const Launch& launch) { return matches(selection_.kernel, *launch.kernel); };
-    const bool named_whole = selection_.kernel.empty() || glob_matches(selection_.kernel, run.name);
+    const KernelFilter& kernels = selection_.kernels;
+    const bool named_whole = kernels.only.empty() || any_matches(kernels.only, run.name);
+    const auto is_named = [&](const Launch& launch) {
+      const auto matches_launch = [&](const std::string& pattern) {
+        return matches(pattern, *launch.kernel);
+      };
+      return (named_whole || std::ranges::any_of(kernels.only, matches_launch)) &&
+             std::ranges::none_of(kernels.skipped, matches_launch);
+    };
     run.selected = overlaps(selection_.steps, first.step, last.step) &&
-                   overlaps(selection_.frames, first.frame, last.frame) &&
-                   (named_whole || std::ranges::any_of(recent_, is_named));
+                   overlaps(selection_.frames, first.frame, last.frame) && !kernels.skips(run.name) &&
+                   std::ranges::any_of(recent_, is_named);
     const auto is_asked = [&](const Launch& launch) {
       return selection_.steps.contains(launch.step) && selection_.frames.contains(launch.frame) &&
-             (named_whole || is_named(launch));
+             is_named(launch);
     };
     found_.widened_ |= run.selected && !std::ranges::all_of(recent_, is_asked);
     found_.runs_.emplace(last.step, std::move(run));

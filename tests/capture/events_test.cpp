@@ -132,7 +132,7 @@ TEST_CASE("--frames keeps step numbers, and the state at its start") {
 
 TEST_CASE("--kernel keeps matching launches, and the state before each") {
   const Goldens level = GENERATE(Goldens::steps, Goldens::hashes);
-  const Recorded run("frames", {.goldens = level, .kernel = "add"});
+  const Recorded run("frames", {.goldens = level, .kernels = {.only = {"add"}}});
   REQUIRE(numbers(run.steps) == std::vector<uint64_t>{2, 5, 8, 11});
   CHECK(run.all<Kernel>().size() == 1);
   const State state = run.state_before(8);
@@ -142,7 +142,7 @@ TEST_CASE("--kernel keeps matching launches, and the state before each") {
 }
 
 TEST_CASE("a pattern that matches nothing is warned about") {
-  const Recorded run("frames", {.frame_end = "absent", .kernel = "missing"});
+  const Recorded run("frames", {.frame_end = "absent", .kernels = {.only = {"missing"}}});
   REQUIRE(run.warnings.size() == 2);
   CHECK_THAT(run.warnings[0], contains("'absent'"));
   CHECK_THAT(run.warnings[1], contains("'missing'"));

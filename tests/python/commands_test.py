@@ -25,6 +25,16 @@ def test_record_and_replay():
     assert result.first_mismatch is None and result.json["relocations"] > 0
 
 
+def test_kernels_can_be_listed_and_skipped():
+    result = lockstep.replay(DENOISER, engine="cpu", frames=1, kernel=["shade", "quant*"], skip_kernel=[])
+    assert result and {kernel.name for kernel in result.kernels} == {"shade", "quantise"}
+    result = lockstep.replay(DENOISER, engine="cpu", frames=1, kernel="[sq]*", skip_kernel=("shade", "a,b"))
+    assert [kernel.name for kernel in result.kernels] == ["quantise"]
+    assert result.notes == ["--skip-kernel 'a,b' matches no kernel"]
+    with pytest.raises(lockstep.Error, match="kernel is empty"):
+        lockstep.replay(DENOISER, engine="cpu", kernel=[])
+
+
 def test_a_failing_program_is_a_result_and_no_trace_is_an_error():
     recording = lockstep.record(["sh", "-c", f"{SURFACES_PROGRAM}; exit 2"], "run.lockstep", driver="cpu")
     assert not recording and recording.exit_code == 2

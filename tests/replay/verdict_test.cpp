@@ -180,12 +180,12 @@ TEST_CASE("a selection skips the rest, and an empty one is an error") {
   CHECK(after.verdict() == Verdict::pass);
   CHECK(std::tie(after.steps.checked, after.skipped) == std::tuple(2, 3));
   CHECK(steps_of(run(path, {.mode = mode, .selection = {.frames = {2, 2}}}).mismatches) == Steps{3});
-  CHECK(run(path, {.mode = mode, .selection = {.kernel = "k"}}).skipped == 2);
+  CHECK(run(path, {.mode = mode, .selection = {.kernels = {.only = {"k"}}}}).skipped == 2);
   const auto shortfalls = run(path, {.selection = {.steps = {4, 6}}}).shortfalls;
   REQUIRE(shortfalls.size() == 1);
   CHECK(to_string(shortfalls[0]) == "steps 4:6 were asked for, and the trace holds 1:5");
   CHECK_THROWS_WITH(run(path, {.selection = {.steps = {6, 9}}}), contains("selection is empty"));
-  CHECK_THROWS_WITH(run(path, {.selection = {.kernel = "other"}}), contains("matches 'other'"));
+  CHECK_THROWS_WITH(run(path, {.selection = {.kernels = {.only = {"other"}}}}), contains("matches 'other'"));
 }
 
 TEST_CASE("a native kernel runs in place of the recorded one, on the recorded variables") {

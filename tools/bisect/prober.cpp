@@ -85,7 +85,7 @@ void Prober::add_evidence(StepResult& step) {
 
 replay::Options Prober::narrowed(const Names& native, const Range& steps) const {
   replay::Options options = options_;
-  options.selection = {.steps = judged(steps)};
+  options.selection = {.steps = judged(steps), .kernels = options_.selection.kernels};
   options.require_native = false;
   options.native_kernels = native;
   if (native.empty()) options.native.clear();

@@ -9,7 +9,9 @@ namespace {
 
 bool are_alike(const trace::Resource& first, const trace::Resource& second) {
   const auto traits = [](const trace::Resource& resource) {
-    const trace::ArrayShape& shape = resource.shape;
+    // Not every trace has the width of a pitched buffer.
+    const trace::ArrayShape shape =
+        resource.kind == trace::ResourceKind::array ? resource.shape : trace::ArrayShape();
     return std::tuple(resource.kind, resource.size, resource.pitch, shape.format, shape.width, shape.height,
                       shape.depth);
   };

@@ -68,7 +68,8 @@ bool SuiteResult::has_error() const {
 }
 
 bool needs_every_part(const compare::Remark& remark) {
-  return std::holds_alternative<compare::NoNativeLaunch>(remark);
+  return std::holds_alternative<compare::NoNativeLaunch>(remark) ||
+         std::holds_alternative<compare::NoLaunchLeft>(remark);
 }
 
 }  // namespace lockstep::gate

@@ -67,6 +67,9 @@ void read_option(const replay::DeclaredOption& option, const Value& value, const
                      value.must(R"(be "isolated" or "chained")");
                    *field = value.text() == "chained" ? compare::Mode::chained : compare::Mode::isolated;
                  },
+                 [&](std::vector<std::string>* field) {
+                   for (const Value& item : value.items()) field->push_back(item.text());
+                 },
                  [&](std::optional<replay::KernelNames>* field) {
                    field->emplace();
                    for (const Value& name : value.items()) (*field)->insert(name.text());

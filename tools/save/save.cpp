@@ -16,7 +16,7 @@ void require_whole_chain(const replay::Options& options) {
   const replay::Selection& selection = options.selection;
   if (options.mode == compare::Mode::isolated)
     fail("--save needs a chain, so it does not go with --mode isolated");
-  if (selection.steps != Range() || selection.frames != Range() || !selection.kernel.empty())
+  if (selection.steps != Range() || selection.frames != Range() || !selection.kernels.empty())
     fail("--save takes the whole trace; `lockstep extract` cuts out a part");
   if (options.repeat != 1 || options.poison == true || options.outputs_only)
     fail("--save does not go with --repeat, --poison or --outputs-only");

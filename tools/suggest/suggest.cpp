@@ -5,10 +5,11 @@
 
 #include "base/error.h"
 #include "base/joined.h"
-#include "base/names.h"
+#include "base/short_names.h"
 #include "replay/check/targets.h"
 #include "tools/suggest/extents.h"
 #include "tools/suggest/noise.h"
+#include "tools/suggest/toml_text.h"
 
 namespace lockstep::tools {
 namespace {
@@ -38,30 +39,6 @@ struct Draft {
   }
 };
 
-/// Names come from the trace, and TOML wants valid UTF-8.
-std::string ascii(const std::string& text) {
-  std::string result = text;
-  std::ranges::replace_if(
-      result, [](unsigned char letter) { return letter < 0x20 || letter > 0x7e; }, '?');
-  return result;
-}
-
-/// A TOML string with a pattern that matches the name.
-std::string pattern_for(const std::string& name) {
-  std::string pattern = "\"";
-  for (const unsigned char letter : name) {
-    if (letter < 0x20 || letter > 0x7e) {
-      pattern += '?';
-      continue;
-    }
-    if (std::string_view("*?[\\").find(static_cast<char>(letter)) != std::string_view::npos)
-      pattern += "\\\\";
-    if (letter == '"' || letter == '\\') pattern += '\\';
-    pattern += static_cast<char>(letter);
-  }
-  return pattern + '"';
-}
-
 std::optional<Draft> draft_for(const StepResult& step, const Difference& difference, trace::Goldens goldens) {
   // Elsewhere a readback differs only by what a launch did, and that has a rule of its own.
   const bool is_output = difference.readback && goldens == trace::Goldens::readbacks;
@@ -69,7 +46,8 @@ std::optional<Draft> draft_for(const StepResult& step, const Difference& differe
   const image::Layout& layout = *difference.layout;
   Draft draft{
       .match = is_output ? "operation = \"readback\"\n" : "kernel = " + pattern_for(step.kernel) + "\n",
-      .title = ascii(fmt::format("{}: {}", is_output ? "readback" : demangle(step.kernel), difference.label)),
+      .title =
+          ascii(fmt::format("{}: {}", is_output ? "readback" : ShortNames()(step.kernel), difference.label)),
       .name = step.name(),
       .inferred = difference.inferred};
   const auto pointer =
@@ -207,7 +185,7 @@ void add_refusals(const replay::Result& result, const std::map<std::string, std:
   for (const std::vector<StepResult>* findings : {&result.mismatches, &result.unchecked}) {
     for (const StepResult& step : *findings) {
       const std::string why = why_refused(step, left_out);
-      const std::string name = step.launch != 0 ? demangle(step.kernel) : step.operation_name();
+      const std::string name = step.launch != 0 ? ShortNames()(step.kernel) : step.operation_name();
       if (seen.size() < most_refusals && seen.emplace(name, why).second) {
         lines.push_back(fmt::format("{}step {} ({}): {}", prefix, step.step, name, why));
       }

@@ -221,7 +221,8 @@ Offset<fb::Resource> write(Builder& builder, const Resource& resource) {
   const auto level = std::bit_cast<fb::Level>(resource.level.value_or(Level()));
   return fb::CreateResource(
       builder, resource.id, static_cast<fb::ResourceKind>(resource.kind), resource.size, resource.address,
-      resource.pitch, resource.kind == ResourceKind::array ? write(builder, resource.shape) : 0,
+      resource.pitch,
+      resource.kind == ResourceKind::array || resource.shape.width != 0 ? write(builder, resource.shape) : 0,
       resource.module, builder.CreateString(resource.name), static_cast<fb::MemoryKind>(resource.memory),
       resource.device, resource.allocation, resource.level ? &level : nullptr);
 }

@@ -149,10 +149,11 @@ void free_buffer(Call& call, CUdeviceptr address, std::optional<CUstream> stream
   if (!free_in_graph(call, address, stream)) free_memory(call, address);
 }
 
-void cuMemAllocPitch(Call& call, CUdeviceptr* address, size_t* pitch, size_t, size_t height, unsigned) {
+void cuMemAllocPitch(Call& call, CUdeviceptr* address, size_t* pitch, size_t width, size_t height, unsigned) {
   record_creation(call, [&](Recording& recording, Context& context) {
-    if (*pitch * height != 0)
-      add(recording, context, {.size = *pitch * height, .address = *address, .pitch = *pitch});
+    if (*pitch * height == 0) return;
+    const trace::ArrayShape row{.width = width > UINT32_MAX ? 0 : static_cast<uint32_t>(width)};
+    add(recording, context, {.size = *pitch * height, .address = *address, .pitch = *pitch, .shape = row});
   });
 }
 

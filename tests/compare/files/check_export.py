@@ -31,9 +31,8 @@ class Export(Case):
         expected = [f"step-5-{name}" for name in ["input-parameters.bin", *names]]
         self.assertEqual([file["file"] for file in manifest["files"]], expected)
         self.assertEqual({file["loss"] for file in manifest["files"]}, {None})
-        self.assertIn(
-            self.read(DRAW, "input-parameters.bin").hex(), self.lockstep(0, "dump", TRACE, "--steps=5").stdout
-        )
+        dumped = self.lockstep(0, "dump", TRACE, "--steps=5", "--json=-").stdout
+        self.assertIn(self.read(DRAW, "input-parameters.bin").hex(), dumped)
         self.export(DRAW, "--format=raw")
         self.assertEqual(self.read(DRAW, "input-array-2.rgba16f"), bytes(128 * 72 * 8))
         self.compare(

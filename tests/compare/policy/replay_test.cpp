@@ -297,7 +297,7 @@ TEST_CASE("an array is measured with no policy, and reports get a grid, evidence
   const Result result =
       replay::replay(reader,
                      {.engine = "cpu",
-                      .selection = {.kernel = "dilate_motion"},
+                      .selection = {.kernels = {.only = {"dilate_motion"}}},
                       .native = LOCKSTEP_SOURCE_DIR "/corpora/upscaler/faulty"},
                      {.progress = [&](const compare::StepResult&, uint64_t count,
                                       uint64_t total) { done.push_back(10 * total + count); },

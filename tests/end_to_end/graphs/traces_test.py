@@ -58,7 +58,7 @@ class Traces(unittest.TestCase):
     def test_ranges_and_marks_end_frames_but_make_no_empty_ones(self):
         for pattern in ("frame ?", "frame mark", "frame*"):
             self.record("ranges", "--frame-end", f"nvtx={pattern}")
-            self.assertEqual([step[1] for step in self.steps()], [1, 1, 1, 2, 2, 3, 3, 4])
+            self.assertEqual([step[1] for step in self.steps()], [1, 1, 1, 2, 2, 3, 3, 3])
         self.assertIn("no NVTX range or mark matched", self.record("ranges", "--frame-end", "nvtx=add"))
 
     def test_a_graph_runs_whole_when_the_recording_ends_inside_it(self):

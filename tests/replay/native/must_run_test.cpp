@@ -65,8 +65,8 @@ TEST_CASE_METHOD(TwoKernels, "an extract takes the ports of its source") {
 }
 
 TEST_CASE_METHOD(TwoKernels, "a port that ran but was not judged does not count") {
-  const replay::Result result =
-      replay({.mode = compare::Mode::chained, .selection = {.kernel = GENERATE("first", "second")}});
+  const replay::Result result = replay(
+      {.mode = compare::Mode::chained, .selection = {.kernels = {.only = {GENERATE("first", "second")}}}});
   CHECK((result.verdict() == Verdict::pass) == (result.kernels.at(0).name == "first"));
 }
 

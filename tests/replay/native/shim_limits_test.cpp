@@ -58,13 +58,13 @@ TEST_CASE("only the modules of the steps that run are compiled") {
     return log.text();
   };
   CHECK(compiled({}) == "two plain\none plain\nthree plain\n");
-  CHECK(compiled({.selection = {.kernel = "one"}}) == "one plain\n");
+  CHECK(compiled({.selection = {.kernels = {.only = {"one"}}}}) == "one plain\n");
   CHECK(compiled({.selection = {.steps = {3, 4}}}) == "three plain\n");
   CHECK(compiled({.mode = Mode::chained, .selection = {.steps = {3, 4}}}) == "three plain\n");
   // Step 2 is skipped, and runs all the same.
-  CHECK(compiled({.mode = Mode::chained, .selection = {.kernel = "*e"}}) ==
+  CHECK(compiled({.mode = Mode::chained, .selection = {.kernels = {.only = {"*e"}}}}) ==
         "two plain\none plain\nthree plain\n");
-  CHECK(compiled({.selection = {.kernel = "*e"}}) == "one plain\nthree plain\n");
+  CHECK(compiled({.selection = {.kernels = {.only = {"*e"}}}}) == "one plain\nthree plain\n");
 }
 
 TEST_CASE("a module that loads empty leaves its launches unchecked, and its variables usable") {
@@ -157,7 +157,7 @@ TEST_CASE("a chain does not pass when a selected launch ran on cpu") {
   const auto trace = three_modules(builder);
   replay::Options options;
   options.mode = Mode::chained;
-  options.selection.kernel = "*e";
+  options.selection.kernels.only = {"*e"};
   CHECK(run_on_shim(trace, "drop:two", options).verdict() == Verdict::pass);
   CHECK(run_on_shim(trace, "drop:one", options).verdict() == Verdict::incomplete);
 }
