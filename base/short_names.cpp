@@ -14,6 +14,8 @@ namespace lockstep {
 namespace {
 
 constexpr size_t widest = ShortNames::widest;
+/// A name that is not mangled is what people type, and has no parts that could go without loss.
+constexpr size_t widest_plain = 100;
 constexpr std::string_view ellipsis = "...";
 /// The most that is kept of a name's start, and on each side of a place where names part.
 constexpr size_t longest_head = 32;
@@ -112,7 +114,6 @@ class Excerpt {
 
 /// Keeps the start, the words at `forks`, and as much as fits after the first of those.
 std::string elide(const std::string& text, const std::vector<size_t>& forks) {
-  if (text.size() <= widest) return text;
   Excerpt excerpt(text);
   size_t end = std::min(text.find('<'), longest_head - 1) + 1;
   excerpt.keep(0, end, SIZE_MAX);
@@ -144,6 +145,10 @@ std::vector<std::vector<size_t>> forks_of(const std::vector<std::string>& texts)
   return forks;
 }
 
+bool stays_whole(const std::string& text, const std::string& kernel) {
+  return text.size() <= (text == printable(kernel) ? widest_plain : widest);
+}
+
 std::string tagged(const std::string& text, const std::string& kernel, size_t digits) {
   return text + " #" + fmt::format("{:016x}", hash64(as_bytes(kernel))).substr(0, digits);
 }
@@ -168,8 +173,10 @@ ShortNames::ShortNames(const std::vector<std::string>& kernels) {
   std::vector<std::string> texts(chosen.size());
   std::ranges::transform(chosen, texts.begin(), [](const auto& entry) { return entry.first; });
   const std::vector<std::vector<size_t>> forks = forks_of(texts);
-  for (size_t nth = 0; nth < chosen.size(); ++nth)
-    by_kernel_[chosen[nth].second] = elide(texts[nth], forks[nth]);
+  for (size_t nth = 0; nth < chosen.size(); ++nth) {
+    const auto& [text, kernel] = chosen[nth];
+    by_kernel_[kernel] = stays_whole(text, kernel) ? text : elide(text, forks[nth]);
+  }
 
   for (const size_t digits : {4, 16}) {
     users.clear();
@@ -188,7 +195,7 @@ ShortNames::ShortNames(const std::vector<std::string>& kernels) {
 std::string ShortNames::operator()(const std::string& kernel) const {
   if (const auto found = by_kernel_.find(kernel); found != by_kernel_.end()) return found->second;
   const Spellings own = spellings_of(kernel);
-  return own[0].size() <= widest ? own[0] : tagged(elide(own.back(), {}), kernel, 4);
+  return stays_whole(own[0], kernel) ? own[0] : tagged(elide(own.back(), {}), kernel, 4);
 }
 
 std::string ShortNames::in(std::string text) const {

@@ -56,6 +56,7 @@ class Difference:
     rule: str | None
     violations: list[dict[str, str]]
     tolerated: bool
+    plane: dict[str, int | None] | None
 
 
 @dataclass(frozen=True)

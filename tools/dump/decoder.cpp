@@ -50,7 +50,9 @@ std::string LaunchDecoder::describe(const Pointer& pointer) const {
   const size_t opening = whole.find(" (");
   std::string details = whole.substr(opening + 2, whole.size() - opening - 3);
   if (pointer.plane) {
-    details = trace::describe(*pointer.plane);
+    trace::Plane plane = *pointer.plane;
+    if (plane.offset == pointer.target) plane.offset = 0;
+    details = trace::describe(plane);
   } else if (pointer.handle && resource.kind != trace::ResourceKind::array) {
     const image::Layout layout = *replay::locate(*pointer.handle, state_)->layout;
     details = to_string(layout) +

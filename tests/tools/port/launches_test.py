@@ -55,7 +55,9 @@ class Ptx(RecordedTest):
         text = port.read_text()
         self.assertEqual(re.findall(r"\.(?:entry|globl) (\w+)", text), [BLUR])
         self.assertEqual([name in text for name in ("weights", "unrelated", "\n\n\n")], [True, False, False])
-        self.assertEqual(self.json("replay", self.trace, *CPU, "--native", self.folder)["launches"]["native"], 2)
+        self.assertEqual(
+            self.json("replay", self.trace, *CPU, "--native", self.folder)["launches"]["native"], 2
+        )
 
     def test_what_cannot_be_done_is_refused(self) -> None:
         for options, saying in (

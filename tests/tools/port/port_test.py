@@ -20,7 +20,9 @@ class PortTest(RecordedTest):
 
     def sources(self) -> dict[str, Path]:
         """By recorded name."""
-        return {re.findall("Recorded as: (.*)", file.read_text())[0]: file for file in self.ports.glob("*.hip")}
+        return {
+            re.findall("Recorded as: (.*)", file.read_text())[0]: file for file in self.ports.glob("*.hip")
+        }
 
     def code(self, kernel: str) -> str:
         """On one line, with no comments."""
@@ -38,7 +40,9 @@ class PortTest(RecordedTest):
         stems = {name: file.stem for name, file in self.sources().items()}
         self.assertEqual(set(stems), set(NAMES))
         self.assertEqual(len({stem.lower() for stem in stems.values()}), len(NAMES))
-        self.assertEqual([stems[name] for name in (BLUR, *SCALE, HUGE)], ["blur", "scale_1", "scale_2", "huge"])
+        self.assertEqual(
+            [stems[name] for name in (BLUR, *SCALE, HUGE)], ["blur", "scale_1", "scale_2", "huge"]
+        )
         self.assertIn("AddFunctor", stems[LONG[0]])
         renamed = [PACKED, *SCALE, *LONG, HUGE, "class", "a$b"]
         self.assertEqual(self.toml("ports")["kernels"], {name: stems[name] for name in renamed})
@@ -50,13 +54,19 @@ class PortTest(RecordedTest):
     def test_declarations(self) -> None:
         self.port()
         for name, part in (
-            (BLUR, "namespace fx { __global__ void __launch_bounds__(64) blur(float* out0, const float* in1, int"),
+            (
+                BLUR,
+                "namespace fx { __global__ void __launch_bounds__(64) blur(float* out0, const float* in1,",
+            ),
             (BLUR, "__constant__ float weights[2] = { 0.25f, 0.5f, };"),
             (BLUR, "__device__ unsigned int count;"),
             (BLUR, "extern __shared__"),
             (FILL, "template <class T0, int N1> __global__ void fill(T0* out0, T0 value1) { }"),
             (FILL, "template __global__ void fill<float, 4>(float*, float);"),
-            (PACKED, "{ float* out_at_0; int value_at_8; float value_at_12; float value_at_16; unsigned char"),
+            (
+                PACKED,
+                "{ float* out_at_0; int value_at_8; float value_at_12; float value_at_16; unsigned char",
+            ),
         ):
             self.assertIn(part, self.code(name))
         self.assertNotRegex(self.code(BLUR), "unrelated")
@@ -83,7 +93,10 @@ class PortTest(RecordedTest):
     def test_the_policy_suits_the_corpus_and_a_trace_of_readbacks(self) -> None:
         readbacks = self.folder / "readbacks.lockstep"
         self.lockstep(*RECORD, "-o", readbacks, "--goldens", "readbacks", *PROGRAM)
-        for trace in (readbacks, *(CORPORA / f"{name}.lockstep" for name in ("surfaces", "buffers", "denoiser"))):
+        for trace in (
+            readbacks,
+            *(CORPORA / f"{name}.lockstep" for name in ("surfaces", "buffers", "denoiser")),
+        ):
             self.lockstep("port", trace, "-o", self.ports)
             self.assertTrue(self.toml("policy")["rule"])
             self.lockstep("replay", trace, *CPU, "--frames", 1, "--policy", self.ports / "policy.toml")

@@ -27,7 +27,9 @@ class Replay(RecordedTest):
             result = self.replay(*native, "--mode", mode, "--skip-kernel", "tw*", "--redact")
             self.assertEqual(result["skipped_kernels"], [{"kernel": "twin", "launches": 2}])
             self.assertEqual(result["steps"]["skipped"], 2)
-        text = self.lockstep("replay", self.trace, *CPU, "--skip-kernel", "twin", "--skip-kernel", "Twin").stdout
+        text = self.lockstep(
+            "replay", self.trace, *CPU, "--skip-kernel", "twin", "--skip-kernel", "Twin"
+        ).stdout
         self.assertRegex(text, r"^PASS .*; 4 launches skipped\n(.*\n)*.*left out 4 launches of Twin, twin")
 
     def test_skipping_a_kernel_hides_no_other_kernels_fault_from_the_outputs(self) -> None:
