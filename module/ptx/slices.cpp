@@ -154,10 +154,9 @@ Slices::Slices(std::string text) : text_(std::move(text)) {
   }
 }
 
-std::vector<std::string> Slices::kernels() const {
-  std::vector<std::string> names;
-  names.reserve(bodies_.size());
-  for (const Body& body : bodies_) names.push_back(body.kernel);
+std::set<std::string> Slices::kernels() const {
+  std::set<std::string> names;
+  for (const Body& body : bodies_) names.insert(body.kernel);
   return names;
 }
 
