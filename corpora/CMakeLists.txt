@@ -60,5 +60,4 @@ else()
   message(STATUS "No nvcc with --compress-mode: the corpus kernels are not compiled")
 endif()
 
-include(Ports.cmake)
 include(Engines.cmake)

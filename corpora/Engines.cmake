@@ -19,7 +19,3 @@ corpus_engine(hip hip-engine)
 # Device code lies beside its library. The source stays where its own includes are found.
 file(CONFIGURE OUTPUT ${folder}/engines/hip/fused_layers.engine.hip
      CONTENT "#include \"${CMAKE_CURRENT_SOURCE_DIR}/upscaler/hip-engine/fused_layers.hip\"\n")
-if(PORTS_CLANG)
-  file(CREATE_LINK ../../ptx/upscaler/hip-engine/fused_layers.ptx ${folder}/engines/hip/fused_layers.engine.ptx
-       SYMBOLIC)
-endif()

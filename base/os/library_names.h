@@ -18,6 +18,13 @@ bool is_installed_by_nvidia(const std::filesystem::path& library);
 std::vector<std::string> hip_runtime();
 std::vector<std::string> hiprtc();
 std::vector<std::string> comgr();
+std::vector<std::string> nvrtc();
+std::string nvrtc_builtins(int major, int minor);
+
+/// Where an SDK's libraries may be: under the folder that its variable names, in `preferred`, on the system's
+/// search path, for which an empty path stands, and in its usual place.
+std::vector<std::filesystem::path> rocm_folders(std::vector<std::filesystem::path> preferred);
+std::vector<std::filesystem::path> cuda_folders(std::vector<std::filesystem::path> preferred);
 
 /// The interpreters to try, as a list like PATH.
 extern const char* const python_programs;

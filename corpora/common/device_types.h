@@ -2,13 +2,11 @@
 
 // Types for parameter blocks, which the host compiler, nvcc and hiprtc must lay out alike.
 
-#ifndef CORPUS_PORT
 #include <cstdint>
-#endif
 
 namespace lockstep::corpus {
 
-#if defined(__CUDACC__) || defined(CORPUS_PORT)
+#if defined(__CUDACC__) || defined(__HIP__)
 template <class T>
 using DevicePointer = T*;
 #else

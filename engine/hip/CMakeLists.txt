@@ -1,4 +1,4 @@
-lockstep_library(engine_hip PUBLIC lockstep_engine_common PRIVATE lockstep_image lockstep_module)
+lockstep_library(engine_hip PUBLIC lockstep_engine_common PRIVATE lockstep_engine_compiler lockstep_image lockstep_module)
 
 set(folder ${LOCKSTEP_GENERATED}/hip)
 add_custom_command(OUTPUT ${folder}/page_kernels.inc ${folder}/page_kernels.hip

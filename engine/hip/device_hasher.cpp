@@ -1,5 +1,7 @@
 #include "engine/hip/device_hasher.h"
 
+#include "engine/compiler/compiler.h"
+
 namespace lockstep::engine::hip {
 namespace {
 
@@ -9,6 +11,10 @@ constexpr trace::ModuleId module_id = 1;
 /// No such file is read. The compiler's cache depends on the folder, so it is not the current one.
 constexpr const char* source_path = "/page_kernels.hip";
 
+Bytes compile_kernels(const Runtime& runtime, const Target& target) {
+  return compiler::compile_for_amd({source_path, std::string(kernel_source)}, target.id, runtime.path).image;
+}
+
 template <class Parameter>
 void append_aligned(Bytes& block, const Parameter& parameter) {
   block.resize(round_up(block.size(), alignof(Parameter)) + sizeof parameter);
@@ -17,10 +23,10 @@ void append_aligned(Bytes& block, const Parameter& parameter) {
 
 }  // namespace
 
-DeviceHasher::DeviceHasher(const Runtime& runtime, Target target)
+DeviceHasher::DeviceHasher(const Runtime& runtime, const Target& target)
     : runtime_(runtime),
-      modules_(runtime, std::move(target)),
-      listing_(modules_.load(module_id, source_path, as_bytes(kernel_source))) {}
+      modules_(runtime, target),
+      listing_(modules_.load(module_id, "page_kernels.hsaco", compile_kernels(runtime, target))) {}
 
 template <class... Parameters>
 void DeviceHasher::launch(const char* name, uint64_t blocks, const Parameters&... parameters) {

@@ -24,7 +24,7 @@ struct DeviceRun {
 class DeviceHasher {
  public:
   /// Throws Unsupported if the kernels cannot be compiled or loaded.
-  DeviceHasher(const Runtime& runtime, Target target);
+  DeviceHasher(const Runtime& runtime, const Target& target);
 
   /// The hash of each page of the runs, in order. No array may hold stray floats.
   std::vector<Hash> hash(const Resources& resources, std::span<const PageRun> runs);

@@ -1,5 +1,6 @@
 #include "engine/hip/modules.h"
 
+#include "engine/compiler/compiler.h"
 #include "module/binary/code_object.h"
 
 namespace lockstep::engine::hip {
@@ -51,8 +52,11 @@ Modules::Modules(const Runtime& runtime, Target target)
 Bytes Modules::to_code_object(const std::filesystem::path& path, ByteView bytes) {
   if (path.extension() == ".spv") return link_spirv(runtime_, path.filename().string(), bytes);
   if (path.extension() != ".hip") return {bytes.begin(), bytes.end()};
-  if (!compiler_) compiler_.emplace(runtime_.path);
-  return compiler_->compile(path, as_text(bytes), target_.id);
+  try {
+    return compiler::compile_for_amd({path, std::string(as_text(bytes))}, target_.id, runtime_.path).image;
+  } catch (const Error& error) {
+    throw Unsupported(error.what());
+  }
 }
 
 NativeModule Modules::load(trace::ModuleId id, const std::filesystem::path& path, ByteView bytes) {

@@ -4,7 +4,6 @@
 #include <optional>
 
 #include "engine/engine.h"
-#include "engine/hip/compiler.h"
 #include "engine/hip/runtime.h"
 
 namespace lockstep::engine::hip {
@@ -44,7 +43,6 @@ class Modules {
 
   const Runtime& runtime_;
   Target target_;
-  std::optional<Compiler> compiler_;  ///< Opened for the first source file.
   Owned<EventHandle> start_;
   Owned<EventHandle> stop_;
   std::map<trace::ModuleId, Module> modules_;

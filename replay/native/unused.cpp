@@ -4,9 +4,10 @@
 #include <array>
 #include <cctype>
 
+#include "base/file.h"
 #include "base/joined.h"
 #include "base/os/library_names.h"
-#include "engine/hip/includes.h"
+#include "engine/compiler/compiler.h"
 #include "engine/table.h"
 #include "trace/outline.h"
 
@@ -53,7 +54,8 @@ std::set<fs::path> read_by_others(const std::set<fs::path>& entries, const compa
     for (const compare::PythonLimit& limit : rule.python_limits) files.insert(limit.file);
   }
   for (const fs::path& entry : entries) {
-    if (entry.extension() == ".hip" && is_regular_file(entry)) files.merge(engine::hip::find_includes(entry));
+    if (entry.extension() == ".hip" && is_regular_file(entry))
+      files.merge(engine::compiler::find_includes({entry, std::string(as_text(read_file(entry)))}));
   }
   std::set<fs::path> found;
   for (const fs::path& file : files) {

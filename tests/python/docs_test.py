@@ -4,7 +4,7 @@ import sys
 
 import pytest
 from examples import examples, run_page
-from support import BUILD, SOURCE, write
+from support import SOURCE, write
 
 PAGES = [SOURCE / "README.md", *sorted(SOURCE.glob("docs/*.md")), SOURCE / "corpora/README.md"]
 PAGES.remove(SOURCE / "docs/tutorial.md")
@@ -16,8 +16,6 @@ PAGES.remove(SOURCE / "docs/tutorial.md")
     ids=lambda page: str(page.relative_to(SOURCE)),
 )
 def test_examples(page, monkeypatch):
-    if "build/corpora/ptx" in page.read_text() and not (BUILD / "corpora/ptx").exists():
-        pytest.skip("the ports were not compiled to PTX, which takes clang++")
     run_page(page, monkeypatch)
 
 

@@ -13,6 +13,22 @@ CORPORA = SOURCE / "corpora"
 UPSCALER = CORPORA / "upscaler.lockstep"
 CPU = ("--engine", "cpu")
 CUDA_ON_CPU_DRIVER = ("--engine", "cuda", "--library", BUILD / "lib/lockstep/cpu/libcuda.so.1")
+COMPILE_PORT = BUILD / "tests/compile_port"
+
+
+def missing_compiler(target):
+    """Why ports cannot be compiled for "cpu" or an AMD target here; empty if they can."""
+    command = [COMPILE_PORT, target, os.devnull, os.devnull, "-I"]  # It looks for a compiler before the flags.
+    done = subprocess.run(command, capture_output=True, text=True, check=False)
+    return done.stderr.strip() if done.returncode == 3 else ""
+
+
+def make_twins(ports, folder):
+    """The corpus's ports in `ports` as PTX on HIP's backing formats, which the HIP mock runs in their place."""
+    folder.mkdir(parents=True, exist_ok=True)
+    for port in ports.glob("*.hip"):
+        twin = folder / f"{port.stem}.ptx"
+        subprocess.run([COMPILE_PORT, "cpu", port, twin, "-DCORPUS_BACKING_FORMATS"], check=True)
 
 
 def seeds(count):

@@ -4,8 +4,9 @@
 #include <array>
 
 #include "base/error.h"
+#include "base/file.h"
 #include "base/text_file.h"
-#include "engine/hip/includes.h"
+#include "engine/compiler/compiler.h"
 #include "engine/table.h"
 
 namespace lockstep::gate {
@@ -67,7 +68,8 @@ class Fingerprint {
     for (const fs::path& file : files) {
       if (file.extension() != ".hip") continue;
       std::set<std::string> headers;
-      for (const fs::path& header : engine::hip::find_includes(file)) {
+      for (const fs::path& header :
+           engine::compiler::find_includes({file, std::string(as_text(read_file(file)))})) {
         const auto [entry, is_new] = headers_.try_emplace(header);
         if (is_new) {
           Fingerprint own;

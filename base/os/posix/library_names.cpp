@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/os/this_process.h"
+#include "base/parse.h"
 
 namespace lockstep::library_names {
 
@@ -33,6 +34,37 @@ std::vector<std::string> hiprtc() {
 
 std::vector<std::string> comgr() {
   return {"libamd_comgr.so.3", "libamd_comgr.so.2"};
+}
+
+std::vector<std::string> nvrtc() {
+  return {"libnvrtc.so.13", "libnvrtc.so.12", "libnvrtc.so"};
+}
+
+std::string nvrtc_builtins(int major, int minor) {
+  return "libnvrtc-builtins.so." + std::to_string(major) + "." + std::to_string(minor);
+}
+
+std::vector<std::filesystem::path> rocm_folders(std::vector<std::filesystem::path> preferred) {
+  if (const std::string root = environment_variable("ROCM_PATH"); !root.empty())
+    preferred.insert(preferred.begin(), root + "/lib");
+  preferred.insert(preferred.end(), {"", "/opt/rocm/lib"});
+  return preferred;
+}
+
+std::vector<std::filesystem::path> cuda_folders(std::vector<std::filesystem::path> preferred) {
+  for (const char* variable : {"CUDA_PATH", "CUDA_HOME"}) {
+    if (const std::string root = environment_variable(variable); !root.empty())
+      preferred.insert(preferred.begin(), {root + "/lib64", root + "/lib"});
+  }
+  preferred.insert(preferred.end(), {"", "/usr/local/cuda/lib64", "/opt/cuda/lib64"});
+  // A toolkit may also be known only by its compiler, as in a conda environment.
+  for (const std::filesystem::path folder : split(environment_variable("PATH"), ':')) {
+    std::error_code missing;
+    const std::filesystem::path nvcc = canonical(folder / "nvcc", missing);
+    if (missing || folder.is_relative()) continue;
+    for (const char* name : {"lib64", "lib"}) preferred.push_back(nvcc.parent_path().parent_path() / name);
+  }
+  return preferred;
 }
 
 const char* const python_programs = "python3:/usr/bin/python3";

@@ -40,13 +40,4 @@ __device__ inline float from_half(uint32_t half) {
   return __builtin_bit_cast(_Float16, static_cast<uint16_t>(half));
 }
 
-/// The `value` of another of the 32 lanes.
-__device__ inline uint32_t shuffle(uint32_t value, uint32_t lane) {
-  return __shfl(value, static_cast<int>(lane), 32);
-}
-
-__device__ inline void add_atomically(unsigned long long* total, unsigned long long amount) {
-  atomicAdd(total, amount);
-}
-
 }  // namespace lockstep::corpus

@@ -36,13 +36,4 @@ __device__ inline float from_half(uint32_t half) {
   return value;
 }
 
-__device__ inline uint32_t shuffle(uint32_t value, uint32_t lane) {
-  asm volatile("shfl.sync.idx.b32 %0, %0, %1, 31, -1;" : "+r"(value) : "r"(lane));
-  return value;
-}
-
-__device__ inline void add_atomically(unsigned long long* total, unsigned long long amount) {
-  __atomic_fetch_add(total, amount, __ATOMIC_RELAXED);
-}
-
 }  // namespace lockstep::corpus

@@ -28,9 +28,9 @@ __device__ inline Sums wmma(Fragment a, Fragment b, Sums c, [[maybe_unused]] uin
   // The same layout, for PTX and for other Radeons.
   for (uint32_t holder = 0; holder < 32; holder += 16) {
     for (int k = 0; k < 4; ++k) {
-      const uint32_t right = shuffle(b.pair[k], holder + lane % 16);
+      const uint32_t right = __shfl(b.pair[k], holder + lane % 16, 32);
       for (uint32_t i = 0; i < 8; ++i) {
-        const uint32_t left = shuffle(a.pair[k], holder + lane / 16 * 8 + i);
+        const uint32_t left = __shfl(a.pair[k], holder + lane / 16 * 8 + i, 32);
         c.row[i] = fmaf(from_half(left), from_half(right), c.row[i]);
         c.row[i] = fmaf(from_half(left >> 16), from_half(right >> 16), c.row[i]);
       }

@@ -10,13 +10,13 @@ extern "C" __global__ void measure_luma(MeasureLuma p) {
   int x, y;
   uint32_t sum = 0;
   if (locate(p.size, x, y)) sum = static_cast<uint32_t>(luma(rgb(fetch(p.colour, p.size, x, y))) * 256.0f);
-  for (int distance = 16; distance > 0; distance /= 2) sum += shuffle(sum, thread % 32 ^ distance);
+  for (int distance = 16; distance > 0; distance /= 2) sum += __shfl_xor(sum, distance, 32);
 
   if (thread % 32 == 0) warp_sums[thread / 32] = sum;
   __syncthreads();
   if (thread != 0) return;
   for (int warp = 1; warp < kWarps; ++warp) sum += warp_sums[warp];
-  add_atomically(p.total, sum);
+  atomicAdd(p.total, sum);
 }
 
 }  // namespace lockstep::corpus::upscaler

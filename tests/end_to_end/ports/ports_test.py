@@ -8,9 +8,8 @@ import sys
 import unittest
 from unittest import mock
 
-from harness import BUILD, CORPORA, CPU, SOURCE, UPSCALER, LockstepTest
+from harness import BUILD, CORPORA, CPU, SOURCE, UPSCALER, LockstepTest, make_twins, missing_compiler
 
-PTX = BUILD / "corpora/ptx"
 HIP = BUILD / "tools/hip/lib"
 HIP_MOCK = BUILD / "tests/engine/hip/rocm6/libamdhip64.so.6"
 SHIM = BUILD / "tests/replay/native/libtest_shim.so"
@@ -21,7 +20,7 @@ WITH_FAULTS = "${word#corpora/}"
 WITHOUT_FAULTS = "upscaler/hip"
 WRAPPER = """#!/bin/sh
 for word; do
-  [ "$previous" != --native ] || export HIP_MOCK_TWINS="$REAL_BUILD/corpora/twins/{twins}"
+  [ "$previous" != --native ] || export HIP_MOCK_TWINS="$LOCKSTEP_BUILD/twins/{twins}"
   previous=$word
 done
 exec "$REAL_BUILD/bin/lockstep" "$@"
@@ -29,8 +28,6 @@ exec "$REAL_BUILD/bin/lockstep" "$@"
 
 
 class PtxTest(LockstepTest):
-    needs = (PTX / "upscaler/hip/present.ptx", "the ports were not compiled to PTX, for want of clang++")
-
     def test_every_kernel_has_a_port_and_the_manifests_are_current(self):
         for program in LAUNCHES:
             trace, ports = CORPORA / f"{program}.lockstep", CORPORA / program / "hip"
@@ -46,12 +43,12 @@ class PtxTest(LockstepTest):
             ("upscaler", "hip/policy.toml", "isolated"),
             ("upscaler", "policy.toml", "chained"),
         ):
-            options = ("--native", PTX / program / "hip", "--policy", CORPORA / program / policy)
+            options = ("--native", CORPORA / program / "hip", "--policy", CORPORA / program / policy)
             result = self.json("replay", CORPORA / f"{program}.lockstep", *CPU, *options, "--mode", mode)
             self.assertEqual(result["launches"]["native"], LAUNCHES[program])
 
     def test_the_policy_lets_neither_planted_fault_through(self):
-        options = ("--native", PTX / "upscaler/hip-faulty", "--policy", STRICT, "--frames", "1")
+        options = ("--native", CORPORA / "upscaler/hip-faulty", "--policy", STRICT, "--frames", "1")
         result = self.json("replay", UPSCALER, *CPU, *options, code=1)
         blamed = {kernel["name"] for kernel in result["kernels"] if kernel["mismatched"]}
         self.assertEqual(blamed, {"dilate_motion", "dense_layer"})
@@ -92,8 +89,6 @@ class AmdCheckTest(LockstepTest):
 
 
 class NoDeviceTest(AmdCheckTest):
-    needs = (SOURCE, "")
-
     def test_it_is_incomplete_and_says_why(self):
         result = self.amd_check(self.folder / "absent.so", "--zluda", self.folder / "absent.so", code=3)
         self.assertEqual(result["verdict"], "incomplete")
@@ -103,8 +98,6 @@ class NoDeviceTest(AmdCheckTest):
 
 class ZludaTest(AmdCheckTest):
     """With no HIP runtime, so that only ZLUDA's checks run."""
-
-    needs = (SOURCE, "")
 
     def outcomes(self, words, code=3):
         with mock.patch.dict(os.environ, LOCKSTEP_TEST_SHIM=words):
@@ -128,9 +121,9 @@ class ZludaTest(AmdCheckTest):
 class MockTest(AmdCheckTest):
     """hiprtc compiles each port for gfx1201, and the engine holds its layout against the trace's."""
 
-    needs = (HIP / "libhiprtc.so", "no hiprtc; `ci/setup test` installs it")
-
     def test_ports_pass_and_planted_faults_are_found(self):
+        for ports in ("surfaces/hip", "upscaler/hip", "upscaler/hip-faulty"):
+            make_twins(CORPORA / ports, self.folder / "twins" / ports)
         result = self.amd_check(HIP_MOCK, "--zluda", SHIM, code=0)
         self.assertEqual([check["exit"] for check in result["checks"][:6]], [0, 0, 0, 0, 1, 1])
         self.assertEqual(result["devices"]["result"]["devices"][0]["architecture"], "gfx1201")
@@ -143,9 +136,10 @@ class MockTest(AmdCheckTest):
 
 
 if __name__ == "__main__":
-    suite = globals()[sys.argv[1]]
-    for path, reason in (suite.needs, *([PtxTest.needs] if suite is MockTest else [])):
-        if not path.exists():
-            print(f"skipped: {reason}")
-            sys.exit(77)
+    if sys.argv[1] == "MockTest" and not (HIP / "libhiprtc.so").exists():
+        print("skipped: no hiprtc; `ci/setup test` installs it")
+        sys.exit(77)
+    if reason := sys.argv[1] in ("PtxTest", "MockTest") and missing_compiler("cpu"):
+        print(f"skipped: {reason}")
+        sys.exit(77)
     unittest.main()

@@ -8,7 +8,6 @@
 #include "engine/cpu/cpu_engine.h"
 #include "engine/hip/backing.h"
 #include "engine/hip/hip_engine.h"
-#include "engine/hip/includes.h"
 #include "engine/hip/runtime.h"
 #include "engine/inventory.h"
 #include "tests/engine/hip/rig.h"
@@ -211,32 +210,6 @@ TEST_CASE("a library that hangs is only unavailable") {
   const Setting defect("HIP_MOCK_DEFECT", "hang");
   const Inventory inventory = take_inventory("hip", mock_library(), false, std::chrono::milliseconds(200));
   CHECK_THAT(inventory.problem, contains("did not answer"));
-}
-
-TEST_CASE("the hash of includes follows all that a compiler could read") {
-  const TemporaryFolder folder;
-  std::filesystem::create_directory(folder / "sub");
-  const auto save = [&](const char* name, std::string_view text) {
-    write_file(folder / name, as_bytes(text));
-  };
-  std::vector<Hash> seen;
-  const auto is_new = [&] {
-    seen.push_back(
-        hash_includes("#include <cstdint>\r\n  # inc\\\r\nlude \"sub/a.h\"", folder.path()).value());
-    return std::ranges::count(seen, seen.back()) == 1;
-  };
-  save("sub/a.h", "#include \"a.h\"\n#if 0\n#include \"b.h\"\n#endif");
-  save("b.h", "1");
-  CHECK(is_new());
-  save("other.h", "1");
-  CHECK_FALSE(is_new());
-  for (const char* name : {"b.h", "sub/b.h", "cstdint"}) {
-    save(name, "2");
-    CHECK(is_new());
-  }
-  for (const char* source :
-       {"#include NAME", "#include_next <b.h>", "#if __has_include(\"b.h\")", "#embed \"b.h\""})
-    CHECK_FALSE(hash_includes(source, folder.path()).has_value());
 }
 
 TEST_CASE("the cache gives back what it was given, or nothing") {

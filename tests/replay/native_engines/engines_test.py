@@ -9,7 +9,7 @@ import unittest
 from pathlib import Path
 from unittest import mock
 
-from harness import BUILD, CORPORA, CPU, CUDA_ON_CPU_DRIVER, SOURCE, UPSCALER, LockstepTest
+from harness import BUILD, CORPORA, CPU, CUDA_ON_CPU_DRIVER, SOURCE, UPSCALER, LockstepTest, make_twins, missing_compiler
 
 ENGINES = BUILD / "corpora/engines"
 HIPRTC = BUILD / "tools/hip/lib/libhiprtc.so"
@@ -329,9 +329,7 @@ class ExampleTest(LockstepTest):
 class PtxTest(LockstepTest):
     """The HIP example on device memory, as PTX."""
 
-    needs = (
-        (ENGINES / "hip/fused_layers.engine.ptx", "the ports were not compiled to PTX, for want of clang++"),
-    )
+    needs = ()
     engines = (CPU, CUDA_ON_CPU_DRIVER)
 
     def test_it_passes_within_the_policy_alone(self):
@@ -347,12 +345,13 @@ class PtxTest(LockstepTest):
 class HipTest(PtxTest):
     """hiprtc compiles it for gfx1201, and the mock runs its twin."""
 
-    needs = (*PtxTest.needs, (HIPRTC, "no hiprtc; `ci/setup test` installs it"))
+    needs = ((HIPRTC, "no hiprtc; `ci/setup test` installs it"),)
     engines = (HIP_MOCK,)
 
     def setUp(self):
         super().setUp()
-        twins = BUILD / "corpora/twins/upscaler/hip-engine"
+        twins = self.folder / "twins"
+        make_twins(CORPORA / "upscaler/hip-engine", twins)
         variables = {"LOCKSTEP_HIPRTC": HIPRTC, "LOCKSTEP_CACHE": self.folder, "HIP_MOCK_TWINS": twins}
         self.enterContext(
             mock.patch.dict(os.environ, {name: str(value) for name, value in variables.items()})
@@ -360,7 +359,11 @@ class HipTest(PtxTest):
 
 
 if __name__ == "__main__":
-    for path, reason in globals()[sys.argv[1].split(".")[0]].needs:
+    suite = globals()[sys.argv[1].split(".")[0]]
+    if reason := issubclass(suite, PtxTest) and missing_compiler("cpu"):
+        print(f"skipped: {reason}")
+        sys.exit(77)
+    for path, reason in suite.needs:
         if not path.exists():
             print(f"skipped: {reason}")
             sys.exit(77)
