@@ -44,16 +44,8 @@ constexpr std::array aliases{
 };
 
 constexpr std::string_view host_headers =
-    // C++ and C.
-    "any atomic bitset cctype cerrno cfenv charconv chrono clocale codecvt compare complex concepts "
-    "condition_variable csetjmp csignal cstdarg ctime cwchar deque exception execution filesystem format "
-    "forward_list fstream functional future initializer_list iomanip ios iosfwd iostream istream iterator "
-    "list "
-    "locale map memory mutex new numbers numeric optional ostream queue random ranges ratio regex set "
-    "shared_mutex source_location span sstream stack stdexcept streambuf string string_view system_error "
-    "thread "
-    "tuple typeindex typeinfo unordered_map unordered_set valarray variant vector version complex.h ctype.h "
-    "errno.h fenv.h locale.h setjmp.h signal.h stdarg.h stdatomic.h time.h wchar.h "
+    // C.
+    "complex.h ctype.h errno.h fenv.h locale.h setjmp.h signal.h stdarg.h stdatomic.h time.h wchar.h "
     // Operating systems.
     "alloca.h arpa/* dirent.h dlfcn.h execinfo.h fcntl.h getopt.h glob.h immintrin.h libgen.h linux/* "
     "malloc.h "
@@ -91,7 +83,8 @@ HeaderKind kind_of_header(std::string_view name) {
   for (const Aliases& row : aliases) {
     if (is_listed(name, row.names)) return row.kind;
   }
-  if (is_listed(name, host_headers)) return HeaderKind::host;
+  const bool is_of_cpp = name.find_first_not_of("abcdefghijklmnopqrstuvwxyz_") == std::string_view::npos;
+  if (is_of_cpp || is_listed(name, host_headers)) return HeaderKind::host;
   return is_listed(name, device_libraries) ? HeaderKind::device_library : HeaderKind::unknown;
 }
 

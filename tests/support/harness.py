@@ -18,13 +18,14 @@ COMPILE_PORT = BUILD / "tests/compile_port"
 
 def missing_compiler(target):
     """Why ports cannot be compiled for "cpu" or an AMD target here; empty if they can."""
-    command = [COMPILE_PORT, target, os.devnull, os.devnull, "-I"]  # It looks for a compiler before the flags.
+    # It looks for the compiler, and then stops at the incomplete flag.
+    command = [COMPILE_PORT, target, os.devnull, os.devnull, "-I"]
     done = subprocess.run(command, capture_output=True, text=True, check=False)
     return done.stderr.strip() if done.returncode == 3 else ""
 
 
 def make_twins(ports, folder):
-    """The corpus's ports in `ports` as PTX on HIP's backing formats, which the HIP mock runs in their place."""
+    """A folder of the corpus's ports as PTX on HIP's backing formats, for the HIP mock to run."""
     folder.mkdir(parents=True, exist_ok=True)
     for port in ports.glob("*.hip"):
         twin = folder / f"{port.stem}.ptx"

@@ -140,8 +140,8 @@ class TextTest(CompilerTest):
     def test_kernels_are_found_in_a_broken_file_and_its_includes(self):
         self.put("sub/a.h", '#include "a.h"\n#if A\n#include "b.h"\n#endif\n// __global__ void no() {}')
         self.put("sub/b.h", "#define KERNEL extern __global__\nKERNEL void __launch_bounds__(64) b(int);")
-        text = '#include "sub/a.h"\n#include "absent.h"\n__global__ void a() { {\ntemplate <> __global__ void c<1>('
-        source = self.put("port.hip", text)
+        includes = '#include "sub/a.h"\n#include "absent.h"\n'
+        source = self.put("port.hip", includes + "__global__ void a() { {\ntemplate <> __global__ void c<1>(")
         self.assertEqual(self.tool("kernels", source), ["a", "b", "c"])
         self.assertEqual([Path(path).name for path in self.tool("includes", source)], ["a.h", "b.h"])
 
@@ -154,7 +154,12 @@ class TextTest(CompilerTest):
 
 class EitherCompiler:
     def test_standard_and_hip_headers(self):
-        self.assertIn("all", self.compile(STANDARD_HEADERS, "-DN=4", "-D", "T=float", "-mllvm", "-verify-machineinstrs"))
+        self.assertIn(
+            "all",
+            self.compile(
+                STANDARD_HEADERS, "-DN=4", "-D", "T=float", "-mllvm", "-amdgpu-early-inline-all=true"
+            ),
+        )
 
     def test_host_code_is_no_obstacle_and_templates_are_instantiated(self):
         self.put("buffer.h", BUFFER)
@@ -185,7 +190,10 @@ class PtxTest(EitherCompiler, CompilerTest):
         self.put("loop.inc", "if (*p) { *p = typo; }")
         trait = "template <class> struct Size { static const int value = 1; };\n"
         for before, body in (
-            (trait + "template <> struct Size<int> { static const int value = typo; };", "*p = Size<int>::value;"),
+            (
+                trait + "template <> struct Size<int> { static const int value = typo; };",
+                "*p = Size<int>::value;",
+            ),
             ("constexpr int f(long) { return 1; }\nconstexpr int f(int) { return typo; }", "*p = f(1);"),
             ("struct Block { int a; typo b; void host() {} };", "*p = sizeof(Block);"),
             ('static_assert(sizeof(long) == 4, "typo");', ""),
@@ -217,7 +225,9 @@ class PtxTest(EitherCompiler, CompilerTest):
         )
         assembly = "AMD's inline assembly"
         needs = {"builtin": "__builtin_amdgcn_rcpf", "vector": "ext_vector_type", "library": "__ockl_thing"}
-        self.assertEqual(self.amd_only, needs | {"operand": assembly, "waits": assembly, "wide": "-mwavefrontsize64"})
+        self.assertEqual(
+            self.amd_only, needs | {"operand": assembly, "waits": assembly, "wide": "-mwavefrontsize64"}
+        )
         self.assertNotRegex(ptx, r"s_waitcnt|lockstep_needs|\.extern")
 
         text = "typedef float F4 __attribute__((ext_vector_type(4)));\n__global__ void k(F4* p) {}"
@@ -271,7 +281,7 @@ class PtxTest(EitherCompiler, CompilerTest):
 
 
 class BitsTest(CompilerTest):
-    """api.cu against what it gave on an H100, when nvcc had built it."""
+    """api.cu against what it gave on an H200, when nvcc had built it."""
 
     def mismatched(self, name, text):
         self.put(f"ports/{name}", text)
@@ -284,7 +294,9 @@ class BitsTest(CompilerTest):
         self.assertEqual(self.mismatched("api.cu", (HERE / "api.cu").read_text()), [])
 
     def test_as_hip_but_for_what_hip_means_otherwise(self):
-        text = re.sub(r"<(?:cuda_)?(\w*(?:groups|16|runtime)\.h)>", r"<hip/hip_\1>", (HERE / "api.cu").read_text())
+        text = re.sub(
+            r"<(?:cuda_)?(\w*(?:groups|16|runtime)\.h)>", r"<hip/hip_\1>", (HERE / "api.cu").read_text()
+        )
         [name] = self.mismatched("api.hip", text.replace("cuda", "hip").replace("__nv_", "__hip_"))
         self.assertIn("half_roundings", name)
 

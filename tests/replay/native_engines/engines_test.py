@@ -9,7 +9,17 @@ import unittest
 from pathlib import Path
 from unittest import mock
 
-from harness import BUILD, CORPORA, CPU, CUDA_ON_CPU_DRIVER, SOURCE, UPSCALER, LockstepTest, make_twins, missing_compiler
+from harness import (
+    BUILD,
+    CORPORA,
+    CPU,
+    CUDA_ON_CPU_DRIVER,
+    SOURCE,
+    UPSCALER,
+    LockstepTest,
+    make_twins,
+    missing_compiler,
+)
 
 ENGINES = BUILD / "corpora/engines"
 HIPRTC = BUILD / "tools/hip/lib/libhiprtc.so"
