@@ -4,6 +4,7 @@
 #include <array>
 
 #include "base/error.h"
+#include "base/file.h"
 #include "base/text_file.h"
 #include "engine/table.h"
 #include "replay/native/pairing/sources.h"

@@ -35,12 +35,9 @@ std::string unqualified_name(const std::string& mangled) {
 }
 
 bool is_spelling_of(const std::string& typed, const std::string& mangled) {
-  std::string literal;
-  for (const char letter : typed) {
-    if (std::string_view("*?[\\").find(letter) != std::string_view::npos) literal += '\\';
-    literal += letter;
-  }
-  return kernel_matches(literal, mangled) || comparable_name(typed) == comparable_name(mangled);
+  const std::string meant = comparable_name(typed);
+  const std::string name = comparable_name(mangled);
+  return meant == name || meant == without_signature(name) || "void " + meant == name;
 }
 
 std::string list_names(const std::set<std::string>& mangled) {

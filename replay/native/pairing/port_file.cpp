@@ -22,11 +22,9 @@ bool shows_kernels(const fs::path& file) {
 }
 
 KernelNames kernels_in(const Replacement& code) try {
+  if (is_ptx(code)) return module::ptx::Slices(std::string(as_text(code.image))).kernels();
   KernelNames names;
-  if (is_ptx(code)) {
-    for (const std::string& name : module::ptx::Slices(std::string(as_text(code.image))).kernels())
-      names.insert(name);
-  } else if (module::is_code_object(code.image)) {
+  if (module::is_code_object(code.image)) {
     for (const module::CodeObject& object : module::read_code_objects(code.image)) {
       for (const module::CodeObject::Kernel& kernel : object.kernels) names.insert(kernel.name);
     }
