@@ -47,11 +47,14 @@ Command check_command() {
   replay::Options& options = arguments.options;
   add_trace(command, arguments.trace);
   command.input("--native", options.native, "DIR", "Compile these ports, and hold them against the trace");
-  command.text("--native-target", options.native_target, "NAME", "For this GPU, as in gfx1201 (default: the device's)")
+  command
+      .text("--native-target", options.native_target, "NAME",
+            "For this GPU, as in gfx1201 (default: the device's)")
       .needs("--native");
   command.flag("--native-fp8", options.native_fp8, "As for replay").needs("--native");
   command.flag("--native-accuracy", options.native_accuracy, "As for replay").needs("--native");
-  command.input("--library", options.library, "PATH", "The HIP runtime, whose compiler is then used").needs("--native");
+  command.input("--library", options.library, "PATH", "The HIP runtime, whose compiler is then used")
+      .needs("--native");
   add_json(command, arguments.json);
   return command;
 }

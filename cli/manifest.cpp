@@ -1,8 +1,8 @@
+#include "tools/manifest/manifest.h"
 #include "base/error.h"
 #include "base/names.h"
 #include "cli/commands.h"
 #include "report/wording.h"
-#include "tools/manifest/manifest.h"
 
 namespace lockstep::cli {
 namespace {

@@ -68,7 +68,8 @@ void note_natives(const Options& options, const NativeFolder& natives, Result& r
   for (const Replacement& file : natives.broken)
     remarks.emplace_back(compare::plain("a port in {} may be missed: ", file.path.string()) + file.problem);
   if (natives.has_sources && result.native_launches() != 0 && !engine::traits(options.engine).runs_on_amd)
-    result.notes.emplace_back("NVRTC compiled the ports to PTX; AMD's compiler and hardware were not involved");
+    result.notes.emplace_back(
+        "NVRTC compiled the ports to PTX; AMD's compiler and hardware were not involved");
   if (result.native_launches() == 0) {
     if (is_required || !options.native.empty()) remarks.emplace_back(compare::NoNativeLaunch());
   } else if (natives.by_name_alone) {

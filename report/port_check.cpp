@@ -12,7 +12,8 @@ using tools::CheckedKernel;
 using State = CheckedKernel::State;
 
 std::string percent(uint64_t part, uint64_t whole) {
-  return fmt::format("{:.1f}%", 100.0 * static_cast<double>(part) / static_cast<double>(std::max<uint64_t>(whole, 1)));
+  return fmt::format("{:.1f}%",
+                     100.0 * static_cast<double>(part) / static_cast<double>(std::max<uint64_t>(whole, 1)));
 }
 
 std::string headline(const tools::PortCheck& check) {
@@ -23,21 +24,26 @@ std::string headline(const tools::PortCheck& check) {
     ++ported;
     launches += kernel.launches;
   }
-  return fmt::format("{} of {} ported for {}, with {} of the launches", ported, counted(check.kernels.size(), "kernel"),
-                     check.target, percent(launches, check.launches));
+  return fmt::format("{} of {} ported for {}, with {} of the launches", ported,
+                     counted(check.kernels.size(), "kernel"), check.target,
+                     percent(launches, check.launches));
 }
 
 Table::Row row_of(const CheckedKernel& kernel, uint64_t all_launches) {
-  Sentences cells{demangle(kernel.name), std::to_string(kernel.launches), percent(kernel.launches, all_launches)};
+  Sentences cells{demangle(kernel.name), std::to_string(kernel.launches),
+                  percent(kernel.launches, all_launches)};
   if (const auto& code = kernel.code) {
-    const std::string dynamic = kernel.dynamic_shared_bytes == 0 ? "" : fmt::format("+{}", kernel.dynamic_shared_bytes);
+    const std::string dynamic =
+        kernel.dynamic_shared_bytes == 0 ? "" : fmt::format("+{}", kernel.dynamic_shared_bytes);
     append(cells, {std::to_string(code->vector_registers), std::to_string(code->scalar_registers),
-                   std::to_string(code->vector_spills + code->scalar_spills), std::to_string(code->shared_bytes) + dynamic});
+                   std::to_string(code->vector_spills + code->scalar_spills),
+                   std::to_string(code->shared_bytes) + dynamic});
   } else {
     cells.insert(cells.end(), 4, "-");
   }
   const std::string file = kernel.file.filename().string();
-  cells.push_back(kernel.state == State::ported ? file : to_string(kernel.state) + (file.empty() ? "" : ": " + file));
+  cells.push_back(
+      kernel.state == State::ported ? file : to_string(kernel.state) + (file.empty() ? "" : ": " + file));
   return {cells};
 }
 
@@ -72,7 +78,8 @@ std::string to_text(const tools::PortCheck& check, const Style& style) {
   Table table{{"kernel", "launches", "share", "VGPRs", "SGPRs", "spills", "shared bytes", "port"}};
   for (const CheckedKernel& kernel : check.kernels) {
     table.rows.push_back(row_of(kernel, check.launches));
-    const std::string line = kernel.file.empty() ? demangle(kernel.name) + ": " + kernel.problem : kernel.problem;
+    const std::string line =
+        kernel.file.empty() ? demangle(kernel.name) + ": " + kernel.problem : kernel.problem;
     if (!kernel.problem.empty() && std::ranges::count(details, line) == 0) details.push_back(line);
   }
   append(details, check.failures);

@@ -86,7 +86,8 @@ std::string to_text(const Report& report, const Style& style, const Context& con
   for (const Fact& fact : report.facts) lines.add("  {:<9}{}", fact.name, fact.text);
   if (!context.page.empty()) lines.add("  report   {}", context.page);
   if (!context.next.empty()) lines.add("  next     {}", context.next);
-  return coloured_verdict(report.findings.verdict(), style) + " " + to_text(report.headline, report.details(), report.table) + lines.text();
+  return coloured_verdict(report.findings.verdict(), style) + " " +
+         to_text(report.headline, report.details(), report.table) + lines.text();
 }
 
 std::string to_text(const trace::Summary& summary) {

@@ -13,12 +13,15 @@ std::vector<trace::Parameter> parameters_of(const module::CodeObject::Kernel& ke
 
 NativeModule list_code_object(const module::CodeObject& object) {
   NativeModule listing;
-  for (const module::CodeObject::Kernel& kernel : object.kernels) listing.kernels[kernel.name] = parameters_of(kernel);
-  for (const module::CodeObject::Variable& variable : object.variables) listing.variables.push_back(variable.name);
+  for (const module::CodeObject::Kernel& kernel : object.kernels)
+    listing.kernels[kernel.name] = parameters_of(kernel);
+  for (const module::CodeObject::Variable& variable : object.variables)
+    listing.variables.push_back(variable.name);
   return listing;
 }
 
-void require_fit(const module::CodeObject::Kernel& kernel, const trace::Launch& launch, uint64_t shared_limit) {
+void require_fit(const module::CodeObject::Kernel& kernel, const trace::Launch& launch,
+                 uint64_t shared_limit) {
   if (launch.cluster && launch.cluster->count() > 1) fail<Unsupported>("HIP has no clusters of blocks");
   if (kernel.max_block_threads != 0 && launch.block.count() > kernel.max_block_threads) {
     fail<Unsupported>("kernel {} was compiled for blocks of at most {} threads, and is launched with {}",

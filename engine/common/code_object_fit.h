@@ -11,6 +11,7 @@ std::vector<trace::Parameter> parameters_of(const module::CodeObject::Kernel& ke
 NativeModule list_code_object(const module::CodeObject& object);
 
 /// Throws Unsupported unless a device with `shared_limit` bytes of shared memory for a block can start it so.
-void require_fit(const module::CodeObject::Kernel& kernel, const trace::Launch& launch, uint64_t shared_limit);
+void require_fit(const module::CodeObject::Kernel& kernel, const trace::Launch& launch,
+                 uint64_t shared_limit);
 
 }  // namespace lockstep::engine

@@ -47,7 +47,8 @@ Modules::Modules(const Runtime& runtime, Target target)
       stop_(LOCKSTEP_HIP_OWNED(runtime, hipEventDestroy, hipEventCreate)) {}
 
 NativeModule Modules::load(trace::ModuleId id, const std::filesystem::path& path, ByteView bytes) {
-  const Bytes linked = path.extension() == ".spv" ? link_spirv(runtime_, path.filename().string(), bytes) : Bytes();
+  const Bytes linked =
+      path.extension() == ".spv" ? link_spirv(runtime_, path.filename().string(), bytes) : Bytes();
   module::CodeObject code = module::read_code_object(path.extension() == ".spv" ? linked : bytes, target_.id);
   Module loaded{std::move(code.elf)};
   ModuleHandle handle = nullptr;

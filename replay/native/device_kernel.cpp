@@ -31,11 +31,13 @@ class PreparedKeys {
 
 class DeviceKernel final : public NativeKernel {
  public:
-  DeviceKernel(LoadedFile& file, const std::string& name, const IdentifiedKernel& recorded, engine::Engine& engine)
+  DeviceKernel(LoadedFile& file, const std::string& name, const IdentifiedKernel& recorded,
+               engine::Engine& engine)
       : engine_(engine),
         file_(file),
         recorded_(recorded.kernel),
-        phases_(file.contents, name, recorded, [this](const std::string& variable) { return read_setting(variable); }),
+        phases_(file.contents, name, recorded,
+                [this](const std::string& variable) { return read_setting(variable); }),
         prepared_(phases_.key_slots()) {}
 
   engine::LaunchReport launch(const trace::Launch& launch, uint64_t step) override {

@@ -48,7 +48,8 @@ Replacement inspect_for_shim(const Replacement& file, const std::string& name, c
   Replacement checked{.path = file.path, .handed_over = true, .problem = file.problem};
   if (!checked.problem.empty()) return checked;
   try {
-    if (name != kernel.name) fail("a shim takes a port only by its recorded name, {}, and not as {}", kernel.name, name);
+    if (name != kernel.name)
+      fail("a shim takes a port only by its recorded name, {}, and not as {}", kernel.name, name);
     const std::vector<module::CodeObject> objects =
         target.empty() ? module::read_code_objects(file.image)
                        : std::vector{module::read_code_object(file.image, target)};
@@ -112,7 +113,8 @@ void assign_ports(const std::vector<IdentifiedKernel>& kernels, const std::optio
     }
     const auto& [file, name] = port->second;
     natives.by_name_alone |= !manifest || !recorded.has_code;
-    if (places.emplace(file, natives.files.size()).second) natives.files.push_back(std::move(pairing.files[file]));
+    if (places.emplace(file, natives.files.size()).second)
+      natives.files.push_back(std::move(pairing.files[file]));
     natives.has_sources |= is_source(natives.files[places[file]].path);
     natives.replacements[recorded.kernel.id] = places[file];
     natives.recorded[recorded.kernel.id] = recorded;
@@ -169,7 +171,8 @@ NativeFolder read_native_folder(const trace::Reader& reader, const Options& opti
 
   std::optional<KernelNames> elsewhere;
   const KnownKernels known{plan.all_kernels, [&]() -> const KernelNames& {
-                             if (!elsewhere) elsewhere = kernels_elsewhere(reader, manifest.value_or(Manifest()));
+                             if (!elsewhere)
+                               elsewhere = kernels_elsewhere(reader, manifest.value_or(Manifest()));
                              return *elsewhere;
                            }};
   KernelNames wanted = plan.kernels;
@@ -179,7 +182,8 @@ NativeFolder read_native_folder(const trace::Reader& reader, const Options& opti
   Pairing pairing = pair_ports(natives.path, options, settings, known, wanted, [&] {
     return !device.empty() || traits.interprets ? device : find_architecture(options);
   });
-  if (pairing.ported.empty() && pairing.problems.empty() && pairing.broken.empty() && plan.runs.engines().empty()) {
+  if (pairing.ported.empty() && pairing.problems.empty() && pairing.broken.empty() &&
+      plan.runs.engines().empty()) {
     natives.problems.push_back(fmt::format("{} holds no port for the {} engine, which takes NAME{}",
                                            natives.path.string(), options.engine,
                                            joined(traits.native_extensions, ", NAME")));
@@ -200,7 +204,8 @@ NativeFolder read_native_folder(const trace::Reader& reader, const Options& opti
   // A listed kernel with a file for another engine is not missing.
   const KernelNames with_files = kernels_with_files(natives.path);
   std::erase_if(wanted, [&](const std::string& name) {
-    return !pairing.ports.contains(name) && !(manifest && manifest->contains(name) && !with_files.contains(name));
+    return !pairing.ports.contains(name) &&
+           !(manifest && manifest->contains(name) && !with_files.contains(name));
   });
   const std::vector<IdentifiedKernel> kernels = identify_kernels(reader, wanted);
   assign_ports(kernels, manifest, pairing, natives);

@@ -5,16 +5,20 @@ namespace lockstep::replay {
 void NativeKernels::note(const trace::Event& event) {
   const auto* unload = std::get_if<trace::UnloadModule>(&event);
   if (unload == nullptr) return;
-  std::erase_if(loaded_, [&](const auto& entry) { return folder_.recorded.at(entry.first).kernel.module == unload->id; });
+  std::erase_if(loaded_, [&](const auto& entry) {
+    return folder_.recorded.at(entry.first).kernel.module == unload->id;
+  });
   for (const auto& [replacement, file] : files_[unload->id]) replica_.engine.unload_module(file.module);
   files_.erase(unload->id);
 }
 
-std::unique_ptr<NativeKernel> NativeKernels::load(const Replacement& replacement, const trace::Kernel& kernel) {
+std::unique_ptr<NativeKernel> NativeKernels::load(const Replacement& replacement,
+                                                  const trace::Kernel& kernel) {
   if (replacement.path.extension() == ".py") return load_python_kernel(replacement, replica_);
   const IdentifiedKernel& recorded = folder_.recorded.at(kernel.id);
   auto& files = files_[recorded.kernel.module];
-  LoadedFile& file = files.try_emplace(&replacement, replacement, recorded.kernel, replica_, history_).first->second;
+  LoadedFile& file =
+      files.try_emplace(&replacement, replacement, recorded.kernel, replica_, history_).first->second;
   return load_device_kernel(file, folder_.name_in_file(recorded.kernel), recorded, replica_.engine);
 }
 

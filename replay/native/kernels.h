@@ -33,7 +33,8 @@ struct LoadedFile {
   SharedVariables variables;
 };
 
-/// The kernel `name` of that file, which runs with its Phases. Throws an Error if it cannot replace `recorded`.
+/// The kernel `name` of that file, which runs with its Phases. Throws an Error if it cannot replace
+/// `recorded`.
 std::unique_ptr<NativeKernel> load_device_kernel(LoadedFile& file, const std::string& name,
                                                  const IdentifiedKernel& recorded, engine::Engine& engine);
 

@@ -62,10 +62,11 @@ Phases::Phases(const engine::NativeModule& contents, std::string name, const Ide
     const std::string kernel = fmt::format("{}_post{}", name_, number);
     if (!has_phase(contents, kernel)) break;
     const auto field = [&](const char* part) { return setting(fmt::format("post{}_{}", number, part)); };
-    posts_.push_back({kernel,
-                      field("grid_x"),
-                      field("grid_y"),
-                      {or_else(field("block_x"), 32), or_else(field("block_y"), 1), or_else(field("block_z"), 1)}});
+    posts_.push_back(
+        {kernel,
+         field("grid_x"),
+         field("grid_y"),
+         {or_else(field("block_x"), 32), or_else(field("block_y"), 1), or_else(field("block_z"), 1)}});
   }
 }
 
@@ -90,7 +91,8 @@ bool Phases::has_phase(const engine::NativeModule& contents, const std::string& 
 
 std::optional<Phases::Phase> Phases::prep(const trace::Launch& recorded) const {
   if (prep_blocks_ == 0) return std::nullopt;
-  return Phase{name_ + "_prep", {.grid = {prep_blocks_}, .block = {prep_threads}, .parameters = recorded.parameters}};
+  return Phase{name_ + "_prep",
+               {.grid = {prep_blocks_}, .block = {prep_threads}, .parameters = recorded.parameters}};
 }
 
 std::vector<Phases::Phase> Phases::after_prep(const trace::Launch& recorded) const {

@@ -52,8 +52,7 @@ struct NativeRunner::LibraryCall {
 };
 
 NativeEngine& NativeRunner::engine_for(const NativeRun& run) {
-  return engines_.try_emplace(run.name, run.library, engines_.size(), options_, replica_)
-      .first->second;
+  return engines_.try_emplace(run.name, run.library, engines_.size(), options_, replica_).first->second;
 }
 
 NativeRunner::LibraryCall NativeRunner::call_library(const NativeRun& run, Steps steps,

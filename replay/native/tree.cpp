@@ -71,8 +71,9 @@ bool varies_with(const fs::path& root, const fs::path& folder, std::string_view 
     texts.insert(file);
     texts.merge(includes_of(file, settings));
   }
-  return std::ranges::any_of(
-      texts, [&](const fs::path& file) { return as_text(read_file(file)).find(macro) != std::string_view::npos; });
+  return std::ranges::any_of(texts, [&](const fs::path& file) {
+    return as_text(read_file(file)).find(macro) != std::string_view::npos;
+  });
 }
 
 }  // namespace
@@ -173,13 +174,15 @@ FolderChoice choose_folder(const Options& options, const std::string& device) {
   if (options.native_accuracy && list_folder(top).contains(top / accuracy_tree)) {
     top /= accuracy_tree;
   } else if (options.native_accuracy && !varies_with(top, top, accuracy_macro)) {
-    return {.problem = fmt::format("--native-accuracy asks for {}, which is not there", (top / accuracy_tree).string())};
+    return {.problem = fmt::format("--native-accuracy asks for {}, which is not there",
+                                   (top / accuracy_tree).string())};
   }
   const bool is_flat = std::ranges::none_of(list_folder(top), is_target_folder);
   // Beside a flat folder, --native-target only names a shim's GPU.
   const bool names_folder =
       !options.native_target.empty() && !(is_flat && engine::traits(options.engine).hands_over);
-  if (is_flat && !names_folder && (!options.native_fp8 || varies_with(options.native, top, fp8_macro))) return {top};
+  if (is_flat && !names_folder && (!options.native_fp8 || varies_with(options.native, top, fp8_macro)))
+    return {top};
   const std::string target = device.empty() ? find_target(options) : device;
   if (target.empty() && !is_flat) {
     fail("{} has a folder for each GPU, and the shim's is unknown; name it with --native-target",

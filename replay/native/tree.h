@@ -8,12 +8,13 @@
 
 namespace lockstep::replay {
 
-/// A folder's entries, sorted; for a port that is given in place of a folder, that file. Throws an Error if it
-/// cannot be read.
+/// A folder's entries, sorted; for a port that is given in place of a folder, that file. Throws an Error if
+/// it cannot be read.
 std::set<std::filesystem::path> list_folder(const std::filesystem::path& folder);
 /// The folder's files, and the sources at any depth under it, without hidden and excluded ones, native
 /// engines and other GPUs' folders.
-std::set<std::filesystem::path> list_port_files(const std::filesystem::path& folder, const PortSettings& settings);
+std::set<std::filesystem::path> list_port_files(const std::filesystem::path& folder,
+                                                const PortSettings& settings);
 /// The root, its target subfolders, and the same under accuracy/.
 std::vector<std::filesystem::path> folders_of_tree(const std::filesystem::path& root);
 /// Whether any engine takes files with its extension.

@@ -32,7 +32,8 @@ bool has_kernel_extension(const fs::path& file) {
 }
 
 /// The files that the policy or a port reads, with the folders that hold them.
-std::set<fs::path> read_by_others(const fs::path& folder, const PortSettings& settings, const compare::Policy& policy) {
+std::set<fs::path> read_by_others(const fs::path& folder, const PortSettings& settings,
+                                  const compare::Policy& policy) {
   std::set<fs::path> files{policy.file};
   for (const compare::Rule& rule : policy.rules) {
     for (const compare::PythonLimit& limit : rule.python_limits) files.insert(limit.file);
@@ -119,11 +120,13 @@ class Inspector {
   void refuse(const fs::path& file) {
     const auto kernel = by_lower_case_.find(lower_case(first_part(file)));
     const std::string name = kernel == by_lower_case_.end() ? "NAME" : kernel->second;
-    std::string why = fmt::format("the {} engine takes {}{}", options_.engine, (natives_.path / name).string(),
-                                  joined(engine::traits(options_.engine).native_extensions, " or "));
+    std::string why =
+        fmt::format("the {} engine takes {}{}", options_.engine, (natives_.path / name).string(),
+                    joined(engine::traits(options_.engine).native_extensions, " or "));
     if (kernel == by_lower_case_.end() && !shows_kernels(file)) {
-      why = fmt::format("the trace has no kernel {}; rename the file, or list it in {} if it is for another trace",
-                        file.stem().string(), manifest_name);
+      why = fmt::format(
+          "the trace has no kernel {}; rename the file, or list it in {} if it is for another trace",
+          file.stem().string(), manifest_name);
     }
     natives_.problems.push_back(fmt::format("{} replaces nothing: {}", file.string(), why));
   }

@@ -30,7 +30,8 @@ std::string choose_target(const replay::Options& options) {
   } catch (const Unavailable& error) {
     fail("name the GPU, as in --native-target gfx1201, since none is here: {}", error.what());
   }
-  if (!target.starts_with("gfx")) fail("--native-target must name an AMD GPU such as gfx1201, and not {}", target);
+  if (!target.starts_with("gfx"))
+    fail("--native-target must name an AMD GPU such as gfx1201, and not {}", target);
   return target;
 }
 
@@ -49,7 +50,8 @@ class Checker {
     if (const auto* loaded = std::get_if<trace::Module>(&event)) {
       modules_[loaded->id] = {loaded->image};
     } else if (const auto* resource = std::get_if<trace::Resource>(&event)) {
-      if (resource->kind == trace::ResourceKind::variable) modules_[resource->module].variables.push_back(*resource);
+      if (resource->kind == trace::ResourceKind::variable)
+        modules_[resource->module].variables.push_back(*resource);
     } else if (const auto* kernel = std::get_if<trace::Kernel>(&event)) {
       kernels_[kernel->id] = {*kernel};
     } else if (const auto* step = std::get_if<trace::Step>(&event)) {
@@ -80,7 +82,8 @@ class Checker {
       if (is_first) load(kernel);
       if (kernel.phases && kernel.row->state != State::failed) require_fit(kernel, launch);
     } catch (const Error& error) {
-      worsen(*kernel.row, State::failed, fmt::format("{} does not fit: {}", kernel.row->file.string(), error.what()));
+      worsen(*kernel.row, State::failed,
+             fmt::format("{} does not fit: {}", kernel.row->file.string(), error.what()));
     }
   }
 
@@ -98,9 +101,11 @@ class Checker {
     if (port == nullptr) return;
     row.file = port->path;
     worsen(row, State::ported, "");
-    if (!port->problem.empty()) return worsen(row, port->is_blameless ? State::unchecked : State::failed, port->problem);
+    if (!port->problem.empty())
+      return worsen(row, port->is_blameless ? State::unchecked : State::failed, port->problem);
     if (port->path.extension() == ".spv")
-      return worsen(row, State::unchecked, fmt::format("only a device's runtime can link {}", port->path.string()));
+      return worsen(row, State::unchecked,
+                    fmt::format("only a device's runtime can link {}", port->path.string()));
     if (port->path.extension() == ".py") return;
 
     if (!objects_.contains(port)) objects_[port] = module::read_code_object(port->image, result_.target);
@@ -108,8 +113,9 @@ class Checker {
     const std::string& name = folder_.name_in_file(kernel.recorded);
     if (const auto* code = object.find_kernel(name)) row.code = *code;
     kernel.object = &object;
-    kernel.phases.emplace(engine::list_code_object(object), name, folder_.recorded.at(id),
-                          [&](const std::string& variable) { return replay::initial_setting(object, variable); });
+    kernel.phases.emplace(
+        engine::list_code_object(object), name, folder_.recorded.at(id),
+        [&](const std::string& variable) { return replay::initial_setting(object, variable); });
     require_variables(kernel);
   }
 
@@ -146,19 +152,22 @@ class Checker {
 
   /// None if its PTX does not tell.
   std::vector<std::string> variables_used_by(const trace::Kernel& kernel, const Module& recorded) const try {
-    const std::string own = module::ptx::only_reachable(replay::readable_ptx(reader_.read_blob(recorded.image)),
-                                                        [&](std::string_view name) { return name == kernel.name; });
+    const std::string own =
+        module::ptx::only_reachable(replay::readable_ptx(reader_.read_blob(recorded.image)),
+                                    [&](std::string_view name) { return name == kernel.name; });
     const module::ptx::Module parsed = module::ptx::parse(own);
     const auto is_kernel = [](const module::ptx::Function& function) { return function.is_kernel; };
     std::vector<std::string> names;
     if (std::ranges::count_if(parsed.functions, is_kernel) != 1) return names;
     const std::function<void(const module::ptx::Operand&)> note = [&](const module::ptx::Operand& operand) {
-      if (operand.kind == module::ptx::OperandKind::symbol && operand.symbol.kind == module::ptx::SymbolKind::module_variable)
+      if (operand.kind == module::ptx::OperandKind::symbol &&
+          operand.symbol.kind == module::ptx::SymbolKind::module_variable)
         names.push_back(parsed.variables[operand.symbol.index].name);
       std::ranges::for_each(operand.elements, note);
     };
     for (const module::ptx::Function& function : parsed.functions) {
-      for (const module::ptx::Instruction& instruction : function.body) std::ranges::for_each(instruction.operands, note);
+      for (const module::ptx::Instruction& instruction : function.body)
+        std::ranges::for_each(instruction.operands, note);
     }
     return names;
   } catch (const Error&) {
@@ -182,9 +191,12 @@ const char* to_string(State state) {
 }
 
 compare::Verdict PortCheck::verdict() const {
-  const auto any_is = [&](State state) { return std::ranges::count(kernels, state, &CheckedKernel::state) != 0; };
+  const auto any_is = [&](State state) {
+    return std::ranges::count(kernels, state, &CheckedKernel::state) != 0;
+  };
   if (!failures.empty() || any_is(State::failed)) return compare::Verdict::mismatch;
-  return shortfalls.empty() && !any_is(State::unchecked) ? compare::Verdict::pass : compare::Verdict::incomplete;
+  return shortfalls.empty() && !any_is(State::unchecked) ? compare::Verdict::pass
+                                                         : compare::Verdict::incomplete;
 }
 
 PortCheck check_ports(const trace::Reader& reader, replay::Options options) {
@@ -209,7 +221,8 @@ PortCheck check_ports(const trace::Reader& reader, replay::Options options) {
   for (const std::string& name : plan.runs.engines())
     result.shortfalls.push_back(fmt::format("only a replay can check the native engine {}", name));
   result.notes = folder.notes;
-  for (const std::filesystem::path& file : folder.unused) result.notes.push_back("not used: " + file.string());
+  for (const std::filesystem::path& file : folder.unused)
+    result.notes.push_back("not used: " + file.string());
   return result;
 }
 

@@ -34,15 +34,15 @@ struct PortCheck {
   std::string target;
   uint64_t launches = 0;
   std::deque<CheckedKernel> kernels;  ///< In order of first launch.
-  std::vector<std::string> failures;   ///< Files that do not compile, besides those of `kernels`.
+  std::vector<std::string> failures;  ///< Files that do not compile, besides those of `kernels`.
   std::vector<std::string> shortfalls;
   std::vector<std::string> notes;
 
   compare::Verdict verdict() const;
 };
 
-/// Of the options it takes the native ones and `library`. Without a native_target, HIP's first device gives it.
-/// Throws an Error where replay() would.
+/// Of the options it takes the native ones and `library`. Without a native_target, HIP's first device gives
+/// it. Throws an Error where replay() would.
 PortCheck check_ports(const trace::Reader& reader, replay::Options options);
 
 }  // namespace lockstep::tools

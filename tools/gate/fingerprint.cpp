@@ -37,7 +37,8 @@ void list_files(const fs::path& folder, std::set<fs::path> above, std::set<fs::p
 }
 
 std::set<fs::path> read_by_source(const fs::path& root, const fs::path& file) try {
-  const replay::PortSettings settings = replay::read_port_settings(root, file == root ? root : file.parent_path());
+  const replay::PortSettings settings =
+      replay::read_port_settings(root, file == root ? root : file.parent_path());
   std::set<fs::path> files = replay::includes_of(file, settings);
   if (!settings.file.empty()) files.insert(settings.file);
   return files;

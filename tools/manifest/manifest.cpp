@@ -33,7 +33,8 @@ KernelNames kernels_ported_in(const fs::path& root, const fs::path& folder, cons
   KernelNames kernels = replay::kernels_with_files(folder);
   for (const engine::Traits& row : engine::table()) {
     const auto target = [&] { return row.runs_on_amd ? radeon : ""; };
-    for (const auto& [kernel, file] : pair_ports(folder, {.engine = row.name}, settings, known, {}, target).ported) {
+    for (const auto& [kernel, file] :
+         pair_ports(folder, {.engine = row.name}, settings, known, {}, target).ported) {
       if (!recorded.contains(file.stem().string())) kernels.erase(file.stem().string());
       kernels.insert(kernel);
     }

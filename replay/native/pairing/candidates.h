@@ -27,8 +27,8 @@ Candidates find_candidates(const std::filesystem::path& folder, const std::strin
 
 /// Whether the file has recorded kernels, and all of them are among `ported`. It is then taken for the source
 /// of those ports, or their twin for another engine.
-bool repeats_ports(const std::filesystem::path& file, const PortSettings& settings, const KernelNames& recorded,
-                   const KernelNames& ported);
+bool repeats_ports(const std::filesystem::path& file, const PortSettings& settings,
+                   const KernelNames& recorded, const KernelNames& ported);
 
 /// "blur" of blur.ptx, and of blur.ptx.txt.
 std::string first_part(const std::filesystem::path& file);

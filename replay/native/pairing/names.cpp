@@ -46,7 +46,8 @@ std::string list_names(const std::set<std::string>& mangled) {
   std::vector<std::string> shown(mangled.begin(), mangled.end());
   shown.resize(std::min(shown.size(), most_shown));
   const std::string text = joined(shown, ", ", demangle);
-  return shown.size() == mangled.size() ? text : fmt::format("{} and {} more", text, mangled.size() - shown.size());
+  return shown.size() == mangled.size() ? text
+                                        : fmt::format("{} and {} more", text, mangled.size() - shown.size());
 }
 
 std::string lower_case(std::string text) {

@@ -20,7 +20,8 @@ class Definitions {
   }
 
   /// `typed` is what ports.toml calls the kernel, if anything. Empty if there is none.
-  std::string find(const std::string& recorded, const std::string& comparable, const std::string& typed) const {
+  std::string find(const std::string& recorded, const std::string& comparable,
+                   const std::string& typed) const {
     const std::string& exact = typed.empty() ? recorded : typed;
     if (kernels_.contains(exact)) return exact;
     KernelNames found;
@@ -96,10 +97,10 @@ class Pairer {
         if (!settings_.kernels.contains(kernel) && is_meant(kernel)) facts.typed = name;
       }
     } else if (std::ranges::none_of(known_.elsewhere(), is_meant)) {
-      pairing_.problems.push_back(
-          fmt::format("{} names {}, which the trace lacks; `lockstep info` lists its kernels, and {} may list "
-                      "those of other traces",
-                      settings_.file.string(), key, manifest_name));
+      pairing_.problems.push_back(fmt::format(
+          "{} names {}, which the trace lacks; `lockstep info` lists its kernels, and {} may list "
+          "those of other traces",
+          settings_.file.string(), key, manifest_name));
     }
   }
 
@@ -129,9 +130,10 @@ class Pairer {
       if (!facts.typed.empty()) found_[kernel].name = facts.typed;
       return;
     }
-    const std::string name = port.kernels.contains(kernel) && facts.typed.empty()
-                                 ? kernel
-                                 : Definitions(file, port.kernels).find(kernel, facts.comparable, facts.typed);
+    const std::string name =
+        port.kernels.contains(kernel) && facts.typed.empty()
+            ? kernel
+            : Definitions(file, port.kernels).find(kernel, facts.comparable, facts.typed);
     if (name.empty()) return refuse_missing(kernel, file);
     found_[kernel].name = name;
   }
@@ -159,11 +161,13 @@ class Pairer {
   /// Whether `file` has the kernel only because it includes `other`, or a header that `other` has it from.
   bool is_same_port(const std::string& name, const fs::path& file, const fs::path& other) const {
     if (!has_from_header(file, name)) return false;
-    std::set<fs::path> theirs = has_from_header(other, name) ? includes_of(other, settings_) : std::set<fs::path>();
+    std::set<fs::path> theirs =
+        has_from_header(other, name) ? includes_of(other, settings_) : std::set<fs::path>();
     theirs.insert(other);
     std::error_code missing;
     return std::ranges::any_of(includes_of(file, settings_), [&](const fs::path& header) {
-      return std::ranges::any_of(theirs, [&](const fs::path& same) { return equivalent(header, same, missing); }) &&
+      return std::ranges::any_of(theirs,
+                                 [&](const fs::path& same) { return equivalent(header, same, missing); }) &&
              declared_in(header, false).contains(unqualified_name(name));
     });
   }
@@ -195,7 +199,8 @@ class Pairer {
 
     KernelNames attributed;
     for (const auto& [kernel, facts] : recorded_) {
-      const std::string name = lower_case(facts.typed.empty() ? facts.unqualified : unqualified_name(facts.typed));
+      const std::string name =
+          lower_case(facts.typed.empty() ? facts.unqualified : unqualified_name(facts.typed));
       if (!is_idle.contains(name) || !is_idle[name] || found_.contains(kernel)) continue;
       attributed.insert(name);
       refusing_.insert(file);
@@ -220,7 +225,9 @@ class Pairer {
     if (!port.code.problem.empty() || refusing_.contains(file)) return;
     if (!paired_[file].empty()) {
       KernelNames idle = port.kernels;
-      std::erase_if(idle, [&](const auto& name) { return paired_[file].contains(name) || is_phase(name, port.kernels); });
+      std::erase_if(idle, [&](const auto& name) {
+        return paired_[file].contains(name) || is_phase(name, port.kernels);
+      });
       if (!idle.empty())
         pairing_.notes.push_back(fmt::format("not used: {} in {}", list_names(idle), file.string()));
       return;
@@ -240,9 +247,10 @@ class Pairer {
         "{} replaces nothing: {}; map a name or exclude the file in {}, or list a kernel in {} if it is for "
         "another trace",
         file.string(),
-        own.empty()                      ? "no kernel can be found in it"
-        : offered_by(file) != port.kernels ? "it is named after a kernel that the trace lacks"
-                                         : "the trace has none of its kernels, which are " + list_names(own),
+        own.empty() ? "no kernel can be found in it"
+        : offered_by(file) != port.kernels
+            ? "it is named after a kernel that the trace lacks"
+            : "the trace has none of its kernels, which are " + list_names(own),
         settings_name, manifest_name));
   }
 
@@ -252,11 +260,13 @@ class Pairer {
     const Definitions definitions(file, files_.at(file).kernels);
     KernelNames ignored;
     for (const auto& [other, facts] : recorded_) {
-      if (!found_.contains(other) && !definitions.find(other, facts.comparable, "").empty()) ignored.insert(other);
+      if (!found_.contains(other) && !definitions.find(other, facts.comparable, "").empty())
+        ignored.insert(other);
     }
     if (ignored.empty()) return;
-    pairing_.notes.push_back(fmt::format("not used: {} in {}, which is named after {} and replaces that alone",
-                                         list_names(ignored), file.string(), demangle(kernel)));
+    pairing_.notes.push_back(
+        fmt::format("not used: {} in {}, which is named after {} and replaces that alone",
+                    list_names(ignored), file.string(), demangle(kernel)));
   }
 
   void collect() {
@@ -306,7 +316,8 @@ Pairing pair_ports(const fs::path& folder, const Options& options, const PortSet
     if (wanted.contains(kernel)) to_read[file] = {kernel};
   }
   for (const fs::path& file : candidates.others) to_read[file] = known.recorded;
-  return Pairer(settings, known, wanted).pair(candidates, read_port_files(to_read, options, settings, target));
+  return Pairer(settings, known, wanted)
+      .pair(candidates, read_port_files(to_read, options, settings, target));
 }
 
 }  // namespace lockstep::replay

@@ -13,7 +13,8 @@ using compare::Value;
 
 /// An empty list says as much as none.
 std::vector<Value> items_of(const Value& list) {
-  return list && list.node->is_array() && list.node->as_array()->empty() ? std::vector<Value>() : list.items();
+  return list && list.node->is_array() && list.node->as_array()->empty() ? std::vector<Value>()
+                                                                         : list.items();
 }
 
 void read_flags(const Value& flags, const fs::path& folder, PortSettings& settings) {
@@ -51,7 +52,8 @@ void read_table(const toml::table& table, PortSettings& settings) {
   }
   const Value kernels = top["kernels"];
   if (!kernels) return;
-  if (!kernels.node->is_table()) kernels.must(R"(be a table of lines such as "recorded name" = "port's name")");
+  if (!kernels.node->is_table())
+    kernels.must(R"(be a table of lines such as "recorded name" = "port's name")");
   for (const auto& [key, node] : *kernels.node->as_table())
     settings.kernels[std::string(key.str())] = Value{&node, key.str()}.text();
 }
@@ -63,7 +65,9 @@ bool PortSettings::excludes(const fs::path& path) const {
   const fs::path folder = absolute(file).lexically_normal().parent_path();
   for (fs::path part = absolute(path).lexically_normal().lexically_relative(folder); !part.empty();
        part = part.parent_path()) {
-    const auto matches = [&](const std::string& pattern) { return glob_matches(pattern, part.generic_string()); };
+    const auto matches = [&](const std::string& pattern) {
+      return glob_matches(pattern, part.generic_string());
+    };
     if (std::ranges::any_of(excluded, matches)) return true;
   }
   return false;

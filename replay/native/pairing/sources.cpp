@@ -111,7 +111,8 @@ std::vector<CompiledSource> compile_sources(const std::vector<Source>& sources, 
 }
 
 std::string needs_amd(const std::string& kernel, const std::string& builtin) {
-  return fmt::format("{} uses {}, which only AMD can run; replay it with --engine hip", demangle(kernel), builtin);
+  return fmt::format("{} uses {}, which only AMD can run; replay it with --engine hip", demangle(kernel),
+                     builtin);
 }
 
 }  // namespace lockstep::replay

@@ -32,7 +32,8 @@ struct TwoKernels {
 };
 
 TEST_CASE_METHOD(TwoKernels, "a port under a wrong name keeps the run from passing") {
-  const std::string name = GENERATE("second.PTX", "second.ptx.txt", "second.hsaco", "secnod.py", "second", "draft/second.ptx");
+  const std::string name =
+      GENERATE("second.PTX", "second.ptx.txt", "second.hsaco", "secnod.py", "second", "draft/second.ptx");
   natives.put(name, named("second", "trap;"));
   const replay::Result result = replay();
   CHECK(result.verdict() == Verdict::incomplete);
