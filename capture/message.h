@@ -5,7 +5,7 @@
 
 #include <chrono>
 
-#include "base/kernel_filter.h"
+#include "base/kernels/kernel_filter.h"
 #include "trace/event.h"
 #include "trace/metadata.h"
 

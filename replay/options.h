@@ -8,7 +8,7 @@
 #include <set>
 #include <variant>
 
-#include "base/kernel_filter.h"
+#include "base/kernels/kernel_filter.h"
 #include "compare/policy/policy.h"
 #include "compare/result.h"
 

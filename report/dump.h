@@ -2,7 +2,7 @@
 
 // What `lockstep dump` says of a step. `state` is the one just before it, and only a launch has arguments.
 
-#include "base/short_names.h"
+#include "base/kernels/short_names.h"
 #include "tools/dump/decoder.h"
 
 namespace lockstep::report {

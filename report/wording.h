@@ -4,7 +4,7 @@
 // escapes them in its own way.
 
 #include "base/joined.h"
-#include "base/short_names.h"
+#include "base/kernels/short_names.h"
 #include "compare/result.h"
 
 namespace lockstep::report {

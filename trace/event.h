@@ -92,7 +92,7 @@ struct Resource {
   uint64_t size = 0;
   uint64_t address = 0;  ///< Buffers and variables.
   uint64_t pitch = 0;    ///< Buffers allocated with a pitch.
-  ArrayShape shape;      ///< Arrays.
+  ArrayShape shape;      ///< Arrays. With a pitch, `width` is the bytes of a row, or 0 if that is unknown.
   ModuleId module = 0;   ///< Variables.
   std::string name;      ///< Variables.
   MemoryKind memory = MemoryKind::device;

@@ -36,7 +36,7 @@ struct Header {
   Goldens goldens = Goldens::steps;
   Range frames;
   std::string frame_end;      ///< A kernel pattern, or empty.
-  std::string kernel;         ///< A kernel pattern, or empty.
+  std::string kernel;         ///< The KernelFilter in words, or empty.
   bool knows_writes = false;  ///< The events say which bytes are unwritten.
   Bytes outline;              ///< In an extract: the outline of its source; see trace/outline.h.
   Sweep sweep = Sweep::all;

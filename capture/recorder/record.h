@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "base/kernel_filter.h"
+#include "base/kernels/kernel_filter.h"
 #include "trace/metadata.h"
 
 namespace lockstep::capture {

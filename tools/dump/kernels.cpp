@@ -4,9 +4,9 @@
 #include <set>
 
 #include "base/error.h"
+#include "base/kernels/short_names.h"
 #include "base/names.h"
 #include "base/parse.h"
-#include "base/short_names.h"
 #include "module/ptx/slices.h"
 #include "replay/module_facts.h"
 #include "trace/seek.h"

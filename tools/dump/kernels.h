@@ -2,7 +2,7 @@
 
 // Picking a trace's kernels by name.
 
-#include "base/kernel_filter.h"
+#include "base/kernels/kernel_filter.h"
 #include "trace/census.h"
 #include "trace/reader.h"
 

@@ -7,9 +7,9 @@
 #include <charconv>
 
 #include "base/hash.h"
+#include "base/kernels/short_names.h"
 #include "base/names.h"
 #include "base/parse.h"
-#include "base/short_names.h"
 #include "tools/dump/signature.h"
 
 namespace lockstep::tools {

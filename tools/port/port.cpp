@@ -102,7 +102,8 @@ class Starter {
   void look_at_folder() {
     if (!is_there(folder_)) return;
     for (const fs::path& entry : replay::list_folder(folder_)) {
-      has_other_ports_ |= is_port(entry) || (is_directory(entry) && !entry.filename().string().starts_with('.'));
+      has_other_ports_ |=
+          is_port(entry) || (is_directory(entry) && !entry.filename().string().starts_with('.'));
       // A file of any kind that is named after a kernel is its port.
       if (is_port(entry)) sources_.emplace(recorded_line(entry.stem().string()), entry);
       if (entry.extension() != ".hip" || !is_regular_file(entry)) continue;

@@ -2,7 +2,7 @@
 
 #include <filesystem>
 
-#include "base/kernel_filter.h"
+#include "base/kernels/kernel_filter.h"
 #include "trace/reader.h"
 
 namespace lockstep::tools {

@@ -2,7 +2,7 @@
 
 // A first policy for ports. Its rules have no limits, so they ask for identical bits until someone adds one.
 
-#include "base/short_names.h"
+#include "base/kernels/short_names.h"
 #include "tools/port/survey.h"
 
 namespace lockstep::tools {

@@ -2,7 +2,7 @@
 
 // What all the launches of a kernel have in common, and where they differ.
 
-#include "base/kernel_filter.h"
+#include "base/kernels/kernel_filter.h"
 #include "tools/dump/decoder.h"
 
 namespace lockstep::tools {

@@ -5,7 +5,7 @@
 
 #include "base/error.h"
 #include "base/joined.h"
-#include "base/short_names.h"
+#include "base/kernels/short_names.h"
 #include "replay/check/targets.h"
 #include "tools/suggest/extents.h"
 #include "tools/suggest/noise.h"

@@ -17,7 +17,10 @@ class Parameters(RecordedTest):
         return re.findall(r"^  .{13} (\+.*)", text, re.M)
 
     def test_types_come_from_the_name(self) -> None:
-        pointers = [f"+0 → buffer 1 + 256 ({IMAGE_ROWS})", "+8 → buffer 2 (4 rows of 96 bytes, pitch 512)"]
+        pointers = [
+            "+0 → buffer 1 + 256 (4 rows of 96 bytes, pitch 128)",
+            "+8 → buffer 2 (4 rows of 96 bytes, pitch 512)",
+        ]
         self.assertEqual(self.fields(BLUR), [*pointers, "+16 = -1", "+20 = 0.5", "+24 = 1"])
         self.assertEqual(self.fields(FILL)[1], "+8 = 3.0")
 

@@ -72,7 +72,7 @@ class PortTest(RecordedTest):
         self.assertNotRegex(self.code(BLUR), "unrelated")
         self.assertNotRegex(self.code(FILL), "weights|__shared__|launch_bounds")
         comments = self.sources()[BLUR].read_text()
-        self.assertIn("// +0, read and written: buffer 1 + 256 (4 rows of 96 bytes, pitch 128,", comments)
+        self.assertIn("// +0, read and written: buffer 1 + 256 (4 rows of 96 bytes, pitch 128)", comments)
         self.assertIn("// +8, read: buffer 2", comments)
         self.assertIn("// +16 = -1, -2\n", comments)
 

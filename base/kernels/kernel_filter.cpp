@@ -1,4 +1,4 @@
-#include "base/kernel_filter.h"
+#include "base/kernels/kernel_filter.h"
 
 #include "base/joined.h"
 #include "base/names.h"

@@ -1,4 +1,4 @@
-#include "base/short_names.h"
+#include "base/kernels/short_names.h"
 
 #include <fmt/core.h>
 
