@@ -27,7 +27,7 @@ constexpr std::string_view missing_from_nvrtc =
     "__fns64 "
     "__mbcnt_* __smid __clock* wall_clock64 __named_sync __barrier __work_group_barrier __reduce_* powi "
     "powif "
-    "__get_dynamicgroupbaseptr __hisinf2 atomicAnd_system atomicOr_system surfCubemapLayered*";
+    "__get_dynamicgroupbaseptr __hisinf2 isgreater* isless* isnormal isunordered surfCubemapLayered*";
 
 std::string missing_member(const Diagnostic& error, bool is_for_amd) {
   const std::vector<std::string> names = error.quoted();
@@ -64,8 +64,7 @@ std::vector<std::string_view> names_in(std::string_view line) {
 
 std::string need_behind(const Diagnostic& error, std::span<const Token> line, bool is_for_amd) {
   if (std::string member = missing_member(error, is_for_amd); !member.empty()) return member;
-  const bool is_unknown = error.says("undefined") || error.says("undeclared") || error.says("unknown type");
-  for (const std::string& name : is_unknown ? error.quoted() : std::vector<std::string>()) {
+  for (const std::string& name : error.is_of_unknown_name() ? error.quoted() : std::vector<std::string>()) {
     if (is_listed(name, libraries)) return name;
     if (!is_for_amd && (is_listed(name, missing_from_nvrtc) || is_listed(name, amd_functions))) return name;
   }
@@ -76,6 +75,14 @@ std::string need_behind(const Diagnostic& error, std::span<const Token> line, bo
     if (!is_for_amd && line[i] == "vector_size") return "vector_size";
   }
   return std::string(!is_for_amd && error.says("asm constraint") ? amd_assembly : "");
+}
+
+std::string_view library_opened_by(std::span<const Token> code) {
+  for (size_t i = 0; i + 2 < code.size(); ++i) {
+    if (code[i] == "using" && code[i + 1] == "namespace" && code[i + 2].is_one_of(libraries))
+      return code[i + 2].text;
+  }
+  return {};
 }
 
 std::string body_that_needs(const std::string& what) {

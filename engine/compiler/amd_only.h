@@ -18,6 +18,9 @@ namespace lockstep::engine::compiler {
 /// What is missing, if that is the cause of an error on a line with those tokens. Otherwise empty.
 std::string need_behind(const Diagnostic& error, std::span<const Token> line, bool is_for_amd);
 
+/// The missing library that the code names in `using namespace`, or nothing. Any unknown name may be from it.
+std::string_view library_opened_by(std::span<const Token> code);
+
 /// The statements that stand for a body with such a need.
 std::string body_that_needs(const std::string& what);
 

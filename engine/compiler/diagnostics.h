@@ -19,6 +19,7 @@ struct Diagnostic {
   std::string message;
 
   bool says(std::string_view words) const { return message.find(words) != std::string::npos; }
+  bool is_of_unknown_name() const { return says("undefined") || says("undeclared") || says("unknown type"); }
   /// The names that the message puts in quotes.
   std::vector<std::string> quoted() const;
 };

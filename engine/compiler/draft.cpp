@@ -32,6 +32,15 @@ bool turns_contraction_off(const Directive& directive) {
   return false;
 }
 
+/// Nothing tells whether one is reached, so it counts wherever it is.
+bool has_pragma_operator_against_contraction(std::span<const Token> tokens) {
+  for (size_t i = 0; i + 2 < tokens.size(); ++i) {
+    if (tokens[i] == "_Pragma" && tokens[i + 2].text.find("contract(off)") != std::string_view::npos)
+      return true;
+  }
+  return false;
+}
+
 bool mentions(std::span<const Token> tokens, std::string_view word) {
   return std::ranges::any_of(tokens, [word](const Token& token) { return token == word; });
 }
@@ -54,8 +63,11 @@ Draft::Draft(const Source& source, bool is_for_amd)
   for (size_t file = 0; file < files_.size(); ++file) {
     texts_.emplace_back(files_[file]);
     for (const Inclusion& inclusion : files_[file].inclusions) redirect(file, inclusion);
+    if (is_for_amd) continue;
+    is_unfused_ |= has_pragma_operator_against_contraction(files_[file].tokens.code);
     for (const Directive& directive : files_[file].tokens.directives) {
-      if (!is_for_amd && turns_contraction_off(directive))
+      is_unfused_ |= has_pragma_operator_against_contraction(directive.tokens);
+      if (turns_contraction_off(directive))
         texts_[file].replace(directive.text(), fmt::format("#warning {}", unfused_signal));
     }
   }
@@ -80,7 +92,7 @@ void Draft::redirect(size_t file, const Inclusion& inclusion) {
   if (inclusion.is_test) return;
   const HeaderKind kind = kind_of_header(inclusion.name);
   if (kind == HeaderKind::host) texts_[file].replace(inclusion.text, "");
-  if (kind == HeaderKind::device_library) include(optional_name(inclusion.name));
+  if (kind == HeaderKind::device_library) include(optional_name(*libraries_.insert(inclusion.name).first));
 }
 
 void Draft::ask_for_instances(const std::vector<std::string>& wanted) {
@@ -117,16 +129,11 @@ Program Draft::program() const {
   for (const size_t file : {SourceFiles::of_flags, SourceFiles::of_source, files_.size()})
     program.text += fmt::format("#include \"{}\"\n", name_of(file));
 
-  std::set<std::string> libraries;
-  for (size_t file = 0; file < files_.size(); ++file) {
+  for (size_t file = 0; file < files_.size(); ++file)
     program.headers.push_back({name_of(file), texts_[file].text()});
-    for (const Inclusion& inclusion : files_[file].inclusions) {
-      if (kind_of_header(inclusion.name) == HeaderKind::device_library) libraries.insert(inclusion.name);
-    }
-  }
-  for (const std::string& name : libraries) {
-    program.headers.push_back(
-        {optional_name(name), fmt::format("#if __has_include(<{0}>)\n#include <{0}>\n#endif\n", name)});
+  for (const std::string& name : libraries_) {
+    const std::string text = fmt::format("#if __has_include(<{0}>)\n#include <{0}>\n#endif\n", name);
+    program.headers.push_back({optional_name(name), tries_libraries_ ? text : "\n"});
   }
   std::string instances;
   for (size_t nth = 0; nth < instances_.size(); ++nth) {
@@ -145,6 +152,7 @@ bool Draft::revise(const Attempt& attempt) {
   const std::vector<Diagnostic> errors = errors_in(attempt.log);
   const bool has_new_headers = add_implied_headers(errors);
   if (drop_host_code(errors) || has_new_headers || drop_instances(errors)) return true;
+  if (drop_libraries(errors)) return true;
   if (is_for_amd_) return false;
   // All needs are found before any is confined, since that changes what an error's place holds.
   std::vector<std::pair<const Diagnostic*, std::string>> needs;
@@ -224,6 +232,12 @@ bool Draft::drop_instances(const std::vector<Diagnostic>& errors) {
   return !failed.empty();
 }
 
+bool Draft::drop_libraries(const std::vector<Diagnostic>& errors) {
+  if (std::ranges::all_of(errors, [](const Diagnostic& error) { return error.file.has_value(); }))
+    return false;
+  return !libraries_.empty() && std::exchange(tries_libraries_, false);
+}
+
 bool Draft::confine(const Diagnostic& error, const std::string& need) {
   const std::vector<const Declaration*> around = declarations_at(error);
   bool has_changed = false;
@@ -282,6 +296,10 @@ std::string Draft::need_behind(const Diagnostic& error) const {
   for (const Token& token : line_of(error)) words.emplace_back(token.text);
   for (const std::string& word : words) {
     if (const auto found = needs_.find(word); found != needs_.end()) return found->second;
+  }
+  for (size_t file = 0; file < files_.size() && error.is_of_unknown_name(); ++file) {
+    if (const std::string_view library = library_opened_by(files_[file].tokens.code); !library.empty())
+      return std::string(library);
   }
   return {};
 }

@@ -6,7 +6,8 @@
 //   1. Host functions lose their bodies, host variables go, and so does other host code that holds an error.
 //   2. A header is added for a name that hipcc would have known.
 //   3. A kernel's instance that the source cannot name is no longer asked for.
-//   4. For NVRTC, a function that needs AMD loses its body, and marks the kernels that reach it.
+//   4. The system's device libraries are left out if they do not compile.
+//   5. For NVRTC, a function that needs AMD loses its body, and marks the kernels that reach it.
 //
 // No kernel that may run is changed, and any other error is final.
 
@@ -44,6 +45,7 @@ class Draft {
   bool drop_host_code(const std::vector<Diagnostic>& errors);
   bool add_implied_headers(const std::vector<Diagnostic>& errors);
   bool drop_instances(const std::vector<Diagnostic>& errors);
+  bool drop_libraries(const std::vector<Diagnostic>& errors);
   bool confine(const Diagnostic& error, const std::string& need);
   bool remove(const Declaration& declaration);
 
@@ -62,6 +64,9 @@ class Draft {
   /// A .cu file is CUDA until it includes a header of HIP's.
   bool is_hip_;
   bool is_unfused_ = false;
+  /// The headers of device libraries that the user does not have, and the system may.
+  std::set<std::string> libraries_;
+  bool tries_libraries_ = true;
   std::set<std::string_view> implied_headers_;
   /// For each instance, the expressions that are yet to fail. They follow the last of the files.
   std::vector<std::vector<std::string>> instances_;

@@ -183,7 +183,8 @@ class Scanner {
     }
     if (token == "(" && at(i + 1).is_one_of("* &") && at(i + 2).is_word()) {
       names.push_back(at(i + 2).text);  // A pointer to a function, whose parameters come next.
-    } else if (token.is_word() && reading.colon == 0 && !token.is_one_of(attributes) && token != "template") {
+    } else if (token.is_word() && reading.colon == 0 && !token.is_one_of(attributes) &&
+               !token.is_one_of(compile_time_words)) {
       const Token next = at(after_arguments(i + 1));
       if (next == "(" && !at(after_arguments(i + 1) + 1).is_one_of("* &")) reading.function = token.text;
       if (next.is_one_of("{ : ; , = [ final __attribute__")) names.push_back(token.text);

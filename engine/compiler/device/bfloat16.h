@@ -1,10 +1,9 @@
 #pragma once
 
-// <hip/hip_bf16.h> and <cuda_bf16.h>. hiprtc gets ROCm's own where that is installed.
+// <hip/hip_bf16.h> and <cuda_bf16.h>. ROCm 6.3's own does not compile under its hiprtc. The macro tells of a
+// hiprtc that has it built in.
 
-#if defined(__HIPCC_RTC__) && __has_include(<hip/amd_detail/amd_hip_bf16.h>)
-#include <hip/amd_detail/amd_hip_bf16.h>
-#elif !defined(_HIP_INCLUDE_HIP_AMD_DETAIL_HIP_BF16_H_)
+#ifndef _HIP_INCLUDE_HIP_AMD_DETAIL_HIP_BF16_H_
 
 #include "lockstep/bfloat16_format.h"
 

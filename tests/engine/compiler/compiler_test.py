@@ -22,6 +22,7 @@ HOST_CODE = """#include "hip/hip_runtime.h"
 static hipblasHandle_t handle;
 const std::vector<int> sizes{1, 2};
 struct Timer { hipEvent_t start; std::vector<float> times; Timer() : times{} { hipEventCreate(&start); } };
+typedef struct { FILE* file; } Log;
 constexpr int twice(int a) { return 2 * a; }
 BOTH inline int factor() { return twice(21); }
 template <class T>
@@ -232,6 +233,10 @@ class PtxTest(EitherCompiler, CompilerTest):
 
         text = "typedef float F4 __attribute__((ext_vector_type(4)));\n__global__ void k(F4* p) {}"
         self.assertIn("it needs ext_vector_type", self.compile(text, code=UNSUPPORTED))
+        self.compile(
+            "#include <rocwmma/rocwmma.hpp>\nusing namespace rocwmma;\n__global__ void k() { fill(); }"
+        )
+        self.assertEqual(self.amd_only, {"_Z1kv": "rocwmma"})
         self.compile("__global__ void k() { __syncthread(); }", code=WRONG)
 
     def test_contraction_is_on_until_it_is_turned_off(self):
@@ -241,6 +246,7 @@ class PtxTest(EitherCompiler, CompilerTest):
             (kernel, (), True),
             (f"#ifdef EXACT\n{pragma}#endif\n{kernel}", (), True),
             (pragma + kernel, (), False),
+            ('#define EXACT _Pragma("clang fp contract(off)")\nEXACT\n' + kernel, (), False),
             (kernel, ("-ffp-contract=off",), False),
         ):
             ptx = self.compile(text, *flags)
