@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/kernels/short_names.h"
 #include "base/names.h"
 #include "report/json_value.h"
 
@@ -29,8 +30,8 @@ std::string headline(const tools::PortCheck& check) {
                      percent(launches, check.launches));
 }
 
-Table::Row row_of(const CheckedKernel& kernel, uint64_t all_launches) {
-  Sentences cells{demangle(kernel.name), std::to_string(kernel.launches),
+Table::Row row_of(const CheckedKernel& kernel, const ShortNames& names, uint64_t all_launches) {
+  Sentences cells{names(kernel.name), std::to_string(kernel.launches),
                   percent(kernel.launches, all_launches)};
   if (const auto& code = kernel.code) {
     const std::string dynamic =
@@ -74,12 +75,15 @@ Json fields_of(const CheckedKernel& kernel, uint64_t all_launches) {
 }  // namespace
 
 std::string to_text(const tools::PortCheck& check, const Style& style) {
+  std::vector<std::string> kernels(check.kernels.size());
+  std::ranges::transform(check.kernels, kernels.begin(), &CheckedKernel::name);
+  const ShortNames names(kernels);
   Sentences details;
   Table table{{"kernel", "launches", "share", "VGPRs", "SGPRs", "spills", "shared bytes", "port"}};
   for (const CheckedKernel& kernel : check.kernels) {
-    table.rows.push_back(row_of(kernel, check.launches));
+    table.rows.push_back(row_of(kernel, names, check.launches));
     const std::string line =
-        kernel.file.empty() ? demangle(kernel.name) + ": " + kernel.problem : kernel.problem;
+        kernel.file.empty() ? names(kernel.name) + ": " + kernel.problem : kernel.problem;
     if (!kernel.problem.empty() && std::ranges::count(details, line) == 0) details.push_back(line);
   }
   append(details, check.failures);

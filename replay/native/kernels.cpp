@@ -6,7 +6,9 @@ void NativeKernels::note(const trace::Event& event) {
   const auto* unload = std::get_if<trace::UnloadModule>(&event);
   if (unload == nullptr) return;
   std::erase_if(loaded_, [&](const auto& entry) {
-    return folder_.recorded.at(entry.first).kernel.module == unload->id;
+    if (folder_.recorded.at(entry.first).kernel.module != unload->id) return false;
+    if (entry.second.kernel) entry.second.kernel->unload();
+    return true;
   });
   for (const auto& [replacement, file] : files_[unload->id]) replica_.engine.unload_module(file.module);
   files_.erase(unload->id);

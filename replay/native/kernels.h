@@ -20,6 +20,9 @@ class NativeKernel {
   virtual bool leaves_state(const trace::Launch& /*launch*/) const { return false; }
   /// For a launch that is skipped: does only the part that leaves such state.
   virtual void warm_up(const trace::Launch& /*launch*/, uint64_t /*step*/) {}
+
+  /// Frees what it holds. The destructor does not: after a fault every call fails.
+  virtual void unload() {}
 };
 
 /// A file of ports as a module of the engine. Its kernels share its variables.

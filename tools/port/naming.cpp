@@ -11,6 +11,7 @@
 #include "base/names.h"
 #include "base/parse.h"
 #include "tools/dump/signature.h"
+#include "replay/native/pairing/names.h"
 
 namespace lockstep::tools {
 namespace {
@@ -41,14 +42,11 @@ bool is_letter_or_digit(char letter) {
   return std::isalnum(static_cast<unsigned char>(letter)) != 0;
 }
 
-std::string folded(std::string text) {
-  std::ranges::transform(text, text.begin(), [](unsigned char letter) { return std::tolower(letter); });
-  return text;
-}
+
 
 /// Windows takes these for devices, whatever their extension.
 bool is_device_name(const std::string& stem) {
-  const std::string name = folded(stem);
+  const std::string name = replay::lower_case(stem);
   return name == "con" || name == "prn" || name == "aux" || name == "nul" ||
          (name.size() == 4 && (name.starts_with("com") || name.starts_with("lpt")) && name[3] <= '9');
 }
@@ -106,14 +104,14 @@ std::map<std::string, PortName> name_ports(const std::vector<std::string>& kerne
     choices[kernel] = {fits_as_it_is ? own : identifier_from(own),
                        identifier_from(without_signature(short_name(kernel))),
                        identifier_from(short_name(kernel))};
-    for (const std::string& choice : choices[kernel]) users[folded(choice)].insert(kernel);
-    users[folded(kernel)].insert(kernel);
+    for (const std::string& choice : choices[kernel]) users[replay::lower_case(choice)].insert(kernel);
+    users[replay::lower_case(kernel)].insert(kernel);
   }
   std::map<std::string, PortName> names;
   for (const auto& entry : choices) {
     const std::string& kernel = entry.first;
     const auto is_usable = [&](const std::string& stem) {
-      const std::set<std::string>& others = users[folded(stem)];
+      const std::set<std::string>& others = users[replay::lower_case(stem)];
       return others.size() == others.count(kernel) && is_free_identifier(stem) && !is_device_name(stem) &&
              !variables.contains(stem);
     };
@@ -121,8 +119,8 @@ std::map<std::string, PortName> name_ports(const std::vector<std::string>& kerne
     std::string stem = usable != entry.second.end() ? *usable : "";
     for (uint64_t seed = 0; !is_usable(stem); ++seed)
       stem = fmt::format("{}_{:06x}", identifier_from(entry.second[1]), hash64(as_bytes(kernel), seed) >> 40);
-    users[folded(stem)].insert(kernel);
-    names[kernel] = {stem, users[folded(entry.second[0])].size() > 1};
+    users[replay::lower_case(stem)].insert(kernel);
+    names[kernel] = {stem, users[replay::lower_case(entry.second[0])].size() > 1};
   }
   return names;
 }
