@@ -10,8 +10,8 @@
 #include "base/kernels/short_names.h"
 #include "base/names.h"
 #include "base/parse.h"
-#include "tools/dump/signature.h"
 #include "replay/native/pairing/names.h"
+#include "tools/dump/signature.h"
 
 namespace lockstep::tools {
 namespace {
@@ -41,8 +41,6 @@ constexpr std::string_view taken_words =
 bool is_letter_or_digit(char letter) {
   return std::isalnum(static_cast<unsigned char>(letter)) != 0;
 }
-
-
 
 /// Windows takes these for devices, whatever their extension.
 bool is_device_name(const std::string& stem) {
