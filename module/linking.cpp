@@ -5,6 +5,7 @@
 
 #include "module/binary/fatbin.h"
 #include "module/binary/image_size.h"
+#include "module/ptx/symbols.h"
 
 namespace lockstep::module {
 namespace {
@@ -67,7 +68,9 @@ void append_entry(Bytes& fatbin, EntryHeader header, ByteView code) {
 std::string join_ptx(const std::vector<std::string>& modules) {
   if (modules.size() == 1) return modules.front();
   Parts joined("");
-  for (const std::string& text : modules) {
+  std::vector<std::string> texts = modules;
+  ptx::resolve_symbols(texts);
+  for (const std::string& text : texts) {
     const Parts parts(text);
     if (parts.version_number() > joined.version_number()) joined.version = parts.version;
     if (parts.architecture() > joined.architecture()) joined.target = parts.target;

@@ -10,7 +10,7 @@
 namespace lockstep::module {
 
 /// Several PTX modules as one, under the newest of their versions and targets. What one declares `.extern`,
-/// another may define. A private name that two of them use makes the result fail to load.
+/// another may define. Each keeps its private names.
 std::string join_ptx(const std::vector<std::string>& modules);
 
 /// A fatbin of a cubin for `architecture` (90 for sm_90) and the PTX that it was made from.

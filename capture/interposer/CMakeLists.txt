@@ -6,7 +6,8 @@ set(shared_sources
   base/demangle.cpp base/file.cpp base/hash.cpp base/hash_avx2.cpp base/names.cpp
   base/os/posix/file.cpp base/os/posix/glob.cpp base/os/posix/library_names.cpp base/os/posix/shared_library.cpp
   base/os/posix/shared_memory.cpp base/os/posix/this_process.cpp base/vector_level.cpp capture/message.cpp
-  image/texel_format.cpp module/linking.cpp trace/page.cpp)
+  image/texel_format.cpp module/linking.cpp trace/page.cpp
+  module/ptx/outline.cpp module/ptx/symbols.cpp)
 list(TRANSFORM shared_sources PREPEND ${PROJECT_SOURCE_DIR}/)
 
 add_library(lockstep_interposer SHARED ${sources} ${shared_sources})

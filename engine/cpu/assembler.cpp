@@ -38,7 +38,9 @@ size_t result_count(const Instruction& instruction) {
 
 template <class Visit>
 void for_each_read(const Instruction& instruction, const Visit& visit) {
-  for (size_t i = result_count(instruction); i < instruction.operands.size(); ++i)
+  // wgmma adds to its first operand.
+  for (size_t i = instruction.opcode == "wgmma" ? 0 : result_count(instruction);
+       i < instruction.operands.size(); ++i)
     for_each_register(instruction.operands[i], visit);
 }
 

@@ -30,6 +30,7 @@ void Block::start(uint64_t number, std::function<void()> await_turn) {
   std::ranges::fill(shared_, junk(Conditions::junk_shared));
   stray_pointers_.clear();
   atomic_order_ = 0;
+  late_work_.clear();
   live_ = UINT32_MAX >> (32 - warps_.size());
   barriers_ = {};
   await_turn_ = std::move(await_turn);

@@ -9,10 +9,13 @@
 #include <vector>
 
 #include "engine/cpu/grid.h"
+#include "engine/cpu/perturb/late_work.h"
 
 namespace lockstep::engine::cpu {
 
+/// Those that a kernel can name. After them comes one for each warpgroup.
 constexpr uint32_t barrier_count = 16;
+constexpr uint32_t warpgroup_size = 128;
 
 /// The predicates that threads have brought to a barrier.
 struct Votes {
@@ -54,6 +57,7 @@ class Block {
   std::set<uint64_t>& stray_pointers() { return stray_pointers_; }
   /// A hash of the block's atomics so far, in their order.
   uint64_t& atomic_order() { return atomic_order_; }
+  LateWork& late_work() { return late_work_; }
 
   /// Call before an operation that other blocks are meant to see, such as an atomic. It waits until all
   /// earlier blocks are done, so such operations happen in the same order on any number of cores.
@@ -105,7 +109,7 @@ class Block {
   WarpMask yielded_ = 0;  ///< The round goes on with these.
   WarpMask held_ = 0;     ///< These end it, in ascending order.
   WarpMask paused_ = 0;
-  std::array<Barrier, barrier_count> barriers_;
+  std::array<Barrier, barrier_count + 1024 / warpgroup_size> barriers_;
   std::function<void()> await_turn_;
   bool has_turn_ = false;
   bool stalled_ = false;
@@ -113,6 +117,7 @@ class Block {
   std::array<Recent, 512> recent_;
   std::set<uint64_t> stray_pointers_;
   uint64_t atomic_order_ = 0;
+  LateWork late_work_;
 };
 
 }  // namespace lockstep::engine::cpu

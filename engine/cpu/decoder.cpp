@@ -101,7 +101,10 @@ void Decoder::decode(const ptx::Instruction& instruction, Origins* origins) {
   temporaries_used_ = {};
   fresh_result_.reset();
   const Definition definition = find_definition(instruction);
-  if (definition == nullptr) refuse("the instruction is not supported");
+  if (definition == nullptr) {
+    fail<Unsupported>("PTX line {}, column {}: {}: the instruction is not supported", instruction.line,
+                      instruction.column, instruction.mnemonic());
+  }
 
   const size_t first_op = ops_.size();
   add_scheduling_points(*this);
@@ -133,8 +136,8 @@ void Decoder::apply_guard(size_t first_op) {
 }
 
 void Decoder::refuse(const std::string& why) const {
-  fail<Unsupported>("PTX line {}, column {}: {}: {}", instruction_->line, instruction_->column,
-                    instruction_->mnemonic(), why);
+  fail<Unsupported>("PTX line {}, column {}: unsupported form of {}: {}", instruction_->line,
+                    instruction_->column, instruction_->mnemonic(), why);
 }
 
 void Decoder::approximate() {
@@ -260,7 +263,8 @@ Value Decoder::read(const ptx::Operand& source, Type type) {
       return source.negated ? apply([](uint32_t predicate) { return ~predicate; }, value) : value;
     }
     case OperandKind::special:
-      if (!type.is_integer()) refuse(fmt::format("{} is an integer", source.name));
+      if (source.value != 0) refuse(fmt::format("a constant is added to {}", source.name));
+      if (!type.is_integer()) refuse(fmt::format("{} is read only as an integer", source.name));
       return resize(read_special(source.name), type.wide());
     case OperandKind::symbol:
       if (!type.is_integer()) refuse("an address must be an integer");

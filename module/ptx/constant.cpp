@@ -71,7 +71,7 @@ Constant apply(const Token& op, const Constant& left, const Constant& right) {
   if (op.text == "-") return integer(a - b, is_unsigned);
   if (op.text == "*") return integer(a * b, is_unsigned);
   if (op.text == "<<" || op.text == ">>") {
-    if (b > 63) fail_at(op, "a shift by more than 63 bits");
+    if (b > 63) refuse_at(op, "a shift by more than 63 bits");
     if (op.text == "<<") return integer(a << b, left.is_unsigned);
     return left.is_unsigned ? integer(a >> b, true) : integer(signed_a >> b);
   }
@@ -151,6 +151,14 @@ uint64_t parse_integer(Lexer& lexer) {
   const Constant value = parse_constant(lexer);
   if (!value.is_integer()) fail_at(start, "expected an integer, found {}", quote(start));
   return value.bits;
+}
+
+std::optional<uint64_t> parse_count(Lexer& lexer) {
+  if (!lexer.accept("<")) return std::nullopt;
+  const uint64_t count =
+      lexer.accept(warp_size_name) ? 32 : lexer.expect(TokenKind::integer, "a count").value;
+  lexer.expect(">");
+  return count;
 }
 
 uint64_t parse_offset(Lexer& lexer) {

@@ -21,6 +21,8 @@ bool is_name(const Token& token);
 
 Constant parse_constant(Lexer& lexer);
 uint64_t parse_integer(Lexer& lexer);
+/// The `<N>` after a name, if it is next.
+std::optional<uint64_t> parse_count(Lexer& lexer);
 /// The `+ N` or `- N` after a name; 0 when there is none.
 uint64_t parse_offset(Lexer& lexer);
 

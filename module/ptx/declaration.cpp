@@ -28,6 +28,21 @@ uint64_t span_bytes(const Declarator& declarator, std::span<const uint64_t> dime
   return size;
 }
 
+/// The settings of a texture, sampler or surface reference, which nothing reads.
+void skip_fields(Lexer& lexer) {
+  lexer.expect("{");
+  do {
+    lexer.expect(TokenKind::word, "a field");
+    lexer.expect("=");
+    if (is_name(lexer.peek())) {
+      lexer.take();
+    } else {
+      parse_constant(lexer);
+    }
+  } while (lexer.accept(","));
+  lexer.expect("}");
+}
+
 class InitializerParser {
  public:
   InitializerParser(Lexer& lexer, Declarator& declarator, const std::function<Symbol(const Token&)>& resolve,
@@ -105,6 +120,7 @@ class InitializerParser {
       if (type.bytes == (value.kind == OperandKind::f32 ? 4 : 8) && !value.is_integer()) return value.bits;
       if (type.bytes == 4) return std::bit_cast<uint32_t>(static_cast<float>(value.to_double()));
       if (type.bytes == 8) return std::bit_cast<uint64_t>(value.to_double());
+      refuse_at(start, "a float as the initial value of this type");
     }
     fail_at(start, "{} is not of the type of {}", quote(start), quote(declarator_.name));
   }
@@ -164,11 +180,16 @@ bool parse_attributes(Lexer& lexer) {
   return managed;
 }
 
+bool at_specifiers(const Lexer& lexer) {
+  return lexer.at(".align") || find_space(lexer.peek());
+}
+
 Specifiers parse_specifiers(Lexer& lexer) {
+  const uint32_t alignment = lexer.accept(".align") ? parse_alignment(lexer) : 0;
   const std::optional<Space> space = find_space(lexer.peek());
   if (!space) lexer.fail_expected("a state space");
   lexer.take();
-  Specifiers specifiers{.space = *space};
+  Specifiers specifiers{.space = *space, .alignment = alignment};
   while (lexer.at(TokenKind::dotted)) {
     if (lexer.at(".attribute")) {
       specifiers.managed = parse_attributes(lexer);
@@ -178,7 +199,9 @@ Specifiers parse_specifiers(Lexer& lexer) {
       specifiers.lanes = lexer.take().text[2] - '0';
     } else if (*space == Space::param && lexer.accept(".ptr")) {
       // The space and the alignment that follow are those of what the parameter points to.
-      if (find_space(lexer.peek())) lexer.take();
+      const Token target = lexer.peek();
+      const auto type = lexer.at(TokenKind::dotted) ? find_type(target.text.substr(1)) : std::nullopt;
+      if (find_space(target) || (type && type->kind == TypeKind::opaque)) lexer.take();
       if (lexer.accept(".align")) parse_alignment(lexer);
     } else {
       const std::optional<Type> type = find_type(lexer.peek().text.substr(1));
@@ -223,8 +246,12 @@ std::vector<Declarator> parse_parameters(Lexer& lexer) {
   if (!lexer.accept("(") || lexer.accept(")")) return parameters;
   uint64_t end = 0;
   do {
-    if (!lexer.at(".param") && !lexer.at(".reg")) lexer.fail_expected("'.param' or '.reg'");
+    const bool is_hidden = lexer.accept(".hidden");
+    if (!at_specifiers(lexer)) lexer.fail_expected("'.param' or '.reg'");
     Declarator& parameter = parameters.emplace_back(parse_declarator(lexer, parse_specifiers(lexer)));
+    if (parameter.variable.space != Space::param && parameter.variable.space != Space::reg)
+      fail_at(parameter.name, "{} must be in the .param or .reg space", quote(parameter.name));
+    parameter.is_hidden = is_hidden;
     const uint64_t offset = round_up(end, parameter.variable.alignment);
     end = offset + parameter.variable.size;
     if (end > limits::parameter_bytes) fail_at(parameter.name, "the parameters take more than 2^20 bytes");
@@ -238,9 +265,10 @@ void parse_initializer(Lexer& lexer, Declarator& declarator,
                        const std::function<Symbol(const Token&)>& resolve, uint64_t& budget) {
   Variable& variable = declarator.variable;
   const bool in_memory = variable.space == Space::global || variable.space == Space::constant;
-  if (!in_memory || variable.linkage == Linkage::external || variable.type.kind == TypeKind::opaque) {
+  if (!in_memory || variable.linkage == Linkage::external) {
     fail_at(declarator.name, "{} cannot have an initial value", quote(declarator.name));
   }
+  if (variable.type.kind == TypeKind::opaque) return skip_fields(lexer);
   const uint64_t count =
       InitializerParser(lexer, declarator, resolve, budget).parse(0, declarator.dimensions);
   if (variable.size == 0) variable.size = count * span_bytes(declarator, declarator.dimensions);

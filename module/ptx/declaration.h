@@ -23,6 +23,8 @@ struct Declarator {
   Token name;
   Variable variable;
   std::vector<uint64_t> dimensions;  ///< A vector's lanes come last. An open `[]`, only ever first, is 0.
+  /// A `.hidden` parameter takes its room among the others, but a launch passes nothing for it.
+  bool is_hidden = false;
 };
 
 std::optional<Space> find_space(const Token& token);
@@ -30,6 +32,7 @@ std::optional<Linkage> parse_linkage(Lexer& lexer);
 /// Reads `.attribute(...)` if it is next, and says whether it holds `.managed`.
 bool parse_attributes(Lexer& lexer);
 
+bool at_specifiers(const Lexer& lexer);
 Specifiers parse_specifiers(Lexer& lexer);
 Declarator parse_declarator(Lexer& lexer, const Specifiers& specifiers);
 

@@ -20,18 +20,19 @@ std::vector<Variable> variables_of(const std::vector<Declarator>& declarators) {
 }
 
 std::vector<Directive> parse_directives(Lexer& lexer) {
-  static constexpr std::string_view names[] = {
-      ".maxnreg",           ".maxntid",           ".reqntid",         ".minnctapersm",
-      ".maxnctapersm",      ".reqnctapercluster", ".explicitcluster", ".maxclusterrank",
-      ".blocksareclusters", ".noreturn",          ".abi_preserve",    ".abi_preserve_control"};
+  static constexpr std::string_view names[] = {".maxnreg",         ".maxntid",        ".reqntid",
+                                               ".minnctapersm",    ".maxnctapersm",   ".reqnctapercluster",
+                                               ".explicitcluster", ".maxclusterrank", ".blocksareclusters",
+                                               ".noreturn",        ".abi_preserve",   ".abi_preserve_control",
+                                               ".local_maxnreg"};
   std::vector<Directive> directives;
   while (true) {
     if (lexer.at(".pragma") && skip_annotation(lexer)) continue;
     if (std::ranges::find(names, lexer.peek().text) == std::end(names)) return directives;
     Directive& directive = directives.emplace_back(Directive{std::string(lexer.take().text.substr(1))});
-    if (!lexer.at(TokenKind::integer)) continue;
+    if (!lexer.at(TokenKind::integer) && !lexer.at("WARP_SZ")) continue;
     do {
-      directive.values.push_back(lexer.expect(TokenKind::integer, "an integer").value);
+      directive.values.push_back(parse_integer(lexer));
     } while (lexer.accept(","));
   }
 }
@@ -41,8 +42,10 @@ class BodyParser {
   BodyParser(Lexer& lexer, ModuleScope& outer, Function& function)
       : lexer_(lexer), outer_(outer), function_(function), scope_(outer, function) {}
 
-  void parse(const std::vector<Declarator>& results, const std::vector<Declarator>& parameters) {
+  void parse(const std::vector<Declarator>& results, const std::vector<Declarator>& parameters,
+             std::vector<Declarator> hidden) {
     scope_.open();
+    for (Declarator& unset : hidden) declare_variable(unset);
     declare_formals(results, function_.results, SymbolKind::result);
     declare_formals(parameters, function_.parameters, SymbolKind::parameter);
     parse_block();
@@ -90,20 +93,16 @@ class BodyParser {
 
   void parse_declaration() {
     const Linkage linkage = parse_linkage(lexer_).value_or(Linkage::internal);
+    if (lexer_.at(".func")) return parse_function(lexer_, outer_, linkage);
     const Specifiers specifiers = parse_specifiers(lexer_);
     do {
-      Declarator declarator = parse_declarator(lexer_, specifiers);
-      declarator.variable.linkage = linkage;
-      if (specifiers.space != Space::reg) {
-        declare_variable(declarator);
+      if (specifiers.space == Space::reg) {
+        const Token name = parse_declarator(lexer_, specifiers).name;
+        scope_.declare_registers(name, specifiers.type, specifiers.lanes, parse_count(lexer_));
         continue;
       }
-      std::optional<uint64_t> count;
-      if (lexer_.accept("<")) {
-        count = lexer_.expect(TokenKind::integer, "a number of registers").value;
-        lexer_.expect(">");
-      }
-      scope_.declare_registers(declarator.name, specifiers.type, specifiers.lanes, count);
+      for (Declarator& declarator : outer_.parse_declarators(lexer_, specifiers, linkage))
+        declare_variable(declarator);
     } while (lexer_.accept(","));
     lexer_.expect(";");
   }
@@ -138,7 +137,8 @@ class BodyParser {
     } else if (lexer_.at(".calltargets") || lexer_.at(".branchtargets")) {
       targets.kind = lexer_.take().text == ".calltargets" ? Targets::Kind::calls : Targets::Kind::branches;
       do {
-        targets.symbols.push_back(parse_target(targets.kind));
+        for (const Token& target : outer_.parse_numbered(lexer_, lexer_.expect(TokenKind::word, "a name")))
+          targets.symbols.push_back(find_target(target, targets.kind));
       } while (lexer_.accept(","));
     } else {
       scope_.declare_label(name, {SymbolKind::label, next_index(function_.labels)});
@@ -150,8 +150,7 @@ class BodyParser {
     function_.targets.push_back(std::move(targets));
   }
 
-  Symbol parse_target(Targets::Kind kind) {
-    const Token name = lexer_.expect(TokenKind::word, "a name");
+  Symbol find_target(const Token& name, Targets::Kind kind) {
     if (kind == Targets::Kind::branches) return scope_.refer_to_label(name);
     const Symbol symbol = outer_.resolve(name);
     if (symbol.kind != SymbolKind::function) fail_at(name, "{} is not a function", quote(name));
@@ -176,6 +175,10 @@ bool skip_annotation(Lexer& lexer) {
       lexer.expect(TokenKind::string, "a string");
     } while (lexer.accept(","));
     lexer.expect(";");
+  } else if (lexer.accept(".target")) {
+    do {
+      lexer.expect(TokenKind::word, "a target");
+    } while (lexer.accept(","));
   } else if (lexer.accept(".file")) {
     lexer.expect(TokenKind::integer, "a file number");
     lexer.expect(TokenKind::string, "a file name");
@@ -200,7 +203,10 @@ void parse_function(Lexer& lexer, ModuleScope& scope, Linkage linkage) {
   parse_attributes(lexer);
   const auto results = function.is_kernel ? std::vector<Declarator>{} : parse_parameters(lexer);
   const Token name = lexer.expect(TokenKind::word, "a function's name");
-  const auto parameters = parse_parameters(lexer);
+  std::vector<Declarator> parameters;
+  std::vector<Declarator> hidden;
+  for (Declarator& parameter : parse_parameters(lexer))
+    (parameter.is_hidden ? hidden : parameters).push_back(std::move(parameter));
   function.name = name.text;
   function.line = name.line;
   function.results = variables_of(results);
@@ -214,8 +220,10 @@ void parse_function(Lexer& lexer, ModuleScope& scope, Linkage linkage) {
 
   // Declared before its body is read, so that it can call itself.
   const Symbol symbol = scope.declare(name, function);
-  if (!function.defined) return lexer.expect(";");
-  BodyParser(lexer, scope, function).parse(results, parameters);
+  // A device function's declaration needs no semicolon.
+  if (!function.defined && function.is_kernel) lexer.expect(";");
+  if (!function.defined) return;
+  BodyParser(lexer, scope, function).parse(results, parameters, std::move(hidden));
   scope.module().functions[symbol.index] = std::move(function);
 }
 

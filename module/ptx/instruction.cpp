@@ -28,6 +28,7 @@ bool is_special_register(std::string_view name) {
                                                "%total_smem_size",
                                                "%aggr_smem_size",
                                                "%dynamic_smem_size",
+                                               "%stackend",
                                                "%current_graph_exec"};
   static constexpr std::string_view families[] = {"%lanemask_", "%cluster_", "%reserved_smem_offset_",
                                                   "%clock_", "%globaltimer_"};
@@ -59,6 +60,7 @@ class InstructionParser {
     const bool negated = lexer_.accept("!");
     const Token name = lexer_.expect(TokenKind::word, "a predicate");
     const std::optional<Operand> found = scope_.find(name.text);
+    if (!found && is_special_register(name.text)) refuse_at(name, "a special register as a guard");
     if (!found || found->kind != OperandKind::reg ||
         function_.registers[found->reg].type.kind != TypeKind::predicate) {
       fail_at(name, "{} is not a predicate register", quote(name));
@@ -99,7 +101,7 @@ class InstructionParser {
     if (is_name(lexer_.peek())) {
       const Token name = lexer_.peek();
       const OperandKind kind = address.elements.emplace_back(parse_name()).kind;
-      if (kind != OperandKind::reg && kind != OperandKind::symbol) {
+      if (kind == OperandKind::vector) {
         fail_at(name, "{} cannot be the base of an address", quote(name));
       }
       address.value = parse_offset(lexer_);
@@ -125,7 +127,10 @@ class InstructionParser {
     if (negated && operand.kind != OperandKind::reg) fail_at(name, "{} cannot be negated", quote(name));
     operand.negated = negated;
     const bool plain_register = operand.kind == OperandKind::reg && !negated && operand.name.empty();
-    if (operand.kind == OperandKind::symbol || (plain_register && lexer_.at("+")))
+    if (operand.kind == OperandKind::symbol && lexer_.at("["))
+      refuse_at(name, "an operand written array[index]");
+    if (operand.kind == OperandKind::symbol ||
+        ((plain_register || operand.kind == OperandKind::special) && lexer_.at("+")))
       operand.value = parse_offset(lexer_);
     return operand;
   }
@@ -143,8 +148,8 @@ class InstructionParser {
     if (operand->kind == OperandKind::vector && lane != SIZE_MAX && lane % 4 < operand->elements.size()) {
       return std::move(operand->elements[lane % 4]);
     }
-    if (operand->kind == OperandKind::special && lane < 4) {
-      operand->name += suffix.text;
+    if (operand->kind == OperandKind::special && lane != SIZE_MAX) {
+      operand->name += {'.', "xyzw"[lane % 4]};
     } else if (operand->kind == OperandKind::reg && opcode_.starts_with('v') && opcode_ != "vote") {
       operand->name = suffix.text.substr(1);
     } else {

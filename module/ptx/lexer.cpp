@@ -18,6 +18,13 @@ bool is_word(char c) {
   return is_digit(c) || (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z') || c == '_' || c == '$';
 }
 
+/// What the preprocessor leaves: `#line 5 "a.cu"` or `# 5 "a.cu"`.
+bool is_line_marker(std::string_view text) {
+  if (!text.starts_with('#')) return false;
+  text.remove_prefix(std::min(text.find_first_not_of(" \t", 1), text.size()));
+  return text.starts_with("line") || (!text.empty() && is_digit(text[0]));
+}
+
 template <class T, class... Base>
 T convert(const Token& token, std::string_view digits, Base... base) {
   T value{};
@@ -35,6 +42,10 @@ std::string quote(const Token& token) {
   if (token.kind == TokenKind::end) return "the end of the text";
   return fmt::format("'{}{}'", printable(std::string(token.text.substr(0, longest))),
                      token.text.size() > longest ? "..." : "");
+}
+
+void refuse_at(const Token& token, std::string_view what) {
+  fail<Unsupported>("PTX line {}, column {}: {} is not supported", token.line, token.column, what);
 }
 
 Lexer::Nesting::Nesting(Lexer& lexer) : depth_(lexer.depth_) {
@@ -71,6 +82,7 @@ Token Lexer::expect(TokenKind kind, std::string_view what) {
 }
 
 void Lexer::fail_expected(std::string_view what) const {
+  if (at(TokenKind::dotted)) refuse_at(first_, fmt::format("{} in place of {}", quote(first_), what));
   fail_at(first_, "expected {}, found {}", what, quote(first_));
 }
 
@@ -88,7 +100,7 @@ void Lexer::skip_blanks() {
     const char c = character();
     if (c == ' ' || (c >= '\t' && c <= '\r')) {
       advance();
-    } else if (c == '/' && character(1) == '/') {
+    } else if ((c == '/' && character(1) == '/') || is_line_marker(text_.substr(at_))) {
       at_ = std::min(text_.find('\n', at_), text_.size());
     } else if (c == '/' && character(1) == '*') {
       const size_t end = text_.find("*/", at_ + 2);

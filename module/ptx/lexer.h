@@ -23,6 +23,9 @@ template <class... Args>
        fmt::format(format, std::forward<Args>(args)...));
 }
 
+/// For what may well be valid PTX. `what` names the feature.
+[[noreturn]] void refuse_at(const Token& token, std::string_view what);
+
 /// The token as a message shows it: quoted, shortened and safe to print.
 std::string quote(const Token& token);
 
@@ -41,6 +44,7 @@ class Lexer {
   void expect(std::string_view text);
   /// `what` names the token for the message, as in "a name".
   Token expect(TokenKind kind, std::string_view what);
+  /// PTX gains directives with every version, so one that is out of place is Unsupported.
   [[noreturn]] void fail_expected(std::string_view what) const;
 
   /// Held for each level of braces, brackets or operators, so that recursion is bounded.

@@ -5,6 +5,9 @@
 namespace lockstep::module::ptx {
 namespace {
 
+/// The last whose grammar the parser was held against. In a later one, what looks malformed may be valid.
+constexpr uint32_t newest_version = 90;
+
 void parse_header(Lexer& lexer, Module& module) {
   lexer.expect(".version");
   const Token version = lexer.expect(TokenKind::f64, "a version such as 8.7");
@@ -51,24 +54,24 @@ class ModuleParser {
     if (lexer_.accept(".alias")) return parse_alias();
     const Linkage linkage = parse_linkage(lexer_).value_or(Linkage::internal);
     if (lexer_.at(".entry") || lexer_.at(".func")) return parse_function(lexer_, scope_, linkage);
-    const std::optional<Space> space = find_space(lexer_.peek());
-    if (!space || space == Space::reg || space == Space::param) {
-      lexer_.fail_expected("a function or a module's variable");
-    }
+    if (!at_specifiers(lexer_)) lexer_.fail_expected("a function or a module's variable");
     parse_variables(linkage);
   }
 
   void parse_variables(Linkage linkage) {
+    const Token start = lexer_.peek();
     const Specifiers specifiers = parse_specifiers(lexer_);
+    if (specifiers.space == Space::reg || specifiers.space == Space::param)
+      refuse_at(start, "a register or a parameter outside a function");
     do {
-      Declarator declarator = parse_declarator(lexer_, specifiers);
-      declarator.variable.linkage = linkage;
-      // Declared before its value is read, which may hold its own address.
-      const Symbol symbol = scope_.declare(declarator);
-      if (!lexer_.accept("=")) continue;
-      const auto resolve = [&](const Token& name) { return scope_.resolve(name); };
-      parse_initializer(lexer_, declarator, resolve, scope_.initial_bytes_left());
-      module_.variables[symbol.index] = std::move(declarator.variable);
+      for (Declarator& declarator : scope_.parse_declarators(lexer_, specifiers, linkage)) {
+        // Declared before its value is read, which may hold its own address.
+        const Symbol symbol = scope_.declare(declarator);
+        if (!lexer_.accept("=")) continue;
+        const auto resolve = [&](const Token& name) { return scope_.resolve(name); };
+        parse_initializer(lexer_, declarator, resolve, scope_.initial_bytes_left());
+        module_.variables[symbol.index] = std::move(declarator.variable);
+      }
     } while (lexer_.accept(","));
     lexer_.expect(";");
   }
@@ -129,7 +132,13 @@ Module parse_header(std::string_view text) {
 
 Module parse(std::string_view text) {
   Module module;
-  ModuleParser(text, module).parse();
+  try {
+    ModuleParser(text, module).parse();
+  } catch (const Error& error) {
+    if (module.version <= newest_version) throw;
+    fail<Unsupported>("{}; PTX after version {}.{} is supported only in part", error.what(),
+                      newest_version / 10, newest_version % 10);
+  }
   return module;
 }
 

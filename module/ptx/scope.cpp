@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "module/ptx/constant.h"
+
 namespace lockstep::module::ptx {
 namespace {
 
@@ -68,6 +70,31 @@ Symbol ModuleScope::declare(const Token& name, Function function) {
   }
   if (function.defined) earlier = std::move(function);
   return entry->second;
+}
+
+std::vector<Token> ModuleScope::parse_numbered(Lexer& lexer, const Token& stem) {
+  const std::optional<uint64_t> count = parse_count(lexer);
+  if (!count) return {stem};
+  const uint64_t bytes_each = sizeof(Variable) + stem.text.size();
+  if (*count > initial_bytes_left_ / bytes_each) refuse_at(stem, fmt::format("a range of {} names", *count));
+  initial_bytes_left_ -= *count * bytes_each;
+  std::vector<Token> names(*count, stem);
+  for (size_t i = 0; i < names.size(); ++i)
+    names[i].text = numbered_names_.emplace_back(fmt::format("{}{}", stem.text, i));
+  return names;
+}
+
+std::vector<Declarator> ModuleScope::parse_declarators(Lexer& lexer, const Specifiers& specifiers,
+                                                       Linkage linkage) {
+  Declarator declarator = parse_declarator(lexer, specifiers);
+  declarator.variable.linkage = linkage;
+  std::vector<Declarator> all;
+  for (const Token& name : parse_numbered(lexer, declarator.name)) {
+    declarator.name = name;
+    declarator.variable.name = name.text;
+    all.push_back(declarator);
+  }
+  return all;
 }
 
 void FunctionScope::close() {
@@ -139,7 +166,8 @@ std::optional<Operand> FunctionScope::find_in_ranges(Block& block, std::string_v
     const size_t split = name.size() - digits;
     if (name[split] < '0' || name[split] > '9') break;
     number += weight * (name[split] - '0');
-    if (name[split] == '0' && digits > 1) continue;
+    const bool stem_ends_in_digit = name[split - 1] >= '0' && name[split - 1] <= '9';
+    if (name[split] == '0' && digits > 1 && stem_ends_in_digit) continue;
     const auto found = block.ranges.find(name.substr(0, split));
     if (found != block.ranges.end() && number < found->second.count) return use(found->second, number, name);
   }

@@ -2,6 +2,7 @@
 
 // The names that a PTX module and each of its nested blocks declare.
 
+#include <deque>
 #include <unordered_map>
 
 #include "module/ptx/declaration.h"
@@ -22,11 +23,17 @@ class ModuleScope {
   Symbol declare(const Declarator& declarator);
   Symbol declare(const Token& name, Function function);
 
+  /// Reads the `<N>` after `stem`, and returns the names that it stands for; without one, `stem` alone.
+  std::vector<Token> parse_numbered(Lexer& lexer, const Token& stem);
+  /// Reads the declarator of a variable, or of several that are numbered.
+  std::vector<Declarator> parse_declarators(Lexer& lexer, const Specifiers& specifiers, Linkage linkage);
+
   uint64_t& initial_bytes_left() { return initial_bytes_left_; }
 
  private:
   Module& module_;
   std::unordered_map<std::string_view, Symbol> names_;
+  std::deque<std::string> numbered_names_;  ///< Their tokens point here.
   uint64_t initial_bytes_left_;
 };
 

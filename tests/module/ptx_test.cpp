@@ -1,6 +1,7 @@
 #include "module/ptx/syntax.h"
 
 #include "base/error.h"
+#include "module/linking.h"
 #include "tests/module/fixture.h"
 #include "tests/support/catch.h"
 
@@ -155,6 +156,77 @@ TEST_CASE("an error names its place and cause") {
   CHECK_THROWS_WITH(parse(ptx_module(".global .u8 a[1] = {1, 2};")), contains("too many values"));
   CHECK_THROWS_WITH(parse(ptx_module(".global .align 3 .u8 a;")), contains("not a power of two"));
   CHECK_THROWS_WITH(parse(ptx_module(".func f(); .func f(.param .b32 x) {}")), contains("differs"));
+}
+
+TEST_CASE("numbered names stand for as many variables or labels") {
+  const Module module = parse(ptx_module(R"(
+    .global .u32 counter<2>;
+    .entry k() {
+      .reg .b32 r<WARP_SZ>; .param .u64 %arg<3>;
+      st.param.u64 [%arg2], 1; mov.b32 r01, r1;
+      L0: list: .branchtargets L<2>; L1: ret;
+    }
+  )"));
+  CHECK(module.find_variable("counter1")->size == 4);
+  CHECK(module.find_variable("counter2") == nullptr);
+  const Function& kernel = module.functions.at(0);
+  CHECK(kernel.body[0].operands[0].elements.at(0).symbol == Symbol{SymbolKind::variable, 2});
+  CHECK(kernel.body[1].operands[0].reg == kernel.body[1].operands[1].reg);
+  CHECK(kernel.targets.at(0).symbols.size() == 2);
+}
+
+TEST_CASE("a hidden parameter takes room, but is not passed") {
+  // As cuFuncGetParamInfo gave them on an H200.
+  const Module module = parse(ptx_module(R"(
+    .entry k(.param .u64 a, .hidden .param .u32 b, .param .u32 c) { .reg .b32 r; ld.param.u32 r, [b]; })"));
+  REQUIRE(module.functions.at(0).parameters.size() == 2);
+  CHECK(module.functions[0].parameters[1].offset == 12);
+}
+
+// ptxas 13.0 takes each of these.
+TEST_CASE("rare forms parse") {
+  const char* text =
+      GENERATE(".func f(.align 8 .param .b8 a[8]) {}",
+               ".entry k(.param .u64 .ptr .texref a) .maxntid WARP_SZ .local_maxnreg 32 {}",
+               ".align 8 .global .u32 x;", "#line 5 \"a.cu\"\n# 6 \"a.cu\" 2\n",
+               ".global .texref t = {width = 4, filter_mode = nearest};", ".func f() .func f() {}",
+               ".entry k() { .extern .func g(); .target sm_89 call g; }",
+               ".entry k() { .reg .b32 r; mov.u32 r, %tid.r; mov.u32 r, %laneid+1; }",
+               ".entry k() { .reg .b32 r; ld.shared.u32 r, [%reserved_smem_offset_begin]; }");
+  CHECK_NOTHROW(parse(ptx_module(text)));
+}
+
+TEST_CASE("what may be valid is called unsupported, and not malformed") {
+  const std::string text =
+      GENERATE(ptx_module(".global .u32 v[4]; .entry k() { .reg .b32 r; ld.global.u32 r, v[1]; }"),
+               ptx_module(".entry k() { @%is_explicit_cluster ret; }"), ptx_module(".global .b16 x = 1.0;"),
+               ptx_module(".global .u64 x = 1 << 64;"), ptx_module(".global .u8 x<2000000000>;"),
+               ptx_module(".entry k() .invented 3 {}"),
+               std::string(".version 12.0 .target sm_200 .entry k() { invented <1>; }"));
+  CHECK_THROWS_AS(parse(text), Unsupported);
+  CHECK_THROWS_WITH(parse(text), contains("supported"));
+}
+
+TEST_CASE("joined modules keep their private names, and share weak ones") {
+  const std::string common = R"(
+    .weak .func shared_by_both() { ret; }
+    .common .global .u32 total;
+    .func add() { .reg .b64 r; mov.u64 r, $str; add.u64 r, r, 1; }
+  )";
+  const Module module = parse(join_ptx(
+      {ptx_module(".global .u8 other, $str[1] = {1}; .global .u8 shown = 1; .weak .global .u8 w = 1;" +
+                  common),
+       ptx_module(".global .u8 $str[1] = {2}; .visible .global .u8 shown = 2, w = 2;" + common)}));
+  for (const auto& [name, value] : {std::pair{"add", 1}, {"add$file2", 2}}) {
+    const Symbol text = module.find_function(name)->body.at(0).operands.at(1).symbol;
+    CHECK(module.variables.at(text.index).initial.at(0) == value);
+    CHECK(module.find_function(name)->body.at(1).opcode == "add");
+  }
+  CHECK(module.find_variable("shown")->initial == Bytes{2});
+  CHECK(module.find_variable("w")->initial == Bytes{2});
+  CHECK(module.find_function("shared_by_both")->defined);
+  const std::string strong = ptx_module(".visible .func f() {}");
+  CHECK_THROWS_WITH(parse(join_ptx({strong, strong})), contains("defined twice"));
 }
 
 TEST_CASE("nesting and sizes are bounded") {

@@ -18,7 +18,8 @@ Space space_of(Decoder& d, const ptx::Symbol& symbol) {
 }  // namespace
 
 Space take_space(Decoder& d) {
-  if (d.take("shared::cta")) return Space::shared;
+  // A launch with clusters is refused, so each block is a cluster of its own.
+  if (d.take("shared::cta") || d.take("shared::cluster")) return Space::shared;
   if (d.take("param::entry") || d.take("param::func")) return Space::parameters;
   const auto choice = d.take_one_of({"global", "const", "shared", "local", "param"});
   return choice ? static_cast<Space>(*choice) : Space::generic;
@@ -47,7 +48,7 @@ Op addressed(Decoder& d, size_t index, std::optional<Space> given) {
 
 bool take_ordering(Decoder& d) {
   d.take("mmio");
-  d.take_one_of({"cta", "gpu", "sys"});
+  d.take_one_of({"cta", "cluster", "gpu", "sys"});
   return d.take_one_of({"volatile", "relaxed", "acquire", "release", "acq_rel"}).has_value();
 }
 

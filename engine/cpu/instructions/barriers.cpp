@@ -1,5 +1,7 @@
 // Barriers: a warp's, a block's sixteen, and those in shared memory.
 
+#include "engine/cpu/instructions/barriers.h"
+
 #include "engine/cpu/instructions/addressing.h"
 #include "engine/cpu/instructions/definitions.h"
 
@@ -57,14 +59,25 @@ void barrier(Decoder& d) {
 struct MemoryBarrier {
   static constexpr uint32_t count_limit = (1 << 20) - 1;
 
-  uint64_t pending : 24;
-  uint64_t expected : 24;
-  uint64_t valid : 15;
+  uint64_t pending : 20;
+  uint64_t expected : 20;
+  uint64_t
+      bytes : 21;  ///< Those that copies still owe. It wraps, since they may come before they are expected.
+  uint64_t valid : 2;
   uint64_t phase : 1;
 };
 static_assert(sizeof(MemoryBarrier) == 8);
 
-enum Action : uint32_t { initialise, invalidate, count_down, drop, test_state, test_parity };
+enum Action : uint32_t {
+  initialise,
+  invalidate,
+  count_down,
+  drop,
+  expect_bytes,
+  complete_bytes,
+  test_state,
+  test_parity
+};
 
 /// Returns the state before an arrival, or whether a phase is over.
 uint64_t act(Warp& warp, uint32_t lane, Action action, MemoryBarrier& barrier, uint64_t operand) {
@@ -75,17 +88,20 @@ uint64_t act(Warp& warp, uint32_t lane, Action action, MemoryBarrier& barrier, u
     case initialise:
       if (operand - 1 >= MemoryBarrier::count_limit)
         warp.fault(lane, fmt::format("an mbarrier cannot expect {} arrivals", operand));
-      barrier = {operand, operand, 1, 0};
-      break;
-    case invalidate: barrier = {}; break;
+      barrier = {operand, operand, 0, 1, 0};
+      return before;
+    case invalidate: barrier = {}; return before;
     case test_state: return to_word(barrier.phase != std::bit_cast<MemoryBarrier>(operand).phase);
     case test_parity: return to_word(barrier.phase != (operand & 1));
+    case expect_bytes: barrier.bytes += operand; break;
+    case complete_bytes: barrier.bytes -= operand; break;
     default:
       if (operand > barrier.pending) warp.fault(lane, "arrives at an mbarrier more often than it expects");
       if (action == drop) barrier.expected -= operand;
       barrier.pending -= operand;
-      if (barrier.pending == 0) barrier = {barrier.expected, barrier.expected, 1, barrier.phase ^ 1U};
   }
+  if (barrier.pending == 0 && barrier.bytes == 0)
+    barrier = {barrier.expected, barrier.expected, 0, 1, barrier.phase ^ 1U};
   return before;
 }
 
@@ -95,6 +111,8 @@ void run_memory_barrier(Warp& warp, const Op& op) {
   for_each_lane(warp.active(), [&](uint32_t lane) {
     uint8_t* at = access.at(lane);
     if (access.in_global_memory()) warp.fault(lane, "an mbarrier must lie in shared memory");
+    if (op.count >= test_state)
+      warp.block().late_work().finish({LateWork::Kind::loads, reinterpret_cast<uintptr_t>(at)}, 0);
     auto barrier = load<MemoryBarrier>(at);
     warp.wide(op.results[0])[lane] =
         act(warp, lane, static_cast<Action>(op.count), barrier, warp.wide(op.sources[1])[lane]);
@@ -103,8 +121,8 @@ void run_memory_barrier(Warp& warp, const Op& op) {
   if (op.count >= test_state) warp.poll(op, access.address(std::countr_zero(warp.active())), false);
 }
 
-Value emit_action(Decoder& d, Action action, size_t address, Value operand) {
-  Op op = addressed(d, address);
+Value emit_action(Decoder& d, Action action, size_t address, Value operand, std::optional<Space> space = {}) {
+  Op op = addressed(d, address, space);
   op.run = run_memory_barrier;
   op.count = action;
   op.sources[1] = d.resize(operand, true).slot;
@@ -119,13 +137,17 @@ void memory_barrier(Decoder& d) {
   take_ordering(d);
   const auto emit_arrival = [&](Action action) {
     d.take("noComplete");
-    d.write(emit_action(d, action, 1, d.operand_count() > 2 ? d.read(2, types::u32) : d.constant(1)),
-            types::b64);
+    const Space space = take_space(d);
+    Value arrivals = d.operand_count() > 2 ? d.read(2, types::u32) : d.constant(1);
+    if (d.take("expect_tx")) emit_action(d, expect_bytes, 1, std::exchange(arrivals, d.constant(1)), space);
+    d.write(emit_action(d, action, 1, arrivals, space), types::b64);
   };
   if (d.take("arrive")) return emit_arrival(count_down);
   if (d.take("arrive_drop")) return emit_arrival(drop);
   if (d.take("init")) {
     emit_action(d, initialise, 0, d.read(1, types::u32));
+  } else if (const auto bytes = d.take_one_of({"expect_tx", "complete_tx"})) {
+    emit_action(d, *bytes == 0 ? expect_bytes : complete_bytes, 0, d.read(1, types::u32));
   } else if (d.take("inval")) {
     emit_action(d, invalidate, 0, d.constant(0));
   } else if (d.take("pending_count")) {
@@ -142,108 +164,17 @@ void memory_barrier(Decoder& d) {
   }
 }
 
-/// The sources are the address and how many bytes to read; the results are Op::count words.
-void run_partial_load(Warp& warp, const Op& op) {
-  const uint32_t size = op.count * 4;
-  for_each_lane(warp.active(), [&](uint32_t lane) {
-    const uint32_t wanted = warp.narrow(op.sources[1])[lane];
-    if (wanted > size) warp.fault(lane, fmt::format("reads {} bytes for a copy of {}", wanted, size));
-    std::array<uint32_t, 4> words{};
-    auto* to = reinterpret_cast<uint8_t*>(words.data());
-    Access whole(warp, op, size, false);
-    if (wanted == size || (wanted != 0 && whole.address(lane) % size != 0)) {
-      std::memcpy(to, whole.at(lane), size);
-    } else {
-      Access bytes(warp, op, 1, false);
-      for (uint32_t i = 0; i < wanted; ++i) to[i] = *bytes.at(lane, bytes.address(lane) + i);
-    }
-    for (uint32_t i = 0; i < op.count; ++i) warp.narrow(op.results[i])[lane] = words[i];
-  });
-}
-
-/// How many of `size` bytes a cp.async reads. It fills the rest with zeros.
-Value bytes_to_read(Decoder& d, uint32_t size) {
-  if (d.operand_count() <= (d.instruction().has("L2::cache_hint") ? 4U : 3U)) return d.constant(size);
-  const ptx::Operand& given = d.operand(3);
-  if (d.type_of(given) != types::pred) return d.read(given, types::u32);
-  return d.apply([](uint32_t ignore, uint32_t bytes) { return bytes & ~ignore; }, d.read(given, types::pred),
-                 d.constant(size));
-}
-
-/// Lets the active lanes' copies arrive, if at least `commits` groups have been committed since.
-void finish_copies(Warp& warp, uint32_t commits) {
-  std::erase_if(warp.late_copies(), [&](const Warp::LateCopy& copy) {
-    if ((warp.active() >> copy.lane & 1) == 0 || copy.commits < commits) return false;
-    std::memcpy(copy.to, copy.words.data(), copy.size);
-    return true;
-  });
-}
-
-/// The sources are the address and Op::count words.
-void run_late_store(Warp& warp, const Op& op) {
-  // More than fill shared memory, so the kernel is not waiting for them.
-  constexpr size_t most_pending = 1 << 16;
-  if (warp.late_copies().size() > most_pending) finish_copies(warp, 0);
-  Access access(warp, op, uint64_t{op.count} * 4, true);
-  for_each_lane(warp.active(), [&](uint32_t lane) {
-    Warp::LateCopy copy{.lane = lane, .to = access.at(lane), .size = op.count * 4};
-    for (uint32_t i = 0; i < op.count; ++i) copy.words[i] = warp.narrow(op.sources[i + 1])[lane];
-    warp.late_copies().push_back(copy);
-  });
-}
-
-void run_commit(Warp& warp, const Op& /*op*/) {
-  for (Warp::LateCopy& copy : warp.late_copies()) copy.commits += warp.active() >> copy.lane & 1;
-}
-
-/// The source is how many groups may stay pending, or all ones for no copy at all.
-void run_wait(Warp& warp, const Op& op) {
-  finish_copies(warp, warp.narrow(op.sources[0])[std::countr_zero(warp.active())] + 1);
-}
-
-/// Unless copies are late, one is over at once, and there is never anything to wait for.
-void copy_asynchronously(Decoder& d) {
-  d.require_one_of({"async"});
-  const bool is_late = d.linker().conditions().has_any(Conditions::late_copies);
-  const auto if_late = [&](Handler run, Value source) {
-    if (is_late) d.emit(run, {source});
-  };
-  const Value everything = d.constant(UINT32_MAX);
-  if (d.take("commit_group")) return if_late(run_commit, everything);
-  if (d.take("wait_all")) return if_late(run_wait, everything);
-  if (d.take("wait_group")) return if_late(run_wait, d.read(0, types::u32));
-  if (d.take("mbarrier")) {
-    if_late(run_wait, everything);
-    d.require_one_of({"arrive"});
-    d.take_type({types::b64});
-    emit_action(d, count_down, 0, d.constant(d.take("noinc") ? 1 : 0));
-    return;
-  }
-  d.require_one_of({"shared", "shared::cta"});
-  d.require_one_of({"global"});
-  take_cache_hints(d);
-  const ptx::Operand& size = d.operand(2);
-  if (size.kind != ptx::OperandKind::integer || (size.value != 4 && size.value != 8 && size.value != 16))
-    d.refuse("it copies 4, 8 or 16 bytes");
-
-  Op from = addressed(d, 1, Space::global);
-  from.run = run_partial_load;
-  from.count = size.value / 4;
-  from.sources[1] = bytes_to_read(d, size.value).slot;
-  std::vector<Value> words;
-  for (uint32_t i = 0; i < from.count; ++i) from.results[i] = words.emplace_back(d.temporary(false)).slot;
-  d.emit(from);
-  Op to = addressed(d, 0, Space::shared);
-  if (!is_late) return emit_store(d, to, types::b32, words);
-  to.run = run_late_store;
-  to.count = from.count;
-  std::copy_n(from.results.begin(), from.count, &to.sources[1]);
-  d.emit(to);
-}
-
 }  // namespace
 
-constinit const Definitions barrier_instructions = {
-    {{"bar", "barrier"}, barrier}, {{"mbarrier"}, memory_barrier}, {{"cp"}, copy_asynchronously}};
+void emit_arrivals(Decoder& d, size_t address, uint32_t arrivals) {
+  emit_action(d, count_down, address, d.constant(arrivals));
+}
+
+void emit_bytes_arrived(Decoder& d, size_t address, Value bytes) {
+  emit_action(d, complete_bytes, address, bytes, Space::shared);
+}
+
+constinit const Definitions barrier_instructions = {{{"bar", "barrier"}, barrier},
+                                                    {{"mbarrier"}, memory_barrier}};
 
 }  // namespace lockstep::engine::cpu

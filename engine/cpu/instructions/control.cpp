@@ -62,11 +62,30 @@ void profiler_event(Decoder& d) {
   d.read(0, types::u32);
 }
 
+/// Threads here have all the registers that they name.
+void set_register_count(Decoder& d) {
+  d.require_one_of({"inc", "dec"});
+  d.require_one_of({"sync"});
+  d.take("aligned");
+  d.read(0, d.take_type({types::u32}));
+}
+
+/// A launch ends before the next begins.
+void control_dependent_grids(Decoder& d) {
+  d.require_one_of({"wait", "launch_dependents"});
+}
+
 }  // namespace
 
 constinit const Definitions control_instructions = {
-    {{"bra"}, branch},       {{"brx"}, indexed_branch}, {{"trap"}, trap},
-    {{"brkpt"}, breakpoint}, {{"nanosleep"}, sleep},    {{"pmevent"}, profiler_event},
+    {{"bra"}, branch},
+    {{"brx"}, indexed_branch},
+    {{"trap"}, trap},
+    {{"brkpt"}, breakpoint},
+    {{"nanosleep"}, sleep},
+    {{"pmevent"}, profiler_event},
+    {{"setmaxnreg"}, set_register_count},
+    {{"griddepcontrol"}, control_dependent_grids},
 };
 
 }  // namespace lockstep::engine::cpu

@@ -16,8 +16,8 @@ Definition find_definition(const ptx::Instruction& instruction) {
                     : integer_instructions,
         bit_instructions, video_instructions, comparison_instructions, conversion_instructions,
         memory_instructions, control_instructions, atomic_instructions, barrier_instructions,
-        call_instructions, warp_instructions, matrix_instructions, texture_instructions,
-        surface_instructions}) {
+        call_instructions, warp_instructions, matrix_instructions, texture_instructions, surface_instructions,
+        copy_instructions, warpgroup_instructions}) {
     for (const auto& [opcodes, definition] : family) {
       if (std::ranges::any_of(opcodes, is_it)) return definition;
     }

@@ -32,8 +32,10 @@ extern const Definitions atomic_instructions;
 extern const Definitions control_instructions;
 extern const Definitions call_instructions;
 extern const Definitions barrier_instructions;
+extern const Definitions copy_instructions;
 extern const Definitions warp_instructions;
 extern const Definitions matrix_instructions;
+extern const Definitions warpgroup_instructions;
 extern const Definitions texture_instructions;
 extern const Definitions surface_instructions;
 

@@ -57,6 +57,15 @@ void Fragment::write_to(Decoder& d, size_t operand, uint32_t length) {
     slots.push_back(d.result_slot(target, register_type(element)));
 }
 
+Sparsity take_sparsity(Decoder& d, size_t operand, const Fragment& a) {
+  const uint32_t bits = bits_of(a.element);
+  const ptx::Operand& selector = d.operand(operand + 1);
+  if (selector.kind != ptx::OperandKind::integer ||
+      selector.value >= (bits < 16 ? 256 : 512) / (a.columns * bits))
+    d.refuse("its sparsity selector is out of range");
+  return {d.read(operand, types::b32).slot, static_cast<uint32_t>(selector.value)};
+}
+
 Fragment tiled_fragment(Role role, Element element, Shape shape) {
   Fragment fragment{element, role == Role::b ? shape.k : shape.m, role == Role::a ? shape.k : shape.n};
   // A tile is eight lines, and the four lanes of a quad each hold a run of one. Lines are rows, but columns

@@ -15,6 +15,15 @@ constexpr uint32_t bits_of(Element element) {
       static_cast<size_t>(element));
 }
 
+constexpr bool is_integer(Element element) {
+  return element >= Element::s32;
+}
+
+/// The bit that has a negative weight in a signed factor; 0 for an unsigned one.
+constexpr int32_t sign_of(Element element) {
+  return element == Element::s8 ? 128 : element == Element::s4 ? 8 : 0;
+}
+
 /// The first element type that is not yet taken.
 Element take_element(Decoder& d);
 
@@ -80,6 +89,30 @@ struct Fragment {
     }
   }
 };
+
+/// For a sparse A, which holds half of each row: the slot that says which half, and in which lanes.
+struct Sparsity {
+  Slot metadata = no_slot;
+  uint32_t selector = 0;
+
+  /// The row of B that the element of A at `row` and `k` multiplies.
+  uint32_t row_of_b(Warp& warp, const Fragment& a, uint32_t row, uint32_t k) const {
+    if (metadata == no_slot) return k;
+    // Two bits place each unit of A among four. A unit is two 4-bit elements, one element, or half a tf32.
+    const uint32_t bits = bits_of(a.element);
+    const uint32_t unit_bits = bits < 16 ? 8 : 16;
+    const uint32_t unit = k * bits / unit_bits;
+    const uint32_t first_lane = selector * (a.columns * bits / unit_bits / 8);
+    // A word has eight units of two rows that lie eight apart, or if they are bytes, sixteen of one row.
+    const uint32_t lane = unit_bits == 16 ? unit / 8 : unit / 16 * 2 + row / 8;
+    const uint32_t field = unit_bits == 16 ? row / 8 * 8 + unit % 8 : unit % 16;
+    const uint32_t choice = warp.narrow(metadata)[row % 8 * 4 + first_lane + lane] >> 2 * field & 3;
+    return (unit / 2 * 4 + choice) * unit_bits / bits + (bits == 4 ? k % 2 : 0);
+  }
+};
+
+/// Takes the metadata at `operand`, and the selector after it.
+Sparsity take_sparsity(Decoder& d, size_t operand, const Fragment& a);
 
 /// The layout of `mma` and `wmma`, with no registers yet. `shape` is one that some instruction has.
 Fragment tiled_fragment(Role role, Element element, Shape shape);

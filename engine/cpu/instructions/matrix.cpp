@@ -26,10 +26,6 @@ struct Elements {
   Element d, a, b, c;
 };
 
-bool is_integer(Element element) {
-  return element >= s32;
-}
-
 void check_elements(Decoder& d, Elements types) {
   const auto accumulates = [&](Element sum) {
     if (types.a == f64) return sum == f64;
@@ -87,20 +83,13 @@ void multiply_accumulate(Decoder& d) {
   }
 
   const uint32_t row_bits = shape.k * bits_of(types.a) / (sparse ? 2 : 1);
-  const bool known = types.a == f64 ? shape == Shape{8, 8, 4} && !sparse
+  const bool known = types.a == f64 ? shape.k <= (shape.m == 16 ? 16 : 4) && shape.m <= 16 && !sparse
                      : shape.m == 8 ? is_integer(types.a) && row_bits == 128 && !sparse
                                     : shape.m == 16 && (row_bits == 128 || row_bits == 256);
   if (!known || shape.n != 8 || !a_by_rows || b_by_rows || types.c != types.d || (sparse && types.a == b1))
     d.refuse("its shape is not supported with these types");
   MatrixProduct product = tiled_product(types, shape, sparse);
-  if (sparse) {
-    const ptx::Operand& selector = d.operand(5);
-    if (selector.kind != ptx::OperandKind::integer ||
-        selector.value >= (bits_of(types.a) < 16 ? 256 : 512) / row_bits)
-      d.refuse("its sparsity selector is out of range");
-    product.metadata = d.read(4, types::b32).slot;
-    product.selector = selector.value;
-  }
+  if (sparse) product.sparsity = take_sparsity(d, 4, product.a);
   finish_product(d, std::move(product));
 }
 
@@ -191,29 +180,52 @@ Lanes<uint32_t> to_register(const Tile& tile, bool transposed) {
   return words;
 }
 
-/// Each lane has the address of one row. The sources are the address and the members.
+/// The row of a tile whose address `lane` has.
+uint8_t* row_of_tile(Warp& warp, const Op& op, Access& access, uint32_t lane) {
+  if (static_cast<Space>(op.mode) == Space::generic && space_at(access.address(lane)) != Space::shared)
+    warp.fault(lane, "ldmatrix and stmatrix need an address in shared memory");
+  return access.at(lane);
+}
+
+/// The sources are the address and the members.
 template <bool Transposed>
 void run_load_tiles(Warp& warp, const Op& op) {
   if (!meet_whole_warp(warp, op.sources[1])) return;
   std::array<Tile, 4> tiles;
   Access access(warp, op, sizeof tiles[0][0], false);
-  for (uint32_t lane = 0; lane < 8 * op.count; ++lane) {
-    if (static_cast<Space>(op.mode) == Space::generic && space_at(access.address(lane)) != Space::shared)
-      warp.fault(lane, "ldmatrix needs an address in shared memory");
-    std::memcpy(&tiles[lane / 8][lane % 8], access.at(lane), sizeof tiles[0][0]);
-  }
+  for (uint32_t lane = 0; lane < 8 * op.count; ++lane)
+    std::memcpy(&tiles[lane / 8][lane % 8], row_of_tile(warp, op, access, lane), sizeof tiles[0][0]);
   for (uint32_t i = 0; i < op.count; ++i) warp.commit(op.results[i], to_register(tiles[i], Transposed));
 }
 
-void load_tiles(Decoder& d) {
+/// The sources are the address, the members and Op::count tiles.
+template <bool Transposed>
+void run_store_tiles(Warp& warp, const Op& op) {
+  if (!meet_whole_warp(warp, op.sources[1])) return;
+  Access access(warp, op, sizeof(Tile::value_type), true);
+  for (uint32_t i = 0; i < op.count; ++i) {
+    const auto tile =
+        std::bit_cast<Tile>(to_register(std::bit_cast<Tile>(warp.narrow(op.sources[2 + i])), Transposed));
+    for (uint32_t row = 0; row < 8; ++row) store(row_of_tile(warp, op, access, 8 * i + row), tile[row]);
+  }
+}
+
+void move_tiles(Decoder& d) {
+  const bool stores = d.is("stmatrix");
   d.require_one_of({"m8n8"});
   d.take_type({types::b16});
-  Op op = addressed(d, 1, d.take_one_of({"shared", "shared::cta"}) ? Space::shared : Space::generic);
-  op.run = d.take("trans") ? run_load_tiles<true> : run_load_tiles<false>;
+  Op op =
+      addressed(d, stores ? 0 : 1, d.take_one_of({"shared", "shared::cta"}) ? Space::shared : Space::generic);
   op.sources[1] = take_whole_warp(d);
   op.count = 1U << d.require_one_of({"x1", "x2", "x4"});
-  const auto targets = d.elements(d.operand(0), op.count);
-  for (uint32_t i = 0; i < op.count; ++i) op.results[i] = d.result_slot(targets[i], types::b32);
+  const auto tiles = d.elements(d.operand(stores ? 1 : 0), op.count);
+  if (stores) {
+    op.run = d.take("trans") ? run_store_tiles<true> : run_store_tiles<false>;
+    for (uint32_t i = 0; i < op.count; ++i) op.sources[2 + i] = d.read(tiles[i], types::b32).slot;
+  } else {
+    op.run = d.take("trans") ? run_load_tiles<true> : run_load_tiles<false>;
+    for (uint32_t i = 0; i < op.count; ++i) op.results[i] = d.result_slot(tiles[i], types::b32);
+  }
   d.emit(op);
 }
 
@@ -233,7 +245,7 @@ void transpose_tile(Decoder& d) {
 
 constinit const Definitions matrix_instructions = {{{"mma"}, multiply_accumulate},
                                                    {{"wmma"}, warp_matrix},
-                                                   {{"ldmatrix"}, load_tiles},
+                                                   {{"ldmatrix", "stmatrix"}, move_tiles},
                                                    {{"movmatrix"}, transpose_tile}};
 
 }  // namespace lockstep::engine::cpu

@@ -197,14 +197,18 @@ void test_space(Decoder& d) {
             .mode = static_cast<uint32_t>(space)});
 }
 
-/// Within a block, operations already take effect in order.
+/// Within a block, operations already take effect in order, whichever proxy they go through.
 void fence(Decoder& d) {
+  d.take_one_of({"sc", "acq_rel", "acquire", "release"});
+  d.take_one_of({"mbarrier_init", "sync_restrict::shared::cta", "sync_restrict::shared::cluster"});
   if (d.take("proxy")) {
-    d.require_one_of({"alias"});
+    d.require_one_of({"alias", "async", "async::generic", "tensormap::generic"});
+    take_space(d);
+    take_ordering(d);
+    for (size_t i = 0; i < d.operand_count() && d.instruction().has("tensormap::generic"); ++i) d.operand(i);
     return;
   }
-  d.take_one_of({"sc", "acq_rel", "acquire", "release"});
-  if (d.require_one_of({"cta", "gl", "gpu", "sys"}) == 0) return;
+  if (d.require_one_of({"cta", "cluster", "gl", "gpu", "sys"}) < 2) return;
   d.linker().program().blocks_communicate = true;
   d.emit([](Warp& warp, const Op&) { warp.block().take_turn(); });
 }
@@ -212,7 +216,7 @@ void fence(Decoder& d) {
 /// There are no caches to advise, and a bad address is no fault here.
 void advise_cache(Decoder& d) {
   take_space(d);
-  d.take_one_of({"L1", "L2", "L2::evict_last", "L2::evict_normal"});
+  d.take_one_of({"L1", "L2", "L2::evict_last", "L2::evict_normal", "tensormap"});
   d.operand(0);
   if (d.is("applypriority") || d.is("discard")) d.operand(1);
 }

@@ -16,9 +16,7 @@ struct MatrixProduct {
   Combination combination = Combination::multiply;
   /// The first half of the products is added to C, and then the second to that.
   bool in_halves = false;
-  /// For a sparse A, which holds half of each row: the slot that says which half, and in which lanes.
-  Slot metadata = no_slot;
-  uint32_t selector = 0;
+  Sparsity sparsity;
 };
 
 void emit_product(Decoder& d, MatrixProduct product);

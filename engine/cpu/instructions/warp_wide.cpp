@@ -150,6 +150,24 @@ void reduce(Decoder& d) {
   emit_exchange(d, op, type);
 }
 
+/// The lowest lane wins.
+void run_election(Warp& warp, const Op& op) {
+  if (!meet(warp, op)) return;
+  Lanes<uint32_t> leaders;
+  Lanes<uint32_t> elected;
+  for (uint32_t lane = 0; lane < warp_size; ++lane) {
+    leaders[lane] = std::countr_zero(partners(warp, op, lane));
+    elected[lane] = to_word(leaders[lane] == lane);
+  }
+  warp.commit(op.results[0], leaders);
+  warp.commit(op.results[1], elected);
+}
+
+void elect(Decoder& d) {
+  d.require_one_of({"sync"});
+  emit_exchange(d, {.run = run_election, .sources = {d.read(1, types::b32).slot}}, types::b32);
+}
+
 void active_mask(Decoder& d) {
   d.write(active_lanes(d), d.take_type({types::b32}));
 }
@@ -157,8 +175,8 @@ void active_mask(Decoder& d) {
 }  // namespace
 
 constinit const Definitions warp_instructions = {
-    {{"shfl"}, shuffle},           {{"vote"}, vote}, {{"match"}, match}, {{"redux"}, reduce},
-    {{"activemask"}, active_mask},
+    {{"shfl"}, shuffle},           {{"vote"}, vote},   {{"match"}, match}, {{"redux"}, reduce},
+    {{"activemask"}, active_mask}, {{"elect"}, elect},
 };
 
 }  // namespace lockstep::engine::cpu

@@ -75,12 +75,14 @@ const ptx::Operand* global_address(const ptx::Instruction& instruction) {
   const std::vector<ptx::Operand>& operands = instruction.operands;
   const std::string& opcode = instruction.opcode;
   if (operands.size() < 2) return nullptr;
+  if (instruction.has("bulk"))
+    return instruction.has("prefetch") ? nullptr : &operands[instruction.has("bulk_group") ? 0 : 1];
   // With a fourth operand, a copy may read nothing.
   if (opcode == "cp")
     return operands.size() < 4 || (operands[3].kind == OperandKind::integer && operands[3].value != 0)
                ? &operands[1]
                : nullptr;
-  for (const char* space : {"shared", "shared::cta", "local", "param"}) {
+  for (const char* space : {"shared", "shared::cta", "shared::cluster", "local", "param"}) {
     if (instruction.has(space)) return nullptr;
   }
   if (opcode == "wmma") return &operands[instruction.has("store") ? 0 : 1];

@@ -36,11 +36,15 @@ void run_hash_atomics(Warp& warp, const Op& op) {
   warp.grid().observations.add_atomics(which, orders);
 }
 
+bool updates_atomically(const Decoder& d) {
+  return d.is("atom") || d.is("red") || (d.is("cp") && d.instruction().has("reduce"));
+}
+
 void add_order_changes(Decoder& d) {
   const Conditions& conditions = d.linker().conditions();
   const ptx::Instruction& instruction = d.instruction();
   const bool parts = conditions.has_any(Conditions::lanes_backwards | Conditions::lanes_forwards);
-  const bool is_atomic = d.is("atom") || d.is("red");
+  const bool is_atomic = updates_atomically(d);
   if (is_atomic && !conditions.has_any(Conditions::free_atomics)) {
     if (parts || conditions.has_any(Conditions::warps_backwards | Conditions::in_step))
       d.emit([](Warp& warp, const Op&) { warp.hold(); });
@@ -63,7 +67,7 @@ void add_order_changes(Decoder& d) {
 
 void add_scheduling_points(Decoder& d) {
   add_order_changes(d);
-  if ((d.is("atom") || d.is("red")) && d.linker().conditions().has_any(Conditions::hashes_atomics))
+  if (updates_atomically(d) && d.linker().conditions().has_any(Conditions::hashes_atomics))
     d.emit(run_hash_atomics);
 }
 
