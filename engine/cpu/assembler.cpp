@@ -87,7 +87,9 @@ bool is_one_of(const Instruction& instruction, std::initializer_list<std::string
 
 /// Whether it is a branch, or expands to code with one.
 bool ends_block(const Instruction& instruction) {
-  if (is_one_of(instruction, {"bra", "brx", "ret", "exit", "trap", "call", "membar", "fence"})) return true;
+  if (is_one_of(instruction, {"bra", "brx", "ret", "exit", "trap", "call"})) return true;
+  if (is_one_of(instruction, {"membar", "fence"}))
+    return !instruction.has("proxy") && !instruction.has("mbarrier_init");
   if (is_one_of(instruction, {"div", "rem", "rcp", "sqrt"}))
     return !instruction.has("approx") && !instruction.has("full") && !instruction.has("u32");
   if (instruction.opcode == "rsqrt") return instruction.has("f64") && !instruction.has("ftz");

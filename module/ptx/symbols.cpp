@@ -89,7 +89,8 @@ void drop_spare_definitions(std::vector<std::string>& texts) {
   TextByName common_texts;
   for (const std::string& text : texts) {
     for (const Declaration& declaration : declarations_of(text)) {
-      if (is_definition(declaration) && !is_weak(declaration)) defined.emplace(declaration.name());
+      if (!is_definition(declaration) || is_weak(declaration) || declaration.is_numbered) continue;
+      for (const std::string_view name : declaration.names) defined.emplace(name);
     }
   }
   for (std::string& text : texts) {

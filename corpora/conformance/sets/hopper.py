@@ -10,17 +10,19 @@ from random import Random
 
 from case import Case
 from patterns import from_patterns
+from values import BF16, F16, F32, F64, Float, Integer
+
 from sets.atomics import INTEGERS, operands
 from sets.execution import END, SHARED, START
 from sets.matrices import KINDS, Maker, registers
-from values import BF16, F16, F32, F64, Float, Integer
 
 GOLDENS = "hashes"
 
 ELECTED = "selp.b32 %x1, 1, 0, %p1;"
 CONTROL = {
     "elect": f"elect.sync %x0|%p1, -1; {ELECTED} elect.sync _|%p2, 0xffffffff; selp.b32 %x2, 1, 0, %p2;",
-    "elect in groups": f"and.b32 %r2, %r2, 3; match.any.sync.b32 %r5, %r2, -1; elect.sync %x0|%p1, %r5; {ELECTED}",
+    "elect in groups": "and.b32 %r2, %r2, 3; match.any.sync.b32 %r5, %r2, -1; "
+    f"elect.sync %x0|%p1, %r5; {ELECTED}",
     "elect in a branch": "setp.lt.s32 %p0, %r1, 0; vote.sync.ballot.b32 %r5, %p0, -1; @!%p0 bra done; "
     f"elect.sync %x0|%p1, %r5; {ELECTED} done:",
     "elect without exited lanes": f"setp.lt.s32 %p0, %r1, 0; @%p0 exit; elect.sync %x0|%p1, -1; {ELECTED}",
@@ -40,8 +42,9 @@ isspacep.shared::cluster %p0, %l0; selp.b32 %x2, 1, 0, %p0;""",
 }
 
 # %p0 holds in thread 0, whose %in and %out are the block's.
-GATE = f"""{SHARED}.shared .b64 gate; setp.eq.u32 %p0, %thread, 0; st.shared.v4.b32 [%r11], {{%r4, %r3, 1, 2}};
-@%p0 mbarrier.init.shared::cta.b64 [gate], 1; fence.proxy.async; bar.sync 0;
+GATE = f"""{SHARED}.shared .b64 gate; setp.eq.u32 %p0, %thread, 0;
+st.shared.v4.b32 [%r11], {{%r4, %r3, 1, 2}}; @%p0 mbarrier.init.shared::cta.b64 [gate], 1;
+fence.proxy.async; bar.sync 0;
 """
 LOAD = "cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes"
 READ = "ld.shared.v4.b32 {%x0, %x1, %x2, %x3}, [%r12];"
@@ -62,11 +65,13 @@ COPIES = {
 @%p0 cp.async.bulk.prefetch.L2.global [%in], 2048; mov.u32 %r5, 1024;
 @%p0 {LOAD.replace("cluster", "cta")}.L2::cache_hint [room], [%in+1024], %r5, [gate], %l0;
 @%p0 {LOAD} [room+1024], [%in], %r5, [gate]; bar.sync 0; setp.eq.u32 %p0, %thread, 100;
-@%p0 mbarrier.arrive.expect_tx.release.cta.shared::cta.b64 %l1, [gate], 2048; {await_phase("wait", 0)} {READ}""",
+@%p0 mbarrier.arrive.expect_tx.release.cta.shared::cta.b64 %l1, [gate], 2048;
+{await_phase("wait", 0)} {READ}""",
     "cp.async.bulk from every thread": f"""{GATE}mbarrier.expect_tx.relaxed.cta.shared::cta.b64 [gate], 16;
 {LOAD} [%r11], [%in], 16, [gate]; bar.sync 0; @%p0 mbarrier.arrive.shared::cluster.b64 _, [gate];
 {await_phase("wait", 0)} {READ}""",
-    "cp.async.bulk to global": f"""{GATE}@%p0 cp.async.bulk.global.shared::cta.bulk_group [%out], [room+48], 1984;
+    "cp.async.bulk to global": f"""{GATE}
+@%p0 cp.async.bulk.global.shared::cta.bulk_group [%out], [room+48], 1984;
 cp.async.bulk.commit_group; cp.async.bulk.wait_group.read 0; cp.async.bulk.wait_group 0; bar.sync 0;
 ld.volatile.global.v4.b32 {{%x3, %x2, %x1, %x0}}, [%out];""",
     "mbarrier transactions": f"""{SHARED}mbarrier.init.shared.b64 [%r11], 3; and.b32 %r1, %r1, 0xfff0;
@@ -113,7 +118,9 @@ cvt.u64.u32 %l0, %r9; cvta.shared.u64 %l0, %l0;"""
     for count, trans in product((1, 2, 4), ("", ".trans")):
         space, address = ("", "%l0") if count == 2 else (".shared", "%r9")
         form = f"stmatrix.sync.aligned.m8n8.x{count}{trans}{space}.b16"
-        yield Case(form, f"{start}\n{form} [{address}], {registers('r', 0, count)};\n{end}", 32, data, 16, block=32)
+        yield Case(
+            form, f"{start}\n{form} [{address}], {registers('r', 0, count)};\n{end}", 32, data, 16, block=32
+        )
 
 
 def doubles(random: Random, scale: int) -> Iterator[Case]:
@@ -136,7 +143,13 @@ def atomics(random: Random, scale: int) -> Iterator[Case]:
             for at in range(0, len(edges), 24)
         )
 
-    kinds = HALVES | {"f32": F32, "f64": F64, "32": Integer(32), "64": Integer(64)}
+    kinds: dict[str, Float | Integer] = {
+        **HALVES,
+        "f32": F32,
+        "f64": F64,
+        "32": Integer(32),
+        "64": Integer(64),
+    }
     inputs = {name: values(element) for name, element in kinds.items()}
     words = registers("x", 0, 4)
     start = f"ld.global.v4.b32 {words}, [%in]; st.global.v4.b32 [%out], {words};"
@@ -171,10 +184,14 @@ cvt.u64.u32 %l2, %thread; and.b64 %l3, %l2, 1; xor.b64 %l0, %l0, %l3; and.b64 %l
 xor.b64 %l1, %l1, %l3; mov.b128 expected, {%l0, %l1};"""
         for operation, sources in [("exch", "new"), ("cas", "expected, new")]:
             form = f"atom.{space}.{operation}.b128"
-            yield case(form, "64", f"{before} {wide} {form} old, [{at}], {sources}; st.b128 [%out+16], old; {after}")
+            yield case(
+                form, "64", f"{before} {wide} {form} old, [{at}], {sources}; st.b128 [%out+16], old; {after}"
+            )
 
-    bulk = [(f"{operation}.{kind}", kind[1:]) for operation, kinds in INTEGERS.items() for kind in kinds]
-    bulk += [(f"{operation}.{half}", half) for operation, half in product(("add.noftz", "min", "max"), HALVES)]
+    bulk = [(f"{operation}.{kind}", kind[1:]) for operation in INTEGERS for kind in INTEGERS[operation]]
+    bulk += [
+        (f"{operation}.{half}", half) for operation, half in product(("add.noftz", "min", "max"), HALVES)
+    ]
     for operation, kind in [*bulk, ("add.f32", "f32"), ("add.f64", "f64")]:
         if operation.startswith(("cas", "exch")):
             continue

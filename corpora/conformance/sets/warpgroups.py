@@ -7,8 +7,9 @@ from itertools import product
 from random import Random
 
 from case import Case
-from sets.matrices import BITS, EXTREMES, FLOATS, KINDS, ORDERED_PAIRS, Values, registers
 from values import pack
+
+from sets.matrices import BITS, EXTREMES, FLOATS, KINDS, ORDERED_PAIRS, Values, registers
 
 GOLDENS = "hashes"
 
@@ -39,7 +40,9 @@ class Layout:
     transposed: bool = False
 
     def __str__(self) -> str:
-        return f"{self.swizzle} {self.leading} {self.stride} {self.start} {self.base}" + " T" * self.transposed
+        return (
+            f"{self.swizzle} {self.leading} {self.stride} {self.start} {self.base}" + " T" * self.transposed
+        )
 
     def descriptor(self, area: int) -> int:
         fields = (area + self.start) // 16 | self.leading // 16 << 16 | self.stride // 16 << 32

@@ -38,10 +38,11 @@ void run_atomic(Warp& warp, const Op& op) {
   if (!changed && op.count == 1) warp.poll(op, first_address, access.in_global_memory());
 }
 
+/// A bulk reduction keeps subnormals, as an atomic on f32 does only in shared memory.
 template <class T, class Update>
 void update_range(uint8_t* memory, const uint8_t* operands, uint32_t size) {
   for (uint32_t at = 0; at < size; at += sizeof(T))
-    store<T>(memory + at, Update{}(load<T>(memory + at), load<T>(operands + at), true));
+    store<T>(memory + at, Update{}(load<T>(memory + at), load<T>(operands + at), !std::is_same_v<T, float>));
 }
 
 template <class T, class Update>
@@ -145,7 +146,9 @@ void exchange_wide(Decoder& d, Op op) {
   op.count = d.require_one_of({"exch", "cas"});
   const auto fresh = d.halves_of(d.operand(2 + op.count));
   const auto expected = d.halves_of(d.operand(2));
-  const auto old = d.halves_of(d.operand(0));
+  const auto old = d.operand(0).kind == ptx::OperandKind::sink
+                       ? std::array{d.temporary(true), d.temporary(true)}
+                       : d.halves_of(d.operand(0));
   op.sources = {op.sources[0], fresh[0].slot, fresh[1].slot, expected[0].slot, expected[1].slot};
   op.results = {old[0].slot, old[1].slot};
   d.emit(op);

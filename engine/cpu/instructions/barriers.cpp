@@ -35,6 +35,7 @@ void run_reduction(Warp& warp, const Op& op) {
 }
 
 void barrier(Decoder& d) {
+  if (d.take("cluster")) d.refuse("clusters are not supported");
   d.take("cta");
   d.take("aligned");
   const uint32_t mode = d.require_one_of({"sync", "arrive", "red"});

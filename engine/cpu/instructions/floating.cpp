@@ -126,6 +126,17 @@ Value read_float(Decoder& d, size_t index, Type type, bool ftz) {
   return ftz ? flush(d, value, type) : value;
 }
 
+/// .oob: zero where a factor is the NaN with which a tensor copy fills what lies out of bounds.
+Value zero_if_out_of_bounds(Decoder& d, Value result, Value left, Value right) {
+  const auto on_pairs = [](uint32_t pair, uint32_t a, uint32_t b) {
+    const auto is_filler = [](uint16_t x) { return (x & 0x7fff) == 0x7ff7; };
+    return on_halves(
+        [&](uint16_t sum, uint16_t x, uint16_t y) { return is_filler(x) || is_filler(y) ? 0 : sum; }, pair, a,
+        b);
+  };
+  return d.apply(on_pairs, result, left, right);
+}
+
 template <class Operation, size_t Arity>
 void write_result(Decoder& d, Type type, std::array<Value, Arity> sources, Rounding rounding, bool ftz) {
   const bool directed = rounding != Rounding::nearest_even;
@@ -140,6 +151,9 @@ void write_result(Decoder& d, Type type, std::array<Value, Arity> sources, Round
   if (directed) set_host_rounding(d, Rounding::nearest_even);
   if (!type.wide() && d.take("sat")) result = saturate(d, result, type);
   if (d.take("relu")) result = rectify(d, result, type);
+  if constexpr (Arity == 3) {
+    if (is_half(type) && d.take("oob")) result = zero_if_out_of_bounds(d, result, sources[0], sources[1]);
+  }
   d.write(result, type);
 }
 

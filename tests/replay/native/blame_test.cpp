@@ -49,8 +49,7 @@ TEST_CASE("where the recorded kernel cannot run on cpu, its port is blamed only 
   natives.put("k.ptx", ptx_kernel("st.global.u32 [%a], 1;"));
   TraceBuilder builder;
   builder.variable(builder.module(ptx_kernel("", ".global .u32 v;")), "v", second_address + 4096, pack(0U));
-  const auto trace =
-      measuring(builder, first_address + 8, ptx_kernel("wgmma.fence.sync.aligned;" + distance));
+  const auto trace = measuring(builder, first_address + 8, ptx_kernel("barrier.cluster.arrive;" + distance));
   CHECK(run(trace, {.native = natives.path()}).verdict() == Verdict::mismatch);
   check_excused(run(trace, {.native = natives.path(), .relocate = true}), "the cpu engine cannot tell");
 }
