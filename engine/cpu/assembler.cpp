@@ -38,7 +38,9 @@ size_t result_count(const Instruction& instruction) {
 
 template <class Visit>
 void for_each_read(const Instruction& instruction, const Visit& visit) {
-  for (size_t i = result_count(instruction); i < instruction.operands.size(); ++i)
+  // wgmma adds to its first operand.
+  for (size_t i = instruction.opcode == "wgmma" ? 0 : result_count(instruction);
+       i < instruction.operands.size(); ++i)
     for_each_register(instruction.operands[i], visit);
 }
 
@@ -85,7 +87,9 @@ bool is_one_of(const Instruction& instruction, std::initializer_list<std::string
 
 /// Whether it is a branch, or expands to code with one.
 bool ends_block(const Instruction& instruction) {
-  if (is_one_of(instruction, {"bra", "brx", "ret", "exit", "trap", "call", "membar", "fence"})) return true;
+  if (is_one_of(instruction, {"bra", "brx", "ret", "exit", "trap", "call"})) return true;
+  if (is_one_of(instruction, {"membar", "fence"}))
+    return !instruction.has("proxy") && !instruction.has("mbarrier_init");
   if (is_one_of(instruction, {"div", "rem", "rcp", "sqrt"}))
     return !instruction.has("approx") && !instruction.has("full") && !instruction.has("u32");
   if (instruction.opcode == "rsqrt") return instruction.has("f64") && !instruction.has("ftz");
