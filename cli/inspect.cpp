@@ -44,7 +44,7 @@ bool has_module(const trace::Reader& reader, const Bytes& contents) {
     if (const auto* loaded = std::get_if<trace::Module>(&event)) {
       trace::State().validate(event);
       const Bytes image = reader.read_blob(loaded->image);
-      found = image == contents || replay::readable_ptx(image) == as_text(contents);
+      found = image == contents || replay::readable_ptx(image, reader.device()) == as_text(contents);
     }
     return !found;
   });
@@ -61,7 +61,8 @@ void dump_module(const trace::Reader& reader, const DumpArguments& arguments) {
     return false;
   });
   if (!image) fail("{} has no module {}", arguments.trace, arguments.module);
-  const std::string contents = arguments.ptx ? replay::readable_ptx(*image) : std::string(as_text(*image));
+  const std::string contents =
+      arguments.ptx ? replay::readable_ptx(*image, reader.device()) : std::string(as_text(*image));
   if (contents.empty()) fail("module {} has no PTX", arguments.module);
   // A module has no room for a mark, and people edit one into a port. So its hash is remembered.
   const Cache dumped("dumped");
@@ -100,7 +101,7 @@ void dump_calls(const trace::Reader& reader) {
 
 int info(const InspectArguments& arguments) {
   const Destination destination(arguments.json);
-  const trace::Summary summary = trace::summarise(trace::Reader(arguments.trace), replay::readable_ptx);
+  const trace::Summary summary = trace::summarise(trace::Reader(arguments.trace));
   destination.write(report::to_text(summary), report::to_json(summary));
   return exit_pass;
 }

@@ -1,15 +1,14 @@
 #include "capture/recorder/record.h"
 
 #include <algorithm>
+#include <utility>
 
-#include "base/names.h"
 #include "base/os/child_process.h"
 #include "base/os/this_process.h"
 #include "base/parse.h"
 #include "cli/commands.h"
 #include "cli/output.h"
-#include "replay/module_facts.h"
-#include "report/wording.h"
+#include "report/portability.h"
 #include "tools/verify/verify.h"
 #include "trace/output_kind.h"
 #include "trace/summary.h"
@@ -24,19 +23,14 @@ struct RecordArguments {
 
 using report::counted;
 
-void say_what_has_ptx(const trace::Reader& reader) {
-  const std::vector<trace::KernelSummary> kernels = trace::summarise(reader, replay::readable_ptx).kernels;
-  size_t without = 0;
-  for (const trace::KernelSummary& kernel : kernels) {
-    if (kernel.has_ptx) continue;
-    ++without;
-    say("no PTX: " + demangle(kernel.name));
-  }
-  if (without != 0) {
-    say(fmt::format("only NVIDIA can run {} of {}", without, counted(kernels.size(), "kernel")));
-  } else if (!kernels.empty()) {
-    say("every kernel has PTX");
-  }
+/// `opening` tells one process's trace from another's.
+void say_portability(const std::filesystem::path& path, bool was_verified, std::string opening) try {
+  const trace::Summary summary = trace::summarise(trace::Reader(path));
+  if (!summary.problem.empty()) fail("{}", summary.problem);
+  for (const std::string& line : report::describe_portability(summary, was_verified))
+    say(std::exchange(opening, {}) + line);
+} catch (const Error& error) {
+  say(fmt::format("which launches can leave NVIDIA is not known: {}", error.what()));
 }
 
 void say_steps(const std::vector<compare::StepResult>& steps, const char* what) {
@@ -74,7 +68,6 @@ int verify(const capture::Options& options, const std::filesystem::path& path) {
   }
   say_steps(outcome.varying, "results vary from run to run here, and pass only under a tolerance");
   say_steps(outcome.need_zeros, "results depend on memory that nothing has written");
-  say_what_has_ptx(trace::Reader(path));
   return exit_code(outcome.verdict);
 }
 
@@ -145,13 +138,14 @@ int record(const RecordArguments& arguments) {
   int code = is_sound ? exit_pass : exit_incomplete;
   // Only a run that exits 0 replaces a file.
   const auto succeeds = [&] { return code == exit_pass && outcome.exit_code == 0; };
+  // What ended a recording early, such as a hang or Ctrl-C, is not met again unasked.
+  const auto verifies = [&](const capture::Trace& trace) {
+    return arguments.verify.value_or(options.goldens == trace::Goldens::steps && trace.ending.complete);
+  };
   for (capture::Trace& trace : outcome.traces) {
-    // What ended a recording early, such as a hang or Ctrl-C, is not met again unasked.
-    const bool verifies =
-        arguments.verify.value_or(options.goldens == trace::Goldens::steps && trace.ending.complete);
-    if (succeeds() && !verifies) publish(trace);
+    if (succeeds() && !verifies(trace)) publish(trace);
     describe(trace, outcome);
-    if (!verifies || trace.totals.steps == 0) continue;
+    if (!verifies(trace) || trace.totals.steps == 0) continue;
     const int verified = verify(options, trace.path);
     if (verified != exit_pass && code != exit_mismatch) code = verified;
   }
@@ -164,6 +158,10 @@ int record(const RecordArguments& arguments) {
       say(fmt::format("this run failed, so {} is untouched; the new trace is {}", trace.name.string(),
                       trace.path.string()));
     }
+  }
+  for (const capture::Trace& trace : outcome.traces) {
+    if (trace.totals.launches == 0) continue;
+    say_portability(trace.path, verifies(trace), outcome.traces.size() > 1 ? trace.path.string() + ": " : "");
   }
   return outcome.exit_code != 0 ? outcome.exit_code : code;
 }

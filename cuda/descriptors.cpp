@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <utility>
 
 #include "base/error.h"
 #include "cuda/transfer.h"
@@ -27,21 +28,25 @@ CUarray_format to_code(const image::TexelFormat& format) {
   return static_cast<CUarray_format>(*code);
 }
 
-/// Fills in where `view` starts, and returns the resource that it lies in.
+/// Fills in where `view` starts, cuts it to the resource that it starts in, and returns that. NVIDIA's driver
+/// does not hold a texture's size against its allocation, and programs overstate it.
 trace::ResourceId place_view(trace::LinearView& view, CUdeviceptr address, const MemoryLookup& lookup) {
   const std::optional<Memory> memory = lookup.find(address);
   if (!memory) fail<Unsupported>("no allocation holds the texture's address {:#x}", address);
   view.offset = address - memory->address;
   const uint64_t room = memory->size - view.offset;
   if (view.width == 0) fail("a texture has no texels");
-  if (view.width > room / view.format.bytes()) fail<Unsupported>("a texture reaches outside its allocation");
-  if (view.height != 0) {
-    const uint64_t row_bytes = view.width * view.format.bytes();
-    if (view.pitch < row_bytes) fail("a texture's pitch is less than its width");
-    if (view.height - 1 > (room - row_bytes) / view.pitch) {
-      fail<Unsupported>("a texture reaches outside its allocation");
-    }
-  }
+  if (view.height != 0 && view.pitch / view.format.bytes() < view.width)
+    fail("a texture's pitch is less than its width");
+  const uint64_t width = std::min(view.width, room / view.format.bytes());
+  const uint64_t height =
+      view.height == 0 ? 0 : std::min(view.height, (room - width * view.format.bytes()) / view.pitch + 1);
+  if (width == view.width && height == view.height) return memory->id;
+  // A kernel is meant to read on into the next mapping, and a view cannot say so.
+  if (width == 0 || (memory->is_mapping && lookup.find(memory->address + memory->size)))
+    fail<Unsupported>("a texture reaches outside its allocation");
+  view.declared_width = std::exchange(view.width, width);
+  view.declared_height = std::exchange(view.height, height);
   return memory->id;
 }
 
@@ -198,18 +203,21 @@ CUDA_RESOURCE_DESC to_descriptor(const Memory& memory, const std::optional<trace
   if (!view) {
     descriptor.resType = CU_RESOURCE_TYPE_ARRAY;
     descriptor.res.array = {memory.array};
-  } else if (view->height == 0) {
+    return descriptor;
+  }
+  const trace::LinearView whole = view->declared();
+  if (whole.height == 0) {
     descriptor.resType = CU_RESOURCE_TYPE_LINEAR;
-    descriptor.res.linear = {memory.address + view->offset, to_code(view->format), view->format.channels,
-                             view->width * view->format.bytes()};
+    descriptor.res.linear = {memory.address + whole.offset, to_code(whole.format), whole.format.channels,
+                             whole.width * whole.format.bytes()};
   } else {
     descriptor.resType = CU_RESOURCE_TYPE_PITCH2D;
-    descriptor.res.pitch2D = {memory.address + view->offset,
-                              to_code(view->format),
-                              view->format.channels,
-                              view->width,
-                              view->height,
-                              view->pitch};
+    descriptor.res.pitch2D = {memory.address + whole.offset,
+                              to_code(whole.format),
+                              whole.format.channels,
+                              whole.width,
+                              whole.height,
+                              whole.pitch};
   }
   return descriptor;
 }

@@ -66,6 +66,7 @@ struct Description {
   std::vector<std::string> switches;
   /// What the library lacks, and what the engine does instead.
   std::vector<std::string> workarounds;
+  bool runs_cubins = false;  ///< It chooses among the parts of an image as NVIDIA's driver does.
 };
 
 /// What an engine knows of a launch that has finished.

@@ -31,10 +31,7 @@ std::unique_ptr<Browser> open(const std::string& path, const std::string& policy
 }
 
 std::string summary(const Browser& browser) {
-  return report::to_json(trace::summarise(browser.reader(), [](ByteView image) {
-    check_signals();
-    return replay::readable_ptx(image);
-  }));
+  return report::to_json(trace::summarise(browser.reader(), check_signals));
 }
 
 void read(Browser& browser, size_t index, bool after, trace::ResourceId id, uint64_t offset,

@@ -6,6 +6,8 @@
 namespace lockstep::replay {
 namespace {
 
+constexpr const char* switched_off = "it was switched off";
+
 /// A shim may run a native kernel when it is asked for the recorded one. Only its own report counts as proof.
 void note_backend(const engine::LaunchReport& report, bool handed_over, compare::StepResult& result) {
   result.native = report.native.value_or(false);
@@ -30,9 +32,10 @@ trace::Launch Dispatcher::prepare(trace::Launch launch, const Parameters& reloca
   if (is_native) {
     for (const trace::ResourceId id : replica_.state.variables_of(kernel.module))
       replica_.placement.require_resource(id);
-  } else if (const bool shim_replaces_it = replica_.modules.require(kernel); shim_replaces_it) {
-    if (const Replacement* replacement = natives_.folder().find(kernel))
-      apply_shared_bytes(replacement->shared_bytes, launch);
+  } else {
+    const Replacement* replacement = natives_.folder().find(kernel);
+    const bool shim_replaces_it = replica_.modules.require(kernel, replacement != nullptr);
+    if (shim_replaces_it && replacement != nullptr) apply_shared_bytes(replacement->shared_bytes, launch);
   }
   launch.parameters = relocated.bytes;
   return launch;
@@ -73,18 +76,28 @@ CpuFallback& Dispatcher::cpu_fallback() {
   return *cpu_fallback_;
 }
 
-void Dispatcher::launch(const trace::Launch& launch, const Parameters& relocated, compare::StepResult& result,
-                        const std::function<void()>& starting, const std::function<void()>& finished) {
+void Dispatcher::admit(const trace::Launch& launch, compare::StepResult& result) {
   const trace::Kernel& kernel = replica_.state.kernel(launch.kernel);
   const NativeFolder& folder = natives_.folder();
   result.kernel = kernel.name;
   if (folder.fallbacks.contains(kernel.id)) result.fallback = folder.fallbacks.at(kernel.id);
+  // A chain has the CPU fallback still to try.
+  if (plan_.mode == compare::Mode::chained) return;
+  if (plan_.cpu_kernels.contains(kernel.name)) throw Unsupported(switched_off);
+  if (natives_.find(kernel) != nullptr) return;
+  if (replica_.placement.lacks_anything()) replica_.require(replica_.relocate(launch).references);
+  replica_.modules.require(kernel, folder.find(kernel) != nullptr);
+}
+
+void Dispatcher::launch(const trace::Launch& launch, const Parameters& relocated, compare::StepResult& result,
+                        const std::function<void()>& starting, const std::function<void()>& finished) {
+  const trace::Kernel& kernel = replica_.state.kernel(launch.kernel);
   NativeKernel* native = natives_.find(kernel);
-  const bool handed_over = native == nullptr && folder.find(kernel) != nullptr;
+  const bool handed_over = native == nullptr && natives_.folder().find(kernel) != nullptr;
 
   engine::LaunchReport report;
   try {
-    if (plan_.cpu_kernels.contains(kernel.name)) throw Unsupported("it was switched off");
+    if (plan_.cpu_kernels.contains(kernel.name)) throw Unsupported(switched_off);
     const trace::Launch prepared = prepare(launch, relocated, native != nullptr);
     if (launch.limits != trace::Limits()) replica_.engine.set_limits(launch.limits);
     result.native = native != nullptr;

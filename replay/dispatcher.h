@@ -25,6 +25,10 @@ class Dispatcher {
   /// Call it for every event, once the engine is done with it.
   void note(const trace::Event& event);
 
+  /// Call it before launch(), and before memory is loaded for it. It names the kernel in `result`, and throws
+  /// Unsupported if it is plain already that the launch cannot run.
+  void admit(const trace::Launch& launch, compare::StepResult& result);
+
   /// Says in `result` what ran, and for how long. `relocated` are the launch's parameters. `starting` is
   /// called before the work that may fault or hang, and `finished` after it.
   void launch(const trace::Launch& launch, const Parameters& relocated, compare::StepResult& result,

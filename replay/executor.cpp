@@ -66,7 +66,9 @@ Executor::Executor(engine::Engine& engine, const trace::Reader& reader, const Op
       checker_(reader, replica_.state, replica_.facts, options, plan),
       doubts_(replica_),
       collector_(replica_),
-      influence_(reader, replica_.state, replica_.facts, &engine) {}
+      influence_(reader, replica_.state, replica_.facts, &engine) {
+  replica_.modules.try_nearest_ptx(options.ptx_on_trial);
+}
 
 bool Executor::meets_moves(const trace::Step& step) const {
   const Placement& placement = replica_.placement;
@@ -162,6 +164,8 @@ Executor::Execution Executor::run(const trace::Step& step, compare::StepResult& 
                                   const Announce& announce) {
   if (const auto& spot = state().blind_spot()) throw Unsupported(explain(*spot));
   if (mode_ == compare::Mode::chained && reads_poison(step)) throw Unsupported(reference_reads_poison);
+  const auto* launch = std::get_if<trace::Launch>(&step.operation);
+  if (launch != nullptr) dispatcher_.admit(*launch, result);
   load_memory(step);
   // A step that was not checked may have made some. Without step goldens they wait for the next readback.
   if (replica_.reader.header().goldens != trace::Goldens::readbacks) replica_.engine.take_stray_writes();
@@ -170,7 +174,7 @@ Executor::Execution Executor::run(const trace::Step& step, compare::StepResult& 
 
   const std::vector<engine::AliasGroup> aliases = replica_.placement.alias_groups();
   Execution execution;
-  if (const auto* launch = std::get_if<trace::Launch>(&step.operation)) {
+  if (launch != nullptr) {
     execution = run_launch(step, *launch, result, announce);
   } else if (const auto* copy = std::get_if<trace::Copy>(&step.operation)) {
     execution = run_copy(*copy, announce);
@@ -194,6 +198,8 @@ Executor::Execution Executor::run_launch(const trace::Step& step, const trace::L
   bool may_rely_on_zeros = false;
   const auto starting = [&] {
     if (doubt.empty()) doubt = doubts_.about_code(kernel, result.native);
+    if (doubt.empty() && natives().folder().find(kernel) == nullptr)
+      doubt = replica_.modules.doubt_about(kernel);
     if (reads_poison(step) && result.native) doubt = reference_reads_poison;
     may_rely_on_zeros =
         result.native && plan_.poisons && !insists_on_poison_ &&
@@ -201,6 +207,8 @@ Executor::Execution Executor::run_launch(const trace::Step& step, const trace::L
     announce.executing(doubt.empty() && may_rely_on_zeros ? reference_may_read_poison : doubt);
   };
   dispatcher_.launch(launch, parameters, result, starting, announce.executed);
+  // Only now has a shim said whether it took the native kernel.
+  if (doubt.empty() && !result.native) doubt = replica_.modules.doubt_about(kernel);
   return {.doubt = doubt, .may_rely_on_zeros = may_rely_on_zeros, .references = parameters.references};
 }
 

@@ -1,21 +1,19 @@
 #include "replay/module_facts.h"
 
 #include "base/error.h"
-#include "module/image.h"
+#include "trace/module_ptx.h"
 
 namespace lockstep::replay {
 
-std::string readable_ptx(ByteView image) {
-  try {
-    return module::find_ptx(image).value_or("");
-  } catch (const Error&) {
-    return "";
-  }
+std::string readable_ptx(ByteView image, const trace::Device& recorded_on) {
+  std::optional<module::Ptx> ptx = trace::ptx_of(image, recorded_on);
+  return ptx ? std::move(ptx->text) : std::string();
 }
 
 ModuleFacts::Text& ModuleFacts::text_of(trace::ModuleId id) {
   if (const auto found = texts_.find(id); found != texts_.end()) return found->second;
-  module::ptx::Slices slices(readable_ptx(reader_.read_blob(state_.modules().at(id).image)));
+  module::ptx::Slices slices(
+      readable_ptx(reader_.read_blob(state_.modules().at(id).image), reader_.device()));
   return texts_.emplace(id, Text{std::move(slices)}).first->second;
 }
 

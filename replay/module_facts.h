@@ -44,7 +44,7 @@ class ModuleFacts {
   std::map<trace::KernelId, std::map<uint32_t, module::StoreKinds>> store_kinds_;
 };
 
-/// The newest PTX in a module's image; empty if it has none, or cannot be unpacked.
-std::string readable_ptx(ByteView image);
+/// The text of trace::ptx_of(); empty if there is none.
+std::string readable_ptx(ByteView image, const trace::Device& recorded_on);
 
 }  // namespace lockstep::replay

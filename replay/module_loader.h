@@ -4,7 +4,7 @@
 #include <map>
 #include <set>
 
-#include "engine/engine.h"
+#include "replay/module_code.h"
 #include "replay/module_facts.h"
 
 namespace lockstep::replay {
@@ -23,9 +23,16 @@ class ModuleLoader {
   ModuleLoader(engine::Engine& engine, const trace::Reader& reader, const trace::State& state,
                ModuleFacts& facts, std::set<trace::ModuleId> launched, LoadGuard guard = {});
 
+  /// From now on, loads what code_for_trial() gives for these kernels, unless there are none.
+  void try_nearest_ptx(KernelNames kernels) { on_trial_ = std::move(kernels); }
+
   /// Loads the kernel's module and finds the kernel, and returns as Engine::prepare() does. Throws
-  /// Unsupported, with the reason, if the engine cannot run it.
-  bool require(const trace::Kernel& kernel);
+  /// Unsupported, with the reason, if the engine cannot run it. A kernel that `is_handed_over` to a shim may
+  /// have PTX that is known to differ, since that will not run.
+  bool require(const trace::Kernel& kernel, bool is_handed_over = false);
+
+  /// After require(), even if it threw: as in Doubts, if the kernel's code may not be what the reference ran.
+  std::string doubt_about(const trace::Kernel& kernel) const;
 
   /// Whether the module's variables live in the module, which is then loaded. If not, they need buffers.
   bool holds_variables(trace::ModuleId id);
@@ -33,9 +40,22 @@ class ModuleLoader {
   void unload(trace::ModuleId id);
 
  private:
-  /// Returns why the module could not be loaded; empty if it was.
-  const std::string& load(trace::ModuleId id);
-  std::string try_loading(trace::ModuleId id);
+  /// What came of loading a module.
+  struct Load {
+    std::string problem;  ///< Empty if it is loaded.
+    ModuleCode::Kind kind = ModuleCode::Kind::recorded;
+    uint32_t architecture = 0;  ///< As in ModuleCode.
+  };
+
+  /// What came of Engine::prepare().
+  struct Preparation {
+    std::string problem;
+    bool is_replaced = false;
+  };
+
+  const Load& load(trace::ModuleId id);
+  Load try_loading(trace::ModuleId id);
+  Preparation try_preparing(const trace::Kernel& kernel);
   template <class Work>
   void guarded(trace::ModuleId id, const Work& work) const;
 
@@ -45,8 +65,9 @@ class ModuleLoader {
   ModuleFacts& facts_;
   std::set<trace::ModuleId> launched_;
   LoadGuard guard_;
-  std::map<trace::ModuleId, std::string> problems_;  ///< What load() returned for each module.
-  std::map<trace::KernelId, bool> prepared_;
+  KernelNames on_trial_;
+  std::map<trace::ModuleId, Load> loads_;
+  std::map<trace::KernelId, Preparation> prepared_;
 };
 
 }  // namespace lockstep::replay

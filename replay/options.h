@@ -48,6 +48,8 @@ struct Options {
   bool perturb = true;
   std::chrono::milliseconds time_limit = std::chrono::minutes(1);
   compare::Policy policy;
+  /// For verification: these kernels run from the nearest PTX, and not from their machine code.
+  KernelNames ptx_on_trial;
 
   bool requires_native() const { return require_native.value_or(!native.empty()); }
 };

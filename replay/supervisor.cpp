@@ -235,6 +235,8 @@ class Supervisor {
       if (!doubt.empty())
         end_with(compare::Status::unchecked, fmt::format("it faulted ({}), but {}", what, doubt), step);
     }
+    // One fault ends a kernel's trial, which spares a new worker for each of its launches.
+    if (job_.options.ptx_on_trial.contains(step.kernel)) job_.plan.cpu_kernels.insert(step.kernel);
     count_fallback(result_.fallbacks, step.kernel, step.fallback);
     if (job_.plan.runs.holding(step.step) != nullptr) {
       job_.fatal_runs.insert(step.step);

@@ -96,11 +96,9 @@ Json json_of(const compare::KernelTally& kernel) {
 }
 
 Json json_of(const trace::KernelSummary& kernel) {
-  return {{"name", kernel.name},
-          {"demangled", demangle(kernel.name)},
-          {"module", kernel.module},
-          {"launches", kernel.launches},
-          {"ptx", kernel.has_ptx}};
+  return {{"name", kernel.name},     {"demangled", demangle(kernel.name)},
+          {"module", kernel.module}, {"launches", kernel.launches},
+          {"ptx", kernel.has_ptx},   {"ptx_match", to_string(kernel.ptx_match)}};
 }
 
 Json json_of(const tools::Probe& probe) {

@@ -6,6 +6,7 @@
 #include <array>
 
 #include "base/names.h"
+#include "report/portability.h"
 #include "trace/marks.h"
 
 namespace lockstep::report {
@@ -136,7 +137,7 @@ std::string to_text(const trace::Summary& summary) {
   const auto row = [&](const auto&... cells) { lines.add("{:<{}}  {:>8}  {:>6}  {}", cells...); };
   row("kernel", width, "launches", "module", "PTX");
   for (const trace::KernelSummary& kernel : summary.kernels) {
-    row(short_name(kernel.name), width, kernel.launches, kernel.module, kernel.has_ptx ? "yes" : "no");
+    row(short_name(kernel.name), width, kernel.launches, kernel.module, describe_ptx(kernel.ptx_match));
   }
   return lines.text();
 }

@@ -4,7 +4,7 @@ add_custom_command(
   COMMAND ${FLATC} --cpp --scoped-enums -o ${LOCKSTEP_GENERATED} ${schema}
   DEPENDS ${schema})
 
-lockstep_library(trace FOLDERS storage PUBLIC lockstep_base lockstep_image PRIVATE PkgConfig::zstd)
+lockstep_library(trace FOLDERS storage PUBLIC lockstep_base lockstep_image lockstep_module PRIVATE PkgConfig::zstd)
 target_sources(lockstep_trace PRIVATE ${LOCKSTEP_GENERATED}/trace_generated.h)
 target_include_directories(lockstep_trace SYSTEM PRIVATE ${FLATBUFFERS_INCLUDE_DIR})
 # Its loops over byte planes are vectorised only at this level.

@@ -20,11 +20,25 @@ using KernelId = uint32_t;
 
 // Code
 
+/// Whose code a module is, which decides who can build it again.
+struct Owner {
+  enum class Kind : uint8_t {
+    unknown,
+    program,   ///< It lay in the executable, or in another file of the user's.
+    library,   ///< It came from an installed library or package.
+    run_time,  ///< The program had it in memory, as from a compiler or a cache.
+  };
+
+  Kind kind = Kind::unknown;
+  std::string name;  ///< Of the file, without its folder, or of the package.
+};
+
 /// Recorded when the program first launches from the module or asks for one of its variables. Its
 /// variables follow at once, each a Resource, and then one Contents with their initial values.
 struct Module {
   ModuleId id = 0;
   Blob image;  ///< PTX, cubin or fatbin, as the program gave it, without the runtime's wrapper.
+  Owner owner;
 };
 
 /// Follows the DestroyResource of each of the module's variables.
@@ -39,6 +53,9 @@ struct Parameter {
   friend bool operator==(const Parameter&, const Parameter&) = default;
 };
 
+/// What came of running a kernel on the recording device from PTX that its machine code was not built from.
+enum class PtxTrial : uint8_t { untried, matched, differed };
+
 /// Recorded before the kernel's first launch.
 struct Kernel {
   KernelId id = 0;
@@ -46,6 +63,7 @@ struct Kernel {
   std::string name;  ///< Mangled.
   std::vector<Parameter> parameters;
   uint64_t earlier_launches = 0;  ///< In an extract: how many launches of this name were cut off before it.
+  PtxTrial ptx_trial = PtxTrial::untried;  ///< `record --verify` sets it.
 };
 
 // Memory
@@ -165,13 +183,21 @@ struct Sampler {
   float max_level = 0;
 };
 
-/// How a texture sees a buffer or a variable.
+/// How a texture sees a buffer or a variable. `width` and `height` keep inside the resource.
 struct LinearView {
   uint64_t offset = 0;
   image::TexelFormat format;
   uint64_t width = 0;   ///< In texels.
   uint64_t height = 0;  ///< 0 in a 1D view.
   uint64_t pitch = 0;
+  /// What the program gave, if that reaches past the resource's end; otherwise both are 0.
+  uint64_t declared_width = 0;
+  uint64_t declared_height = 0;
+
+  /// The view to make the texture of, since its size decides what coordinates mean.
+  LinearView declared() const {
+    return declared_width == 0 ? *this : LinearView{offset, format, declared_width, declared_height, pitch};
+  }
 };
 
 /// CUDA's resource view: a texture sees part of an array, or sees it in another format. Ranges are inclusive.

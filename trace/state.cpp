@@ -189,6 +189,11 @@ void State::validate_object(const Object& object) const {
   if (!object.view) return;
   const LinearView& view = *object.view;
   validate_format(view.format);
+  const LinearView declared = view.declared();
+  if (declared.width < view.width || declared.height < view.height ||
+      declared.width > limits::resource_bytes || (declared.height == 0) != (view.height == 0)) {
+    fail("object {:#x} has a declared size that does not suit its view", object.handle);
+  }
   validate_box({object.resource, view.offset, view.pitch, 0},
                {bounded_sum(view.width, view.format.bytes(), 0), std::max<uint64_t>(view.height, 1), 1});
 }

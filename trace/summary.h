@@ -5,11 +5,24 @@
 
 namespace lockstep::trace {
 
+/// How the PTX that other engines get of a kernel relates to the code that was recorded.
+enum class PtxMatch : uint8_t {
+  none,      ///< There is no PTX.
+  source,    ///< It ran, or the machine code was built from it.
+  matched,   ///< It is other PTX, which gave the goldens on the recording device.
+  untried,   ///< It is other PTX, so a difference blames nobody.
+  differed,  ///< It is other PTX, which did not give the goldens there.
+};
+
+const char* to_string(PtxMatch match);
+
 struct KernelSummary {
   std::string name;
   ModuleId module = 0;
   uint64_t launches = 0;
-  bool has_ptx = false;  ///< Without it, only NVIDIA can run the kernel.
+  bool has_ptx = false;  ///< Without it, only NVIDIA can run the kernel. PTX that differed does not count.
+  PtxMatch ptx_match = PtxMatch::none;
+  Owner owner;
 };
 
 /// What `info` shows.
@@ -26,9 +39,7 @@ struct Summary {
   std::string problem;                 ///< Describes damage that left this summary incomplete.
 };
 
-/// Gives a module's PTX, or "" if it has none.
-using PtxOf = std::function<std::string(ByteView image)>;
-
-Summary summarise(const Reader& reader, const PtxOf& ptx_of);
+/// `before_module` is called before each module is unpacked, and may throw to cancel.
+Summary summarise(const Reader& reader, const std::function<void()>& before_module = {});
 
 }  // namespace lockstep::trace

@@ -4,6 +4,7 @@
 // interposer's. Another driver is replaced only if the user named one, and that is reported. Any driver that
 // is loaded without the interposer is reported too, so no call goes unrecorded in silence.
 
+#include "capture/auditor/compilers.h"
 #include "capture/auditor/dlmopen.h"
 #include "capture/auditor/interface.h"
 #include "capture/auditor/report.h"
@@ -162,6 +163,7 @@ EXPORT unsigned la_objopen(Library* library, Lmid_t space, uintptr_t* cookie) {
   } else if (!is_drivers_own && (is_named_driver || same_file(file_id(library->l_name), setup.driver_file))) {
     if (find_symbol(library, "cuInit", NULL) != NULL) report_unrecorded(setup.lobby, library->l_name);
   }
+  if (can_redirect()) wrap_compiler(library);
   if (!has_started && space == LM_ID_BASE) {
     make_room_for_tls(library, setup.arguments, setup.environment);
     if (equal(soname, "libc.so.6")) wrap_dlmopen(library, redirect);
@@ -171,6 +173,7 @@ EXPORT unsigned la_objopen(Library* library, Lmid_t space, uintptr_t* cookie) {
 
 // The loader is about to free the library's name.
 EXPORT unsigned la_objclose(uintptr_t* cookie) {
+  forget_compiler((const Library*)*cookie);
   for (size_t space = 0; space < max_namespaces; ++space) {
     if (renamed[space].library != (Library*)*cookie) continue;
     renamed[space].library->l_name = renamed[space].name;

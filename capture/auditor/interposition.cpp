@@ -18,6 +18,7 @@ namespace fs = std::filesystem;
 constexpr const char* library_name = "libcuda.so.1";
 constexpr const char* auditor_name = "auditor.so";
 constexpr const char* nvtx_variable = "NVTX_INJECTION64_PATH";
+constexpr const char* cupy_cache_variable = "CUPY_CACHE_IN_MEMORY";
 
 fs::path find_folder() {
   fs::path folder = support_folder() / "interposer";
@@ -75,6 +76,8 @@ std::vector<std::string> Interposition::environment(const std::string& lobby) co
   set("LD_LIBRARY_PATH", join(folder_, environment_variable("LD_LIBRARY_PATH")));
   // NVTX takes one tool, and the user's own comes first.
   if (std::getenv(nvtx_variable) == nullptr) set(nvtx_variable, folder_ / library_name);
+  // A cubin from CuPy's cache was compiled without the auditor, and so holds no PTX.
+  if (std::getenv(cupy_cache_variable) == nullptr) set(cupy_cache_variable, "1");
   // The loader hands out a loaded library for the name that loaded it, without asking the auditor. So the
   // interposer must load the driver by a name that the program will not use.
   set(LOCKSTEP_DRIVER_VARIABLE, driver_.parent_path() / "././." / driver_.filename());

@@ -1,6 +1,7 @@
 #include "capture/auditor/library.h"
 
 #include <fcntl.h>
+#include <sys/mman.h>
 
 #include "capture/auditor/system.h"
 
@@ -44,23 +45,33 @@ static size_t count_symbols(const Library* library) {
   return last + 1;
 }
 
-Elf64_Sym* find_symbol(const Library* library, const char* name, const Elf64_Sym* previous) {
+Elf64_Sym* find_symbol_starting(const Library* library, const char* start, const Elf64_Sym* previous) {
   Elf64_Sym* symbols = find_table(library, DT_SYMTAB);
   const char* names = find_table(library, DT_STRTAB);
   if (symbols == NULL || names == NULL) return NULL;
   const size_t count = count_symbols(library);
   for (size_t index = previous != NULL ? previous - symbols + 1 : 0; index < count; ++index) {
-    if (symbols[index].st_shndx != SHN_UNDEF && equal(names + symbols[index].st_name, name))
+    if (symbols[index].st_shndx != SHN_UNDEF && after(names + symbols[index].st_name, start) != NULL)
       return &symbols[index];
   }
   return NULL;
+}
+
+Elf64_Sym* find_symbol(const Library* library, const char* name, const Elf64_Sym* previous) {
+  const char* names = find_table(library, DT_STRTAB);
+  Elf64_Sym* symbol = find_symbol_starting(library, name, previous);
+  while (symbol != NULL && !equal(names + symbol->st_name, name))
+    symbol = find_symbol_starting(library, name, symbol);
+  return symbol;
 }
 
 static bool read_at(long file, void* data, size_t size, size_t offset) {
   return SYSTEM_CALL(SYS_pread64, file, (long)data, size, offset) == (long)size;
 }
 
-bool find_segment(const Library* library, Elf64_Word type, Elf64_Phdr* segment) {
+/// With an `address` other than 0, the segment must hold it.
+static bool find_segment_at(const Library* library, Elf64_Word type, Elf64_Addr address,
+                            Elf64_Phdr* segment) {
   const long file = SYSTEM_CALL(SYS_open, (long)library->l_name, O_RDONLY | O_CLOEXEC);
   if (file < 0) return false;
   Elf64_Ehdr header;
@@ -68,8 +79,27 @@ bool find_segment(const Library* library, Elf64_Word type, Elf64_Phdr* segment) 
   bool is_found = false;
   for (size_t index = 0; index < count && !is_found; ++index) {
     is_found = read_at(file, segment, sizeof *segment, header.e_phoff + index * sizeof *segment) &&
-               segment->p_type == type;
+               segment->p_type == type &&
+               (address == 0 || address - library->l_addr - segment->p_vaddr < segment->p_memsz);
   }
   SYSTEM_CALL(SYS_close, file);
   return is_found;
+}
+
+bool find_segment(const Library* library, Elf64_Word type, Elf64_Phdr* segment) {
+  return find_segment_at(library, type, 0, segment);
+}
+
+void replace_definition(const Library* library, Elf64_Sym* symbol, Elf64_Addr function) {
+  enum { page_size = 4096 };
+  const Elf64_Addr value = (Elf64_Addr)&symbol->st_value;
+  const long page = (long)(value - value % page_size);
+  Elf64_Phdr segment;
+  if (!find_segment_at(library, PT_LOAD, value, &segment)) return;
+  // Code stays executable throughout: a system may refuse to make a page so once it has been written.
+  const long protection = PROT_READ | ((segment.p_flags & PF_W) != 0 ? PROT_WRITE : 0) |
+                          ((segment.p_flags & PF_X) != 0 ? PROT_EXEC : 0);
+  if (SYSTEM_CALL(SYS_mprotect, page, page_size, protection | PROT_WRITE) != 0) return;
+  symbol->st_value = function - library->l_addr;
+  SYSTEM_CALL(SYS_mprotect, page, page_size, protection);
 }

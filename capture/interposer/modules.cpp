@@ -9,19 +9,24 @@ namespace lockstep::capture {
 
 using namespace cuda;
 
-void Modules::add_module(Context& context, CUmodule module, ByteView image, JitOptions jit) {
+void Modules::add_module(Context& context, CUmodule module, ByteView image, trace::Owner owner,
+                         JitOptions jit) {
   remove(module);
   Code& code = code_[module] = {.module = module, .context = &context, .copy = {image.begin(), image.end()}};
   code.image = code.copy;
+  code.owner = std::move(owner);
   code.jit = std::move(jit);
   code_handles_[module] = {&code, &context};
 }
 
-void Modules::add_library(CUlibrary library, ByteView image, bool is_preserved, JitOptions jit,
-                          QueryId variable_query) {
+void Modules::add_library(CUlibrary library, ByteView image, trace::Owner owner, bool is_preserved,
+                          JitOptions jit, QueryId variable_query) {
   remove(library);
-  Code& code = code_[library] = {
-      .library = library, .image = image, .jit = std::move(jit), .variable_query = variable_query};
+  Code& code = code_[library] = {.library = library,
+                                 .image = image,
+                                 .owner = std::move(owner),
+                                 .jit = std::move(jit),
+                                 .variable_query = variable_query};
   if (!is_preserved) {
     code.copy.assign(image.begin(), image.end());
     code.image = code.copy;
@@ -184,7 +189,8 @@ Code::Instance& Modules::post_module(const char* call, Context& context, Code& c
   if (instance.id != 0) return instance;
   instance.id = ++last_module_;
   const Bytes compiled = compilation_.replacement(call, context, code.image, code.jit);
-  outbox_.post(trace::Module{instance.id}, sender_.send_blob(compiled.empty() ? code.image : compiled, true));
+  outbox_.post(trace::Module{.id = instance.id, .owner = code.owner},
+               sender_.send_blob(compiled.empty() ? code.image : compiled, true));
   try {
     const VariableNames variables = sender_.ask_for_variables(context.architecture(), code.variable_query);
     if (!variables.error.empty()) fail("{}", variables.error);

@@ -31,6 +31,7 @@ struct Code {
   Context* context = nullptr;  ///< Null for a library.
   ByteView image;
   Bytes copy;  ///< Holds the image, unless the program promised to keep it.
+  trace::Owner owner;
   JitOptions jit;
   QueryId variable_query = 0;  ///< From Sender::ask_ahead(), or 0.
   std::map<std::string, Function> functions;
@@ -58,9 +59,10 @@ class Modules : ModulesParts {
   // A `code` is a CUmodule or a CUlibrary, and a `function` a CUfunction or a CUkernel. Unknown ones are
   // passed over; a launch of such a kernel is then not modelled.
 
-  void add_module(Context& context, cuda::CUmodule module, ByteView image, JitOptions jit = {});
-  void add_library(cuda::CUlibrary library, ByteView image, bool is_preserved, JitOptions jit,
-                   QueryId variable_query = 0);
+  void add_module(Context& context, cuda::CUmodule module, ByteView image, trace::Owner owner,
+                  JitOptions jit = {});
+  void add_library(cuda::CUlibrary library, ByteView image, trace::Owner owner, bool is_preserved,
+                   JitOptions jit, QueryId variable_query = 0);
   /// `module` is how `context` sees `library`.
   void add_library_module(Context& context, cuda::CUmodule module, cuda::CUlibrary library);
   void remove(void* code);

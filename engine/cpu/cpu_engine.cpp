@@ -133,30 +133,28 @@ class CpuEngine final : public Engine, public Perturbable {
   /// Stacks grow as they must, and the heap always has 1 GiB.
   void set_limits(const trace::Limits&) override {}
 
+  bool prepare(const trace::Kernel& kernel) override {
+    program_of(kernel);
+    return false;
+  }
+
   void launch(const trace::Kernel& kernel, const trace::Launch& launch) override {
-    auto& [loaded, programs] = find_in(modules_, kernel.module, "module");
-    const std::pair key(kernel.name, conditions_.flags);
-    auto program = programs.find(key);
-    if (program == programs.end()) {
-      require_same_layout(loaded->tree().find_function(kernel.name), kernel);
-      program = programs.emplace(key, decode_kernel(*loaded, kernel.name, conditions_)).first;
-    }
+    const Program& program = program_of(kernel);
     if (journal_.is_open()) {
-      for (const LoadedModule::Variable& variable : loaded->variables()) {
+      for (const LoadedModule::Variable& variable : modules_.at(kernel.module).loaded->variables()) {
         if (variable.storage) save_before_writes(*variable.storage);
       }
-      used_atomics_ = used_atomics_ || program->second.blocks_communicate;
+      used_atomics_ = used_atomics_ || program.blocks_communicate;
     }
     Budget budget(time_limit_ + conditions_.extra_time, options_.stack_bytes);
     heap_.begin_launch();
     observations_.races().begin_launch();
-    launcher_.run({program->second, launch, addresses_, textures_, budget, conditions_, observations_, heap_,
-                   options_.print});
+    launcher_.run(
+        {program, launch, addresses_, textures_, budget, conditions_, observations_, heap_, options_.print});
     if (heap_.outlives_launch() && !options_.lasting_heap)
       fail<Unsupported>("kernel {} keeps memory from malloc, which no trace holds", kernel.name);
     last_launch_ = {.seconds = std::chrono::duration<double>(budget.elapsed()).count()};
-    last_launch_.approximations.assign(program->second.approximations.begin(),
-                                       program->second.approximations.end());
+    last_launch_.approximations.assign(program.approximations.begin(), program.approximations.end());
   }
 
   LaunchReport last_launch() const override { return last_launch_; }
@@ -244,9 +242,17 @@ class CpuEngine final : public Engine, public Perturbable {
 
   struct Module {
     std::unique_ptr<LoadedModule> loaded;
-    /// By name and conditions, decoded at their first launch.
+    /// By name and conditions, decoded when first needed.
     std::map<std::pair<std::string, uint32_t>, Program> programs;
   };
+
+  const Program& program_of(const trace::Kernel& kernel) {
+    auto& [loaded, programs] = find_in(modules_, kernel.module, "module");
+    const std::pair key(kernel.name, conditions_.flags);
+    if (const auto known = programs.find(key); known != programs.end()) return known->second;
+    require_same_layout(loaded->tree().find_function(kernel.name), kernel);
+    return programs.emplace(key, decode_kernel(*loaded, kernel.name, conditions_)).first->second;
+  }
 
   uint64_t placed(uint64_t recorded) const { return options_.place ? options_.place(recorded) : recorded; }
 

@@ -11,10 +11,10 @@ namespace {
 constexpr uint64_t function_spacing = 256;
 
 ptx::Module parse_image(ByteView image) {
-  const std::optional<std::string> text = module::find_ptx(image, architecture);
-  if (!text) fail<Unsupported>("the module has no PTX, so only an NVIDIA GPU can run it");
+  const std::optional<module::Ptx> found = module::ptx_for_interpreter(image, architecture);
+  if (!found) fail<Unsupported>("the module has no PTX, so only an NVIDIA GPU can run it");
   try {
-    return ptx::parse(*text);
+    return ptx::parse(found->text);
   } catch (const Error& error) {
     throw Unsupported(error.what());
   }

@@ -69,10 +69,11 @@ Signature signature_of(const ptx::Module& parsed, const ptx::Function& kernel) {
 
 std::shared_ptr<const Program> Program::read(ByteView image) {
   require(image.data() != nullptr);
-  auto text = refusing_with(CUDA_ERROR_INVALID_IMAGE, [&] { return module::find_ptx(image, architecture); });
-  if (!text)
+  auto found = refusing_with(CUDA_ERROR_INVALID_IMAGE,
+                             [&] { return module::ptx_for_interpreter(image, architecture); });
+  if (!found)
     throw Refusal(CUDA_ERROR_NO_BINARY_FOR_GPU, "the CPU driver runs only PTX, and the image has none");
-  auto program = std::make_shared<Program>(Program{std::move(*text)});
+  auto program = std::make_shared<Program>(Program{std::move(found->text)});
   const ptx::Module parsed = refusing_with(CUDA_ERROR_INVALID_PTX, [&] { return ptx::parse(program->ptx); });
   for (const ptx::Function& function : parsed.functions) {
     if (function.is_kernel && function.defined)

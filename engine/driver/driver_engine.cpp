@@ -44,6 +44,7 @@ class DriverEngine final : public Engine {
     const trace::Device device = describe_device(driver_, device_);
     Description description{device.name.empty() ? "an unnamed device" : device.name, device.architecture,
                             device.driver};
+    description.runs_cubins = !shim_;
     if (shim_) {
       shim_->describe(description);
       description.workarounds = workarounds();

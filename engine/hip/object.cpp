@@ -90,7 +90,8 @@ Object::Object(const Runtime& runtime, const trace::Object& object, const Resour
     native_ = LOCKSTEP_HIP_OWNED(runtime, hipDestroySurfaceObject, hipCreateSurfaceObject, &surface);
     extended_ = extend_surface(runtime, native_.get(), array->shape().format);
   } else if (object.sampler && object.view) {
-    native_ = create_texture(runtime, *object.sampler, linear_source(resource.address(), *object.view));
+    native_ =
+        create_texture(runtime, *object.sampler, linear_source(resource.address(), object.view->declared()));
   } else {
     fail("a surface needs an array, and a texture an array or a view of memory");
   }

@@ -1,7 +1,10 @@
 #include "module/binary/cubin.h"
 
+#include <algorithm>
+
 #include "base/error.h"
 #include "module/binary/elf.h"
+#include "module/linking.h"
 
 namespace lockstep::module {
 namespace {
@@ -51,6 +54,31 @@ std::vector<std::string> symbol_names(ByteView cubin, bool (*wanted)(const ElfSy
 uint32_t cubin_architecture(ByteView cubin) {
   const ElfHeader header = ElfFile(cubin, cuda_machine, "cubin").header();
   return (header.abi_version >= 8 ? header.flags >> 8 : header.flags) & 0xff;
+}
+
+uint32_t cubin_source_architecture(ByteView cubin) {
+  const ElfFile elf(cubin, cuda_machine, "cubin");
+  uint32_t source = elf.header().abi_version >= 8 ? 0 : elf.header().flags >> 16 & 0xff;
+  for (uint32_t i = 1; source == 0 && i < elf.section_count(); ++i) {
+    // In 16-bit words: the note's header, the name "NVIDIA Corp", the note's version, and the architecture.
+    constexpr uint64_t architecture_word = 13;
+    if (elf.section_name(i) == ".note.nv.cuinfo" || elf.section_name(i) == ".note.nv.cuver")
+      source = elf.element<uint16_t>(elf.contents(i), architecture_word);
+  }
+  return source != 0 ? source : cubin_architecture(cubin);
+}
+
+std::optional<std::string> cubin_ptx(ByteView cubin) {
+  const ElfFile elf(cubin, cuda_machine, "cubin");
+  std::vector<std::string> parts;
+  uint64_t bytes = 0;
+  for (uint32_t i = 1; i < elf.section_count(); ++i) {
+    // A linker adds a number to the name of each part's section.
+    if (!elf.section_name(i).starts_with(".nv_debug_ptx_txt") || elf.section(i).size == 0) continue;
+    if ((bytes += elf.contents(i).size()) > cubin.size()) fail("the cubin's PTX is longer than the file");
+    std::ranges::replace(parts.emplace_back(as_text(elf.contents(i))), '\0', '\n');
+  }
+  return parts.empty() ? std::nullopt : std::optional(join_ptx(parts));
 }
 
 std::vector<std::string> cubin_variable_names(ByteView cubin) {

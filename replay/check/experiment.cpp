@@ -75,6 +75,7 @@ const Experiment::Stretch* Experiment::stretch_of(uint64_t step) const {
 std::string Experiment::doubt_about(const compare::StepResult& step) {
   // Masks are learnt over poison, where a mismatch blames nobody.
   if (moves_.empty() || job_.plan.collects == OutputSink::Kind::masks) return {};
+  if (!job_.options.ptx_on_trial.empty()) return {};  // Nor does it in a trial.
   // What follows a real mismatch in a chain may inherit it.
   const bool follows_blame = has_blamed_ && job_.plan.mode == compare::Mode::chained;
   if (follows_blame && !has_golden_state()) return {};

@@ -5,7 +5,7 @@
 #include "base/error.h"
 #include "base/parse.h"
 #include "base/text_file.h"
-#include "module/image.h"
+#include "trace/module_ptx.h"
 #include "trace/seek.h"
 #include "trace/state.h"
 
@@ -19,8 +19,10 @@ bool is_visible_ascii(std::string_view word) {
 }
 
 /// None if the image cannot be unpacked.
-std::set<Identity> identities_in(ByteView image) {
+std::set<Identity> identities_in(ByteView image, const trace::Device& recorded_on) {
   std::set<Identity> identities;
+  // It is none of the listed texts if it lies inside a cubin.
+  if (const auto ptx = trace::ptx_of(image, recorded_on)) identities.insert(identity_of(ptx->text));
   try {
     for (const module::Code& code : module::unpack(image)) {
       if (code.kind == module::CodeKind::ptx) identities.insert(identity_of(as_text(code.bytes)));
@@ -71,7 +73,7 @@ std::vector<IdentifiedKernel> identify_kernels(const trace::Reader& reader,
     const trace::Blob& image = census.modules[load - 1].image;
     trace::State().validate(census.modules[load - 1]);
     const auto [entry, is_new] = known.try_emplace(load);
-    if (is_new) entry->second = identities_in(reader.read_blob(image));
+    if (is_new) entry->second = identities_in(reader.read_blob(image), reader.device());
     kernels.push_back({kernel, entry->second, image.size != 0});
   }
   return kernels;

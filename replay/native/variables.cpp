@@ -33,7 +33,8 @@ const module::ptx::Variable* VariableHistory::declaration_of(const trace::Resour
   if (is_new) {
     const Bytes image = replica_.reader.read_blob(replica_.state.modules().at(variable.module).image);
     try {
-      for (module::ptx::Variable& declared : module::ptx::parse(readable_ptx(image)).variables)
+      for (module::ptx::Variable& declared :
+           module::ptx::parse(readable_ptx(image, replica_.reader.device())).variables)
         entry->second[declared.name] = declared;
     } catch (const Error&) {
       return nullptr;  // An engine may run what we cannot parse.

@@ -1,4 +1,4 @@
-foreach(suite commands d4r end_to_end long_traces manual memory own_files reachable typed_files)
+foreach(suite commands d4r end_to_end long_traces manual memory own_files ptx reachable typed_files)
   add_test(NAME cli_${suite} COMMAND Python3::Interpreter -B -m unittest ${suite}_test
            WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR})
   set_tests_properties(cli_${suite} PROPERTIES TIMEOUT 900

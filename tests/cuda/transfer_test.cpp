@@ -118,7 +118,10 @@ TEST_CASE_METHOD(Resources, "a pitched texture translates both ways, and must fi
 
   CHECK_THROWS_WITH(to_object(resource, nullptr, *this), contains("needs an array"));
   ++resource.res.pitch2D.height;
-  CHECK_THROWS_WITH(to_object(resource, &texture, *this), contains("outside its allocation"));
+  const trace::LinearView cut = *to_object(resource, &texture, *this).view;
+  CHECK(std::vector<uint64_t>{cut.width, cut.height, cut.declared_width, cut.declared_height} ==
+        std::vector<uint64_t>{8, 7, 8, 8});
+  CHECK(to_descriptor(buffer, cut).res.pitch2D.height == 8);
 }
 
 }  // namespace

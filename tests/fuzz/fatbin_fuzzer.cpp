@@ -7,7 +7,8 @@
 namespace lockstep::fuzz {
 
 void test(ByteView input) {
-  attempt([&] { module::find_ptx(input, 89); });
+  attempt([&] { module::ptx_for_interpreter(input, 89); });
+  attempt([&] { module::ptx_for_gpu(input, 90); });
   for (const uint32_t architecture : {89, 90}) attempt([&] { module::variable_names(input, architecture); });
   for (const module::Code& code : module::unpack(input)) {
     if (code.kind != module::CodeKind::cubin) continue;

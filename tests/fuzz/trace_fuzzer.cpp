@@ -93,7 +93,7 @@ void test(ByteView input) {
   if (input.empty()) fail("it is empty");
   frame_trace(input.subspan(1), samples().pages, scratch_path("trace"));
   const Reader reader(scratch_path("trace"));
-  summarise(reader, replay::readable_ptx);
+  summarise(reader);
   attempt([&] { for_each_outlined_event(reader, [](const Event&) { return true; }); });
   bool is_small = true;
   const bool is_readable = attempt([&] {

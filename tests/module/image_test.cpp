@@ -3,7 +3,10 @@
 #include <algorithm>
 
 #include "base/error.h"
+#include "module/binary/fatbin.h"
 #include "module/binary/image_size.h"
+#include "module/linking.h"
+#include "module/ptx/syntax.h"
 #include "tests/module/fixture.h"
 #include "tests/support/catch.h"
 
@@ -33,6 +36,50 @@ TEST_CASE("find_ptx takes the newest that fits, or else the oldest") {
   CHECK_THAT(find_ptx(image, 52).value(), contains(".target sm_80"));
   CHECK(!find_ptx(module_fixture("sample.cubin")));
   CHECK(find_ptx(module_fixture("sample.ptx")) == test::module_fixture_text("sample.ptx"));
+}
+
+/// A cubin for sm_90, with PTX for each of the `targets`.
+Bytes fatbin_of(const char* cubin, const std::vector<std::string>& targets) {
+  Bytes fatbin;
+  for (const std::string& target : targets) {
+    const Bytes pair = make_fatbin(module_fixture(cubin), 90, ".version 8.0\n.target " + target + '\n');
+    const size_t ptx = first_entry + sizeof(EntryHeader) + load<EntryHeader>(&pair[first_entry]).payload_size;
+    fatbin.insert(fatbin.end(), pair.begin() + (fatbin.empty() ? 0 : ptx), pair.end());
+  }
+  store<uint64_t>(&fatbin[offsetof(FatbinHeader, payload_size)], fatbin.size() - first_entry);
+  return fatbin;
+}
+
+TEST_CASE("a GPU's PTX is what its cubin was built from, and any other is only the nearest") {
+  const auto choice = [](const Bytes& image, uint32_t architecture = 90) {
+    const Ptx ptx = ptx_for_gpu(image, architecture).value();
+    return std::pair(ptx.architecture, ptx.is_source);
+  };
+  CHECK(choice(fatbin_of("sample.cubin", {"sm_80", "sm_90", "sm_120"})) == std::pair(90U, true));
+  CHECK(choice(fatbin_of("sample.cubin", {"sm_75", "sm_80", "sm_120"})) == std::pair(80U, false));
+  CHECK(choice(fatbin_of("sample.cubin", {"sm_120", "sm_100"})) == std::pair(100U, false));
+  CHECK(choice(fatbin_of("sample.cubin", {"sm_80", "sm_90a"})) == std::pair(90U, false));
+  CHECK(choice(fatbin_of("sample.cubin", {"sm_75", "sm_80"}), 89) == std::pair(80U, true));
+  // This cubin was built from PTX for sm_89, and holds it.
+  CHECK(choice(fatbin_of("lineinfo.cubin", {"sm_89", "sm_90"})) == std::pair(89U, true));
+  CHECK(choice(fatbin_of("lineinfo.cubin", {"sm_90"})) == std::pair(89U, true));
+  CHECK(!ptx_for_gpu(module_fixture("sample.cubin"), 90));
+}
+
+TEST_CASE("a cubin with line information holds its PTX, and a linked one that of each part") {
+  const auto inside = [](const char* name) { return ptx::parse(ptx_for_gpu(module_fixture(name), 90).value().text); };
+  const ptx::Module whole = ptx::parse(test::module_fixture_text("sample.ptx"));
+  CHECK(inside("lineinfo.cubin").functions.size() == whole.functions.size());
+  CHECK(inside("lineinfo.cubin").variables.size() == whole.variables.size());
+  const ptx::Module linked = inside("linked.cubin");
+  CHECK((linked.find_function("caller")->defined && linked.find_function("callee")->defined));
+}
+
+TEST_CASE("retarget only lowers a target") {
+  CHECK(retarget(".target sm_120a, debug\n", 90) == ".target sm_90, debug\n");
+  CHECK(retarget(".target sm_90a", 90) == ".target sm_90a");
+  CHECK(retarget(".target sm_90a", 120) == ".target sm_90");
+  CHECK(retarget("sm_1", 90) == "sm_1");
 }
 
 TEST_CASE("every form of an image has the same variables") {

@@ -77,7 +77,7 @@ Event random_event(std::mt19937& random, uint64_t step) {
 
 /// Each step launches and comes with a call and an allocation that it frees.
 fs::path write_steps(TraceBuilder& builder, uint32_t count) {
-  const KernelId kernel = builder.kernel(builder.module(".entry k()"), "k", {4});
+  const KernelId kernel = builder.kernel(builder.module(".version 8.0\n.target sm_89\n.entry k()"), "k", {4});
   const ResourceId output = builder.buffer(base, 4);
   for (uint32_t step = 1; step <= count; ++step) {
     builder.writer().log({"cuLaunchKernel"});
@@ -87,10 +87,6 @@ fs::path write_steps(TraceBuilder& builder, uint32_t count) {
     if (step % 10 == 0) builder.next_frame();
   }
   return builder.finish();
-}
-
-Summary summary_of(const Reader& reader) {
-  return summarise(reader, [](ByteView image) { return std::string(as_text(image)); });
 }
 
 /// Replaces a chunk's payload, with every checksum right, and drops what follows.
@@ -143,7 +139,7 @@ TEST_CASE("a summary, and a step, cost only the chunks since a checkpoint") {
   const fs::path path = write_steps(builder, 200);
   const Reader reader(path);
   REQUIRE(reader.index().event_chunks.size() > 600);
-  const Summary summary = summary_of(reader);
+  const Summary summary = summarise(reader);
   CHECK(std::tie(summary.kernels.at(0).launches, summary.kernels.at(0).has_ptx, summary.problem) ==
         std::tuple(200, true, ""));
   CHECK(reader.chunks_decoded() <= 1);
@@ -170,7 +166,7 @@ TEST_CASE("a trace that is cut off keeps its checkpoints, and skimming it counts
     const Reader reader(path);
     REQUIRE(reader.index() == scan_chunks(reader.file()).index);
     REQUIRE_FALSE(last_checkpoint(reader).is_start());
-    REQUIRE(summary_of(reader).kernels.at(0).launches == reader.totals().steps);
+    REQUIRE(summarise(reader).kernels.at(0).launches == reader.totals().steps);
     REQUIRE(check(reader).health == Health::incomplete);
   }
 }
@@ -183,7 +179,7 @@ TEST_CASE("no checkpoint leads past damaged events, and a damaged one is passed 
     flip(path, index.event_chunks[index.checkpoints[1].position.event_chunks].offset);
     const Reader reader(path);
     CHECK(last_checkpoint(reader).position == index.checkpoints[1].position);
-    CHECK_THAT(summary_of(reader).problem, contains("wrong checksum"));
+    CHECK_THAT(summarise(reader).problem, contains("wrong checksum"));
     CHECK_THROWS_AS(take_census(reader), Damaged);
   }
   SECTION("a checkpoint") {

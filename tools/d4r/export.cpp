@@ -136,8 +136,8 @@ class Exporter {
     const auto [entry, is_new] = modules_.try_emplace(kernel.module);
     try {
       if (is_new) {
-        entry->second = module::ptx::parse(
-            replay::readable_ptx(reader_.read_blob(state_.modules().at(kernel.module).image)));
+        entry->second = module::ptx::parse(replay::readable_ptx(
+            reader_.read_blob(state_.modules().at(kernel.module).image), reader_.device()));
       }
     } catch (const Error&) {
       return true;

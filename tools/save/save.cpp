@@ -3,6 +3,7 @@
 #include <map>
 
 #include "engine/table.h"
+#include "replay/module_code.h"
 #include "replay/output_sink.h"
 #include "trace/copy.h"
 #include "trace/describe.h"
@@ -31,10 +32,21 @@ trace::Device device_of(const trace::Reader& reader, const replay::Result& resul
           .driver = result.ran_on.driver};
 }
 
-void write_events(const trace::Reader& reader, std::map<uint64_t, replay::StepOutput>& outputs,
-                  trace::Writer& writer) {
+/// The PTX of a module is chosen by the trace's device. Where that changes, only the PTX that ran may stay.
+void keep_only_what_ran(trace::Module& loaded, const trace::Reader& reader, const engine::Description& engine,
+                        trace::Writer& writer) {
+  const std::string ptx =
+      replay::code_for(reader.read_blob(loaded.image), reader.device(), engine).front().ptx;
+  if (!ptx.empty()) loaded.image = writer.put_blob(as_bytes(ptx));
+}
+
+/// `new_device` is null if the goldens are still the recording device's.
+void write_events(const trace::Reader& reader, const engine::Description* new_device,
+                  std::map<uint64_t, replay::StepOutput>& outputs, trace::Writer& writer) {
   trace::State state;
   reader.for_each_event([&](trace::Event event) {
+    if (auto* loaded = std::get_if<trace::Module>(&event); loaded != nullptr && new_device != nullptr)
+      keep_only_what_ran(*loaded, reader, *new_device, writer);
     if (auto* contents = std::get_if<trace::Contents>(&event)) contents->unwritten.clear();
     if (auto* step = std::get_if<trace::Step>(&event)) {
       replay::StepOutput& output = outputs.at(step->number);
@@ -86,7 +98,7 @@ replay::Result replay_and_save(const trace::Reader& reader, replay::Options opti
   const trace::Device device = device_of(reader, result, all_matched);
   writer.set_device(device);
   trace::copy_calls(reader, writer);
-  write_events(reader, outputs, writer);
+  write_events(reader, device == reader.device() ? nullptr : &result.ran_on, outputs, writer);
   writer.finish(reader.ending());
   file.publish();
   result.notes.push_back(compare::plain("saved to {}, as goldens from {}", output.string(), device.name));

@@ -11,6 +11,7 @@
 #include "replay/memory/poison.h"
 #include "replay/output_sink.h"
 #include "replay/plan.h"
+#include "tools/verify/ptx_trial.h"
 #include "trace/copy.h"
 #include "trace/seek.h"
 
@@ -50,7 +51,8 @@ class Verifier {
     trace::Writer writer(file_.draft(), header);
     if (header.knows_writes) learn_writes(writer);
     if (outcome.verdict == Verdict::mismatch || !over_poison_.empty()) find_variation(outcome);
-    if (varying_.empty() && !header.knows_writes) return outcome;
+    try_ptx(failed);
+    if (varying_.empty() && !header.knows_writes && trials_.empty()) return outcome;
 
     for (const auto& [number, step] : varying_) {
       over_poison_.erase(number);
@@ -67,6 +69,14 @@ class Verifier {
   replay::Options options(Mode mode) const {
     replay::Options chosen = reference_;
     chosen.mode = mode;
+    return chosen;
+  }
+
+  /// A kernel that waits for a zero spins over poison, and the wrong PTX may spin anywhere.
+  replay::Options impatient_options() const {
+    replay::Options chosen = options(Mode::isolated);
+    chosen.time_limit =
+        std::min(chosen.time_limit, std::chrono::ceil<std::chrono::milliseconds>(3s + 10s * slowest_));
     return chosen;
   }
 
@@ -87,11 +97,15 @@ class Verifier {
         .page = [&](const Hash& hash, ByteView page) { writer.put_page(hash, page); },
         .step = [&](const StepResult& step,
                     replay::StepOutput output) { masks_[step.step] = std::move(output.pages); }};
-    replay::Options chosen = options(Mode::isolated);
-    // A kernel that waits for a zero spins over poison.
-    chosen.time_limit =
-        std::min(chosen.time_limit, std::chrono::ceil<std::chrono::milliseconds>(3s + 10s * slowest_));
-    run_noting(chosen, over_poison_, &sink);
+    run_noting(impatient_options(), over_poison_, &sink);
+  }
+
+  void try_ptx(const Steps& failed) {
+    std::set<uint64_t> unsteady;
+    for (const Steps* steps : {&failed, &std::as_const(varying_)}) {
+      for (const auto& [number, step] : *steps) unsteady.insert(number);
+    }
+    trials_ = try_nearest_ptx(reader_, impatient_options(), unsteady, observer_);
   }
 
   void find_variation(Verification& outcome) {
@@ -178,6 +192,11 @@ class Verifier {
     step.varies = {worst.differing_bytes, worst.measured ? std::optional(worst.max_abs) : std::nullopt};
   }
 
+  void mark(trace::Kernel& kernel) const {
+    const auto found = trials_.find({kernel.module, kernel.name});
+    if (found != trials_.end()) kernel.ptx_trial = found->second;
+  }
+
   void write_marked(trace::Writer& writer, bool with_masks) {
     writer.set_device(reader_.device());
     trace::copy_calls(reader_, writer);
@@ -185,6 +204,7 @@ class Verifier {
     reader_.for_each_event([&](trace::Event event) {
       auto* step = std::get_if<trace::Step>(&event);
       if (step != nullptr) mark(*step);
+      if (auto* kernel = std::get_if<trace::Kernel>(&event)) mark(*kernel);
       const auto learnt = step == nullptr ? masks_.end() : masks_.find(step->number);
       replay::Poison::Masks assumed;
       poison.follow(event);
@@ -220,6 +240,7 @@ class Verifier {
   std::map<uint64_t, replay::Poison::Masks> masks_;
   Steps over_poison_;  ///< The steps that did not give their goldens over poison.
   Steps varying_;
+  PtxTrials trials_;
 };
 
 }  // namespace

@@ -12,8 +12,9 @@ struct Verification {
   std::vector<compare::StepResult> need_zeros;  ///< Steps that read memory which nothing has written.
 };
 
-/// Replays a new trace on what recorded it, and writes into it which steps vary there and which bytes each
-/// step writes. Of the options, those that choose the engine count.
+/// Replays a new trace on what recorded it, and writes into it which steps vary there, which bytes each
+/// step writes, and which kernels the nearest PTX can stand for. Of the options, those that choose the engine
+/// count.
 Verification verify(const std::filesystem::path& trace, const replay::Options& reference,
                     const replay::Observer& observer = {});
 

@@ -82,11 +82,13 @@ Sampler read(const fb::Sampler& stored) {
 
 Offset<fb::LinearView> write(Builder& builder, const LinearView& view) {
   const fb::TexelFormat format = write(view.format);
-  return fb::CreateLinearView(builder, view.offset, &format, view.width, view.height, view.pitch);
+  return fb::CreateLinearView(builder, view.offset, &format, view.width, view.height, view.pitch,
+                              view.declared_width, view.declared_height);
 }
 
 LinearView read(const fb::LinearView& view) {
-  return {view.offset(), read(*view.format()), view.width(), view.height(), view.pitch()};
+  return {view.offset(), read(*view.format()),  view.width(),          view.height(),
+          view.pitch(),  view.declared_width(), view.declared_height()};
 }
 
 BlindSpot read(const fb::BlindSpot& spot) {
@@ -209,12 +211,17 @@ Step read(const fb::Step& step) {
 
 Offset<fb::Kernel> write(Builder& builder, const Kernel& kernel) {
   return fb::CreateKernel(builder, kernel.id, kernel.module, builder.CreateString(kernel.name),
-                          write_structs<fb::Parameter>(builder, kernel.parameters), kernel.earlier_launches);
+                          write_structs<fb::Parameter>(builder, kernel.parameters), kernel.earlier_launches,
+                          static_cast<fb::PtxTrial>(kernel.ptx_trial));
 }
 
 Kernel read(const fb::Kernel& kernel) {
-  return {kernel.id(), kernel.module_id(), read(kernel.name()), read_vector<Parameter>(kernel.parameters()),
-          kernel.earlier_launches()};
+  return {kernel.id(),
+          kernel.module_id(),
+          read(kernel.name()),
+          read_vector<Parameter>(kernel.parameters()),
+          kernel.earlier_launches(),
+          read_enum<PtxTrial>(kernel.ptx_trial())};
 }
 
 Offset<fb::Resource> write(Builder& builder, const Resource& resource) {
@@ -259,11 +266,15 @@ Object read(const fb::Object& object) {
 }
 
 Offset<fb::Module> write(Builder& builder, const Module& loaded) {
-  return fb::CreateModule(builder, loaded.id, write(builder, loaded.image));
+  return fb::CreateModule(builder, loaded.id, write(builder, loaded.image),
+                          static_cast<fb::OwnerKind>(loaded.owner.kind),
+                          loaded.owner.name.empty() ? 0 : builder.CreateString(loaded.owner.name));
 }
 
 Module read(const fb::Module& loaded) {
-  return {loaded.id(), read(*loaded.image())};
+  return {loaded.id(),
+          read(*loaded.image()),
+          {read_enum<Owner::Kind>(loaded.owner_kind()), read(loaded.owner_name())}};
 }
 
 Offset<fb::UnloadModule> write(Builder& builder, const UnloadModule& unload) {

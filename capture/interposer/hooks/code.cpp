@@ -1,6 +1,7 @@
 // The hooks of calls that load code, or hand out its kernels and variables.
 
 #include "base/file.h"
+#include "capture/interposer/code_owner.h"
 #include "capture/interposer/hooks/hooks.h"
 #include "module/binary/image_size.h"
 
@@ -41,7 +42,7 @@ QueryId ask_ahead(Recording& recording, const void* image) {
 
 void load_module(Call& call, const CUmodule* module, const void* image, const JitOptions& jit) {
   record_in_context(call, [&](Modules& modules, Context& context) {
-    modules.add_module(context, *module, module::image_at(image), jit);
+    modules.add_module(context, *module, module::image_at(image), owner_of_image(image), jit);
   });
 }
 
@@ -65,7 +66,7 @@ void cuModuleLoadDataEx(Call& call, CUmodule* module, const void* image, unsigne
 
 void cuModuleLoad(Call& call, CUmodule* module, const char* path) {
   record_in_context(call, [&](Modules& modules, Context& context) {
-    modules.add_module(context, *module, read_file(path));
+    modules.add_module(context, *module, read_file(path), owner_of_file(path));
   });
 }
 
@@ -81,7 +82,8 @@ void cuLibraryLoadData(Call& call, CUlibrary* library, const void* image, CUjit_
     for (unsigned i = 0; i < count; ++i)
       is_preserved |=
           options[i] == CU_LIBRARY_BINARY_IS_PRESERVED && (values == nullptr || values[i] != nullptr);
-    recording.modules.add_library(*library, module::image_at(image), is_preserved, jit, query);
+    recording.modules.add_library(*library, module::image_at(image), owner_of_image(image), is_preserved, jit,
+                                  query);
   });
 }
 
@@ -89,7 +91,7 @@ void cuLibraryLoadFromFile(Call& call, CUlibrary* library, const char* path, CUj
                            void** values, unsigned count, CUlibraryOption*, void**, unsigned) {
   const JitOptions jit = read_options(call, count, options, values);
   record_success(call, [&](Recording& recording) {
-    recording.modules.add_library(*library, read_file(path), false, jit);
+    recording.modules.add_library(*library, read_file(path), owner_of_file(path), false, jit);
   });
 }
 

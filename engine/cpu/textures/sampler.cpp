@@ -40,7 +40,11 @@ int64_t apply_mode(int64_t at, int64_t size, AddressMode mode) {
 /// Null for the border.
 const uint8_t* texel_at(const Texture& texture, const TextureLevel& level, int64_t x, int64_t y, int64_t z) {
   if (x == outside || y == outside || z == outside) return nullptr;
-  return level.storage->data() + level.row_offset(y, z) + x * texture.format.bytes();
+  const uint64_t offset = level.row_offset(y, z) + x * texture.format.bytes();
+  if (offset + texture.format.bytes() > level.storage->size()) [[unlikely]]
+    fail<Unsupported>(
+        "it reads a texel past the end of the texture's allocation, where a GPU finds whatever lies there");
+  return level.storage->data() + offset;
 }
 
 /// For a magnitude below 2^63. The baseline x86 has no instruction for std::floor.

@@ -30,8 +30,13 @@ TextureLevel level_of(const trace::LinearView& view, Storage* storage) {
       !fits(view.offset, (rows - 1) * view.pitch + view.width * view.format.bytes(), storage->size())) {
     fail("a texture of {} x {} texels does not fit its memory", view.width, rows);
   }
-  return {
-      storage, view.offset, view.pitch, {static_cast<int64_t>(view.width), static_cast<int64_t>(rows), 1}};
+  const trace::LinearView whole = view.declared();
+  if (whole.width > INT32_MAX || whole.height > INT32_MAX || (whole.height > 1 && whole.pitch > UINT32_MAX))
+    fail<Unsupported>("a texture of {} x {} texels is too large", whole.width, whole.height);
+  return {storage,
+          whole.offset,
+          whole.pitch,
+          {static_cast<int64_t>(whole.width), std::max<int64_t>(static_cast<int64_t>(whole.height), 1), 1}};
 }
 
 /// From a CUresourceViewFormat other than 0. They come in threes, of one, two and four channels.

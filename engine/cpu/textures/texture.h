@@ -30,7 +30,7 @@ constexpr uint32_t axes_of(Geometry geometry) {
                                                                            : 2;
 }
 
-/// Texels that lie inside `storage`.
+/// Texels in `storage`. Only those of a texture on linear memory may lie past its end.
 struct TextureLevel {
   uint64_t row_offset(int64_t y, int64_t z) const { return offset + (z * size[1] + y) * pitch; }
 

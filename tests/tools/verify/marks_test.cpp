@@ -44,7 +44,7 @@ tools::Verification verify(const std::filesystem::path& trace) {
 }
 
 trace::Summary summary_of(const std::filesystem::path& trace) {
-  return summarise(trace::Reader(trace), [](ByteView) { return std::string(); });
+  return summarise(trace::Reader(trace));
 }
 
 std::string dump_of(const std::filesystem::path& trace) {
