@@ -49,6 +49,8 @@ const module::PointerUse* ModuleFacts::of_module(trace::ModuleId id) {
 }
 
 const module::KernelUse* ModuleFacts::of_kernel(const trace::Kernel& kernel) {
+  // That PTX is another program, and says nothing of what the recorded one reads.
+  if (kernel.ptx_trial == trace::PtxTrial::differed) return nullptr;
   const auto [entry, is_new] = kernels_.try_emplace(kernel.id);
   if (is_new) {
     entry->second = of_slice(kernel);

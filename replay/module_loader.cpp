@@ -1,6 +1,14 @@
 #include "replay/module_loader.h"
 
 namespace lockstep::replay {
+namespace {
+
+std::string remedy_for_other_ptx(const trace::Module& loaded, const trace::Device& recorded_on) {
+  if (loaded.owner.kind == trace::Owner::Kind::library) return "replace it with a port";
+  return "build with -arch=" + recorded_on.architecture;
+}
+
+}  // namespace
 
 ModuleLoader::ModuleLoader(engine::Engine& engine, const trace::Reader& reader, const trace::State& state,
                            ModuleFacts& facts, std::set<trace::ModuleId> launched, LoadGuard guard)
@@ -28,10 +36,8 @@ bool ModuleLoader::require(const trace::Kernel& kernel, bool is_handed_over) {
   if (!loaded.problem.empty()) throw Unsupported(loaded.problem);
   if (loaded.kind == ModuleCode::Kind::nearest_ptx && kernel.ptx_trial == trace::PtxTrial::differed &&
       !is_handed_over) {
-    fail<Unsupported>(
-        "its PTX, for sm_{}, is not what ran, and gave other results on the recording GPU; build with "
-        "-arch={}",
-        loaded.architecture, reader_.device().architecture);
+    fail<Unsupported>("its PTX, for sm_{}, is not what ran, and gave other results on the recording GPU; {}",
+                      loaded.architecture, remedy_for_other_ptx(state_.modules().at(kernel.module), reader_.device()));
   }
   if (!prepared_.contains(kernel.id)) prepared_.emplace(kernel.id, try_preparing(kernel));
   const Preparation& prepared = prepared_.at(kernel.id);
@@ -43,15 +49,13 @@ std::string ModuleLoader::doubt_about(const trace::Kernel& kernel) const {
   const auto found = loads_.find(kernel.module);
   if (found == loads_.end()) return {};
   const Load& loaded = found->second;
-  const std::string& recorded = reader_.device().architecture;
-  if (loaded.kind == ModuleCode::Kind::other_part)
-    return fmt::format("this GPU takes other code from the module than the recording one; replay on an {}",
-                       recorded);
+  if (loaded.kind == ModuleCode::Kind::other_part) {
+    return "this GPU takes other code from the module than the recording one; replay on an " + reader_.device().architecture;
+  }
   if (loaded.kind == ModuleCode::Kind::recorded || kernel.ptx_trial == trace::PtxTrial::matched) return {};
   return fmt::format(
-      "its PTX, for sm_{}, is not what ran, and has not matched on the recording GPU; build with -arch={}, "
-      "or record with --verify",
-      loaded.architecture, recorded);
+      "its PTX, for sm_{}, is not what ran, and has not matched under `record --verify`; {}",
+      loaded.architecture, remedy_for_other_ptx(state_.modules().at(kernel.module), reader_.device()));
 }
 
 bool ModuleLoader::holds_variables(trace::ModuleId id) {

@@ -67,7 +67,9 @@ TEST_CASE("a GPU's PTX is what its cubin was built from, and any other is only t
 }
 
 TEST_CASE("a cubin with line information holds its PTX, and a linked one that of each part") {
-  const auto inside = [](const char* name) { return ptx::parse(ptx_for_gpu(module_fixture(name), 90).value().text); };
+  const auto inside = [](const char* name) {
+    return ptx::parse(ptx_for_gpu(module_fixture(name), 90).value().text);
+  };
   const ptx::Module whole = ptx::parse(test::module_fixture_text("sample.ptx"));
   CHECK(inside("lineinfo.cubin").functions.size() == whole.functions.size());
   CHECK(inside("lineinfo.cubin").variables.size() == whole.variables.size());

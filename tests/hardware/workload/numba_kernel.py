@@ -4,7 +4,10 @@ import math
 
 import numpy as np
 from digest import show
-from numba import cuda
+
+# numba-cuda 0.30 wants this, which NumPy 2.5 has dropped.
+vars(np).setdefault("row_stack", lambda arrays: np.vstack(arrays))
+from numba import cuda  # noqa: E402
 
 
 @cuda.jit

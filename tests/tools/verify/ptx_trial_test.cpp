@@ -37,7 +37,8 @@ class Recording {
     ++last_id_;
     builder_.event(trace::Module{last_id_, builder_.writer().put_blob(image), owner});
     builder_.event(trace::Kernel{last_id_, last_id_, name, {{0, 8}, {8, 8}}, 0, trial});
-    builder_.launch(last_id_, pack(first_address + 4 * last_id_, first_address), {{buffer_, 4 * last_id_, pack(7U)}});
+    builder_.launch(last_id_, pack(first_address + 4 * last_id_, first_address),
+                    {{buffer_, 4 * last_id_, pack(7U)}});
     return *this;
   }
 
@@ -60,14 +61,19 @@ TEST_CASE("other PTX is blamed for a difference or a fault only once it has matc
   const std::string body = GENERATE(wrong, wild);
   const auto goldens = GENERATE(trace::Goldens::steps, trace::Goldens::hashes, trace::Goldens::readbacks);
   CHECK(run(Recording(goldens).launch("k", body).finish()).verdict() == Verdict::incomplete);
-  CHECK(run(Recording(goldens).launch("k", body, PtxTrial::differed).finish()).verdict() == Verdict::incomplete);
+  CHECK(run(Recording(goldens).launch("k", body, PtxTrial::differed).finish()).verdict() ==
+        Verdict::incomplete);
   CHECK(run(Recording(goldens).launch("k", body, PtxTrial::matched).finish()).verdict() == Verdict::mismatch);
 }
 
 TEST_CASE("a trial judges each kernel by itself, and not by a step that is unsteady") {
   Recording recording;
-  const auto path =
-      recording.launch("a", wild).launch("b", right).launch("c", wrong).launch("d", "").launch("e", wrong).finish();
+  const auto path = recording.launch("a", wild)
+                        .launch("b", right)
+                        .launch("c", wrong)
+                        .launch("d", "")
+                        .launch("e", wrong)
+                        .finish();
   CHECK(trials_of(path, {5}) == tools::PtxTrials{{{1, "a"}, PtxTrial::differed},
                                                  {{2, "b"}, PtxTrial::matched},
                                                  {{3, "c"}, PtxTrial::differed}});
@@ -94,13 +100,17 @@ TEST_CASE("verifying writes the trial into the trace") {
 TEST_CASE("the share that can leave NVIDIA comes with a remedy for each owner") {
   const trace::Owner own{trace::Owner::Kind::program, "scan"};
   Recording recording;
-  recording.launch("a", right, PtxTrial::matched, own).launch("_Z1bIiEvPT_", "", {}, own).launch("c", "", {}, own);
+  recording.launch("a", right, PtxTrial::matched, own)
+      .launch("_Z1bIiEvPT_", "", {}, own)
+      .launch("c", "", {}, own);
   recording.launch("d", wrong, PtxTrial::differed, {trace::Owner::Kind::library, "libcusparse.so.12"});
   recording.launch("e", right, {}, {trace::Owner::Kind::run_time});
-  const report::Sentences lines = report::describe_portability(summarise(trace::Reader(recording.finish())), false);
+  const report::Sentences lines =
+      report::describe_portability(summarise(trace::Reader(recording.finish())), false);
   REQUIRE(lines.size() == 4);
   CHECK(lines[0] == "1 of 5 launches (20%) can leave NVIDIA");
-  CHECK_THAT(lines[1], contains("2 launches of your own code in scan (b and 1 more): no PTX. Build with -arch=sm_90"));
+  CHECK_THAT(lines[1],
+             contains("2 launches of your own code in scan (b and 1 more): no PTX. Build with -arch=sm_90"));
   CHECK_THAT(lines[2], contains("1 launch of the library libcusparse.so.12 (d)") && contains("a port"));
   CHECK_THAT(lines[3], contains("loaded at run time (e)") && contains("--verify"));
 }
@@ -126,8 +136,10 @@ TEST_CASE("a read past a texture's allocation is unchecked, and no mismatch") {
     const auto texels = builder.buffer(second_address, 8);
     builder.upload(texels, 0, pack(7U, 7U));
     const uint64_t handle = trace::tag_handle(1, 1);
-    const trace::LinearView view{.format = {image::ChannelKind::unsigned_integer, 32, 1}, .width = 2, .declared_width = 4};
-    builder.event(trace::Object{handle, texels, trace::Sampler{.flags = trace::Sampler::read_as_integer}, view});
+    const trace::LinearView view{
+        .format = {image::ChannelKind::unsigned_integer, 32, 1}, .width = 2, .declared_width = 4};
+    builder.event(
+        trace::Object{handle, texels, trace::Sampler{.flags = trace::Sampler::read_as_integer}, view});
     const std::string body = fmt::format(
         "mov.u32 %s, {}; tex.1d.v4.u32.s32 {{%r, _, _, _}}, [%b, {{%s}}]; st.global.u32 [%a], %r;", texel);
     builder.launch(add_kernel(builder, body), pack(first_address, handle), {{target, 0, pack(7U)}});
