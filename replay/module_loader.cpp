@@ -37,7 +37,8 @@ bool ModuleLoader::require(const trace::Kernel& kernel, bool is_handed_over) {
   if (loaded.kind == ModuleCode::Kind::nearest_ptx && kernel.ptx_trial == trace::PtxTrial::differed &&
       !is_handed_over) {
     fail<Unsupported>("its PTX, for sm_{}, is not what ran, and gave other results on the recording GPU; {}",
-                      loaded.architecture, remedy_for_other_ptx(state_.modules().at(kernel.module), reader_.device()));
+                      loaded.architecture,
+                      remedy_for_other_ptx(state_.modules().at(kernel.module), reader_.device()));
   }
   if (!prepared_.contains(kernel.id)) prepared_.emplace(kernel.id, try_preparing(kernel));
   const Preparation& prepared = prepared_.at(kernel.id);
@@ -50,12 +51,13 @@ std::string ModuleLoader::doubt_about(const trace::Kernel& kernel) const {
   if (found == loads_.end()) return {};
   const Load& loaded = found->second;
   if (loaded.kind == ModuleCode::Kind::other_part) {
-    return "this GPU takes other code from the module than the recording one; replay on an " + reader_.device().architecture;
+    return "this GPU takes other code from the module than the recording one; replay on an " +
+           reader_.device().architecture;
   }
   if (loaded.kind == ModuleCode::Kind::recorded || kernel.ptx_trial == trace::PtxTrial::matched) return {};
-  return fmt::format(
-      "its PTX, for sm_{}, is not what ran, and has not matched under `record --verify`; {}",
-      loaded.architecture, remedy_for_other_ptx(state_.modules().at(kernel.module), reader_.device()));
+  return fmt::format("its PTX, for sm_{}, is not what ran, and has not matched under `record --verify`; {}",
+                     loaded.architecture,
+                     remedy_for_other_ptx(state_.modules().at(kernel.module), reader_.device()));
 }
 
 bool ModuleLoader::holds_variables(trace::ModuleId id) {

@@ -1,4 +1,4 @@
-"""Every engine gets the PTX that ran. The traces in ptx/ are from an H100; ptx/record says how each was built."""
+"""Every engine gets the PTX that ran. The traces are from an H200, as ptx/record makes them."""
 
 import os
 import sys
@@ -80,7 +80,9 @@ class Ptx(LockstepTest):
         self.lockstep("replay", trace("triton"), *CPU, "--native", folder, "--kernel", "softmax")
 
     @unittest.skipIf(NVRTC is None, "needs the NVRTC that ci/setup installs")
-    @unittest.skipIf(os.getenv("LOCKSTEP_SANITIZER"), "this Python has no sanitizer's runtime for the interposer")
+    @unittest.skipIf(
+        os.getenv("LOCKSTEP_SANITIZER"), "this Python has no sanitizer's runtime for the interposer"
+    )
     def test_what_nvrtc_compiles_while_recording_keeps_its_ptx(self) -> None:
         path = self.folder / "trace"
         program = (sys.executable, FOLDER / "compile_and_launch.py", NVRTC)

@@ -28,7 +28,9 @@ def fetch(what: str, program: c_void_p) -> bytes:
 
 
 result, broken = compile_source(b"__global__ void k() { nonsense; }")
-print(result, fetch("ProgramLog", broken).count(b'"nonsense" is undefined'), os.getenv("CUPY_CACHE_IN_MEMORY"))
+print(
+    result, fetch("ProgramLog", broken).count(b'"nonsense" is undefined'), os.getenv("CUPY_CACHE_IN_MEMORY")
+)
 
 result, sound = compile_source(SOURCE)
 must(result)
