@@ -38,7 +38,7 @@ bool has_module(const trace::Reader& reader, const Bytes& contents) {
     if (const auto* loaded = std::get_if<trace::Module>(&event)) {
       trace::State().validate(event);
       const Bytes image = reader.read_blob(loaded->image);
-      found = image == contents || replay::readable_ptx(image) == as_text(contents);
+      found = image == contents || replay::readable_ptx(image, reader.device()) == as_text(contents);
     }
     return !found;
   });
@@ -55,7 +55,7 @@ std::string module_contents(const trace::Reader& reader, const DumpArguments& ar
     return false;
   });
   if (!image) fail("{} has no module {}", arguments.trace, arguments.module);
-  std::string contents = arguments.ptx ? replay::readable_ptx(*image) : std::string(as_text(*image));
+  std::string contents = arguments.ptx ? replay::readable_ptx(*image, reader.device()) : std::string(as_text(*image));
   if (contents.empty()) fail("module {} has no PTX", arguments.module);
   return contents;
 }
@@ -138,7 +138,7 @@ void dump_calls(const trace::Reader& reader) {
 
 int info(const InspectArguments& arguments) {
   const Destination destination(arguments.json);
-  const trace::Summary summary = trace::summarise(trace::Reader(arguments.trace), replay::readable_ptx);
+  const trace::Summary summary = trace::summarise(trace::Reader(arguments.trace));
   destination.write(report::to_text(summary), report::to_json(summary));
   return exit_pass;
 }

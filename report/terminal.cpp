@@ -6,6 +6,7 @@
 #include <array>
 
 #include "base/names.h"
+#include "report/portability.h"
 #include "trace/marks.h"
 
 namespace lockstep::report {
@@ -147,7 +148,7 @@ std::string to_text(const trace::Summary& summary) {
       "PTX");
   for (const trace::KernelSummary& kernel : summary.kernels) {
     row(differs(kernel.name) ? kernel.name : "", short_name(kernel.name), width, kernel.launches,
-        kernel.module, kernel.has_ptx ? "yes" : "no");
+        kernel.module, describe_ptx(kernel.ptx_match));
   }
   return lines.text();
 }
