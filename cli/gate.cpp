@@ -40,13 +40,14 @@ class Conclusion {
     static_cast<void>(gate::Baseline(*baseline_, arguments.baseline));
   }
 
-  void write_run_page(size_t position, const gate::RunResult& run) const {
+  /// While the run has its evidence, and before it has been held against the baseline.
+  void begin_run_page(size_t position, const gate::RunResult& run) const {
     if (arguments_.outputs.report.empty() || !run.error.empty()) return;
     report::Folder folder(fs::path(arguments_.outputs.report) / report::run_folder(position));
-    if (!arguments_.outputs.redact) return report::write_page(folder, report::report_of(run.result), {});
+    if (!arguments_.outputs.redact) return report::begin_page(folder, report::report_of(run.result), {});
     replay::Result result = run.result;
     report::redact(result);
-    report::write_page(folder, report::report_of(result), {.redacted = true});
+    report::begin_page(folder, report::report_of(result), {.redacted = true});
   }
 
   int finish(gate::Share share) const {
@@ -83,11 +84,24 @@ class Conclusion {
                         .junit = [&] { return report::to_junit(result); },
                         .markdown = [&] { return report::to_markdown(result, context); },
                         .text = [&] { return report::to_text(result, style_for(stdout), context); },
-                        .page = [&](report::Folder& folder) { report::write_index(folder, result); }});
+                        .page =
+                            [&](report::Folder& folder) {
+                              finish_run_pages(result);
+                              report::write_index(folder, result);
+                            }});
     return code;
   }
 
  private:
+  void finish_run_pages(const gate::SuiteResult& suite) const {
+    for (size_t position = 0; position < suite.runs.size(); ++position) {
+      if (!suite.runs[position].error.empty()) continue;
+      auto folder =
+          report::Folder::resume(fs::path(arguments_.outputs.report) / report::run_folder(position));
+      report::finish_run_page(folder, suite.runs[position]);
+    }
+  }
+
   /// An earlier gate may have had more runs, or its pixels may be what is now to be redacted.
   void remove_run_pages() const {
     if (arguments_.outputs.report.empty()) return;
@@ -128,7 +142,7 @@ int run_gate(const GateArguments& arguments) {
   };
   const auto finished = [&](size_t position, const gate::RunResult& run) {
     line.reset();
-    conclusion.write_run_page(position, run);
+    conclusion.begin_run_page(position, run);
   };
   return conclusion.finish(
       run_suite(suite, {arguments.shard.value_or(gate::Shard()), arguments.outputs.evidence_budget(),
@@ -139,7 +153,7 @@ int run_merge(const GateArguments& arguments) {
   const Conclusion conclusion(arguments);
   gate::Share whole = gate::merge(arguments.shards);
   for (size_t position = 0; position < whole.result.runs.size(); ++position)
-    conclusion.write_run_page(position, whole.result.runs[position]);
+    conclusion.begin_run_page(position, whole.result.runs[position]);
   return conclusion.finish(std::move(whole));
 }
 

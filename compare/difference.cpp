@@ -9,26 +9,24 @@ Position PixelGrid::pixel_at(uint64_t byte) const {
   return {origin.x + byte % row_bytes / pixel_bytes, origin.y + row % rows, origin.z + row / rows};
 }
 
+ByteCounts count_bytes(const std::optional<PixelGrid>& grid, ByteView golden, ByteView actual,
+                       ThreadPool* pool) {
+  return count_bytes({golden, actual}, pool, grid ? grid->pixel_bytes : 0);
+}
+
 void add_differing_bytes(Difference& difference, const std::optional<PixelGrid>& grid, uint64_t offset,
-                         ByteView golden, ByteView actual) {
-  if (std::equal(golden.begin(), golden.end(), actual.begin())) return;
-  const size_t unit = grid ? grid->pixel_bytes : sizeof(uint64_t);
-  for (size_t start = 0; start < golden.size(); start += unit) {
-    const size_t size = std::min(unit, golden.size() - start);
-    const ByteView expected = golden.subspan(start, size);
-    const ByteView got = actual.subspan(start, size);
-    size_t differing = 0;
-    for (size_t at = 0; at < size; ++at) differing += expected[at] != got[at] ? 1 : 0;
-    if (differing == 0) continue;
-    if (difference.differing_bytes == 0) {
-      difference.first_byte = offset + start + (std::ranges::mismatch(expected, got).in1 - expected.begin());
-      difference.golden.assign(expected.begin(), expected.end());
-      difference.actual.assign(got.begin(), got.end());
-      if (grid) difference.pixel = grid->pixel_at(difference.first_byte);
-    }
-    difference.differing_bytes += differing;
-    if (grid) ++difference.differing_pixels;
+                         ByteView golden, ByteView actual, const ByteCounts& counts) {
+  if (counts.differing != 0 && difference.differing_bytes == 0) {
+    const size_t unit = grid ? grid->pixel_bytes : sizeof(uint64_t);
+    const size_t start = round_down(counts.first, unit);
+    const size_t end = std::min(start + unit, golden.size());
+    difference.first_byte = offset + counts.first;
+    difference.golden.assign(golden.data() + start, golden.data() + end);
+    difference.actual.assign(actual.data() + start, actual.data() + end);
+    if (grid) difference.pixel = grid->pixel_at(difference.first_byte);
   }
+  difference.differing_bytes += counts.differing;
+  difference.differing_pixels += counts.pixels;
 }
 
 void add_differing_hash(Difference& difference, uint64_t page_offset) {

@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "compare/metrics/metrics.h"
+#include "compare/metrics/byte_counts.h"
 
 namespace lockstep::compare {
 
@@ -34,11 +34,13 @@ struct Violation {
 };
 
 /// The bytes behind a difference, from Difference::offset on. If it has a layout, they cover all of that.
+/// They are compressed by the page, since they travel from process to process: see compare/evidence.h.
 struct Evidence {
-  Bytes golden;
-  Bytes actual;  ///< With relocated pointers mapped back.
+  uint64_t bytes = 0;  ///< Of each side.
+  std::vector<Bytes> golden;
+  std::vector<Bytes> changes;  ///< Golden XOR actual.
 
-  uint64_t size() const { return golden.size() + actual.size(); }
+  uint64_t size() const { return 2 * bytes; }
 };
 
 /// How one resource, readback or file differs from its golden. Each range that a rule covers has a
@@ -85,10 +87,14 @@ struct Difference {
   bool found() const { return differing_bytes != 0 || hashed_pages != 0; }
 };
 
-/// Adds to `difference` the bytes from `offset` on that are not identical. Call it in order of offset,
-/// and never with part of a pixel.
+/// Counts bytes, and the pixels of the grid if there is one.
+ByteCounts count_bytes(const std::optional<PixelGrid>& grid, ByteView golden, ByteView actual,
+                       ThreadPool* pool = nullptr);
+
+/// Adds to `difference` the bytes from `offset` on that are not identical, of which `counts` are the count.
+/// Call it in order of offset, and never with part of a pixel.
 void add_differing_bytes(Difference& difference, const std::optional<PixelGrid>& grid, uint64_t offset,
-                         ByteView golden, ByteView actual);
+                         ByteView golden, ByteView actual, const ByteCounts& counts);
 
 /// For a page of which only the hash is known.
 void add_differing_hash(Difference& difference, uint64_t page_offset);

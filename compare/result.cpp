@@ -22,6 +22,10 @@ const char* to_string(Status status) {
       static_cast<size_t>(status));
 }
 
+const char* to_string(ErrorSource source) {
+  return std::array{"unknown", "own", "inputs", "earlier"}.at(static_cast<size_t>(source));
+}
+
 std::string to_string(const Remark& remark) {
   return std::visit(
       Overloaded{[](const Sentence& sentence) { return sentence.text(); },

@@ -31,6 +31,16 @@ Verdict verdict_of(Status status);
 /// The order, worst first: faulted, differed, unchecked, tolerated, matched.
 bool is_worse(Status status, Status than);
 
+/// Where the differences of a step in a chain come from. It explains a status, and never changes one.
+enum class ErrorSource : uint8_t {
+  unknown,
+  own,      ///< The step made them: all that it can read was golden.
+  inputs,   ///< It can read what differed already, so it may only inherit them.
+  earlier,  ///< They were there before, byte for byte, in a page that the step wrote to.
+};
+
+const char* to_string(ErrorSource source);
+
 /// The worst of each figure over some differences. Two figures need not come from the same one.
 struct WorstError {
   uint64_t differing_bytes = 0;
@@ -68,6 +78,8 @@ struct StepResult {
   std::optional<trace::Variation> varies_on_reference;
   uint64_t poisoned_bytes = 0;  ///< Bytes that the reference writes, and that still hold poison.
   Hash digest;                  ///< Of all that differs from the golden, to tell runs apart.
+  ErrorSource source = ErrorSource::unknown;
+  bool waived = false;  ///< It is tolerated only because it is no output.
 
   bool is_mismatch() const { return status == Status::differed || status == Status::faulted; }
   bool passed() const { return status == Status::matched || status == Status::tolerated; }
@@ -78,12 +90,22 @@ struct StepResult {
   std::string name() const { return launch != 0 ? kernel : operation_name(); }
 };
 
+/// Mismatched steps, by their ErrorSource.
+struct SourceTally {
+  uint64_t own = 0;
+  uint64_t inputs = 0;
+  uint64_t earlier = 0;
+
+  uint64_t inherited() const { return inputs + earlier; }
+};
+
 /// Mismatched and tolerated steps count as checked too.
 struct Tally {
   uint64_t checked = 0;
   uint64_t mismatched = 0;
   uint64_t unchecked = 0;
   uint64_t tolerated = 0;
+  SourceTally sources;
 
   uint64_t total() const { return checked + unchecked; }
 };
@@ -101,14 +123,17 @@ struct KernelTally {
   std::set<std::string> approximations;
 };
 
-/// The steps of one kernel or operation in one column of frames.
+/// The steps of one kernel or operation in one column of frames. All after `frame` but `steps` is of the
+/// worst of them; among equals, the first.
 struct GridCell {
   uint32_t row = 0;
-  uint64_t frame = 0;               ///< The first of its column.
-  Status status = Status::matched;  ///< The worst.
-  uint64_t step = 0;                ///< The first with that status.
+  uint64_t frame = 0;  ///< The first of its column.
+  Status status = Status::matched;
+  uint64_t step = 0;
   uint64_t steps = 0;
   WorstError worst;
+  ErrorSource source = ErrorSource::unknown;
+  bool waived = false;
 };
 
 /// Every selected step, by frame and kernel.

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <boost/pfr/core.hpp>
+#include <tuple>
 #include <utility>
 
 namespace lockstep::compare {
@@ -11,6 +12,19 @@ void add_to(Tally& tally, const StepResult& step, uint64_t count) {
   (step.status == Status::unchecked ? tally.unchecked : tally.checked) += count;
   if (step.is_mismatch()) tally.mismatched += count;
   if (step.status == Status::tolerated) tally.tolerated += count;
+  if (!step.is_mismatch()) return;
+  if (step.source == ErrorSource::own) tally.sources.own += count;
+  if (step.source == ErrorSource::inputs) tally.sources.inputs += count;
+  if (step.source == ErrorSource::earlier) tally.sources.earlier += count;
+}
+
+/// With the same status, a step that makes its error is worse than one that may inherit a larger.
+bool is_worse(const GridCell& cell, const GridCell& than) {
+  const auto harm = [](const GridCell& of) {
+    return std::tuple(of.waived, of.source == ErrorSource::own, of.source != ErrorSource::earlier,
+                      of.worst.non_finite, of.worst.max_abs, of.worst.differing_bytes);
+  };
+  return cell.status != than.status ? compare::is_worse(cell.status, than.status) : harm(cell) > harm(than);
 }
 
 /// Goes through a tally field by field, so that a new count needs no line here.
@@ -42,7 +56,8 @@ void ResultBuilder::add(StepResult step, uint64_t steps, uint64_t launches) {
   const WorstError worst = step.worst();
   add_to(result_.steps, step, steps);
   const bool is_kernel = step.launch != 0;
-  add_cell({row_of({step.name(), is_kernel}), step.frame, step.status, step.step, steps, worst});
+  add_cell({row_of({step.name(), is_kernel}), step.frame, step.status, step.step, steps, worst, step.source,
+            step.waived});
   coarsen_grid(1);
   if (step.varies_on_reference) ++result_.vary_on_reference;
   if (is_kernel) {
@@ -116,12 +131,8 @@ void ResultBuilder::add_cell(GridCell cell) {
     return;
   }
   GridCell& merged = grid.cells[entry->second];
-  if (is_worse(cell.status, merged.status)) {
-    merged.status = cell.status;
-    merged.step = cell.step;
-  }
-  merged.steps += cell.steps;
-  merged.worst.add(cell.worst);
+  cell.steps = merged.steps += cell.steps;
+  if (is_worse(cell, merged)) merged = cell;
 }
 
 }  // namespace lockstep::compare

@@ -4,6 +4,7 @@
 
 #include "base/memory_limit.h"
 #include "replay/check/bad_texels.h"
+#include "replay/check/error_source.h"
 #include "replay/memory/boxes.h"
 #include "replay/memory/exposed.h"
 #include "replay/memory/reclaim.h"
@@ -183,6 +184,9 @@ Executor::Execution Executor::run(const trace::Step& step, compare::StepResult& 
     fail<Unsupported>("{} is not modelled", trace::operation_name(step.operation));
   }
   for (const engine::AliasGroup& group : aliases) group.merge();
+  if (mode_ == compare::Mode::chained && replica_.reader.header().goldens != trace::Goldens::readbacks)
+    execution.may_read_drift =
+        may_read_drift(step, execution.references, replica_, memory_) || !hole_in_reach(step).empty();
   return execution;
 }
 
@@ -239,6 +243,8 @@ std::optional<StepOutput> Executor::check(const trace::Step& step, Execution exe
     touched = memory_.take_changes();
     vouched_ = influence_.follow(step, execution.references, touched);
   }
+  if (execution.may_read_drift)
+    result.source = error_source(touched, execution.readback.has_value(), *execution.may_read_drift);
   if (execution.readback) result.differences.push_back(std::move(*execution.readback));
 
   std::optional<StepOutput> output;

@@ -27,7 +27,8 @@ class Executor {
     std::vector<Reference> references;
     PageSets also_compared;  ///< Pages that count even if neither side changed them.
     std::optional<compare::Difference> readback;
-    Bytes received;  ///< What the host got from a readback that differs.
+    Bytes received;                      ///< What the host got from a readback that differs.
+    std::optional<bool> may_read_drift;  ///< Known only in a chain.
   };
 
   Executor(engine::Engine& engine, const trace::Reader& reader, const Options& options, const Plan& plan,

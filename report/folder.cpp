@@ -68,6 +68,9 @@ Folder::Folder(fs::path path) : path_(std::move(path)) {
   list_.emplace(File::open_to_append(path_ / list_name));
 }
 
+Folder::Folder(fs::path path, Resuming)
+    : path_(std::move(path)), list_(File::open_to_append(path_ / list_name)) {}
+
 void Folder::refuse_if_taken(const std::string& name) const {
   if (is_there(path_ / name) && !are_outputs_forced())
     fail("{} is not from a Lockstep report; choose another folder for --report", (path_ / name).string());
@@ -81,6 +84,7 @@ void Folder::write(const std::string& name, ByteView contents) {
     list_->append(as_bytes(name + '\n'));
   }
   file.write(contents);
+  bytes_written_ += contents.size();
 }
 
 }  // namespace lockstep::report

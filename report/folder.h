@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <filesystem>
 #include <mutex>
 #include <optional>
@@ -15,16 +16,23 @@ class Folder {
  public:
   /// Makes the folder, or removes an earlier report from it. Throws an Error if a file is in the way.
   explicit Folder(std::filesystem::path path);
+  /// Adds to the report that an earlier Folder of this process began there.
+  static Folder resume(std::filesystem::path path) { return {std::move(path), Resuming()}; }
 
   /// `name` is a file of the folder or of its subfolder "page/". Safe on many threads.
   void write(const std::string& name, ByteView contents);
+  uint64_t bytes_written() const { return bytes_written_; }
 
  private:
+  struct Resuming {};
+
+  Folder(std::filesystem::path path, Resuming);
   void refuse_if_taken(const std::string& name) const;
 
   std::filesystem::path path_;
   std::mutex mutex_;
   std::optional<File> list_;
+  std::atomic<uint64_t> bytes_written_ = 0;
 };
 
 inline constexpr const char* page_name = "index.html";

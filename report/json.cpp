@@ -79,6 +79,10 @@ Json json_of(const compare::WorstError& worst) {
           {"inferred", worst.inferred}};
 }
 
+Json json_of(const compare::SourceTally& sources) {
+  return {{"own", sources.own}, {"inputs", sources.inputs}, {"earlier", sources.earlier}};
+}
+
 Json json_of(const compare::KernelTally& kernel) {
   return {{"name", kernel.name},
           {"demangled", demangle(kernel.name)},
@@ -86,6 +90,7 @@ Json json_of(const compare::KernelTally& kernel) {
           {"mismatched", kernel.launches.mismatched},
           {"unchecked", kernel.launches.unchecked},
           {"tolerated", kernel.launches.tolerated},
+          {"error_sources", json_of(kernel.launches.sources)},
           {"native", kernel.native},
           {"fallbacks", kernel.fallbacks},
           {"on_cpu", kernel.on_cpu},
@@ -200,22 +205,25 @@ Json json_of(const compare::Difference& difference) {
 }
 
 Json json_of(const compare::StepResult& step) {
-  return {{"step", step.step},
-          {"frame", step.frame},
-          {"label", or_null(step.label)},
-          {"operation", step.operation_name()},
-          {"kernel", or_null(step.kernel)},
-          {"launch", step.launch == 0 ? Json() : Json(step.launch)},
-          {"native", step.native},
-          {"fallback", or_null(step.fallback)},
-          {"on_cpu", or_null(step.on_cpu)},
-          {"seconds", step.seconds ? number(*step.seconds) : Json()},
-          {"approximations", step.approximations},
-          {"status", to_string(step.status)},
-          {"reason", or_null(step.reason)},
-          {"varies_on_reference", step.varies_on_reference ? json_of(*step.varies_on_reference) : Json()},
-          {"poisoned_bytes", step.poisoned_bytes},
-          {"differences", list_of(step.differences)}};
+  return {
+      {"step", step.step},
+      {"frame", step.frame},
+      {"label", or_null(step.label)},
+      {"operation", step.operation_name()},
+      {"kernel", or_null(step.kernel)},
+      {"launch", step.launch == 0 ? Json() : Json(step.launch)},
+      {"native", step.native},
+      {"fallback", or_null(step.fallback)},
+      {"on_cpu", or_null(step.on_cpu)},
+      {"seconds", step.seconds ? number(*step.seconds) : Json()},
+      {"approximations", step.approximations},
+      {"status", to_string(step.status)},
+      {"waived", step.waived},
+      {"error_source", step.source == compare::ErrorSource::unknown ? Json() : Json(to_string(step.source))},
+      {"reason", or_null(step.reason)},
+      {"varies_on_reference", step.varies_on_reference ? json_of(*step.varies_on_reference) : Json()},
+      {"poisoned_bytes", step.poisoned_bytes},
+      {"differences", list_of(step.differences)}};
 }
 
 Json json_of(const tools::Culprit& culprit) {
@@ -248,6 +256,7 @@ Json replay_fields(const replay::Result& result, const std::string& other_trace 
           {"switches", result.ran_on.switches},
           {"workarounds", result.ran_on.workarounds},
           {"mode", to_string(result.mode)},
+          {"error_sources", json_of(result.steps.sources)},
           {"relocations", result.moved},
           {"pages_read",
            {{"engine", result.pages.read_back},

@@ -8,6 +8,7 @@
 
 #include "base/names.h"
 #include "base/parse.h"
+#include "compare/evidence.h"
 #include "image/image_file.h"
 #include "report/tiles.h"
 
@@ -19,6 +20,11 @@ using compare::StepResult;
 using Json = nlohmann::ordered_json;
 
 constexpr uint64_t longest_unwrapped_row = 64;
+// A report must stay fit to send. The first view is written whole, whatever its size.
+/// No further view is begun once the folder holds this many bytes.
+constexpr uint64_t room_for_views = 110'000'000;
+/// The most pixels, in bytes of both sides, that are written as image files too.
+constexpr uint64_t room_for_files = 32 << 20;
 
 Sentences printable_lines(Sentences lines) {
   for (std::string& line : lines) line = printable(line);
@@ -43,7 +49,7 @@ std::vector<const StepResult*> findings_of(const Report& report) {
 /// What its evidence is shown as: bytes where it has no type. Nothing if there is nothing to show.
 std::optional<image::Layout> evidence_layout(const Difference& difference) {
   if (!difference.evidence) return std::nullopt;
-  const uint64_t size = std::min(difference.evidence->golden.size(), difference.evidence->actual.size());
+  const uint64_t size = difference.evidence->bytes;
   const image::Layout layout = difference.layout.value_or(image::Layout{.width = size});
   return layout.bytes() != 0 && layout.bytes() <= size ? std::optional(layout) : std::nullopt;
 }
@@ -59,39 +65,59 @@ image::Layout wrapped(image::Layout layout) {
   return layout;
 }
 
+/// The masks of `layout`, where they lie once it is wrapped.
+std::vector<compare::Rectangle> masks_in(const image::Layout& shown, const image::Layout& layout,
+                                         const std::vector<compare::Rectangle>& masks) {
+  std::vector<compare::Rectangle> placed;
+  for (const compare::Rectangle& mask : masks) {
+    if (mask.x >= layout.width || mask.y >= layout.height || mask.height == 0) continue;
+    const uint64_t end = mask.x + std::min(mask.width, layout.width - mask.x);
+    if (shown == layout) {
+      placed.push_back({mask.x, mask.y, end - mask.x, std::min(mask.height, layout.height - mask.y)});
+      continue;
+    }
+    for (uint64_t at = mask.x; at < end; at += placed.back().width * placed.back().height) {
+      const uint64_t x = at % shown.width;
+      const uint64_t rows = x == 0 ? std::max<uint64_t>((end - at) / shown.width, 1) : 1;
+      placed.push_back({x, at / shown.width, std::min(shown.width - x, end - at), rows});
+    }
+  }
+  return placed;
+}
+
+Json json_of(const std::vector<BadPixel>& pixels) {
+  Json list = Json::array();
+  for (const BadPixel& pixel : pixels) list.push_back({pixel.x, pixel.row, pixel.error});
+  return list;
+}
+
 class ViewWriter {
  public:
   explicit ViewWriter(Folder& folder) : folder_(folder) {}
+
+  bool has_room() const { return folder_.bytes_written() < room_for_views; }
 
   /// Writes the tiles and files of a difference, and returns what the viewer must know of them.
   Json write(const std::string& name, const Difference& difference, const compare::Evidence& evidence,
              const image::Layout& layout) {
     const image::Layout shown = wrapped(layout);
-    std::array<Bytes, 2> padded;
-    std::array<ByteView, 2> sides{ByteView(evidence.golden).first(layout.bytes()),
-                                  ByteView(evidence.actual).first(layout.bytes())};
-    for (size_t side = 0; side < 2 && shown.bytes() > layout.bytes(); ++side) {
-      padded.at(side).resize(shown.bytes());
-      std::ranges::copy(sides.at(side), padded.at(side).begin());
-      sides.at(side) = padded.at(side);
-    }
-    const Pyramid pyramid = write_tiles(folder_, name, shown, sides[0], sides[1], pool_);
+    const compare::UnpackedEvidence unpacked = unpack_evidence(evidence, &pool_, shown.bytes());
+    const std::array sides{unpacked.golden.view().first(shown.bytes()),
+                           unpacked.actual.view().first(shown.bytes())};
+    const Picture picture{shown, sides[0], sides[1], masks_in(shown, layout, difference.masks),
+                          difference.channels};
+    const Pyramid pyramid = write_tiles(folder_, name, picture, pool_);
+    const bool has_files = in_files_ == 0 || in_files_ + evidence.size() <= room_for_files;
+    if (has_files) in_files_ += evidence.size();
     std::array<Sentences, 2> files;
-    pool_.for_each(2, [&](size_t side) {
+    pool_.for_each(has_files ? 2 : 0, [&](size_t side) {
       files.at(side) = write_files(name + (side == 0 ? "-golden" : "-actual"), layout, shown, sides.at(side));
     });
     files[0].insert(files[0].end(), files[1].begin(), files[1].end());
 
-    // The metrics know of masks and chosen channels, which the pyramid does not.
-    uint64_t worst = pyramid.worst_row * shown.width + pyramid.worst_x;
-    if (difference.metrics && !difference.metrics->worst.empty()) {
-      const compare::Position& at = difference.metrics->worst.front().at;
-      worst = (at.z * layout.height + at.y) * layout.width + at.x;
-    }
     Json masks = Json::array();
-    for (const compare::Rectangle& mask : difference.masks) {
-      if (shown == layout) masks.push_back({mask.x, mask.y, mask.width, mask.height});
-    }
+    for (const compare::Rectangle& mask : picture.masks)
+      masks.push_back({mask.x, mask.y, mask.width, mask.height});
     const bool floating = is_floating(layout.element);
     const bool is_colour = layout.channels == 3 || layout.channels == 4;
     const bool is_light = floating && is_colour && -pyramid.lowest <= pyramid.highest / 8;
@@ -110,7 +136,9 @@ class ViewWriter {
             {"offset", difference.offset},
             {"size", pyramid.tile_size},
             {"levels", pyramid.levels},
-            {"worst", {{"x", worst % shown.width}, {"y", worst / shown.width}}},
+            {"worst", json_of(pyramid.worst)},
+            {"non_finite", json_of(pyramid.non_finite)},
+            {"non_finite_count", pyramid.non_finite_count},
             {"largest_error", pyramid.largest_error},
             {"black", is_unit ? 0 : pyramid.lowest},
             {"white", is_unit ? 1 : pyramid.highest},
@@ -139,6 +167,7 @@ class ViewWriter {
   }
 
   Folder& folder_;
+  uint64_t in_files_ = 0;
   ThreadPool pool_;
 };
 
@@ -150,7 +179,8 @@ Json json_of(const compare::Grid& grid) {
   for (const compare::GridCell& cell : grid.cells) {
     const compare::WorstError& worst = cell.worst;
     cells.push_back({cell.row, cell.frame, to_string(cell.status), cell.step, cell.steps, worst.max_abs,
-                     worst.max_abs_of_peak, worst.non_finite, describe_worst(worst)});
+                     worst.max_abs_of_peak, worst.non_finite, describe_worst(worst), to_string(cell.source),
+                     cell.waived});
   }
   return {{"rows", rows}, {"frames_per_column", grid.frames_per_column}, {"cells", cells}};
 }
@@ -169,13 +199,14 @@ Json json_of_findings(Folder& folder, const Report& report,
     Json differences = Json::array();
     for (const Difference& difference : step->differences) {
       Json view;
-      if (const auto layout = evidence_layout(difference)) {
+      if (const auto layout = evidence_layout(difference); layout && views.has_room()) {
         if (progress) progress(done++, total);
         view = views.write(fmt::format("step-{}-{}", step->step, differences.size() + 1), difference,
                            *difference.evidence, *layout);
       }
       differences.push_back({{"lines", printable_lines(describe_difference(difference))},
                              {"tolerated", difference.tolerated},
+                             {"only_hash", difference.hashed_pages != 0},
                              {"view", view}});
     }
     list.push_back({{"step", step->step},
@@ -183,15 +214,30 @@ Json json_of_findings(Folder& folder, const Report& report,
                     {"name", printable(report.names.name(*step))},
                     {"title", printable(report.names.title(*step))},
                     {"status", to_string(step->status)},
+                    {"waived", step->waived},
+                    {"source", to_string(step->source)},
+                    {"source_text", describe_source(step->source)},
                     {"reason", printable(step->reason)},
                     {"differences", differences}});
   }
   return list;
 }
 
+void write_script(Folder& folder, const std::string& file, const char* constant, const Json& value) {
+  // '<' occurs only in strings. Escaped, it cannot end the script even if a tool moves that into the page.
+  const std::string text = joined(split(value.dump(-1, ' ', true), '<'), "\\u003c");
+  folder.write(file, as_bytes(fmt::format("const {} = {};\n", constant, text)));
+}
+
 }  // namespace
 
 void write_page(Folder& folder, const Report& report, const Context& context,
+                const std::function<void(uint64_t, uint64_t)>& progress) {
+  begin_page(folder, report, context, progress);
+  finish_page(folder);
+}
+
+void begin_page(Folder& folder, const Report& report, const Context& context,
                 const std::function<void(uint64_t, uint64_t)>& progress) {
   const compare::Findings& result = report.findings;
   Json fact_list = Json::array();
@@ -204,6 +250,7 @@ void write_page(Folder& folder, const Report& report, const Context& context,
       {"verdict", to_string(report.findings.verdict())},
       {"headline", printable(report.headline)},
       {"subject", printable(report.subject)},
+      {"unit", report.names.unit},
       {"shortfalls", printable_lines(to_sentences(result.shortfalls))},
       {"culprits", printable_lines(report.culprits)},
       {"notes", printable_lines(report.notes)},
@@ -214,9 +261,22 @@ void write_page(Folder& folder, const Report& report, const Context& context,
       {"grid", json_of(result.grid)},
       {"finding_count", result.steps.mismatched + result.steps.unchecked + result.steps.tolerated},
       {"findings", json_of_findings(folder, report, progress)}};
-  // '<' occurs only in strings. Escaped, it cannot end the script even if a tool moves that into the page.
-  const std::string text = joined(split(data.dump(-1, ' ', true), '<'), "\\u003c");
-  folder.write(page_data_name, as_bytes("const report = " + text + ";\n"));
+  write_script(folder, page_data_name, "report", data);
+}
+
+void finish_page(Folder& folder, const std::optional<GateVerdict>& gate) {
+  Json data;
+  if (gate) {
+    Json sources = Json::array();
+    for (const GateVerdict::Source& source : gate->sources)
+      sources.push_back({source.last_step, source.place});
+    data = {{"run", printable(gate->run)},
+            {"outcome", gate->outcome},
+            {"verdict", gate->is_excused ? "excused" : to_string(gate->verdict)},
+            {"remarks", printable_lines(gate->remarks)},
+            {"sources", sources}};
+  }
+  write_script(folder, "page/gate.js", "gate", data);
   for (const PageSource& source : page_sources()) {
     const std::string name(source.name);
     folder.write(name == page_name ? name : "page/" + name, as_bytes(source.text));

@@ -33,6 +33,8 @@ Table kernel_table(const Result& result) {
   const bool shows_time = !engine::traits(result.engine).interprets &&
                           std::ranges::any_of(result.kernels, &compare::KernelTally::timed);
   const bool shows_cpu = std::ranges::any_of(result.kernels, &compare::KernelTally::on_cpu);
+  const bool shows_inherited = result.steps.sources.inherited() != 0;
+  if (shows_inherited) table.headings.insert(table.headings.begin() + 3, "inherited");
   if (shows_cpu) table.headings.insert(table.headings.end() - 1, "on cpu");
   if (shows_time) table.headings.insert(table.headings.end() - 1, "ms each");
   if (result.ran_on.device.empty()) return table;
@@ -44,6 +46,7 @@ Table kernel_table(const Result& result) {
                            cell(launches.unchecked), cell(kernel.native), worst.empty() ? "-" : worst},
                           verdict_of(launches)});
     Sentences& cells = table.rows.back().cells;
+    if (shows_inherited) cells.insert(cells.begin() + 3, cell(launches.sources.inherited()));
     if (shows_cpu) cells.insert(cells.end() - 1, cell(kernel.on_cpu));
     if (shows_time) cells.insert(cells.end() - 1, mean_milliseconds(kernel));
   }
@@ -111,6 +114,27 @@ void add_cases(Report& report, const Result& result) {
     add("run", "other steps", "step", others, [](const StepResult& step) { return step.launch == 0; });
 }
 
+std::string describe_sources(const Result& result) {
+  const compare::SourceTally& sources = result.steps.sources;
+  Sentences makers;
+  for (const compare::KernelTally& kernel : result.kernels) {
+    if (kernel.launches.sources.own != 0) makers.push_back(demangle(kernel.name));
+  }
+  if (makers.size() > most_listed) {
+    makers[most_listed] = fmt::format("{} more", makers.size() - most_listed);
+    makers.resize(most_listed + 1);
+  }
+  Sentences parts;
+  if (sources.own != 0)
+    parts.push_back(fmt::format("made by {}{}", counted(sources.own, "step"),
+                                makers.empty() ? "" : " (" + joined(makers, ", ") + ")"));
+  if (sources.inputs != 0) parts.push_back(counted(sources.inputs, "step") + " may only inherit one");
+  if (sources.earlier != 0)
+    parts.push_back(fmt::format("{} only share{} a page with one", counted(sources.earlier, "step"),
+                                sources.earlier == 1 ? "s" : ""));
+  return joined(parts, "; ");
+}
+
 std::vector<Fact> facts_of(const Result& result, const char* role, const std::string& runner) {
   const engine::Description& ran_on = result.ran_on;
   const trace::Device& origin = result.recorded_on;
@@ -119,6 +143,8 @@ std::vector<Fact> facts_of(const Result& result, const char* role, const std::st
        fmt::format("{} on {}; {}{}", runner,
                    describe_device(ran_on.device, ran_on.architecture, ran_on.driver), to_string(result.mode),
                    result.moved == 0 ? "" : ", " + counted(result.moved, "relocation"))}};
+  if (const std::string sources = describe_sources(result); !sources.empty())
+    list.insert(list.begin(), {"errors", sources});
   if (!ran_on.library.empty()) list.push_back({"library", ran_on.library});
   if (!ran_on.switches.empty()) list.push_back({"switches", joined(ran_on.switches, " ")});
   if (!ran_on.workarounds.empty()) list.push_back({"lacks", joined(ran_on.workarounds, "; ")});

@@ -68,10 +68,12 @@ Report::Report(const Findings& result, std::string compared, StepNames step_name
       notes(to_sentences(result.notes)) {
   if (!result.mismatches.empty()) explanation = describe_finding(result.mismatches.front());
   const compare::Tally& steps = result.steps;
-  facts = {{names.unit + 's',
-            fmt::format("{} checked, {} mismatched, {} unchecked, {} skipped{}", steps.checked,
-                        steps.mismatched, steps.unchecked, result.skipped,
-                        steps.tolerated == 0 ? "" : fmt::format("; {} within tolerance", steps.tolerated))}};
+  const bool any_waived = std::ranges::any_of(result.tolerated, &StepResult::waived);
+  const std::string tolerated =
+      fmt::format("; {} within tolerance{}", steps.tolerated, any_waived ? " or no output" : "");
+  facts = {{names.unit + 's', fmt::format("{} checked, {} mismatched, {} unchecked, {} skipped{}",
+                                          steps.checked, steps.mismatched, steps.unchecked, result.skipped,
+                                          steps.tolerated == 0 ? "" : tolerated)}};
   facts.insert(facts.end(), own_facts.begin(), own_facts.end());
   if (!result.policy.empty()) facts.push_back({"policy", result.policy});
 }

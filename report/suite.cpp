@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <array>
+#include <numeric>
 
 #include "base/names.h"
 #include "base/parse.h"
@@ -153,6 +154,18 @@ std::string to_markdown(const SuiteResult& suite, const Context& context) {
   return text;
 }
 
+void finish_run_page(Folder& folder, const RunResult& run) {
+  const Outcome outcome = run.outcome();
+  GateVerdict verdict{title_of(run), word_for(outcome), verdict_of(outcome),
+                      outcome == Outcome::known_failure, remarks_on(run)};
+  for (const gate::PartSource& source : run.sources) {
+    verdict.sources.push_back(
+        {source.last_step,
+         fmt::format("{}/ of shard {}/{}", run_folder(source.position), source.shard, source.shards)});
+  }
+  finish_page(folder, verdict);
+}
+
 void write_index(Folder& folder, const SuiteResult& suite) {
   const auto style = std::ranges::find(page_sources(), "style.css", &PageSource::name);
   folder.write("page/style.css", as_bytes(style->text));
@@ -161,12 +174,17 @@ void write_index(Folder& folder, const SuiteResult& suite) {
   };
   std::string page = fmt::format(
       "<!doctype html>\n<html lang=\"en\">\n<meta charset=\"utf-8\">\n<title>Lockstep: {0}</title>\n"
+      "<link rel=\"icon\" href=\"data:,\">\n"
       "<link rel=\"stylesheet\" href=\"page/style.css\">\n<style>h1, section, p {{ margin-bottom: 12px }} a "
       "{{ color: var(--accent) }}</style>\n"
       "<h1>{1} {0}</h1>\n<p>{2}</p>\n",
       escaped(suite.suite), coloured(suite.verdict(), verdict_word(suite.verdict())), headline(suite));
   for (const std::string& line : remarks_on(suite)) page += "<p>" + escaped(line) + "</p>\n";
-  for (size_t position = 0; position < suite.runs.size(); ++position) {
+  std::vector<size_t> positions(suite.runs.size());
+  std::iota(positions.begin(), positions.end(), 0);
+  std::ranges::stable_sort(positions, std::greater(),
+                           [&](size_t position) { return suite.runs[position].outcome(); });
+  for (const size_t position : positions) {
     const RunResult& run = suite.runs[position];
     const std::string title = escaped(title_of(run));
     page += fmt::format("<section>\n<h3>{} {}</h3>\n<pre>{}\n{}</pre>\n</section>\n",

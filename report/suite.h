@@ -17,7 +17,9 @@ std::string to_json(const gate::SuiteResult& suite, const Context& context, cons
 /// A test suite for each run.
 std::string to_junit(const gate::SuiteResult& suite);
 std::string to_markdown(const gate::SuiteResult& suite, const Context& context);
-/// A list of the runs, with links to their pages.
+/// Ends the page that begin_page() made of the run's replay.
+void finish_run_page(Folder& folder, const gate::RunResult& run);
+/// A list of the runs, the worst first, with links to their pages.
 void write_index(Folder& folder, const gate::SuiteResult& suite);
 
 }  // namespace lockstep::report

@@ -6,112 +6,183 @@
 #include <cmath>
 #include <limits>
 #include <memory>
+#include <mutex>
 
 #include "base/error.h"
+#include "base/os/large_buffer.h"
+#include "compare/chunks.h"
+#include "compare/policy/rule_match.h"
 
 namespace lockstep::report {
 namespace {
 
 constexpr uint64_t largest_tile_bytes = 1 << 20;
+/// The coarsest level fits a pane of this many pixels without losing a sample.
+constexpr uint64_t smallest_pane = 64;
+constexpr size_t most_worst = 32;
+constexpr size_t most_non_finite = 256;
+/// So many pixels are looked at together for any difference at all.
+constexpr uint64_t run_pixels = 64;
+
 constexpr double identical = -1;
 constexpr double not_finite = std::numeric_limits<double>::infinity();
 
-struct Level {
-  image::Layout layout;  ///< One slice.
-  ByteView golden;
-  ByteView actual;
-};
-
-/// How bad a pixel is, and the largest error among its channels that are finite on both sides.
-struct PixelError {
-  double rank = identical;
-  double finite = 0;
-};
-
-PixelError error_at(const Level& level, uint64_t offset) {
-  const image::Layout& layout = level.layout;
-  const uint8_t* golden = &level.golden[offset];
-  const uint8_t* actual = &level.actual[offset];
-  PixelError error;
-  if (std::memcmp(golden, actual, layout.pixel_bytes()) == 0) return error;
-  for (uint32_t channel = 0; channel < layout.channels; ++channel) {
-    if (channel_bits(layout.element, golden, channel) == channel_bits(layout.element, actual, channel))
-      continue;
-    const double size = std::abs(channel_value(layout.element, golden, channel) -
-                                 channel_value(layout.element, actual, channel));
-    if (std::isfinite(size)) error.finite = std::max(error.finite, size);
-    error.rank = std::max(error.rank, std::isfinite(size) ? size : not_finite);
-  }
-  return error;
+double error_of(image::Element element, const uint8_t* golden, const uint8_t* actual, uint32_t channel) {
+  if (channel_bits(element, golden, channel) == channel_bits(element, actual, channel)) return identical;
+  const double size =
+      std::abs(channel_value(element, golden, channel) - channel_value(element, actual, channel));
+  return std::isfinite(size) ? size : not_finite;
 }
 
-struct Worst {
-  PixelError error;
-  uint64_t x = 0;
-  uint64_t row = 0;
-
-  /// Of equals, the first in memory stays.
-  void merge(const Worst& other) {
-    const double finite = std::max(error.finite, other.error.finite);
-    if (other.error.rank > error.rank ||
-        (other.error.rank == error.rank && std::pair(other.row, other.x) < std::pair(row, x))) {
-      *this = other;
-    }
-    error.finite = finite;
+void copy_channel(image::Element element, uint32_t bytes, const uint8_t* from, uint8_t* to,
+                  uint32_t channel) {
+  if (element == image::Element::unorm10) {
+    const uint32_t bits = 1023U << 10 * channel;
+    return store(to, (load<uint32_t>(to) & ~bits) | (load<uint32_t>(from) & bits));
   }
-};
+  std::memcpy(to + channel * bytes, from + channel * bytes, bytes);
+}
 
-struct Halved {
-  image::Layout layout;
-  Bytes golden;
-  Bytes actual;
-  Worst worst;  ///< In the level that it was made from.
-};
+bool run_differs(const Picture& picture, uint64_t x, uint64_t row) {
+  const uint64_t at = picture.layout.offset(x, row);
+  const uint64_t size = std::min(run_pixels, picture.layout.width - x) * picture.layout.pixel_bytes();
+  return std::memcmp(&picture.golden[at], &picture.actual[at], size) != 0;
+}
 
-Halved halve(const Level& from, ThreadPool& pool) {
-  Halved half{.layout = {.element = from.layout.element,
-                         .channels = from.layout.channels,
-                         .width = ceil_div(from.layout.width, 2),
-                         .height = ceil_div(from.layout.height, 2)}};
-  half.golden.resize(half.layout.bytes());
-  half.actual.resize(half.layout.bytes());
-  const uint64_t pixel_bytes = from.layout.pixel_bytes();
-  const uint64_t pitch = from.layout.pitch();
-  std::vector<Worst> worst_of_row(half.layout.height);
-  pool.for_each(half.layout.height, [&](size_t y) {
-    Worst worst;
-    uint64_t target = half.layout.offset(0, y);
-    for (uint64_t x = 0; x < half.layout.width; ++x, target += pixel_bytes) {
-      Worst block{.x = 2 * x, .row = 2 * y};
-      for (uint64_t row = 2 * y; row < std::min(2 * y + 2, from.layout.height); ++row) {
-        for (uint64_t column = 2 * x; column < std::min(2 * x + 2, from.layout.width); ++column)
-          block.merge({error_at(from, row * pitch + column * pixel_bytes), column, row});
+bool is_masked(const Picture& picture, uint64_t x, uint64_t row) {
+  return !picture.masks.empty() && compare::is_masked(picture.masks, x, row % picture.layout.height);
+}
+
+uint64_t rows_at_once(const image::Layout& layout) {
+  return ceil_div(compare::chunk_bytes, layout.row_bytes());
+}
+
+/// Of equals, the first in memory stays.
+void keep_worst(std::vector<BadPixel>& pixels, size_t most) {
+  std::ranges::sort(pixels, {},
+                    [](const BadPixel& pixel) { return std::tuple(-pixel.error, pixel.row, pixel.x); });
+  pixels.resize(std::min(pixels.size(), most));
+}
+
+/// Call it in order of pixels.
+void note_pixel(const Picture& picture, uint64_t x, uint64_t row, Pyramid& found) {
+  const image::Layout& layout = picture.layout;
+  const uint64_t at = layout.offset(x, row);
+  const bool masked = is_masked(picture, x, row);
+  double worst = identical;
+  for (uint32_t channel = 0; channel < layout.channels; ++channel) {
+    const double error = error_of(layout.element, &picture.golden[at], &picture.actual[at], channel);
+    const bool counts =
+        !masked && (picture.channels.empty() || std::ranges::binary_search(picture.channels, channel));
+    if (counts || error == not_finite) worst = std::max(worst, error);
+    if (counts && error != not_finite) found.largest_error = std::max(found.largest_error, error);
+  }
+  if (worst == not_finite) {
+    if (found.non_finite_count++ < most_non_finite) found.non_finite.push_back({x, row, worst});
+  } else if (worst > (found.worst.size() < most_worst ? identical : found.worst.back().error)) {
+    found.worst.push_back({x, row, worst});
+    keep_worst(found.worst, most_worst);
+  }
+}
+
+Pyramid find_bad_pixels(const Picture& picture, ThreadPool& pool) {
+  const image::Layout& layout = picture.layout;
+  Pyramid all;
+  std::mutex mutex;
+  compare::for_each_chunk(&pool, layout.rows(), rows_at_once(layout), [&](uint64_t first, uint64_t end) {
+    Pyramid found;
+    for (uint64_t row = first; row < end; ++row) {
+      for (uint64_t run = 0; run < layout.width; run += run_pixels) {
+        if (!run_differs(picture, run, row)) continue;
+        for (uint64_t x = run; x < std::min(run + run_pixels, layout.width); ++x)
+          note_pixel(picture, x, row, found);
       }
-      const uint64_t source = block.row * pitch + block.x * pixel_bytes;
-      std::memcpy(&half.golden[target], &from.golden[source], pixel_bytes);
-      std::memcpy(&half.actual[target], &from.actual[source], pixel_bytes);
-      worst.merge(block);
     }
-    worst_of_row[y] = worst;
+    const std::lock_guard lock(mutex);
+    all.worst.insert(all.worst.end(), found.worst.begin(), found.worst.end());
+    all.non_finite.insert(all.non_finite.end(), found.non_finite.begin(), found.non_finite.end());
+    keep_worst(all.worst, most_worst);
+    keep_worst(all.non_finite, most_non_finite);
+    all.non_finite_count += found.non_finite_count;
+    all.largest_error = std::max(all.largest_error, found.largest_error);
   });
-  for (const Worst& worst : worst_of_row) half.worst.merge(worst);
-  return half;
+  return all;
+}
+
+/// Improves on a sample that has the golden of pixel (x, row) on both sides.
+void take_worst_of_four(const Picture& from, uint64_t x, uint64_t row, uint8_t* golden, uint8_t* actual) {
+  const image::Layout& layout = from.layout;
+  const uint32_t bytes = element_bytes(layout.element);
+  std::array<std::pair<uint64_t, bool>, 4> differing;  // Offsets, and whether they are masked.
+  size_t count = 0;
+  for (uint64_t y = row; y < std::min(row + 2, layout.rows()); ++y) {
+    for (uint64_t column = x; column < std::min(x + 2, layout.width); ++column) {
+      const uint64_t at = layout.offset(column, y);
+      if (std::memcmp(&from.golden[at], &from.actual[at], bytes * layout.channels) != 0)
+        differing.at(count++) = {at, is_masked(from, column, y)};
+    }
+  }
+  for (uint32_t channel = 0; count != 0 && channel < layout.channels; ++channel) {
+    double worst = identical;
+    for (const auto& [at, masked] : std::span(differing).first(count)) {
+      const double error = error_of(layout.element, &from.golden[at], &from.actual[at], channel);
+      if (error <= worst || (masked && error != not_finite)) continue;
+      worst = error;
+      copy_channel(layout.element, bytes, &from.golden[at], golden, channel);
+      copy_channel(layout.element, bytes, &from.actual[at], actual, channel);
+    }
+  }
+}
+
+/// Its pixels are in `memory`.
+Picture halve(const Picture& from, LargeBuffer& memory, ThreadPool& pool) {
+  const image::Layout half{.element = from.layout.element,
+                           .channels = from.layout.channels,
+                           .width = ceil_div(from.layout.width, 2),
+                           .height = ceil_div(from.layout.rows(), 2)};
+  memory = LargeBuffer(2 * half.bytes());
+  const MutableByteView golden = memory.view().first(half.bytes());
+  const MutableByteView actual = memory.view().last(half.bytes());
+  const uint64_t pixel_bytes = half.pixel_bytes();
+  compare::for_each_chunk(&pool, half.height, rows_at_once(from.layout), [&](uint64_t first, uint64_t end) {
+    for (uint64_t y = first; y < end; ++y) {
+      const uint8_t* source = &from.golden[from.layout.offset(0, 2 * y)];
+      const uint64_t start = half.offset(0, y);
+      for (uint64_t x = 0; x < half.width; ++x)
+        std::memcpy(&golden[start + x * pixel_bytes], source + 2 * x * pixel_bytes, pixel_bytes);
+      std::copy_n(&golden[start], half.row_bytes(), &actual[start]);
+      for (uint64_t run = 0; run < from.layout.width; run += run_pixels) {
+        if (!run_differs(from, run, 2 * y) &&
+            !run_differs(from, run, std::min(2 * y + 1, from.layout.rows() - 1)))
+          continue;
+        for (uint64_t x = run; x < std::min(run + run_pixels, from.layout.width); x += 2) {
+          const uint64_t at = start + x / 2 * pixel_bytes;
+          take_worst_of_four(from, x, 2 * y, &golden[at], &actual[at]);
+        }
+      }
+    }
+  });
+  return {half, golden, actual};
 }
 
 std::string base64(ByteView bytes) {
   constexpr std::string_view digits = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
   std::string text(ceil_div(bytes.size(), 3) * 4, '=');
-  for (size_t from = 0, to = 0; from < bytes.size(); from += 3, to += 4) {
-    const size_t count = std::min<size_t>(3, bytes.size() - from);
-    uint32_t group = 0;
-    for (size_t nth = 0; nth < count; ++nth) group |= uint32_t{bytes[from + nth]} << (16 - 8 * nth);
-    for (size_t nth = 0; nth <= count; ++nth) text[to + nth] = digits[group >> (18 - 6 * nth) & 63];
+  char* out = text.data();
+  for (size_t from = 0; from < bytes.size(); from += 3, out += 4) {
+    const size_t left = bytes.size() - from;
+    const uint32_t group =
+        bytes[from] << 16 | (left > 1 ? bytes[from + 1] << 8 : 0) | (left > 2 ? bytes[from + 2] : 0);
+    out[0] = digits[group >> 18];
+    out[1] = digits[group >> 12 & 63];
+    if (left > 1) out[2] = digits[group >> 6 & 63];
+    if (left > 2) out[3] = digits[group & 63];
   }
   return text;
 }
 
 Bytes deflated(ByteView bytes) {
-  const std::unique_ptr<libdeflate_compressor, void (*)(libdeflate_compressor*)> compressor(
+  thread_local const std::unique_ptr<libdeflate_compressor, void (*)(libdeflate_compressor*)> compressor(
       libdeflate_alloc_compressor(1), libdeflate_free_compressor);
   if (!compressor) throw std::bad_alloc();
   Bytes packed(libdeflate_zlib_compress_bound(compressor.get(), bytes.size()));
@@ -120,41 +191,37 @@ Bytes deflated(ByteView bytes) {
   return packed;
 }
 
-Bytes byte_planes(const Level& level, uint64_t left, uint64_t top, uint64_t size) {
+struct Tile {
+  size_t level = 0;
+  uint64_t column = 0;
+  uint64_t row = 0;
+};
+
+/// They last until the thread's next call.
+ByteView byte_planes(const Picture& level, uint64_t left, uint64_t top, uint64_t size) {
   const uint64_t width = std::min(size, level.layout.width - left);
-  const uint64_t height = std::min(size, level.layout.height - top);
+  const uint64_t height = std::min(size, level.layout.rows() - top);
   const uint64_t stride = level.layout.pixel_bytes();
   const uint64_t side_bytes = width * height * stride;
-  Bytes planes(2 * side_bytes);
+  thread_local Bytes planes;
+  planes.assign(2 * side_bytes, 0);
+  bool any_differs = false;
   for (uint64_t y = 0; y < height; ++y) {
     const uint64_t start = level.layout.offset(left, top + y);
+    const bool differs = std::memcmp(&level.golden[start], &level.actual[start], width * stride) != 0;
+    any_differs |= differs;
     for (uint64_t plane = 0; plane < stride; ++plane) {
       const uint8_t* golden = &level.golden[start + plane];
       const uint8_t* actual = &level.actual[start + plane];
       uint8_t* out = &planes[(plane * height + y) * width];
-      for (uint64_t x = 0; x < width; ++x) {
-        out[x] = golden[x * stride];
-        out[side_bytes + x] = golden[x * stride] ^ actual[x * stride];
-      }
+      for (uint64_t x = 0; x < width; ++x) out[x] = golden[x * stride];
+      for (uint64_t x = 0; differs && x < width; ++x) out[side_bytes + x] = out[x] ^ actual[x * stride];
     }
   }
-  return planes;
+  return ByteView(planes).first(any_differs ? 2 * side_bytes : side_bytes);
 }
 
-void write_level(Folder& folder, const std::string& name, const Level& level, uint64_t size,
-                 ThreadPool& pool) {
-  const uint64_t columns = ceil_div(level.layout.width, size);
-  pool.for_each(columns * ceil_div(level.layout.height, size), [&](size_t index) {
-    const uint64_t column = index % columns;
-    const uint64_t row = index / columns;
-    const Bytes planes = byte_planes(level, column * size, row * size, size);
-    const std::string tile = fmt::format("{}-{}-{}", name, column, row);
-    folder.write("page/" + tile + ".js",
-                 as_bytes(fmt::format("lockstepTile(\"{}\", \"{}\");\n", tile, base64(deflated(planes)))));
-  });
-}
-
-void find_range(const Level& level, Pyramid& pyramid) {
+void find_range(const Picture& level, Pyramid& pyramid) {
   const image::Layout& layout = level.layout;
   for (uint64_t pixel = 0; pixel < layout.pixels(); ++pixel) {
     const uint8_t* golden = &level.golden[layout.offset(pixel % layout.width, pixel / layout.width)];
@@ -169,29 +236,35 @@ void find_range(const Level& level, Pyramid& pyramid) {
 
 }  // namespace
 
-Pyramid write_tiles(Folder& folder, const std::string& name, const image::Layout& layout, ByteView golden,
-                    ByteView actual, ThreadPool& pool) {
-  Pyramid pyramid{.tile_size = 256};
-  uint32_t& size = pyramid.tile_size;
-  while (size > 4 && layout.pixel_bytes() * size * size > largest_tile_bytes) size /= 2;
+Pyramid write_tiles(Folder& folder, const std::string& name, const Picture& picture, ThreadPool& pool) {
+  Pyramid pyramid = find_bad_pixels(picture, pool);
+  uint32_t size = 256;
+  while (size > 4 && picture.layout.pixel_bytes() * size * size > largest_tile_bytes) size /= 2;
 
-  Level level{layout, golden, actual};
-  level.layout.height = layout.rows();
-  level.layout.depth = 1;
-  Halved kept;
-  for (;;) {
-    write_level(folder, fmt::format("{}-{}", name, pyramid.levels), level, size, pool);
-    Halved half = halve(level, pool);
-    if (pyramid.levels++ == 0) {
-      pyramid.worst_x = half.worst.x;
-      pyramid.worst_row = half.worst.row;
-      pyramid.largest_error = half.worst.error.finite;
+  const auto side_of = [](const Picture& level) { return std::max(level.layout.width, level.layout.rows()); };
+  std::vector<Picture> levels{picture};
+  std::vector<LargeBuffer> memory;
+  while (side_of(levels.back()) > std::min<uint64_t>(size, smallest_pane))
+    levels.push_back(halve(levels.back(), memory.emplace_back(), pool));
+  pyramid.tile_size = size;
+  pyramid.levels = levels.size();
+  find_range(*std::ranges::find_if(levels, [&](const Picture& level) { return side_of(level) <= size; }),
+             pyramid);
+
+  std::vector<Tile> tiles;
+  for (size_t level = 0; level < levels.size(); ++level) {
+    const image::Layout& layout = levels[level].layout;
+    for (uint64_t row = 0; row * size < layout.rows(); ++row) {
+      for (uint64_t column = 0; column * size < layout.width; ++column) tiles.push_back({level, column, row});
     }
-    if (std::max(level.layout.width, level.layout.height) <= size) break;
-    kept = std::move(half);
-    level = {kept.layout, kept.golden, kept.actual};
   }
-  find_range(level, pyramid);
+  pool.for_each(tiles.size(), [&](size_t nth) {
+    const auto [level, column, row] = tiles[nth];
+    const ByteView planes = byte_planes(levels[level], column * size, row * size, size);
+    const std::string tile = fmt::format("{}-{}-{}-{}", name, level, column, row);
+    folder.write("page/" + tile + ".js",
+                 as_bytes(fmt::format("lockstepTile(\"{}\", \"{}\");\n", tile, base64(deflated(planes)))));
+  });
   return pyramid;
 }
 

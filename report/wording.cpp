@@ -203,10 +203,19 @@ Sentences describe_difference(const Difference& difference) {
   return lines;
 }
 
+std::string describe_source(compare::ErrorSource source) {
+  return std::array{"", "it makes this error: all that it reads is golden",
+                    "it reads what differs already, and may only inherit this error",
+                    "it makes no error: these bytes differed before, and share a page with what it writes"}
+      .at(static_cast<size_t>(source));
+}
+
 Sentences describe_finding(const StepResult& step) {
   Sentences lines;
   if (!step.reason.empty())
     add_lines(lines, step.status == compare::Status::faulted ? "it faulted: " : "", step.reason);
+  if (step.is_mismatch() && step.source != compare::ErrorSource::unknown)
+    lines.push_back(describe_source(step.source));
   if (!step.approximations.empty() && !step.differences.empty())
     lines.push_back("the engine only approximates " + joined(step.approximations, ", "));
   if (step.poisoned_bytes != 0)

@@ -30,6 +30,8 @@ std::string describe_step(const compare::StepResult& step);
 std::string describe_worst(const compare::WorstError& worst);
 /// The name of what differs, then indented lines that say how.
 Sentences describe_difference(const compare::Difference& difference);
+/// Empty if it is unknown.
+std::string describe_source(compare::ErrorSource source);
 /// Why a step faulted or is unchecked, and how it differs.
 Sentences describe_finding(const compare::StepResult& step);
 

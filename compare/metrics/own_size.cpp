@@ -6,6 +6,7 @@
 #include <numeric>
 
 #include "compare/metrics/block.h"
+#include "compare/metrics/vector.h"
 #include "image/element_codec.h"
 
 namespace lockstep::compare {
@@ -14,7 +15,11 @@ namespace {
 /// Counts positive numbers by their binary exponent, so no figure depends on the order of adding.
 class Sizes {
  public:
+  static constexpr size_t bins = 2047;
+  static size_t bin_of(double size) { return std::bit_cast<uint64_t>(size) >> 52; }
+
   void add(double size) { ++counts_[bin_of(size)]; }
+  void add_to_bin(size_t bin, uint64_t count) { counts_[bin] += count; }
   void add(const Sizes& more, double least = 0) {
     for (size_t bin = bin_of(least); bin < bins; ++bin) counts_[bin] += more.counts_[bin];
   }
@@ -38,8 +43,6 @@ class Sizes {
   }
 
  private:
-  static constexpr size_t bins = 2047;
-  static size_t bin_of(double size) { return std::bit_cast<uint64_t>(size) >> 52; }
   static double size_of(size_t bin) { return std::ldexp(1.0, static_cast<int>(bin) - 1023); }
 
   std::array<uint64_t, bins> counts_{};
@@ -72,27 +75,92 @@ double least_error() {
   }
 }
 
+/// Puts the goldens' magnitudes in `sizes`, with 0 for those that do not count. Flags the values that may be
+/// wrong: no value is that lies within one step, or a sixteenth of its size.
 template <class Codec, class Word = typename Codec::Word>
-void add_block(const Block& block, Census& census) {
-  const double least = least_error<Codec>();
-  const auto number = [](Word word) { return Codec::finite_number(word) * (1.0 / Codec::unit); };
-  double largest = census.largest_golden;
-  for (size_t i = 0; i < block.count; ++i) {
-    const Word golden = load<Word>(block.golden + i * sizeof(Word));
-    const Word actual = load<Word>(block.actual + i * sizeof(Word));
-    if ((block.keep != nullptr && block.keep[i] == 0) || !Codec::is_finite(golden) ||
-        !Codec::is_finite(actual))
-      continue;
-    const double size = std::abs(number(golden));
-    if (size != 0) census.goldens.add(size);
-    largest = std::max(largest, size);
-    const double error =
-        std::min(std::abs(number(actual) - number(golden)), std::numeric_limits<double>::max());
-    if (error <= std::max(least, OwnSize::wrong_from * size)) continue;
-    (size == 0 ? census.errors_at_zeros : census.errors).add(error);
-    census.largest_error = std::max(census.largest_error, error);
+void sift(const uint8_t* golden, const uint8_t* actual, const uint8_t* keep, size_t count,
+          Word* __restrict sizes, uint8_t* __restrict suspect) {
+  Word most_steps = std::numeric_limits<Word>::max();
+  if constexpr (Codec::floating) most_steps = Word{1} << (8 * sizeof(Word) - 1 - Codec::exponent_bits);
+  for (size_t i = 0; i < count; ++i) {
+    const Word expected = load<Word>(golden + i * sizeof(Word));
+    const Word found = load<Word>(actual + i * sizeof(Word));
+    const Word size = Codec::magnitude(expected);
+    Word counts = -Word{keep[i]};
+    if constexpr (Codec::floating)
+      counts = std::max(Word{size}, Codec::magnitude(found)) < Codec::first_non_finite ? counts : 0;
+    const Word one = Codec::rank(expected);
+    const Word other = Codec::rank(found);
+    const Word steps = (one > other ? one - other : other - one) & counts;
+    const Word harmless = (size < most_steps ? size : most_steps) / 16;
+    sizes[i] = size & counts;
+    suspect[i] = steps > (harmless > 1 ? harmless : 1);
   }
-  census.largest_golden = largest;
+}
+
+template <class Codec, class Word = typename Codec::Word>
+double size_of(Word magnitude) {
+  if constexpr (Codec::floating) return Codec::finite_number(magnitude);
+  return static_cast<typename Codec::Real>(magnitude) * (1.0 / Codec::unit);
+}
+
+/// Zeros go to bin 0. Returns how many those are, and the largest magnitude.
+template <class Codec, class Word = typename Codec::Word>
+std::pair<uint32_t, Word> find_bins(const Word* sizes, size_t count, uint32_t* __restrict bins) {
+  for (size_t i = 0; i < count; ++i) bins[i] = Sizes::bin_of(size_of<Codec>(sizes[i]));
+  uint32_t zeros = 0;
+  Word largest = 0;
+  for (size_t i = 0; i < count; ++i) {
+    zeros += sizes[i] == 0;
+    largest = largest > sizes[i] ? largest : sizes[i];
+  }
+  return {zeros, largest};
+}
+
+template <class Codec, class Word = typename Codec::Word>
+void add_if_wrong(const Block& block, size_t i, Census& census) {
+  const auto number = [&](const uint8_t* values) {
+    return Codec::finite_number(load<Word>(values + i * sizeof(Word))) * (1.0 / Codec::unit);
+  };
+  const double size = std::abs(number(block.golden));
+  const double error =
+      std::min(std::abs(number(block.actual) - number(block.golden)), std::numeric_limits<double>::max());
+  if (error <= std::max(least_error<Codec>(), OwnSize::wrong_from * size)) return;
+  (size == 0 ? census.errors_at_zeros : census.errors).add(error);
+  census.largest_error = std::max(census.largest_error, error);
+}
+
+template <class Codec, class Word = typename Codec::Word>
+void take_census(const Comparison& comparison, size_t task, Census& census) {
+  BlockReader reader(comparison);
+  const size_t most = BlockReader::most_pixels(comparison.layout) * comparison.layout.channels;
+  const Bytes all(most, 1);
+  Bytes suspect(most);
+  std::vector<Word> sizes(most);
+  std::vector<uint32_t> bins(most);
+  // Neighbours mostly share a bin, and would wait for each other at a single counter.
+  constexpr size_t banks = 8;
+  std::vector<std::array<uint32_t, banks>> counts(Sizes::bins);
+  uint64_t all_zeros = 0;
+  for_each_run(comparison.layout, task, [&](const PixelRun& run) {
+    const Block block = reader.read(run);
+    vectorized<sift<Codec>>(block.golden, block.actual, block.keep != nullptr ? block.keep : all.data(),
+                            block.count, sizes.data(), suspect.data());
+    const auto [zeros, largest] = vectorized<find_bins<Codec>>(sizes.data(), block.count, bins.data());
+    all_zeros += zeros;
+    census.largest_golden = std::max(census.largest_golden, size_of<Codec>(largest));
+    for (size_t i = 0; i < block.count; ++i) ++counts[bins[i]][i % banks];
+    for (size_t i = 0; i < block.count; ++i) {
+      const void* next = suspect[i] != 0 ? &suspect[i] : std::memchr(&suspect[i], 1, block.count - i);
+      if (next == nullptr) break;
+      i = static_cast<const uint8_t*>(next) - suspect.data();
+      add_if_wrong<Codec>(block, i, census);
+    }
+  });
+  for (size_t bin = 0; bin < Sizes::bins; ++bin) {
+    const uint64_t count = std::accumulate(counts[bin].begin(), counts[bin].end(), uint64_t{0});
+    census.goldens.add_to_bin(bin, bin == 0 ? count - all_zeros : count);
+  }
 }
 
 OwnSize summary_of(Census& census) {
@@ -120,12 +188,9 @@ OwnSize measure_own_size(const image::Layout& layout, const Contents& contents,
   Census total;
   std::mutex mutex;
   comparison.for_each(task_count(layout), [&](size_t task) {
-    BlockReader reader(comparison);
     Census census;
-    for_each_run(layout, task, [&](const PixelRun& run) {
-      image::with_codec(layout.element,
-                        [&]<class Codec>(Codec) { add_block<Codec>(reader.read(run), census); });
-    });
+    image::with_codec(layout.element,
+                      [&]<class Codec>(Codec) { take_census<Codec>(comparison, task, census); });
     const std::lock_guard lock(mutex);
     total.add(census);
   });

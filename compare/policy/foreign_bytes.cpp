@@ -4,8 +4,11 @@
 
 #include <algorithm>
 #include <array>
+#include <atomic>
 #include <cmath>
+#include <mutex>
 
+#include "compare/chunks.h"
 #include "image/element_codec.h"
 
 namespace lockstep::compare {
@@ -18,6 +21,8 @@ constexpr uint64_t enough_values = 32;
 /// Noise elsewhere in a tensor may be this many times the worst that its changed values show.
 constexpr double noise_margin = 16;
 constexpr uint64_t most_samples = 1024;
+/// The share of work that a thread takes at a time.
+constexpr uint64_t chunk_values = 1 << 15;
 
 /// Finds the integers among 16-bit floats. One value proves nothing, since subnormals are common in f16. So
 /// it judges *fields*: the goldens at one place of a record that repeats.
@@ -29,10 +34,11 @@ class Fields {
   void add(uint64_t index, uint16_t word) {
     if (word == 0) return;
     ++samples_;
-    const uint16_t magnitude = word & 0x7fff;
-    const bool is_small = word < 0x400 || word >= 0xff00;
     Tally& tally = tallies_[index % period];
     ++tally[nonzero];
+    if (word >= 0x2000 && word < 0x7000) return;  // An ordinary positive float has no other trait.
+    const uint16_t magnitude = word & 0x7fff;
+    const bool is_small = word < 0x400 || word >= 0xff00;
     tally[small] += is_small;
     tally[medium] += word < 0x2000 || is_small;
     tally[upper_half] += word < 16 || word == 0xffff;
@@ -106,9 +112,17 @@ class Fields {
 template <class Codec, class Word = typename Codec::Word>
 class Floats {
  public:
-  /// Values `first` to `end` of the row.
-  Floats(const RuleMatch& match, const Contents& contents, uint64_t row, uint64_t first, uint64_t end)
-      : rule_(*match.rule), layout_(match.layout), contents_(contents), row_(row), first_(first), end_(end) {}
+  /// Values `first` to `end` of the row. `pool` may be null.
+  Floats(const RuleMatch& match, const Contents& contents, uint64_t row, uint64_t first, uint64_t end,
+         ThreadPool* pool)
+      : rule_(*match.rule),
+        layout_(match.layout),
+        contents_(contents),
+        row_(row),
+        row_start_(row * layout_.pitch()),
+        first_(first),
+        end_(end),
+        pool_(pool) {}
 
   bool differ() const {
     return first_ < end_ && std::memcmp(&contents_.golden[byte(first_)], &contents_.actual[byte(first_)],
@@ -120,41 +134,40 @@ class Floats {
     const bool only_integers = kind.integers && !kind.floats && !kind.unknown;
     if (!only_integers && sizeof(Word) < 4) return sizeof(Word) == 2 ? differing_in_integer_fields(kind) : 0;
     const bool only_floats = kind.floats && !kind.integers && !kind.unknown;
-    uint64_t count = 0;
-    for (uint64_t i = first_; i < end_; ++i) {
-      count += (only_integers || (is_small_integer(golden(i)) && is_small_integer(actual(i)) &&
-                                  !(only_floats && changed(i)))) &&
-               differs(i);
-    }
+    const uint64_t count = count_if([&](uint64_t i) {
+      return (only_integers ||
+              (is_small_integer(golden(i)) && is_small_integer(actual(i)) && !(only_floats && changed(i)))) &&
+             differs(i);
+    });
     return count == 0 || kind.integers || !fade_to_zero() ? count : 0;
   }
 
   /// How many values differ by more than noise, in runs that the reference left alone. It may have written
   /// such a run with what was there already, so noise is no evidence of a stray write.
   uint64_t stray_writes() const {
-    std::optional<Written> written;
-    uint64_t count = 0;
-    for (uint64_t start = first_, stop = 0; start < end_; start = stop + 1) {
-      for (stop = start; stop < end_ && !changed(stop);) ++stop;
-      // A launch that repeats an earlier one changes nothing at all.
-      if (stop - start == end_ - first_ && rule_.names_parameter()) return 0;
-      const bool is_apart =
-          start == first_ || stop == end_ || (stop - start >= long_run && rule_.outliers.empty());
-      if (!is_apart || !part(start, stop).differ()) continue;
-      if (!written) written = survey_written();
-      count += part(start, stop).beyond_noise(*written);
-    }
+    std::vector<Run> runs = runs_left_alone();
+    // A launch that repeats an earlier one changes nothing at all.
+    if (runs == std::vector{Run(first_, end_)} && rule_.names_parameter()) return 0;
+    std::erase_if(runs, [&](const Run& run) { return !part(run.first, run.second).differ(); });
+    if (runs.empty()) return 0;
+    const Written written = survey_written();
+    std::atomic<uint64_t> count = 0;
+    for_each_chunk(pool_, runs.size(), 1, [&](uint64_t nth, uint64_t) {
+      count += part(runs[nth].first, runs[nth].second).beyond_noise(written);
+    });
     return count;
   }
 
  private:
+  using Run = std::pair<uint64_t, uint64_t>;
+
   /// The values that the reference changed.
   struct Written {
     double median = 0;
     double noise = 0;  ///< The share of a value's size that an error elsewhere may have.
   };
 
-  uint64_t byte(uint64_t i) const { return row_ * layout_.pitch() + i * sizeof(Word); }
+  uint64_t byte(uint64_t i) const { return row_start_ + i * sizeof(Word); }
   Word golden(uint64_t i) const { return load<Word>(&contents_.golden[byte(i)]); }
   Word actual(uint64_t i) const { return load<Word>(&contents_.actual[byte(i)]); }
   bool changed(uint64_t i) const {
@@ -179,6 +192,46 @@ class Floats {
     result.first_ = first;
     result.end_ = end;
     return result;
+  }
+
+  template <class Test>
+  uint64_t count_if(const Test& test) const {
+    std::atomic<uint64_t> total = 0;
+    for_each_chunk(pool_, end_ - first_, chunk_values, [&](uint64_t start, uint64_t stop) {
+      uint64_t count = 0;
+      for (uint64_t i = first_ + start; i < first_ + stop; ++i) count += test(i);
+      total += count;
+    });
+    return total;
+  }
+
+  /// The runs of values that the reference did not change: those at either end, and the long ones between.
+  std::vector<Run> runs_left_alone() const {
+    if (contents_.golden_before.empty()) return {};
+    // Wherever such blocks start, a long run holds a whole one.
+    constexpr uint64_t block = long_run / 2;
+    const auto is_left_alone = [&](uint64_t start) {
+      return start + block <= end_ &&
+             std::memcmp(&contents_.golden[byte(start)], &contents_.golden_before[byte(start)],
+                         block * sizeof(Word)) == 0;
+    };
+    const auto run_around = [&](uint64_t start) {
+      uint64_t stop = start;
+      while (start > first_ && !changed(start - 1)) --start;
+      while (is_left_alone(stop)) stop += block;
+      while (stop < end_ && !changed(stop)) ++stop;
+      return Run(start, stop);
+    };
+    std::vector<Run> runs{run_around(first_)};
+    if (runs.front().second == end_) return runs;
+    const Run last = run_around(end_);
+    for (uint64_t at = runs.front().second; rule_.outliers.empty() && at < last.first;) {
+      const Run run = is_left_alone(at) ? run_around(at) : Run(at, at + block);
+      if (run.second - run.first >= long_run) runs.push_back(run);
+      at = run.second;
+    }
+    runs.push_back(last);
+    return runs;
   }
 
   static constexpr int fraction_bits = 8 * sizeof(Word) - 1 - Codec::exponent_bits;
@@ -233,11 +286,20 @@ class Floats {
     const double typical = median(true);
     uint64_t count = 0;
     double worst = 0;
-    for (uint64_t i = first_; i < end_; ++i) {
-      if (!changed(i)) continue;
-      ++count;
-      if (typical != 0 && differs(i)) worst = std::max(worst, error(i) / std::max(size(i), typical));
-    }
+    std::mutex mutex;
+    for_each_chunk(pool_, end_ - first_, chunk_values, [&](uint64_t start, uint64_t stop) {
+      uint64_t own_count = 0;
+      double own_worst = 0;
+      for (uint64_t i = first_ + start; i < first_ + stop; ++i) {
+        if (!changed(i)) continue;
+        ++own_count;
+        if (typical != 0 && differs(i))
+          own_worst = std::max(own_worst, error(i) / std::max(size(i), typical));
+      }
+      const std::lock_guard lock(mutex);
+      count += own_count;
+      worst = std::max(worst, own_worst);
+    });
     const double noise = std::max(noise_margin * worst, std::ldexp(4.0, -fraction_bits));
     const double most = std::max(OwnSize::wrong_from, 2 * worst);
     return {typical, count < enough_values ? most : std::min(noise, most)};
@@ -262,57 +324,66 @@ class Floats {
   const image::Layout& layout_;
   const Contents& contents_;
   uint64_t row_;
+  uint64_t row_start_;
   uint64_t first_;
   uint64_t end_;
+  ThreadPool* pool_;
 };
 
 struct Counts {
-  uint64_t integers = 0;
-  uint64_t strays = 0;
+  std::atomic<uint64_t> integers = 0;
+  std::atomic<uint64_t> strays = 0;
 };
 
 template <class Codec>
-Counts count_foreign(const RuleMatch& match, const Contents& contents, const std::vector<StoredKind>& kinds,
-                     bool is_launch) {
-  const image::Layout& layout = match.layout;
+void count_in_row(const RuleMatch& match, const Contents& contents, const std::vector<StoredKind>& kinds,
+                  bool is_launch, uint64_t row, ThreadPool* pool, Counts& counts) {
   constexpr uint64_t size = sizeof(typename Codec::Word);
-  Counts counts;
-  for (uint64_t row = 0; row < layout.rows(); ++row) {
-    const uint64_t start = match.offset + row * layout.pitch();
-    const uint64_t end = start + layout.row_bytes();
-    auto next = std::ranges::upper_bound(kinds, start, {}, &StoredKind::start);
-    for (uint64_t at = start; at < end;) {
-      StoredKind kind = next == kinds.begin() ? StoredKind() : *std::prev(next);
-      // A range that was placed behind a pointer may be one that another pointer reaches.
-      kind.unknown |= kind.integers && kind.start < match.offset;
-      const uint64_t stop = next == kinds.end() ? end : std::min(end, next++->start);
-      const Floats<Codec> floats(match, contents, row, (at - start) / size, (stop - start) / size);
-      at = stop;
-      if (!floats.differ()) continue;
-      counts.integers += floats.differing_integers(kind);
-      if (is_launch && !match.declared) counts.strays += floats.stray_writes();
-    }
+  const uint64_t start = match.offset + row * match.layout.pitch();
+  const uint64_t end = start + match.layout.row_bytes();
+  auto next = std::ranges::upper_bound(kinds, start, {}, &StoredKind::start);
+  for (uint64_t at = start; at < end;) {
+    StoredKind kind = next == kinds.begin() ? StoredKind() : *std::prev(next);
+    // A range that was placed behind a pointer may be one that another pointer reaches.
+    kind.unknown |= kind.integers && kind.start < match.offset;
+    const uint64_t stop = next == kinds.end() ? end : std::min(end, next++->start);
+    const Floats<Codec> floats(match, contents, row, (at - start) / size, (stop - start) / size, pool);
+    at = stop;
+    if (!floats.differ()) continue;
+    counts.integers += floats.differing_integers(kind);
+    if (is_launch && !match.declared) counts.strays += floats.stray_writes();
   }
-  return counts;
 }
 
 }  // namespace
 
 std::optional<Violation> find_foreign_bytes(const RuleMatch& match, const Contents& contents,
-                                            const std::vector<StoredKind>& kinds, bool is_launch) {
-  const Counts counts = image::with_codec(match.layout.element, [&]<class Codec>(Codec) {
-    if constexpr (Codec::floating) return count_foreign<Codec>(match, contents, kinds, is_launch);
-    return Counts();
-  });
+                                            const std::vector<StoredKind>& kinds, bool is_launch,
+                                            ThreadPool* pool) {
+  const image::Layout& layout = match.layout;
+  if (!is_floating(layout.element) || layout.values() == 0) return std::nullopt;
+  Counts counts;
+  // The threads share the rows, or else the one row's values.
+  ThreadPool* const row_pool = layout.rows() == 1 ? pool : nullptr;
+  const uint64_t rows_at_once = ceil_div(chunk_values, layout.width * layout.channels);
+  for_each_chunk(row_pool == nullptr ? pool : nullptr, layout.rows(), rows_at_once,
+                 [&](uint64_t first, uint64_t end) {
+                   image::with_codec(layout.element, [&]<class Codec>(Codec) {
+                     if constexpr (Codec::floating) {
+                       for (uint64_t row = first; row < end; ++row)
+                         count_in_row<Codec>(match, contents, kinds, is_launch, row, row_pool, counts);
+                     }
+                   });
+                 });
   if (counts.strays != 0) {
     return Violation{"outside",
                      fmt::format("it changes values where the reference changes none ({}); if they "
                                  "belong to the tensor, give the rule a 'width'",
-                                 counts.strays)};
+                                 counts.strays.load())};
   }
   if (counts.integers == 0) return std::nullopt;
   return Violation{"integers", fmt::format("integers differ ({}), which a limit on {} does not cover",
-                                           counts.integers, to_string(match.layout.element))};
+                                           counts.integers.load(), to_string(match.layout.element))};
 }
 
 }  // namespace lockstep::compare

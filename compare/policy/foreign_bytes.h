@@ -15,8 +15,9 @@ struct StoredKind : module::StoreKinds {
 };
 
 /// `contents` are those of the match. `kinds` has an entry for each byte that a launch points to, in
-/// ascending order.
+/// ascending order. `pool` may be null.
 std::optional<Violation> find_foreign_bytes(const RuleMatch& match, const Contents& contents,
-                                            const std::vector<StoredKind>& kinds, bool is_launch);
+                                            const std::vector<StoredKind>& kinds, bool is_launch,
+                                            ThreadPool* pool);
 
 }  // namespace lockstep::compare

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "compare/evidence.h"
 #include "compare/policy/backstop.h"
 #include "compare/policy/python_metric.h"
 
@@ -17,51 +18,6 @@ Contents slice(const Contents& contents, uint64_t offset, uint64_t size) {
   const auto part = [&](ByteView bytes) { return bytes.empty() ? bytes : bytes.subspan(offset, size); };
   return {part(contents.golden), part(contents.actual), part(contents.golden_before),
           part(contents.actual_before)};
-}
-
-/// The top bit of each byte that is not zero.
-uint64_t nonzero_bytes(uint64_t word) {
-  constexpr uint64_t low = 0x7f7f7f7f7f7f7f7f;
-  return (((word & low) + low) | word) & ~low;
-}
-
-uint64_t count_top_bits(uint64_t word) {
-  return (word >> 7) * 0x0101010101010101 >> 56;
-}
-
-/// Counts the differing bytes, and finds the first, from the start of the contents.
-void count_bytes(const Contents& contents, Difference& difference) {
-  const ByteView actual_before =
-      contents.actual_before.empty() ? contents.golden_before : contents.actual_before;
-  const size_t size = contents.golden.size();
-  uint64_t differing = 0;
-  const auto add = [&](auto unequal) {
-    const uint64_t wrong = unequal(contents.golden, contents.actual);
-    differing += count_top_bits(wrong);
-    if (wrong == 0 || actual_before.empty()) return;
-    const uint64_t by_golden = unequal(contents.golden, contents.golden_before);
-    const uint64_t by_engine = unequal(contents.actual, actual_before);
-    difference.missed_bytes += count_top_bits(wrong & by_golden & ~by_engine);
-    difference.extra_bytes += count_top_bits(wrong & by_engine & ~by_golden);
-  };
-  constexpr size_t block = 4096;
-  for (size_t start = 0; start < size; start += block) {
-    const size_t end = std::min(start + block, size);
-    if (std::memcmp(&contents.golden[start], &contents.actual[start], end - start) == 0) continue;
-    if (differing == 0) {
-      difference.first_byte = start;
-      while (contents.golden[difference.first_byte] == contents.actual[difference.first_byte])
-        ++difference.first_byte;
-    }
-    size_t at = start;
-    for (; at + 8 <= end; at += 8) {
-      add([at](ByteView a, ByteView b) {
-        return nonzero_bytes(load<uint64_t>(&a[at]) ^ load<uint64_t>(&b[at]));
-      });
-    }
-    for (; at < end; ++at) add([at](ByteView a, ByteView b) { return nonzero_bytes(a[at] ^ b[at]); });
-  }
-  difference.differing_bytes = differing;
 }
 
 /// The first differing value that the rule lets count; `from` if there is none.
@@ -152,6 +108,28 @@ class RuleChecker {
             .offset = offset};
   }
 
+  /// The first differing byte counts from the start of the contents.
+  void add_counts(const Contents& contents, Difference& difference) const {
+    const ByteCounts counts = count_bytes(contents, options_.pool);
+    difference.first_byte = counts.first;
+    difference.differing_bytes = counts.differing;
+    difference.missed_bytes = counts.missed;
+    difference.extra_bytes = counts.extra;
+  }
+
+  bool differs_outside(std::vector<const RuleMatch*> matches) const {
+    std::ranges::sort(matches, {}, &RuleMatch::offset);
+    uint64_t start = 0;
+    const auto differs_before = [&](uint64_t end) {
+      return start < end && count_bytes(slice(contents_, start, end - start), options_.pool).differing != 0;
+    };
+    for (const RuleMatch* match : matches) {
+      if (differs_before(match->offset - options_.start)) return true;
+      start = std::max(start, match->end() - options_.start);
+    }
+    return differs_before(contents_.golden.size());
+  }
+
   void check_match(const RuleMatch& match, const std::vector<const RuleMatch*>& earlier) {
     MaskedView masked(slice(contents_, match.offset - options_.start, match.layout.bytes()));
     const bool only_changed = !match.declared && !contents_.golden_before.empty();
@@ -163,7 +141,7 @@ class RuleChecker {
     }
     const Contents& contents = masked.contents();
     Difference difference = blank(match.offset);
-    count_bytes(contents, difference);
+    add_counts(contents, difference);
     if (!difference.found() && !options_.keep_identical) return;
 
     const Rule& rule = *match.rule;
@@ -190,7 +168,7 @@ class RuleChecker {
     if (!target_.layout || target_.layout->element != match.layout.element) {
       const bool is_launch = target_.operation == Operation::launch;
       if (const std::optional<Violation> found =
-              find_foreign_bytes(match, contents, options_.stored, is_launch))
+              find_foreign_bytes(match, contents, options_.stored, is_launch, options_.pool))
         return difference.violations.push_back(*found);
     }
     if (!needs_own_size(*match.rule, *difference.metrics)) return;
@@ -203,15 +181,13 @@ class RuleChecker {
 
   /// With `excused`, a rule that does not fit may have been meant for these bytes.
   void judge_rest(const std::vector<const RuleMatch*>& judged, bool excused) {
-    const uint64_t size = contents_.golden.size();
-    if (std::ranges::any_of(judged, [&](const RuleMatch* match) { return match->layout.bytes() == size; }))
-      return;
+    if (!judged.empty() && !differs_outside(judged)) return;
     MaskedView masked(contents_);
     for (const RuleMatch* match : judged)
       masked.hide(match->offset - options_.start, match->end() - options_.start);
     const Contents& contents = masked.contents();
     Difference difference = blank(0);
-    count_bytes(contents, difference);
+    add_counts(contents, difference);
     if (!difference.found() && !(options_.keep_identical && judged.empty())) return;
     difference.first_byte += options_.start;
     difference.offset = std::max(round_down(difference.first_byte, 16), options_.start);
@@ -257,8 +233,7 @@ class RuleChecker {
     uint64_t* budget = options_.evidence_budget;
     if (!difference.tolerated && budget != nullptr && 2 * size <= *budget) {
       const Contents kept = slice(contents_, difference.offset - options_.start, size);
-      difference.evidence = {{kept.golden.begin(), kept.golden.end()},
-                             {kept.actual.begin(), kept.actual.end()}};
+      difference.evidence = pack_evidence(kept.golden, kept.actual, options_.pool);
       *budget -= 2 * size;
     }
     differences_.push_back(std::move(difference));

@@ -42,8 +42,11 @@ void Findings::accessed_through(const Value& value, bool reads, bool writes) {
   }
 }
 
-void Findings::used_as_handle(const Value& value) {
-  for (const Source word : take_words(value, opaque)) handles_.insert(word);
+void Findings::used_as_handle(const Value& value, bool reads) {
+  for (const Source word : take_words(value, opaque)) {
+    handles_.insert(word);
+    if (reads) sampled_.insert(word);
+  }
   if (value.pieces.contains(loaded)) handles_.insert(loaded);
 }
 
@@ -106,7 +109,8 @@ KernelUse Findings::summarize() const {
                  .written = written_through_.contains(offset),
                  .handle = handles_.contains(offset),
                  .copied = (all & copied) != 0,
-                 .offset = stored_moved_.contains(offset)};
+                 .offset = stored_moved_.contains(offset),
+                 .sampled = sampled_.contains(offset)};
     const bool doubtful = held_against_memory.contains(offset) || (stray_address_ && (all & number) != 0);
     word.opaque = (any & opaque) != 0 || (doubtful && !word.address);
     const bool explained = word.address || word.handle || word.copied || word.offset || word.opaque;

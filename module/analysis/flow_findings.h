@@ -14,7 +14,7 @@ class Findings {
 
   void used_as_address(const Value& value);
   void accessed_through(const Value& value, bool reads, bool writes);
-  void used_as_handle(const Value& value);
+  void used_as_handle(const Value& value, bool reads);
   void used_as_number(const Value& value) { mark(value, number); }
   void stored(const Value& value) { mark(value, copied); }
   void lost_track_of(const Value& value) { mark(value, opaque); }
@@ -46,6 +46,7 @@ class Findings {
   std::set<Source> read_through_;
   std::set<Source> written_through_;
   std::set<Source> handles_;
+  std::set<Source> sampled_;
   std::set<Source> stored_moved_;
   std::map<Source, std::set<Source>> relations_;
   bool stray_address_ = false;

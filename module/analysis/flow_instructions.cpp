@@ -340,7 +340,7 @@ bool Analysis::access_image() {
   for (size_t i = 0; i < image.elements.size(); ++i) {
     const bool is_coordinate = i != 0 && i + 1 == image.elements.size();
     is_coordinate ? consume(value_of(image.elements[i]))
-                  : findings_.used_as_handle(value_of(image.elements[i]));
+                  : findings_.used_as_handle(value_of(image.elements[i]), instruction_->opcode != "sust");
   }
   if (writes) {
     findings_.stored(source(1));

@@ -25,6 +25,7 @@ struct WordUse {
   bool offset = false;   ///< Stored to memory after something was added to it or subtracted.
   bool number = false;   ///< Feeds other arithmetic, or its halves are used apart.
   bool opaque = false;   ///< Goes where the analysis cannot follow.
+  bool sampled = false;  ///< A handle through which more is done than storing.
 };
 
 struct KernelUse {

@@ -68,6 +68,7 @@ class Finding:
     kernel: str | None
     native: bool
     status: Literal["matched", "tolerated", "differed", "faulted", "unchecked"]
+    error_source: Literal["own", "inputs", "earlier"] | None
     reason: str | None
     differences: list[Difference]
 

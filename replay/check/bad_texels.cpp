@@ -19,6 +19,7 @@ void add_bad_texels(engine::Engine& engine, const trace::State& state, compare::
                                                             bad.channel, to_string(array.shape.format))});
     result.differences.insert(result.differences.begin(), std::move(difference));
     result.status = compare::Status::differed;
+    result.source = compare::ErrorSource::unknown;
     result.reason.clear();
   }
 }

@@ -2,13 +2,69 @@
 
 #include <algorithm>
 #include <cstring>
+#include <mutex>
 
+#include "compare/chunks.h"
+#include "compare/metrics/vector.h"
+#include "image/element_codec.h"
 #include "replay/memory/boxes.h"
 #include "replay/memory/layer.h"
 
 namespace lockstep::replay {
 
 using trace::page_size;
+
+namespace {
+
+/// One page of a span, and what both sides held there when its drift was accepted.
+struct PageSides {
+  const uint8_t* golden;
+  uint8_t* actual;
+  uint8_t* actual_before;
+  const uint8_t* old_golden;
+  const uint8_t* old_actual;
+
+  bool is_untouched(size_t at, size_t size) const {
+    return std::memcmp(actual + at, old_actual + at, size) == 0 &&
+           std::memcmp(golden + at, old_golden + at, size) == 0;
+  }
+  void hide(size_t at, size_t size) const {
+    std::memcpy(actual + at, old_golden + at, size);
+    std::memcpy(actual_before + at, old_golden + at, size);
+  }
+};
+
+template <class Word>
+void hide_words(const uint8_t* golden, uint8_t* __restrict actual, uint8_t* __restrict actual_before,
+                const uint8_t* old_golden, const uint8_t* old_actual, size_t size) {
+  for (size_t nth = 0; nth < size / sizeof(Word); ++nth) {
+    const size_t at = nth * sizeof(Word);
+    const auto expected = load<Word>(golden + at);
+    const auto found = load<Word>(actual + at);
+    const auto before = load<Word>(actual_before + at);
+    const Word changes = (expected ^ load<Word>(old_golden + at)) | (found ^ load<Word>(old_actual + at));
+    store<Word>(actual + at, image::choose(changes == 0, expected, found));
+    store<Word>(actual_before + at, image::choose(changes == 0, expected, before));
+  }
+}
+
+/// Hides each whole value that is untouched, and returns how many bytes it has dealt with.
+size_t hide_all(const PageSides& page, size_t size, uint64_t unit) {
+  const auto run = [&]<class Word>(Word) {
+    compare::vectorized<hide_words<Word>>(page.golden, page.actual, page.actual_before, page.old_golden,
+                                          page.old_actual, size);
+    return round_down(size, unit);
+  };
+  switch (unit) {
+    case 1: return run(uint8_t());
+    case 2: return run(uint16_t());
+    case 4: return run(uint32_t());
+    case 8: return run(uint64_t());
+    default: return 0;
+  }
+}
+
+}  // namespace
 
 void apply_input(ByteView before, ByteView after, MutableByteView actual) {
   for (size_t at = 0; at < actual.size(); at += sizeof(uint32_t)) {
@@ -21,15 +77,19 @@ void ToleratedDrift::Page::mark_unjudged(const Page* old, bool accepted) {
   const bool had_any = old != nullptr && !old->unjudged.empty();
   if (accepted && !had_any) return;
   unjudged.resize(actual.size());
-  for (size_t at = 0; at < actual.size(); at += unit) {
-    const size_t size = std::min<size_t>(unit, actual.size() - at);
-    const auto same = [&](const Bytes& one, const Bytes& other) {
-      return std::memcmp(&one[at], &other[at], size) == 0;
-    };
-    if (same(actual, golden)) continue;
-    const bool untouched = old != nullptr && same(actual, old->actual) && same(golden, old->golden);
-    for (size_t byte = at; byte < at + size; ++byte)
-      unjudged[byte] = untouched ? had_any && old->unjudged[byte] : !accepted;
+  const auto same = [](const SharedPage& one, const SharedPage& other, size_t at, size_t size) {
+    return std::memcmp(&one.view()[at], &other.view()[at], std::min(size, one.size() - at)) == 0;
+  };
+  constexpr size_t block = 256;
+  for (size_t start = 0; start < actual.size(); start += block) {
+    if (same(actual, golden, start, block)) continue;
+    for (size_t at = start; at < std::min(start + block, actual.size()); at += unit) {
+      if (same(actual, golden, at, unit)) continue;
+      const bool untouched =
+          old != nullptr && same(actual, old->actual, at, unit) && same(golden, old->golden, at, unit);
+      for (size_t byte = at; byte < std::min<size_t>(at + unit, actual.size()); ++byte)
+        unjudged[byte] = untouched ? had_any && old->unjudged[byte] : !accepted;
+    }
   }
 }
 
@@ -47,40 +107,47 @@ void ToleratedDrift::note(const trace::Event& event) {
   if (const auto* destroy = std::get_if<trace::DestroyResource>(&event)) erase_pages_of(destroy->id, pages_);
 }
 
-void ToleratedDrift::take_input(trace::ResourceId id, uint64_t index, Bytes golden) {
+void ToleratedDrift::take_input(trace::ResourceId id, uint64_t index, ByteView golden) {
   Page& page = pages_.at({id, index});
-  apply_input(page.golden, golden, page.actual);
-  page.golden = std::move(golden);
-  if (page.actual == page.golden) forget(id, index);
+  Bytes actual(page.actual.view().begin(), page.actual.view().end());
+  apply_input(page.golden.view(), golden, actual);
+  if (std::ranges::equal(actual, golden)) return forget(id, index);
+  page.golden = SharedPage(golden);
+  page.actual = SharedPage(actual);
 }
 
-void ToleratedDrift::hide_untouched(trace::ResourceId id, Span& span,
-                                    const std::vector<std::pair<uint64_t, uint64_t>>& spared) const {
-  for (uint64_t start = span.start; start < span.end(); start += page_size) {
+void ToleratedDrift::hide_untouched(trace::ResourceId id, const Span& span,
+                                    const std::vector<std::pair<uint64_t, uint64_t>>& spared,
+                                    ThreadPool& pool) const {
+  pool.for_each(trace::page_count(span.golden.size()), [&](size_t nth) {
+    const uint64_t place = nth * page_size;
+    const uint64_t start = span.start + place;
     const Page* page = find(id, start / page_size);
-    if (page == nullptr) continue;
-    for (uint64_t at = 0; at < page->actual.size(); at += page->unit) {
-      const size_t size = std::min(page->unit, page->actual.size() - at);
-      const uint64_t place = start - span.start + at;
-      if (std::memcmp(&span.actual[place], &page->actual[at], size) != 0 ||
-          std::memcmp(&span.golden[place], &page->golden[at], size) != 0) {
-        continue;
-      }
-      const auto holds = [&](const auto& range) {
-        return range.first < start + at + size && start + at < range.second;
-      };
-      if (std::ranges::any_of(spared, holds)) continue;
-      std::memcpy(&span.actual[place], &page->golden[at], size);
-      std::memcpy(&span.actual_before[place], &page->golden[at], size);
+    if (page == nullptr) return;
+    const size_t size = page->actual.size();
+    const auto is_spared = [&](uint64_t from, uint64_t to) {
+      return std::ranges::any_of(spared,
+                                 [&](const auto& range) { return range.first < to && from < range.second; });
+    };
+    const auto holds_page = [&](const auto& range) {
+      return range.first <= start && start + size <= range.second;
+    };
+    if (std::ranges::any_of(spared, holds_page)) return;
+    const PageSides sides{&span.golden[place], &span.actual[place], &span.actual_before[place],
+                          page->golden.view().data(), page->actual.view().data()};
+    for (size_t at = is_spared(start, start + size) ? 0 : hide_all(sides, size, page->unit); at < size;
+         at += page->unit) {
+      const size_t bytes = std::min(page->unit, size - at);
+      if (sides.is_untouched(at, bytes) && !is_spared(start + at, start + at + bytes)) sides.hide(at, bytes);
     }
-  }
+  });
 }
 
-uint64_t ToleratedDrift::hide_copied(const trace::Copy& copy, Span& target) const {
+uint64_t ToleratedDrift::hide_copied(const trace::Copy& copy, const Span& target, ThreadPool& pool) const {
   const trace::Extent& extent = copy.extent;
   if (pages_.empty() || extent.bytes() == 0) return 0;
-  uint64_t unit = 0;
-  for (uint64_t row = 0; row < extent.height * extent.depth; ++row) {
+  const auto hide_in_row = [&](uint64_t row) {
+    uint64_t unit = 0;
     const uint64_t row_at = row_start(copy.to, extent, row);
     const uint64_t end = std::min(row_at + extent.width, target.end());
     for (uint64_t to = std::max(row_at, target.start), size = 0; to < end; to += size) {
@@ -90,21 +157,37 @@ uint64_t ToleratedDrift::hide_copied(const trace::Copy& copy, Span& target) cons
       uint8_t* actual = &target.actual[to - target.start];
       const uint8_t* golden = &target.golden[to - target.start];
       if (page == nullptr || std::memcmp(actual, golden, size) == 0 ||
-          std::memcmp(actual, &page->actual[from % page_size], size) != 0 ||
-          std::memcmp(golden, &page->golden[from % page_size], size) != 0) {
+          std::memcmp(actual, &page->actual.view()[from % page_size], size) != 0 ||
+          std::memcmp(golden, &page->golden.view()[from % page_size], size) != 0) {
         continue;
       }
       if (page->unjudged.empty()) {
         std::memcpy(actual, golden, size);
       } else {
         for (uint64_t at = 0; at < size; ++at) {
-          if (!page->unjudged[from % page_size + at]) actual[at] = golden[at];
+          if (actual[at] != golden[at] && !page->unjudged[from % page_size + at]) actual[at] = golden[at];
         }
       }
       unit = std::max(unit, page->unit);
     }
-  }
-  return unit;
+    return unit;
+  };
+  // Threads may share the rows only if no two of those overlap.
+  const trace::Place& to = copy.to;
+  const bool are_apart =
+      to.on_host() ||
+      (to.row_pitch >= extent.width && (extent.depth == 1 || to.slice_pitch / extent.height >= to.row_pitch));
+  uint64_t widest = 0;
+  std::mutex mutex;
+  compare::for_each_chunk(are_apart ? &pool : nullptr, extent.height * extent.depth,
+                          ceil_div(compare::chunk_bytes, extent.width), [&](uint64_t first, uint64_t end) {
+                            uint64_t unit = 0;
+                            for (uint64_t row = first; row < end; ++row)
+                              unit = std::max(unit, hide_in_row(row));
+                            const std::lock_guard lock(mutex);
+                            widest = std::max(widest, unit);
+                          });
+  return widest;
 }
 
 }  // namespace lockstep::replay

@@ -2,6 +2,8 @@
 
 #include <map>
 
+#include "base/thread_pool.h"
+#include "replay/memory/buffers.h"
 #include "trace/event.h"
 
 namespace lockstep::replay {
@@ -10,10 +12,10 @@ namespace lockstep::replay {
 /// for a readback.
 struct Span {
   uint64_t start = 0;
-  Bytes golden;
-  Bytes actual;         ///< With relocated pointers mapped back.
-  Bytes golden_before;  ///< May be empty for a readback.
-  Bytes actual_before;  ///< Empty if it is the same as `golden_before`.
+  MutableByteView golden;
+  MutableByteView actual;         ///< With relocated pointers mapped back.
+  MutableByteView golden_before;  ///< May be empty for a readback.
+  MutableByteView actual_before;  ///< Empty if it is the same as `golden_before`.
 
   uint64_t end() const { return start + golden.size(); }
 };
@@ -29,8 +31,8 @@ void apply_input(ByteView before, ByteView after, MutableByteView actual);
 class ToleratedDrift {
  public:
   struct Page {
-    Bytes golden;
-    Bytes actual;
+    SharedPage golden;
+    SharedPage actual;
     uint64_t unit = 1;  ///< The size of the widest value that was tolerated; a power of two.
     /// Bytes that no rule has accepted, in a chain that judges only outputs; empty if there are none. A copy
     /// of them inherits no tolerance.
@@ -41,20 +43,21 @@ class ToleratedDrift {
     void mark_unjudged(const Page* old, bool accepted);
   };
 
+  bool empty() const { return pages_.empty(); }
   const Page* find(trace::ResourceId id, uint64_t page) const;
   void keep(trace::ResourceId id, uint64_t index, Page page) { pages_[{id, index}] = std::move(page); }
   void forget(trace::ResourceId id, uint64_t page) { pages_.erase({id, page}); }
   /// Forgets what an event that the engine does not execute overwrites or destroys.
   void note(const trace::Event& event);
   /// The host has changed a drifted page's golden to `golden`. Updates the page as apply_input() does.
-  void take_input(trace::ResourceId id, uint64_t index, Bytes golden);
+  void take_input(trace::ResourceId id, uint64_t index, ByteView golden);
 
   /// Hides the drift in values that neither side changed, except in the byte ranges `spared`.
-  void hide_untouched(trace::ResourceId id, Span& span,
-                      const std::vector<std::pair<uint64_t, uint64_t>>& spared) const;
+  void hide_untouched(trace::ResourceId id, const Span& span,
+                      const std::vector<std::pair<uint64_t, uint64_t>>& spared, ThreadPool& pool) const;
   /// Hides what `copy` brought into `target` of the drift in its source, where it did so byte for byte.
   /// Returns the widest unit of that drift; 0 if there was none.
-  uint64_t hide_copied(const trace::Copy& copy, Span& target) const;
+  uint64_t hide_copied(const trace::Copy& copy, const Span& target, ThreadPool& pool) const;
 
  private:
   std::map<std::pair<trace::ResourceId, uint64_t>, Page> pages_;

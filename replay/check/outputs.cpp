@@ -66,6 +66,7 @@ void waive_differences(compare::StepResult& step) {
   if (step.passed()) return;
   for (compare::Difference& difference : step.differences) difference.tolerated = true;
   step.status = compare::Status::tolerated;
+  step.waived = true;
   step.reason.clear();
 }
 

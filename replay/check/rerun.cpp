@@ -173,7 +173,9 @@ void Rerun::compare(Bytes received, Outcome& outcome) {
   memory_.compare_step(step(), {}, touched);
   for (auto& [id, pages] : touched) {
     for (auto& [index, page] : pages) {
-      if (page.differs) add({id, index}, page.actual, page.digest);
+      if (!page.differs) continue;
+      Bytes bytes(page.actual.view().begin(), page.actual.view().end());
+      add({id, index}, bytes, page.digest);
     }
   }
 }

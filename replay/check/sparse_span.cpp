@@ -54,20 +54,16 @@ std::vector<std::pair<uint64_t, uint64_t>> parts_to_load(uint64_t start, uint64_
   return parts;
 }
 
-SparseSpan::SparseSpan(std::vector<Span> parts) {
-  if (std::ranges::any_of(parts, [](const Span& part) { return !part.actual_before.empty(); })) {
-    for (Span& part : parts) {
-      if (part.actual_before.empty()) part.actual_before = part.golden_before;
+SparseSpan::SparseSpan(const Span& joined, const std::vector<std::pair<uint64_t, uint64_t>>& parts)
+    : joined_(joined) {
+  uint64_t packed = 0;
+  for (const auto& [start, end] : parts) {
+    if (!parts_.empty()) gaps_.push_back({parts_.back().end(), start - parts_.back().end()});
+    Span& part = parts_.emplace_back(Span{start});
+    for (const auto side : {&Span::golden, &Span::actual, &Span::golden_before, &Span::actual_before}) {
+      if (!(joined.*side).empty()) part.*side = (joined.*side).subspan(packed, end - start);
     }
-  }
-  joined_ = std::move(parts.front());
-  uint64_t end = joined_.end();
-  for (Span& next : std::span(parts).subspan(1)) {
-    const Span part = std::move(next);
-    gaps_.push_back({end, part.start - end});
-    end = part.end();
-    for (const auto bytes : {&Span::golden, &Span::actual, &Span::golden_before, &Span::actual_before})
-      (joined_.*bytes).insert((joined_.*bytes).end(), (part.*bytes).begin(), (part.*bytes).end());
+    packed += end - start;
   }
 }
 

@@ -19,9 +19,12 @@ std::vector<std::pair<uint64_t, uint64_t>> parts_to_load(uint64_t start, uint64_
 /// Such parts, laid end to end.
 class SparseSpan {
  public:
-  explicit SparseSpan(std::vector<Span> parts);
+  /// `joined` holds the bytes of `parts`, which parts_to_load() gave.
+  SparseSpan(const Span& joined, const std::vector<std::pair<uint64_t, uint64_t>>& parts);
+  explicit SparseSpan(const Span& whole) : SparseSpan(whole, {{whole.start, whole.end()}}) {}
 
   const Span& joined() const { return joined_; }
+  const std::vector<Span>& parts() const { return parts_; }
   /// As compare::judge(), for contents that are laid out as joined() is. All positions are the resource's
   /// own.
   std::vector<compare::Difference> judge(const compare::Target& target,
@@ -42,6 +45,7 @@ class SparseSpan {
   void unpack(compare::Difference& difference) const;
 
   Span joined_;
+  std::vector<Span> parts_;
   std::vector<Gap> gaps_;
 };
 

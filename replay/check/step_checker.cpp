@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <array>
 
+#include "compare/chunks.h"
 #include "replay/check/marks.h"
 #include "replay/check/outputs.h"
-#include "replay/check/sparse_span.h"
 #include "replay/check/targets.h"
 #include "replay/memory/exposed.h"
 
@@ -21,6 +21,20 @@ bool differs_near(const TouchedPages::mapped_type& pages, uint64_t start, uint64
   for (auto page = pages.lower_bound(start / page_size); page != pages.end() && page->first * page_size < end;
        ++page) {
     if (page->second.differs) return start < end;
+  }
+  return false;
+}
+
+/// Whether any of these bytes differs from its golden.
+bool differs_in(const TouchedPages::mapped_type& pages, uint64_t start, uint64_t end) {
+  for (auto page = pages.lower_bound(start / page_size); page != pages.end() && page->first * page_size < end;
+       ++page) {
+    const ByteView actual = page->second.actual.view();
+    const uint64_t base = page->first * page_size;
+    const uint64_t from = std::max(start, base) - base;
+    const uint64_t to = std::min<uint64_t>(end - base, actual.size());
+    if (from < to && std::memcmp(&actual[from], &page->second.golden.view()[from], to - from) != 0)
+      return true;
   }
   return false;
 }
@@ -98,7 +112,7 @@ void StepChecker::note(const trace::Event& event, bool executed) {
     }
     Bytes golden(drifted->golden.size());
     reader_.read_page(hash, golden);
-    drift_.take_input(id, index, std::move(golden));
+    drift_.take_input(id, index, golden);
   }
 }
 
@@ -140,13 +154,11 @@ void StepChecker::judge(const trace::Step& step, TouchedPages touched, Bytes rec
     const std::vector<compare::ParameterPointer> parameters = found.parameters;
     Differences judged;
     if (found.readback) {
-      std::vector<Span> spans;
-      Span& span = spans.emplace_back(
-          Span{.golden = reader_.read_blob(std::get<trace::Copy>(step.operation).host_data),
-               .actual = std::exchange(received, {})});
       // A buffer starts as zeros, and its unused rest must not dilute the figures.
-      if (!check.target.layout && !check.matches.empty()) span.golden_before.resize(span.golden.size());
-      judged = judge_spans(step, check, std::move(spans));
+      const bool with_before = !check.target.layout && !check.matches.empty();
+      judged = judge_spans(
+          step, check,
+          SparseSpan(load_readback(std::get<trace::Copy>(step.operation), received, with_before)));
       for (const RuleMatch& match : check.matches) {
         if (check.target.layout || match.declared || !match.can_be_diluted() || !problem_.empty()) continue;
         problem_ = match.rule->label() +
@@ -176,18 +188,22 @@ void StepChecker::judge(const trace::Step& step, TouchedPages touched, Bytes rec
 
 void StepChecker::keep_drift(TouchedPages touched,
                              const std::map<trace::ResourceId, const TargetCheck*>& drifting) {
-  for (auto& [id, pages] : touched) {
+  for (auto& entry : touched) {
+    const trace::ResourceId id = entry.first;
     const auto check = drifting.find(id);
-    for (auto& [index, page] : pages) {
+    std::vector<std::pair<uint32_t, ToleratedDrift::Page>> kept;
+    for (auto& [index, page] : entry.second) {
       if (check == drifting.end() || page.actual.empty()) {
         drift_.forget(id, index);
-        continue;
+      } else {
+        kept.push_back({index, {std::move(page.golden), std::move(page.actual), check->second->unit}});
       }
-      ToleratedDrift::Page kept{Bytes(page.actual.size()), std::move(page.actual), check->second->unit};
-      reader_.read_page(state_.live(id).page(index), kept.golden);
-      kept.mark_unjudged(drift_.find(id, index), check->second->accepted);
-      drift_.keep(id, index, std::move(kept));
     }
+    compare::for_each_chunk(&pool_, kept.size(), 16, [&](uint64_t first, uint64_t end) {
+      for (auto& [index, page] : std::span(kept).subspan(first, end - first))
+        page.mark_unjudged(drift_.find(id, index), check->second->accepted);
+    });
+    for (auto& [index, page] : kept) drift_.keep(id, index, std::move(page));
   }
 }
 
@@ -224,41 +240,35 @@ StepChecker::Differences StepChecker::judge_resource(const trace::Step& step, Ta
   if (bytes > most_bytes_measured || std::ranges::any_of(pages, is_dropped)) {
     return {leave_unmeasured(check, std::move(found), pages, "it is too large to measure")};
   }
-  std::vector<Span> spans;
-  for (const auto& [from, to] : parts) {
-    std::optional<Span> span = load(id, from, to, pages);
-    if (!span) return {leave_unmeasured(check, std::move(found), pages, "the trace keeps only its hash")};
-    spans.push_back(std::move(*span));
-  }
+  const std::optional<SparseSpan> sparse = load(id, parts, pages);
+  if (!sparse) return {leave_unmeasured(check, std::move(found), pages, "the trace keeps only its hash")};
   for (const auto& [index, page] : pages) {
     if (const ToleratedDrift::Page* old = drift_.find(id, index))
       check.unit = std::max(check.unit, old->unit);
   }
-  return judge_spans(step, check, std::move(spans));
+  return judge_spans(step, check, *sparse);
 }
 
 StepChecker::Differences StepChecker::judge_spans(const trace::Step& step, TargetCheck& check,
-                                                  std::vector<Span> spans) {
-  compare::CheckOptions options{.start = spans.front().start,
-                                .guess = check.guess,
-                                .stored = stored_kinds(step, check),
-                                .pool = &pool_};
-  const auto* copy = std::get_if<trace::Copy>(&step.operation);
-  const bool may_inherit = chained_ && copy != nullptr && check.target.source_offset && check.matches.empty();
-  Bytes copied;
-  uint64_t copied_unit = 0;
-  for (Span& part : spans) {
-    // This comes first, because it needs the target as the engine left it.
-    if (may_inherit) {
-      copied.insert(copied.end(), part.actual.begin(), part.actual.end());
-      copied_unit = std::max(copied_unit, drift_.hide_copied(*copy, part));
-    }
-    if (!part.actual_before.empty())
-      drift_.hide_untouched(check.target.resource, part, changed_ranges(check.matches, part));
-  }
-  const SparseSpan sparse(std::move(spans));
+                                                  const SparseSpan& sparse) {
   const Span& span = sparse.joined();
-  if (copied_unit != 0 && span.actual == span.golden) {
+  compare::CheckOptions options{
+      .start = span.start, .guess = check.guess, .stored = stored_kinds(step, check), .pool = &pool_};
+  const auto* copy = std::get_if<trace::Copy>(&step.operation);
+  const bool may_inherit =
+      chained_ && copy != nullptr && check.target.source_offset && check.matches.empty() && !drift_.empty();
+  const MutableByteView copied = copied_.take(may_inherit ? span.actual.size() : 0);
+  compare::for_each_chunk(&pool_, copied.size(), compare::chunk_bytes, [&](uint64_t start, uint64_t end) {
+    std::copy_n(&span.actual[start], end - start, &copied[start]);
+  });
+  uint64_t copied_unit = 0;
+  for (const Span& part : sparse.parts()) {
+    // This comes first, because it needs the target as the engine left it.
+    if (may_inherit) copied_unit = std::max(copied_unit, drift_.hide_copied(*copy, part, pool_));
+    if (!part.actual_before.empty())
+      drift_.hide_untouched(check.target.resource, part, changed_ranges(check.matches, part), pool_);
+  }
+  if (copied_unit != 0 && compare::count_bytes({span.golden, span.actual}, &pool_).differing == 0) {
     check.unit = std::max(check.unit, copied_unit);
     Differences inherited = sparse.judge(
         check.target, {}, {span.golden, copied, span.golden_before, span.actual_before}, options);
@@ -338,67 +348,77 @@ std::optional<compare::Guess> StepChecker::guess_type(const trace::Step& step, c
 }
 
 bool StepChecker::differs_under_no_rule(const TargetCheck& check, const Pages& pages, uint64_t start,
-                                        uint64_t end) const {
+                                        uint64_t end) {
   std::vector<std::pair<uint64_t, uint64_t>> covered{{end, end}};
   for (const RuleMatch& match : check.matches) covered.emplace_back(std::min(match.offset, end), match.end());
   std::ranges::sort(covered);
   for (const auto& [from, to] : covered) {
-    if (start < from && differs_in(check.target.resource, pages, start, from)) return true;
+    if (start < from && differs_in(pages, start, from)) return true;
     start = std::max(start, to);
   }
   return false;
 }
 
-/// Whether any of these bytes differs from its golden.
-bool StepChecker::differs_in(trace::ResourceId id, const Pages& pages, uint64_t start, uint64_t end) const {
-  for (auto page = pages.lower_bound(start / page_size); page != pages.end() && page->first * page_size < end;
-       ++page) {
-    const Bytes& actual = page->second.actual;
-    if (actual.empty()) continue;
-    Bytes golden(actual.size());
-    reader_.read_page(state_.live(id).page(page->first), golden);
-    const uint64_t base = page->first * page_size;
-    const uint64_t from = std::max(start, base) - base;
-    const uint64_t to = std::min<uint64_t>(end - base, actual.size());
-    if (from < to && std::memcmp(&actual[from], &golden[from], to - from) != 0) return true;
-  }
-  return false;
-}
-
-/// Nothing if the trace lacks a page. A page that neither side touched counts as golden, but for tolerated
-/// drift.
-std::optional<Span> StepChecker::load(trace::ResourceId id, uint64_t start, uint64_t end,
-                                      const Pages& pages) {
+/// Nothing if the trace lacks a page. It lasts until the next load.
+std::optional<SparseSpan> StepChecker::load(trace::ResourceId id,
+                                            const std::vector<std::pair<uint64_t, uint64_t>>& parts,
+                                            const Pages& pages) {
   const trace::LiveResource& live = state_.live(id);
-  const uint64_t first = start / page_size;
-  const uint64_t count = trace::page_count(end) - first;
+  std::vector<uint32_t> indices;
+  uint64_t size = 0;
+  for (const auto& [start, end] : parts) {
+    for (uint64_t index = start / page_size; index < trace::page_count(end); ++index)
+      indices.push_back(index);
+    size += end - start;
+  }
   bool has_drift = false;
-  for (uint64_t index = first; index < first + count; ++index) {
+  for (const uint32_t index : indices) {
     if (!reader_.has_page(live.page(index)) || !reader_.has_page(page_before(id, index))) return std::nullopt;
     has_drift |= drift_.find(id, index) != nullptr;
   }
-  const uint64_t size = end - start;
-  Span span{start, Bytes(size), Bytes(size), Bytes(size), Bytes(has_drift ? size : 0)};
-  pool_.for_each(count, [&](size_t nth) {
-    const uint64_t index = first + nth;
-    const auto part = [&](Bytes& bytes) {
-      return MutableByteView(bytes).subspan(nth * page_size, std::min(page_size, size - nth * page_size));
+  const Span span{parts.front().first, sides_[0].take(size), sides_[1].take(size), sides_[2].take(size),
+                  sides_[3].take(has_drift ? size : 0)};
+  // Only the last page of the last part can be short.
+  pool_.for_each(indices.size(), [&](size_t nth) {
+    const auto page = [&](MutableByteView side) {
+      return side.empty() ? side : side.subspan(nth * page_size, std::min(page_size, size - nth * page_size));
     };
-    const auto put = [&](ByteView bytes, Bytes& into) { std::ranges::copy(bytes, part(into).begin()); };
-    reader_.read_page(live.page(index), part(span.golden));
-    if (page_before(id, index) == live.page(index)) {
-      put(part(span.golden), span.golden_before);
-    } else {
-      reader_.read_page(page_before(id, index), part(span.golden_before));
-    }
-    const ToleratedDrift::Page* old = drift_.find(id, index);
-    if (has_drift) put(old != nullptr ? ByteView(old->actual) : part(span.golden_before), span.actual_before);
-    if (const auto page = pages.find(index); page != pages.end()) {
-      put(page->second.differs ? ByteView(page->second.actual) : part(span.golden), span.actual);
-    } else {
-      put(old != nullptr ? ByteView(old->actual) : part(span.golden), span.actual);
-    }
+    load_page(id, indices[nth], pages,
+              {0, page(span.golden), page(span.actual), page(span.golden_before), page(span.actual_before)});
   });
+  return SparseSpan(span, parts);
+}
+
+/// A page that neither side touched counts as golden, but for tolerated drift.
+void StepChecker::load_page(trace::ResourceId id, uint32_t index, const Pages& pages,
+                            const Span& into) const {
+  const auto touched = pages.find(index);
+  const TouchedPage* page = touched != pages.end() && touched->second.differs ? &touched->second : nullptr;
+  const auto load_golden = [&](const Hash& hash, ByteView at_hand, MutableByteView side) {
+    if (at_hand.empty()) return reader_.read_page(hash, side);
+    std::ranges::copy(at_hand, side.begin());
+  };
+  const Hash& now = state_.live(id).page(index);
+  const Hash& before = page_before(id, index);
+  load_golden(now, page != nullptr ? page->golden.view() : ByteView(), into.golden);
+  const ByteView seen = page != nullptr ? page->last_seen.golden_if(before) : ByteView();
+  load_golden(before, before == now ? ByteView(into.golden) : seen, into.golden_before);
+
+  const ToleratedDrift::Page* old = drift_.find(id, index);
+  if (!into.actual_before.empty())
+    std::ranges::copy(old != nullptr ? old->actual.view() : into.golden_before, into.actual_before.begin());
+  const bool keeps_drift = touched == pages.end() && old != nullptr;
+  std::ranges::copy(page != nullptr ? page->actual.view()
+                    : keeps_drift   ? old->actual.view()
+                                    : into.golden,
+                    into.actual.begin());
+}
+
+Span StepChecker::load_readback(const trace::Copy& readback, MutableByteView received, bool with_before) {
+  const Span span{0, sides_[0].take(received.size()), received,
+                  sides_[2].take(with_before ? received.size() : 0)};
+  read_blob(reader_, readback.host_data, pool_, span.golden);
+  std::ranges::fill(span.golden_before, 0);
   return span;
 }
 

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "compare/policy/rule_check.h"
-#include "replay/check/drift.h"
+#include "replay/check/sparse_span.h"
 #include "replay/memory/memory.h"
 #include "replay/module_facts.h"
 #include "replay/plan.h"
@@ -38,16 +38,18 @@ class StepChecker {
   void keep_drift(TouchedPages touched, const std::map<trace::ResourceId, const TargetCheck*>& drifting);
   Differences judge_resource(const trace::Step& step, TargetCheck& check, compare::Difference found,
                              Pages& pages);
-  Differences judge_spans(const trace::Step& step, TargetCheck& check, std::vector<Span> spans);
+  Differences judge_spans(const trace::Step& step, TargetCheck& check, const SparseSpan& sparse);
   std::vector<compare::StoredKind> stored_kinds(const trace::Step& step, const TargetCheck& check);
   compare::Difference leave_unmeasured(const TargetCheck& check, compare::Difference found,
                                        const Pages& pages, const char* why);
   std::optional<compare::Guess> guess_type(const trace::Step& step, const TargetCheck& check,
                                            const Pages& pages);
-  bool differs_under_no_rule(const TargetCheck& check, const Pages& pages, uint64_t start,
-                             uint64_t end) const;
-  bool differs_in(trace::ResourceId id, const Pages& pages, uint64_t start, uint64_t end) const;
-  std::optional<Span> load(trace::ResourceId id, uint64_t start, uint64_t end, const Pages& pages);
+  static bool differs_under_no_rule(const TargetCheck& check, const Pages& pages, uint64_t start,
+                                    uint64_t end);
+  std::optional<SparseSpan> load(trace::ResourceId id,
+                                 const std::vector<std::pair<uint64_t, uint64_t>>& parts, const Pages& pages);
+  void load_page(trace::ResourceId id, uint32_t index, const Pages& pages, const Span& into) const;
+  Span load_readback(const trace::Copy& readback, MutableByteView received, bool with_before);
   const Hash& page_before(trace::ResourceId id, uint32_t page) const;
 
   const trace::Reader& reader_;
@@ -62,7 +64,9 @@ class StepChecker {
   ToleratedDrift drift_;
   /// Whether the step being judged can fail by differing. When only outputs are judged, the others cannot.
   bool can_fail_ = true;
-  std::string problem_;  ///< Why the step being judged cannot pass.
+  std::string problem_;           ///< Why the step being judged cannot pass.
+  std::array<Scratch, 4> sides_;  ///< Of the span being judged.
+  Scratch copied_;
   ThreadPool pool_;
 };
 

@@ -44,7 +44,7 @@ std::optional<compare::PixelGrid> pixel_grid(const trace::Resource& resource, co
 
 std::optional<compare::Difference> compare_host_data(const trace::Copy& readback, const trace::State& state,
                                                      const Relocation& relocation, ByteView golden,
-                                                     MutableByteView actual) {
+                                                     MutableByteView actual, ThreadPool& pool) {
   const trace::Resource& source = state.live(readback.from.resource).resource;
   if (relocation.may_alter(source)) {
     for_each_aligned_row(readback.from, readback.extent, [&](uint64_t offset, uint64_t size) {
@@ -58,7 +58,7 @@ std::optional<compare::Difference> compare_host_data(const trace::Copy& readback
             grid->pixel_at(readback.from.offset)};
   }
   compare::Difference difference{.resource = source.id, .label = describe(source), .readback = true};
-  add_differing_bytes(difference, grid, 0, golden, actual);
+  add_differing_bytes(difference, grid, 0, golden, actual, count_bytes(grid, golden, actual, &pool));
   if (!difference.found()) return std::nullopt;
   return difference;
 }

@@ -28,7 +28,7 @@ std::optional<compare::PixelGrid> pixel_grid(const trace::Resource& resource, co
 /// How the host's side of a readback differs, once the pointers in `actual` have been mapped back.
 std::optional<compare::Difference> compare_host_data(const trace::Copy& readback, const trace::State& state,
                                                      const Relocation& relocation, ByteView golden,
-                                                     MutableByteView actual);
+                                                     MutableByteView actual, ThreadPool& pool);
 
 /// Where a row of a box starts at `place`. Rows count on from slice to slice, and are packed on the host.
 inline uint64_t row_start(const trace::Place& place, const trace::Extent& extent, uint64_t row) {

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "engine/common/pinning.h"
 #include "replay/check/drift.h"
 #include "replay/memory/boxes.h"
 #include "replay/memory/exposed.h"
@@ -17,7 +18,7 @@ Memory::Memory(const Replica& replica, Poison::Use poison_use)
       reader_(replica.reader),
       state_(replica.state),
       placement_(replica.placement),
-      moved_words_(placement_.relocation()),
+      moved_words_(placement_.relocation(), pool_),
       poison_(reader_, poison_use),
       holes_(reader_, state_, poison_) {}
 
@@ -25,11 +26,27 @@ std::vector<Window> Memory::windows(const trace::Resource& resource, const std::
   return Window::over(resource, pages, placement_.relocation().may_alter(resource));
 }
 
-Bytes Memory::read_actual(const Window& window) {
-  Bytes bytes(window.size());
-  engine_.read(window.resource.id, window.start, bytes);
+MutableByteView Memory::staging(uint64_t size) {
+  // Pinning takes milliseconds, which a run of small steps would not win back.
+  constexpr uint64_t least_pinned = 1 << 20;
+  if (size < least_pinned) return unpinned_.take(size);
+  if (!pinned_) {
+    auto* pinning = dynamic_cast<engine::Pinning*>(&engine_);
+    pinned_ = pinning != nullptr ? pinning->pin(Window::most_bytes) : nullptr;
+  }
+  return *pinned_ ? MutableByteView(static_cast<uint8_t*>(pinned_->get()), size) : unpinned_.take(size);
+}
+
+void Memory::read_actual(const Window& window, MutableByteView into) {
+  engine_.read(window.resource.id, window.start, into);
   pages_read_back_ += window.end_page - window.first_page;
-  return bytes;
+}
+
+void Memory::read_golden(const Window& window, MutableByteView into) {
+  const trace::LiveResource& live = state_.live(window.resource.id);
+  window.read(reader_, live, pool_, into, [&](uint32_t index) {
+    return last_seen_.find({window.resource.id, index}).golden_if(live.page(index));
+  });
 }
 
 void Memory::note(const trace::Event& event, bool executed) {
@@ -62,6 +79,7 @@ void Memory::note(const trace::Event& event, bool executed) {
     drifted_.erase(destroy->id);
     overwritten_.erase(destroy->id);
     read_back_.erase(destroy->id);
+    last_seen_.forget_resource(destroy->id);
   }
 }
 
@@ -95,7 +113,8 @@ bool Memory::carry_drift(const Window& window, MutableByteView bytes) {
   }
   Bytes before = window.read(reader_, earlier, pool_);
   if (placement_.relocation().may_alter(live.resource)) placement_.relocation().to_engine(before);
-  Bytes actual = read_actual(window);
+  Bytes actual(window.size());
+  read_actual(window, actual);
   for (const uint32_t index : pages) {
     apply_input(window.page(before, index), window.page(bytes, index), window.page(actual, index));
     std::ranges::copy(window.page(actual, index), window.page(bytes, index).begin());
@@ -114,11 +133,12 @@ void Memory::inherit(trace::ResourceId id, trace::ResourceId alias) {
   if (read_back_.contains(alias)) read_back_[id] = read_back_.at(alias);
 }
 
-PageSets Memory::take_engine_changes() {
+PageSets Memory::take_engine_changes(bool are_compared) {
   PageSets changed;
   for (const trace::PageChange& change : engine_.changed_pages()) {
     actual_[change.resource].set_page(change.page, change.hash);
     changed[change.resource].insert(change.page);
+    if (!are_compared) last_seen_.forget_actual({change.resource, change.page});
   }
   return changed;
 }
@@ -133,14 +153,18 @@ void Memory::write_golden(const PageSets& pages) {
         fail<Unsupported>("the trace lacks a page of {}", describe(live.resource));
     }
     for (const Window& window : windows(live.resource, indices)) {
-      Bytes bytes = window.read(reader_, live, pool_);
+      const MutableByteView bytes = staging(window.size());
+      read_golden(window, bytes);
       bool altered = false;
       for (Layer* layer : apply_order_) altered |= layer->apply(window, bytes);
       altered |= carry_drift(window, bytes);
       engine_.write(id, window.first_page * page_size, window.pages(bytes));
       for (uint32_t index = window.first_page; index < window.end_page; ++index)
-        written.push_back(
-            {id, index, altered ? trace::hash_page(window.page(bytes, index)) : live.page(index)});
+        written.push_back({id, index, live.page(index)});
+      const auto pages_written = std::span(written).last(window.end_page - window.first_page);
+      pool_.for_each(altered ? pages_written.size() : 0, [&](size_t nth) {
+        pages_written[nth].hash = trace::hash_page(window.page(bytes, pages_written[nth].page));
+      });
     }
   }
   confirm_writes(written);
@@ -182,6 +206,19 @@ void Memory::collect_unseen_changes() {
   if (!unseen_changes_) return;
   for (auto& [id, pages] : take_engine_changes()) drifted_[id].merge(pages);
   unseen_changes_ = false;
+}
+
+bool Memory::may_have_drift() const {
+  return unseen_changes_ ||
+         std::ranges::any_of(drifted_, [](const auto& entry) { return !entry.second.empty(); });
+}
+
+bool Memory::may_have_drift(trace::ResourceId id, uint64_t start, uint64_t end) const {
+  if (unseen_changes_) return true;
+  const auto pages = drifted_.find(id);
+  if (pages == drifted_.end()) return false;
+  const auto next = pages->second.lower_bound(start / page_size);
+  return next != pages->second.end() && *next * page_size < end;
 }
 
 const trace::LiveResource& Memory::on_engine(trace::ResourceId id) {
@@ -230,41 +267,59 @@ void Memory::compare_window(const Window& window, compare::Difference& differenc
   const trace::Resource& resource = window.resource;
   const trace::LiveResource& live = state_.live(resource.id);
   const std::optional<compare::PixelGrid> grid = pixel_grid(resource, state_);
-  Bytes actual = read_actual(window);
+  const MutableByteView actual = staging(window.size());
+  read_actual(window, actual);
   // Where the golden is only a hash, nothing says which words were pointers: all that look so are mapped
   // back.
   Bytes mapped_back;
   if (reader_.header().goldens != trace::Goldens::steps && placement_.relocation().may_alter(resource)) {
-    mapped_back = actual;
+    mapped_back.assign(actual.begin(), actual.end());
     placement_.relocation().to_recorded(mapped_back);
   }
-  const Bytes golden = window.read(reader_, live, pool_);
+  const MutableByteView golden = golden_.take(window.size());
+  read_golden(window, golden);
   for (Layer* layer : undo_order_) layer->undo(window, golden, actual);
 
-  for (uint32_t index = window.first_page; index < window.end_page; ++index) {
+  std::vector<compare::ByteCounts> counts(window.end_page - window.first_page);
+  pool_.for_each(counts.size(), [&](size_t nth) {
+    const uint32_t index = window.first_page + nth;
     const ByteView expected = window.page(golden, index);
-    const ByteView page = window.page(actual, index);
-    const Hash digest = trace::hash_page(mapped_back.empty() ? page : window.page(mapped_back, index));
-    if (digest == live.page(index)) continue;
-    if (!reader_.has_page(live.page(index))) {
-      add_differing_hash(difference, index * page_size);
-    } else if (std::ranges::equal(expected, page)) {
-      continue;
-    } else {
-      add_differing_bytes(difference, grid, index * page_size, expected, page);
-      if ((bytes_kept_ += page.size()) <= most_bytes_measured)
-        found[index].actual.assign(page.begin(), page.end());
-      found[index].poisoned = poison_.count_left(resource.id, index, expected, page);
+    const ByteView got = window.page(actual, index);
+    const Hash digest = trace::hash_page(mapped_back.empty() ? got : window.page(mapped_back, index));
+    if (digest == live.page(index)) return;
+    TouchedPage& page = found.at(index);
+    if (reader_.has_page(live.page(index))) {
+      counts[nth] = count_bytes(grid, expected, got);
+      if (counts[nth].differing == 0) return;
+      page.actual = SharedPage(got);
+      page.golden = SharedPage(expected);
+      page.poisoned = poison_.count_left(resource.id, index, expected, got);
+      page.last_seen = last_seen_.find({resource.id, index});
+      using enum TouchedPage::Novelty;
+      if (page.novelty == unknown && !page.last_seen.actual.empty())
+        page.novelty = page.last_seen.explains(expected, got) ? none : some;
     }
-    found[index].digest = digest;
-    found[index].differs = true;
+    page.digest = digest;
+    page.differs = true;
+  });
+
+  for (uint32_t index = window.first_page; index < window.end_page; ++index) {
+    TouchedPage& page = found.at(index);
+    if (!page.differs) continue;
+    if (page.actual.empty()) {
+      add_differing_hash(difference, index * page_size);
+      continue;
+    }
+    add_differing_bytes(difference, grid, index * page_size, page.golden.view(), page.actual.view(),
+                        counts[index - window.first_page]);
+    if ((bytes_kept_ += page.actual.size()) > most_bytes_measured) page.actual = page.golden = {};
   }
 }
 
 std::vector<compare::Difference> Memory::compare_step(const trace::Step& step, const PageSets& also,
                                                       TouchedPages& found) {
   bytes_kept_ = 0;
-  PageSets touched = take_engine_changes();
+  PageSets touched = take_engine_changes(true);
   for (const trace::PageChange& change : step.changes) touched[change.resource].insert(change.page);
   for (const auto& [id, pages] : also) touched[id].insert(pages.begin(), pages.end());
   if (poison_.use() == Poison::Use::apply) {
@@ -272,7 +327,14 @@ std::vector<compare::Difference> Memory::compare_step(const trace::Step& step, c
     for (const trace::PageChange& mask : step.unwritten) touched[mask.resource].insert(mask.page);
   }
   // Should the engine fail below, these pages must not pass for golden.
-  for (const auto& [id, pages] : touched) drifted_[id].insert(pages.begin(), pages.end());
+  for (const auto& [id, pages] : touched) {
+    std::set<uint32_t>& drifted = drifted_[id];
+    TouchedPages::mapped_type& own = found[id];
+    for (const uint32_t page : pages) {
+      const bool was_golden = drifted.insert(page).second && !unseen_changes_;
+      own[page].novelty = was_golden ? TouchedPage::Novelty::some : TouchedPage::Novelty::unknown;
+    }
+  }
 
   std::vector<compare::Difference> differences;
   for (const auto& [id, pages] : touched) {
@@ -289,8 +351,13 @@ std::vector<compare::Difference> Memory::compare_step(const trace::Step& step, c
     compare::Difference difference{.resource = id};
     for (const Window& window : windows(live.resource, unequal))
       compare_window(window, difference, found[id]);
-    for (const uint32_t page : pages) {
-      if (!found[id][page].differs) drifted_[id].erase(page);
+    for (const auto& [index, page] : found[id]) {
+      if (!page.differs) drifted_[id].erase(index);
+      if (page.actual.empty()) {
+        last_seen_.forget({id, index});
+      } else {
+        last_seen_.keep({id, index}, {live.page(index), page.golden, page.actual});
+      }
     }
     if (drifted_[id].empty()) drifted_.erase(id);
     if (!difference.found()) continue;
@@ -320,8 +387,9 @@ std::optional<compare::Difference> Memory::check_readback(const trace::Copy& rea
   while (equal < hashes.size() && trace::hash_page(trace::page_of(actual, equal)) == hashes[equal]) ++equal;
   if (equal == hashes.size()) return std::nullopt;
 
-  return compare_host_data(readback, state_, placement_.relocation(), reader_.read_blob(readback.host_data),
-                           actual);
+  const MutableByteView golden = golden_.take(actual.size());
+  read_blob(reader_, readback.host_data, pool_, golden);
+  return compare_host_data(readback, state_, placement_.relocation(), golden, actual, pool_);
 }
 
 }  // namespace lockstep::replay

@@ -4,21 +4,28 @@
 
 #include "compare/difference.h"
 #include "replay/memory/holes.h"
+#include "replay/memory/last_seen.h"
 #include "replay/memory/moved_words.h"
 #include "replay/memory/poison.h"
 #include "replay/replica.h"
 
 namespace lockstep::replay {
 
-/// A page that a step changed, on the engine or in the golden. The fields after `differs` are set only if it
+/// A page that a step changed, on the engine or in the golden. The fields after `differs` count only if it
 /// does.
 struct TouchedPage {
+  /// Whether the step has added to the differences that the page had before.
+  enum class Novelty : uint8_t { unknown, none, some };
+
   bool differs = false;
   /// What the engine holds, with the layers undone. Empty if the trace keeps only the golden's hash, or the
   /// step has kept `most_bytes_measured` already.
-  Bytes actual;
+  SharedPage actual;
+  SharedPage golden;      ///< Empty if `actual` is.
   Hash digest;            ///< Of what the engine holds, with the layers undone.
   uint64_t poisoned = 0;  ///< How many bytes should have been written, and still hold poison.
+  SeenPage last_seen;
+  Novelty novelty = Novelty::unknown;
 };
 using TouchedPages = std::map<trace::ResourceId, std::map<uint32_t, TouchedPage>>;
 using PageSets = std::map<trace::ResourceId, std::set<uint32_t>>;
@@ -61,6 +68,10 @@ class Memory {
   /// differing.
   TouchedPages take_changes();
 
+  /// Whether any page may differ from golden state, and whether one that holds any of these bytes may.
+  bool may_have_drift() const;
+  bool may_have_drift(trace::ResourceId id, uint64_t start = 0, uint64_t end = UINT64_MAX) const;
+
   /// The hashes of the resource's pages as the engine has them now.
   const trace::LiveResource& on_engine(trace::ResourceId id);
 
@@ -75,7 +86,10 @@ class Memory {
 
  private:
   std::vector<Window> windows(const trace::Resource& resource, const std::set<uint32_t>& pages) const;
-  Bytes read_actual(const Window& window);
+  /// Room for a window on its way to or from the engine. It lasts until the next call.
+  MutableByteView staging(uint64_t size);
+  void read_actual(const Window& window, MutableByteView into);
+  void read_golden(const Window& window, MutableByteView into);
   void write_golden(const PageSets& pages);
   void confirm_writes(const std::vector<trace::PageChange>& written);
   void note_overwritten(const trace::PageChange& input);
@@ -83,7 +97,8 @@ class Memory {
   bool carry_drift(const Window& window, MutableByteView bytes);
   /// The engine has copied `alias` to the new resource `id`.
   void inherit(trace::ResourceId id, trace::ResourceId alias);
-  PageSets take_engine_changes();
+  /// Unless they `are_compared` next, what was last seen of them is of no use.
+  PageSets take_engine_changes(bool are_compared = false);
   void collect_unseen_changes();
   void compare_window(const Window& window, compare::Difference& difference,
                       TouchedPages::mapped_type& found);
@@ -92,6 +107,7 @@ class Memory {
   const trace::Reader& reader_;
   const trace::State& state_;
   const Placement& placement_;
+  ThreadPool pool_;
 
   MovedWords moved_words_;
   Poison poison_;
@@ -111,7 +127,11 @@ class Memory {
   bool unseen_changes_ = false;  ///< The engine may have changed pages that belong in `drifted_`.
   uint64_t bytes_kept_ = 0;      ///< In the TouchedPages of the step being compared.
   uint64_t pages_read_back_ = 0;
-  ThreadPool pool_;
+
+  LastSeen last_seen_;
+  std::optional<std::shared_ptr<void>> pinned_;  ///< Nothing until the engine has been asked.
+  Scratch unpinned_;
+  Scratch golden_;
 };
 
 }  // namespace lockstep::replay

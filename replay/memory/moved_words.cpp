@@ -1,18 +1,32 @@
 #include "replay/memory/moved_words.h"
 
+#include <atomic>
+
+#include "compare/chunks.h"
 #include "replay/memory/boxes.h"
 
 namespace lockstep::replay {
 
-bool MovedWords::apply(const Window& window, MutableByteView bytes) {
+bool MovedWords::holds_moved(const Window& window, ByteView recorded) const {
   if (!relocation_.may_alter(window.resource)) return false;
-  if (relocation_.to_engine(bytes) != 0 && window.resource.kind == trace::ResourceKind::buffer)
-    has_rewritten_ = true;
+  std::atomic<bool> found = false;
+  compare::for_each_chunk(&pool_, recorded.size(), compare::chunk_bytes, [&](uint64_t start, uint64_t end) {
+    // The chunk's last word reaches into the next.
+    const uint64_t size = std::min(end + sizeof(uint32_t), recorded.size()) - start;
+    if (!found && relocation_.finds_moved(recorded.subspan(start, size))) found = true;
+  });
+  return found;
+}
+
+bool MovedWords::apply(const Window& window, MutableByteView bytes) {
+  if (!holds_moved(window, bytes)) return false;
+  relocation_.to_engine(bytes);
+  has_rewritten_ |= window.resource.kind == trace::ResourceKind::buffer;
   return true;
 }
 
 void MovedWords::undo(const Window& window, ByteView golden, MutableByteView actual) {
-  if (relocation_.may_alter(window.resource)) relocation_.match_golden(actual, golden);
+  if (holds_moved(window, golden)) relocation_.match_golden(actual, golden);
 }
 
 void MovedWords::apply_to_upload(const trace::Copy& upload, const trace::Resource& target,

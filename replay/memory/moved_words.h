@@ -9,7 +9,7 @@ namespace lockstep::replay {
 /// a word for a pointer is a guess.
 class MovedWords : public Layer {
  public:
-  explicit MovedWords(const Relocation& relocation) : relocation_(relocation) {}
+  MovedWords(const Relocation& relocation, ThreadPool& pool) : relocation_(relocation), pool_(pool) {}
 
   bool apply(const Window& window, MutableByteView bytes) override;
   void undo(const Window& window, ByteView golden, MutableByteView actual) override;
@@ -20,7 +20,11 @@ class MovedWords : public Layer {
   bool has_rewritten() const { return has_rewritten_; }
 
  private:
+  /// Few windows do, and unlike rewriting, looking can be shared among threads.
+  bool holds_moved(const Window& window, ByteView recorded) const;
+
   const Relocation& relocation_;
+  ThreadPool& pool_;
   bool has_rewritten_ = false;
 };
 

@@ -76,6 +76,14 @@ std::optional<uint64_t> Relocation::handle(uint64_t recorded) const {
   return find_handle(to_engine_handles_, recorded);
 }
 
+bool Relocation::finds_moved(ByteView recorded) const {
+  for (size_t at = 0; at + sizeof(uint64_t) <= recorded.size(); at += 4) {
+    const auto word = load<uint64_t>(&recorded[at]);
+    if (trace::is_tagged(word) ? handle(word) : address(word)) return true;
+  }
+  return false;
+}
+
 size_t Relocation::to_engine(MutableByteView bytes) const {
   if (empty()) return 0;
   return replace_words(

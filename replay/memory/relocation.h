@@ -42,6 +42,8 @@ class Relocation {
   std::optional<uint64_t> address(uint64_t recorded) const { return to_engine_.find(recorded); }
   std::optional<uint64_t> handle(uint64_t recorded) const;
 
+  /// Whether to_engine() would rewrite a word. If not, match_golden() has nothing to do for such a golden.
+  bool finds_moved(ByteView recorded) const;
   /// Returns how many words it rewrote.
   size_t to_engine(MutableByteView bytes) const;
   /// Likewise. Prefer match_golden(), which cannot take data for an address.

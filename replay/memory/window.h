@@ -15,6 +15,9 @@ struct Window {
   /// into the neighbouring pages to hold all of it.
   Window(const trace::Resource& of, uint32_t first, uint32_t count, bool margins);
 
+  static constexpr uint32_t most_pages = 256;
+  static constexpr uint64_t most_bytes = most_pages * trace::page_size + 2 * sizeof(uint32_t);
+
   /// The windows that cover `pages`, each small enough to be held in memory several times.
   static std::vector<Window> over(const trace::Resource& resource, const std::set<uint32_t>& pages,
                                   bool margins);
@@ -32,6 +35,9 @@ struct Window {
 
   /// What `live` holds here. Pages of which the trace keeps only the hash read as zeros.
   Bytes read(const trace::Reader& reader, const trace::LiveResource& live, ThreadPool& pool) const;
+  /// Likewise. `at_hand(index)` gives a page that need not be decompressed, or nothing.
+  void read(const trace::Reader& reader, const trace::LiveResource& live, ThreadPool& pool,
+            MutableByteView into, const std::function<ByteView(uint32_t)>& at_hand = {}) const;
 
   const trace::Resource& resource;
   uint32_t first_page;
@@ -46,5 +52,8 @@ struct Window {
     return bytes.subspan(offset - start, std::min(to * trace::page_size, resource.size) - offset);
   }
 };
+
+/// As Reader::read_blob(), on all cores, for a blob that a State has validated.
+void read_blob(const trace::Reader& reader, const trace::Blob& blob, ThreadPool& pool, MutableByteView into);
 
 }  // namespace lockstep::replay

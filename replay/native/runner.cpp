@@ -30,6 +30,7 @@ void add_part(compare::StepResult part, compare::StepResult& whole) {
     whole.status = part.status;
     whole.reason = part.reason;
   }
+  whole.waived |= part.waived;
   for (compare::Difference& difference : part.differences) whole.differences.push_back(std::move(difference));
   std::ranges::stable_sort(whole.differences, {}, &compare::Difference::tolerated);
   if (part.digest == Hash()) return;

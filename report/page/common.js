@@ -20,6 +20,18 @@ function markPressed(container, pressed) {
   for (const button of container.children) button.setAttribute("aria-pressed", button === pressed);
 }
 
+/** Scrolls a list, and not the page, so that one of its entries shows. */
+function reveal(entry) {
+  const { offsetTop, offsetHeight, parentElement: list } = entry;
+  list.scrollTop = clamp(list.scrollTop, offsetTop + offsetHeight - list.clientHeight, offsetTop);
+}
+
+function legendEntry(background, text, className = "") {
+  const swatch = make("i", { className });
+  swatch.style.background = background;
+  return make("span", { title: text }, swatch, text);
+}
+
 /** Three significant digits. */
 function brief(number) {
   const size = Math.abs(number);
@@ -50,6 +62,14 @@ function oncePerFrame(draw) {
       draw();
     });
   };
+}
+
+/** `handle(key, target)` gets each key in lower case, wherever the focus is, and says whether it took it. */
+function onKey(handle) {
+  document.addEventListener("keydown", (event) => {
+    if (event.ctrlKey || event.metaKey || event.altKey) return;
+    if (handle(event.key.toLowerCase(), event.target)) event.preventDefault();
+  });
 }
 
 const HEAT_STOPS = [

@@ -5,6 +5,7 @@
 
 const TILES_KEPT = 96;
 const NON_FINITE_COLOUR = [0, 255, 255];
+const MASK_COLOUR = [66, 76, 94];
 const HEAT_DECADES = 3;
 
 const tileTexts = new Map();
@@ -52,7 +53,8 @@ class Surface {
       if (this.loading >= 4) return null;
       const { size, width, rows } = this.view;
       const extent = (pixels, index) => Math.min(size, Math.ceil(pixels / 2 ** level) - index * size);
-      tile = { width: extent(width, column), height: extent(rows, row), pictures: new Map() };
+      tile = { level, column, row, width: extent(width, column), height: extent(rows, row) };
+      tile.pictures = new Map();
       this.fill(tile, name);
     }
     this.tiles.delete(name);
@@ -68,10 +70,11 @@ class Surface {
       const count = tile.width * tile.height;
       const stride = this.view.pixel_bytes;
       const [golden, actual] = [new Uint8Array(count * stride), new Uint8Array(count * stride)];
+      const differs = planes.length > golden.length;
       for (let plane = 0; plane < stride; ++plane) {
         for (let from = plane * count, to = plane; to < golden.length; ++from, to += stride) {
           golden[to] = planes[from];
-          actual[to] = planes[from] ^ planes[from + golden.length];
+          actual[to] = differs ? planes[from] ^ planes[from + golden.length] : planes[from];
         }
       }
       Object.assign(tile, { golden: new DataView(golden.buffer), actual: new DataView(actual.buffer) });
@@ -133,23 +136,48 @@ class Surface {
     }
   }
 
-  /** Over a dim grey copy of the picture. Any bit that differs is coloured, however small the error. */
-  paintErrors(rgba, tile, look) {
+  /** 1 for each sample of the tile whose first pixel is masked. */
+  maskOf({ level, column, row, width, height }) {
+    const { size, masks, height: sliceRows } = this.view;
+    const masked = new Uint8Array(width * height);
+    const sample = (x) => clamp(Math.ceil(x / 2 ** level) - column * size, 0, width);
+    for (let line = 0; line < height; ++line) {
+      const y = ((row * size + line) * 2 ** level) % sliceRows;
+      for (const [left, top, wide, high] of masks) {
+        if (y >= top && y < top + high)
+          masked.fill(1, line * width + sample(left), line * width + sample(left + wide));
+      }
+    }
+    return masked;
+  }
+
+  /**
+   * Over a dim grey copy of the picture. Any bit that differs and counts is coloured, however small the error.
+   * As in a policy, no mask and no rule's choice of channels hides a NaN.
+   */
+  paintErrors(rgba, tile, { shown, judged }) {
     const { value, same } = this.element;
     const { pixel_bytes, largest_error } = this.view;
+    const masked = this.maskOf(tile);
     for (let out = 0, at = 0; out < rgba.length; out += 4, at += pixel_bytes) {
+      // Coarser levels have no masked errors, and one of their samples may be masked only in part.
+      const isLeftOut = tile.level === 0 && masked[out / 4];
       let error = -1;
-      for (const channel of look.judged) {
+      for (const channel of shown) {
         if (same(tile.golden, tile.actual, at, channel)) continue;
-        error = Math.max(error, Math.abs(value(tile.golden, at, channel) - value(tile.actual, at, channel)));
+        const size = Math.abs(value(tile.golden, at, channel) - value(tile.actual, at, channel));
+        if (!Number.isFinite(size)) error = Infinity;
+        else if (!isLeftOut && judged.has(channel)) error = Math.max(error, size);
       }
-      if (error < 0) {
-        rgba[out] = rgba[out + 1] = rgba[out + 2] = (rgba[out] + rgba[out + 1] + rgba[out + 2]) / 12;
-      } else if (Number.isFinite(error)) {
+      if (error === Infinity) {
+        rgba.set(NON_FINITE_COLOUR, out);
+      } else if (error >= 0) {
         const share = error === 0 ? 0 : 1 + Math.log10(error / largest_error) / HEAT_DECADES;
         rgba.set(HEAT[Math.round(clamp(share, 0, 1) * 255)], out);
+      } else if (masked[out / 4]) {
+        rgba.set(MASK_COLOUR, out);
       } else {
-        rgba.set(NON_FINITE_COLOUR, out);
+        rgba[out] = rgba[out + 1] = rgba[out + 2] = (rgba[out] + rgba[out + 1] + rgba[out + 2]) / 12;
       }
     }
   }

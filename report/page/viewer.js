@@ -1,41 +1,123 @@
 // Golden, actual and heat map of one difference, with zoom, pan, and the values under the cursor.
 "use strict";
 
-const PANE_GAP = 6;
 const LARGEST_ZOOM = 128;
 const MOST_READOUT_ROWS = 16;
-const SIDE_TITLES = { golden: "Golden", actual: "Actual", heat: "Error" };
+const MODES = ["side", "flip", "wipe", "heat"];
 
 class Viewer {
-  constructor() {
+  /** `onChange(gesture)` is called whenever the user has changed state(); see Address.remember(). */
+  constructor(onChange) {
+    this.onChange = onChange;
     this.canvas = byId("pixels");
     this.surface = null;
-    this.mode = "side";
-    this.flipped = false;
+    this.view = null; // The last that had pixels.
     this.divider = 0.5;
     this.redraw = oncePerFrame(() => this.draw());
+    this.restore(new URLSearchParams());
     this.listenToControls();
     this.listenToPointer();
     this.listenToKeys();
-    new ResizeObserver(() => (this.fitted ? this.fit() : this.redraw())).observe(this.canvas);
+    new ResizeObserver(this.redraw).observe(this.canvas);
+  }
+
+  /** All that stays from step to step, as parameters of the address. Null is the default. */
+  state() {
+    const point = ({ x, y }) => [x, y].map((value) => Number(value.toFixed(2)));
+    return {
+      view: this.mode === "side" ? null : this.mode,
+      side: this.flipped ? "actual" : null,
+      zoom: this.fitted ? null : Number(this.zoom.toPrecision(6)),
+      centre: this.fitted ? null : point(this.centre),
+      pixel: this.pinned && point(this.pinned),
+      channel: this.channel,
+      exposure: Number(byId("exposure").value) || null,
+    };
+  }
+
+  /** Call show() next. */
+  restore(parameters) {
+    const point = (name) => {
+      const [x, y] = numbersIn(parameters, name, 2) ?? [];
+      return x === undefined ? null : { x, y };
+    };
+    const [zoom, channel, exposure] = ["zoom", "channel", "exposure"].map(
+      (name) => numbersIn(parameters, name, 1)?.[0] ?? null,
+    );
+    this.view = null;
+    this.setMode(MODES.find((mode) => mode === parameters.get("view")) ?? "side");
+    this.flipped = this.mode === "flip" && parameters.get("side") === "actual";
+    this.fitted = !(zoom > 0);
+    this.zoom = Math.min(zoom, LARGEST_ZOOM);
+    this.centre = point("centre");
+    this.pinned = point("pixel");
+    this.channel = Number.isInteger(channel) && channel >= 0 ? channel : null;
+    byId("exposure").value = exposure ?? 0;
   }
 
   /** `view` is null where there are no pixels to show. */
   show(view) {
     byId("viewer").hidden = !view;
-    this.surface = view && new Surface(view, this.redraw);
+    if (this.surface?.view !== view) this.surface = view && new Surface(view, this.redraw);
     if (!view) return;
+    const last = this.view ?? view;
     this.view = view;
+    // In an image of another size, the same part of the picture stays in the middle.
+    if (last.width !== view.width || last.rows !== view.rows) {
+      const { x, y } = this.centre ?? { x: 0, y: 0 };
+      this.centre = { x: (x * view.width) / last.width, y: (y * view.rows) / last.rows };
+      this.pinned = null;
+    }
+    this.pinned &&= this.inside(this.pinned);
+    const { x, y } = this.pinned ?? { x: view.width / 2 - 0.5, y: view.rows / 2 - 0.5 };
+    if (!this.fitted) this.moveTo(this.centre ?? { x: x + 0.5, y: y + 0.5 }, this.zoom);
+
     const names = Array.from({ length: view.channels }, (_, channel) => this.channelName(channel));
     const together = view.channels > 1 ? [new Option(view.channels > 4 ? "All" : names.join(""), "")] : [];
     byId("channel").replaceChildren(...together, ...names.map((name, channel) => new Option(name, channel)));
-    byId("exposure").value = 0;
+    if (this.channel !== null && this.channel < view.channels) byId("channel").value = this.channel;
     byId("files").replaceChildren(
       ...view.files.map((file) => make("a", { href: file, download: file }, file)),
     );
-    this.cursor = { ...view.worst };
-    this.setMode(this.mode);
-    this.fit();
+    this.listBadPixels();
+    this.hovered = this.badPixels[0] ?? { x: 0, y: 0 };
+    this.redraw();
+  }
+
+  /** The NaNs and infinities, and then the largest errors. */
+  listBadPixels() {
+    const { non_finite: nonFinite, non_finite_count: count, worst } = this.view;
+    this.badPixels = [...nonFinite, ...worst].map(([x, y, error]) => ({ x, y, error }));
+    const buttons = this.badPixels.map((pixel, nth) =>
+      make(
+        "button",
+        { onclick: () => this.change(() => this.goToBadPixel(nth)) },
+        make("span", {}, this.placeOf(pixel)),
+        make("span", {}, nth < nonFinite.length ? "non-finite" : brief(pixel.error)),
+      ),
+    );
+    byId("bad-pixels").replaceChildren(...buttons);
+    const listed = nonFinite.length < count ? `${nonFinite.length} of ${count}` : count;
+    byId("bad-pixels-count").textContent = count ? `${listed} non-finite` : "the worst first";
+  }
+
+  /** The place in the list of the pixel that is pinned, or -1. */
+  pinnedBadPixel() {
+    return this.badPixels.findIndex(({ x, y }) => x === this.pinned?.x && y === this.pinned.y);
+  }
+
+  /** It wraps around at both ends. */
+  goToBadPixel(nth) {
+    if (!this.badPixels.length) return;
+    const index = (nth + this.badPixels.length) % this.badPixels.length;
+    this.goTo(this.badPixels[index], this.fitted ? Math.max(this.zoom, 24) : Math.max(this.zoom, 4));
+    reveal(byId("bad-pixels").children[index]);
+  }
+
+  placeOf({ x, y }) {
+    const { wrapped, width, height, rows } = this.view;
+    if (wrapped) return `element ${y * width + x}`;
+    return `(${x}, ${y % height}${rows > height ? `, ${Math.floor(y / height)}` : ""})`;
   }
 
   channelName(channel) {
@@ -45,52 +127,68 @@ class Viewer {
   look() {
     const chosen = byId("channel").value;
     const shown = chosen === "" ? [...Array(this.view.channels).keys()] : [Number(chosen)];
-    const judged = chosen === "" && this.view.judged.length ? this.view.judged : shown;
-    return { judged, channels: shown.slice(0, 3), exposure: Number(byId("exposure").value) };
+    const judged = new Set(chosen === "" && this.view.judged.length ? this.view.judged : shown);
+    return { shown, judged, channels: shown.slice(0, 3), exposure: Number(byId("exposure").value) };
   }
 
   paneWidth() {
     return this.mode === "side" ? (this.canvas.clientWidth - 2 * PANE_GAP) / 3 : this.canvas.clientWidth;
   }
 
-  fittingZoom() {
-    const { width, rows } = this.view;
-    return Math.min(LARGEST_ZOOM, (this.paneWidth() - 12) / width, (this.canvas.clientHeight - 36) / rows);
+  /** Any less, and even the coarsest level would lose samples. */
+  leastZoom() {
+    return smallestSample() / 2 ** (this.view.levels - 1);
   }
 
-  fit() {
-    if (!this.surface) return;
+  fittingZoom() {
+    const { width, rows } = this.view;
+    const zoom = Math.min((this.paneWidth() - 12) / width, (this.canvas.clientHeight - 36) / rows);
+    return clamp(zoom, this.leastZoom(), LARGEST_ZOOM);
+  }
+
+  /** A fitted image follows the size of its pane. */
+  keepFitted() {
+    if (!this.fitted) return;
     this.zoom = this.fittingZoom();
     this.centre = { x: this.view.width / 2, y: this.view.rows / 2 - 12 / this.zoom };
-    this.fitted = true;
-    this.redraw();
+  }
+
+  inside({ x, y }) {
+    return { x: clamp(Math.floor(x), 0, this.view.width - 1), y: clamp(Math.floor(y), 0, this.view.rows - 1) };
   }
 
   moveTo(centre, zoom = this.zoom) {
     this.centre = { x: clamp(centre.x, 0, this.view.width), y: clamp(centre.y, 0, this.view.rows) };
-    this.zoom = zoom;
+    this.zoom = Math.max(zoom, this.leastZoom());
     this.fitted = false;
-    this.redraw();
   }
 
   /** The point `about` of the image stays where it is on the screen. */
   zoomBy(factor, about = this.centre) {
-    const zoom = clamp(this.zoom * factor, this.fittingZoom() / 2, LARGEST_ZOOM);
+    const least = Math.max(Math.min(this.fittingZoom() / 2, this.zoom), this.leastZoom());
+    const zoom = clamp(this.zoom * factor, least, LARGEST_ZOOM);
     const move = (axis) => about[axis] + ((this.centre[axis] - about[axis]) * this.zoom) / zoom;
     this.moveTo({ x: move("x"), y: move("y") }, zoom);
   }
 
   goTo(pixel, zoom) {
-    this.cursor = { x: clamp(pixel.x, 0, this.view.width - 1), y: clamp(pixel.y, 0, this.view.rows - 1) };
-    this.moveTo({ x: this.cursor.x + 0.5, y: this.cursor.y + 0.5 }, zoom);
+    this.pinned = this.inside(pixel);
+    this.moveTo({ x: this.pinned.x + 0.5, y: this.pinned.y + 0.5 }, zoom);
   }
 
   setMode(mode) {
     this.flipped = mode === "flip" && this.mode === "flip" && !this.flipped;
     this.mode = mode;
-    this.canvas.style.height = mode === "side" ? "" : "480px";
+    this.canvas.style.height = mode === "side" ? "" : "min(480px, 70vh)";
     markPressed(byId("modes"), document.querySelector(`[data-mode=${mode}]`));
+  }
+
+  /** Everything that the user does goes through here. */
+  change(action, gesture = null) {
+    this.keepFitted();
+    action();
     this.redraw();
+    this.onChange(gesture);
   }
 
   /** The point of the image under a mouse event, whichever pane that is in. */
@@ -103,13 +201,32 @@ class Viewer {
     };
   }
 
+  /** Null beside the image. */
+  pixelAt(event) {
+    const point = this.pointAt(event);
+    const pixel = this.inside(point);
+    return pixel.x === Math.floor(point.x) && pixel.y === Math.floor(point.y) ? pixel : null;
+  }
+
   listenToControls() {
-    for (const button of byId("modes").children) button.onclick = () => this.setMode(button.dataset.mode);
-    byId("channel").onchange = byId("exposure").oninput = this.redraw;
-    byId("zoom-in").onclick = () => this.zoomBy(2);
-    byId("zoom-out").onclick = () => this.zoomBy(0.5);
-    byId("fit").onclick = () => this.fit();
-    byId("worst").onclick = () => this.goTo(this.view.worst, Math.max(this.zoom, 24));
+    const on = (button, action) => (button.onclick = () => this.change(action));
+    for (const button of byId("modes").children) on(button, () => this.setMode(button.dataset.mode));
+    on(byId("zoom-in"), () => this.zoomBy(2));
+    on(byId("zoom-out"), () => this.zoomBy(0.5));
+    on(byId("fit"), () => (this.fitted = true));
+    on(byId("worst"), () => this.goToBadPixel(0));
+    on(byId("next-pixel"), () => this.goToBadPixel(this.pinnedBadPixel() + 1));
+
+    // These two would keep the arrow keys, which only someone who works them by the keyboard wants.
+    const [channel, exposure] = [byId("channel"), byId("exposure")];
+    let byKeyboard = false;
+    for (const control of [channel, exposure]) {
+      control.addEventListener("keydown", () => (byKeyboard = true));
+      control.addEventListener("pointerdown", () => (byKeyboard = false));
+      control.addEventListener("change", () => byKeyboard || this.canvas.focus({ preventScroll: true }));
+    }
+    channel.onchange = () => this.change(() => (this.channel = channel.value ? Number(channel.value) : null));
+    exposure.oninput = () => this.change(() => {}, "exposure");
   }
 
   listenToPointer() {
@@ -118,175 +235,105 @@ class Viewer {
       this.mode === "wipe" && Math.abs(event.offsetX - this.divider * canvas.clientWidth) < 10;
     let drag = null;
     canvas.onpointerdown = (event) => {
+      if (event.button !== 0) return;
       canvas.setPointerCapture(event.pointerId);
-      drag = {
-        x: event.clientX,
-        y: event.clientY,
-        centre: this.centre,
-        divider: onDivider(event),
-        moved: false,
-      };
+      drag = { x: event.clientX, y: event.clientY, centre: this.centre, divider: onDivider(event) };
     };
-    canvas.onpointerup = canvas.onpointercancel = () => {
-      if (drag && !drag.moved && this.mode === "flip") this.setMode("flip");
+    canvas.onpointercancel = () => (drag = null);
+    canvas.onpointerup = (event) => {
+      const pixel = this.pixelAt(event);
+      const isPinned = pixel && pixel.x === this.pinned?.x && pixel.y === this.pinned.y;
+      if (drag && !drag.moved) this.change(() => (this.pinned = isPinned ? null : pixel));
       drag = null;
     };
     canvas.onpointermove = (event) => {
       canvas.style.cursor = onDivider(event) ? "ew-resize" : "";
-      if (drag?.divider) {
+      const [right, down] = drag ? [event.clientX - drag.x, event.clientY - drag.y] : [0, 0];
+      if (drag) drag.moved ||= Math.hypot(right, down) > 3;
+      if (!drag) {
+        this.hovered = this.pixelAt(event) ?? this.hovered;
+      } else if (drag.divider) {
         this.divider = clamp(event.offsetX / canvas.clientWidth, 0, 1);
-      } else if (drag) {
-        const [right, down] = [event.clientX - drag.x, event.clientY - drag.y];
-        drag.moved ||= Math.hypot(right, down) > 3;
-        if (drag.moved)
-          this.moveTo({ x: drag.centre.x - right / this.zoom, y: drag.centre.y - down / this.zoom });
-      } else {
-        const point = this.pointAt(event);
-        const [x, y] = [Math.floor(point.x), Math.floor(point.y)];
-        if (x >= 0 && y >= 0 && x < this.view.width && y < this.view.rows) this.cursor = { x, y };
+      } else if (drag.moved) {
+        const centre = { x: drag.centre.x - right / this.zoom, y: drag.centre.y - down / this.zoom };
+        this.change(() => this.moveTo(centre), drag);
       }
       this.redraw();
     };
     const onWheel = (event) => {
       event.preventDefault();
-      this.zoomBy(2 ** (-clamp(event.deltaY, -100, 100) / 200), this.pointAt(event));
+      const factor = 2 ** (-clamp(event.deltaY, -100, 100) / 200);
+      this.change(() => this.zoomBy(factor, this.pointAt(event)), "wheel");
     };
     canvas.addEventListener("wheel", onWheel, { passive: false });
   }
 
   listenToKeys() {
-    const buttons = {
-      "+": "#zoom-in",
-      "=": "#zoom-in",
-      "-": "#zoom-out",
-      0: "#fit",
-      w: "#worst",
-      1: "[data-mode=side]",
-      2: "[data-mode=flip]",
-      f: "[data-mode=flip]",
-      3: "[data-mode=wipe]",
-      4: "[data-mode=heat]",
+    const press = (selector) => () => document.querySelector(selector).click();
+    const actions = {
+      "+": press("#zoom-in"),
+      "=": press("#zoom-in"),
+      "-": press("#zoom-out"),
+      0: press("#fit"),
+      w: press("#worst"),
+      n: press("#next-pixel"),
+      p: () => this.change(() => this.goToBadPixel(Math.max(this.pinnedBadPixel(), 0) - 1)),
+      escape: () => this.change(() => (this.pinned = null)),
+      f: press("[data-mode=flip]"),
+      ...Object.fromEntries(MODES.map((mode, nth) => [nth + 1, press(`[data-mode=${mode}]`)])),
     };
-    const arrows = { ArrowLeft: [-1, 0], ArrowRight: [1, 0], ArrowUp: [0, -1], ArrowDown: [0, 1] };
-    document.onkeydown = (event) => {
-      if (!this.surface || event.ctrlKey || event.metaKey || event.altKey || event.target.matches("select"))
-        return;
-      const [button, arrow] = [buttons[event.key.toLowerCase()], arrows[event.key]];
-      if (button) document.querySelector(button).click();
-      if (arrow && !event.target.matches("input") && this.canvas.matches(":focus, :hover")) {
-        event.preventDefault();
-        this.goTo({ x: this.cursor.x + arrow[0], y: this.cursor.y + arrow[1] }, this.zoom);
+    const arrows = { arrowleft: [-1, 0], arrowright: [1, 0], arrowup: [0, -1], arrowdown: [0, 1] };
+    onKey((key, target) => {
+      if (!this.surface) return false;
+      if (Object.hasOwn(actions, key)) {
+        actions[key]();
+        return true;
       }
+      // Elsewhere the arrows scroll the page, or work a control.
+      const isNear = this.canvas.matches(":hover") || target.closest("#findings-section");
+      if (!Object.hasOwn(arrows, key) || !isNear || target.matches("input, select")) return false;
+      const [{ x, y }, [right, down]] = [this.pinned ?? this.hovered, arrows[key]];
+      this.change(() => this.goTo({ x: x + right, y: y + down }, this.zoom), "arrows");
+      return true;
+    });
+  }
+
+  panes(width, height) {
+    const { surface, zoom, centre } = this;
+    const paneWidth = this.paneWidth();
+    const pane = (side, left, from, to) => {
+      const origin = { x: left + paneWidth / 2 - centre.x * zoom, y: height / 2 - centre.y * zoom };
+      return new Pane({ surface, side, zoom, origin, from, to, height });
     };
+    if (this.mode === "side") {
+      return ["golden", "actual", "heat"].map((side, nth) => {
+        const left = nth * (paneWidth + PANE_GAP);
+        return pane(side, left, left, left + paneWidth);
+      });
+    }
+    const split = Math.round(this.divider * width);
+    if (this.mode === "wipe") return [pane("golden", 0, 0, split), pane("actual", 0, split, width)];
+    return [pane(this.mode === "heat" ? "heat" : this.flipped ? "actual" : "golden", 0, 0, width)];
   }
 
   draw() {
-    if (!this.surface) return;
+    if (!this.surface) return this.canvas.setAttribute("aria-busy", false);
+    this.keepFitted();
     const { context, width, height } = prepare(this.canvas);
+    const above = prepare(byId("cursor")).context;
     const look = this.look();
-    const pane = (side, left, from, to) => this.drawPane(context, height, look, side, left, from, to);
-    if (this.mode === "side") {
-      ["golden", "actual", "heat"].forEach((side, index) => {
-        const left = index * (this.paneWidth() + PANE_GAP);
-        pane(side, left, left, left + this.paneWidth());
-      });
-    } else if (this.mode === "wipe") {
-      const split = Math.round(this.divider * width);
-      pane("golden", 0, 0, split);
-      pane("actual", 0, split, width);
-      context.fillStyle = theme("accent");
-      context.fillRect(split - 1, 0, 2, height);
-      context.fillRect(split - 5, height / 2 - 16, 10, 32);
-    } else {
-      pane(this.mode === "heat" ? "heat" : this.flipped ? "actual" : "golden", 0, 0, width);
+    const panes = this.panes(width, height);
+    for (const pane of panes) {
+      pane.draw(context, look);
+      pane.drawCursor(above, this.pinned ?? this.hovered);
+    }
+    if (this.mode === "wipe") {
+      above.fillStyle = theme("accent");
+      above.fillRect(panes[1].from - 1, 0, 2, height);
+      above.fillRect(panes[1].from - 5, height / 2 - 16, 10, 32);
     }
     this.describe(look);
     this.canvas.setAttribute("aria-busy", this.surface.loading > 0);
-  }
-
-  /** Draws a pane that starts at `left`, between the columns `from` and `to` of the canvas. */
-  drawPane(context, height, look, side, left, from, to) {
-    const { zoom, view } = this;
-    const origin = {
-      x: left + this.paneWidth() / 2 - this.centre.x * zoom,
-      y: height / 2 - this.centre.y * zoom,
-    };
-    const clip = (...box) => {
-      context.save();
-      context.beginPath();
-      context.rect(...box);
-      context.clip();
-    };
-    clip(from, 0, to - from, height);
-    context.fillStyle = theme("page");
-    context.fillRect(from, 0, to - from, height);
-    clip(origin.x, origin.y, view.width * zoom, view.rows * zoom);
-    context.imageSmoothingEnabled = false;
-    // A sample is never smaller than a pixel of the screen, so none is dropped and a lone error shows.
-    const level = clamp(Math.ceil(-Math.log2(zoom)), 0, view.levels - 1);
-    const drawLevel = (drawn) => {
-      const scale = zoom * 2 ** drawn;
-      const indices = (start, low, high, pixels) => [
-        Math.max(0, Math.floor((low - start) / (view.size * scale))),
-        Math.min(
-          Math.ceil(pixels / (view.size * 2 ** drawn)),
-          Math.ceil((high - start) / (view.size * scale)),
-        ),
-      ];
-      const [columns, rows] = [
-        indices(origin.x, from, to, view.width),
-        indices(origin.y, 0, height, view.rows),
-      ];
-      for (let row = rows[0]; row < rows[1]; ++row) {
-        for (let column = columns[0]; column < columns[1]; ++column) {
-          const tile = this.surface.tile(drawn, column, row);
-          if (!tile) continue;
-          const [x, y] = [origin.x + column * view.size * scale, origin.y + row * view.size * scale];
-          context.drawImage(
-            this.surface.picture(tile, side, look),
-            x,
-            y,
-            tile.width * scale,
-            tile.height * scale,
-          );
-        }
-      }
-    };
-    // The coarsest level stands in for tiles that are on their way.
-    if (level !== view.levels - 1) drawLevel(view.levels - 1);
-    drawLevel(level);
-    context.fillStyle = "#4a5568e0";
-    for (const [x, y, width, high] of side === "heat" ? view.masks : []) {
-      for (let top = 0; top < view.rows; top += view.height) {
-        context.fillRect(
-          origin.x + x * zoom,
-          origin.y + (top + y) * zoom,
-          Math.min(width, view.width) * zoom,
-          clamp(view.height - y, 0, high) * zoom,
-        );
-      }
-    }
-    if (zoom >= 12) {
-      context.fillStyle = "#0005";
-      for (let x = from + ((origin.x - from) % zoom); x < to; x += zoom) context.fillRect(x, 0, 1, height);
-      for (let y = origin.y % zoom; y < height; y += zoom) context.fillRect(from, y, to - from, 1);
-    }
-    context.restore();
-
-    const size = Math.max(zoom, 9);
-    const corner = (axis) => origin[axis] + (this.cursor[axis] + 0.5) * zoom - size / 2;
-    for (const [colour, lineWidth] of [
-      ["#000", 3],
-      ["#fff", 1],
-    ]) {
-      Object.assign(context, { strokeStyle: colour, lineWidth });
-      context.strokeRect(corner("x"), corner("y"), size, size);
-    }
-    context.fillStyle = theme("page");
-    context.fillRect(from, 0, context.measureText(SIDE_TITLES[side]).width + 16, 22);
-    context.fillStyle = theme("text");
-    context.fillText(SIDE_TITLES[side], from + 8, 12);
-    context.restore();
   }
 
   describe(look) {
@@ -294,18 +341,20 @@ class Viewer {
     const [black, white] = this.surface.range(look).map(brief);
     byId("exposure-text").value = `${look.exposure > 0 ? "+" : ""}${look.exposure} EV`;
     byId("zoom-text").value = this.zoom >= 1 ? `${brief(this.zoom)}×` : `1:${brief(1 / this.zoom)}`;
+    const [least, largest] = [view.largest_error / 10 ** HEAT_DECADES, view.largest_error].map(brief);
     byId("scales").textContent =
-      `Shown as ${view.format}, black ${black} to white ${white}. Error from purple ` +
-      `(${brief(view.largest_error / 10 ** HEAT_DECADES)} or less) to yellow (${brief(view.largest_error)}). ` +
+      `Shown as ${view.format}, black ${black} to white ${white}. ` +
+      (view.largest_error ? `Error from purple (${least} or less) to yellow (${largest}). ` : "") +
       `Cyan is NaN or infinite${view.masks.length ? ", slate is masked" : ""}.`;
 
-    const { x, y } = this.cursor;
+    byId("pinned").hidden = !this.pinned;
+    markPressed(byId("bad-pixels"), byId("bad-pixels").children[this.pinnedBadPixel()]);
+    const { x, y } = this.pinned ?? this.hovered;
     const index = y * view.width + x;
     const pixel = index < view.pixels ? this.surface.pixel(x, y) : [];
-    const slice = view.rows > view.height ? `, ${Math.floor(y / view.height)}` : "";
     const place = view.wrapped
-      ? `element ${index}, byte ${view.offset + index * view.pixel_bytes}`
-      : `pixel (${x}, ${y % view.height}${slice})`;
+      ? `${this.placeOf({ x, y })}, byte ${view.offset + index * view.pixel_bytes}`
+      : `pixel ${this.placeOf({ x, y })}`;
     byId("position").textContent = this.surface.failed
       ? "Some pixels did not load: is the folder page/ whole?"
       : index < view.pixels
@@ -314,7 +363,7 @@ class Viewer {
     let rows = (pixel ?? []).map((sides, channel) => ({ ...sides, channel }));
     const differs = (row) => row.golden.bits !== row.actual.bits;
     if (rows.length > MOST_READOUT_ROWS) {
-      const chosen = (row) => (look.judged.length === 1 ? row.channel === look.judged[0] : differs(row));
+      const chosen = (row) => (look.shown.length === 1 ? row.channel === look.shown[0] : differs(row));
       rows = (rows.some(chosen) ? rows.filter(chosen) : rows).slice(0, MOST_READOUT_ROWS);
     }
     const cells = ({ golden, actual, channel }) => [

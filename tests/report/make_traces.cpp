@@ -56,6 +56,28 @@ void make_names(TraceBuilder& builder) {
   builder.launch(builder.kernel(1, name, {8, 4}), pack(address, 1.0F), {});
 }
 
+/// Two frames, in which eight kernels are off alike, one is launched twice, and one makes a NaN. Only the
+/// first kernel's buffer is read back.
+void make_mixed(TraceBuilder& builder) {
+  std::vector<std::pair<trace::KernelId, trace::ResourceId>> kernels;
+  for (const char* name : {"a", "b", "c", "d", "e", "f", "g", "h", "twice", "invalid"})
+    kernels.emplace_back(add_kernel(builder, name, store_it),
+                         builder.buffer(address + 4096 * kernels.size(), 4));
+  float golden = 0;
+  const auto launch = [&](size_t nth, float error) {
+    ++golden;
+    builder.launch(kernels[nth].first, pack(address + 4096 * nth, golden + error),
+                   {{kernels[nth].second, 0, pack(golden)}});
+  };
+  for (int frame = 1; frame <= 2; ++frame, builder.next_frame()) {
+    for (size_t nth = 0; nth < 8; ++nth) launch(nth, 0.125F);
+    launch(8, 0.25F);
+    launch(8, 0.5F);
+    launch(9, std::numeric_limits<float>::quiet_NaN());
+    builder.readback(kernels[0].second, 0, 4);
+  }
+}
+
 void make_right(TraceBuilder& builder) {
   const trace::ResourceId buffer = builder.buffer(address, 256);
   builder.launch(add_kernel(builder, "good", store_it), pack(address, 1.0F), {{buffer, 0, pack(1.0F)}});
@@ -73,6 +95,7 @@ int main(int argc, char** argv) try {
   };
   write("long.lockstep", make_long, {.complete = true});
   write("secret.lockstep", make_secret, {.complete = true});
+  write("mixed.lockstep", make_mixed, {.complete = true});
   write("names.lockstep", make_names, {.complete = true});
   write("killed.lockstep", make_right, {.complete = false, .reason = "the program was killed"});
   return 0;

@@ -61,6 +61,30 @@ class OutputsTest(ReportTest):
         self.assertRegex(text, r"blur<3>\(float\*, float\) +2 +2 +- +- +1 non-finite, 7.35e\+03")
         self.assertNotIn("\x1b", text)
 
+    def test_a_chain_tells_who_makes_an_error_and_who_inherits_it(self) -> None:
+        chained = (*FAULTY, "--mode", "chained", "--frames", "1:2")
+        text = self.lockstep(*chained, *self.everything(), code=1).stdout
+        self.assertIn("it makes this error", text)
+        self.assertRegex(
+            text, r"errors +made by 2 steps \(dilate_motion\); \d+ steps may only inherit one; 3 steps only"
+        )
+        self.assertRegex(text, r"measure_luma +2 +1 +1 ")
+        result = json.loads((self.out / "json").read_text())
+        sources = {
+            (step["kernel"] or step["operation"], step["error_source"]) for step in result["mismatches"]
+        }
+        self.assertEqual({name for name, source in sources if source == "own"}, {"dilate_motion"})
+        self.assertEqual(
+            {name for name, source in sources if source == "earlier"},
+            {"fill", "measure_luma", "adapt_exposure"},
+        )
+        self.assertEqual(sum(result["error_sources"].values()), result["steps"]["mismatched"])
+        self.assertIsNone(self.json(*FAULTY, "--steps", "9", code=1)["first_mismatch"]["error_source"])
+
+        # The step that made the error is not selected, and the run fails all the same.
+        alone = self.json(*chained, "--kernel", "measure_luma", "--no-require-native", code=1)
+        self.assertEqual(alone["error_sources"], {"own": 0, "inputs": 0, "earlier": 1})
+
     def test_the_next_command_runs(self) -> None:
         trace = self.folder / "it's $HOME `x`\n\x1b.lockstep"
         shutil.copy(self.replay_of("secret")[1], trace)

@@ -229,9 +229,9 @@ class Differ {
       const bool is_upload = copy->from.on_host();
       if (copy->host_data != other && (!is_upload || result_.goldens == trace::Goldens::readbacks)) {
         received = actual_.reader.read_blob(other);
-        auto difference = replay::compare_host_data({is_upload ? copy->to : copy->from, {}, copy->extent},
-                                                    golden_.state, counterparts_.relocation(),
-                                                    golden_.reader.read_blob(copy->host_data), received);
+        auto difference = replay::compare_host_data(
+            {is_upload ? copy->to : copy->from, {}, copy->extent}, golden_.state, counterparts_.relocation(),
+            golden_.reader.read_blob(copy->host_data), received, pool_);
         if (difference && is_upload)
           return fmt::format("it uploads other data, from byte {} on", difference->first_byte);
         if (difference) result.differences.push_back(std::move(*difference));
@@ -266,9 +266,13 @@ class Differ {
         } else if (std::ranges::equal(window.page(golden, index), page)) {
           continue;
         } else {
-          add_differing_bytes(difference, grid, index * page_size, window.page(golden, index), page);
-          if ((kept += page.size()) <= replay::most_bytes_measured)
-            pages[index].actual.assign(page.begin(), page.end());
+          const ByteView expected = window.page(golden, index);
+          add_differing_bytes(difference, grid, index * page_size, expected, page,
+                              count_bytes(grid, expected, page));
+          if ((kept += page.size()) <= replay::most_bytes_measured) {
+            pages[index].actual = replay::SharedPage(page);
+            pages[index].golden = replay::SharedPage(expected);
+          }
         }
         pages[index].differs = true;
       }

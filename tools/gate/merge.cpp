@@ -80,12 +80,21 @@ void append_part(replay::Result& whole, const replay::Result& next) {
   compare::ResultBuilder(whole).add_all(next);
 }
 
+uint64_t last_finding(const compare::Findings& result) {
+  uint64_t last = 0;
+  for (const auto* steps : {&result.mismatches, &result.unchecked, &result.tolerated}) {
+    if (!steps->empty()) last = std::max(last, steps->back().step);
+  }
+  return last;
+}
+
 void append(RunResult& run, const RunResult& next) {
   if (next.part != run.part + 1 || next.parts != run.parts)
     fail("the shards do not agree on the parts of {}", run.name);
   run.part = next.part;
   if (run.error.empty()) run.error = next.error;
   if (run.shortfalls.empty()) run.shortfalls = next.shortfalls;
+  run.sources.push_back(next.sources.front());
   add_outputs(run.outputs, next.outputs);
   append_part(run.result, next.result);
 }
@@ -106,6 +115,7 @@ Share merge(const std::vector<std::string>& files) {
     whole.redacted |= share.redacted;
     for (size_t nth = 0; nth < share.positions.size(); ++nth) {
       RunResult& run = share.result.runs[nth];
+      run.sources = {{share.result.shard.index, share.result.shard.count, nth, last_finding(run.result)}};
       if (const auto started = runs.find(share.positions[nth]); started != runs.end()) {
         append(started->second.first, run);
       } else if (run.part == 1) {

@@ -57,6 +57,14 @@ enum class Outcome : uint8_t {
 const char* to_string(Outcome outcome);
 compare::Verdict verdict_of(Outcome outcome);
 
+/// The shard that ran a part of a run.
+struct PartSource {
+  uint32_t shard = 1;
+  uint32_t shards = 1;
+  uint64_t position = 0;   ///< Among that shard's runs.
+  uint64_t last_step = 0;  ///< Of the part's findings.
+};
+
 /// One trace on one engine under one policy, or a shard's part of that.
 struct RunResult {
   std::string name;
@@ -73,6 +81,7 @@ struct RunResult {
   /// Of a chain that is a known failure: whether each kernel fails on golden inputs, where that is known.
   std::map<std::string, bool> fails_alone;
   std::vector<std::string> unexcused;  ///< Kernels that mismatch, and that the known failure does not cover.
+  std::vector<PartSource> sources;     ///< Of a run that was merged, in order.
 
   bool is_whole() const { return parts == 1; }
   Outcome outcome() const;

@@ -31,7 +31,8 @@ bool is_sound(const compare::Difference& difference) {
 }
 
 bool is_sound(const compare::StepResult& step) {
-  return step.status <= Status::tolerated && step.operation < compare::Operation::file &&
+  return step.status <= Status::tolerated && step.source <= compare::ErrorSource::earlier &&
+         step.operation < compare::Operation::file &&
          std::ranges::all_of(step.differences, [](const auto& difference) { return is_sound(difference); });
 }
 
@@ -40,7 +41,8 @@ bool is_sound(const replay::Result& result) {
     return std::ranges::all_of(steps, [](const auto& step) { return is_sound(step); });
   };
   const auto is_in_grid = [&](const compare::GridCell& cell) {
-    return cell.row < result.grid.rows.size() && cell.status <= Status::tolerated;
+    return cell.row < result.grid.rows.size() && cell.status <= Status::tolerated &&
+           cell.source <= compare::ErrorSource::earlier;
   };
   return result.goldens <= trace::Goldens::readbacks && result.recorded_on.origin <= trace::Origin::cpu &&
          result.mode <= compare::Mode::chained && are_sound(result.mismatches) &&

@@ -1,0 +1,44 @@
+#include "compare/evidence.h"
+
+#include <array>
+
+#include "compare/chunks.h"
+#include "trace/storage/compression.h"
+
+namespace lockstep::compare {
+
+using trace::page_size;
+
+Evidence pack_evidence(ByteView golden, ByteView actual, ThreadPool* pool) {
+  Evidence evidence{golden.size()};
+  evidence.golden.resize(trace::page_count(golden.size()));
+  evidence.changes.resize(evidence.golden.size());
+  for_each_chunk(pool, golden.size(), page_size, [&](uint64_t start, uint64_t end) {
+    std::array<uint8_t, page_size> page{};
+    std::copy_n(&golden[start], end - start, page.begin());
+    evidence.golden[start / page_size] = trace::compress_page({}, page);
+    const uint8_t* other = &actual[start];
+    for (size_t at = 0; at < end - start; ++at) page[at] ^= other[at];
+    evidence.changes[start / page_size] = trace::compress_page({}, page);
+  });
+  return evidence;
+}
+
+UnpackedEvidence unpack_evidence(const Evidence& evidence, ThreadPool* pool, uint64_t least_bytes) {
+  const uint64_t size = round_up(std::max(evidence.bytes, least_bytes), page_size);
+  UnpackedEvidence sides{LargeBuffer(size), LargeBuffer(size)};
+  // With fewer, all threads would wait for the same huge page to be cleared.
+  constexpr uint64_t pages_at_once = 16;
+  for_each_chunk(pool, evidence.golden.size(), pages_at_once, [&](uint64_t first, uint64_t end) {
+    for (uint64_t index = first; index < end; ++index) {
+      uint8_t* golden = sides.golden.data() + index * page_size;
+      uint8_t* actual = sides.actual.data() + index * page_size;
+      trace::decompress_page(evidence.golden[index], {golden, page_size});
+      trace::decompress_page(evidence.changes.at(index), {actual, page_size});
+      for (size_t at = 0; at < page_size; ++at) actual[at] ^= golden[at];
+    }
+  });
+  return sides;
+}
+
+}  // namespace lockstep::compare

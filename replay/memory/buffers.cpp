@@ -1,0 +1,65 @@
+#include "replay/memory/buffers.h"
+
+#include <algorithm>
+#include <mutex>
+#include <vector>
+
+#include "trace/page.h"
+
+namespace lockstep::replay {
+namespace {
+
+using trace::page_size;
+
+/// The memory of all SharedPages. It grows to the most that were alive at once.
+class PageStore {
+ public:
+  uint8_t* take() {
+    const std::lock_guard lock(mutex_);
+    if (free_.empty()) {
+      // So that giving a page back cannot fail.
+      free_.reserve(std::bit_ceil((slabs_.size() + 1) * slab_pages));
+      uint8_t* const slab = slabs_.emplace_back(slab_pages * page_size).data();
+      for (size_t nth = slab_pages; nth-- > 0;) free_.push_back(slab + nth * page_size);
+    }
+    uint8_t* const page = free_.back();
+    free_.pop_back();
+    return page;
+  }
+
+  void give_back(uint8_t* page) {
+    const std::lock_guard lock(mutex_);
+    free_.push_back(page);
+  }
+
+ private:
+  static constexpr size_t slab_pages = 128;
+
+  std::mutex mutex_;
+  std::vector<LargeBuffer> slabs_;
+  std::vector<uint8_t*> free_;
+};
+
+PageStore& page_store() {
+  static PageStore store;
+  return store;
+}
+
+}  // namespace
+
+SharedPage::SharedPage(ByteView bytes)
+    : memory_(page_store().take(), [](uint8_t* page) { page_store().give_back(page); }), size_(bytes.size()) {
+  std::ranges::copy(bytes, memory_.get());
+}
+
+MutableByteView Scratch::take(size_t size) {
+  // One huge step must not keep its memory for the rest of the run.
+  constexpr size_t most_kept = 256 << 20;
+  if (size > memory_.size() || (memory_.size() > most_kept && size <= most_kept)) {
+    memory_ = LargeBuffer();
+    memory_ = LargeBuffer(size > most_kept ? size : std::bit_ceil(std::max(size, page_size)));
+  }
+  return memory_.view().first(size);
+}
+
+}  // namespace lockstep::replay

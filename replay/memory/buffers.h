@@ -1,0 +1,38 @@
+#pragma once
+
+// Where nearly every step differs, gigabytes pass through a replay. Fresh memory would cost more in page
+// faults and zeroing than all the comparing, so these use the same memory again and again.
+
+#include <memory>
+
+#include "base/os/large_buffer.h"
+
+namespace lockstep::replay {
+
+/// A page's bytes, which never change and are not copied with it. Safe on many threads.
+class SharedPage {
+ public:
+  SharedPage() = default;
+  /// Of at most trace::page_size.
+  explicit SharedPage(ByteView bytes);
+
+  bool empty() const { return size_ == 0; }
+  size_t size() const { return size_; }
+  ByteView view() const { return {memory_.get(), size_}; }
+
+ private:
+  std::shared_ptr<uint8_t> memory_;
+  size_t size_ = 0;
+};
+
+/// Room for one use after another.
+class Scratch {
+ public:
+  /// It holds whatever an earlier use left, and lasts until the next call.
+  MutableByteView take(size_t size);
+
+ private:
+  LargeBuffer memory_;
+};
+
+}  // namespace lockstep::replay
