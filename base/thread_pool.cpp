@@ -3,11 +3,61 @@
 #include <algorithm>
 #include <atomic>
 #include <exception>
+#include <memory>
+#include <utility>
 
 #include "base/error.h"
 #include "base/os/machine.h"
 
 namespace lockstep {
+namespace {
+
+/// One call of for_each().
+class Loop {
+ public:
+  Loop(size_t count, const std::function<void(size_t)>& body) : count_(count), body_(body) {}
+
+  void take_part() {
+    std::unique_lock lock(mutex_);
+    if (next_ >= count_) return;
+    ++running_;
+    lock.unlock();
+    for (size_t i = next_++; i < count_; i = next_++) {
+      try {
+        body_(i);
+      } catch (...) {
+        // Every lower index has been taken already, so stopping here keeps the lowest failure.
+        next_ = count_;
+        const std::lock_guard failing(mutex_);
+        if (i < failed_at_) {
+          failed_at_ = i;
+          failure_ = std::current_exception();
+        }
+      }
+    }
+    lock.lock();
+    if (--running_ == 0) finished_.notify_one();
+  }
+
+  /// Call it after take_part(). From then on no thread uses the body.
+  void finish() {
+    std::unique_lock lock(mutex_);
+    finished_.wait(lock, [this] { return running_ == 0; });
+    if (failure_) std::rethrow_exception(std::exchange(failure_, nullptr));
+  }
+
+ private:
+  const size_t count_;
+  const std::function<void(size_t)>& body_;
+  std::atomic<size_t> next_ = 0;
+  std::mutex mutex_;
+  std::condition_variable finished_;
+  size_t running_ = 0;
+  size_t failed_at_ = SIZE_MAX;
+  std::exception_ptr failure_;
+};
+
+}  // namespace
 
 unsigned core_count() {
   // Each of several pools takes a stack and buffers for every core.
@@ -45,37 +95,21 @@ void ThreadPool::submit(std::function<void()> job) {
 
 void ThreadPool::for_each(size_t count, const std::function<void(size_t)>& body) {
   if (count == 0) return;
-  std::atomic<size_t> next = 0;
-  std::mutex mutex;
-  std::condition_variable finished;
-  std::exception_ptr failure;
-  size_t failed_at = count;
-  const size_t runners = std::min(count, threads_.size());
-  size_t running = runners;
-
-  const auto run = [&] {
-    for (size_t i = next++; i < count; i = next++) {
-      try {
-        body(i);
-      } catch (...) {
-        // Every lower index has been taken already, so stopping here keeps the lowest failure.
-        next = count;
-        const std::lock_guard lock(mutex);
-        if (i < failed_at) {
-          failed_at = i;
-          failure = std::current_exception();
-        }
-      }
-    }
-    const std::lock_guard lock(mutex);
-    if (--running == 0) finished.notify_one();
-  };
-  for (size_t i = 1; i < runners; ++i) submit(run);
-  run();
-
-  std::unique_lock lock(mutex);
-  finished.wait(lock, [&] { return running == 0; });
-  if (failure) std::rethrow_exception(failure);
+  if (count == 1) return body(0);
+  // A thread may wake only once the loop is over. It is not waited for, so it shares the loop's state.
+  const auto loop = std::make_shared<Loop>(count, body);
+  const size_t helpers = std::min(count, threads_.size()) - 1;
+  {
+    const std::lock_guard lock(mutex_);
+    jobs_.insert(jobs_.end(), helpers, [loop] { loop->take_part(); });
+  }
+  if (2 * helpers >= threads_.size()) {
+    wake_.notify_all();
+  } else {
+    for (size_t nth = 0; nth < helpers; ++nth) wake_.notify_one();
+  }
+  loop->take_part();
+  loop->finish();
 }
 
 void ThreadPool::work() {

@@ -2,6 +2,7 @@
 
 #include "cuda/workarounds.h"
 #include "engine/common/guard_bands.h"
+#include "engine/common/pinning.h"
 #include "engine/driver/address_space.h"
 #include "engine/driver/array_check.h"
 #include "engine/driver/copies.h"
@@ -22,7 +23,7 @@ CUdevice device_at(const Driver& driver, int ordinal) {
   return device;
 }
 
-class DriverEngine final : public Engine {
+class DriverEngine final : public Engine, public Pinning {
  public:
   DriverEngine(const Settings& settings, bool is_shim)
       : shim_(is_shim ? std::make_unique<Shim>(settings) : nullptr),
@@ -178,6 +179,10 @@ class DriverEngine final : public Engine {
 
   void write(ResourceId id, uint64_t offset, ByteView bytes) override {
     to_completion([&] { upload(driver_, memory_of(id), offset, bytes); });
+  }
+
+  std::shared_ptr<void> pin(size_t size) override {
+    return in_context([&] { return driver::pin(driver_, size); });
   }
 
   std::vector<trace::PageChange> changed_pages() override {

@@ -1,15 +1,12 @@
 #include "engine/driver/page_watch.h"
 
 namespace lockstep::engine::driver {
-namespace {
 
 std::shared_ptr<void> pin(const cuda::Driver& driver, size_t size) {
   void* memory = nullptr;
   if (cuda::attempt(driver.cuMemHostAlloc, &memory, size, 0) != cuda::CUDA_SUCCESS) return nullptr;
   return {memory, [&driver](void* pinned) { cuda::attempt(driver.cuMemFreeHost, pinned); }};
 }
-
-}  // namespace
 
 PageWatch::PageWatch(const cuda::Driver& driver, bool is_shim, const std::string& known_problem,
                      const HostHasher::Read& read) {

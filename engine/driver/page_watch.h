@@ -7,6 +7,9 @@
 
 namespace lockstep::engine::driver {
 
+/// Page-locked host memory, or null if the library has none.
+std::shared_ptr<void> pin(const cuda::Driver& driver, size_t size);
+
 /// Finds the pages that changed: with the Fingerprinter, or by reading all memory back where its kernel does
 /// not load, does not launch or computes wrongly.
 class PageWatch {

@@ -5,6 +5,7 @@
 #include "base/os/child_process.h"
 #include "base/secrets.h"
 #include "engine/common/guard_bands.h"
+#include "engine/common/pinning.h"
 #include "engine/hip/modules.h"
 #include "engine/hip/object.h"
 #include "engine/hip/page_watch.h"
@@ -36,7 +37,7 @@ std::vector<std::string> switches() {
   return without_secrets(found);
 }
 
-class HipEngine final : public Engine {
+class HipEngine final : public Engine, public Pinning {
  public:
   explicit HipEngine(const Settings& settings)
       : runtime_(open_runtime(settings.library)),
@@ -171,6 +172,8 @@ class HipEngine final : public Engine {
   void write(ResourceId id, uint64_t offset, ByteView bytes) override {
     destination({id, offset}, {bytes.size()}).write(offset, bytes);
   }
+
+  std::shared_ptr<void> pin(size_t size) override { return hip::pin(runtime_, size); }
 
   std::vector<trace::PageChange> changed_pages() override {
     inspect_backings();

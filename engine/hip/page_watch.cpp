@@ -3,15 +3,12 @@
 #include "engine/hip/self_test.h"
 
 namespace lockstep::engine::hip {
-namespace {
 
 std::shared_ptr<void> pin(const Runtime& runtime, size_t size) {
   void* memory = nullptr;
   if (runtime.hipHostMalloc(&memory, size, 0) != Status::success) return nullptr;
   return {memory, runtime.hipHostFree};
 }
-
-}  // namespace
 
 PageWatch::PageWatch(const Runtime& runtime, const Target& target, const Resources& resources,
                      bool with_arrays)

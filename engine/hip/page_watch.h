@@ -7,6 +7,9 @@
 
 namespace lockstep::engine::hip {
 
+/// Page-locked host memory, or null if the runtime has none.
+std::shared_ptr<void> pin(const Runtime& runtime, size_t size);
+
 /// Finds the pages that changed: on the device, or by reading them back where the kernels for that do not
 /// compile, do not load, compute wrongly or run out of memory.
 class PageWatch {

@@ -127,23 +127,64 @@ void take_deltas(const uint8_t* __restrict page, size_t start, size_t distance, 
   for (size_t at = kept; at < tile_size; ++at) to[at] = page[start + at] - page[start + at - distance];
 }
 
-/// Keeps the running sums in registers.
+using Register [[gnu::vector_size(16)]] = uint8_t;
+
+/// Byte i of the result is byte `Pick(i)` of `bytes`, or zero if that is 16 or more.
+template <auto Pick>
+Register shuffled(Register bytes) {
+  return [&]<size_t... I>(std::index_sequence<I...>) {
+    return __builtin_shufflevector(bytes, Register{}, Pick(I)...);
+  }
+  (std::make_index_sequence<sizeof(Register)>());
+}
+
 template <size_t Distance>
-void sum_deltas(uint8_t* page) {
-  using Texel [[gnu::vector_size(Distance)]] = uint8_t;
-  Texel sum{};
-  for (size_t at = 0; at < page_size; at += Distance) {
-    Texel delta;
-    std::memcpy(&delta, page + at, Distance);
-    sum += delta;
-    std::memcpy(page + at, &sum, Distance);
+constexpr int from_before(size_t at) {
+  return at < Distance ? sizeof(Register) + at + sizeof(Register) - Distance : at - Distance;
+}
+
+/// Adds to each texel all those before it in the register.
+template <size_t Distance>
+Register summed(Register deltas) {
+  if constexpr (Distance >= sizeof(Register)) {
+    return deltas;
+  } else {
+    return summed<2 * Distance>(deltas + shuffled<from_before<Distance>>(deltas));
+  }
+}
+
+/// For texels smaller than a register.
+template <class Texel>
+void sum_small_deltas(uint8_t* page) {
+  using Texels [[gnu::vector_size(sizeof(Register))]] = Texel;
+  Register carry{};
+  for (size_t at = 0; at < page_size; at += sizeof(Register)) {
+    const Register sums = summed<sizeof(Texel)>(load<Register>(page + at));
+    store(page + at, sums + carry);
+    carry +=
+        std::bit_cast<Register>(Texels{} + std::bit_cast<Texels>(sums)[sizeof(Register) / sizeof(Texel) - 1]);
+  }
+}
+
+/// Keeps the running sums in registers: loading what was just stored is slow.
+template <size_t Distance>
+void sum_large_deltas(uint8_t* page) {
+  Register sums[Distance / sizeof(Register)]{};  // NOLINT(modernize-avoid-c-arrays)
+  for (uint8_t* at = page; at < page + page_size;) {
+    for (Register& sum : sums) {
+      store(at, sum += load<Register>(at));
+      at += sizeof(Register);
+    }
   }
 }
 
 void sum_deltas(uint8_t* page, size_t distance) {
-  if (distance == 4) return sum_deltas<4>(page);
-  if (distance == 8) return sum_deltas<8>(page);
-  if (distance == 16) return sum_deltas<16>(page);
+  if (distance == 2) return sum_small_deltas<uint16_t>(page);
+  if (distance == 4) return sum_small_deltas<uint32_t>(page);
+  if (distance == 8) return sum_small_deltas<uint64_t>(page);
+  if (distance == 16) return sum_large_deltas<16>(page);
+  if (distance == 32) return sum_large_deltas<32>(page);
+  if (distance == 64) return sum_large_deltas<64>(page);
   for (size_t at = distance; at < page_size; ++at) page[at] += page[at - distance];
 }
 
