@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <future>
 #include <nlohmann/json.hpp>
 
 #include "base/names.h"
@@ -106,14 +107,18 @@ class ViewWriter {
                            unpacked.actual.view().first(shown.bytes())};
     const Picture picture{shown, sides[0], sides[1], masks_in(shown, layout, difference.masks),
                           difference.channels};
+    std::vector<std::future<Sentences>> writing;
+    if (in_files_ == 0 || in_files_ + evidence.size() <= room_for_files) {
+      in_files_ += evidence.size();
+      for (const size_t side : {0, 1}) {
+        writing.push_back(std::async(std::launch::async | std::launch::deferred, [&, side] {
+          return write_files(name + (side == 0 ? "-golden" : "-actual"), layout, shown, sides.at(side));
+        }));
+      }
+    }
     const Pyramid pyramid = write_tiles(folder_, name, picture, pool_);
-    const bool has_files = in_files_ == 0 || in_files_ + evidence.size() <= room_for_files;
-    if (has_files) in_files_ += evidence.size();
-    std::array<Sentences, 2> files;
-    pool_.for_each(has_files ? 2 : 0, [&](size_t side) {
-      files.at(side) = write_files(name + (side == 0 ? "-golden" : "-actual"), layout, shown, sides.at(side));
-    });
-    files[0].insert(files[0].end(), files[1].begin(), files[1].end());
+    Sentences files;
+    for (std::future<Sentences>& side : writing) append(files, side.get());
 
     Json masks = Json::array();
     for (const compare::Rectangle& mask : picture.masks)
@@ -145,7 +150,7 @@ class ViewWriter {
             {"linear_light", is_light},
             {"judged", difference.channels},
             {"masks", masks},
-            {"files", files[0]}};
+            {"files", files}};
   }
 
  private:

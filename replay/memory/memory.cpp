@@ -1,6 +1,7 @@
 #include "replay/memory/memory.h"
 
 #include <algorithm>
+#include <future>
 #include <utility>
 
 #include "engine/common/pinning.h"
@@ -12,6 +13,9 @@
 namespace lockstep::replay {
 
 using trace::page_size;
+
+/// In bytes. A smaller one would not win back the cost of pinning memory, or of starting a thread.
+constexpr uint64_t large_window = 1 << 20;
 
 Memory::Memory(const Replica& replica, Poison::Use poison_use)
     : engine_(replica.engine),
@@ -27,9 +31,7 @@ std::vector<Window> Memory::windows(const trace::Resource& resource, const std::
 }
 
 MutableByteView Memory::staging(uint64_t size) {
-  // Pinning takes milliseconds, which a run of small steps would not win back.
-  constexpr uint64_t least_pinned = 1 << 20;
-  if (size < least_pinned) return unpinned_.take(size);
+  if (size < large_window) return unpinned_.take(size);
   if (!pinned_) {
     auto* pinning = dynamic_cast<engine::Pinning*>(&engine_);
     pinned_ = pinning != nullptr ? pinning->pin(Window::most_bytes) : nullptr;
@@ -268,7 +270,13 @@ void Memory::compare_window(const Window& window, compare::Difference& differenc
   const trace::LiveResource& live = state_.live(resource.id);
   const std::optional<compare::PixelGrid> grid = pixel_grid(resource, state_);
   const MutableByteView actual = staging(window.size());
+  const MutableByteView golden = golden_.take(window.size());
+  // The pool decompresses while this thread waits for the engine.
+  const std::launch policy =
+      window.size() < large_window ? std::launch::deferred : std::launch::async | std::launch::deferred;
+  std::future<void> decompressed = std::async(policy, [&] { read_golden(window, golden); });
   read_actual(window, actual);
+  decompressed.get();
   // Where the golden is only a hash, nothing says which words were pointers: all that look so are mapped
   // back.
   Bytes mapped_back;
@@ -276,8 +284,6 @@ void Memory::compare_window(const Window& window, compare::Difference& differenc
     mapped_back.assign(actual.begin(), actual.end());
     placement_.relocation().to_recorded(mapped_back);
   }
-  const MutableByteView golden = golden_.take(window.size());
-  read_golden(window, golden);
   for (Layer* layer : undo_order_) layer->undo(window, golden, actual);
 
   std::vector<compare::ByteCounts> counts(window.end_page - window.first_page);
