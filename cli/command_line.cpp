@@ -9,6 +9,7 @@
 #include "base/names.h"
 #include "engine/table.h"
 #include "replay/options.h"
+#include "tools/explain/result.h"
 
 namespace lockstep::cli {
 namespace {
@@ -157,7 +158,26 @@ std::string next_for_trace(const CommandLine& command, const replay::Result& res
 }  // namespace
 
 std::string next_command(const CommandLine& command, const replay::Result& result) {
-  return next_for_trace(command, result, result.goldens == trace::Goldens::steps);
+  const bool can_isolate = result.goldens == trace::Goldens::steps;
+  // Where a chain could be isolated, that shows first whether the step is at fault.
+  const bool can_explain =
+      !result.mismatches.empty() && result.mismatches.front().launch != 0 &&
+      (result.mode == compare::Mode::isolated || result.goldens == trace::Goldens::hashes);
+  if (!can_explain) return next_for_trace(command, result, can_isolate);
+  const CommandLine explain = command.without_outputs().as("explain");
+  if (command.value_of("--report").empty()) return explain.with("--report", "lockstep-report").quoted();
+  return explain.without("--steps").with("--step", std::to_string(result.mismatches.front().step)).quoted();
+}
+
+std::string next_command(const CommandLine& command, const explainer::Result& result) {
+  CommandLine again = command.without_outputs();
+  if (result.divergence && result.divergence->is_proved && result.compared != 0 && !result.reproducer)
+    return again.without_flag("--redact").with("-o", "lockstep-reproducer").quoted();
+  for (const char* option : {"--step", "--at", "--byte", "--resource", "-o", "--output"})
+    again = again.without(option);
+  again = again.as("replay");
+  if (result.mismatches.empty()) return next_for_trace(again, result, false);
+  return again.with("--steps", std::to_string(result.step)).quoted();
 }
 
 std::string next_command(const CommandLine& command, const tools::DiffResult& result) {

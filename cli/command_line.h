@@ -6,6 +6,10 @@
 #include "tools/bisect/result.h"
 #include "tools/diff/diff.h"
 
+namespace lockstep::explainer {
+struct Result;
+}
+
 namespace lockstep::cli {
 
 /// The words of a command, the program first. Options are spelt "--name value" or "--name=value".
@@ -51,5 +55,6 @@ std::string next_command(const CommandLine& command, const compare::Findings& re
 std::string next_command(const CommandLine& command, const replay::Result& result);
 std::string next_command(const CommandLine& command, const tools::DiffResult& result);
 std::string next_command(const CommandLine& command, const tools::Bisection& result);
+std::string next_command(const CommandLine& command, const explainer::Result& result);
 
 }  // namespace lockstep::cli

@@ -5,6 +5,7 @@ namespace lockstep::cli {
 Command record_command();
 Command replay_command();
 Command bisect_command();
+Command explain_command();
 Command extract_command();
 Command diff_command();
 Command gate_command();
@@ -21,10 +22,10 @@ Command devices_command();
 Command completion_command();
 
 std::vector<Command> all_commands() {
-  return {record_command(),  replay_command(),    bisect_command(),  extract_command(),  diff_command(),
-          gate_command(),    merge_command(),     suggest_command(), manifest_command(), compare_command(),
-          export_command(),  import_command(),    info_command(),    check_command(),    dump_command(),
-          devices_command(), completion_command()};
+  return {record_command(),  replay_command(),  bisect_command(),    explain_command(), extract_command(),
+          diff_command(),    gate_command(),    merge_command(),     suggest_command(), manifest_command(),
+          compare_command(), export_command(),  import_command(),    info_command(),    check_command(),
+          dump_command(),    devices_command(), completion_command()};
 }
 
 }  // namespace lockstep::cli

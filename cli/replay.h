@@ -1,8 +1,9 @@
 #pragma once
 
-// What `replay` and `bisect` share.
+// What `replay`, `bisect` and `explain` share.
 
 #include "cli/commands.h"
+#include "tools/explain/result.h"
 
 namespace lockstep::cli {
 
@@ -16,7 +17,7 @@ struct ReplayArguments {
 
 void add_replay_arguments(Command& command, ReplayArguments& arguments);
 
-using TraceResult = std::variant<replay::Result, tools::Bisection>;
+using TraceResult = std::variant<replay::Result, tools::Bisection, explainer::Result>;
 using TraceCommand =
     std::function<TraceResult(const trace::Reader&, const replay::Options&, const replay::Observer&)>;
 

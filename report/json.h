@@ -15,6 +15,7 @@ std::string to_json(const compare::FileResult& result, const Context& context);
 std::string to_json(const replay::Result& result, const Context& context);
 std::string to_json(const tools::DiffResult& result, const Context& context);
 std::string to_json(const tools::Bisection& result, const Context& context);
+std::string to_json(const explainer::Result& result, const Context& context);
 
 std::string to_json(const trace::Summary& summary);
 std::string to_json(const trace::CheckResult& result);

@@ -5,6 +5,7 @@
 #include <cmath>
 
 #include "base/serialize.h"
+#include "tools/explain/result.h"
 
 namespace lockstep::report {
 namespace {
@@ -160,6 +161,15 @@ class Redactor {
     redact_all_but(culprit, culprit.name, culprit.together_with, culprit.command);
   }
 
+  // Of an account, only kinds and positions stay.
+
+  static void redact(std::optional<explainer::Value>& value) { value.reset(); }
+  static void redact(std::vector<explainer::Value>& values) { values.clear(); }
+  static void redact(std::vector<explainer::Execution>& executions) { executions.clear(); }
+  static void redact(explainer::Site& site) { site = {site.block, site.thread, site.in_port, site.ptx_line}; }
+  void redact(explainer::Place& place) const { redact_all_but(place, place.label); }
+  void redact(explainer::Origin& origin) const { redact_all_but(origin, origin.label, origin.step_name); }
+
   void redact(gate::Change& change) const {
     redact_all_but(change, change.kernel, change.output, change.accepted, change.now);
     round_figure(change.figure, change.accepted);
@@ -222,6 +232,11 @@ void redact(replay::Result& result) {
 void redact(tools::Bisection& result) {
   redact(static_cast<replay::Result&>(result));
   Redactor(result).redact(static_cast<tools::Blame&>(result));
+}
+
+void redact(explainer::Result& result) {
+  redact(static_cast<replay::Result&>(result));
+  Redactor(result).redact(static_cast<explainer::Account&>(result));
 }
 
 void redact(gate::RunResult& run) {

@@ -13,6 +13,7 @@ namespace lockstep::report {
 void redact(compare::FileResult& result);
 void redact(replay::Result& result);
 void redact(tools::Bisection& result);
+void redact(explainer::Result& result);
 void redact(gate::RunResult& run);
 
 /// Only the rounding, for a baseline, which holds names and figures.

@@ -78,6 +78,7 @@ Report::Report(const Findings& result, std::string compared, StepNames step_name
 
 Sentences Report::details() const {
   Sentences lines = explanation;
+  append(lines, account);
   append(lines, flaky);
   add_unchecked(lines, findings, names);
   for (const std::string& shortfall : to_sentences(findings.shortfalls)) {

@@ -10,6 +10,10 @@
 #include "tools/bisect/result.h"
 #include "tools/diff/diff.h"
 
+namespace lockstep::explainer {
+struct Result;
+}
+
 namespace lockstep::report {
 
 /// Of a list of flaky steps, or of reasons why steps are unchecked. The rest are only counted.
@@ -77,6 +81,8 @@ struct Report {
   std::vector<TestCase> cases;
   Sentences culprits;                              ///< A line each, for the page.
   std::vector<const compare::StepResult*> blamed;  ///< The page shows these steps first.
+  uint64_t explained_step = 0;
+  Sentences account;  ///< Of one value of that step. The page shows it beside the pixels.
 };
 
 /// What a report says beside the result.
@@ -90,5 +96,6 @@ Report report_of(const compare::FileResult& result);
 Report report_of(const replay::Result& result);
 Report report_of(const tools::DiffResult& result);
 Report report_of(const tools::Bisection& result);
+Report report_of(const explainer::Result& result);
 
 }  // namespace lockstep::report

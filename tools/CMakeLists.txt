@@ -1,5 +1,5 @@
-lockstep_library(tools FOLDERS bisect d4r diff export extract gate save suggest verify
-  PUBLIC lockstep_replay PRIVATE nlohmann_json::nlohmann_json tomlplusplus::tomlplusplus)
+lockstep_library(tools FOLDERS bisect d4r diff explain export extract gate save suggest verify
+  PUBLIC lockstep_replay PRIVATE lockstep_engine_cpu nlohmann_json::nlohmann_json tomlplusplus::tomlplusplus)
 target_compile_definitions(lockstep_tools PRIVATE LOCKSTEP_VERSION="${PROJECT_VERSION}")
 
 # Reading a few small files takes no time, but optimising their parsers does.

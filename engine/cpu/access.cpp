@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "engine/cpu/observe/hooks.h"
+
 namespace lockstep::engine::cpu {
 namespace {
 
@@ -50,6 +52,23 @@ bool may_be_recorded_heap(const Grid& grid, uint64_t address, const Region& belo
          grid.memory.find(address + far_away).start < address;
 }
 
+/// A region that does not last is looked up, and so reported, at every access.
+Region reported(Warp& warp, Space named, uint32_t lane, uint64_t address, Observer::Access access,
+                Region region) {
+  const Space space = named == Space::generic ? space_at(address) : named;
+  access.space = space == Space::shared       ? Observer::Space::shared
+                 : space == Space::local      ? Observer::Space::local
+                 : space == Space::parameters ? Observer::Space::parameters
+                                              : Observer::Space::global;
+  access.resource = region.storage != nullptr ? region.storage->id() : 0;
+  access.offset = access.resource != 0                      ? address - region.start
+                  : access.space == Observer::Space::global ? address
+                                                            : address % window::size;
+  access.bytes = region.data + (address - region.start);
+  if (report_access(warp, lane, access)) region.lasting = false;
+  return region;
+}
+
 }  // namespace
 
 Region Access::look_up(Warp& warp, const Op& op, uint32_t lane, uint64_t address, uint64_t size,
@@ -59,7 +78,12 @@ Region Access::look_up(Warp& warp, const Op& op, uint32_t lane, uint64_t address
                         : address % size != 0        ? "is misaligned"
                         : writes && !region.writable ? "is to read-only memory"
                                                      : nullptr;
-  if (problem == nullptr) return warp.block().recent_region(op) = region;
+  if (problem == nullptr) {
+    if (!warp.grid().conditions.has_any(observing::accesses)) return warp.block().recent_region(op) = region;
+    return warp.block().recent_region(op) =
+               reported(warp, static_cast<Space>(op.mode), lane, address,
+                        {.size = static_cast<uint32_t>(size), .writes = writes}, region);
+  }
   if (may_be_recorded_heap(warp.grid(), address, region)) {
     warp.refuse(fmt::format(
         "address {:#x} may come from an earlier launch's malloc, whose memory no trace holds", address));

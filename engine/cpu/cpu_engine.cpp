@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "engine/cpu/launcher.h"
+#include "engine/cpu/observe/hooks.h"
 #include "engine/cpu/perturb/journal.h"
 #include "engine/cpu/perturb/observations.h"
 
@@ -37,7 +38,7 @@ void require_same_layout(const ptx::Function* function, const trace::Kernel& ker
   }
 }
 
-class CpuEngine final : public Engine, public Perturbable {
+class CpuEngine final : public Engine, public Perturbable, public Observable {
  public:
   CpuEngine(const Settings& settings, const Options& options)
       : options_(options),
@@ -92,6 +93,7 @@ class CpuEngine final : public Engine, public Perturbable {
     if (journal_.is_open()) {
       save_before_writes(*storage);
       bound_in_attempt_.insert(id);
+      if (observations_.observer != nullptr) observations_.observer->bind_variable(id, name);
     }
     return {address, storage->size()};
   }
@@ -150,6 +152,7 @@ class CpuEngine final : public Engine, public Perturbable {
     Budget budget(time_limit_ + conditions_.extra_time, options_.stack_bytes);
     heap_.begin_launch();
     observations_.races().begin_launch();
+    if (observations_.observer != nullptr) observations_.observer->begin_launch(kernel, launch);
     launcher_.run({program->second, launch, addresses_, textures_, budget, conditions_, observations_, heap_,
                    options_.print});
     if (heap_.outlives_launch() && !options_.lasting_heap)
@@ -175,6 +178,16 @@ class CpuEngine final : public Engine, public Perturbable {
       throw;
     }
     return end_attempt(std::move(fault));
+  }
+
+  Outcome observe(Observer& observer, Observer::Detail detail, const Conditions& conditions,
+                  const std::function<void()>& work) override {
+    Conditions observed = conditions;
+    observed.flags |= observing::accesses;
+    if (detail != Observer::Detail::accesses) observed.flags |= observing::instructions;
+    if (detail == Observer::Detail::unfused) observed.flags |= observing::unfused;
+    observations_.observer = &observer;
+    return attempt(observed, work);
   }
 
   void adopt(const Outcome& outcome) override {
@@ -267,6 +280,7 @@ class CpuEngine final : public Engine, public Perturbable {
       if (resources_.contains(id)) destroy_resource(id);
     }
     conditions_ = {};
+    observations_.observer = nullptr;
     Outcome outcome{journal_.undo(), std::move(fault), std::exchange(used_atomics_, false)};
     observations_.move_to(outcome);
     outcome.used_atomics = outcome.used_atomics || outcome.atomics != 0;

@@ -6,6 +6,7 @@
 #include "engine/cpu/code_order.h"
 #include "engine/cpu/instructions/calls.h"
 #include "engine/cpu/instructions/definitions.h"
+#include "engine/cpu/observe/hooks.h"
 #include "engine/cpu/perturb/origins.h"
 #include "engine/cpu/perturb/races.h"
 #include "engine/cpu/perturb/scheduling.h"
@@ -67,7 +68,8 @@ Decoder::Decoder(Linker& linker, uint32_t routine)
     : linker_(linker),
       routine_(routine),
       ops_(linker.program().ops),
-      assembler_(linker.function(routine), !linker.module().tree().debug) {}
+      assembler_(linker.function(routine),
+                 !linker.module().tree().debug && !linker.conditions().has_any(observing::unfused)) {}
 
 void Decoder::decode_routine() {
   const ptx::Function& function = linker_.function(routine_);
@@ -86,8 +88,12 @@ void Decoder::decode_routine() {
   for (size_t i = 0; i < order.size(); ++i) {
     const uint32_t index = order[i];
     starts[index] = ops_.size();
+    const bool is_observed =
+        index < function.body.size() && linker_.conditions().has_any(observing::instructions);
+    if (is_observed) observe_before(*this, index);
     decode(index < function.body.size() ? function.body[index] : final_return,
            finds_overruns ? &origins : nullptr);
+    if (is_observed) observe_after(*this, index);
     if (falls_through(*instruction_) && (i + 1 == order.size() || order[i + 1] != index + 1))
       jump_to(index + 1);
   }

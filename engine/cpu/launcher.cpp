@@ -7,6 +7,8 @@
 #include <numeric>
 #include <random>
 
+#include "engine/cpu/observe/hooks.h"
+#include "engine/cpu/perturb/observations.h"
 #include "engine/cpu/turns.h"
 #include "engine/cpu/warp.h"
 
@@ -110,7 +112,7 @@ class GridRunner {
     const DefaultFloatingPoint floating_point;
     std::unique_ptr<Block> block;
     while (const std::optional<uint64_t> position = turns_.next(worker)) {
-      if (*position < started_) continue;
+      if (*position < started_ || is_left_out(*position)) continue;
       try {
         if (!run_new(block, *position) && worker != 0) break;
       } catch (const std::bad_alloc&) {
@@ -134,6 +136,12 @@ class GridRunner {
   uint64_t block_at(uint64_t position) const {
     const uint64_t start = round_down(position, window_);
     return start + (blocks_ - start >= window_ ? full_window_ : last_window_)[position - start];
+  }
+
+  bool is_left_out(uint64_t position) const {
+    const Observer* observer = grid_.observations.observer;
+    return observer != nullptr && !grid_.program.blocks_communicate &&
+           !observer->needs_block(block_at(position));
   }
 
   /// Returns false if the block did so little before its turn that more than one core only costs time.
@@ -232,7 +240,8 @@ void Launcher::run(const Grid& grid) {
   check_launch(grid);
   // A few blocks would all start at once, and so in no order.
   const bool is_serial =
-      grid.conditions.has_any(Conditions::blocks_backwards) && grid.launch.grid.count() <= narrow_window;
+      (grid.conditions.has_any(Conditions::blocks_backwards) && grid.launch.grid.count() <= narrow_window) ||
+      grid.conditions.has_any(observing::instructions);
   const size_t workers =
       is_serial ? 1 : std::min({uint64_t{cores_}, grid.launch.grid.count(), resident_limit(grid)});
   GridRunner run(grid, seed_, workers);

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "engine/cpu/observe/hooks.h"
 #include "engine/cpu/vectorized.h"
 
 namespace lockstep::engine::cpu {
@@ -29,6 +30,7 @@ std::string place_in(const Grid& grid, const trace::Dim3& block, uint32_t thread
 
 void fault_in(const Grid& grid, const trace::Dim3& block, uint32_t thread, uint32_t op,
               const std::string& what) {
+  report_fault(grid, block, thread);
   fail<Fault>("{}: {}", place_in(grid, block, thread, op), what);
 }
 

@@ -31,6 +31,7 @@ function showFinding(finding) {
   byId("differences").replaceChildren(...tabs);
   byId("differences").hidden = tabs.length < 2;
   showDifference(finding.differences[0], tabs[0]);
+  showAccount(finding.step);
   gridChart?.select(finding.step);
 }
 

@@ -5,6 +5,7 @@
 #include "engine/cpu/instructions/definitions.h"
 #include "engine/cpu/instructions/objects.h"
 #include "engine/cpu/instructions/reduction.h"
+#include "engine/cpu/observe/hooks.h"
 #include "image/texel.h"
 
 namespace lockstep::engine::cpu {
@@ -44,6 +45,11 @@ uint8_t* find_bytes(Warp& warp, const Op& op, uint32_t lane, const Texture& surf
     z = std::clamp<int64_t>(z, 0, level.size[2] - 1);
   }
   const uint64_t offset = level.row_offset(y, z) + x;
+  if (warp.grid().conditions.has_any(observing::accesses)) [[unlikely]] {
+    report_access(warp, lane,
+                  {Observer::Space::global, level.storage->id(), offset, static_cast<uint32_t>(size), writes,
+                   level.storage->data() + offset});
+  }
   if (writes) {
     level.storage->mark_written(offset);
     level.storage->mark_written(offset + size - 1);

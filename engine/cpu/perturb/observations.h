@@ -5,7 +5,7 @@
 #include <tuple>
 #include <utility>
 
-#include "engine/common/perturbable.h"
+#include "engine/common/observer.h"
 #include "engine/cpu/perturb/races.h"
 
 namespace lockstep::engine::cpu {
@@ -13,6 +13,8 @@ namespace lockstep::engine::cpu {
 /// Gathers what an Outcome says of accesses. Safe on many threads.
 class Observations {
  public:
+  Observer* observer = nullptr;  ///< Of the attempt that is under way, if it has one.
+
   Races& races() { return races_; }
 
   void note_pointer_to(trace::ResourceId id) {

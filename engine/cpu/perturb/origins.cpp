@@ -1,5 +1,6 @@
 #include "engine/cpu/perturb/origins.h"
 
+#include "engine/cpu/observe/hooks.h"
 #include "engine/cpu/perturb/observations.h"
 
 namespace lockstep::engine::cpu {
@@ -37,6 +38,7 @@ void run_check(Warp& warp, const Op& op) {
     if (!find_home(grid, origins[lane], home) || home.holds(address, 1)) return;
     const Region into = grid.memory.find(address);
     if (!into.holds(address, 1)) return;  // The access itself faults.
+    report_fault(grid, warp.block().index(), warp.first_thread() + lane);
     const uint64_t offset = address - into.start;
     grid.observations.add_overrun({home.storage->id(), into.storage->id(), op.count == 1, offset, offset,
                                    origins[lane] == into.start + into.size},
