@@ -3,7 +3,7 @@
 NumPy is imported only when an array is first asked for.
 """
 
-from ._commands import bisect, compare, record, replay
+from ._commands import bisect, compare, explain, record, replay
 from ._elements import decode, encode
 from ._errors import Error
 from ._kernel import NativeLaunch
@@ -14,12 +14,15 @@ from ._results import (
     Comparison,
     Culprit,
     Difference,
+    Divergence,
+    Explanation,
     Finding,
     KernelTally,
     Metrics,
     Recording,
     Replay,
     Result,
+    Site,
     Tally,
 )
 from ._trace import Call, Frame, Step, Trace, open
@@ -31,7 +34,9 @@ __all__ = [
     "Comparison",
     "Culprit",
     "Difference",
+    "Divergence",
     "Error",
+    "Explanation",
     "Finding",
     "Frame",
     "KernelTally",
@@ -45,6 +50,7 @@ __all__ = [
     "Replay",
     "Resource",
     "Result",
+    "Site",
     "Step",
     "Tally",
     "Trace",
@@ -53,6 +59,7 @@ __all__ = [
     "compare",
     "decode",
     "encode",
+    "explain",
     "open",
     "program",
     "record",

@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, Literal, TypeVar
 
 from ._errors import Error
 from ._program import StrPath, run
-from ._results import Bisection, Comparison, Recording, Replay, Result, parse_result
+from ._results import Bisection, Comparison, Explanation, Recording, Replay, Result, parse_result
 
 if TYPE_CHECKING:
     from ._elements import Array
@@ -103,6 +103,20 @@ def bisect(
 ) -> Bisection:
     """Finds the kernels that make a chained replay's outputs fail."""
     return _judge(Bisection, "bisect", [trace], dict(options, engine=engine, native=native, policy=policy))
+
+
+def explain(
+    trace: StrPath,
+    *,
+    step: int | None = None,
+    at: tuple[int, ...] | str | None = None,
+    byte: int | None = None,
+    output: StrPath | None = None,
+    **options: Option,
+) -> Explanation:
+    """Finds the thread and the instruction behind a value: by default the first mismatch's worst."""
+    pixel = at if at is None or isinstance(at, str) else ",".join(map(str, at))
+    return _judge(Explanation, "explain", [trace], dict(options, step=step, at=pixel, byte=byte, output=output))
 
 
 def compare(

@@ -95,6 +95,30 @@ class Culprit:
     command: str
 
 
+@dataclass(frozen=True)
+class Site:
+    """An instruction, and a thread that came to it. `source` is FILE:LINE."""
+
+    block: list[int]
+    thread: list[int]
+    instruction: str | None
+    ptx_line: int
+    source: str | None
+    in_port: bool
+
+
+@dataclass(frozen=True)
+class Divergence(Site):
+    """Values are bits, as in "0x3c00". Unless it is `proved`, it is only the best evidence."""
+
+    inputs: list[str]
+    expected: str | None
+    actual: str | None
+    kind: Literal["wrong", "rounding", "unspecified", "unset", "race"]
+    proved: bool
+    recorded: Site | None
+
+
 @dataclass(frozen=True, repr=False)
 class Result:
     """True only if it passed. str() is the terminal's report, and `json` has every field."""
@@ -139,6 +163,18 @@ class Bisection(Replay):
     culprits: list[str]
     blame: list[Culprit]
     suspects: list[str]
+
+
+@dataclass(frozen=True, repr=False)
+class Explanation(Replay):
+    """Who wrote one value, and where it went wrong."""
+
+    writer: Site | None
+    divergence: Divergence | None
+    turn: Site | None
+    fault: Site | None
+    non_finite: Site | None
+    race: list[Site]
 
 
 @dataclass(frozen=True, repr=False)

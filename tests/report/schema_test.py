@@ -48,6 +48,8 @@ class SchemaTest(ReportTest):
         self.valid("replay", UPSCALER, "--library", self.folder / "absent.so", code=3)
         self.valid(*FAULTY, "--frames", "1", "--mode", "chained", code=1)
         self.valid("bisect", *FAULTY[1:], "--frames", "1:2", code=1)
+        self.valid("explain", *FAULTY[1:], "--step", "9", code=1)
+        self.valid("explain", *FAULTY[1:], "--step", "9", "--redact", code=1)
         self.valid(*self.replay_of("names"), code=3)
         self.valid(*self.replay_of("killed"), code=3)
         self.valid(*self.replay_of("secret"), "--redact", code=1)

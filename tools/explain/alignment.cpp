@@ -1,5 +1,7 @@
 #include "tools/explain/alignment.h"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <unordered_map>
 

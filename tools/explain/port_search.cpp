@@ -100,7 +100,7 @@ class PortSearch {
 
     Comparison comparison = alignment_ ? compare_aligned(runs, *alignment_) : Comparison();
     const bool is_placed = comparison.parting.has_value();
-    if (!is_placed) comparison = compare_by_values(runs);
+    if (!is_placed && subjects_[reference] != nullptr) comparison = compare_by_values(runs);
     if (comparison.turn != no_event) account_.turn = log(tested).site_of(comparison.turn);
     if (comparison.parting) account_.divergence = divergence_at(*comparison.parting);
     if (own == no_event || (is_placed && comparison.parting->is_edit && account_.place)) return;
