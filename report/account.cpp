@@ -137,8 +137,8 @@ class Teller {
                                                                : ", actual " + describe(*account_.actual);
     lines_.push_back(fmt::format("step {}, {}{}", account_.step, describe(*account_.place), values));
     if (!account_.writer) return;
-    add_site(fmt::format("{} by {}, at",
-                         account_.is_written ? "written" : "never written; on the reference it is,",
+    add_site(fmt::format("{} {}, at",
+                         account_.is_written ? "written by" : "never written; the reference writes it in",
                          thread_of(*account_.writer)),
              *account_.writer);
     if (account_.turn) add_site("that thread turned away at", *account_.turn);
@@ -169,12 +169,9 @@ class Teller {
     const std::string thread = thread_of(divergence.site);
     const bool is_engines = account_.compared != 0;
     switch (divergence.kind) {
-      case Kind::rounding:
-        return fmt::format("no result on the way is wrong; the cause is rounding that PTX allows, in {}, at",
-                           thread);
+      case Kind::rounding: return fmt::format("the cause is rounding that PTX allows, in {}, at", thread);
       case Kind::unspecified:
-        return fmt::format("no result on the way is wrong; the cause is {}, in {}, at",
-                           noun_for(divergence.kind), thread);
+        return fmt::format("the cause is {}, in {}, at", noun_for(divergence.kind), thread);
       case Kind::unset:
         return fmt::format("{}: {} reads what nothing has set, at",
                            divergence.is_proved ? "proved" : "the best evidence", thread);

@@ -79,7 +79,7 @@ class Investigation {
       tell_alone(subject, result_);
     } else if (port_run_ && explains_port()) {
       if (!result_.writer && !result_.fault && !result_.divergence) note_inherited();
-    } else if (!is_on_cpu) {
+    } else if (!is_on_cpu && can_probe_) {
       return explain_engine(subject);
     } else {
       tell_alone(subject, result_);
@@ -111,6 +111,20 @@ class Investigation {
     }
   }
 
+  /// The launch as it is, which every probe must resemble.
+  std::optional<Sample> ask_engine() try {
+    ++result_.probes;
+    ProbeResult probed = run_probe(stage_.reader(), {.setup = setup_, .code = port_, .place = result_.place});
+    if (probed.faulted) fail<Unsupported>("the launch faults there");
+    return std::move(probed.sample);
+  } catch (const Unsupported& refusal) {
+    note(compare::plain("the {} engine cannot be probed, so this tells only of the run on cpu: ",
+                        options_.engine) +
+         refusal.what());
+    can_probe_ = false;
+    return std::nullopt;
+  }
+
   /// Narrows the place to one value, and finds what each side has there.
   void take_values(bool asks_engine) {
     Place& place = *result_.place;
@@ -119,17 +133,13 @@ class Investigation {
     if (!expected) expected = golden;
     std::optional<Sample> actual =
         is_foreign_ ? std::nullopt : (port_run_ ? port_run_ : recorded_run_)->survey.sample;
-    if (asks_engine) {
-      ++result_.probes;
-      actual = run_probe(stage_.reader(), {.setup = setup_, .code = port_, .place = place}).sample;
-    }
+    if (asks_engine) actual = ask_engine();
     if (!expected) fail<Unsupported>("the trace keeps only a hash of the golden");
     place = narrow(place, golden.value_or(*expected), actual.value_or(*expected));
     expected_ = expected->at(place);
     result_.golden = golden ? golden->at(place) : expected_;
     if (finding_ != nullptr) reported_ = reported_value(*finding_, place);
     result_.actual = actual ? actual->at(place) : reported_;
-    if (asks_engine && !actual) fail<Unsupported>("the launch faults on the engine when it runs by itself");
   }
 
   /// A byte that the recorded kernel leaves alone may hold poison in place of its golden.
@@ -224,6 +234,7 @@ class Investigation {
 
   std::optional<replay::Replacement> port_;
   bool is_foreign_ = false;  ///< Something other than PTX replaces the kernel.
+  bool can_probe_ = true;
   std::optional<Tracer> recorded_tracer_;
   std::optional<Tracer> port_tracer_;
   std::optional<Subject> recorded_run_;

@@ -125,6 +125,11 @@ class PortSearch {
     if (side == reference || id != recordings_[tested].faulted) {
       divergence.expected = parting.expected;
       divergence.actual = parting.actual;
+      // One side may have made a float with integer instructions.
+      if (parting.expected && parting.actual &&
+          parting.expected->bits.size() == parting.actual->bits.size() &&
+          !is_floating(parting.actual->element))
+        divergence.actual->element = parting.expected->element;
     }
     if (side == tested && parting.events[reference] != no_event && subjects_[reference] == recorded_)
       divergence.recorded = log(reference).site_of(parting.events[reference]);

@@ -79,7 +79,7 @@ ProbeResult run_probe(const trace::Reader& reader, const Probe& probe) {
       worker.receive(message, probe.setup.time_limit + time_to_compile) != Worker::Outcome::message)
     return {.faulted = true};
   Reply reply = deserialize<Reply>(message);
-  if (!reply.problem.empty()) fail<Unsupported>("the engine cannot run a probe: {}", reply.problem);
+  if (!reply.problem.empty()) throw Unsupported(reply.problem);
   return std::move(reply.result);
 }
 

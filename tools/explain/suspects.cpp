@@ -11,12 +11,10 @@ using Kind = Divergence::Kind;
 /// Whether some load has got from that statement's store what cpu gets, and not merely zeros.
 bool was_ever_seen(const Log& log, uint32_t store, const std::vector<bool>& has_departed) {
   for (EventId id = 0; id < log.events.size(); ++id) {
-    if (has_departed[id] || log.results(id).empty() || log.results(id)[0].bits == 0 ||
+    if (has_departed[id] || log.links_of(id).empty() || log.results(id).empty() ||
         log.statement(id).is_atomic)
       continue;
-    if (std::ranges::any_of(log.links_of(id),
-                            [&](EventId source) { return log.events[source].statement == store; }))
-      return true;
+    if (log.results(id)[0].bits != 0 && log.events[log.links_of(id).front()].statement == store) return true;
   }
   return false;
 }
@@ -26,7 +24,8 @@ bool was_ever_seen(const Log& log, uint32_t store, const std::vector<bool>& has_
 void look_behind_load(const Log& log, const std::vector<bool>& has_departed, Suspect& suspect) {
   const EventId load = suspect.event;
   if (!log.statement(load).has_address || log.statement(load).is_atomic || log.links_of(load).empty()) return;
-  const EventId store = log.links_of(load).front();
+  const std::span<const EventId> stores = log.links_of(load);
+  const EventId store = stores[suspect.result * stores.size() / log.results(load).size()];
   suspect.to_isolate = {store, load};
   EventId cause = store;
   if (was_ever_seen(log, log.events[store].statement, has_departed) && !log.statement(store).is_atomic) {
@@ -43,10 +42,12 @@ std::vector<Suspect> find_suspects(const Log& log, const std::vector<Departure>&
                                    const std::vector<bool>& is_on_the_way, bool sees_all_stores) {
   if (departures.empty()) return {};
   const Hazards hazards(log);
-  std::vector<bool> has_departed(log.events.size());
+  std::vector<bool> has_departed(log.events.size());  // In its first result.
+  std::set<uint64_t> reordered;  // Threads whose atomics, and so whose locks, came in another order.
   std::map<std::pair<uint32_t, Kind>, Suspect> found;
   for (const auto& [id, result, bits] : departures) {
-    has_departed[id] = true;
+    has_departed[id] = result == 0;
+    if (log.statement(id).is_atomic) reordered.insert(log.events[id].thread);
     const Use& use = log.statement(id).results[result];
     const Value expected = value_of(use, bits);
     const Value actual = value_of(use, log.results(id)[result].bits);
@@ -54,7 +55,7 @@ std::vector<Suspect> find_suspects(const Log& log, const std::vector<Departure>&
     const bool is_load = log.statement(id).has_address && !log.statement(id).is_atomic;
     const EventId racing_store = is_load ? hazards.racing_store(id) : no_event;
     if (racing_store != no_event) {
-      kind = Kind::race;
+      kind = reordered.contains(log.events[id].thread) ? Kind::unspecified : Kind::race;
     } else if (hazards.reads_unset(id)) {
       kind = sees_all_stores || !is_load ? Kind::unset : Kind::unspecified;
     }
@@ -68,7 +69,8 @@ std::vector<Suspect> find_suspects(const Log& log, const std::vector<Departure>&
                           .actual = actual};
     suspect.event = id;
     suspect.is_on_the_way = is_on_the_way[id];
-    suspect.racing_store = racing_store;
+    suspect.result = result;
+    suspect.racing_store = kind == Kind::race ? racing_store : no_event;
     suspect.to_isolate = {id};
   }
   std::vector<Suspect> suspects;

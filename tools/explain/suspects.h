@@ -8,6 +8,7 @@ namespace lockstep::explainer {
 struct Suspect {
   Divergence divergence;     ///< At `event`.
   EventId event = no_event;  ///< The first on the way to the value, or else the first of all.
+  uint32_t result = 0;       ///< Its first that differs.
   bool is_on_the_way = false;
   std::vector<EventId> departed;  ///< All the events whose results are the engine's.
   EventId racing_store = no_event;
