@@ -32,7 +32,11 @@ class Launch:
         kernel.folder.mkdir(parents=True, exist_ok=True)
         self.trace = kernel.folder / "launch.lockstep"
         step = str(kernel.steps[-1])
-        subprocess.run([LOCKSTEP, "extract", kernel.trace, "--steps", step, "-o", self.trace], capture_output=True, check=True)
+        subprocess.run(
+            [LOCKSTEP, "extract", kernel.trace, "--steps", step, "-o", self.trace],
+            capture_output=True,
+            check=True,
+        )
 
     def explain(self, *options: str, mistake: tuple[str, ...] = ()) -> dict[str, Any]:
         command = [LOCKSTEP, "explain", str(self.trace), *options, "--time-limit", TIME_LIMIT, "--json", "-"]
@@ -64,7 +68,9 @@ def fate_of(result: dict[str, Any], lines: set[int]) -> str:
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("traces", nargs="*", metavar="TRACE", help=f"of {', '.join(TRACES)}; all by default")
-    parser.add_argument("--count", type=int, default=200, help="how many mutants whose output differs (default 200)")
+    parser.add_argument(
+        "--count", type=int, default=200, help="how many mutants whose output differs (default 200)"
+    )
     parser.add_argument("--seed", type=int, default=1, help="chooses them (default 1)")
     options = parser.parse_args()
     if unknown := [name for name in options.traces if name not in TRACES]:
@@ -78,7 +84,9 @@ def main() -> int:
         for kernel, mutation in sample(kernels, sys.maxsize, options.seed):
             launch = launches[kernel.folder]
             alike = {number for number, line in enumerate(kernel.ptx.split("\n"), 1) if mutation.old in line}
-            for way, run, lines in zip(WAYS, (launch.as_port, launch.through_shim), ({mutation.line}, alike), strict=True):
+            for way, run, lines in zip(
+                WAYS, (launch.as_port, launch.through_shim), ({mutation.line}, alike), strict=True
+            ):
                 if counts[way].total() == options.count or (result := run(mutation))["verdict"] != "mismatch":
                     continue
                 fate = fate_of(result, lines)
@@ -93,7 +101,12 @@ def main() -> int:
     for way, count in counts.items():
         print(f"| {count.total()} {way} | {' | '.join(str(count[fate]) for fate in FATES)} |")
     print(f"\nNone took more than {most_probes} probes.")
-    return int(any(count["wrongly proved"] or count[FATES[0]] + count[FATES[1]] < 0.95 * count.total() for count in counts.values()))
+    return int(
+        any(
+            count["wrongly proved"] or count[FATES[0]] + count[FATES[1]] < 0.95 * count.total()
+            for count in counts.values()
+        )
+    )
 
 
 if __name__ == "__main__":

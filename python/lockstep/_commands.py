@@ -116,7 +116,9 @@ def explain(
 ) -> Explanation:
     """Finds the thread and the instruction behind a value: by default the first mismatch's worst."""
     pixel = at if at is None or isinstance(at, str) else ",".join(map(str, at))
-    return _judge(Explanation, "explain", [trace], dict(options, step=step, at=pixel, byte=byte, output=output))
+    return _judge(
+        Explanation, "explain", [trace], dict(options, step=step, at=pixel, byte=byte, output=output)
+    )
 
 
 def compare(

@@ -48,7 +48,9 @@ class KernelWriter {
         address_(plain_address(statement_)),
         is_shared_(address_ != nullptr && (statement_.has("shared") || statement_.has("shared::cta"))) {
     for (size_t nth = 0; nth < statement_.inputs.size(); ++nth) {
-      if (statement_.inputs[nth].role == Use::Role::value) inputs_.push_back(nth);
+      const Use& use = statement_.inputs[nth];
+      const auto is_same = [&](size_t earlier) { return statement_.inputs[earlier].reg == use.reg; };
+      if (use.role == Use::Role::value && std::ranges::none_of(inputs_, is_same)) inputs_.push_back(nth);
     }
     stride_ = round_up(result_offset(statement_.results.size()) + (statement_.is_warp_wide ? field_bytes : 0),
                        cell_bytes);

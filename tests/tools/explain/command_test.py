@@ -19,7 +19,9 @@ class Command(ExplainTest):
         self.assertIsNone(result["divergence"])
         self.assertTrue(result["writer"]["instruction"].startswith("sust."))
         origins = [feeder["origin"] for feeder in result["feeders"] if feeder["origin"]]
-        self.assertTrue(any(origin["resource"] == 3 and 0 < origin["step"] < 9 for origin in origins), origins)
+        self.assertTrue(
+            any(origin["resource"] == 3 and 0 < origin["step"] < 9 for origin in origins), origins
+        )
 
     def test_nothing_to_explain(self) -> None:
         for options, note in (
@@ -45,7 +47,9 @@ class Command(ExplainTest):
     def test_a_mismatch_leads_to_it_and_the_page_shows_it(self) -> None:
         text = self.lockstep("replay", UPSCALER, *FAULTY, "--steps", "8:9", code=1).stdout
         command = re.fullmatch(r"  next +(.* explain .*)", text.splitlines()[-1])[1]
-        done = subprocess.run(["bash", "-c", command], cwd=self.folder, capture_output=True, text=True, check=False)
+        done = subprocess.run(
+            ["bash", "-c", command], cwd=self.folder, capture_output=True, text=True, check=False
+        )
         self.assertEqual(done.returncode, 1, done.stderr)
         self.assertIn("never written", done.stdout)
         data = (self.folder / "lockstep-report/page/data.js").read_text()
@@ -59,10 +63,24 @@ class Command(ExplainTest):
             plain = self.explain(*engine)["divergence"]
             outputs = self.folder / "outputs"
             outputs.mkdir(exist_ok=True)
-            options = [word for name in ("json", "junit", "markdown", "report") for word in (f"--{name}", outputs / name)]
+            options = [
+                word
+                for name in ("json", "junit", "markdown", "report")
+                for word in (f"--{name}", outputs / name)
+            ]
             text = self.lockstep("explain", self.trace, *engine, "--redact", *options, code=1).stdout
-            self.assertEqual(json.loads((outputs / "json").read_text())["divergence"]["ptx_line"], plain["ptx_line"])
+            self.assertEqual(
+                json.loads((outputs / "json").read_text())["divergence"]["ptx_line"], plain["ptx_line"]
+            )
             for name in ("json", "junit", "markdown", "report/page/data.js"):
                 text += (outputs / name).read_text()
-            for secret in ("mul.rn", "st.global", "%x", "k.cu", plain["expected"], plain["actual"], *plain["inputs"]):
+            for secret in (
+                "mul.rn",
+                "st.global",
+                "%x",
+                "k.cu",
+                plain["expected"],
+                plain["actual"],
+                *plain["inputs"],
+            ):
                 self.assertNotIn(secret, text)

@@ -15,7 +15,11 @@ class Miscompiles(ExplainTest):
             (EXCHANGE, "add.s32 %r4", "xor.b32 %r3, %r3, 4; add.s32 %r4"),
             (EXCHANGE, "st.shared.f32 [%r2], %f1", "nanosleep.u32 0"),
             (SHUFFLE, "shfl.sync.bfly", "shfl.sync.down"),
-            (MATRIX, "mma.sync.aligned.m16n8k16.row.col.f32.f16.f16", "mma.sync.aligned.m16n8k16.row.col.f32.bf16.bf16"),
+            (
+                MATRIX,
+                "mma.sync.aligned.m16n8k16.row.col.f32.f16.f16",
+                "mma.sync.aligned.m16n8k16.row.col.f32.bf16.bf16",
+            ),
             (SCALE, "st.global.f32 [%to], %y", "nanosleep.u32 0"),
         ):
             with self.subTest(old):
@@ -26,9 +30,13 @@ class Miscompiles(ExplainTest):
         for body, old, new in (
             ("mov.b32 %r1, %x;\nadd.u16x2 %r2, %r1, %r1;\nmov.b32 %y, %r2;", "add.u16x2", "add.u32"),
             ("bmsk.clamp.b32 %r1, %t, 7;\ncvt.rn.f32.u32 %y, %r1;", "bmsk.clamp", "bmsk.wrap"),
-            ("shl.b32 %r1, %t, 4;\ncvt.rn.f32.u32 %f1, %r1;\ncvt.rn.satfinite.e4m3x2.f32 %h1, %f1, %x;\nmov.b32 %y, {%h1, %h1};",
-             "cvt.rn.satfinite.e4m3x2.f32 %h1, %f1, %x;",
-             "{ .reg .pred %big; setp.gt.f32 %big, %f1, 464.0; cvt.rn.satfinite.e4m3x2.f32 %h1, %f1, %x; @%big or.b16 %h1, %h1, 0x7f00; }"),
+            (
+                "shl.b32 %r1, %t, 4;\ncvt.rn.f32.u32 %f1, %r1;\n"
+                "cvt.rn.satfinite.e4m3x2.f32 %h1, %f1, %x;\nmov.b32 %y, {%h1, %h1};",
+                "cvt.rn.satfinite.e4m3x2.f32 %h1, %f1, %x;",
+                "{ .reg .pred %big; setp.gt.f32 %big, %f1, 464.0; "
+                "cvt.rn.satfinite.e4m3x2.f32 %h1, %f1, %x; @%big or.b16 %h1, %h1, 0x7f00; }",
+            ),
         ):
             with self.subTest(old):
                 self.record(body)
@@ -55,13 +63,17 @@ class Miscompiles(ExplainTest):
 
     def test_a_product_that_is_not_fused_is_rounding(self) -> None:
         self.record("mul.f32 %f1, %x, %x;\nsub.f32 %y, %f1, %x;")
-        self.assert_names(self.explain(*self.shim("mul.f32", "mul.rn.f32")), "sub.f32", proved=False, kind="rounding")
+        self.assert_names(
+            self.explain(*self.shim("mul.f32", "mul.rn.f32")), "sub.f32", proved=False, kind="rounding"
+        )
         self.assert_names(self.explain(*self.shim("mul.f32", "add.f32")), "mul.f32")
 
     def test_a_value_that_was_never_written(self) -> None:
         self.record(BOUNDED)
         result = self.explain(*self.shim("%g, 100", "%g, 99"))
-        self.assertEqual((result["explained"]["written"], result["turn"]["instruction"]), (False, "bra done;"))
+        self.assertEqual(
+            (result["explained"]["written"], result["turn"]["instruction"]), (False, "bra done;")
+        )
         self.assert_names(result, "setp.ge.u32 %p1, %g, 100")
 
     def test_a_lost_barrier_is_only_evidence(self) -> None:
@@ -85,7 +97,9 @@ class Miscompiles(ExplainTest):
         pair = "\n".join(lines[3210:3212])
         result = self.explain(*self.shim(pair, lines[3210]))
         self.assertIsNone(result["divergence"])
-        self.assertEqual(result["span"], {"first_line": self.line_of(pair), "last_line": self.line_of(pair) + 1})
+        self.assertEqual(
+            result["span"], {"first_line": self.line_of(pair), "last_line": self.line_of(pair) + 1}
+        )
         self.assertLessEqual(result["probes"], 20)
 
     def test_nothing_is_blamed_on_a_sound_engine(self) -> None:
@@ -133,4 +147,6 @@ class Reproducers(ExplainTest):
         (self.folder / "reproducer.ptx").write_text("mine")
         self.refused("explain", self.trace, *CPU, "-o", self.folder, code=2, saying="is not a reproducer")
         self.assertEqual((self.folder / "reproducer.ptx").read_text(), "mine")
-        self.refused("explain", self.trace, *CPU, "-o", self.folder / "new", "--redact", code=2, saying="--redact")
+        self.refused(
+            "explain", self.trace, *CPU, "-o", self.folder / "new", "--redact", code=2, saying="--redact"
+        )

@@ -11,7 +11,7 @@ from harness import BUILD, CPU, LockstepTest
 SHIM = ("--engine", "shim", "--library", BUILD / "tests/tools/explain/libmiscompiling_driver.so")
 Json = dict[str, Any]
 
-# A body gets its thread's number in %t and %g, its input in %x and its output's address in %to, and leaves %y.
+# A body gets its thread's number in %t and %g, its input in %x and its output's address in %to. It sets %y.
 FRAME = """\
 .version 8.1
 .target sm_89
@@ -113,7 +113,9 @@ class ExplainTest(LockstepTest):
         self.trace, module = self.folder / "k.lockstep", self.folder / "k.ptx"
         module.write_text(self.ptx)
         program = (sys.executable, "-S", Path(__file__).with_name("launch.py"), module, blocks, 64)
-        self.lockstep("record", "-o", self.trace, "--driver", "cpu", "--goldens", goldens, "--no-verify", "--", *program)
+        self.lockstep(
+            "record", "-o", self.trace, "--driver", "cpu", "--goldens", goldens, "--no-verify", "--", *program
+        )
 
     def line_of(self, text: str, ptx: str | None = None) -> int:
         ptx = ptx or self.ptx
@@ -140,7 +142,9 @@ class ExplainTest(LockstepTest):
         result: Json = self.json("explain", self.trace, *options, code=code)
         return result
 
-    def assert_names(self, result: Json, instruction: str, *, proved: bool = True, kind: str = "wrong") -> Json:
+    def assert_names(
+        self, result: Json, instruction: str, *, proved: bool = True, kind: str = "wrong"
+    ) -> Json:
         divergence: Json = result["divergence"]
         self.assertIsNotNone(divergence, result["notes"])
         self.assertIn(instruction, divergence["instruction"])

@@ -1,6 +1,6 @@
-"""Launches the kernel `k` of a PTX file: launch.py FILE BLOCKS THREADS. Its parameters are two buffers of 64 KiB.
+"""Launches the kernel `k` of a PTX file: launch.py FILE BLOCKS THREADS.
 
-The first holds the floats 1, 1.1, 1.2 and so on, and the second is for its results.
+Its parameters are two buffers of 64 KiB: the floats 1, 1.1, 1.2 and so on, and one for its results.
 """
 
 import ctypes

@@ -13,14 +13,23 @@ class EditedPorts(ExplainTest):
         result = self.explain(*port, "--byte", 4 * 70)
         writer = result["writer"]
         self.assertEqual((writer["block"], writer["thread"]), ([1, 0, 0], [6, 0, 0]))
-        self.assertEqual((writer["instruction"], writer["source"]), ("st.global.f32 [%to], %y;", "/src/k.cu:9"))
+        self.assertEqual(
+            (writer["instruction"], writer["source"]), ("st.global.f32 [%to], %y;", "/src/k.cu:9")
+        )
         self.assertEqual(writer["ptx_line"], self.line_of("st.global", self.ported))
         found = self.assert_names(result, "mul.rn.f32 %f1, %x, 0f40800000;")
         # Thread 70 has the input 8.
-        self.assertEqual((found["inputs"], found["expected"], found["actual"]), (["0x41000000"], "0x41c00000", "0x42000000"))
+        self.assertEqual(
+            (found["inputs"], found["expected"], found["actual"]),
+            (["0x41000000"], "0x41c00000", "0x42000000"),
+        )
         self.assertEqual((found["source"], found["recorded"]["source"]), ("/src/k.cu:77", "/src/k.cu:5"))
-        self.assertEqual([one["instruction"].split(".")[0] for one in result["feeders"]], ["ld", "mul", "add"])
-        self.assertEqual(result["feeders"][0]["origin"], {"resource": 1, "byte": 280, "step": 1, "step_name": "upload"})
+        self.assertEqual(
+            [one["instruction"].split(".")[0] for one in result["feeders"]], ["ld", "mul", "add"]
+        )
+        self.assertEqual(
+            result["feeders"][0]["origin"], {"resource": 1, "byte": 280, "step": 1, "step_name": "upload"}
+        )
 
     def test_through_loops_calls_shared_memory_shuffles_and_mma(self) -> None:
         for body, old, new in (
@@ -47,7 +56,9 @@ class EditedPorts(ExplainTest):
         self.record(SCALE + "\nneg.f32 %y, %y;")
         added = self.port("neg.f32", "setp.eq.u32 %p1, %g, 9;\n@%p1 sqrt.rn.f32 %y, %y;\nneg.f32")
         self.assertEqual(self.assert_names(self.explain(*added), "sqrt.rn")["thread"], [9, 0, 0])
-        self.assertFalse(self.assert_names(self.explain(*self.port("neg.f32 %y, %y;", "")), "neg.f32")["in_port"])
+        self.assertFalse(
+            self.assert_names(self.explain(*self.port("neg.f32 %y, %y;", "")), "neg.f32")["in_port"]
+        )
 
     def test_a_value_that_was_never_written(self) -> None:
         self.record(BOUNDED)
@@ -75,12 +86,16 @@ class OtherPorts(ExplainTest):
         result = self.explain(*options)
         found = self.assert_names(result, "add.u16 %half, %half, 1;", proved=False)
         self.assertEqual(int(found["actual"], 16) - int(found["expected"], 16), 1)
-        self.assertIn("the best evidence, and no proof", self.lockstep("explain", self.trace, *options, code=1).stdout)
+        self.assertIn(
+            "the best evidence, and no proof", self.lockstep("explain", self.trace, *options, code=1).stdout
+        )
 
     def test_a_kernel_that_was_compiled_again(self) -> None:
         self.record(LOOP)
         renamed = ("%r1", "%r7", "%x", "%in", "%y", "%out", "%g", "%all", "%to", "%there")
-        self.assert_names(self.explain(*self.port(*renamed, "0f3F400000", "0f3F480000")), "0f3F480000", proved=False)
+        self.assert_names(
+            self.explain(*self.port(*renamed, "0f3F400000", "0f3F480000")), "0f3F480000", proved=False
+        )
 
     def test_what_first_made_a_nan(self) -> None:
         self.record("sqrt.rn.f32 %f1, %x;\nmov.b32 %r1, %f1;\nmov.b32 %f2, %r1;\nadd.rn.f32 %y, %f2, %x;")
