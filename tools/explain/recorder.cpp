@@ -163,7 +163,15 @@ void Recorder::finish(Observer::Lanes& lanes, uint32_t mask) {
       results[nth] = {use.cut(lanes.read(use.reg, lane)), std::exchange(registers[use.reg], id)};
     }
     if (statement.is_control && thread.ran && statement.is("call")) call(statement, id, thread);
-    if (!guide_) return;
+  });
+  if (!guide_) return;
+  // Only now are all events there that a warp-wide instruction takes its inputs from.
+  for_each_lane(mask, [&](uint32_t lane) {
+    const EventId id = threads_[lanes.first_thread + lane].last;
+    const Statement& statement = log_.statement(id);
+    const std::span<Slot> results =
+        std::span(log_.slots)
+            .subspan(log_.events[id].slots + statement.inputs.size(), statement.results.size());
     guide_(log_, id, results);
     for (size_t nth = 0; nth < results.size(); ++nth) {
       const Use& use = statement.results[nth];

@@ -16,6 +16,11 @@ class Miscompiles(ExplainTest):
             (EXCHANGE, "st.shared.f32 [%r2], %f1", "nanosleep.u32 0"),
             (SHUFFLE, "shfl.sync.bfly", "shfl.sync.down"),
             (
+                "shfl.sync.bfly.b32 %r1, %t, 16, 31, -1;\ncvt.rn.f32.u32 %y, %r1;",
+                "shfl.sync.bfly",
+                "shfl.sync.up",
+            ),
+            (
                 MATRIX,
                 "mma.sync.aligned.m16n8k16.row.col.f32.f16.f16",
                 "mma.sync.aligned.m16n8k16.row.col.f32.bf16.bf16",
