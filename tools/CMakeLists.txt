@@ -1,4 +1,4 @@
-lockstep_library(tools FOLDERS bisect d4r diff explain export extract gate save suggest verify
+lockstep_library(tools FOLDERS bisect d4r diff explain explain/engines explain/ports export extract gate save suggest verify
   PUBLIC lockstep_replay PRIVATE lockstep_engine_cpu nlohmann_json::nlohmann_json tomlplusplus::tomlplusplus)
 target_compile_definitions(lockstep_tools PRIVATE LOCKSTEP_VERSION="${PROJECT_VERSION}")
 

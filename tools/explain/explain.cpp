@@ -1,10 +1,10 @@
 #include "tools/explain/explain.h"
 
 #include "engine/table.h"
-#include "tools/explain/engine_search.h"
+#include "tools/explain/engines/engine_search.h"
+#include "tools/explain/engines/probe.h"
 #include "tools/explain/place.h"
-#include "tools/explain/port_search.h"
-#include "tools/explain/probe.h"
+#include "tools/explain/ports/port_search.h"
 #include "tools/explain/reproducer.h"
 
 namespace lockstep::explainer {

@@ -51,8 +51,7 @@ Reproducer ReproducerFolder::write(const Miscompiled& miscompiled) {
   for (const Value& input : kernel.inputs) text += comment("input", input);
   text +=
       comment("expected", miscompiled.expected) + comment("actual", miscompiled.actual) + '\n' + kernel.ptx;
-  write_trace(kernel, trace_->draft());
-  trace_->publish();
+  write_trace(kernel, *trace_);
   ptx_->write(as_bytes(text));
   return {folder_.string(), true};
 }

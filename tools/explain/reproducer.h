@@ -1,7 +1,7 @@
 #pragma once
 
 #include "base/output/output_file.h"
-#include "tools/explain/isolation.h"
+#include "tools/explain/engines/isolation.h"
 
 namespace lockstep::explainer {
 

@@ -5,7 +5,7 @@
 #include <set>
 #include <unordered_set>
 
-#include "tools/explain/parting.h"
+#include "tools/explain/ports/parting.h"
 
 namespace lockstep::explainer {
 namespace {

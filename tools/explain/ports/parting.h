@@ -2,8 +2,8 @@
 
 // Where two runs on cpu part, on the way to one value.
 
-#include "tools/explain/alignment.h"
 #include "tools/explain/log.h"
+#include "tools/explain/ports/alignment.h"
 
 namespace lockstep::explainer {
 

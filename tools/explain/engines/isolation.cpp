@@ -1,10 +1,10 @@
-#include "tools/explain/isolation.h"
+#include "tools/explain/engines/isolation.h"
 
 #include <set>
 
 #include "engine/cpu/cpu_engine.h"
-#include "tools/explain/latitude.h"
-#include "tools/explain/probe.h"
+#include "tools/explain/engines/latitude.h"
+#include "tools/explain/engines/probe.h"
 #include "trace/writer.h"
 
 namespace lockstep::explainer {
@@ -217,8 +217,8 @@ std::optional<Isolated> isolate(const Log& log, EventId id) {
   return kernel;
 }
 
-void write_trace(const Isolated& kernel, const std::filesystem::path& file) {
-  trace::Writer writer(file, {.recorder = LOCKSTEP_VERSION, .command = command});
+void write_trace(const Isolated& kernel, OutputFile& file) {
+  trace::Writer writer(file.draft(), {.recorder = LOCKSTEP_VERSION, .command = command});
   const engine::Description cpu = engine::cpu::create({})->describe();
   writer.set_device({trace::Origin::cpu, cpu.device, cpu.architecture, cpu.driver});
   const auto change_to = [&](const Bytes& contents) {
@@ -232,6 +232,7 @@ void write_trace(const Isolated& kernel, const std::filesystem::path& file) {
   if (kernel.expected != kernel.before) step.changes = change_to(kernel.expected);
   writer.append(step);
   writer.finish({.complete = true});
+  file.publish();
 }
 
 bool is_isolated(const trace::Header& header) {
@@ -240,12 +241,12 @@ bool is_isolated(const trace::Header& header) {
 
 std::optional<Miscompiled> try_alone(Isolated kernel, const Log& log, EventId id, Stage::Setup setup) {
   const TemporaryFolder folder;
-  write_trace(kernel, folder / "alone.lockstep");
+  OutputFile file(folder / "alone.lockstep", OutputKind::own());
+  write_trace(kernel, file);
   setup.step = 1;
   setup.poison.reset();
   const Place buffer{.resource = 1, .size = static_cast<uint32_t>(kernel.before.size())};
-  const ProbeResult probed =
-      run_probe(trace::Reader(folder / "alone.lockstep"), {.setup = setup, .place = buffer});
+  const ProbeResult probed = run_probe(trace::Reader(file.target()), {.setup = setup, .place = buffer});
   if (probed.faulted) return std::nullopt;
   for (const auto& [output, offset] : kernel.outputs) {
     Value expected = output;

@@ -1,4 +1,4 @@
-#include "tools/explain/follower.h"
+#include "tools/explain/engines/follower.h"
 
 #include <utility>
 

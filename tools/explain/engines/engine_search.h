@@ -1,6 +1,6 @@
 #pragma once
 
-#include "tools/explain/isolation.h"
+#include "tools/explain/engines/isolation.h"
 #include "tools/explain/tracer.h"
 
 namespace lockstep::explainer {

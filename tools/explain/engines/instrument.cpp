@@ -1,9 +1,9 @@
-#include "tools/explain/instrument.h"
+#include "tools/explain/engines/instrument.h"
 
 #include <set>
 
 #include "module/ptx/slices.h"
-#include "tools/explain/latitude.h"
+#include "tools/explain/engines/latitude.h"
 
 namespace lockstep::explainer {
 namespace {

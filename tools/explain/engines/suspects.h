@@ -1,6 +1,6 @@
 #pragma once
 
-#include "tools/explain/follower.h"
+#include "tools/explain/engines/follower.h"
 
 namespace lockstep::explainer {
 

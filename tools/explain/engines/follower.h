@@ -2,7 +2,7 @@
 
 #include <set>
 
-#include "tools/explain/instrument.h"
+#include "tools/explain/engines/instrument.h"
 
 namespace lockstep::explainer {
 

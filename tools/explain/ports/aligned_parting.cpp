@@ -4,7 +4,7 @@
 
 #include <unordered_map>
 
-#include "tools/explain/parting.h"
+#include "tools/explain/ports/parting.h"
 
 namespace lockstep::explainer {
 namespace {

@@ -1,4 +1,4 @@
-#include "tools/explain/latitude.h"
+#include "tools/explain/engines/latitude.h"
 
 #include <cmath>
 

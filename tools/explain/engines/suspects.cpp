@@ -1,7 +1,7 @@
-#include "tools/explain/suspects.h"
+#include "tools/explain/engines/suspects.h"
 
+#include "tools/explain/engines/latitude.h"
 #include "tools/explain/hazards.h"
-#include "tools/explain/latitude.h"
 
 namespace lockstep::explainer {
 namespace {

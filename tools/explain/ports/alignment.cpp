@@ -1,4 +1,4 @@
-#include "tools/explain/alignment.h"
+#include "tools/explain/ports/alignment.h"
 
 #include <fmt/core.h>
 

@@ -1,10 +1,10 @@
-#include "tools/explain/port_search.h"
+#include "tools/explain/ports/port_search.h"
 
 #include <utility>
 
 #include "tools/explain/hazards.h"
 #include "tools/explain/history.h"
-#include "tools/explain/parting.h"
+#include "tools/explain/ports/parting.h"
 
 namespace lockstep::explainer {
 namespace {

@@ -2,6 +2,7 @@
 
 // One instruction as a kernel of its own, with the inputs that it had.
 
+#include "base/output/output_file.h"
 #include "tools/explain/log.h"
 #include "tools/explain/stage.h"
 
@@ -23,8 +24,8 @@ struct Isolated {
 /// Nothing if the instruction needs more than registers and plain memory.
 std::optional<Isolated> isolate(const Log& log, EventId id);
 
-/// Writes a trace of its one launch, with goldens from cpu.
-void write_trace(const Isolated& kernel, const std::filesystem::path& file);
+/// Publishes a trace of its one launch, with goldens from cpu.
+void write_trace(const Isolated& kernel, OutputFile& file);
 /// Whether write_trace() wrote that trace.
 bool is_isolated(const trace::Header& header);
 

@@ -1,12 +1,12 @@
-#include "tools/explain/engine_search.h"
+#include "tools/explain/engines/engine_search.h"
 
 #include <limits>
 #include <unordered_map>
 
+#include "tools/explain/engines/probe.h"
+#include "tools/explain/engines/suspects.h"
 #include "tools/explain/history.h"
-#include "tools/explain/parting.h"
-#include "tools/explain/probe.h"
-#include "tools/explain/suspects.h"
+#include "tools/explain/ports/parting.h"
 
 namespace lockstep::explainer {
 namespace {

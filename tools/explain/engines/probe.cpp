@@ -1,8 +1,8 @@
-#include "tools/explain/probe.h"
+#include "tools/explain/engines/probe.h"
 
 #include "base/os/worker.h"
 #include "base/serialize.h"
-#include "tools/explain/instrument.h"
+#include "tools/explain/engines/instrument.h"
 #include "trace/storage/tables.h"
 
 namespace lockstep::explainer {
