@@ -71,6 +71,10 @@ class PageTest(ReportTest):
             return count;"""
         return self.browser.execute_script(script, self.find(f"#{canvas}"), colour)
 
+    def test_an_explanation(self) -> None:
+        self.open("explain", *FAULTY[1:], "--frames", "1")
+        self.assertIn("the reference writes it in block (7, 2, 0)", self.find("#account").text)
+
     def test_the_planted_fault(self) -> None:
         self.open(*FAULTY)
         self.assertIn("MISMATCH at step 9 (frame 1), launch 1 of dilate_motion", self.find("h1").text)
