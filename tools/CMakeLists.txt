@@ -1,5 +1,6 @@
-lockstep_library(tools FOLDERS bisect check d4r diff dump export extract gate manifest port save suggest verify
-  PUBLIC lockstep_replay PRIVATE nlohmann_json::nlohmann_json tomlplusplus::tomlplusplus)
+lockstep_library(tools FOLDERS bisect check d4r diff dump explain explain/engines explain/ports export extract gate
+  manifest port save suggest verify
+  PUBLIC lockstep_replay PRIVATE lockstep_engine_cpu nlohmann_json::nlohmann_json tomlplusplus::tomlplusplus)
 target_compile_definitions(lockstep_tools PRIVATE LOCKSTEP_VERSION="${PROJECT_VERSION}")
 
 # Reading a few small files takes no time, but optimising their parsers does.

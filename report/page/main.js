@@ -46,6 +46,7 @@ function showFinding(finding, output = 0) {
   byId("no-pixels").textContent =
     difference && !difference.view ? `No pixels: ${whyNoPixels(finding, difference)}` : "";
   viewer.show(difference?.view ?? null);
+  showAccount(finding.step);
   gridChart?.select(finding.step);
 }
 
