@@ -153,7 +153,7 @@ class Checker {
   /// None if its PTX does not tell.
   std::vector<std::string> variables_used_by(const trace::Kernel& kernel, const Module& recorded) const try {
     const std::string own =
-        module::ptx::only_reachable(replay::readable_ptx(reader_.read_blob(recorded.image)),
+        module::ptx::only_reachable(replay::readable_ptx(reader_.read_blob(recorded.image), reader_.device()),
                                     [&](std::string_view name) { return name == kernel.name; });
     const module::ptx::Module parsed = module::ptx::parse(own);
     const auto is_kernel = [](const module::ptx::Function& function) { return function.is_kernel; };

@@ -72,7 +72,7 @@ std::string ptx_of_kernels(const trace::Reader& reader, const KernelFilter& filt
   if (holder == nullptr) fail("module {} has no such kernel", only_module);
   trace::State().validate(*holder);
   const module::ptx::Slices kept(
-      module::ptx::only_reachable(replay::readable_ptx(reader.read_blob(holder->image)),
+      module::ptx::only_reachable(replay::readable_ptx(reader.read_blob(holder->image), reader.device()),
                                   [&](std::string_view name) { return names.contains(name); }));
   const std::set<std::string> defined = kept.kernels();
   for (const std::string& name : names) {

@@ -42,6 +42,19 @@ const StepResult* find_finding(const replay::Result& result, uint64_t step) {
   return nullptr;
 }
 
+/// Gives a port's kernel and its phases the recorded name, by which probes know it. Lines stay where they are.
+replay::Replacement renamed(replay::Replacement port, const std::string& own, const std::string& recorded) {
+  if (own == recorded) return port;
+  constexpr std::string_view entry = ".entry";
+  std::string text(as_text(port.image));
+  for (size_t at = text.find(entry); at != std::string::npos; at = text.find(entry, at)) {
+    at = std::min(text.find_first_not_of(" \t\n", at + entry.size()), text.size());
+    if (text.compare(at, own.size(), own) == 0) text.replace(at, own.size(), recorded);
+  }
+  port.image.assign(text.begin(), text.end());
+  return port;
+}
+
 /// Decides what is held against what, for one step.
 class Investigation {
  public:
@@ -98,7 +111,8 @@ class Investigation {
     const replay::NativeFolder natives =
         read_native_folder(stage_.reader(), options_, make_plan(stage_.reader(), options_), for_shim);
     const replay::Replacement* replacement = natives.find(stage_.kernel());
-    if (replacement != nullptr && is_ptx(replacement->image)) port_ = *replacement;
+    if (replacement != nullptr && is_ptx(replacement->image))
+      port_ = renamed(*replacement, natives.name_in_file(stage_.kernel()), stage_.kernel().name);
     is_foreign_ = !port_ && (replacement != nullptr || (finding_ != nullptr && finding_->native));
   }
 

@@ -4,7 +4,6 @@
 
 #include "engine/cpu/cpu_engine.h"
 #include "engine/table.h"
-#include "module/image.h"
 #include "trace/describe.h"
 #include "trace/seek.h"
 
@@ -78,15 +77,15 @@ void Stage::run_earlier(const trace::Event& event) {
 
 std::string Stage::recorded_ptx() const {
   const Bytes image = reader_.read_blob(state().modules().at(kernel().module).image);
-  return module::find_ptx(image, engine::cpu::architecture).value_or("");
+  return replay::readable_ptx(image, reader_.device());
 }
 
 void Stage::load(const replay::Replacement& replacement) {
   const bool has_code = state().modules().at(kernel().module).image.size != 0;
   variables_ = std::make_unique<replay::VariableHistory>(replica(), step_.number);
   try {
-    replacement_ =
-        load_device_kernel(replacement, {.kernel = kernel(), .has_code = has_code}, replica(), *variables_);
+    file_ = std::make_unique<replay::LoadedFile>(replacement, kernel(), replica(), *variables_);
+    replacement_ = load_device_kernel(*file_, kernel().name, {.kernel = kernel(), .has_code = has_code}, *engine_);
   } catch (const Error& error) {
     throw Unsupported(error.what());
   }

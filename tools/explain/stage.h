@@ -49,7 +49,7 @@ class Stage {
   /// That of the recorded kernel's module; empty if it has none.
   std::string recorded_ptx() const;
 
-  /// Gives the stage its one replacement for the recorded kernel.
+  /// Gives the stage its one replacement for the recorded kernel, which must have the recorded name.
   void load(const replay::Replacement& replacement);
   /// Compiles the recorded kernel ahead of its launch.
   void load_recorded() { replica().modules.require(kernel()); }
@@ -79,6 +79,7 @@ class Stage {
   trace::Step step_;
   trace::Launch launch_;  ///< With the engine's addresses.
   std::unique_ptr<replay::VariableHistory> variables_;
+  std::unique_ptr<replay::LoadedFile> file_;
   std::unique_ptr<replay::NativeKernel> replacement_;
 };
 

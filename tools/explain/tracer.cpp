@@ -14,8 +14,9 @@ class StageObserver : public Observer {
   explicit StageObserver(const Stage& stage) : stage_(stage) {}
 
   void bind_variable(trace::ResourceId id, const std::string& name) override {
+    const replay::VariableNames own({name});
     for (const trace::ResourceId recorded : stage_.state().variables_of(stage_.kernel().module)) {
-      if (stage_.state().live(recorded).resource.name == name) mirrors_[id] = recorded;
+      if (own.find(stage_.state().live(recorded).resource.name) != nullptr) mirrors_[id] = recorded;
     }
   }
 
