@@ -55,7 +55,8 @@ std::string module_contents(const trace::Reader& reader, const DumpArguments& ar
     return false;
   });
   if (!image) fail("{} has no module {}", arguments.trace, arguments.module);
-  std::string contents = arguments.ptx ? replay::readable_ptx(*image, reader.device()) : std::string(as_text(*image));
+  std::string contents =
+      arguments.ptx ? replay::readable_ptx(*image, reader.device()) : std::string(as_text(*image));
   if (contents.empty()) fail("module {} has no PTX", arguments.module);
   return contents;
 }

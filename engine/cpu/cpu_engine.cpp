@@ -152,8 +152,8 @@ class CpuEngine final : public Engine, public Perturbable, public Observable {
     heap_.begin_launch();
     observations_.races().begin_launch();
     if (observations_.observer != nullptr) observations_.observer->begin_launch(kernel, launch);
-    launcher_.run({program, launch, addresses_, textures_, budget, conditions_, observations_, heap_,
-                   options_.print});
+    launcher_.run(
+        {program, launch, addresses_, textures_, budget, conditions_, observations_, heap_, options_.print});
     if (heap_.outlives_launch() && !options_.lasting_heap)
       fail<Unsupported>("kernel {} keeps memory from malloc, which no trace holds", kernel.name);
     last_launch_ = {.seconds = std::chrono::duration<double>(budget.elapsed()).count()};

@@ -42,7 +42,8 @@ const StepResult* find_finding(const replay::Result& result, uint64_t step) {
   return nullptr;
 }
 
-/// Gives a port's kernel and its phases the recorded name, by which probes know it. Lines stay where they are.
+/// Gives a port's kernel and its phases the recorded name, by which probes know it. Lines stay where they
+/// are.
 replay::Replacement renamed(replay::Replacement port, const std::string& own, const std::string& recorded) {
   if (own == recorded) return port;
   constexpr std::string_view entry = ".entry";

@@ -85,7 +85,8 @@ void Stage::load(const replay::Replacement& replacement) {
   variables_ = std::make_unique<replay::VariableHistory>(replica(), step_.number);
   try {
     file_ = std::make_unique<replay::LoadedFile>(replacement, kernel(), replica(), *variables_);
-    replacement_ = load_device_kernel(*file_, kernel().name, {.kernel = kernel(), .has_code = has_code}, *engine_);
+    replacement_ =
+        load_device_kernel(*file_, kernel().name, {.kernel = kernel(), .has_code = has_code}, *engine_);
   } catch (const Error& error) {
     throw Unsupported(error.what());
   }
