@@ -3,6 +3,7 @@
 #include "tools/verify/ptx_trial.h"
 
 #include "module/linking.h"
+#include "replay/module_code.h"
 #include "report/portability.h"
 #include "tests/replay/rig.h"
 #include "tools/verify/verify.h"
@@ -77,6 +78,19 @@ TEST_CASE("a trial judges each kernel by itself, and not by a step that is unste
   CHECK(trials_of(path, {5}) == tools::PtxTrials{{{1, "a"}, PtxTrial::differed},
                                                  {{2, "b"}, PtxTrial::matched},
                                                  {{3, "c"}, PtxTrial::differed}});
+}
+
+TEST_CASE("a trial gets only the launched kernels, under a header that the GPU and its driver accept") {
+  const Bytes image = module::make_fatbin(
+      cubin(), 90, ".version 9.2\n.target sm_120\n.entry launched() { ret; }\n.entry unused() { ret; }\n");
+  const auto text_for = [&](const char* driver) {
+    return replay::code_for_trial(image, {trace::Origin::nvidia, "A GPU", "sm_90", driver}, {"launched"}).ptx;
+  };
+  CHECK_THAT(text_for("CUDA 13.0"),
+             contains(".version 9.0\n.target sm_90\n.entry launched") && !contains("unused"));
+  CHECK_THAT(text_for("CUDA 12.8"), contains(".version 8.7\n"));
+  CHECK_THAT(text_for("CUDA 13.4"), contains(".version 9.2\n"));
+  CHECK_THAT(text_for(""), contains(".version 9.2\n"));
 }
 
 TEST_CASE("without step goldens, a trial learns nothing from what may be inherited") {
