@@ -15,6 +15,8 @@ RULES = (
     'kernel = "measure_luma"\nparameter_offset = 8\ntype = "u64"\nwidth = 1',
     'kernel = "adapt_exposure"\nparameter_offset = 8\ntype = "f32"\nwidth = 1',
     'kernel = "gather_features"\nparameter_offset = 32\ntype = "f16x16"\nwidth = {width}\nheight = {height}',
+    # With no history yet, one channel of the first layer is so small that it would be taken for integers.
+    'kernel = "dense_layer"\nparameter_offset = 24\ntype = "u16"\nsteps = 12',
     'kernel = "dense_layer"\nparameter_offset = 24\ntype = "f16"',
     'kernel = "blur_bloom"\nparameter_offset = 8\ntype = "rgba16f"',
 )

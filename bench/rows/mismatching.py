@@ -31,8 +31,8 @@ def measure(bench: Bench) -> Iterator[Row]:
         return lambda: run([LOCKSTEP, "record", *options, "-o", bench.fresh("new"), "--", *UPSCALER]).seconds
 
     # These fill the driver's cache of compiled PTX.
-    timed("replay", "--frames", "1", *nudged)()
-    timed("replay", "--frames", "1", *FAULTY, exit_code=1)()
+    timed("replay", "--steps", "1:18", *nudged)()
+    timed("replay", "--steps", "1:18", *FAULTY, exit_code=1)()
     sides = {
         "matching": timed("replay", "--mode", "chained"),
         "faulty": timed("replay", "--mode", "chained", *FAULTY, exit_code=1),

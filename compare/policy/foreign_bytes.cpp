@@ -152,8 +152,14 @@ class Floats {
     if (runs.empty()) return 0;
     const Written written = survey_written();
     std::atomic<uint64_t> count = 0;
-    for_each_chunk(pool_, runs.size(), 1, [&](uint64_t nth, uint64_t) {
-      count += part(runs[nth].first, runs[nth].second).beyond_noise(written);
+    std::vector<std::pair<Run, uint64_t>> shares;  // A run, and where in it a thread starts.
+    for (const Run& run : runs) {
+      for (uint64_t start = run.first; start < run.second; start += chunk_values)
+        shares.emplace_back(run, start);
+    }
+    for_each_chunk(pool_, shares.size(), 1, [&](uint64_t nth, uint64_t) {
+      const auto& [run, start] = shares[nth];
+      count += part(run.first, run.second).beyond_noise(written, start);
     });
     return count;
   }
@@ -225,10 +231,15 @@ class Floats {
     std::vector<Run> runs{run_around(first_)};
     if (runs.front().second == end_) return runs;
     const Run last = run_around(end_);
-    for (uint64_t at = runs.front().second; rule_.outliers.empty() && at < last.first;) {
-      const Run run = is_left_alone(at) ? run_around(at) : Run(at, at + block);
+    Bytes are_left_alone(rule_.outliers.empty() ? (last.first - first_) / block : 0);
+    for_each_chunk(pool_, are_left_alone.size(), chunk_values / block, [&](uint64_t start, uint64_t stop) {
+      for (uint64_t nth = start; nth < stop; ++nth) are_left_alone[nth] = is_left_alone(first_ + nth * block);
+    });
+    for (uint64_t nth = 0, done = runs.front().second; nth < are_left_alone.size(); ++nth) {
+      if (are_left_alone[nth] == 0 || first_ + nth * block < done) continue;
+      const Run run = run_around(first_ + nth * block);
       if (run.second - run.first >= long_run) runs.push_back(run);
-      at = run.second;
+      done = run.second;
     }
     runs.push_back(last);
     return runs;
@@ -252,12 +263,11 @@ class Floats {
       if (written < enough_values || changed(i) || changed(other_half))
         fields.add(i - first_, static_cast<uint16_t>(golden(i)));
     }
-    uint64_t count = 0;
-    for (uint64_t index = 0; index < Fields::period; ++index) {
-      if (!fields.are_integers(index, kind)) continue;
-      for (uint64_t i = first_ + index; i < end_; i += Fields::period) count += differs(i);
-    }
-    return count;
+    std::array<bool, Fields::period> are_integers{};
+    for (uint64_t index = 0; index < Fields::period; ++index)
+      are_integers[index] = fields.are_integers(index, kind);
+    if (std::ranges::none_of(are_integers, std::identity())) return 0;
+    return count_if([&](uint64_t i) { return are_integers[(i - first_) % Fields::period] && differs(i); });
   }
 
   /// Floats that underflow come with others that nearly do, or that have a sign. Integers do not.
@@ -306,9 +316,10 @@ class Floats {
   }
 
   /// A sum may cancel, so an error is held against the values around it too.
-  uint64_t beyond_noise(const Written& written) const {
+  /// It counts in the chunk that starts at `from`.
+  uint64_t beyond_noise(const Written& written, uint64_t from) const {
     uint64_t count = 0;
-    for (uint64_t start = first_; start < end_; start += long_run) {
+    for (uint64_t start = from; start < std::min(from + chunk_values, end_); start += long_run) {
       const uint64_t stop = std::min(start + long_run, end_);
       if (!part(start, stop).differ()) continue;
       const double around = part(start - std::min(start - first_, long_run), stop).median(false);

@@ -74,8 +74,13 @@ std::optional<compare::Guess> viewed_as(const compare::Target& target, const tra
   return std::nullopt;
 }
 
-void add_digest_and_poison(const TouchedPages& touched, ByteView received, compare::StepResult& result) {
-  if (!received.empty()) result.digest = hash128(received);
+void add_digest_and_poison(const TouchedPages& touched, ByteView received, ThreadPool& pool,
+                           compare::StepResult& result) {
+  std::vector<Hash> hashes(trace::page_count(received.size()));
+  pool.for_each(hashes.size(),
+                [&](size_t index) { hashes[index] = hash128(trace::page_of(received, index)); });
+  if (!hashes.empty())
+    result.digest = hash128({reinterpret_cast<const uint8_t*>(hashes.data()), hashes.size() * sizeof(Hash)});
   for (const auto& [id, pages] : touched) {
     for (const auto& [index, page] : pages) {
       if (!page.differs) continue;
@@ -133,7 +138,7 @@ void StepChecker::judge(const trace::Step& step, TouchedPages touched, Bytes rec
   problem_.clear();
   can_fail_ = !options_.outputs_only || is_output(step, state_, reader_.header().goldens, options_) ||
               exposes_differences(result, state_, options_);
-  add_digest_and_poison(touched, received, result);
+  add_digest_and_poison(touched, received, pool_, result);
   // By resource, and whether it is read back.
   std::map<std::pair<trace::ResourceId, bool>, TargetCheck> checks;
   if (!policy_.rules.empty() || !result.differences.empty()) {
@@ -396,7 +401,7 @@ void StepChecker::load_page(trace::ResourceId id, uint32_t index, const Pages& p
   const TouchedPage* page = touched != pages.end() && touched->second.differs ? &touched->second : nullptr;
   const auto load_golden = [&](const Hash& hash, ByteView at_hand, MutableByteView side) {
     if (at_hand.empty()) return reader_.read_page(hash, side);
-    std::ranges::copy(at_hand, side.begin());
+    copy_bytes(at_hand, side);
   };
   const Hash& now = state_.live(id).page(index);
   const Hash& before = page_before(id, index);
@@ -406,12 +411,10 @@ void StepChecker::load_page(trace::ResourceId id, uint32_t index, const Pages& p
 
   const ToleratedDrift::Page* old = drift_.find(id, index);
   if (!into.actual_before.empty())
-    std::ranges::copy(old != nullptr ? old->actual.view() : into.golden_before, into.actual_before.begin());
+    copy_bytes(old != nullptr ? old->actual.view() : into.golden_before, into.actual_before);
   const bool keeps_drift = touched == pages.end() && old != nullptr;
-  std::ranges::copy(page != nullptr ? page->actual.view()
-                    : keeps_drift   ? old->actual.view()
-                                    : into.golden,
-                    into.actual.begin());
+  const ByteView unless_differing = keeps_drift ? old->actual.view() : into.golden;
+  copy_bytes(page != nullptr ? page->actual.view() : unless_differing, into.actual);
 }
 
 Span StepChecker::load_readback(const trace::Copy& readback, MutableByteView received, bool with_before) {

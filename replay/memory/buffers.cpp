@@ -49,7 +49,7 @@ PageStore& page_store() {
 
 SharedPage::SharedPage(ByteView bytes)
     : memory_(page_store().take(), [](uint8_t* page) { page_store().give_back(page); }), size_(bytes.size()) {
-  std::ranges::copy(bytes, memory_.get());
+  copy_bytes(bytes, {memory_.get(), size_});
 }
 
 MutableByteView Scratch::take(size_t size) {

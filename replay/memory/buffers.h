@@ -9,6 +9,11 @@
 
 namespace lockstep::replay {
 
+/// `to` is at least as large. GCC 12's std::ranges::copy() would move a span's bytes one at a time.
+inline void copy_bytes(ByteView from, MutableByteView to) {
+  if (!from.empty()) std::memcpy(to.data(), from.data(), from.size());
+}
+
 /// A page's bytes, which never change and are not copied with it. Safe on many threads.
 class SharedPage {
  public:

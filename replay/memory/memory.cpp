@@ -394,7 +394,9 @@ std::optional<compare::Difference> Memory::check_readback(const trace::Copy& rea
   if (equal == hashes.size()) return std::nullopt;
 
   const MutableByteView golden = golden_.take(actual.size());
-  read_blob(reader_, readback.host_data, pool_, golden);
+  read_blob(reader_, readback.host_data, pool_, golden, [&](uint32_t index) {
+    return last_seen_.find({id, index}).golden_if(hashes[index]);
+  });
   return compare_host_data(readback, state_, placement_.relocation(), golden, actual, pool_);
 }
 

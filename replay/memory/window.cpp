@@ -53,10 +53,14 @@ void Window::read(const trace::Reader& reader, const trace::LiveResource& live, 
   });
 }
 
-void read_blob(const trace::Reader& reader, const trace::Blob& blob, ThreadPool& pool, MutableByteView into) {
+void read_blob(const trace::Reader& reader, const trace::Blob& blob, ThreadPool& pool, MutableByteView into,
+               const std::function<ByteView(uint32_t)>& at_hand) {
   pool.for_each(trace::page_count(into.size()), [&](size_t index) {
     const uint64_t start = index * page_size;
-    reader.read_page(blob.pages.at(index), into.subspan(start, std::min(page_size, into.size() - start)));
+    const MutableByteView page = into.subspan(start, std::min(page_size, into.size() - start));
+    const ByteView known = at_hand ? at_hand(index) : ByteView();
+    if (known.size() != page.size()) return reader.read_page(blob.pages.at(index), page);
+    std::copy_n(known.data(), known.size(), page.data());
   });
 }
 

@@ -53,7 +53,8 @@ struct Window {
   }
 };
 
-/// As Reader::read_blob(), on all cores, for a blob that a State has validated.
-void read_blob(const trace::Reader& reader, const trace::Blob& blob, ThreadPool& pool, MutableByteView into);
+/// As Reader::read_blob(), on all cores, for a blob that a State has validated. `at_hand` is as above.
+void read_blob(const trace::Reader& reader, const trace::Blob& blob, ThreadPool& pool, MutableByteView into,
+               const std::function<ByteView(uint32_t)>& at_hand = {});
 
 }  // namespace lockstep::replay
