@@ -11,7 +11,9 @@
 #include "replay/native/phases.h"
 #include "replay/native/tree.h"
 #include "replay/native/unused.h"
+#include "trace/module_ptx.h"
 #include "trace/outline.h"
+#include "trace/seek.h"
 
 namespace lockstep::replay {
 namespace {
@@ -28,6 +30,26 @@ KernelNames kernels_elsewhere(const trace::Reader& reader, const Manifest& manif
     return true;
   });
   return names;
+}
+
+/// CUDA's headers compute bf16 in another way from sm_90 on. So NVRTC compiles as the program was compiled, as
+/// far as the device allows, and never for less than the device API needs.
+std::string target_of_sources(const trace::Reader& reader, const Options& options) {
+  const engine::Traits& traits = engine::traits(options.engine);
+  if (traits.runs_on_amd) return find_architecture(options);
+  uint32_t architecture = 89;
+  const trace::Census census = take_census(reader);
+  std::set<uint32_t> tried;
+  for (const auto& [kernel, launches, load] : census.kernels) {
+    if (load == 0 || !tried.insert(load).second) continue;
+    trace::State().validate(census.modules[load - 1]);
+    const auto ptx = trace::ptx_of(reader.read_blob(census.modules[load - 1].image), reader.device());
+    if (!ptx || !ptx->is_source) continue;
+    architecture = std::max(architecture, ptx->architecture);
+    break;
+  }
+  if (!traits.interprets) architecture = std::min(architecture, trace::architecture_number(find_architecture(options)));
+  return fmt::format("sm_{}", architecture);
 }
 
 /// Empty if the manifest allows the kernel to be replaced. The first word is that of d4r's own log.
@@ -180,7 +202,7 @@ NativeFolder read_native_folder(const trace::Reader& reader, const Options& opti
     std::erase_if(wanted, [&](const std::string& name) { return !options.native_kernels->contains(name); });
   const PortSettings settings = read_port_settings(options.native, natives.path);
   Pairing pairing = pair_ports(natives.path, options, settings, known, wanted, [&] {
-    return !device.empty() || traits.interprets ? device : find_architecture(options);
+    return device.empty() ? target_of_sources(reader, options) : device;
   });
   if (pairing.ported.empty() && pairing.problems.empty() && pairing.broken.empty() &&
       plan.runs.engines().empty()) {

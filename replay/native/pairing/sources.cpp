@@ -34,6 +34,8 @@ CompiledSource compile(const CompileJob& job) try {
   return {{job.source.path, std::move(made.image)}, std::move(made.amd_only)};
 } catch (const Unavailable& error) {
   return failure(job.source.path, error.what(), true);
+} catch (const Unsupported& error) {
+  return failure(job.source.path, error.what(), true);
 } catch (const Error& error) {
   return failure(job.source.path, error.what(), false);
 }
