@@ -32,8 +32,8 @@ KernelNames kernels_elsewhere(const trace::Reader& reader, const Manifest& manif
   return names;
 }
 
-/// CUDA's headers compute bf16 in another way from sm_90 on. So NVRTC compiles as the program was compiled, as
-/// far as the device allows, and never for less than the device API needs.
+/// CUDA's headers compute bf16 in another way from sm_90 on. So NVRTC compiles as the program was compiled,
+/// as far as the device allows, and never for less than the device API needs.
 std::string target_of_sources(const trace::Reader& reader, const Options& options) {
   const engine::Traits& traits = engine::traits(options.engine);
   if (traits.runs_on_amd) return find_architecture(options);
@@ -48,7 +48,8 @@ std::string target_of_sources(const trace::Reader& reader, const Options& option
     architecture = std::max(architecture, ptx->architecture);
     break;
   }
-  if (!traits.interprets) architecture = std::min(architecture, trace::architecture_number(find_architecture(options)));
+  if (!traits.interprets)
+    architecture = std::min(architecture, trace::architecture_number(find_architecture(options)));
   return fmt::format("sm_{}", architecture);
 }
 
@@ -201,9 +202,8 @@ NativeFolder read_native_folder(const trace::Reader& reader, const Options& opti
   if (options.native_kernels)
     std::erase_if(wanted, [&](const std::string& name) { return !options.native_kernels->contains(name); });
   const PortSettings settings = read_port_settings(options.native, natives.path);
-  Pairing pairing = pair_ports(natives.path, options, settings, known, wanted, [&] {
-    return device.empty() ? target_of_sources(reader, options) : device;
-  });
+  Pairing pairing = pair_ports(natives.path, options, settings, known, wanted,
+                               [&] { return device.empty() ? target_of_sources(reader, options) : device; });
   if (pairing.ported.empty() && pairing.problems.empty() && pairing.broken.empty() &&
       plan.runs.engines().empty()) {
     natives.problems.push_back(fmt::format("{} holds no port for the {} engine, which takes NAME{}",
