@@ -110,8 +110,11 @@ class ViewWriter {
     std::vector<std::future<Sentences>> writing;
     if (in_files_ == 0 || in_files_ + evidence.size() <= room_for_files) {
       in_files_ += evidence.size();
+      // Small files are written sooner than a thread starts.
+      const std::launch policy =
+          evidence.bytes < 1 << 16 ? std::launch::deferred : std::launch::async | std::launch::deferred;
       for (const size_t side : {0, 1}) {
-        writing.push_back(std::async(std::launch::async | std::launch::deferred, [&, side] {
+        writing.push_back(std::async(policy, [&, side] {
           return write_files(name + (side == 0 ? "-golden" : "-actual"), layout, shown, sides.at(side));
         }));
       }

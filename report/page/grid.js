@@ -149,7 +149,7 @@ class GridChart extends Chart {
     const [left, width] = this.span(cell);
     const { colour, label, words } = cell.kind;
     const hasRamp = typeof colour === "function";
-    context.clearRect(left, top + 1, width, ROW_HEIGHT - 2);
+    if (cell.inherits) context.clearRect(left, top + 1, width, ROW_HEIGHT - 2);
     context.globalAlpha = cell.inherits ? INHERITED_ALPHA : 1;
     context.fillStyle = hasRamp ? colour(shareOf(cell)) : colour;
     context.fillRect(left, top + 1, width, ROW_HEIGHT - 2);
