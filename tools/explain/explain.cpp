@@ -42,6 +42,20 @@ const StepResult* find_finding(const replay::Result& result, uint64_t step) {
   return nullptr;
 }
 
+/// A port's trials take several times as long as its usual run, and are of no use if that is wrong already.
+replay::Result replay_for(const Question& question, const trace::Reader& reader,
+                          const replay::Options& options, const replay::Observer& observer) {
+  if (question.step != 0 && options.perturb && !options.native.empty() &&
+      engine::traits(options.engine).perturbs) {
+    replay::Options usual = options;
+    usual.perturb = false;
+    replay::Result result = replay::replay(reader, usual, observer);
+    const StepResult* finding = find_finding(result, question.step);
+    if (finding != nullptr && finding->is_mismatch()) return result;
+  }
+  return replay::replay(reader, options, observer);
+}
+
 /// Decides what is held against what, for one step.
 class Investigation {
  public:
@@ -249,7 +263,7 @@ Result explain(const trace::Reader& reader, const replay::Options& options, cons
                const replay::Observer& observer) {
   std::optional<ReproducerFolder> folder;
   if (!question.reproducer.empty()) folder.emplace(question.reproducer);
-  Result result{replay::replay(reader, options, observer)};
+  Result result{replay_for(question, reader, options, observer)};
   const StepResult* finding = find_finding(result, question.step);
   if (!result.engine_problem.empty()) return result;
   if (finding == nullptr && question.step == 0) {
