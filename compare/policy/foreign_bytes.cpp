@@ -48,7 +48,7 @@ class Fields {
     tally[huge] += magnitude >= 0x7000;
   }
 
-  bool has_enough() const { return samples_ >= period * most_samples; }
+  uint64_t samples() const { return samples_; }
 
   /// Whether the values at this index, modulo the period, are integers or halves of integers.
   bool are_integers(uint64_t index, const StoredKind& kind) const {
@@ -258,10 +258,16 @@ class Floats {
     uint64_t written = 0;
     for (uint64_t i = first_; i < end_ && written < enough_values; ++i) written += changed(i);
     Fields fields;
-    for (uint64_t i = first_; i < end_ && !fields.has_enough(); ++i) {
-      const uint64_t other_half = std::min(first_ + ((i - first_) ^ 1), end_ - 1);
-      if (written < enough_values || changed(i) || changed(other_half))
-        fields.add(i - first_, static_cast<uint16_t>(golden(i)));
+    // Samples come from all over the tensor: along one edge of an image, a channel may be all subnormals.
+    constexpr uint64_t stretches = 64;
+    const uint64_t length = std::max(ceil_div(end_ - first_, stretches), Fields::period);
+    for (uint64_t start = first_; start < end_; start += length) {
+      const uint64_t enough = fields.samples() + Fields::period * most_samples / stretches;
+      for (uint64_t i = start; i < std::min(start + length, end_) && fields.samples() < enough; ++i) {
+        const uint64_t other_half = std::min(first_ + ((i - first_) ^ 1), end_ - 1);
+        if (written < enough_values || changed(i) || changed(other_half))
+          fields.add(i - first_, static_cast<uint16_t>(golden(i)));
+      }
     }
     std::array<bool, Fields::period> are_integers{};
     for (uint64_t index = 0; index < Fields::period; ++index)

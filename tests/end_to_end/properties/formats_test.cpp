@@ -4,6 +4,7 @@
 #include <cstdlib>
 #include <tuple>
 
+#include "base/serialize.h"
 #include "image/image_file.h"
 #include "tests/end_to_end/properties/random.h"
 #include "tests/support/catch.h"
@@ -29,38 +30,15 @@ void for_each_seed(uint64_t count, void (*check)(Random&)) {
   }
 }
 
-template <class Value, class... Types>
-concept OneOf = (std::is_same_v<std::remove_const_t<Value>, Types> || ...);
-
-// A binding must name every member, so a struct cannot gain one that these tests overlook.
-#define MEMBERS(Types, ...)       \
-  template <OneOf<Types> Value>   \
-  auto members(Value& value) {    \
-    auto& [__VA_ARGS__] = value;  \
-    return std::tie(__VA_ARGS__); \
-  }
-#define ANY_OF(...) __VA_ARGS__
-MEMBERS(ANY_OF(UnloadModule, DestroyResource, DestroyObject, UnmodelledCall), a)
-MEMBERS(ANY_OF(Hash, Blob, Module, Parameter, Level, Contents, FunctionAttribute, Limits, Variation,
-               BlindSpot),
-        a, b)
-MEMBERS(ANY_OF(image::TexelFormat, PageChange, Dim3, Extent), a, b, c)
-MEMBERS(ANY_OF(Place, Copy, Fill, Ending), a, b, c, d)
-MEMBERS(ANY_OF(Kernel, ArrayShape, LinearView, Device, Call), a, b, c, d, e)
-MEMBERS(Object, a, b, c, d, e, f)
-MEMBERS(ArrayView, a, b, c, d, e, f, g, h)
-MEMBERS(Sampler, a, b, c, d, e, f, g, h, i)
-MEMBERS(Launch, a, b, c, d, e, f, g, h, i, j)
-MEMBERS(Resource, a, b, c, d, e, f, g, h, i, j, k, l)
-MEMBERS(Step, a, b, c, d, e, f, g, h, i, j, k, l, m)
+using serialization::OneOf;
 
 template <class Value>
 constexpr uint64_t enumerators = 0;
 template <>
 constexpr uint64_t enumerators<Filter> = 2;
-template <OneOf<ResourceKind, Origin> Value>
+template <OneOf<ResourceKind, Origin, PtxTrial> Value>
 constexpr uint64_t enumerators<Value> = 3;
-template <OneOf<MemoryKind, AddressMode> Value>
+template <OneOf<MemoryKind, AddressMode, Owner::Kind> Value>
 constexpr uint64_t enumerators<Value> = 4;
 template <>
 constexpr uint64_t enumerators<image::ChannelKind> = 5;
@@ -86,7 +64,7 @@ void randomise(Value& value, Random& random) {
     choose(value, random);
     std::visit([&](auto& part) { randomise(part, random); }, value);
   } else {
-    std::apply([&](auto&... member) { (randomise(member, random), ...); }, members(value));
+    std::apply([&](auto&... member) { (randomise(member, random), ...); }, members_of(value));
     if constexpr (std::is_same_v<Value, Resource>) {
       if (value.kind != ResourceKind::array) value.shape = {};
     }
@@ -115,7 +93,7 @@ std::string text(const Value& value) {
   } else if constexpr (requires { value.index(); }) {
     inner = text(value.index()) + std::visit([](const auto& part) { return text(part); }, value);
   } else {
-    std::apply([&](const auto&... member) { ((inner += text(member)), ...); }, members(value));
+    std::apply([&](const auto&... member) { ((inner += text(member)), ...); }, members_of(value));
   }
   return '(' + inner + ')';
 }
