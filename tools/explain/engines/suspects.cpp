@@ -19,6 +19,25 @@ bool was_ever_seen(const Log& log, uint32_t store, const std::vector<bool>& has_
   return false;
 }
 
+/// By event: whether its result was copied on to become the target of a call. Each engine has its own.
+std::vector<bool> find_function_addresses(const Log& log) {
+  std::vector<bool> found(log.events.size());
+  const auto mark = [&](EventId source) {
+    if (source != no_event) found[source] = true;
+  };
+  for (EventId id = log.events.size(); id-- != 0;) {
+    const Statement& statement = log.statement(id);
+    if (found[id] && statement.is_one_of({"mov", "ld", "st"})) log.for_each_source(id, true, mark);
+    for (size_t nth = 0; statement.is("call") && nth < statement.inputs.size(); ++nth) {
+      const Use& use = statement.inputs[nth];
+      if (use.role != Use::Role::guard &&
+          statement.instruction->operands.at(use.operand).kind == ptx::OperandKind::reg)
+        mark(log.inputs(id)[nth].source);
+    }
+  }
+  return found;
+}
+
 /// A load of what the launch has stored is seldom at fault itself. Either the store never arrives, or it
 /// does, and the barrier between the two does not wait for it.
 void look_behind_load(const Log& log, const std::vector<bool>& has_departed, Suspect& suspect) {
@@ -42,6 +61,7 @@ std::vector<Suspect> find_suspects(const Log& log, const std::vector<Departure>&
                                    const std::vector<bool>& is_on_the_way, bool sees_all_stores) {
   if (departures.empty()) return {};
   const Hazards hazards(log);
+  const std::vector<bool> is_function_address = find_function_addresses(log);
   std::vector<bool> has_departed(log.events.size());  // In its first result.
   std::set<uint64_t> reordered;  // Threads whose atomics, and so whose locks, came in another order.
   std::map<std::pair<uint32_t, Kind>, Suspect> found;
@@ -51,7 +71,7 @@ std::vector<Suspect> find_suspects(const Log& log, const std::vector<Departure>&
     const Use& use = log.statement(id).results[result];
     const Value expected = value_of(use, bits);
     const Value actual = value_of(use, log.results(id)[result].bits);
-    Kind kind = classify(log, id, expected, actual);
+    Kind kind = is_function_address[id] ? Kind::unspecified : classify(log, id, expected, actual);
     const bool is_load = log.statement(id).has_address && !log.statement(id).is_atomic;
     const EventId racing_store = is_load ? hazards.racing_store(id) : no_event;
     if (racing_store != no_event) {
