@@ -45,7 +45,7 @@ TEST_CASE("a selection gives the same result with checkpoints as without") {
   const std::filesystem::path walked = count_up(plain, 20, 10);
   const std::filesystem::path sought = count_up(marked, 20, 10);
   for (const replay::Selection& selection : std::vector<replay::Selection>{
-           {{9, 9}}, {{10, 10}}, {{8, 12}}, {{20, 21}}, {{}, {3, 3}}, {{11, 20}, {1, 4}, "k"}}) {
+           {{9, 9}}, {{10, 10}}, {{8, 12}}, {{20, 21}}, {{}, {3, 3}}, {{11, 20}, {1, 4}, {.only = {"k"}}}}) {
     for (const Mode mode : {Mode::isolated, Mode::chained}) {
       const replay::Options options{.mode = mode, .selection = selection, .relocate = mode == Mode::chained};
       CHECK(outcome(run(sought, options)) == outcome(run(walked, options)));
