@@ -259,10 +259,10 @@ class Floats {
     for (uint64_t i = first_; i < end_ && written < enough_values; ++i) written += changed(i);
     Fields fields;
     // Samples come from all over the tensor: along one edge of an image, a channel may be all subnormals.
-    constexpr uint64_t stretches = 64;
-    const uint64_t length = std::max(ceil_div(end_ - first_, stretches), Fields::period);
+    constexpr uint64_t stretches = 16;
+    const uint64_t length = ceil_div(end_ - first_, stretches);
     for (uint64_t start = first_; start < end_; start += length) {
-      const uint64_t enough = fields.samples() + Fields::period * most_samples / stretches;
+      const uint64_t enough = fields.samples() + Fields::period * most_samples;
       for (uint64_t i = start; i < std::min(start + length, end_) && fields.samples() < enough; ++i) {
         const uint64_t other_half = std::min(first_ + ((i - first_) ^ 1), end_ - 1);
         if (written < enough_values || changed(i) || changed(other_half))

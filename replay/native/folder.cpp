@@ -204,8 +204,10 @@ NativeFolder read_native_folder(const trace::Reader& reader, const Options& opti
   const PortSettings settings = read_port_settings(options.native, natives.path);
   Pairing pairing = pair_ports(natives.path, options, settings, known, wanted,
                                [&] { return device.empty() ? target_of_sources(reader, options) : device; });
-  if (pairing.ported.empty() && pairing.problems.empty() && pairing.broken.empty() &&
-      plan.runs.engines().empty()) {
+  const auto is_taken = [&](const fs::path& file) {
+    return std::ranges::count(traits.native_extensions, file.extension().string()) != 0;
+  };
+  if (std::ranges::none_of(list_port_files(natives.path, settings), is_taken) && plan.runs.engines().empty()) {
     natives.problems.push_back(fmt::format("{} holds no port for the {} engine, which takes NAME{}",
                                            natives.path.string(), options.engine,
                                            joined(traits.native_extensions, ", NAME")));

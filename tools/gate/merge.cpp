@@ -59,8 +59,14 @@ void append_remarks(std::vector<compare::Remark>& remarks, const std::vector<com
     return std::ranges::count(list, remark) == 0;
   };
   std::erase_if(remarks, [&](const auto& remark) { return needs_every_part(remark) && lacks(more, remark); });
-  for (const compare::Remark& remark : more) {
-    if (!needs_every_part(remark) && lacks(remarks, remark)) remarks.push_back(remark);
+  // A new one goes before the next that both lists have, which is where a single run would put it.
+  auto place = remarks.end();
+  for (auto remark = more.rbegin(); remark != more.rend(); ++remark) {
+    if (!lacks(remarks, *remark)) {
+      place = std::ranges::find(remarks, *remark);
+    } else if (!needs_every_part(*remark)) {
+      place = remarks.insert(place, *remark);
+    }
   }
 }
 

@@ -50,7 +50,7 @@ class Pairer {
       : settings_(settings), known_(known), wanted_(wanted) {
     for (const std::string& name : known.recorded)
       recorded_[name] = {comparable_name(name), unqualified_name(name)};
-    for (const auto& [key, name] : settings.kernels) rename(key, name);
+    for (const auto& [key, name] : settings.kernels) map_name(key, name);
   }
 
   Pairing pair(const Candidates& candidates, std::map<fs::path, PortFile> files) {
@@ -88,7 +88,7 @@ class Pairer {
     std::optional<Replacement> refusal;
   };
 
-  void rename(const std::string& key, const std::string& name) {
+  void map_name(const std::string& key, const std::string& name) {
     const auto is_meant = [&](const std::string& kernel) { return is_spelling_of(key, kernel); };
     if (recorded_.contains(key)) {
       recorded_[key].typed = name;

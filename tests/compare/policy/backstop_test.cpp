@@ -239,6 +239,11 @@ TEST_CASE("a tolerance on 16-bit floats tells integers from them by their bits")
       fill(0, 1, 1, 1);
       fill(1, 5, 0x8001, 1);
     }
+    SECTION("with a channel that is subnormal only at the start") {
+      words.resize(1 << 15);
+      fill(0, 1, 0x3800, 0);
+      for (size_t i = 0; i < 25000; i += 4) words[i] = 1;
+    }
     SECTION("with a zero after each") {
       fill(0, 2, 0x3000, 7);
     }

@@ -158,7 +158,7 @@ class ReplayTest(MockTest):
             "parts/store.inc": "",
             "rules.txt": "",
             "blur_bloom.hip": "",
-            "presemt.hip": "",
+            "presemt.hsaco": "",
         }
         for name, text in files.items():
             (self.native / name).write_text(text)
@@ -167,7 +167,7 @@ class ReplayTest(MockTest):
         self.assertEqual(unused, [f"not used: {self.native / 'blur_bloom.hip'}"])
         self.assertEqual(
             [line.split(":")[0] for line in result["shortfalls"]],
-            [f"{self.native / 'presemt.hip'} replaces nothing"],
+            [f"{self.native / 'presemt.hsaco'} replaces nothing"],
         )
 
     def test_under_a_shim_the_target_is_the_devices_whatever_folder_is_named(self):

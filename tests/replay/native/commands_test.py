@@ -49,9 +49,11 @@ class Manifest(LockstepTest):
         self.refused("manifest", UPSCALER, self.folder, code=2, saying="d4r-kernels.txt:1")
         self.refused(*self.replay, code=2, saying="d4r-kernels.txt:1")
         self.kernel.unlink()
-        self.refused("manifest", UPSCALER, self.folder, code=2, saying="no file in")
         self.refused("manifest", UPSCALER, self.folder / "none", code=2, saying="No such file")
         self.assertEqual(self.manifest.read_text(), "present oops")
+        self.manifest.unlink()
+        self.refused("manifest", UPSCALER, self.folder, code=2, saying="no file in")
+        self.assertFalse(self.manifest.exists())
 
     def test_as_windows_saves_it(self):
         name, identity = self.line.split()

@@ -181,7 +181,7 @@ TEST_CASE("replacement can be limited to some kernels") {
   const auto trace = counting(builder, 1);
   const Natives natives;
   natives.put("k.ptx", wrong);
-  natives.put("other.ptx", wrong);
+  natives.put("other.ptx", named("other", increment));
   replay::Options options{.engine = "cpu", .native = natives.path(), .require_native = false};
   CHECK(replay::replaced_kernels(trace::Reader(trace), options) == std::vector<std::string>{"k"});
   options.native_kernels.emplace();
