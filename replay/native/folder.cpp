@@ -207,7 +207,8 @@ NativeFolder read_native_folder(const trace::Reader& reader, const Options& opti
   const auto is_taken = [&](const fs::path& file) {
     return std::ranges::count(traits.native_extensions, file.extension().string()) != 0;
   };
-  if (std::ranges::none_of(list_port_files(natives.path, settings), is_taken) && plan.runs.engines().empty()) {
+  if (std::ranges::none_of(list_port_files(natives.path, settings), is_taken) &&
+      plan.runs.engines().empty()) {
     natives.problems.push_back(fmt::format("{} holds no port for the {} engine, which takes NAME{}",
                                            natives.path.string(), options.engine,
                                            joined(traits.native_extensions, ", NAME")));

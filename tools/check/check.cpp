@@ -221,7 +221,8 @@ PortCheck check_ports(const trace::Reader& reader, replay::Options options) {
   for (const std::string& name : plan.runs.engines())
     result.shortfalls.push_back(fmt::format("only a replay can check the native engine {}", name));
   if (folder.replacements.empty() && result.verdict() == compare::Verdict::pass)
-    result.shortfalls.push_back(fmt::format("{} holds no port of this trace's kernels", folder.path.string()));
+    result.shortfalls.push_back(
+        fmt::format("{} holds no port of this trace's kernels", folder.path.string()));
   result.notes = folder.notes;
   for (const std::filesystem::path& file : folder.unused)
     result.notes.push_back("not used: " + file.string());

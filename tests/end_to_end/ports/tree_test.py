@@ -43,7 +43,9 @@ class TreeTest(LockstepTest):
         return self.json("replay", self.trace, *engine, "--native", self.native, *options, code=code)
 
     def check(self, *options, code=0):
-        return self.json("check", self.trace, "--native", self.native, "--native-target", "gfx1201", *options, code=code)
+        return self.json(
+            "check", self.trace, "--native", self.native, "--native-target", "gfx1201", *options, code=code
+        )
 
 
 class CpuTest(TreeTest):
@@ -102,7 +104,8 @@ class CpuTest(TreeTest):
 
     def test_the_settings_map_names_and_steer_the_compiler(self):
         self.put("inc/first.h", "constexpr int first = 1;\n")
-        self.put("a.hip", "#include <first.h>\n__global__ void tally(unsigned* o) { o[threadIdx.x] = threadIdx.x * STEP + first; }")
+        body = "{ o[threadIdx.x] = threadIdx.x * STEP + first; }"
+        self.put("a.hip", "#include <first.h>\n__global__ void tally(unsigned* o) " + body)
         settings = 'include = ["inc"]\ndefines = ["STEP=1"]\n[kernels]\ncount = "tally"\n'
         self.put("ports.toml", settings)
         self.assertEqual(self.replay()["launches"]["native"], 1)
@@ -118,7 +121,9 @@ class CpuTest(TreeTest):
 
     def test_d4rs_flags_and_defines(self):
         variant = "#ifdef D4R_ACCURACY\n#undef ONE\n#define ONE 2\n#endif\n"
-        self.put("count.hip", "// d4r-build-flags: -mcumode -DONE=1\n" + variant + COUNT.replace("+ 1", "+ ONE"))
+        self.put(
+            "count.hip", "// d4r-build-flags: -mcumode -DONE=1\n" + variant + COUNT.replace("+ 1", "+ ONE")
+        )
         self.replay()
         self.replay("--native-accuracy", code=1)
         self.assertIn("not there", self.replay("--native-fp8", code=3)["shortfalls"][0])
@@ -142,10 +147,15 @@ class CheckTest(TreeTest):
     def test_it_tells_what_is_ported_and_what_is_left(self):
         self.put("count.hip", COUNT.replace("{", "{ __shared__ volatile int s[64]; s[threadIdx.x] = 0;"))
         kernels = self.states()
-        self.assertEqual([(k["state"], k["share"]) for k in kernels.values()], [("left", 0.5), ("left", 0.25), ("ported", 0.25)])
+        self.assertEqual(
+            [(k["state"], k["share"]) for k in kernels.values()],
+            [("left", 0.5), ("left", 0.25), ("ported", 0.25)],
+        )
         self.assertEqual(kernels["count"]["code"]["shared_bytes"], 256)
         self.assertGreater(kernels["count"]["code"]["vector_registers"], 0)
-        text = self.lockstep("check", self.trace, "--native", self.native, "--native-target", "gfx1201").stdout
+        text = self.lockstep(
+            "check", self.trace, "--native", self.native, "--native-target", "gfx1201"
+        ).stdout
         self.assertIn("PASS 1 of 3 kernels ported for gfx1201, with 25.0% of the launches", text)
 
     def test_a_hipified_file_fits_and_so_does_its_code_object(self):
@@ -163,7 +173,9 @@ class CheckTest(TreeTest):
 
     def test_each_misfit_is_named(self):
         bounded = HIPIFIED.replace("void shift", "void __launch_bounds__(32) shift")
-        self.put("all.hip", bounded.replace("gain[2]", "gain[3]").replace("uint32_t* out", "uint32_t* out, int n"))
+        self.put(
+            "all.hip", bounded.replace("gain[2]", "gain[3]").replace("uint32_t* out", "uint32_t* out, int n")
+        )
         kernels = self.states(code=1)
         self.assertIn("takes 2 parameters", kernels["count"]["problem"])
         self.assertIn("gain has 12 bytes", kernels[NARROW]["problem"])
@@ -174,8 +186,11 @@ class CheckTest(TreeTest):
         self.assertIn("lacks the variable gain", kernels[NARROW]["problem"])
         self.assertEqual(kernels["count"]["state"], "ported")
 
-        self.put("all.hip", "// d4r-build-flags: -DN=0\n// d4r-build-flags-gfx12: -DN=65537\n"
-                 "__device__ unsigned lockstep_shared_bytes = N;\n" + COUNT)
+        self.put(
+            "all.hip",
+            "// d4r-build-flags: -DN=0\n// d4r-build-flags-gfx12: -DN=65537\n"
+            "__device__ unsigned lockstep_shared_bytes = N;\n" + COUNT,
+        )
         self.assertIn("65537 of dynamic shared memory", self.states(code=1)["count"]["problem"])
 
     def test_an_error_in_a_port_fails_and_a_missing_compiler_does_not(self):
