@@ -1,6 +1,7 @@
 #include "module/image.h"
 
 #include <algorithm>
+#include <array>
 #include <tuple>
 
 #include "base/error.h"
@@ -74,6 +75,14 @@ Ptx listed_ptx(const std::vector<PackedCode>& codes, const PackedCode& code, boo
           std::ranges::count(codes, CodeKind::ptx, &PackedCode::kind) == 1};
 }
 
+/// The assembler keeps its options in a note. With these it fuses nothing, unlike an engine given the PTX.
+bool was_built_unfused(ByteView cubin) {
+  using namespace std::string_view_literals;
+  const std::string_view text = as_text(cubin);
+  return std::ranges::any_of(std::array{"-O 0 "sv, "-Ofc max "sv},
+                             [&](std::string_view option) { return text.find(option) != text.npos; });
+}
+
 std::optional<Ptx> ptx_inside(ByteView cubin) {
   std::optional<std::string> text = cubin_ptx(cubin);
   if (!text) return std::nullopt;
@@ -86,11 +95,12 @@ std::optional<Ptx> source_of(const PackedCode& packed, const std::vector<PackedC
   const uint32_t architecture = cubin_source_architecture(cubin);
   // Source code can tell sm_90a from sm_90 too.
   const Reach reach = architecture == packed.architecture ? packed.reach : Reach::usual;
-  for (const PackedCode& code : codes) {
-    if (code.kind == CodeKind::ptx && code.architecture == architecture && code.reach == reach)
-      return listed_ptx(codes, code, true);
-  }
-  return ptx_inside(cubin);
+  const auto listed = std::ranges::find_if(codes, [&](const PackedCode& code) {
+    return code.kind == CodeKind::ptx && code.architecture == architecture && code.reach == reach;
+  });
+  std::optional<Ptx> ptx = listed != codes.end() ? listed_ptx(codes, *listed, true) : ptx_inside(cubin);
+  if (ptx && was_built_unfused(cubin) && !ptx::parse_header(ptx->text).debug) ptx->is_source = false;
+  return ptx;
 } catch (const Error&) {
   return std::nullopt;  // A driver may run a cubin that we cannot read.
 }

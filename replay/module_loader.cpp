@@ -1,10 +1,15 @@
 #include "replay/module_loader.h"
 
+#include "trace/module_ptx.h"
+
 namespace lockstep::replay {
 namespace {
 
-std::string remedy_for_other_ptx(const trace::Module& loaded, const trace::Device& recorded_on) {
+std::string remedy_for_other_ptx(const trace::Module& loaded, uint32_t architecture,
+                                 const trace::Device& recorded_on) {
   if (loaded.owner.kind == trace::Owner::Kind::library) return "replace it with a port";
+  if (architecture == trace::architecture_number(recorded_on.architecture))
+    return "build the PTX and the cubin for one target, and let the assembler optimise";
   return "build with -arch=" + recorded_on.architecture;
 }
 
@@ -36,9 +41,10 @@ bool ModuleLoader::require(const trace::Kernel& kernel, bool is_handed_over) {
   if (!loaded.problem.empty()) throw Unsupported(loaded.problem);
   if (loaded.kind == ModuleCode::Kind::nearest_ptx && kernel.ptx_trial == trace::PtxTrial::differed &&
       !is_handed_over) {
-    fail<Unsupported>("its PTX, for sm_{}, is not what ran, and gave other results on the recording GPU; {}",
-                      loaded.architecture,
-                      remedy_for_other_ptx(state_.modules().at(kernel.module), reader_.device()));
+    fail<Unsupported>(
+        "its PTX, for sm_{}, is not what ran, and gave other results on the recording GPU; {}",
+        loaded.architecture,
+        remedy_for_other_ptx(state_.modules().at(kernel.module), loaded.architecture, reader_.device()));
   }
   if (!prepared_.contains(kernel.id)) prepared_.emplace(kernel.id, try_preparing(kernel));
   const Preparation& prepared = prepared_.at(kernel.id);
@@ -55,9 +61,10 @@ std::string ModuleLoader::doubt_about(const trace::Kernel& kernel) const {
            reader_.device().architecture;
   }
   if (loaded.kind == ModuleCode::Kind::recorded || kernel.ptx_trial == trace::PtxTrial::matched) return {};
-  return fmt::format("its PTX, for sm_{}, is not what ran, and has not matched under `record --verify`; {}",
-                     loaded.architecture,
-                     remedy_for_other_ptx(state_.modules().at(kernel.module), reader_.device()));
+  return fmt::format(
+      "its PTX, for sm_{}, is not what ran, and has not matched under `record --verify`; {}",
+      loaded.architecture,
+      remedy_for_other_ptx(state_.modules().at(kernel.module), loaded.architecture, reader_.device()));
 }
 
 bool ModuleLoader::holds_variables(trace::ModuleId id) {

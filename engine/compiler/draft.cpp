@@ -71,6 +71,14 @@ Draft::Draft(const Source& source, bool is_for_amd)
         texts_[file].replace(directive.text(), fmt::format("#warning {}", unfused_signal));
     }
   }
+  // Clang exports a static device variable only if host code names it, and otherwise folds it to a constant.
+  for (const Declaration& declaration : outline_.declarations()) {
+    if (!is_for_amd || !declaration.is_device || declaration.kind != Kind::variable) continue;
+    for (const Token& token : declaration.tokens) {
+      if (token == "static" && !mentions(declaration.tokens, "__shared__"))
+        texts_[declaration.file].replace(token.text, "");
+    }
+  }
   ask_for_instances(source.wanted);
 }
 

@@ -20,7 +20,8 @@ constexpr const char* accuracy_tree = "accuracy";
 
 bool is_target_folder(const fs::path& path) {
   const std::string name = path.filename().string();
-  return (name.starts_with("gfx") || name.starts_with("sm_")) && is_directory(path);
+  const bool has_number = name.find_first_of("0123456789") == 3;
+  return (name.starts_with("gfx") || name.starts_with("sm_")) && has_number && is_directory(path);
 }
 
 /// Of the first device, which is the one that an engine takes.

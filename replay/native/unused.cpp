@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 
+#include "base/file.h"
 #include "base/joined.h"
 #include "base/os/library_names.h"
 #include "engine/table.h"
@@ -72,10 +73,15 @@ class Inspector {
         entries.contains(folder / manifest_name) ? read_manifest(folder / manifest_name) : Manifest();
     for (const fs::path& entry : entries) {
       std::error_code missing;
-      if (judged_.contains(entry) || accompanies_kernels(entry) || settings_.excludes(entry) ||
+      if (judged_.contains(entry) || settings_.excludes(entry) ||
           needed.contains(fs::weakly_canonical(entry, missing)))
         continue;
       const bool is_folder = is_directory(entry, missing);
+      if (!is_folder && !options_.native_kernels && holds_only_port(entry)) {
+        refuse(entry);
+        continue;
+      }
+      if (accompanies_kernels(entry)) continue;
       if (is_folder && !options_.native_kernels) inspect_subfolder(entry);
       if (!is_folder && looks_like_port(entry) && !is_excused(entry, manifest)) {
         refuse(entry);
@@ -86,6 +92,18 @@ class Inspector {
   }
 
  private:
+  /// C++ that no source includes, such as hipify's NAME.hip.cpp, with a recorded kernel that has no port.
+  bool holds_only_port(const fs::path& file) const {
+    constexpr std::array<std::string_view, 4> extensions{".cpp", ".cc", ".cxx", ".cuh"};
+    if (std::ranges::count(extensions, file.extension().string()) == 0 || first_part(file).empty())
+      return false;
+    const KernelNames declared =
+        engine::compiler::declared_kernels({file, std::string(as_text(read_file(file)))});
+    return std::ranges::any_of(known_.recorded, [&](const std::string& kernel) {
+      return !ported_.contains(kernel) && declared.contains(unqualified_name(kernel));
+    });
+  }
+
   bool looks_like_port(const fs::path& file) const {
     if (by_lower_case_.contains(lower_case(first_part(file)))) return true;
     if (!is_source(file)) return has_kernel_extension(file);
@@ -123,7 +141,7 @@ class Inspector {
     std::string why =
         fmt::format("the {} engine takes {}{}", options_.engine, (natives_.path / name).string(),
                     joined(engine::traits(options_.engine).native_extensions, " or "));
-    if (kernel == by_lower_case_.end() && !shows_kernels(file)) {
+    if (kernel == by_lower_case_.end() && has_kernel_extension(file) && !shows_kernels(file)) {
       why = fmt::format(
           "the trace has no kernel {}; rename the file, or list it in {} if it is for another trace",
           file.stem().string(), manifest_name);

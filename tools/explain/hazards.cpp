@@ -8,12 +8,19 @@ bool is_meant_for_others(const Statement& statement) {
          statement.has("release");
 }
 
+/// Threads that pass such barriers unequally often cannot be ordered by counting them.
+bool is_partial_barrier(const Statement& statement) {
+  return statement.is("mbarrier") ||
+         (statement.is_barrier && statement.instruction->operands.size() > (statement.has("red") ? 3U : 1U));
+}
+
 }  // namespace
 
 Hazards::Hazards(const Log& log, bool within_warps) : log_(log), within_warps_(within_warps) {
   has_fences_ = std::ranges::any_of(log.listing->statements(), [](const Statement& statement) {
     return statement.is_one_of({"membar", "fence"}) || statement.has("acquire") || statement.has("acq_rel");
   });
+  has_partial_barriers_ = std::ranges::any_of(log.listing->statements(), is_partial_barrier);
   for (EventId id = 0; id < log.events.size(); ++id) {
     for (const Access& access : log.accesses_of(id)) {
       if (access.writes && access.space != Access::Space::local) stores_.emplace_back(key_of(access), id);
@@ -29,7 +36,7 @@ bool Hazards::are_unordered(EventId one, EventId other) const {
       (is_meant_for_others(log_.statement(one)) && is_meant_for_others(log_.statement(other))))
     return false;
   if (!log_.phase.block_around(first.thread).contains(second.thread)) return !has_fences_;
-  return first.barriers == second.barriers &&
+  return !has_partial_barriers_ && first.barriers == second.barriers &&
          (within_warps_ || !log_.phase.warp_around(first.thread).contains(second.thread));
 }
 

@@ -24,6 +24,7 @@ class Hazards {
 
   const Log& log_;
   bool within_warps_;
+  bool has_partial_barriers_ = false;
   bool has_fences_ = false;
   std::vector<std::pair<Key, EventId>> stores_;  ///< Sorted.
 };

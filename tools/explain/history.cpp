@@ -114,8 +114,11 @@ void tell_history(const Stage& stage, const Log& log, EventId writer, Account& a
   for (const EventId id : slice) account.feeders.push_back(execution_of(id));
 
   account.non_finite.reset();
-  if (account.is_written && account.actual && Oddity().is_in(*account.actual))
-    account.non_finite = execution_of(first_odd(log, writer, place, {Oddity{true}.is_in(*account.actual)}));
+  if (account.is_written && account.actual && Oddity().is_in(*account.actual)) {
+    const EventId first = first_odd(log, writer, place, {Oddity{true}.is_in(*account.actual)});
+    // The log lacks what wgmma reads, so it may only have passed the value on.
+    if (!log.statement(first).is("wgmma")) account.non_finite = execution_of(first);
+  }
 
   std::vector<Origin*> origins;
   for (Execution& feeder : account.feeders) {

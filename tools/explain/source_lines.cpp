@@ -15,6 +15,21 @@ SourceLines::Position take_position(Lexer& lexer) {
   return position;
 }
 
+/// Compilers double a backslash, and write each byte beyond ASCII as three octal digits after one.
+std::string unescape(std::string_view text) {
+  std::string plain;
+  for (size_t at = 0; at < text.size(); ++at) {
+    const std::string_view next = text[at] == '\\' ? text.substr(at + 1, 3) : std::string_view();
+    if (next.size() == 3 && next.find_first_not_of("01234567") == std::string_view::npos) {
+      plain += static_cast<char>((next[0] - '0') * 64 + (next[1] - '0') * 8 + (next[2] - '0'));
+      at += 3;
+    } else {
+      plain += text[next.starts_with('\\') || next.starts_with('"') ? ++at : at];
+    }
+  }
+  return plain;
+}
+
 bool is_toolkits_header(std::string_view path) {
   const auto holds = [&](std::string_view part) { return path.find(part) != std::string_view::npos; };
   return holds("__nv") ||
@@ -27,7 +42,7 @@ bool SourceLines::accept(Lexer& lexer) {
   if (lexer.accept(".file")) {
     const uint64_t number = lexer.take().value;
     const std::string_view quoted = lexer.take().text;
-    if (quoted.size() >= 2) files_[number] = quoted.substr(1, quoted.size() - 2);
+    if (quoted.size() >= 2) files_[number] = unescape(quoted.substr(1, quoted.size() - 2));
     return true;
   }
   if (!lexer.accept(".loc")) return false;

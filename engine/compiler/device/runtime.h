@@ -27,10 +27,18 @@
 #define __HIPCC__ 1
 #define __HIP_DEVICE_COMPILE__ 1
 #define __HIP_PLATFORM_NVIDIA__ 1
+#ifndef HIP_VERSION_MAJOR
+#define HIP_VERSION_MAJOR 6
+#define HIP_VERSION_MINOR 3
+#endif
 #endif
 #endif
 
 #ifdef __LOCKSTEP_HIP
+#ifndef HIP_VERSION
+#define HIP_VERSION (HIP_VERSION_MAJOR * 10000000 + HIP_VERSION_MINOR * 100000)
+#endif
+
 #define hipThreadIdx_x threadIdx.x
 #define hipThreadIdx_y threadIdx.y
 #define hipThreadIdx_z threadIdx.z

@@ -43,11 +43,12 @@ Candidates find_candidates(const fs::path& folder, const std::string& engine, co
   Candidates found;
   std::vector<fs::path> unnamed;  // In the engine's order of preference.
   KernelNames named;
+  KernelNames built;  // Those of them whose files may have been compiled from another.
   for (const std::string_view extension : engine::traits(engine).native_extensions) {
     for (const fs::path& file : files) {
       if (file.extension() != extension) continue;
       if (const std::string name = file.stem().string(); is_on_top(file) && known.recorded.contains(name)) {
-        found.named.emplace(name, file);
+        if (found.named.emplace(name, file).second && !is_source(file)) built.insert(name);
         named.insert(name);
       } else if (shows_kernels(file) && !known.elsewhere().contains(name)) {
         unnamed.push_back(file);
@@ -69,8 +70,12 @@ Candidates find_candidates(const fs::path& folder, const std::string& engine, co
     if (included.contains(fs::weakly_canonical(file, missing))) continue;
     const auto twin = preferred.try_emplace(file.parent_path() / first_part(file), file.extension()).first;
     const bool may_be_their_source = file.extension() == ".cu" || !is_on_top(file);
-    const bool is_spare = twin->second != file.extension() || named.contains(first_part(file)) ||
-                          (may_be_their_source && repeats_ports(file, settings, known.recorded, named));
+    // PTX or a cubin beside a .hip file is most likely the original's, which must not pass in its place.
+    const bool is_hip = file.extension() == ".hip";
+    const bool is_twin = twin->second != file.extension() && (!is_hip || twin->second == ".hsaco");
+    const KernelNames& products = is_hip ? built : named;
+    const bool is_spare = is_twin || products.contains(first_part(file)) ||
+                          (may_be_their_source && repeats_ports(file, settings, known.recorded, products));
     (is_spare ? found.passed_over : found.others).insert(file);
   }
   return found;

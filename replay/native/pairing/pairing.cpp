@@ -68,6 +68,9 @@ class Pairer {
     }
     for (const fs::path& file : candidates.others) note_idle(file);
     for (const auto& [kernel, file] : candidates.named) note_ignored(kernel, file);
+    for (const auto& [kernel, file] : candidates.named) note_missed(file, false);
+    for (const fs::path& file : candidates.others) note_missed(file, false);
+    for (const fs::path& file : candidates.passed_over) note_missed(file, true);
     pairing_.unused.insert(candidates.passed_over.begin(), candidates.passed_over.end());
     pairing_.judged = candidates.others;
     pairing_.judged.insert(candidates.passed_over.begin(), candidates.passed_over.end());
@@ -267,6 +270,31 @@ class Pairer {
     pairing_.notes.push_back(
         fmt::format("not used: {} in {}, which is named after {} and replaces that alone",
                     list_names(ignored), file.string(), demangle(kernel)));
+  }
+
+  /// A source that is left out as a twin, or because another includes it, may hold a kernel's only port.
+  void note_missed(const fs::path& file, bool is_passed_over) {
+    if (!is_source(file)) return;
+    std::set<fs::path> left_out = includes_of(file, settings_);
+    if (is_passed_over) left_out.insert(file);
+    for (const fs::path& part : left_out) {
+      if (!is_source(part)) continue;
+      KernelNames missed;
+      KernelNames declared = declared_in(part, false);
+      for (const auto& [kernel, facts] : recorded_) {
+        if (found_.contains(kernel)) declared.erase(facts.unqualified);
+      }
+      for (const auto& [kernel, facts] : recorded_) {
+        if (declared.contains(facts.unqualified)) missed.insert(kernel);
+      }
+      if (missed.empty()) continue;
+      const std::string problem = fmt::format(
+          "{} has the only port of {}, and is left out as a twin or a part of another file; rename it, or "
+          "list it under `exclude` in {}",
+          part.string(), list_names(missed), settings_name);
+      if (!settings_.excludes(part) && std::ranges::count(pairing_.problems, problem) == 0)
+        pairing_.problems.push_back(problem);
+    }
   }
 
   void collect() {

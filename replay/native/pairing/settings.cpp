@@ -21,9 +21,11 @@ void read_flags(const Value& flags, const fs::path& folder, PortSettings& settin
   bool follows_include = false;
   for (const Value& item : items_of(flags)) {
     const std::string flag = item.text();
-    if (std::exchange(follows_include, flag == "-I")) {
+    if (flag.starts_with('-') && flag.find(" -") != std::string::npos)
+      item.must(R"(hold one flag in each string, as in ["-O3", "-DTILE=16"])");
+    if (std::exchange(follows_include, flag == "-I" || flag == "-isystem" || flag == "-iquote")) {
       settings.include_folders.push_back(resolve_typed_path(folder, flag));
-    } else if (!flag.starts_with("-I")) {
+    } else if (!flag.starts_with("-I") && !follows_include) {
       settings.flags.push_back(flag);
     } else if (!follows_include) {
       settings.include_folders.push_back(resolve_typed_path(folder, flag.substr(2)));

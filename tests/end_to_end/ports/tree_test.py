@@ -50,7 +50,7 @@ class TreeTest(LockstepTest):
 
 class CpuTest(TreeTest):
     def test_one_file_in_a_subfolder_ports_every_kernel(self):
-        self.put("src/filters.hip", HIPIFIED)
+        self.put("src/filters.hip", "#if HIP_VERSION < 60000000\n#error old\n#endif\n" + HIPIFIED)
         self.put("src/filters.cu", "the original, which is not read")
         self.put("main.hip", "int main() { return 0; }\n")
         for engine in (CPU, CUDA_ON_CPU_DRIVER):
@@ -102,6 +102,23 @@ class CpuTest(TreeTest):
         self.put("more.hip", "__global__ void narow(short* out) {}\n")
         self.assertRegex(self.replay(code=3)["shortfalls"][0], r"replaces nothing.*narow\(short\*\)")
 
+    def test_no_port_is_left_out_in_silence(self):
+        wrong = HIPIFIED.replace("gain[1]", "gain[0]")
+        only_narrow = wrong[: wrong.index('extern "C"')]
+        for files, code in (
+            ({"all.ptx": self.ptx.read_text(), "all.hip": wrong}, 2),
+            ({"count.hip": COUNT, "new/all.hip": wrong}, 2),
+            ({"count.hip": COUNT, "gfx/more.hip": only_narrow}, 1),
+            ({"count.hip": COUNT, "more.hip.cpp": only_narrow}, 3),
+            ({"a.hip": COUNT, "a.cu": wrong}, 3),
+            ({"a.hip": '#if 0\n#include "b.hip"\n#endif\n' + COUNT, "b.hip": only_narrow}, 3),
+        ):
+            with self.subTest(list(files)):
+                shutil.rmtree(self.native, ignore_errors=True)
+                for name, text in files.items():
+                    self.put(name, text)
+                self.lockstep("replay", self.trace, *CPU, "--native", self.native, code=code)
+
     def test_the_settings_map_names_and_steer_the_compiler(self):
         self.put("inc/first.h", "constexpr int first = 1;\n")
         body = "{ o[threadIdx.x] = threadIdx.x * STEP + first; }"
@@ -115,7 +132,13 @@ class CpuTest(TreeTest):
         self.assertIn("names cuont", self.replay(code=3)["shortfalls"][0])
         self.put("ports.toml", settings + 'narrow = "nothing"\n')
         self.assertIn("calls it nothing", self.replay(code=3)["unchecked"][0]["reason"])
-        for mistake in ('includes = ["inc"]', 'include = ["absent"]', "defines = 3", "kernels = 1"):
+        for mistake in (
+            'includes = ["inc"]',
+            'include = ["absent"]',
+            "defines = 3",
+            "kernels = 1",
+            'flags = "-O3 -DA"',
+        ):
             self.put("ports.toml", "\n" + mistake)
             self.refused("replay", self.trace, *CPU, "--native", self.native, code=2, saying="ports.toml:2: ")
 
@@ -160,7 +183,7 @@ class CheckTest(TreeTest):
 
     def test_a_hipified_file_fits_and_so_does_its_code_object(self):
         before = set((self.cache / "hip").glob("*"))
-        self.put("filters.hip", HIPIFIED)
+        self.put("filters.hip", HIPIFIED.replace("__constant__", "static __constant__"))
         kernels = self.states()
         self.assertEqual({kernel["state"] for kernel in kernels.values()}, {"ported"})
         self.assertIn("__hip_bfloat16", kernels[NARROW]["code"]["name"])

@@ -52,6 +52,21 @@ class EditedPorts(ExplainTest):
         harmless = ("%x, 0f40400000", "0f40400000, %x", "mov.u32 %n, %ntid.x", "mov.u32 %n, 64")
         self.assert_names(self.explain(*self.port(*harmless, "add.rn", "sub.rn")), "sub.rn")
 
+    def test_an_edit_that_only_shares_a_vector_with_the_value_is_not_proved(self) -> None:
+        self.record(
+            "add.rn.f32 %f1, %x, 0f3F800000;\nmul.rn.f32 %f2, %x, 0f40400000;\n"
+            ".shared .align 8 .b8 pairs[512];\nmov.u32 %r1, pairs;\nmad.lo.u32 %r1, %t, 8, %r1;\n"
+            "st.shared.v2.f32 [%r1], {%f1, %f2};\nld.shared.v2.f32 {%f3, %y}, [%r1];"
+        )
+        port = self.port("0f3F800000", "0f40A00000", "0f40400000", "0f40800000")
+        found = self.explain(*port)["divergence"]
+        self.assertTrue(found["instruction"].startswith("mul") or not found["proved"], found)
+
+    def test_a_source_file_may_have_any_name(self) -> None:
+        self.record(SCALE)
+        port = self.port("/src/k.cu", r"/src/gr\303\266.cu", "add.rn", "sub.rn")
+        self.assertEqual(self.explain(*port)["divergence"]["source"], "/src/grö.cu:6")
+
     def test_an_added_instruction_and_a_removed_one(self) -> None:
         self.record(SCALE + "\nneg.f32 %y, %y;")
         added = self.port("neg.f32", "setp.eq.u32 %p1, %g, 9;\n@%p1 sqrt.rn.f32 %y, %y;\nneg.f32")

@@ -42,7 +42,7 @@ class Search {
     comparison.parting = best.parting;
     const bool has_rival = std::ranges::count(roots_, Rank::load, &Root::rank) != 0;
     comparison.parting->is_proved =
-        alignment_.keeps_names &&
+        alignment_.keeps_names && (is_exact_ || alignment_.edits == 1) &&
         (best.rank == Rank::edit ? best.parting.actual || alignment_.hunks == 1
                                  : best.rank == Rank::later_edit && alignment_.edits == 1 && !has_rival);
     return comparison;
@@ -292,7 +292,22 @@ class Search {
     return parting;
   }
 
+  /// The log lacks what wgmma reads, and does not say which part of a wide copy or load came from where.
+  bool blurs_sources(Side side, EventId id) const {
+    const Statement& statement = log(side).statement(id);
+    if (statement.is("wgmma") || statement.has("bulk")) return true;
+    const EventId other = counterparts_[side][id];
+    if (other == no_event || statement.results.size() < 2 || log(side).links_of(id).empty()) return false;
+    const std::span<const Slot> ours = log(side).results(id);
+    const std::span<const Slot> theirs = log(opposite(side)).results(other);
+    size_t differing = 0;
+    for (size_t nth = 0; nth < std::min(ours.size(), theirs.size()); ++nth)
+      differing += ours[nth].bits != theirs[nth].bits ? 1 : 0;
+    return differing > 1;
+  }
+
   void visit(Side side, EventId id) {
+    if (blurs_sources(side, id)) is_exact_ = false;
     if (!has_partner(side, id)) {
       log(side).for_each_source(id, false, [&](EventId source) {
         if (passes_on_difference(side, source)) push(side, source);
@@ -337,6 +352,7 @@ class Search {
   std::array<std::vector<Scan>, 2> scanned_;  ///< Whether follow_turn() found one at or before it.
   std::vector<std::pair<Side, EventId>> pending_;
   std::vector<Root> roots_;
+  bool is_exact_ = true;  ///< No event on the way blurs its sources.
 };
 
 }  // namespace
