@@ -13,10 +13,22 @@ SharedLibrary open_library(const std::string& name) {
   }
 }
 
+/// A library that needs no HIP must still start, so a failure is left for the library to report.
+void load_hip_runtime_for(const std::string& library) {
+  const std::vector<std::string> runtimes = library_names::hip_runtime_for(library);
+  if (runtimes.empty()) return;
+  try {
+    SharedLibrary::first_of(runtimes);
+  } catch (const Unavailable&) {
+    return;
+  }
+}
+
 }  // namespace
 
 Driver open_driver(const std::string& library) {
   const std::string name = library.empty() ? library_names::cuda_driver : library;
+  if (!library.empty()) load_hip_runtime_for(library);
   const SharedLibrary opened = open_library(name);
   const Driver driver = Driver::load([&](const char* symbol) { return opened.find(symbol); });
   if (driver.cuInit == nullptr) fail<Unavailable>("{} is not a CUDA driver: it has no cuInit", name);

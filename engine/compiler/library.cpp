@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <functional>
+#include <iterator>
 
 #include "base/error.h"
 #include "base/os/library_names.h"
@@ -24,14 +25,14 @@ std::vector<fs::path> installed_by_setup(const char* sdk) {
   return {build / "tools" / sdk / "lib", build.parent_path() / "build/tools" / sdk / "lib"};
 }
 
-/// The library that `variable` names, or else the first of `names` in the first of `folders` that has one.
+/// The library that `variable` names, or else the first that `paths_in` gives for any of `folders`.
 SharedLibrary open(const char* title, const char* variable, const std::vector<fs::path>& folders,
-                   const std::vector<std::string>& names, const char* remedy) {
+                   std::vector<std::string> (*paths_in)(const fs::path&), const char* remedy) {
   std::vector<std::string> paths;
-  for (const fs::path& folder : folders) {
-    for (const std::string& name : names) paths.push_back((folder / name).string());
-  }
+  for (const fs::path& folder : folders) std::ranges::move(paths_in(folder), std::back_inserter(paths));
   if (const std::string named = environment_variable(variable); !named.empty()) paths = {named};
+  if (paths.empty())
+    fail<Unavailable>("no {} to compile it with; {}, or name the library in {}", title, remedy, variable);
   try {
     return SharedLibrary::first_of(paths);
   } catch (const Unavailable& error) {
@@ -55,13 +56,12 @@ Library Library::hiprtc(const fs::path& runtime_path) {
   std::vector<fs::path> folders =
       library_names::rocm_folders(runtime_path.empty() ? installed_by_setup("hip") : std::vector<fs::path>());
   if (runtime_path.has_parent_path()) folders.insert(folders.begin(), runtime_path.parent_path());
-  return {open("hiprtc", "LOCKSTEP_HIPRTC", folders, library_names::hiprtc(), "install ROCm 6 or 7"),
-          "hiprtc"};
+  return {open("hiprtc", "LOCKSTEP_HIPRTC", folders, library_names::hiprtc, "install ROCm 6 or 7"), "hiprtc"};
 }
 
 Library Library::nvrtc() {
   const Library found(open("NVRTC", "LOCKSTEP_NVRTC", library_names::cuda_folders(installed_by_setup("cuda")),
-                           library_names::nvrtc(), "install CUDA 12 or 13"),
+                           library_names::nvrtc, "install CUDA 12 or 13"),
                       "nvrtc");
   // It loads its second half by name, and not every build of it looks in its own folder.
   const auto [major, minor] = found.version();
@@ -101,8 +101,8 @@ std::vector<std::string> Library::target_options(const std::string& target) cons
 /// hiprtc 6.3 crashes on a GPU that it does not know. The list is that of comgr, the compiler behind it; with
 /// no comgr beside it, nothing is checked.
 void Library::require_amd_target(const std::string& target) const {
-  std::vector<std::string> names = library_names::comgr();
-  for (std::string& name : names) name = fs::path(library_.path()).replace_filename(name).string();
+  const std::vector<std::string> names = library_names::comgr(library_.path());
+  if (names.empty()) return;
   const std::string chip = module::without_features(target);
   try {
     const Library comgr(SharedLibrary::first_of(names), "amd_comgr_");

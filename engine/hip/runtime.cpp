@@ -15,7 +15,8 @@ SharedLibrary open_library(const std::string& library) {
   try {
     return SharedLibrary::first_of(library.empty() ? library_names::hip_runtime() : std::vector{library});
   } catch (const Unavailable& error) {
-    fail<Unavailable>("no HIP runtime: {}", error.what());
+    fail<Unavailable>("no HIP runtime: {}{}", error.what(),
+                      library.empty() ? library_names::hip_runtime_advice : "");
   }
 }
 
@@ -53,7 +54,7 @@ Runtime open_runtime(const std::string& library) {
     fail<Unavailable>("{} is not a HIP runtime: it has no hipRuntimeGetVersion", runtime.path);
   if (const Status status = runtime.hipRuntimeGetVersion(&runtime.version); status != Status::success)
     fail<Unavailable>("{} does not tell its version: {}", runtime.path, describe(runtime, status));
-  // Layouts and numbers change between major versions.
+  // Layouts and numbers change between HIP's major versions, which are not ROCm's: TheRock 10.2 has HIP 7.17.
   if (runtime.major() != 6 && runtime.major() != 7)
     fail<Unavailable>("{} is {}, and not of ROCm 6 or 7", runtime.path, version_name(runtime.version));
 #define LOCKSTEP_REQUIRE(name, ...) \

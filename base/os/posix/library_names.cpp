@@ -6,6 +6,14 @@
 #include "base/parse.h"
 
 namespace lockstep::library_names {
+namespace {
+
+std::vector<std::string> paths_in(const std::filesystem::path& folder, std::vector<std::string> names) {
+  for (std::string& name : names) name = (folder / name).string();
+  return names;
+}
+
+}  // namespace
 
 const char* const extension = ".so";
 const char* const cuda_driver = "libcuda.so.1";
@@ -28,16 +36,22 @@ std::vector<std::string> hip_runtime() {
           "libamdhip64.so"};
 }
 
-std::vector<std::string> hiprtc() {
-  return {"libhiprtc.so.7", "libhiprtc.so.6", "libhiprtc.so"};
+const char* const hip_runtime_advice = "";
+
+std::vector<std::string> hip_runtime_for(const std::string& /*library*/) {
+  return {};
 }
 
-std::vector<std::string> comgr() {
-  return {"libamd_comgr.so.3", "libamd_comgr.so.2"};
+std::vector<std::string> hiprtc(const std::filesystem::path& folder) {
+  return paths_in(folder, {"libhiprtc.so.7", "libhiprtc.so.6", "libhiprtc.so"});
 }
 
-std::vector<std::string> nvrtc() {
-  return {"libnvrtc.so.13", "libnvrtc.so.12", "libnvrtc.so"};
+std::vector<std::string> nvrtc(const std::filesystem::path& folder) {
+  return paths_in(folder, {"libnvrtc.so.13", "libnvrtc.so.12", "libnvrtc.so"});
+}
+
+std::vector<std::string> comgr(const std::filesystem::path& hiprtc_file) {
+  return paths_in(hiprtc_file.parent_path(), {"libamd_comgr.so.3", "libamd_comgr.so.2"});
 }
 
 std::string nvrtc_builtins(int major, int minor) {
@@ -67,13 +81,15 @@ std::vector<std::filesystem::path> cuda_folders(std::vector<std::filesystem::pat
   return preferred;
 }
 
-const char* const python_programs = "python3:/usr/bin/python3";
-const char* const python_search = R"(
+std::optional<PythonSearch> python_search() {
+  constexpr const char* script = R"(
 import os, sys, sysconfig
 setting = lambda name: sysconfig.get_config_var(name) or ""
 name = "libpython%s.so.1.0" % setting("LDVERSION")
 folders = [os.path.join(sys.base_prefix, "lib"), setting("LIBDIR"),
            os.path.join(setting("LIBDIR"), setting("MULTIARCH"))]
 )";
+  return PythonSearch{"python3:/usr/bin/python3", script};
+}
 
 }  // namespace lockstep::library_names
