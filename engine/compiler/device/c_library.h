@@ -1,6 +1,7 @@
 #pragma once
 
-// The macros of <stddef.h>, <limits.h>, <float.h> and <math.h>, for a 64-bit Linux.
+// The macros of <stddef.h>, <limits.h>, <float.h> and <math.h>. Device code has the `long` of its
+// compiler's host, which is 64 bits on Linux and 32 on Windows.
 
 #ifndef NULL
 #define NULL __null
@@ -25,8 +26,13 @@ typedef decltype(nullptr) nullptr_t;
 #define INT_MAX 2147483647
 #define UINT_MAX 4294967295U
 #define LONG_MIN (-LONG_MAX - 1)
+#ifdef __LP64__
 #define LONG_MAX 9223372036854775807L
 #define ULONG_MAX 18446744073709551615UL
+#else
+#define LONG_MAX 2147483647L
+#define ULONG_MAX 4294967295UL
+#endif
 #define LLONG_MIN (-LLONG_MAX - 1)
 #define LLONG_MAX 9223372036854775807LL
 #define ULLONG_MAX 18446744073709551615ULL

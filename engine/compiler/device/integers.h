@@ -1,8 +1,9 @@
 #pragma once
 
-// <stdint.h>. In HIP the 64-bit types are `long long`, as hiprtc has them built in.
+// <stdint.h>. In HIP the 64-bit types are `long long`, as hiprtc has them built in. So they are
+// wherever `long` has 32 bits.
 
-#ifdef __LOCKSTEP_HIP
+#if defined(__LOCKSTEP_HIP) || !defined(__LP64__)
 typedef long long int64_t;
 typedef unsigned long long uint64_t;
 #else
@@ -15,8 +16,13 @@ typedef short int16_t;
 typedef unsigned short uint16_t;
 typedef int int32_t;
 typedef unsigned uint32_t;
+#ifdef __LP64__
 typedef long intptr_t;
 typedef unsigned long uintptr_t;
+#else
+typedef long long intptr_t;
+typedef unsigned long long uintptr_t;
+#endif
 typedef int64_t intmax_t;
 typedef uint64_t uintmax_t;
 
@@ -48,14 +54,15 @@ using ::intmax_t, ::intptr_t, ::uintmax_t, ::uintptr_t;
 #define INT32_MIN INT_MIN
 #define INT32_MAX INT_MAX
 #define UINT32_MAX UINT_MAX
-#define INT64_MIN LONG_MIN
-#define INT64_MAX LONG_MAX
-#define UINT64_MAX ULONG_MAX
-#define INTPTR_MIN LONG_MIN
-#define INTPTR_MAX LONG_MAX
-#define UINTPTR_MAX ULONG_MAX
-#define PTRDIFF_MAX LONG_MAX
-#define SIZE_MAX ULONG_MAX
+// A decimal constant takes the first type that holds it.
+#define INT64_MIN (-INT64_MAX - 1)
+#define INT64_MAX 9223372036854775807
+#define UINT64_MAX 18446744073709551615U
+#define INTPTR_MIN INT64_MIN
+#define INTPTR_MAX INT64_MAX
+#define UINTPTR_MAX UINT64_MAX
+#define PTRDIFF_MAX INT64_MAX
+#define SIZE_MAX UINT64_MAX
 
 #define INT8_C(digits) digits
 #define UINT8_C(digits) digits
