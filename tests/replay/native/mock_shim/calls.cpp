@@ -1,11 +1,17 @@
 // Which calls the mock has, and who serves each.
 
-#include <dlfcn.h>
-
+#include <algorithm>
 #include <cstdio>
 #include <cstdlib>
+#include <filesystem>
 #include <fstream>
 
+#ifdef __GLIBC__
+#include <dlfcn.h>
+#endif
+
+#include "base/os/shared_library.h"
+#include "base/os/this_process.h"
 #include "cuda/driver.h"
 #include "tests/replay/native/mock_shim/mock.h"
 
@@ -14,6 +20,7 @@
 namespace mock_shim {
 namespace {
 
+using namespace lockstep;
 using namespace lockstep::cuda;
 
 constexpr const char* upstream =
@@ -37,13 +44,22 @@ constexpr const char* upstream =
     "cuStreamDestroy_v2 cuStreamIsCapturing cuStreamSynchronize cuStreamWaitEvent "
     "cuTexObjectCreate cuTexObjectDestroy";
 
-std::string padded(const char* words) {
-  return std::string(" ") + (words != nullptr ? words : "") + ' ';
+std::string padded(const std::string& words) {
+  return ' ' + words + ' ';
+}
+
+SharedLibrary open_cpu_driver() {
+#ifdef __GLIBC__
+  // Through a sanitizer's dlopen the program would seem to be the caller, and be given the interposer. Once
+  // the driver is loaded, its path finds it for any caller.
+  reinterpret_cast<decltype(&dlopen)>(dlsym(RTLD_NEXT, "dlopen"))(CPU_DRIVER, RTLD_NOW | RTLD_LOCAL);
+#endif
+  return SharedLibrary(CPU_DRIVER);
 }
 
 bool offers(const std::string& call) {
   if (asked('-' + call)) return false;
-  return asked('+' + call) || padded(upstream).find(padded(call.c_str())) != std::string::npos ||
+  return asked('+' + call) || padded(upstream).find(padded(call)) != std::string::npos ||
          (is_d4r() && call.starts_with("cuSurfObject"));
 }
 
@@ -59,8 +75,7 @@ int get_device_attribute(const std::string& call, const Arguments& x) {
 
 int serve(const std::string& call, const Arguments& x) {
   if (!offers(call)) {
-    if (asked("debug"))
-      abort_saying("thread '<unnamed>' panicked at zluda/src/impl/mod.rs:22:5:\nnot implemented");
+    if (asked("debug")) panic_at("zluda/src/impl/mod.rs:22:5", "not implemented");
     return not_supported;
   }
   if (call.starts_with("cuModuleLoadData")) return load_module(call, x);
@@ -78,18 +93,18 @@ int serve(const std::string& call, const Arguments& x) {
     return 0;
   }
   if (const std::string file = value_of("downloads"); call == "cuMemcpyDtoH_v2" && !file.empty())
-    std::ofstream(file, std::ios::app) << std::string(x[2] >> 16, '.');
+    std::ofstream(std::filesystem::path(file), std::ios::app) << std::string(x[2] >> 16, '.');
   return forward(call, x);
 }
 
 }  // namespace
 
 bool asked(const std::string& word) {
-  return padded(std::getenv("LOCKSTEP_TEST_SHIM")).find(padded(word.c_str())) != std::string::npos;
+  return padded(environment_variable("LOCKSTEP_TEST_SHIM")).find(padded(word)) != std::string::npos;
 }
 
 std::string value_of(const std::string& key) {
-  const std::string words = padded(std::getenv("LOCKSTEP_TEST_SHIM"));
+  const std::string words = padded(environment_variable("LOCKSTEP_TEST_SHIM"));
   const size_t at = words.find(' ' + key + ':');
   if (at == std::string::npos) return "";
   const size_t start = at + key.size() + 2;
@@ -101,22 +116,31 @@ bool is_d4r() {
 }
 
 int forward(const std::string& call, const Arguments& x) {
-  // Through a sanitizer's dlopen the program would seem to be the caller, and be given the interposer.
-  static auto* const open = reinterpret_cast<decltype(&dlopen)>(dlsym(RTLD_NEXT, "dlopen"));
-  static void* const driver = open(CPU_DRIVER, RTLD_NOW | RTLD_LOCAL);
-  auto* function = reinterpret_cast<int (*)(PARAMETERS)>(dlsym(driver, call.c_str()));
+  static const SharedLibrary driver = open_cpu_driver();
+  auto* function = reinterpret_cast<int (*)(PARAMETERS)>(driver.find(call.c_str()));
   if (function == nullptr) return not_supported;
   return function(x[0], x[1], x[2], x[3], x[4], x[5], x[6], x[7], x[8], x[9], x[10]);
 }
 
-void abort_saying(const char* text) {
-  std::fprintf(stderr, "%s\n", text);
+void say(const std::string& line) {
+  std::fputs((line + '\n').c_str(), stderr);
+  std::fflush(stderr);
+}
+
+void abort_saying(const std::string& text) {
+  say(text);
+  if (asked("fast-fail")) std::_Exit(static_cast<int>(0xC0000409));
   std::abort();
 }
 
-#define EXPORT(member, symbol)                                               \
-  extern "C" __attribute__((visibility("default"))) int symbol(PARAMETERS) { \
-    return serve(#symbol, {a, b, c, d, e, f, g, h, i, j, k});                \
+void panic_at(std::string place, const std::string& message) {
+  if (asked("d4r-windows")) std::ranges::replace(place, '/', '\\');
+  abort_saying("thread '<unnamed>' panicked at " + place + ":\n" + message);
+}
+
+#define EXPORT(member, symbol)                                \
+  extern "C" LOCKSTEP_EXPORTED int symbol(PARAMETERS) {       \
+    return serve(#symbol, {a, b, c, d, e, f, g, h, i, j, k}); \
   }
 LOCKSTEP_CUDA_DRIVER_CALLS(EXPORT)
 

@@ -4,13 +4,14 @@
 // the same limits and the same fault in cuMemsetD2D32. The words in LOCKSTEP_TEST_SHIM vary it:
 //
 //   d4r              d4r's Linux build: surfaces, more PTX and formats, `extra`, and native folders by name
-//   d4r-windows      its Windows build, which also reads the manifest and can log launches
+//   d4r-windows      its Windows build, which also reads the manifest, can log launches, and does not compile
+//                    a module whose only kernel it replaces
 //   only-launch-log  with that: it says nothing at a lookup that succeeds
 //   debug            a debug build, which aborts at a call that it lacks
 //   +CALL, -CALL     one more call, or one fewer
 //   only-extra       a launch with kernelParams gives 801
 //   right-fills      cuMemsetD2D32 is mended
-//   holes-arrays    copies into arrays succeed and do nothing, as on AMD's emulator
+//   hollow-arrays    copies into arrays succeed and do nothing, as on AMD's emulator
 //   wrong-hashes     the fingerprint kernel is miscompiled
 //   unloadable:TEXT  a module that holds TEXT does not load
 //   fatal:TEXT       compiling a module that holds TEXT aborts the process
@@ -19,6 +20,9 @@
 //   bounds:KERNEL    it is compiled for blocks of one thread
 //   crash:KERNEL     it faults, and HIP aborts the process
 //   panic:KERNEL     the library panics as it launches it
+//   wild:KERNEL      the library writes to address 0 as it launches it
+//   hang:KERNEL      its launch never returns
+//   fast-fail        an abort runs no handler and gives status 0xC0000409, as Rust's does on Windows
 //   signal:NUMBER    the process gets that signal during a launch
 //   no-memory        an allocation fails during a launch, where nothing can catch that
 //   reject-objects   no code object loads
@@ -57,7 +61,11 @@ bool is_d4r();
 
 /// Calls the CPU driver.
 int forward(const std::string& call, const Arguments& x);
-[[noreturn]] void abort_saying(const char* text);
+/// Writes a line to standard error, unbuffered.
+void say(const std::string& line);
+[[noreturn]] void abort_saying(const std::string& text);
+/// `place` is in ZLUDA's source, with forward slashes.
+[[noreturn]] void panic_at(std::string place, const std::string& message);
 
 // modules.cpp
 int load_module(const std::string& call, Arguments x);

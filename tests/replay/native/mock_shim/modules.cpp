@@ -1,15 +1,18 @@
 // ZLUDA's compiler, d4r's native folders, and HIP's launches.
 
+#include <fmt/core.h>
+
 #include <algorithm>
+#include <chrono>
 #include <csignal>
-#include <cstdio>
-#include <cstdlib>
+#include <filesystem>
 #include <fstream>
 #include <map>
 #include <set>
 #include <sstream>
 #include <thread>
 
+#include "base/os/this_process.h"
 #include "cuda/driver.h"
 #include "module/binary/image_size.h"
 #include "module/image.h"
@@ -18,6 +21,7 @@
 namespace mock_shim {
 namespace {
 
+namespace fs = std::filesystem;
 using namespace lockstep;
 using namespace lockstep::cuda;
 
@@ -28,6 +32,8 @@ constexpr int unknown_error = 999;
 struct Module {
   uint64_t identity = 0;
   bool is_empty = false;
+  bool is_direct =
+      false;  ///< The native object stands for it, so its kernel is native whatever the log says.
   std::set<std::string> kernels;  ///< Those that the parser kept.
 };
 
@@ -43,9 +49,9 @@ bool holds(std::string_view text, std::string_view part) {
   return !part.empty() && text.find(part) != std::string_view::npos;
 }
 
-std::string contents_of(const std::string& path) {
+std::string contents_of(const fs::path& path) {
   std::ostringstream text;
-  text << std::ifstream(path).rdbuf();
+  text << std::ifstream(path, std::ios::binary).rdbuf();
   return text.str();
 }
 
@@ -80,42 +86,60 @@ Module parse(const std::string& ptx) {
   return parsed;
 }
 
+bool is_verbose() {
+  return !environment_variable("D4R_ZLUDA_VERBOSE").empty();
+}
+
 /// The Windows build leaves the switch for its log out of the key.
 void log_compile(const Module& compiled) {
   const std::string file = value_of("compiles");
   if (file.empty() || compiled.kernels.contains("hash_pages")) return;
-  std::ofstream log(file, std::ios::app);
+  std::ofstream log(fs::path(file), std::ios::app | std::ios::binary);
   for (const std::string& name : compiled.kernels) log << name << ' ';
-  log << (asked("d4r") && std::getenv("D4R_ZLUDA_VERBOSE") != nullptr ? "verbose\n" : "plain\n");
+  log << (asked("d4r") && is_verbose() ? "verbose\n" : "plain\n");
 }
 
 /// As strict as d4r: a byte order mark spoils the first line.
-bool is_listed(const std::string& folder, const std::string& name, uint64_t identity) {
-  std::ifstream manifest(folder + "/d4r-kernels.txt");
-  std::string listed_name;
-  for (uint64_t hash = 0; manifest >> listed_name >> std::hex >> hash;) {
-    if (listed_name == name && hash == identity) return true;
+bool is_listed(const fs::path& folder, const std::string& name, uint64_t identity) {
+  std::istringstream manifest(contents_of(folder / "d4r-kernels.txt"));
+  for (std::string line; std::getline(manifest, line);) {
+    std::istringstream fields(line);
+    std::string listed_name;
+    uint64_t hash = 0;
+    if (fields >> listed_name >> std::hex >> hash && listed_name == name && hash == identity) return true;
   }
   return false;
 }
 
 bool takes_native(const std::string& name, uint64_t identity) {
-  const char* folder = std::getenv("D4R_ZLUDA_NATIVE_DIR");
-  if (!is_d4r() || folder == nullptr) return false;
-  if (asked("d4r-windows") && !is_listed(folder, name, identity)) {
-    std::fprintf(stderr, "[d4r-native] miss kernel=\"%s\" reason=ptx_identity fallback=translated\r\n",
-                 name.c_str());
+  const fs::path folder = environment_variable("D4R_ZLUDA_NATIVE_DIR");
+  if (!is_d4r() || folder.empty()) return false;
+  const auto miss = [&](const std::string& reason) {
+    say(fmt::format("[d4r-native] miss kernel=\"{}\" reason={} fallback=translated", name, reason));
     return false;
-  }
-  const std::string object = std::string(folder) + '/' + name + ".hsaco";
-  if (contents_of(object).empty()) return false;
+  };
+  if (asked("d4r-windows") && !is_listed(folder, name, identity))
+    return miss(fmt::format("ptx_identity hash=Some({:016x})", identity));
+  const fs::path object = folder / (name + ".hsaco");
+  if (contents_of(object).empty())
+    return asked("d4r-windows") && miss("object_missing error=No such file (os error 2)");
   if (asked("reject-objects")) {
-    std::fprintf(stderr, "[d4r-native] failed to load %s\n", object.c_str());
+    say("[d4r-native] failed to load " + object.string());
     return false;
   }
   if (!asked("only-launch-log"))
-    std::fprintf(stderr, "[d4r-native] \"%s\" -> %s (prep: None, block_z: 0)\n", name.c_str(),
-                 object.c_str());
+    say(fmt::format("[d4r-native] \"{}\" -> {} (prep: None, block_z: 0)", name, object.string()));
+  return true;
+}
+
+/// The Windows build looks for the native kernel at once if a module holds one kernel and nothing else.
+bool loads_directly(const std::string& ptx, const Module& parsed) {
+  if (!asked("d4r-windows") || parsed.kernels.size() != 1 || ptx.find(".entry ") != ptx.rfind(".entry "))
+    return false;
+  if (holds(ptx, ".func ") || holds(ptx, ".global .") || holds(ptx, ".const .")) return false;
+  const std::string& name = *parsed.kernels.begin();
+  if (!takes_native(name, parsed.identity)) return false;
+  say(fmt::format("[d4r-native] module_direct kernel=\"{}\" translated_jit=skipped", name));
   return true;
 }
 
@@ -130,10 +154,13 @@ unsigned static_shared_bytes(Word function) {
 int load_module(const std::string& call, Arguments x) {
   const auto* image = pointer<const uint8_t>(x[1]);
   std::string ptx = module::find_ptx(module::image_at(image)).value_or("");
-  if (holds(ptx, value_of("unloadable"))) return unknown_error;
-  if (holds(ptx, value_of("fatal"))) abort_saying("LLVM ERROR: Cannot select: intrinsic");
-  const Module parsed = parse(ptx);
-  log_compile(parsed);
+  Module parsed = parse(ptx);
+  parsed.is_direct = loads_directly(ptx, parsed);
+  if (!parsed.is_direct) {
+    if (holds(ptx, value_of("unloadable"))) return unknown_error;
+    if (holds(ptx, value_of("fatal"))) abort_saying("LLVM ERROR: Cannot select: intrinsic");
+    log_compile(parsed);
+  }
   if (asked("wrong-hashes") && holds(ptx, "hash_pages")) ptx.replace(ptx.find("xor.b64"), 3, "and");
   if (parsed.is_empty) ptx = ".version 8.0\n.target sm_89\n.address_size 64\n";
   x[1] = word(ptx.c_str());
@@ -146,7 +173,7 @@ int get_function(const std::string& call, Arguments x) {
   const std::string name = pointer<const char>(x[2]);
   const bool native = takes_native(name, modules[x[1]].identity);
   if (!native && !modules[x[1]].kernels.contains(name)) return not_found;
-  if (const std::string twin = value_of("twin"); native && !twin.empty())
+  if (const std::string twin = value_of("twin"); (native || modules[x[1]].is_direct) && !twin.empty())
     forward("cuModuleLoadData", {word(&x[1]), word(contents_of(twin).c_str())});
   const int result = forward(call, x);
   if (result != 0) return result;
@@ -183,12 +210,13 @@ int launch(const std::string& call, const Arguments& x) {
   if (asked("crash:" + function.name)) abort_saying("Memory access fault by GPU node-1");
   if (function.name == "k" && !value_of("signal").empty()) std::raise(std::stoi(value_of("signal")));
   if (function.name == "k" && asked("no-memory")) std::thread([] { throw std::bad_alloc(); }).join();
-  if (asked("panic:" + function.name))
-    abort_saying("thread '<unnamed>' panicked at zluda/src/impl/function.rs:9:1:\nnot yet implemented");
-  if (asked("d4r-windows") && std::getenv("D4R_ZLUDA_VERBOSE") != nullptr) {
-    std::fprintf(stderr, "[d4r-launch] kernel=\"%s\" backend=%s grid=%u,%u,%u block=%u,%u,%u\r\n",
-                 function.name.c_str(), function.native ? "native" : "translated", size(1), size(2), size(3),
-                 size(4), size(5), size(6));
+  if (asked("panic:" + function.name)) panic_at("zluda/src/impl/function.rs:9:1", "not yet implemented");
+  if (volatile Word nowhere = 0; asked("wild:" + function.name)) *pointer<volatile int>(nowhere) = 1;
+  while (asked("hang:" + function.name)) std::this_thread::sleep_for(std::chrono::hours(1));
+  if (asked("d4r-windows") && is_verbose()) {
+    say(fmt::format("[d4r-launch] kernel=\"{}\" backend={} grid={},{},{} block={},{},{}", function.name,
+                    function.native ? "native" : "translated", size(1), size(2), size(3), size(4), size(5),
+                    size(6)));
   }
   return forward(call, x);
 }
