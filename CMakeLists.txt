@@ -7,18 +7,22 @@ option(LOCKSTEP_FUZZ "Link the harnesses of tests/fuzz/ with libFuzzer; the fuzz
 option(LOCKSTEP_WERROR "Treat warnings as errors" ON)
 
 include(cmake/Targets.cmake)
-include(cmake/Dependencies.cmake)
 include(cmake/BuildSpeed.cmake)
+include(cmake/Dependencies.cmake)
 include(cmake/Sanitizers.cmake)
 
 # Each folder may use only those before it.
 foreach(folder base schemas image module trace cuda capture engine compare replay tools report cli python corpora bench)
   # build/tools is where ci/setup installs what it fetches.
   string(REGEX REPLACE "^tools$" "lockstep-tools" built ${folder})
-  add_subdirectory(${folder} ${built})
+  if(NOT WIN32 OR NOT folder MATCHES "python|bench")
+    add_subdirectory(${folder} ${built})
+  endif()
 endforeach()
 
-include(cmake/Install.cmake)
+if(NOT WIN32)
+  include(cmake/Install.cmake)
+endif()
 
 if(LOCKSTEP_TESTS)
   enable_testing()

@@ -19,6 +19,14 @@ inline std::vector<std::string> split(std::string_view text, char separator) {
   return parts;
 }
 
+/// What follows `before`, up to `after` or the end. Empty if there is no `before`.
+inline std::string between(std::string_view text, std::string_view before, std::string_view after) {
+  const size_t start = text.find(before);
+  if (start == std::string_view::npos) return "";
+  text.remove_prefix(start + before.size());
+  return std::string(text.substr(0, text.find(after)));
+}
+
 /// Nothing unless all of the text is a number that fits the type.
 template <class Number>
 std::optional<Number> parse_number(std::string_view text, int base = 10) {

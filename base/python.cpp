@@ -15,7 +15,7 @@ namespace {
 namespace fs = std::filesystem;
 
 /// Writes the interpreter's path and its library's to the file that it is given, or else what is amiss.
-/// The script of library_names::python_search() goes in the place of `{}`.
+/// library_names::python_search goes in the place of `{}`.
 constexpr const char* probe = R"(
 import sys
 sys.path = [folder for folder in sys.path if folder]
@@ -50,10 +50,10 @@ struct Installation {
   std::string library;
 };
 
-Installation examine(const std::string& program, const char* search_script) {
+Installation examine(const std::string& program) {
   const TemporaryFolder folder;
   const fs::path file = folder / "answer";
-  const std::string script = fmt::format(fmt::runtime(probe), search_script);
+  const std::string script = fmt::format(fmt::runtime(probe), library_names::python_search);
   const int code =
       ChildProcess({program, "-B", "-c", script, file.string()}, current_environment()).wait().code;
   if (!exists(file)) fail("{} exited with status {}", program, code);
@@ -64,15 +64,12 @@ Installation examine(const std::string& program, const char* search_script) {
 }
 
 Installation find_python() {
-  const std::optional<library_names::PythonSearch> search = library_names::python_search();
-  if (!search)
-    fail<Unavailable>("Python kernels and metrics do not run on this system; run this replay on Linux");
   std::string list = environment_variable("LOCKSTEP_PYTHON");
-  if (list.empty()) list = search->programs;
+  if (list.empty()) list = library_names::python_programs;
   std::string reasons;
   for (const std::string& program : split(list, path_list_separator)) {
     try {
-      return examine(program, search->script);
+      return examine(program);
     } catch (const Error& error) {
       reasons += fmt::format("{}; ", error.what());
     }

@@ -5,8 +5,8 @@
 #include "base/error.h"
 #include "base/joined.h"
 #include "base/memory_limit.h"
-#include "base/os/child_process.h"
 #include "base/os/removed_on_signal.h"
+#include "base/os/this_process.h"
 #include "base/os/worker.h"
 #include "base/parse.h"
 #include "base/python.h"
@@ -98,7 +98,7 @@ int main(int argc, char** argv) {
   try {
     Worker::serve(argc, argv);
     RemovedOnSignal::install();
-    survive_file_size_limit();
+    prepare_program(argc, argv);
     return cli::run(argc, argv);
   } catch (const Unavailable& error) {
     cli::say(error.what());

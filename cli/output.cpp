@@ -20,8 +20,12 @@ void print(std::FILE* stream, std::string_view text) {
   }
 }
 
+std::string message_line(const std::string& message) {
+  return "lockstep: " + printable(message) + '\n';
+}
+
 void say(const std::string& message) {
-  std::fputs(("lockstep: " + printable(message) + '\n').c_str(), stderr);
+  std::fputs(message_line(message).c_str(), stderr);
 }
 
 report::Style style_for(std::FILE* stream) {

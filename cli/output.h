@@ -17,7 +17,9 @@ namespace lockstep::cli {
 
 /// Throws an Error if the text cannot be written.
 void print(std::FILE* stream, std::string_view text);
-/// One line on standard error, after the program's name.
+/// The message as one line, after the program's name.
+std::string message_line(const std::string& message);
+/// Writes that line to standard error.
 void say(const std::string& message);
 report::Style style_for(std::FILE* stream);
 

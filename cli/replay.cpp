@@ -37,6 +37,10 @@ int run_replay(const ReplayArguments& arguments) {
 
 }  // namespace
 
+std::string with_engine_advice(const std::string& problem) {
+  return problem + " (see `lockstep devices`; --engine cpu needs no GPU)";
+}
+
 int judge_trace(const ReplayArguments& arguments, const TraceCommand& judge) {
   replay::Options options = arguments.options;
   const Outputs outputs(arguments.outputs);
@@ -58,8 +62,7 @@ int judge_trace(const ReplayArguments& arguments, const TraceCommand& judge) {
   TraceResult judged = with_salvage(arguments.trace, options.selection.steps, options.selection.frames, run);
   const auto& result = std::visit([](const auto& any) -> const replay::Result& { return any; }, judged);
   const compare::Verdict verdict = result.verdict();
-  if (!result.engine_problem.empty())
-    say(result.engine_problem + " (see `lockstep devices`; --engine cpu needs no GPU)");
+  if (!result.engine_problem.empty()) say(with_engine_advice(result.engine_problem));
   std::visit([&](auto& any) { outputs.write(std::move(any)); }, judged);
   // What precedes the damage has been replayed, but bad input outranks any verdict.
   if (!damage.empty()) throw Error(damage);

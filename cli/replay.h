@@ -21,6 +21,9 @@ using TraceResult = std::variant<replay::Result, tools::Bisection, explainer::Re
 using TraceCommand =
     std::function<TraceResult(const trace::Reader&, const replay::Options&, const replay::Observer&)>;
 
+/// Adds what to try to the reason why an engine did not start.
+std::string with_engine_advice(const std::string& problem);
+
 /// Opens the inputs, writes the outputs for what `judge` finds, and returns the exit code.
 int judge_trace(const ReplayArguments& arguments, const TraceCommand& judge);
 

@@ -5,12 +5,17 @@ if(CCACHE AND NOT CMAKE_CXX_COMPILER_LAUNCHER)
   # Paths count from the checkout, so that another clone finds this one's objects.
   set(CMAKE_CXX_COMPILER_LAUNCHER
     env CCACHE_BASEDIR=${PROJECT_SOURCE_DIR} CCACHE_SLOPPINESS=pch_defines,time_macros ${CCACHE})
+  set(CMAKE_C_COMPILER_LAUNCHER ${CMAKE_CXX_COMPILER_LAUNCHER})
 endif()
 
 # lockstep_precompile(OUTPUT flags...): the standard headers, for sources that are compiled with these flags.
 function(lockstep_precompile output)
   set(header ${PROJECT_SOURCE_DIR}/cmake/standard_headers.h)
   separate_arguments(users_flags NATIVE_COMMAND "${CMAKE_CXX_FLAGS}")
+  if(WIN32)
+    # WindowsLibraries.cmake puts a mended standard header there.
+    list(APPEND users_flags -isystem ${PROJECT_BINARY_DIR}/headers)
+  endif()
   cmake_path(GET output PARENT_PATH folder)
   file(MAKE_DIRECTORY ${folder})
   add_custom_command(OUTPUT ${output}

@@ -39,6 +39,15 @@ function(lockstep_vectorize)
     "$<$<NOT:$<CONFIG:Debug>>:-O3>;-fno-trapping-math;-fno-math-errno")
 endfunction()
 
+# lockstep_name_library(TARGET FOLDER LINUX_NAME VERSION WINDOWS_NAME): names a shared library as a vendor's is.
+function(lockstep_name_library target folder linux_name version windows_name)
+  if(WIN32)
+    set_target_properties(${target} PROPERTIES PREFIX "" OUTPUT_NAME ${windows_name} RUNTIME_OUTPUT_DIRECTORY ${folder})
+  else()
+    set_target_properties(${target} PROPERTIES OUTPUT_NAME ${linux_name} SOVERSION ${version} LIBRARY_OUTPUT_DIRECTORY ${folder})
+  endif()
+endfunction()
+
 # lockstep_self_contained(TARGET options...): a shared library that leaves no symbol to the program, linked with
 # the options too. Under a sanitizer it must share the program's runtimes, and neither applies.
 function(lockstep_self_contained target)

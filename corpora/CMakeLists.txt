@@ -5,6 +5,11 @@ set(folder ${CMAKE_CURRENT_BINARY_DIR})
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${folder})
 # The driver must come from the library path, never from the folder of the stub.
 set(CMAKE_SKIP_BUILD_RPATH ON)
+include(Engines.cmake)
+# The programs are only there to be recorded.
+if(WIN32)
+  return()
+endif()
 add_custom_target(lockstep_corpora ALL)
 
 add_library(corpus_common STATIC common/gpu.cpp common/program.cpp)
@@ -59,5 +64,3 @@ if(nvcc_help MATCHES "--compress-mode")
 else()
   message(STATUS "No nvcc with --compress-mode: the corpus kernels are not compiled")
 endif()
-
-include(Engines.cmake)

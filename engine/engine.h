@@ -46,9 +46,6 @@ struct Settings {
   /// The kernels that the objects in `handed_over` may replace. Another module's kernel of the same name
   /// keeps its own code.
   std::set<trace::KernelId> handed_over_kernels;
-  /// Called with the reason just before the library aborts the process over an error of its own. No step is
-  /// to blame.
-  std::function<void(const std::string& reason)> library_failed;
   /// For a shim: why Lockstep's hashing kernel must not be given to it, if so. Pages are then read back.
   std::string hashing_problem;
   /// For an engine that schedules blocks and warps itself: 0 is the usual order, and each other value

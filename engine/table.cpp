@@ -4,6 +4,7 @@
 
 #include "engine/cpu/cpu_engine.h"
 #include "engine/driver/driver_engine.h"
+#include "engine/driver/shim_error.h"
 #include "engine/hip/hip_engine.h"
 #include "engine/hip/runtime.h"
 
@@ -58,6 +59,7 @@ std::span<const Traits> table() {
        .list_devices = driver_devices,
        .library = Traits::Library::required,
        .native_extensions = {".hsaco", ".ptx", ".py"},
+       .own_error = driver::shim_error,
        .runs_on_amd = true,
        .hands_over = true},
       {.name = "hip",

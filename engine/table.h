@@ -26,6 +26,9 @@ struct Traits {
   /// Compiles those of them that are source, for a device of that architecture. `library` is as in Settings.
   compiler::Compiled (*compile)(const compiler::Source& source, const std::string& architecture,
                                 const std::string& library) = nullptr;
+  /// Given the last words of its process, says how the library ended it over an error of its own, for which
+  /// no step is to blame. Empty if it did not.
+  std::string (*own_error)(std::string_view last_words) = nullptr;
   bool runs_on_amd = false;
   /// Its library poses as NVIDIA's driver, and itself runs code objects (.hsaco) in place of the recorded
   /// kernels that they name. See Settings::handed_over.

@@ -15,7 +15,7 @@ using namespace message;
 using Cause = Ended::Cause;
 using Send = std::function<void(const Message&)>;
 
-engine::Settings settings_for(const Job& job, const Send& send) {
+engine::Settings settings_for(const Job& job) {
   engine::Settings settings{.library = job.options.library,
                             .relocate = job.options.relocate,
                             .time_limit = job.options.time_limit,
@@ -27,9 +27,6 @@ engine::Settings settings_for(const Job& job, const Send& send) {
     const Replacement& replacement = job.natives.files[file];
     if (replacement.handed_over && replacement.problem.empty()) settings.handed_over_kernels.insert(kernel);
   }
-  settings.library_failed = [&send](const std::string& reason) {
-    send(Ended{Cause::library_failed, reason});
-  };
   for (const Region& region : job.plan.regions) settings.ranges.push_back(region.range);
   return settings;
 }
@@ -212,7 +209,7 @@ Ended run_steps(const trace::Reader& reader, const Job& job, engine::Engine& eng
 void run_job(const trace::Reader& reader, const Job& job, const Send& send) {
   std::unique_ptr<engine::Engine> engine;
   try {
-    engine = engine::create(job.options.engine, settings_for(job, send));
+    engine = engine::create(job.options.engine, settings_for(job));
     send(EngineStarted{engine->describe()});
   } catch (const std::exception& error) {
     send(Ended{Cause::no_engine, error.what()});

@@ -77,9 +77,9 @@ struct WarmUpFailed {
 struct Ended {
   enum class Cause : uint8_t {
     finished,
-    fault,           ///< The step that was executing faulted.
-    library_failed,  ///< The library, or Lockstep, is about to abort over an error of its own.
-    cannot_go_on,    ///< No later step can be checked.
+    fault,         ///< The step that was executing faulted.
+    own_error,     ///< Lockstep is about to abort over an error of its own.
+    cannot_go_on,  ///< No later step can be checked.
     no_engine,
     damaged_trace,
   };

@@ -88,6 +88,10 @@ class Supervisor {
 
   void take_end(Worker& worker) {
     const std::string what = "the engine's process " + worker.stop();
+    if (const auto own_error = engine::traits(job_.options.engine).own_error; own_error != nullptr) {
+      if (const std::string reason = own_error(worker.last_words()); !reason.empty())
+        return fault(reason, Culprit::other);
+    }
     if (!worker.was_killed()) return fault(what);
     fault(what + ", which came from outside, as for lack of memory or processor time; replay it again",
           Culprit::other);
@@ -171,7 +175,7 @@ class Supervisor {
     switch (ended.cause) {
       case Ended::Cause::finished: stop_reason_ = "the replay ended before it"; break;
       case Ended::Cause::fault: fault(ended.reason); break;
-      case Ended::Cause::library_failed: fault(ended.reason, Culprit::other); break;
+      case Ended::Cause::own_error: fault(ended.reason, Culprit::other); break;
       case Ended::Cause::cannot_go_on: stop_reason_ = ended.reason; break;
       case Ended::Cause::no_engine: lack_engine(ended.reason); break;
       case Ended::Cause::damaged_trace: throw Error(ended.reason);

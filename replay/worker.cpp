@@ -40,8 +40,8 @@ const Worker::Task replaying("replay", [](Worker::Input& input) {
   const auto job = deserialize<Job>(bytes.subspan(index_size));
   input.job = Bytes();
   current_input = &input;
-  out_of_memory = serialize(Message(
-      message::Ended{message::Ended::Cause::library_failed, "the engine's process ran out of memory"}));
+  out_of_memory = serialize(
+      Message(message::Ended{message::Ended::Cause::own_error, "the engine's process ran out of memory"}));
   previous_handler = std::set_terminate(terminate_worker);
   run_job(reader, job, [&](const Message& message) { input.send(serialize(message)); });
 });

@@ -1,7 +1,7 @@
 lockstep_library(report PUBLIC lockstep_tools
   PRIVATE lockstep_image_file nlohmann_json::nlohmann_json PkgConfig::libdeflate)
 # Optimising nlohmann takes longer than all that it would save.
-set_source_files_properties(account_json.cpp PROPERTIES COMPILE_OPTIONS -O0)
+set_source_files_properties(account_json.cpp amd_check.cpp PROPERTIES COMPILE_OPTIONS -O0)
 
 file(GLOB page_files CONFIGURE_DEPENDS page/*)
 set(embedded ${LOCKSTEP_GENERATED}/page_sources.cpp)

@@ -1,3 +1,8 @@
+if(WIN32)
+  add_subdirectory(windows)
+  return()
+endif()
+
 find_package(Catch2 REQUIRED)
 
 file(GLOB support_sources CONFIGURE_DEPENDS support/*.cpp)
@@ -65,6 +70,7 @@ endfunction()
 # The folders mirror the source's.
 file(GLOB suites CONFIGURE_DEPENDS */CMakeLists.txt compare/*/CMakeLists.txt end_to_end/*/CMakeLists.txt
   engine/*/CMakeLists.txt replay/*/CMakeLists.txt tools/*/CMakeLists.txt)
+list(FILTER suites EXCLUDE REGEX "/windows/CMakeLists.txt$")
 foreach(suite ${suites})
   get_filename_component(folder ${suite} DIRECTORY)
   add_subdirectory(${folder})

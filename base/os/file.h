@@ -29,7 +29,10 @@ class File {
   void append(ByteView bytes);
 
  private:
-  friend class Worker;  // It hands open files to another process.
+  // These hand open files to another process, or to a library.
+  friend class ErrorCapture;
+  friend class Worker;
+  friend struct Backlog;
 
   File(intptr_t handle, std::filesystem::path path);
 
@@ -56,6 +59,8 @@ void prepare_to_succeed(const std::filesystem::path& path, const std::filesystem
 std::filesystem::path create_temporary_folder();
 /// Creates the folder if it is missing. False unless it then exists and no other user can write to it.
 bool create_private_folder(const std::filesystem::path& folder);
+/// Empty if this user has none.
+std::filesystem::path home_folder();
 /// Where this user's programs keep their caches; empty if there is no such place.
 std::filesystem::path user_cache_folder();
 

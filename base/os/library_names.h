@@ -3,7 +3,6 @@
 // What this system calls the libraries and programs that Lockstep loads. Lists start with the preferred name.
 
 #include <filesystem>
-#include <optional>
 #include <string>
 #include <vector>
 
@@ -35,15 +34,10 @@ std::string nvrtc_builtins(int major, int minor);
 std::vector<std::filesystem::path> rocm_folders(std::vector<std::filesystem::path> preferred);
 std::vector<std::filesystem::path> cuda_folders(std::vector<std::filesystem::path> preferred);
 
-struct PythonSearch {
-  /// The interpreters to try, as a list like PATH.
-  const char* programs;
-  /// Python source that sets `name` to the file name of the running interpreter's library, and `folders` to
-  /// the places where that may lie.
-  const char* script;
-};
-
-/// Nothing on a system where Lockstep does not embed Python.
-std::optional<PythonSearch> python_search();
+/// The interpreters to try, as a list like PATH.
+extern const char* const python_programs;
+/// Python source that sets `name` to the file name of the running interpreter's library, and `folders` to
+/// the places where that may lie.
+extern const char* const python_search;
 
 }  // namespace lockstep::library_names

@@ -1,11 +1,15 @@
 #pragma once
 
-// How much of the machine this process may use.
+// The machine, and how much of it this process may use.
 
 #include <cstdint>
 #include <optional>
+#include <string>
 
 namespace lockstep {
+
+/// The operating system and its version.
+std::string system_name();
 
 /// In bytes, with swap space; UINT64_MAX if the system does not say.
 uint64_t installed_memory();

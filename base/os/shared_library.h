@@ -27,6 +27,9 @@ class SharedLibrary {
   std::string path() const;
 
  private:
+  /// Whether the constructor's error for `name` means that there is no such file.
+  static bool says_absent(const std::string& name, std::string_view error);
+
   void* handle_;
 };
 

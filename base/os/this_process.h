@@ -9,6 +9,10 @@
 
 namespace lockstep {
 
+/// For the start of the `lockstep` program, so that streams, paths and limits behave alike on every system.
+/// Throws an Error if the program cannot work with these arguments here.
+void prepare_program(int argc, char** argv);
+
 std::filesystem::path program_path();
 /// Empty if it is not set.
 std::string environment_variable(const char* name);

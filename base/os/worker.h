@@ -6,14 +6,14 @@
 
 #include <chrono>
 #include <functional>
+#include <memory>
 #include <optional>
 #include <string>
 
+#include "base/os/backlog.h"
 #include "base/os/file.h"
 
 namespace lockstep {
-
-class WaitClock;
 
 class Worker {
  public:
@@ -44,7 +44,7 @@ class Worker {
   static void discard_printing();
 
   /// The worker gets `file` still open, so it reads what this process reads even if the path has since been
-  /// renamed or replaced. It is killed when the calling thread ends.
+  /// renamed or replaced. It never outlives this process; on Linux, not even the calling thread.
   Worker(const Task& task, ByteView job, const File* file = nullptr);
   Worker(const Worker&) = delete;
   Worker& operator=(const Worker&) = delete;
@@ -58,19 +58,29 @@ class Worker {
 
   /// Kills the process if it still runs, and says how it ended, as in "exited with status 1".
   std::string stop();
-  /// After stop(): whether a signal ended it that its own code does not cause, such as SIGKILL for lack of
-  /// memory, SIGTERM or SIGXCPU.
+  /// After stop(): whether something other than its own code ended it, such as SIGKILL for lack of memory, or
+  /// the Task Manager.
   bool was_killed() const { return was_killed_; }
+  /// After stop(): what its ErrorCapture still held. That has been passed on to standard error.
+  const std::string& last_words() const { return last_words_; }
 
  private:
-  Outcome read_exactly(MutableByteView into, WaitClock& clock, std::chrono::milliseconds limit);
+  /// The system's process, and the channel to it.
+  class Process;
 
-  int process_ = -1;
-  int channel_ = -1;
+  static const Task* find_task(std::string_view name);
+  void take_last_words();
+
+  /// Null unless main() has called serve(). Without that call a worker would run main() again, and start
+  /// another.
+  static inline const char* program_name_ = nullptr;
+  static inline const Task* first_task_ = nullptr;
+  static inline bool may_print_ = true;
+
+  Backlog backlog_ = Backlog::create();
+  std::unique_ptr<Process> process_;
   bool was_killed_ = false;
-  /// receive() sends the job, so that its time limit also covers a worker that never reads it.
-  Bytes job_;
-  size_t sent_ = 0;
+  std::string last_words_;
 };
 
 }  // namespace lockstep

@@ -80,7 +80,8 @@ Levels find_levels(const Luminances& bands) {
 
 /// The stops that bring a luminance to 0.85 on the display.
 double exposure_for(float luminance) {
-  return std::clamp(std::log2(color::Aces::inverse(0.85) / luminance), -120.0, 120.0);
+  const long double gain = color::Aces::inverse(0.85) / luminance;  // Wider for the reason in gaussian().
+  return std::clamp(static_cast<double>(std::log2(gain)), -120.0, 120.0);
 }
 
 }  // namespace

@@ -67,7 +67,9 @@ std::vector<double> gaussian(double sigma, size_t radius) {
   std::vector<double> weights(radius + 1);
   double sum = -1;
   for (size_t k = 0; k <= radius; ++k) {
-    weights[k] = std::exp(-static_cast<double>(k * k) / (2 * sigma * sigma));
+    // C libraries differ in a double's last bit. With 11 bits to spare, every system gets the same weights.
+    const long double exponent = -static_cast<double>(k * k) / (2 * sigma * sigma);
+    weights[k] = static_cast<double>(std::exp(exponent));
     sum += 2 * weights[k];
   }
   for (double& weight : weights) weight /= sum;

@@ -54,7 +54,7 @@ Bytes compile(Draft& draft, const Library& library, const std::string& target) {
 /// PTX must be ASCII.
 std::string as_ptx_string(const std::filesystem::path& path) {
   std::string text = "\"";
-  for (const unsigned char c : path.string()) {
+  for (const unsigned char c : path.generic_string()) {
     const bool is_plain = c >= ' ' && c <= '~' && c != '"' && c != '\\';
     text += is_plain ? std::string(1, static_cast<char>(c)) : fmt::format("\\{:03o}", c);
   }

@@ -3,6 +3,7 @@
 #include <optional>
 
 #include "base/error.h"
+#include "base/os/child_process.h"
 #include "base/os/this_process.h"
 #include "base/parse.h"
 #include "engine/compiler/tokens.h"
@@ -70,7 +71,7 @@ Flags read_flags(const Source& source) {
     }
   }
   for (const char* variable : {"CPATH", "CPLUS_INCLUDE_PATH"}) {
-    for (const std::string& folder : split(environment_variable(variable), ':')) {
+    for (const std::string& folder : split(environment_variable(variable), path_list_separator)) {
       if (!folder.empty()) flags.folders.push_back(fs::absolute(folder));
     }
   }

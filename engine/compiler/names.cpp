@@ -95,6 +95,12 @@ std::string with_cuda_types(std::string demangled) {
 Instance instance_of(const std::string& mangled, const std::string& bfloat16) {
   std::string text = without_linkage_marks(mangled);
   respell(text, "__nv_bfloat16", bfloat16);
+  // A recorded `long` has 64 bits, which on Windows only these types have.
+  for (const std::string end : {",", ">", ")", "*", " const"}) {
+    respell(text, "unsigned long" + end, "size_t" + end);
+    for (const std::string start : {"<", "(", ", "}) 
+      respell(text, fmt::format("{}long{}", start, end), fmt::format("{}ptrdiff_t{}", start, end));
+  }
   // A template's name is "void NAME<ARGUMENTS>(PARAMETERS)".
   const size_t parameters = opening_of(text, text.size(), '(', ')');
   const size_t arguments = parameters == none ? none : opening_of(text, parameters, '<', '>');

@@ -1,4 +1,4 @@
-# The cpu engine behind the CUDA driver API, as lib/lockstep/cpu/libcuda.so.1.
+# The cpu engine behind the CUDA driver API, as lib/lockstep/cpu/libcuda.so.1 or nvcuda.dll.
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 add_library(lockstep_cpu_driver SHARED ${sources})
 target_link_libraries(lockstep_cpu_driver PRIVATE lockstep_engine_cpu lockstep_cuda lockstep_module ${CMAKE_DL_LIBS})
@@ -14,8 +14,5 @@ file(CONFIGURE OUTPUT ${LOCKSTEP_GENERATED}/cuda/result_names.inc CONTENT "${res
 set(exports ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
 target_link_options(lockstep_cpu_driver PRIVATE "LINKER:-Bsymbolic,--version-script=${exports}")
 lockstep_self_contained(lockstep_cpu_driver)
-set_target_properties(lockstep_cpu_driver PROPERTIES
-  OUTPUT_NAME cuda
-  SOVERSION 1
-  LINK_DEPENDS ${exports}
-  LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib/lockstep/cpu)
+set_target_properties(lockstep_cpu_driver PROPERTIES LINK_DEPENDS ${exports})
+lockstep_name_library(lockstep_cpu_driver ${PROJECT_BINARY_DIR}/lib/lockstep/cpu cuda 1 nvcuda)

@@ -9,6 +9,7 @@
 #include "base/hash.h"
 #include "base/os/child_process.h"
 #include "base/os/shared_library.h"
+#include "base/parse.h"
 #include "base/secrets.h"
 
 namespace lockstep::engine::driver {
@@ -29,32 +30,6 @@ std::vector<std::string> list_switches(const Settings& settings) {
   return without_secrets(switches);
 }
 
-/// What follows `before`, up to `after` or the end. Empty if there is no `before`.
-std::string between(std::string_view line, std::string_view before, std::string_view after) {
-  const size_t start = line.find(before);
-  if (start == std::string_view::npos) return "";
-  line.remove_prefix(start + before.size());
-  return std::string(line.substr(0, line.find(after)));
-}
-
-/// ZLUDA's own errors are Rust's panics and LLVM's fatal errors. HIP aborts too when a kernel faults, in
-/// other words. Nothing is allocated unless one is found: any other abort may come from inside the allocator.
-void report_own_error(std::string_view last_words, const Settings& settings) {
-  constexpr std::string_view panic = "panicked at ";
-  constexpr std::string_view fatal = "LLVM ERROR: ";
-  if (last_words.find(panic) != std::string_view::npos) {
-    const std::string place = between(last_words, panic, "\n");
-    const std::string what = between(last_words, place + '\n', "\n");
-    const bool lacks_a_call = place.find("src/impl/mod.rs") != std::string::npos && what == "not implemented";
-    settings.library_failed(lacks_a_call
-                                ? "it is a debug build of ZLUDA, which aborts at the first call that "
-                                  "it lacks; use a release build"
-                                : fmt::format("the shim panicked at {} {}", place, what));
-  } else if (last_words.find(fatal) != std::string_view::npos) {
-    settings.library_failed("the shim's compiler gave up: " + between(last_words, fatal, "\n"));
-  }
-}
-
 }  // namespace
 
 Shim::Shim(const Settings& settings)
@@ -62,10 +37,7 @@ Shim::Shim(const Settings& settings)
       switches_(list_switches(settings)),
       folder_(settings.handed_over),
       replaceable_(settings.handed_over_kernels),
-      user_wants_log_(std::getenv(log_switch) != nullptr),
-      log_([settings](std::string_view last_words) {
-        if (settings.library_failed) report_own_error(last_words, settings);
-      }) {
+      user_wants_log_(std::getenv(log_switch) != nullptr) {
   show_folder(false);
 }
 

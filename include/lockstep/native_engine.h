@@ -88,7 +88,12 @@ typedef struct lockstep_native_engine {
   const char* (*run)(lockstep_run* run);
 } lockstep_native_engine;
 
-__attribute__((visibility("default"))) extern const lockstep_native_engine lockstep_engine;
+#ifdef _WIN32
+__declspec(dllexport)
+#else
+__attribute__((visibility("default")))
+#endif
+extern const lockstep_native_engine lockstep_engine;
 
 #ifdef __cplusplus
 }

@@ -66,7 +66,7 @@ class Manual(LockstepTest):
         """Those of a command and of all below it."""
         text = self.lockstep(*command, "--help").stdout
         found = set(re.findall(r"^  (--[\w-]+)", text, re.M))
-        for name in re.findall(r"^  ([a-z]+)", text.partition("Subcommands:")[2], re.M):
+        for name in re.findall(r"^  ([a-z][a-z-]*)", text.partition("Subcommands:")[2], re.M):
             found |= self.options(*command, name)
         return found
 

@@ -34,7 +34,10 @@ constexpr std::array<Scalar, 16> scalars{{{"float", f32, "float"},
                                           {"__half", f16, "__half"},
                                           {"__nv_bfloat16", bf16, "__nv_bfloat16"}}};
 
-std::string with_hip_prefix(std::string name) {
+/// A trace is from Linux, where `long` has 64 bits. In a port that is compiled on Windows it would have 32.
+std::string in_hip(std::string name) {
+  if (name == "long") return "ptrdiff_t";
+  if (name == "unsigned long") return "size_t";
   return name.starts_with("__nv_") ? name.replace(0, 5, "__hip_") : name;
 }
 
@@ -74,11 +77,11 @@ std::optional<ValueType> find_value_type(const std::string& name) {
   if (name == "dim3") return ValueType{name, u32, 3, 4};
   for (const auto& [scalar, element, vector] : scalars) {
     const uint32_t size = element_bytes(element);
-    if (name == scalar) return ValueType{with_hip_prefix(name), element, 1, size};
+    if (name == scalar) return ValueType{in_hip(name), element, 1, size};
     if (vector.empty() || name.size() != vector.size() + 1 || !name.starts_with(vector)) continue;
     const uint32_t lanes = name.back() - '0';
     if (lanes >= 1 && lanes <= 4)
-      return ValueType{with_hip_prefix(name), element, lanes,
+      return ValueType{in_hip(name), element, lanes,
                        lanes == 3 ? size : std::min(lanes * size, 16U)};
   }
   return std::nullopt;
@@ -88,7 +91,7 @@ std::string spelling_of(image::Element element) {
   auto found = std::ranges::find(scalars, element, &Scalar::element);
   if (found == scalars.end())
     found = std::ranges::find(scalars, element_bytes(element) == 2 ? u16 : u8, &Scalar::element);
-  return with_hip_prefix(std::string(found->name));
+  return in_hip(std::string(found->name));
 }
 
 std::optional<Signature> signature_of(const std::string& kernel) {

@@ -104,6 +104,8 @@ class Fingerprint {
            at += chunk_bytes) {
         Bytes chunk(std::min(file.size() - at, chunk_bytes));
         file.read_at(at, chunk);
+        // A checkout on Windows may have other line ends, and its shards must still merge with Linux's.
+        if (std::ranges::find(chunk, 0) == chunk.end()) std::erase(chunk, '\r');
         add(chunk);
       }
     } catch (const Error&) {
@@ -113,7 +115,7 @@ class Fingerprint {
 
   void add_named(const std::set<fs::path>& files, const fs::path& folder) {
     for (const fs::path& file : files) {
-      add(as_bytes(file.lexically_relative(folder).string()));
+      add(as_bytes(file.lexically_relative(folder).generic_string()));
       add_file(file);
     }
   }

@@ -15,6 +15,7 @@
 #include "base/error.h"
 #include "base/os/posix/wait_status.h"
 #include "base/os/process_watch.h"
+#include "base/os/this_process.h"
 
 namespace lockstep {
 namespace {
@@ -75,6 +76,10 @@ std::string signal_name(int signal) {
 void survive_file_size_limit() {
   const struct sigaction action = do_nothing();
   if (!is_ignored(SIGXFSZ)) ::sigaction(SIGXFSZ, &action, nullptr);
+}
+
+void prepare_program(int /*argc*/, char** /*argv*/) {
+  survive_file_size_limit();
 }
 
 class ChildProcess::SignalRelay {

@@ -148,9 +148,13 @@ bool create_private_folder(const std::filesystem::path& folder) {
          (status.st_mode & (S_IWGRP | S_IWOTH)) == 0;
 }
 
+std::filesystem::path home_folder() {
+  return environment_variable("HOME");
+}
+
 std::filesystem::path user_cache_folder() {
   if (std::string chosen = environment_variable("XDG_CACHE_HOME"); !chosen.empty()) return chosen;
-  const std::filesystem::path home = environment_variable("HOME");
+  const std::filesystem::path home = home_folder();
   return home.empty() ? home : home / ".cache";
 }
 

@@ -81,15 +81,13 @@ std::vector<std::filesystem::path> cuda_folders(std::vector<std::filesystem::pat
   return preferred;
 }
 
-std::optional<PythonSearch> python_search() {
-  constexpr const char* script = R"(
+const char* const python_programs = "python3:/usr/bin/python3";
+const char* const python_search = R"(
 import os, sys, sysconfig
 setting = lambda name: sysconfig.get_config_var(name) or ""
 name = "libpython%s.so.1.0" % setting("LDVERSION")
 folders = [os.path.join(sys.base_prefix, "lib"), setting("LIBDIR"),
            os.path.join(setting("LIBDIR"), setting("MULTIARCH"))]
 )";
-  return PythonSearch{"python3:/usr/bin/python3", script};
-}
 
 }  // namespace lockstep::library_names

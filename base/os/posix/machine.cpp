@@ -4,10 +4,17 @@
 #include <sched.h>
 #include <sys/resource.h>
 #include <sys/sysinfo.h>
+#include <sys/utsname.h>
 
 #include <thread>
 
 namespace lockstep {
+
+std::string system_name() {
+  utsname name{};
+  ::uname(&name);
+  return std::string(name.sysname) + '-' + name.release + '-' + name.machine;
+}
 
 uint64_t installed_memory() {
   struct sysinfo machine {};

@@ -28,18 +28,8 @@ SharedLibrary::SharedLibrary(const std::string& name, Symbols symbols)
   if (handle_ == nullptr) throw Unavailable(with_remedy(name, ::dlerror()));
 }
 
-SharedLibrary SharedLibrary::first_of(const std::vector<std::string>& names) {
-  std::string absent;
-  std::string broken;
-  for (const std::string& name : names) {
-    try {
-      return SharedLibrary(name);
-    } catch (const Unavailable& error) {
-      const bool is_absent = std::string_view(error.what()).starts_with(name + ": cannot open");
-      if (std::string& reason = is_absent ? absent : broken; reason.empty()) reason = error.what();
-    }
-  }
-  throw Unavailable(broken.empty() ? absent : broken);
+bool SharedLibrary::says_absent(const std::string& name, std::string_view error) {
+  return error.starts_with(name + ": cannot open");
 }
 
 SharedLibrary SharedLibrary::containing(const void* address) {

@@ -24,26 +24,24 @@
 namespace lockstep {
 namespace {
 
-/// A worker's command line. The parent is a process id; the channel and the file are descriptors.
+/// A worker's command line. The parent is a process id; the channel, the backlog's ends and the file are
+/// descriptors.
 enum Word : uint8_t {
   program_word,
   marker_word,
   task_word,
   parent_word,
   channel_word,
+  writer_word,
+  reader_word,
   file_word,
   path_word,
   word_count
 };
 constexpr const char* marker = "--lockstep-worker";
 
-const Worker::Task* first_task = nullptr;
-/// Null unless main() has called serve(). Without that call a worker would run main() again, and start
-/// another.
-const char* program_name = nullptr;
 /// How many words main() was given.
 size_t own_words = 0;
-bool may_print = true;
 
 /// Each message, and the job, follows its size.
 Bytes framed(ByteView message) {
@@ -73,20 +71,27 @@ int inherited(const char* word) {
 
 }  // namespace
 
-Worker::Task::Task(const char* name, void (*run)(Input& input)) noexcept
-    : name_(name), run_(run), next_(std::exchange(first_task, this)) {}
+class Worker::Process {
+ public:
+  Outcome read_exactly(MutableByteView into, WaitClock& clock, std::chrono::milliseconds limit);
+
+  pid_t id = -1;
+  int channel = -1;
+  /// receive() sends the job, so that its time limit also covers a worker that never reads it.
+  Bytes job;
+  size_t sent = 0;
+};
 
 void Worker::serve(int argc, char** argv) {
-  program_name = argc > 0 ? argv[program_word] : "";
+  program_name_ = argc > 0 ? argv[program_word] : "";
   own_words = argc;
   if (argc != word_count || std::strcmp(argv[marker_word], marker) != 0) return;
-  const Task* task = first_task;
-  while (task != nullptr && std::strcmp(task->name_, argv[task_word]) != 0) task = task->next_;
+  const Task* task = find_task(argv[task_word]);
   ::prctl(PR_SET_PDEATHSIG, SIGKILL);
   // A parent that died before that call has sent no signal.
   if (task == nullptr || std::to_string(::getppid()) != argv[parent_word]) ::_exit(1);
   // `top` would call it "exe".
-  ::prctl(PR_SET_NAME, std::filesystem::path(program_name).filename().c_str());
+  ::prctl(PR_SET_NAME, std::filesystem::path(program_name_).filename().c_str());
 
   const int channel = inherited(argv[channel_word]);
   Input input{.send = [channel](ByteView message) {
@@ -98,6 +103,7 @@ void Worker::serve(int argc, char** argv) {
     transfer_all(::write, channel, ByteView(frame).first(sizeof(uint64_t) + head));
     transfer_all(::write, channel, message.subspan(head));
   }};
+  Backlog::adopt({File(inherited(argv[writer_word]), {}), File(inherited(argv[reader_word]), {})});
   if (*argv[file_word] != '\0') input.file.emplace(File(inherited(argv[file_word]), argv[path_word]));
   // A kernel's printf must not land in a report on standard output.
   ::dup2(STDERR_FILENO, STDOUT_FILENO);
@@ -109,16 +115,13 @@ void Worker::serve(int argc, char** argv) {
   ::_exit(0);  // A driver's exit handlers may hang or crash after a fault.
 }
 
-void Worker::discard_printing() {
-  may_print = false;
-}
-
-Worker::Worker(const Task& task, ByteView job, const File* file) : job_(framed(job)) {
-  if (program_name == nullptr) fail("cannot start a worker process: main() has not called Worker::serve()");
+Worker::Worker(const Task& task, ByteView job, const File* file) : process_(std::make_unique<Process>()) {
+  process_->job = framed(job);
+  if (program_name_ == nullptr) fail("cannot start a worker process: main() has not called Worker::serve()");
   std::array<int, 2> ends{};
   if (::socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0)
     fail("cannot start a worker process: {}", std::strerror(errno));
-  std::array<std::string, word_count> words{program_name, marker, task.name_, std::to_string(::getpid())};
+  std::array<std::string, word_count> words{program_name_, marker, task.name_, std::to_string(::getpid())};
   posix_spawn_file_actions_t actions;
   ::posix_spawn_file_actions_init(&actions);
   // Duplicating a descriptor onto itself keeps it open in the new program.
@@ -127,12 +130,14 @@ Worker::Worker(const Task& task, ByteView job, const File* file) : job_(framed(j
     return std::to_string(descriptor);
   };
   words[channel_word] = hand_down(ends[1]);
+  words[writer_word] = hand_down(static_cast<int>(backlog_.writer.handle_));
+  words[reader_word] = hand_down(static_cast<int>(backlog_.reader.handle_));
   if (file != nullptr) {
     words[file_word] = hand_down(static_cast<int>(file->handle_));
     words[path_word] = file->path().string();
   }
   // One of those may have that number, if this process has no standard error.
-  if (!may_print && words[channel_word] != "2" && words[file_word] != "2")
+  if (!may_print_ && words[channel_word] != "2" && words[file_word] != "2")
     ::posix_spawn_file_actions_addopen(&actions, STDERR_FILENO, "/dev/null", O_WRONLY, 0);
   // Started as `ld.so OPTIONS PROGRAM`, this process is the loader, which needs those words again.
   std::vector<std::string> command =
@@ -150,38 +155,39 @@ Worker::Worker(const Task& task, ByteView job, const File* file) : job_(framed(j
     ::close(ends[0]);
     fail("cannot start a worker process: {}", std::strerror(error));
   }
-  process_ = process;
-  channel_ = ends[0];
+  process_->id = process;
+  process_->channel = ends[0];
 }
 
 Worker::~Worker() {
   stop();
-  ::close(channel_);
+  ::close(process_->channel);
 }
 
 Worker::Outcome Worker::receive(Bytes& message, std::chrono::milliseconds limit) {
   WaitClock clock;
   std::array<uint8_t, sizeof(uint64_t)> size{};
-  if (const Outcome outcome = read_exactly(size, clock, limit); outcome != Outcome::message) return outcome;
+  if (const Outcome outcome = process_->read_exactly(size, clock, limit); outcome != Outcome::message)
+    return outcome;
   message.resize(load<uint64_t>(size.data()));
-  return read_exactly(message, clock, limit);
+  return process_->read_exactly(message, clock, limit);
 }
 
-Worker::Outcome Worker::read_exactly(MutableByteView into, WaitClock& clock,
-                                     std::chrono::milliseconds limit) {
+Worker::Outcome Worker::Process::read_exactly(MutableByteView into, WaitClock& clock,
+                                              std::chrono::milliseconds limit) {
   constexpr int look_interval_ms = 50;
   while (!into.empty()) {
-    pollfd wanted{channel_, sent_ < job_.size() ? short{POLLIN | POLLOUT} : short{POLLIN}, 0};
+    pollfd wanted{channel, sent < job.size() ? short{POLLIN | POLLOUT} : short{POLLIN}, 0};
     const int ready = ::poll(&wanted, 1, look_interval_ms);
-    if (ready == 0 && ProcessWatch(process_).state() == ProcessWatch::State::suspended) clock.skip();
+    if (ready == 0 && ProcessWatch(id).state() == ProcessWatch::State::suspended) clock.skip();
     if (clock.has_passed(limit) && ready == 0) return Outcome::timed_out;
     if (ready <= 0) continue;
     if (wanted.revents == POLLOUT) {
-      sent_ += std::max<ssize_t>(
-          ::send(channel_, &job_[sent_], job_.size() - sent_, MSG_DONTWAIT | MSG_NOSIGNAL), 0);
+      sent +=
+          std::max<ssize_t>(::send(channel, &job[sent], job.size() - sent, MSG_DONTWAIT | MSG_NOSIGNAL), 0);
       continue;
     }
-    const ssize_t count = ::read(channel_, into.data(), into.size());
+    const ssize_t count = ::read(channel, into.data(), into.size());
     if (count < 0 && errno == EINTR) continue;
     if (count <= 0) return Outcome::ended;
     into = into.subspan(count);
@@ -190,12 +196,13 @@ Worker::Outcome Worker::read_exactly(MutableByteView into, WaitClock& clock,
 }
 
 std::string Worker::stop() {
-  if (process_ <= 0) return "had stopped";
-  ::kill(process_, SIGKILL);
+  const pid_t process = std::exchange(process_->id, -1);
+  if (process <= 0) return "had stopped";
+  ::kill(process, SIGKILL);
   int status = 0;
-  while (::waitpid(process_, &status, 0) < 0 && errno == EINTR) {
+  while (::waitpid(process, &status, 0) < 0 && errno == EINTR) {
   }
-  process_ = -1;
+  take_last_words();
   if (!WIFSIGNALED(status)) return fmt::format("exited with status {}", WEXITSTATUS(status));
   const int signal = WTERMSIG(status);
   constexpr std::array own{SIGSEGV, SIGBUS, SIGILL, SIGFPE, SIGABRT, SIGTRAP, SIGSYS};

@@ -221,8 +221,4 @@ Folders cuda_folders(Folders preferred) {
   return folders;
 }
 
-std::optional<PythonSearch> python_search() {
-  return std::nullopt;
-}
-
 }  // namespace lockstep::library_names

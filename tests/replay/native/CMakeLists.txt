@@ -1,4 +1,4 @@
-add_library(test_shim MODULE mock_shim/calls.cpp mock_shim/memory.cpp mock_shim/modules.cpp)
+add_library(test_shim MODULE mock_shim/calls.cpp mock_shim/memory.cpp mock_shim/modules.cpp mock_shim/say.cpp)
 target_link_libraries(test_shim PRIVATE lockstep_options lockstep_cuda_calls lockstep_module ${CMAKE_DL_LIBS})
 target_compile_definitions(test_shim PRIVATE CPU_DRIVER="$<TARGET_FILE:lockstep_cpu_driver>")
 target_compile_options(test_shim PRIVATE -O0)

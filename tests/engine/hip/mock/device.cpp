@@ -5,9 +5,10 @@
 #include <cstdio>
 #include <cstdlib>
 #include <fstream>
-#include <sstream>
 #include <thread>
 
+#include "base/os/child_process.h"
+#include "base/parse.h"
 #include "engine/cpu/cpu_engine.h"
 
 namespace lockstep::mock {
@@ -50,8 +51,8 @@ std::string target() {
 }
 
 std::optional<std::filesystem::path> find_twin(const std::string& file) {
-  std::istringstream folders(variable("HIP_MOCK_TWINS") + ":" LOCKSTEP_ENGINE_TWINS);
-  for (std::string folder; std::getline(folders, folder, ':');) {
+  const std::string folders = variable("HIP_MOCK_TWINS") + path_list_separator + LOCKSTEP_ENGINE_TWINS;
+  for (const std::string& folder : split(folders, path_list_separator)) {
     if (auto path = std::filesystem::path(folder) / file; exists(path)) return path;
   }
   return std::nullopt;

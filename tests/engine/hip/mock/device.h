@@ -3,7 +3,7 @@
 // A mock for libamdhip64 that refuses whatever the real one would, and more. It loads real code objects,
 // and runs each kernel's PTX twin on the cpu engine.
 //
-//   HIP_MOCK_TWINS    folders, separated by colons, in which KERNEL.ptx is looked for
+//   HIP_MOCK_TWINS    folders, listed as in PATH, in which KERNEL.ptx is looked for
 //   HIP_MOCK_TARGET   the device's architecture, gfx1201 by default
 //   HIP_MOCK_TRAFFIC  a file that gets a line for each copy over the bus: up, down or pinned, and its
 //   bytes HIP_MOCK_DEFECT   no-device, crash, hang, rocm5, memory, arrays, array-to-device, no-pinning,

@@ -122,11 +122,6 @@ int forward(const std::string& call, const Arguments& x) {
   return function(x[0], x[1], x[2], x[3], x[4], x[5], x[6], x[7], x[8], x[9], x[10]);
 }
 
-void say(const std::string& line) {
-  std::fputs((line + '\n').c_str(), stderr);
-  std::fflush(stderr);
-}
-
 void abort_saying(const std::string& text) {
   say(text);
   if (asked("fast-fail")) std::_Exit(static_cast<int>(0xC0000409));
@@ -139,7 +134,7 @@ void panic_at(std::string place, const std::string& message) {
 }
 
 #define EXPORT(member, symbol)                                \
-  extern "C" LOCKSTEP_EXPORTED int symbol(PARAMETERS) {       \
+  extern "C" [[gnu::visibility("default")]] int symbol(PARAMETERS) {       \
     return serve(#symbol, {a, b, c, d, e, f, g, h, i, j, k}); \
   }
 LOCKSTEP_CUDA_DRIVER_CALLS(EXPORT)

@@ -13,6 +13,7 @@
 //   right-fills      cuMemsetD2D32 is mended
 //   hollow-arrays    copies into arrays succeed and do nothing, as on AMD's emulator
 //   wrong-hashes     the fingerprint kernel is miscompiled
+//   miscompile:A>B   B runs in place of A in each module but Lockstep's own
 //   unloadable:TEXT  a module that holds TEXT does not load
 //   fatal:TEXT       compiling a module that holds TEXT aborts the process
 //   drop:KERNEL      the parser leaves it out

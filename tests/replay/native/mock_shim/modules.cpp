@@ -13,6 +13,7 @@
 #include <thread>
 
 #include "base/os/this_process.h"
+#include "base/parse.h"
 #include "cuda/driver.h"
 #include "module/binary/image_size.h"
 #include "module/image.h"
@@ -162,6 +163,10 @@ int load_module(const std::string& call, Arguments x) {
     log_compile(parsed);
   }
   if (asked("wrong-hashes") && holds(ptx, "hash_pages")) ptx.replace(ptx.find("xor.b64"), 3, "and");
+  const std::vector<std::string> mistake = split(value_of("miscompile"), '>');
+  for (size_t at = 0; !mistake.empty() && !holds(ptx, "hash_pages") && (at = ptx.find(mistake[0], at)) != std::string::npos;
+       at += mistake[1].size())
+    ptx.replace(at, mistake[0].size(), mistake[1]);
   if (parsed.is_empty) ptx = ".version 8.0\n.target sm_89\n.address_size 64\n";
   x[1] = word(ptx.c_str());
   const int result = forward(call, x);

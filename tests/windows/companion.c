@@ -1,0 +1,3 @@
+int companion(void) {
+  return 1;
+}
