@@ -1,6 +1,6 @@
-# Records on an NVIDIA runner, and replays on each RDNA4 card in two shards.
+# Records on an NVIDIA runner, and replays on each RDNA4 card and system in two shards.
 # Copy it to .github/workflows/, and change the runners' labels, the program and the suite. Every runner has
-# `lockstep` on its path, and gate/suite.toml names ../traces/run.lockstep.
+# `lockstep` on its path, and gate/suite.toml names ../traces/run.lockstep. One on Windows has Git's bash.
 name: lockstep
 
 on:
@@ -14,9 +14,13 @@ permissions:
 env:
   SHARDS: 2
 
+defaults:
+  run:
+    shell: bash
+
 jobs:
   record:
-    runs-on: [self-hosted, nvidia]
+    runs-on: [self-hosted, linux, nvidia]
     timeout-minutes: 30
     steps:
       - uses: actions/checkout@v4
@@ -37,9 +41,10 @@ jobs:
     strategy:
       fail-fast: false
       matrix:
+        system: [linux, windows]
         gpu: [gfx1200, gfx1201]
         shard: [1, 2]
-    runs-on: [self-hosted, "${{ matrix.gpu }}"]
+    runs-on: [self-hosted, "${{ matrix.system }}", "${{ matrix.gpu }}"]
     timeout-minutes: 60
     env:
       SHARD: ${{ matrix.shard }}
@@ -57,7 +62,7 @@ jobs:
       - uses: actions/upload-artifact@v4
         if: ${{ !cancelled() }}
         with:
-          name: ${{ matrix.gpu }}-shard-${{ matrix.shard }}
+          name: ${{ matrix.system }}-${{ matrix.gpu }}-shard-${{ matrix.shard }}
           path: shards/
 
   # Require this job in branch protection. GitHub counts a skipped job as passed, so it always runs, and fails
@@ -68,14 +73,15 @@ jobs:
     strategy:
       fail-fast: false
       matrix:
+        system: [linux, windows]
         gpu: [gfx1200, gfx1201]
-    runs-on: [self-hosted, "${{ matrix.gpu }}"]
+    runs-on: [self-hosted, "${{ matrix.system }}", "${{ matrix.gpu }}"]
     timeout-minutes: 10
     steps:
       - uses: actions/checkout@v4
       - uses: actions/download-artifact@v4
         with:
-          pattern: ${{ matrix.gpu }}-shard-*
+          pattern: ${{ matrix.system }}-${{ matrix.gpu }}-shard-*
           merge-multiple: true
           path: shards
       - name: Merge
@@ -85,7 +91,7 @@ jobs:
       - uses: actions/upload-artifact@v4
         if: ${{ !cancelled() }}
         with:
-          name: ${{ matrix.gpu }}-result
+          name: ${{ matrix.system }}-${{ matrix.gpu }}-result
           path: |
             junit.xml
             report/

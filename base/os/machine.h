@@ -18,6 +18,9 @@ std::optional<uint64_t> address_space_limit();
 /// Keeps the C library's allocator from reserving addresses for each thread.
 void economize_address_space();
 
+/// Whether the system ends GPU work that is slow or short of memory, in a way that looks like a fault.
+extern const bool system_ends_launches;
+
 /// The cores that this process may be scheduled on.
 unsigned allowed_cores();
 

@@ -4,6 +4,7 @@
 
 #include "base/error.h"
 #include "base/os/file.h"
+#include "base/os/file_name.h"
 
 namespace lockstep {
 namespace {
@@ -20,8 +21,7 @@ fs::path name_beside(const fs::path& target) {
 
 /// Renaming cannot cross file systems, or replace a file that is mounted by itself, as in a container.
 void move_file(const fs::path& from, const fs::path& to) {
-  std::error_code error;
-  fs::rename(from, to, error);
+  std::error_code error = rename_file(from, to);
   if (error == std::errc::cross_device_link || error == std::errc::device_or_resource_busy) {
     if (fs::copy_file(from, to, fs::copy_options::overwrite_existing, error)) fs::remove(from, error);
   }
@@ -42,15 +42,17 @@ Draft::Draft(fs::path target) : target_(std::move(target)), path_(name_beside(ta
 }
 
 Draft::~Draft() {
-  std::error_code ignored;
-  fs::remove(path_, ignored);
+  remove_file(path_);
 }
 
 bool Draft::move_if_free(const fs::path& to) const {
   // Unlike renaming, linking fails if another process has just taken the name.
   std::error_code error;
   fs::create_hard_link(path_, to, error);
-  if (!error) return fs::remove(path_);
+  if (!error) {
+    remove_file(path_);
+    return true;
+  }
   const fs::file_status there = fs::symlink_status(to);
   if (fs::exists(there) && !(fs::is_regular_file(there) && fs::is_empty(to))) return false;
   move_file(path_, to);

@@ -6,6 +6,7 @@
 
 #include "base/error.h"
 #include "base/file.h"
+#include "base/os/file_name.h"
 #include "base/output/draft.h"
 
 namespace lockstep {
@@ -20,12 +21,12 @@ class Claims {
  public:
   bool add(const fs::path& target) {
     const std::lock_guard lock(mutex_);
-    return targets_.insert(target).second;
+    return targets_.insert(comparable(target)).second;
   }
 
   void drop(const fs::path& target) {
     const std::lock_guard lock(mutex_);
-    targets_.erase(target);
+    targets_.erase(comparable(target));
   }
 
  private:
@@ -65,6 +66,14 @@ bool is_recognised(const fs::path& path, const OutputKind& kind) {
   }
 }
 
+/// Windows gives a link to any file the size 0, so that is confirmed by opening it.
+bool is_empty_file(const fs::path& path) try {
+  std::error_code missing;
+  return fs::is_empty(path, missing) && File::open(path).size() == 0;
+} catch (const Error&) {
+  return false;
+}
+
 [[noreturn]] void refuse_input(const fs::path& path) {
   fail("writing to {} would destroy an input", path.string());
 }
@@ -101,7 +110,7 @@ void OutputFile::check() const {
   if (!fs::exists(status) || fs::is_symlink(status)) return;
   if (!fs::is_regular_file(status)) fail("{} is not a regular file", path_.string());
   if (!forced && !can_write(target_)) fail("{} is read-only", path_.string());
-  if (kind_.is_update || fs::is_empty(target_, missing)) return;
+  if (kind_.is_update || is_empty_file(target_)) return;
   const bool is_of_kind = is_recognised(target_, kind_);
   if (!is_of_kind && is_in_input_folder(path_)) refuse_input(path_);
   if (forced) return;
@@ -149,9 +158,8 @@ void write_output(const fs::path& path, const OutputKind& kind, ByteView content
 
 void remove_output(const fs::path& path) {
   if (is_input(path)) refuse_input(path);
-  std::error_code error;
-  fs::remove(path, error);
-  if (error) fail("cannot remove {}: {}", path.string(), error.message());
+  if (const std::error_code error = remove_file(path))
+    fail("cannot remove {}: {}", path.string(), error.message());
 }
 
 void force_outputs() {

@@ -46,8 +46,9 @@ bool is_differing_data(const fs::path& golden, const fs::path& actual) {
   const File first = File::open(golden);
   const auto is_control = [](uint8_t byte) { return byte < '\t'; };
   if (std::ranges::none_of(piece(first, 0), is_control)) return false;
-  if (!fs::is_regular_file(actual, error) || fs::file_size(actual, error) != first.size()) return true;
+  if (!fs::is_regular_file(actual, error)) return true;
   const File second = File::open(actual);
+  if (second.size() != first.size()) return true;
   for (uint64_t at = 0; at < first.size(); at += 1 << 20) {
     if (piece(first, at) != piece(second, at)) return true;
   }

@@ -96,7 +96,8 @@ void Draft::redirect(size_t file, const Inclusion& inclusion) {
   };
   // Headers that were not seen may include the same file again, from the disk.
   if (inclusion.file)
-    return include(files_.is_complete() ? name_of(*inclusion.file) : files_[*inclusion.file].path.generic_string());
+    return include(files_.is_complete() ? name_of(*inclusion.file)
+                                        : files_[*inclusion.file].path.generic_string());
   if (inclusion.is_test) return;
   const HeaderKind kind = kind_of_header(inclusion.name);
   if (kind == HeaderKind::host) texts_[file].replace(inclusion.text, "");

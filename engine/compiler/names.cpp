@@ -29,7 +29,7 @@ constexpr std::array<Spellings, 13> vector_elements{{{"char", "char"},
                                                      {"double", "double"}}};
 
 /// Each must start a word. int64_t is `long long` under hiprtc and on Windows, and `long` elsewhere.
-constexpr std::array<Spellings, 12> cuda_spellings{{{"__hip_bfloat16", "__nv_bfloat16"},
+constexpr std::array<Spellings, 14> cuda_spellings{{{"__hip_bfloat16", "__nv_bfloat16"},
                                                     {"hip_bfloat16", "__nv_bfloat16"},
                                                     {"__hip_fp8", "__nv_fp8"},
                                                     {"__hip_fp4", "__nv_fp4"},
@@ -40,7 +40,9 @@ constexpr std::array<Spellings, 12> cuda_spellings{{{"__hip_bfloat16", "__nv_bfl
                                                     {"ihipEvent_t", "CUevent_st"},
                                                     {"long long", "long"},
                                                     {"__lockstep_std", "std"},
-                                                    {"__lockstep_", ""}}};
+                                                    {"__lockstep_", ""},
+                                                    {"longlong", "long"},
+                                                    {"ulonglong", "ulong"}}};
 
 void respell(std::string& text, std::string_view from, std::string_view to) {
   for (size_t at = 0; (at = text.find(from, at)) != none;) {
@@ -49,6 +51,21 @@ void respell(std::string& text, std::string_view from, std::string_view to) {
     if (!is_inside_word) text.replace(at, from.size(), to);
     at += is_inside_word ? 1 : to.size();
   }
+}
+
+/// A recorded `long` has 64 bits, which on Windows only other types have.
+std::string with_wide_longs(std::string text) {
+  for (const std::string end : {",", ">", ")", "*", " const"}) {
+    respell(text, "unsigned long" + end, "size_t" + end);
+    // Neighbours share a comma, so one pass over ", " takes every other one.
+    for (const std::string start : {"<", "(", ", ", ", "})
+      respell(text, fmt::format("{}long{}", start, end), fmt::format("{}ptrdiff_t{}", start, end));
+    for (const std::string stem : {"long", "ulong"}) {
+      for (int lanes = 1; lanes <= 4; ++lanes)
+        respell(text, fmt::format("{}{}{}", stem, lanes, end), fmt::format("{}long{}{}", stem, lanes, end));
+    }
+  }
+  return text;
 }
 
 /// With relocatable code, nvcc and Clang make such names unique by a prefix and by a suffix.
@@ -95,12 +112,7 @@ std::string with_cuda_types(std::string demangled) {
 Instance instance_of(const std::string& mangled, const std::string& bfloat16) {
   std::string text = without_linkage_marks(mangled);
   respell(text, "__nv_bfloat16", bfloat16);
-  // A recorded `long` has 64 bits, which on Windows only these types have.
-  for (const std::string end : {",", ">", ")", "*", " const"}) {
-    respell(text, "unsigned long" + end, "size_t" + end);
-    for (const std::string start : {"<", "(", ", "}) 
-      respell(text, fmt::format("{}long{}", start, end), fmt::format("{}ptrdiff_t{}", start, end));
-  }
+  text = with_wide_longs(text);
   // A template's name is "void NAME<ARGUMENTS>(PARAMETERS)".
   const size_t parameters = opening_of(text, text.size(), '(', ')');
   const size_t arguments = parameters == none ? none : opening_of(text, parameters, '<', '>');

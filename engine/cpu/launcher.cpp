@@ -1,5 +1,7 @@
 #include "engine/cpu/launcher.h"
 
+#include <immintrin.h>
+
 #include <algorithm>
 #include <cfenv>
 #include <list>
@@ -27,19 +29,25 @@ constexpr uint64_t narrow_window = 64;
 constexpr uint64_t wide_window = 1 << 14;
 constexpr std::chrono::microseconds brief_work{100};
 
-/// The program that hosts the engine may have set another rounding mode, or flush-to-zero.
+/// The program that hosts the engine may have set another rounding mode, or flush-to-zero. MinGW's <cfenv>
+/// leaves the vector unit's register as it is.
 class DefaultFloatingPoint {
  public:
   DefaultFloatingPoint() {
     std::fegetenv(&saved_);
     std::fesetenv(FE_DFL_ENV);
+    _mm_setcsr(_MM_MASK_MASK);
   }
   DefaultFloatingPoint(const DefaultFloatingPoint&) = delete;
   DefaultFloatingPoint& operator=(const DefaultFloatingPoint&) = delete;
-  ~DefaultFloatingPoint() { std::fesetenv(&saved_); }
+  ~DefaultFloatingPoint() {
+    std::fesetenv(&saved_);
+    _mm_setcsr(saved_vector_unit_);
+  }
 
  private:
   std::fenv_t saved_{};
+  unsigned saved_vector_unit_ = _mm_getcsr();
 };
 
 /// The numbers below `count`, in the order that `seed` stands for.

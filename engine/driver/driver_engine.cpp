@@ -1,6 +1,7 @@
 #include "engine/driver/driver_engine.h"
 
 #include "cuda/workarounds.h"
+#include "engine/common/gpu_fault.h"
 #include "engine/common/guard_bands.h"
 #include "engine/common/pinning.h"
 #include "engine/driver/address_space.h"
@@ -208,7 +209,7 @@ class DriverEngine final : public Engine, public Pinning {
       LOCKSTEP_CU(driver_, cuCtxSetCurrent, context_.get());
       return work();
     } catch (const DriverError& error) {
-      if (is_fault(error.result())) throw Fault(error.what());
+      if (is_fault(error.result())) throw_gpu_fault(error.result(), error.what());
       throw Unsupported(error.what());
     }
   }

@@ -4,6 +4,7 @@
 #include <array>
 
 #include "cuda/launch.h"
+#include "engine/common/gpu_fault.h"
 #include "module/image.h"
 
 namespace lockstep::engine::driver {
@@ -145,7 +146,8 @@ LaunchReport Modules::launch(const trace::Kernel& kernel, const trace::Launch& l
   // too.
   const CUresult outcome = attempt(driver_.cuCtxSynchronize);
   if (is_fault(outcome) || (started && outcome != CUDA_SUCCESS && outcome != CUDA_ERROR_NOT_SUPPORTED))
-    fail<Fault>("kernel {} failed with {}", kernel.name, describe(driver_, outcome));
+    throw_gpu_fault(outcome,
+                    fmt::format("kernel {} failed with {}", kernel.name, describe(driver_, outcome)));
   if (!started) refuse(kernel, function, launch, call_for(launch), result);
   if (outcome != CUDA_SUCCESS) refuse(kernel, function, launch, "cuCtxSynchronize", outcome);
 

@@ -19,6 +19,7 @@ std::string shim_error(std::string_view last_words) {
              "build";
     return fmt::format("the shim panicked at {} {}", place, what);
   }
+  if (!between(text, "memory allocation of ", " bytes failed").empty()) return "the shim ran out of memory";
   const std::string fatal = between(text, "LLVM ERROR: ", "\n");
   return fatal.empty() ? "" : "the shim's compiler gave up: " + fatal;
 }

@@ -1,5 +1,7 @@
 #include "engine/hip/modules.h"
 
+#include "engine/common/gpu_fault.h"
+
 namespace lockstep::engine::hip {
 namespace {
 
@@ -96,7 +98,8 @@ std::optional<double> Modules::launch(const trace::Kernel& kernel, const trace::
   if (const Status status = runtime_.hipDeviceSynchronize(); status == Status::not_supported) {
     fail<Unsupported>("the runtime cannot run {}: {}", kernel.name, describe(runtime_, status));
   } else if (status != Status::success) {
-    fail<Fault>("kernel {} failed with {}", kernel.name, describe(runtime_, status));
+    throw_gpu_fault(static_cast<int>(status),
+                    fmt::format("kernel {} failed with {}", kernel.name, describe(runtime_, status)));
   }
   float milliseconds = 0;
   const bool timed =

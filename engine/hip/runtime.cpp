@@ -5,6 +5,7 @@
 
 #include "base/os/library_names.h"
 #include "base/os/shared_library.h"
+#include "engine/common/gpu_fault.h"
 #include "engine/engine.h"
 #include "module/binary/code_object.h"
 
@@ -103,7 +104,7 @@ void check(const Runtime& runtime, const char* call, Status status) {
   if (status == Status::success) return;
   const std::string message = fmt::format("{} failed with {}", call, describe(runtime, status));
   if (status == Status::illegal_address || status == Status::launch_timeout || status == Status::assertion)
-    throw Fault(message);
+    throw_gpu_fault(static_cast<int>(status), message);
   throw Unsupported(message);
 }
 

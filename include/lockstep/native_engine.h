@@ -93,7 +93,7 @@ __declspec(dllexport)
 #else
 __attribute__((visibility("default")))
 #endif
-extern const lockstep_native_engine lockstep_engine;
+    extern const lockstep_native_engine lockstep_engine;
 
 #ifdef __cplusplus
 }

@@ -189,8 +189,7 @@ NativeFolder read_native_folder(const trace::Reader& reader, const Options& opti
   if (!choice.problem.empty()) natives.problems.push_back(choice.problem);
   if (choice.path.empty()) return natives;
   std::optional<Manifest> manifest;
-  if (list_folder(natives.path).contains(natives.path / manifest_name))
-    manifest = read_manifest(natives.path / manifest_name);
+  if (has_manifest(natives.path)) manifest = read_manifest(natives.path / manifest_name);
 
   std::optional<KernelNames> elsewhere;
   const KnownKernels known{plan.all_kernels, [&]() -> const KernelNames& {

@@ -116,6 +116,11 @@ std::string engine_name(const fs::path& file) {
                                                                                  : "";
 }
 
+bool has_manifest(const fs::path& folder) {
+  std::error_code missing;
+  return exists(symlink_status(folder / manifest_name, missing));
+}
+
 bool belongs_to_engine(const fs::path& file) {
   return file.stem().extension() == ".engine";
 }
@@ -195,8 +200,7 @@ FolderChoice choose_folder(const Options& options, const std::string& device) {
   const fs::path asked = candidates.front();
   std::erase_if(candidates, [](const fs::path& folder) { return !is_directory(folder); });
 
-  auto chosen =
-      std::ranges::find_if(candidates, [](const fs::path& folder) { return exists(folder / manifest_name); });
+  auto chosen = std::ranges::find_if(candidates, has_manifest);
   if (chosen == candidates.end()) chosen = std::ranges::find_if(candidates, holds_ports);
   FolderChoice choice{chosen == candidates.end() ? top : *chosen};
   const auto preferred = std::ranges::find_if(candidates, holds_ports);

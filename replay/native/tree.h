@@ -44,6 +44,9 @@ struct FolderChoice {
 /// With a `device`, such as "gfx1201", the engine is not asked for its own.
 FolderChoice choose_folder(const Options& options, const std::string& device = "");
 
+/// A broken link counts, so that reading it fails.
+bool has_manifest(const std::filesystem::path& folder);
+
 /// NAME of a native engine's library, NAME.engine.so; empty for any other file.
 std::string engine_name(const std::filesystem::path& file);
 /// Whether it is such a library, or the device code beside one.

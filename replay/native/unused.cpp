@@ -25,10 +25,18 @@ bool accompanies_kernels(const fs::path& file) {
   return std::ranges::count(extensions, file.extension().string()) != 0;
 }
 
+bool is_engine_of_other_system(const fs::path& file) {
+  return belongs_to_engine(file) && (file.extension() == ".so" || file.extension() == ".dll") &&
+         file.extension() != library_names::extension;
+}
+
 bool has_kernel_extension(const fs::path& file) {
   const std::string extension = lower_case(file.extension().string());
-  // A native engine may bring libraries of its own.
-  if (extension == library_names::extension) return !file.filename().string().starts_with("lib");
+  // A native engine may bring libraries of its own. No prefix tells a DLL from a misnamed engine.
+  if (extension == ".so") return !file.filename().string().starts_with("lib") || belongs_to_engine(file);
+  if (extension == ".dll")
+    return belongs_to_engine(file) ||
+           std::ranges::none_of(list_folder(file.parent_path()), belongs_to_engine);
   return is_port_file(fs::path(file).replace_extension(extension));
 }
 
@@ -69,8 +77,7 @@ class Inspector {
   void inspect(const fs::path& folder) {
     const std::set<fs::path> entries = list_folder(folder);
     const std::set<fs::path> needed = read_by_others(folder, settings_, options_.policy);
-    const Manifest manifest =
-        entries.contains(folder / manifest_name) ? read_manifest(folder / manifest_name) : Manifest();
+    const Manifest manifest = has_manifest(folder) ? read_manifest(folder / manifest_name) : Manifest();
     for (const fs::path& entry : entries) {
       std::error_code missing;
       if (judged_.contains(entry) || settings_.excludes(entry) ||
@@ -141,7 +148,10 @@ class Inspector {
     std::string why =
         fmt::format("the {} engine takes {}{}", options_.engine, (natives_.path / name).string(),
                     joined(engine::traits(options_.engine).native_extensions, " or "));
-    if (kernel == by_lower_case_.end() && has_kernel_extension(file) && !shows_kernels(file)) {
+    if (is_engine_of_other_system(file)) {
+      why = fmt::format("on this system it must be built as {}{}", file.stem().string(),
+                        library_names::extension);
+    } else if (kernel == by_lower_case_.end() && has_kernel_extension(file) && !shows_kernels(file)) {
       why = fmt::format(
           "the trace has no kernel {}; rename the file, or list it in {} if it is for another trace",
           file.stem().string(), manifest_name);

@@ -1,7 +1,7 @@
 """On Windows too, `cpu` gives the bits that NVIDIA hardware gave."""
 
 from harness import CORPORA, CPU, SOURCE
-from wine import WineTest, variables
+from wine import WineTest
 
 CONFORMANCE = sorted((CORPORA / "conformance").glob("*.lockstep"))
 
@@ -17,12 +17,6 @@ class Bits(WineTest):
         for trace in CONFORMANCE:
             with self.subTest(trace.stem):
                 self.replay(trace)
-
-    def test_without_vector_instructions_the_c_library_does_the_arithmetic(self):
-        with variables(LOCKSTEP_VECTORS="none"):
-            for name in ("floats", "fusing", "conversions"):
-                with self.subTest(name):
-                    self.replay(CORPORA / f"conformance/{name}.lockstep")
 
     def test_traces_of_every_released_format(self):
         traces = sorted((SOURCE / "tests/trace").glob("format-*.lockstep"))

@@ -3,7 +3,7 @@
 import json
 import shutil
 
-from harness import CORPORA, CPU, UPSCALER
+from harness import BUILD, CORPORA, CPU, UPSCALER
 from wine import TOP, WINDOWS, WineTest
 
 FAULTY = ("--native", CORPORA / "upscaler/faulty")
@@ -110,11 +110,28 @@ class Commands(WineTest):
         self.assertGreater(result["launches"]["native"], 1)
         self.lockstep("replay", *FRAME_ONE, "--native", engines / "faulty", code=1)
 
+    def test_a_folder_may_hold_the_engine_for_both_systems_but_not_only_the_others(self):
+        shutil.copytree(WINDOWS / "corpora/engines/cpp", self.folder / "both")
+        shutil.copytree(BUILD / "corpora/engines/cpp", self.folder / "both", dirs_exist_ok=True)
+        for run in (self.lockstep, self.linux):
+            run("replay", *FRAME_ONE, "--native", "both")
+        for run, other, own in ((self.lockstep, "so", "dll"), (self.linux, "dll", "so")):
+            (self.folder / f"both/extra.engine.{other}").write_bytes(b"")
+            done = run("replay", *FRAME_ONE, "--native", "both", code=3)
+            self.assertIn(f"must be built as extra.engine.{own}", done.stdout)
+
+    def test_the_next_command_is_quoted_for_windows(self):
+        shutil.copytree(CORPORA / "buffers/faulty", self.folder / "my $ports & more")
+        done = self.lockstep("replay", BUFFERS, *CPU, "--native", "my $ports & more\\", code=1)
+        self.assertIn(r'--native "my `$ports & more\\"', done.stdout)
+
     def test_python_says_that_it_does_not_run(self):
         (self.folder / "ports").mkdir()
         (self.folder / "ports/gather.py").write_text("def run(launch): pass\n")
         (self.folder / "metric.py").write_text("def error(golden, actual): return 0\n")
-        (self.folder / "p.toml").write_text('version = 1\n[[rule]]\npython = [{ function = "metric.py:error", max = 1 }]\n')
+        (self.folder / "p.toml").write_text(
+            'version = 1\n[[rule]]\nkernel = "*"\nmetric = { function = "metric.py:error", max = 1 }\n'
+        )
         for options in (("--native", "ports"), ("--policy", "p.toml", "--native", CORPORA / "buffers/faulty")):
             done = self.lockstep("replay", BUFFERS, *CPU, *options, code=3)
             self.assertIn("do not run on Windows", done.stdout + done.stderr)

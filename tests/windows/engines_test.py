@@ -145,9 +145,11 @@ class Compiler(WineTest):
         options = ("--native", ports, "--policy", ports / "policy.toml")
         self.assertEqual(self.on_both("replay", CORPORA / "surfaces.lockstep", *CPU, *options)["launches"]["native"], 17)
 
-    def test_the_skeleton_of_a_kernel_that_takes_a_size_fits(self):
-        trace = self.folder / "pattern.lockstep"
-        self.record_pattern(trace, "_Z7patternImEvPT_m")
-        self.lockstep("port", trace, "-o", "ports")
-        result = self.json("replay", trace, *CPU, "--native", "ports", "--steps", "1", code=1)
-        self.assertEqual((result["launches"]["native"], result["first_mismatch"]["status"]), (1, "differed"))
+    def test_the_skeleton_of_a_kernel_that_takes_longs_fits(self):
+        for types in ("m", "lll", "6ulong2"):
+            with self.subTest(types):
+                trace = self.folder / f"{types}.lockstep"
+                self.record_pattern(trace, f"_Z7patternI{types}EvPT_m")
+                self.lockstep("port", trace, "-o", types)
+                result = self.json("replay", trace, *CPU, "--native", types, "--steps", "1", code=1)
+                self.assertEqual((result["launches"]["native"], result["first_mismatch"]["status"]), (1, "differed"))

@@ -7,5 +7,6 @@
 void mock_shim::say(const std::string& line) {
   const std::string text = line + '\n';
   DWORD count = 0;
-  ::WriteFile(::GetStdHandle(STD_ERROR_HANDLE), text.data(), static_cast<DWORD>(text.size()), &count, nullptr);
+  ::WriteFile(::GetStdHandle(STD_ERROR_HANDLE), text.data(), static_cast<DWORD>(text.size()), &count,
+              nullptr);
 }

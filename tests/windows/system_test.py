@@ -10,10 +10,11 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
-from harness import CORPORA, CPU
+from harness import BUILD, CORPORA, CPU
 from wine import PROGRAM, SHIM, TOP, WineTest, command, variables
 
 BUFFERS = CORPORA / "buffers.lockstep"
+LINUX_SHIM = BUILD / "tests/replay/native/libtest_shim.so"
 GATHER = ("replay", BUFFERS, *SHIM, "--kernel", "gather")
 
 
@@ -58,6 +59,11 @@ class Workers(WineTest):
                 result = self.json(*GATHER, "--time-limit", "1", code=1)
                 self.assertIn(saying, result["first_mismatch"]["reason"])
                 self.assertTrue(wait_for(lambda: not self.workers()))
+
+    def test_what_may_be_windows_watchdog_blames_no_step(self):
+        with variables(LOCKSTEP_TEST_SHIM="reset:gather"):
+            self.assertIn("TdrDelay", self.lockstep(*GATHER, code=3).stdout)
+            self.linux(*(LINUX_SHIM if word == SHIM[-1] else word for word in GATHER), code=1)
 
     def test_a_panic_of_the_shim_blames_no_step_though_it_runs_no_handler(self):
         with variables(LOCKSTEP_TEST_SHIM="d4r-windows panic:gather fast-fail"):
@@ -131,6 +137,7 @@ class Paths(WineTest):
         replay = ("replay", trace, *CPU)
         self.refused(*replay, "--json", "BUFFERS.LOCKSTEP", "--force", code=2, saying="would destroy an input")
         self.refused(*replay, "--json", "Notes.TXT", code=2, saying="--force replaces it")
+        self.refused(*replay, "--json", "R.out", "--junit", "r.out", "--force", code=2, saying="two outputs")
         self.assertEqual((trace.read_bytes(), (self.folder / "notes.txt").read_text()), (BUFFERS.read_bytes(), "mine"))
 
     def test_bad_paths_are_named(self):

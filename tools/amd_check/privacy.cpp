@@ -5,6 +5,7 @@
 
 #include "base/os/child_process.h"
 #include "base/os/file.h"
+#include "base/os/this_process.h"
 #include "base/secrets.h"
 
 namespace lockstep::amd_check {
@@ -81,6 +82,8 @@ FolderAliases private_folders(const fs::path& corpus) {
   aliases.add(corpus, "corpora");
   aliases.add(corpus.parent_path(), ".");
   aliases.add(home_folder(), "~");
+  // On Windows it holds the user's name, often cut to eight letters.
+  aliases.add(environment_variable("TEMP"), "%TEMP%");
   return aliases;
 }
 

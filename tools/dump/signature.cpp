@@ -38,6 +38,8 @@ constexpr std::array<Scalar, 16> scalars{{{"float", f32, "float"},
 std::string in_hip(std::string name) {
   if (name == "long") return "ptrdiff_t";
   if (name == "unsigned long") return "size_t";
+  if (const std::string stem = name.substr(0, name.size() - 1); stem == "long" || stem == "ulong")
+    return stem + "long" + name.back();
   return name.starts_with("__nv_") ? name.replace(0, 5, "__hip_") : name;
 }
 
@@ -81,8 +83,7 @@ std::optional<ValueType> find_value_type(const std::string& name) {
     if (vector.empty() || name.size() != vector.size() + 1 || !name.starts_with(vector)) continue;
     const uint32_t lanes = name.back() - '0';
     if (lanes >= 1 && lanes <= 4)
-      return ValueType{in_hip(name), element, lanes,
-                       lanes == 3 ? size : std::min(lanes * size, 16U)};
+      return ValueType{in_hip(name), element, lanes, lanes == 3 ? size : std::min(lanes * size, 16U)};
   }
   return std::nullopt;
 }

@@ -111,7 +111,7 @@ std::string template_parameter_for(const std::string& argument) {
   if (argument == "true" || argument == "false") return "bool";
   const size_t digits = std::min(argument.find_first_not_of("-0123456789"), argument.size());
   const std::map<std::string, std::string> types{{"", "int"},         {"u", "unsigned"},
-                                                 {"l", "ptrdiff_t"}, {"ul", "size_t"},
+                                                 {"l", "ptrdiff_t"},  {"ul", "size_t"},
                                                  {"ll", "long long"}, {"ull", "unsigned long long"}};
   const auto type = types.find(argument.substr(digits));
   return digits == 0 || type == types.end() ? "" : type->second;

@@ -32,6 +32,8 @@ void economize_address_space() {
   ::mallopt(M_ARENA_MAX, 2);  // Each arena takes 64 MiB of addresses.
 }
 
+const bool system_ends_launches = false;
+
 unsigned allowed_cores() {
   cpu_set_t allowed;
   if (::sched_getaffinity(0, sizeof allowed, &allowed) != 0) return std::thread::hardware_concurrency();

@@ -24,8 +24,12 @@ void set_environment_variable(const std::string& name, const std::string& value)
 std::vector<std::string> current_environment() {
   std::vector<std::string> variables;
   wchar_t* block = ::GetEnvironmentStringsW();
-  for (const wchar_t* variable = block; *variable != L'\0'; variable += std::wcslen(variable) + 1)
-    variables.push_back(narrow(variable));
+  for (const wchar_t* variable = block; *variable != L'\0'; variable += std::wcslen(variable) + 1) {
+    // Windows ignores the case of a name.
+    std::string& text = variables.emplace_back(narrow(variable));
+    for (size_t at = 0; at < text.size() && text[at] != '='; ++at)
+      if (text[at] >= 'a' && text[at] <= 'z') text[at] += 'A' - 'a';
+  }
   ::FreeEnvironmentStringsW(block);
   return variables;
 }

@@ -30,6 +30,8 @@ std::optional<uint64_t> address_space_limit() {
 
 void economize_address_space() {}
 
+const bool system_ends_launches = true;
+
 unsigned allowed_cores() {
   DWORD_PTR allowed = 0;
   DWORD_PTR all = 0;

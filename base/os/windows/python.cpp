@@ -4,7 +4,8 @@
 
 namespace lockstep::python {
 
-std::string call(const std::string& /*function*/, const std::vector<ByteView>& /*arguments*/, const Host& /*host*/) {
+std::string call(const std::string& /*function*/, const std::vector<ByteView>& /*arguments*/,
+                 const Host& /*host*/) {
   fail<Unavailable>("Python kernels and metrics do not run on Windows; use them on Linux");
 }
 

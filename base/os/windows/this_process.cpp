@@ -18,7 +18,7 @@ namespace {
 
 using namespace windows;
 
-constexpr std::array console_streams{STD_OUTPUT_HANDLE, STD_ERROR_HANDLE};
+constexpr std::array console_streams{STD_OUTPUT_HANDLE, STD_ERROR_HANDLE, STD_INPUT_HANDLE};
 UINT earlier_code_page = 0;
 std::array<std::optional<DWORD>, console_streams.size()> earlier_modes;
 
@@ -27,11 +27,15 @@ void prepare_console() {
   ::SetConsoleOutputCP(CP_UTF8);
   for (size_t nth = 0; nth < console_streams.size(); ++nth) {
     const HANDLE stream = ::GetStdHandle(console_streams[nth]);
-    if (DWORD mode = 0;
-        ::GetConsoleMode(stream, &mode) != 0 && (mode & ENABLE_VIRTUAL_TERMINAL_PROCESSING) == 0) {
-      earlier_modes[nth] = mode;
-      ::SetConsoleMode(stream, mode | ENABLE_PROCESSED_OUTPUT | ENABLE_VIRTUAL_TERMINAL_PROCESSING);
-    }
+    DWORD mode = 0;
+    if (::GetConsoleMode(stream, &mode) == 0) continue;
+    // Selecting text would hold up a worker that prints, until its step ran out of time.
+    const DWORD wanted = console_streams[nth] == STD_INPUT_HANDLE
+                             ? (mode | ENABLE_EXTENDED_FLAGS) & ~ENABLE_QUICK_EDIT_MODE
+                             : mode | ENABLE_PROCESSED_OUTPUT | ENABLE_VIRTUAL_TERMINAL_PROCESSING;
+    if (wanted == mode) continue;
+    earlier_modes[nth] = mode;
+    ::SetConsoleMode(stream, wanted);
   }
   std::atexit(restore_console);
 }

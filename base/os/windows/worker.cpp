@@ -94,11 +94,12 @@ const std::map<DWORD, const char*> crashes{{STATUS_ACCESS_VIOLATION, "access vio
                                            {STATUS_STACK_BUFFER_OVERRUN, "abort"},
                                            {STATUS_STACK_OVERFLOW, "stack overflow"}};
 
-/// Stop-Process gives all ones.
-bool is_crash(DWORD code) {
-  return code >= ERROR_SEVERITY_WARNING && code != STATUS_CONTROL_C_EXIT && code != STATUS_NO_MEMORY &&
-         code != MAXDWORD;
-}
+/// What ends a process through no fault of its code.
+const std::map<DWORD, const char*> mishaps{
+    {STATUS_NO_MEMORY, "no memory"},          {0xc000012d, "the commit limit"},
+    {STATUS_IN_PAGE_ERROR, "a paging error"}, {0xc06d007e, "a DLL is missing"},
+    {0xc06d007f, "a DLL lacks a function"},   {0xe06d7363, "a DLL's uncaught C++ exception"},
+    {STATUS_CONTROL_C_EXIT, "Ctrl-C"},        {MAXDWORD, "Stop-Process"}};
 
 }  // namespace
 
@@ -189,7 +190,11 @@ std::string Worker::stop() {
   take_last_words();
   DWORD code = 0;
   ::GetExitCodeProcess(process.get(), &code);
-  if (is_crash(code)) {
+  if (const auto mishap = mishaps.find(code); mishap != mishaps.end()) {
+    was_killed_ = true;
+    return fmt::format("was ended with status {:#010x} ({})", code, mishap->second);
+  }
+  if (code >= ERROR_SEVERITY_WARNING) {
     const auto known = crashes.find(code);
     return fmt::format("died of exception {:#010x}{}", code,
                        known != crashes.end() ? fmt::format(" ({})", known->second) : "");

@@ -82,6 +82,7 @@ int serve(const std::string& call, const Arguments& x) {
   if (call == "cuModuleGetFunction") return get_function(call, x);
   if (call == "cuFuncGetAttribute") return get_function_attribute(call, x);
   if (call == "cuFuncSetAttribute") return set_function_attribute(call, x);
+  if (call == "cuCtxSynchronize") return synchronize(call, x);
   if (call == "cuLaunchKernel") return launch(call, x);
   if (call == "cuArrayCreate_v2" || call == "cuArray3DCreate_v2") return create_array(call, x);
   if (call.starts_with("cuMemcpy2D") || call == "cuMemcpy3D_v2") return copy_box(call, x);
@@ -133,9 +134,9 @@ void panic_at(std::string place, const std::string& message) {
   abort_saying("thread '<unnamed>' panicked at " + place + ":\n" + message);
 }
 
-#define EXPORT(member, symbol)                                \
-  extern "C" [[gnu::visibility("default")]] int symbol(PARAMETERS) {       \
-    return serve(#symbol, {a, b, c, d, e, f, g, h, i, j, k}); \
+#define EXPORT(member, symbol)                                       \
+  extern "C" [[gnu::visibility("default")]] int symbol(PARAMETERS) { \
+    return serve(#symbol, {a, b, c, d, e, f, g, h, i, j, k});        \
   }
 LOCKSTEP_CUDA_DRIVER_CALLS(EXPORT)
 

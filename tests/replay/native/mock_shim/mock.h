@@ -20,6 +20,7 @@
 //   refuse:KERNEL    its launches give 801
 //   bounds:KERNEL    it is compiled for blocks of one thread
 //   crash:KERNEL     it faults, and HIP aborts the process
+//   reset:KERNEL     after its launch, synchronizing gives 719
 //   panic:KERNEL     the library panics as it launches it
 //   wild:KERNEL      the library writes to address 0 as it launches it
 //   hang:KERNEL      its launch never returns
@@ -73,6 +74,7 @@ int load_module(const std::string& call, Arguments x);
 int get_function(const std::string& call, Arguments x);
 int get_function_attribute(const std::string& call, const Arguments& x);
 int set_function_attribute(const std::string& call, const Arguments& x);
+int synchronize(const std::string& call, const Arguments& x);
 int launch(const std::string& call, const Arguments& x);
 
 // memory.cpp

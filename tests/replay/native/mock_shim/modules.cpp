@@ -28,6 +28,7 @@ using namespace lockstep::cuda;
 
 constexpr int not_found = 500;
 constexpr int launch_failed = 719;
+bool is_reset = false;
 constexpr int unknown_error = 999;
 
 struct Module {
@@ -164,7 +165,8 @@ int load_module(const std::string& call, Arguments x) {
   }
   if (asked("wrong-hashes") && holds(ptx, "hash_pages")) ptx.replace(ptx.find("xor.b64"), 3, "and");
   const std::vector<std::string> mistake = split(value_of("miscompile"), '>');
-  for (size_t at = 0; !mistake.empty() && !holds(ptx, "hash_pages") && (at = ptx.find(mistake[0], at)) != std::string::npos;
+  for (size_t at = 0;
+       !mistake.empty() && !holds(ptx, "hash_pages") && (at = ptx.find(mistake[0], at)) != std::string::npos;
        at += mistake[1].size())
     ptx.replace(at, mistake[0].size(), mistake[1]);
   if (parsed.is_empty) ptx = ".version 8.0\n.target sm_89\n.address_size 64\n";
@@ -202,6 +204,10 @@ int set_function_attribute(const std::string& call, const Arguments& x) {
   return static_cast<unsigned>(x[2]) + static_shared_bytes(x[0]) > shared_memory_bytes ? invalid_value : 0;
 }
 
+int synchronize(const std::string& call, const Arguments& x) {
+  return is_reset ? launch_failed : forward(call, x);
+}
+
 int launch(const std::string& call, const Arguments& x) {
   const Function& function = functions[x[0]];
   const auto size = [&](size_t nth) { return static_cast<unsigned>(x[nth]); };
@@ -212,6 +218,7 @@ int launch(const std::string& call, const Arguments& x) {
   if (size(7) > shared_memory_bytes) return invalid_value;
   if (size(7) + static_shared_bytes(x[0]) > shared_memory_bytes)
     abort_saying("Callback: Queue aborting with error : HSA_STATUS_ERROR_INVALID_ALLOCATION");
+  is_reset |= asked("reset:" + function.name);
   if (asked("crash:" + function.name)) abort_saying("Memory access fault by GPU node-1");
   if (function.name == "k" && !value_of("signal").empty()) std::raise(std::stoi(value_of("signal")));
   if (function.name == "k" && asked("no-memory")) std::thread([] { throw std::bad_alloc(); }).join();
