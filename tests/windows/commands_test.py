@@ -51,17 +51,25 @@ class Commands(WineTest):
     def test_traces_and_images_that_it_writes_are_read_on_linux(self):
         self.lockstep("extract", UPSCALER, "--frames", "1", "-o", "small.lockstep")
         self.linux("replay", "small.lockstep", *CPU)
-        self.lockstep("replay", "small.lockstep", *CPU, *FAULTY, "--mode", "chained", "--save", "saved.lockstep", code=1)
+        self.lockstep(
+            "replay", "small.lockstep", *CPU, *FAULTY, "--mode", "chained", "--save", "saved.lockstep", code=1
+        )
         step = self.on_both("diff", "small.lockstep", "saved.lockstep", code=1)["mismatches"][-1]["step"]
         for kind in ("exr", "png"):
             for name in ("small", "saved"):
-                self.lockstep("export", f"{name}.lockstep", "--step", step, "--format", kind, "-o", f"{name}-{kind}")
-            golden = max((self.folder / f"small-{kind}").glob(f"*.{kind}"), key=lambda path: "after" in path.name)
+                self.lockstep(
+                    "export", f"{name}.lockstep", "--step", step, "--format", kind, "-o", f"{name}-{kind}"
+                )
+            golden = max(
+                (self.folder / f"small-{kind}").glob(f"*.{kind}"), key=lambda path: "after" in path.name
+            )
             actual = self.folder / f"saved-{kind}" / golden.name
             self.on_both("compare", golden, actual, "--flip", "--ssim", code=1)
 
     def test_launch_dumps(self):
-        step = next(e["step"] for e in self.json("dump", BUFFERS, "--kernel", "gather")["events"] if "step" in e)
+        step = next(
+            e["step"] for e in self.json("dump", BUFFERS, "--kernel", "gather")["events"] if "step" in e
+        )
         self.lockstep("export", BUFFERS, "--step", step, "--format", "d4r", "-o", "dumps")
         self.lockstep("import", "dumps", "-o", "imported.lockstep")
         self.linux("replay", "imported.lockstep", *CPU)
@@ -132,6 +140,9 @@ class Commands(WineTest):
         (self.folder / "p.toml").write_text(
             'version = 1\n[[rule]]\nkernel = "*"\nmetric = { function = "metric.py:error", max = 1 }\n'
         )
-        for options in (("--native", "ports"), ("--policy", "p.toml", "--native", CORPORA / "buffers/faulty")):
+        for options in (
+            ("--native", "ports"),
+            ("--policy", "p.toml", "--native", CORPORA / "buffers/faulty"),
+        ):
             done = self.lockstep("replay", BUFFERS, *CPU, *options, code=3)
             self.assertIn("do not run on Windows", done.stdout + done.stderr)

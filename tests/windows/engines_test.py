@@ -26,7 +26,9 @@ class Cuda(WineTest):
 
     def test_a_file_that_is_no_dll(self):
         (self.folder / "text.dll").write_text("no")
-        done = self.lockstep("replay", BUFFERS, "--engine", "cuda", "--library", self.folder / "text.dll", code=3)
+        done = self.lockstep(
+            "replay", BUFFERS, "--engine", "cuda", "--library", self.folder / "text.dll", code=3
+        )
         self.assertIn("not a DLL for 64-bit Windows", done.stdout)
 
 
@@ -40,7 +42,9 @@ class Hip(WineTest):
             with variables(HIP_MOCK_TARGET="gfx1200:xnack-", HIP_MOCK_TRAFFIC=self.folder / "traffic"):
                 [device] = self.json("devices", "--engine", "hip", "--library", library)["devices"]
             fields = ("name", "architecture", "wave_size", "memory", "runtime", "eligible")
-            self.assertEqual([device[field] for field in fields], ["HIP mock", "gfx1200", 32, 16 << 30, version, True])
+            self.assertEqual(
+                [device[field] for field in fields], ["HIP mock", "gfx1200", 32, 16 << 30, version, True]
+            )
         self.assertFalse((self.folder / "traffic").exists())
 
     def test_the_inventory_refuses_an_override_and_no_device(self):
@@ -92,7 +96,10 @@ class Hip(WineTest):
         self.assertIn("no hiprtc", self.lockstep(*check, code=3).stdout)
         for name in ("hiprtc0604.dll", "hiprtc0702.dll"):
             shutil.copy(sdk / "hip_companion.dll", sdk / name)
-        self.assertIn("hiprtc0702.dll is not hiprtc", self.lockstep(*check, "--library", sdk / ROCM_7.name, code=3).stdout)
+        self.assertIn(
+            "hiprtc0702.dll is not hiprtc",
+            self.lockstep(*check, "--library", sdk / ROCM_7.name, code=3).stdout,
+        )
         with variables(HIP_PATH=sdk.parent):
             self.assertIn("hiprtc0702.dll is not hiprtc", self.lockstep(*check, code=3).stdout)
 
@@ -143,7 +150,9 @@ class Compiler(WineTest):
     def test_hip_ports_run_on_cpu(self):
         ports = CORPORA / "surfaces/hip"
         options = ("--native", ports, "--policy", ports / "policy.toml")
-        self.assertEqual(self.on_both("replay", CORPORA / "surfaces.lockstep", *CPU, *options)["launches"]["native"], 17)
+        self.assertEqual(
+            self.on_both("replay", CORPORA / "surfaces.lockstep", *CPU, *options)["launches"]["native"], 17
+        )
 
     def test_the_skeleton_of_a_kernel_that_takes_longs_fits(self):
         for types in ("m", "lll", "6ulong2"):
@@ -152,4 +161,6 @@ class Compiler(WineTest):
                 self.record_pattern(trace, f"_Z7patternI{types}EvPT_m")
                 self.lockstep("port", trace, "-o", types)
                 result = self.json("replay", trace, *CPU, "--native", types, "--steps", "1", code=1)
-                self.assertEqual((result["launches"]["native"], result["first_mismatch"]["status"]), (1, "differed"))
+                self.assertEqual(
+                    (result["launches"]["native"], result["first_mismatch"]["status"]), (1, "differed")
+                )

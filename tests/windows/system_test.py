@@ -40,7 +40,11 @@ class Workers(WineTest):
         """Returns the program and its worker, once that is in the launch."""
         with variables(LOCKSTEP_TEST_SHIM="hang:gather compiles:loaded"):
             program = subprocess.Popen(
-                command(*GATHER, *options), stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, cwd=self.folder, text=True
+                command(*GATHER, *options),
+                stdin=subprocess.DEVNULL,
+                stdout=subprocess.PIPE,
+                cwd=self.folder,
+                text=True,
             )
         self.enterContext(program)
         self.addCleanup(program.kill)
@@ -111,7 +115,10 @@ class Streams(WineTest):
         self.assertNotIn("\x1b", self.lockstep(*replay).stdout)
         ours, theirs = pty.openpty()
         shown = b""
-        with subprocess.Popen(command(*replay), stdin=theirs, stdout=theirs, stderr=theirs), suppress(OSError):
+        with (
+            subprocess.Popen(command(*replay), stdin=theirs, stdout=theirs, stderr=theirs),
+            suppress(OSError),
+        ):
             os.close(theirs)
             while chunk := os.read(ours, 4096):
                 shown += chunk
@@ -135,10 +142,14 @@ class Paths(WineTest):
         trace = Path(shutil.copy(BUFFERS, self.folder))
         (self.folder / "notes.txt").write_text("mine")
         replay = ("replay", trace, *CPU)
-        self.refused(*replay, "--json", "BUFFERS.LOCKSTEP", "--force", code=2, saying="would destroy an input")
+        self.refused(
+            *replay, "--json", "BUFFERS.LOCKSTEP", "--force", code=2, saying="would destroy an input"
+        )
         self.refused(*replay, "--json", "Notes.TXT", code=2, saying="--force replaces it")
         self.refused(*replay, "--json", "R.out", "--junit", "r.out", "--force", code=2, saying="two outputs")
-        self.assertEqual((trace.read_bytes(), (self.folder / "notes.txt").read_text()), (BUFFERS.read_bytes(), "mine"))
+        self.assertEqual(
+            (trace.read_bytes(), (self.folder / "notes.txt").read_text()), (BUFFERS.read_bytes(), "mine")
+        )
 
     def test_bad_paths_are_named(self):
         self.refused("info", "нет.lockstep", code=2, saying="нет.lockstep: No such file or directory")

@@ -49,7 +49,11 @@ class WineTest(LockstepTest):
 
     def lockstep(self, *arguments, code=0, cwd=None):
         done = subprocess.run(
-            command(*arguments), stdin=subprocess.DEVNULL, capture_output=True, check=False, cwd=cwd or self.folder
+            command(*arguments),
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            check=False,
+            cwd=cwd or self.folder,
         )
         # Not as text, which would hide a translated line end.
         done.stdout, done.stderr = done.stdout.decode(), done.stderr.decode()
