@@ -8,7 +8,10 @@
 
 namespace lockstep::library_names {
 
-/// With its dot.
+// A folder of ports may be shared, so each system knows both.
+inline constexpr const char* linux_extension = ".so";
+inline constexpr const char* windows_extension = ".dll";
+/// This system's.
 extern const char* const extension;
 extern const char* const cuda_driver;
 /// Whether a driver's file, with links resolved, is named as NVIDIA's installer names it.

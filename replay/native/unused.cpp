@@ -13,6 +13,7 @@ namespace lockstep::replay {
 namespace {
 
 namespace fs = std::filesystem;
+using library_names::linux_extension, library_names::windows_extension;
 
 /// Headers, policies, Python's helper modules and hidden files are at home in a native folder.
 bool accompanies_kernels(const fs::path& file) {
@@ -26,15 +27,17 @@ bool accompanies_kernels(const fs::path& file) {
 }
 
 bool is_engine_of_other_system(const fs::path& file) {
-  return belongs_to_engine(file) && (file.extension() == ".so" || file.extension() == ".dll") &&
+  return belongs_to_engine(file) &&
+         (file.extension() == linux_extension || file.extension() == windows_extension) &&
          file.extension() != library_names::extension;
 }
 
 bool has_kernel_extension(const fs::path& file) {
   const std::string extension = lower_case(file.extension().string());
   // A native engine may bring libraries of its own. No prefix tells a DLL from a misnamed engine.
-  if (extension == ".so") return !file.filename().string().starts_with("lib") || belongs_to_engine(file);
-  if (extension == ".dll")
+  if (extension == linux_extension)
+    return !file.filename().string().starts_with("lib") || belongs_to_engine(file);
+  if (extension == windows_extension)
     return belongs_to_engine(file) ||
            std::ranges::none_of(list_folder(file.parent_path()), belongs_to_engine);
   return is_port_file(fs::path(file).replace_extension(extension));

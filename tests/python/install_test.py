@@ -28,7 +28,7 @@ def test_an_installed_tree_works_after_a_move(folder):
 
 def all_commands(*words):
     listing = run(PROGRAM, *words, "--help").stdout.partition("Subcommands:")[2].partition("\n\n")[0]
-    names = re.findall(r"^  ([a-z]+)", listing, re.M)
+    names = re.findall(r"^  ([a-z-]+)", listing, re.M)
     return [command for name in names for command in all_commands(*words, name)] or [words]
 
 

@@ -46,7 +46,8 @@ def uses_of_the_system(files):
         headers = (name for name in OUTSIDE_INCLUDE.findall(text) if not PORTABLE_HEADER.fullmatch(name))
         found += [f"{path}: <{name}>" for name in headers]
         found += [f"{path}: {name}" for name in re.findall(r'#include ("base/os/\w+/.*")', text)]
-        found += [f"{path}: {name[0]}" for name in LIBRARY_FILE_NAME.finditer(text)]
+        if path != "base/os/library_names.h":
+            found += [f"{path}: {name[0]}" for name in LIBRARY_FILE_NAME.finditer(text)]
     return found
 
 

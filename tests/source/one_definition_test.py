@@ -41,7 +41,10 @@ class OneDefinitionTest(unittest.TestCase):
         folders = [path for path in SOURCE.iterdir() if (path / "CMakeLists.txt").exists()]
         paths = [path for folder in folders for kind in ("*.h", "*.cpp") for path in folder.rglob(kind)]
         self.assertGreater(len(paths), 500)
-        self.assertEqual(clashes({str(path.relative_to(SOURCE)): path.read_text() for path in paths}), {})
+        files = {str(path.relative_to(SOURCE)): path.read_text() for path in paths}
+        for other_system in ("base/os/posix/", "base/os/windows/"):
+            built = {path: text for path, text in files.items() if not path.startswith(other_system)}
+            self.assertEqual(clashes(built), {})
 
     def test_a_clash_is_found(self):
         def within(name, body):

@@ -15,7 +15,7 @@ std::vector<std::string> paths_in(const std::filesystem::path& folder, std::vect
 
 }  // namespace
 
-const char* const extension = ".so";
+const char* const extension = linux_extension;
 const char* const cuda_driver = "libcuda.so.1";
 
 /// NVIDIA names the file after the driver's release, as in libcuda.so.580.178.04, except under WSL.

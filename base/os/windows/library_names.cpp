@@ -140,7 +140,7 @@ void add_names(std::vector<std::string>& paths, const fs::path& folder, std::spa
 
 }  // namespace
 
-const char* const extension = ".dll";
+const char* const extension = windows_extension;
 const char* const cuda_driver = "nvcuda.dll";
 
 /// NVIDIA installs into System32 and the driver store under it; a shim stays in a folder of its own.
