@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/os/atomic_wait.h"
 #include "base/os/large_buffer.h"
 
 namespace lockstep::engine {
@@ -20,7 +21,7 @@ std::string reads_back_because(const std::string& problem) {
 }
 
 void HostHasher::Window::wait() const {
-  for (size_t left = jobs; left != 0; left = jobs) jobs.wait(left);
+  for (uint64_t left = jobs; left != 0; left = jobs) wait_for_change(jobs, left);
 }
 
 std::vector<Hash> HostHasher::hash(std::span<const PageRun> runs) {
@@ -67,7 +68,7 @@ void HostHasher::start_hashing(Window& window, std::span<Hash> hashes) {
     std::function<void()> job = [&window, pages, hashes, first] {
       for (size_t page = first; page < std::min(first + job_pages, hashes.size()); ++page)
         hashes[page] = trace::hash_page(trace::page_of(pages, page));
-      if (--window.jobs == 0) window.jobs.notify_one();
+      if (--window.jobs == 0) announce_change(window.jobs);
     };
     ++window.jobs;
     pool_.submit(std::move(job));

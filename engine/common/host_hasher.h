@@ -32,8 +32,8 @@ class HostHasher {
 
  private:
   struct Window {
-    std::shared_ptr<void> memory;  ///< Allocated when first needed.
-    std::atomic<size_t> jobs = 0;  ///< Those that have yet to finish reading it.
+    std::shared_ptr<void> memory;    ///< Allocated when first needed.
+    std::atomic<uint64_t> jobs = 0;  ///< Those that have yet to finish reading it.
 
     void wait() const;
   };

@@ -1,12 +1,13 @@
 #include "engine/cpu/turns.h"
 
 #include "base/error.h"
+#include "base/os/atomic_wait.h"
 
 namespace lockstep::engine::cpu {
 
 void Turns::move(size_t worker, uint64_t position) {
   workers_[worker].position = position;
-  workers_[worker].position.notify_all();
+  announce_change(workers_[worker].position);
 }
 
 std::optional<uint64_t> Turns::next(size_t worker) {
@@ -21,7 +22,7 @@ bool Turns::wait(uint64_t position) {
   bool waited = false;
   for (const Worker& other : workers_) {
     for (uint64_t seen = other.position; seen < position; seen = other.position) {
-      other.position.wait(seen);
+      wait_for_change(other.position, seen);
       waited = true;
     }
   }

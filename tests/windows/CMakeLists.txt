@@ -21,6 +21,6 @@ list(TRANSFORM suites REPLACE "_test.py$" "")
 foreach(suite ${suites})
   add_test(NAME windows_${suite} COMMAND Python3::Interpreter -B -m unittest ${suite}_test
            WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR})
-  set_tests_properties(windows_${suite} PROPERTIES TIMEOUT 900
+  set_tests_properties(windows_${suite} PROPERTIES TIMEOUT 300
     ENVIRONMENT "PYTHONPATH=${PROJECT_SOURCE_DIR}/tests/support:${PROJECT_SOURCE_DIR}/tests/engine/hip")
 endforeach()

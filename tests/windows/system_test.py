@@ -161,7 +161,8 @@ class Zip(WineTest):
     def test_the_program_needs_only_windows_own_dlls(self):
         listing = subprocess.check_output(["x86_64-w64-mingw32-objdump", "-p", PROGRAM], text=True)
         needed = {name.lower() for name in re.findall(r"DLL Name: (\S+)", listing)}
-        self.assertEqual(needed, {"advapi32.dll", "kernel32.dll", "msvcrt.dll", "ucrtbase.dll"})
+        own = ("advapi32", "api-ms-win-core-synch-l1-2-0", "kernel32", "msvcrt", "ucrtbase")
+        self.assertEqual(needed, {f"{name}.dll" for name in own})
 
     def test_it_holds_the_manual_and_the_header(self):
         for name in ("README.md", "docs/windows.md", "include/lockstep/native_engine.h", "licenses/openexr"):

@@ -58,7 +58,7 @@ class WineTest(LockstepTest):
         # Not as text, which would hide a translated line end.
         done.stdout, done.stderr = done.stdout.decode(), done.stderr.decode()
         if code is not None:
-            self.assertEqual(done.returncode, code, done.stdout + done.stderr)
+            self.assertEqual(done.returncode, code, done.stdout[:3000] + done.stderr)
         return done
 
     def linux(self, *arguments, code=0):

@@ -5,7 +5,7 @@ add_custom_command(OUTPUT ${math}
   COMMAND ${CMAKE_DLLTOOL} -d ${CMAKE_CURRENT_LIST_DIR}/math.def -l ${math}
   DEPENDS ${CMAKE_CURRENT_LIST_DIR}/math.def)
 target_sources(lockstep_base PRIVATE ${math})
-target_link_libraries(lockstep_base PUBLIC ${math})
+target_link_libraries(lockstep_base PUBLIC ${math} synchronization)
 target_link_options(lockstep_base INTERFACE LINKER:--undefined=_wopendir,--undefined=__cxa_thread_atexit)
 
 # A program gets the manifest, and as much stack as on Linux.

@@ -174,7 +174,8 @@ Value apply_precisely(Decoder& d, Value x) {
   if (d.is("rcp")) return emit([](double a) { return 1 / a; });
   if (d.is("rsqrt")) return emit([](double a) { return 1 / std::sqrt(a); });
   if (d.is("sqrt")) return emit([](double a) { return std::sqrt(a); });
-  if (d.is("lg2")) return emit([](double a) { return std::log2(a); });
+  // The sum makes 0 of -0, whose logarithm Wine gets wrong.
+  if (d.is("lg2")) return emit([](double a) { return std::log2(a + 0.0); });
   if (d.is("ex2")) return emit([](double a) { return std::exp2(a); });
   if (d.is("sin")) return emit([](double a) { return std::sin(a); });
   return emit([](double a) { return std::cos(a); });
