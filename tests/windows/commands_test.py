@@ -54,24 +54,22 @@ class Commands(WineTest):
         self.lockstep(
             "replay", "small.lockstep", *CPU, *FAULTY, "--mode", "chained", "--save", "saved.lockstep", code=1
         )
-        step = self.on_both("diff", "small.lockstep", "saved.lockstep", code=1)["mismatches"][-1]["step"]
+        changed = self.on_both("diff", "small.lockstep", "saved.lockstep", code=1)["mismatches"]
+        step = next(each["step"] for each in changed if each["kernel"] == "dilate_motion")
         for kind in ("exr", "png"):
             for name in ("small", "saved"):
                 self.lockstep(
                     "export", f"{name}.lockstep", "--step", step, "--format", kind, "-o", f"{name}-{kind}"
                 )
-            golden = max(
-                (self.folder / f"small-{kind}").glob(f"*.{kind}"), key=lambda path: "after" in path.name
-            )
+            golden = min((self.folder / f"small-{kind}").glob(f"*-golden-*.{kind}"))
             actual = self.folder / f"saved-{kind}" / golden.name
             self.on_both("compare", golden, actual, "--flip", "--ssim", code=1)
 
     def test_launch_dumps(self):
-        step = next(
-            e["step"] for e in self.json("dump", BUFFERS, "--kernel", "gather")["events"] if "step" in e
-        )
+        step = self.json("dump", BUFFERS, "--kernel", "sum_rows")["steps"][0]["step"]
         self.lockstep("export", BUFFERS, "--step", step, "--format", "d4r", "-o", "dumps")
-        self.lockstep("import", "dumps", "-o", "imported.lockstep")
+        self.lockstep("dump", BUFFERS, "--module", 1, "-o", "module")
+        self.lockstep("import", "dumps", "--module", "module", "-o", "imported.lockstep")
         self.linux("replay", "imported.lockstep", *CPU)
 
     def test_port_manifest_and_policy_suggest_write_the_same_text(self):
@@ -94,7 +92,7 @@ class Commands(WineTest):
             shutil.copy(BUFFERS, ports.parent / "b.lockstep")
             for file, text in (
                 ("suite.toml", suite),
-                ("p.toml", "version = 1\n"),
+                ("p.toml", "schema = 1\n"),
                 ("ports/notes/common.h", "// shared\n"),
                 ("ports/gather.ptx", (CORPORA / "buffers/faulty/gather.ptx").read_text()),
             ):
@@ -126,6 +124,7 @@ class Commands(WineTest):
         for run, other, own in ((self.lockstep, "so", "dll"), (self.linux, "dll", "so")):
             (self.folder / f"both/extra.engine.{other}").write_bytes(b"")
             done = run("replay", *FRAME_ONE, "--native", "both", code=3)
+            (self.folder / f"both/extra.engine.{other}").unlink()
             self.assertIn(f"must be built as extra.engine.{own}", done.stdout)
 
     def test_the_next_command_is_quoted_for_windows(self):
@@ -138,7 +137,7 @@ class Commands(WineTest):
         (self.folder / "ports/gather.py").write_text("def run(launch): pass\n")
         (self.folder / "metric.py").write_text("def error(golden, actual): return 0\n")
         (self.folder / "p.toml").write_text(
-            'version = 1\n[[rule]]\nkernel = "*"\nmetric = { function = "metric.py:error", max = 1 }\n'
+            'schema = 1\n[[rule]]\nkernel = "*"\nmetric = { function = "metric.py:error", max = 1 }\n'
         )
         for options in (
             ("--native", "ports"),

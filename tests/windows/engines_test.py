@@ -13,7 +13,7 @@ FRAME_ONE = (UPSCALER, "--frames", "1")
 
 class Cuda(WineTest):
     def test_the_driver_is_found_by_its_name(self):
-        self.assertIn("nvcuda.dll", self.lockstep("replay", BUFFERS, "--engine", "cuda", code=3).stdout)
+        self.assertIn("nvcuda.dll", self.lockstep("replay", BUFFERS, "--engine", "cuda", code=3).stderr)
         with variables(WINEPATH=CPU_DRIVER.parent):
             for mode in ("isolated", "chained"):
                 self.assertEqual(self.json("replay", *FRAME_ONE, "--mode", mode)["engine"], "cuda")
@@ -29,7 +29,7 @@ class Cuda(WineTest):
         done = self.lockstep(
             "replay", BUFFERS, "--engine", "cuda", "--library", self.folder / "text.dll", code=3
         )
-        self.assertIn("not a DLL for 64-bit Windows", done.stdout)
+        self.assertIn("not a DLL for 64-bit Windows", done.stderr)
 
 
 class Hip(WineTest):
@@ -49,7 +49,7 @@ class Hip(WineTest):
 
     def test_the_inventory_refuses_an_override_and_no_device(self):
         with variables(HSA_OVERRIDE_GFX_VERSION="12.0.1"):
-            done = self.lockstep("devices", "--engine", "hip", "--library", ROCM_7, code=3)
+            done = self.lockstep("devices", "--engine", "hip", "--library", ROCM_7, code=2)
         self.assertIn("HSA_OVERRIDE_GFX_VERSION", done.stdout)
         with variables(HIP_MOCK_DEFECT="no-device"):
             self.assertIn("hipErrorNoDevice", self.runtime("--library", ROCM_7, code=3)["reason"])

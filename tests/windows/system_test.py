@@ -15,7 +15,8 @@ from wine import PROGRAM, SHIM, TOP, WineTest, command, variables
 
 BUFFERS = CORPORA / "buffers.lockstep"
 LINUX_SHIM = BUILD / "tests/replay/native/libtest_shim.so"
-GATHER = ("replay", BUFFERS, *SHIM, "--kernel", "gather")
+REPLAY = ("replay", BUFFERS, *SHIM)
+GATHER = (*REPLAY, "--kernel", "gather")
 
 
 def wait_for(condition):
@@ -36,11 +37,11 @@ class Workers(WineTest):
                     found.append(int(process.name))
         return found
 
-    def hang(self, *options):
+    def hang(self, *arguments):
         """Returns the program and its worker, once that is in the launch."""
         with variables(LOCKSTEP_TEST_SHIM="hang:gather compiles:loaded"):
             program = subprocess.Popen(
-                command(*GATHER, *options),
+                command(*arguments),
                 stdin=subprocess.DEVNULL,
                 stdout=subprocess.PIPE,
                 cwd=self.folder,
@@ -76,7 +77,7 @@ class Workers(WineTest):
         self.assertIn("not yet implemented", done.stderr)
 
     def test_a_worker_that_is_ended_from_outside_blames_no_step(self):
-        program = self.hang()
+        program = self.hang(*GATHER)
         while program.poll() is None:
             for worker in self.workers():
                 with suppress(ProcessLookupError):
@@ -86,15 +87,16 @@ class Workers(WineTest):
         self.assertIn("came from outside", program.stdout.read())
 
     def test_ctrl_c_leaves_no_process_and_no_draft(self):
-        program = self.hang("--save", "saved.lockstep")
+        program = self.hang(*REPLAY, "--save", "saved.lockstep")
         self.assertTrue(list(self.folder.glob("*.partial")))
         program.send_signal(signal.SIGINT)
         self.assertEqual(program.wait(), 0xC000013A & 0xFF)
         self.assertTrue(wait_for(lambda: not self.workers()))
-        self.assertEqual([path.name for path in self.folder.iterdir()], ["loaded"])
+        # A file goes only when its last handle has been closed.
+        self.assertTrue(wait_for(lambda: [path.name for path in self.folder.iterdir()] == ["loaded"]))
 
     def test_no_worker_outlives_a_program_that_is_killed(self):
-        self.hang().kill()
+        self.hang(*GATHER).kill()
         self.assertTrue(wait_for(lambda: not self.workers()))
 
 
@@ -123,7 +125,8 @@ class Streams(WineTest):
             while chunk := os.read(ours, 4096):
                 shown += chunk
         os.close(ours)
-        self.assertRegex(shown.decode(), r"\[[0-9;]*32m.{0,20}PASS")
+        # Wine's console hides the cursor around each character.
+        self.assertRegex(re.sub(r"\x1b\[\?25[hl]", "", shown.decode()), r"\[[0-9;]*32m.{0,20}PASS")
 
 
 class Paths(WineTest):

@@ -37,7 +37,10 @@ def without_paths_and_times(value):
         return {key: without_paths_and_times(each) for key, each in value.items() if "seconds" not in key}
     if isinstance(value, list):
         return [without_paths_and_times(each) for each in value]
-    return value.replace("Z:\\", "/").replace("\\", "/") if isinstance(value, str) else value
+    if not isinstance(value, str):
+        return value
+    value = value.replace(f'"{on_drive(PROGRAM)}"', str(BUILD / "bin/lockstep"))
+    return value.replace("Z:\\", "/").replace("\\", "/")
 
 
 class WineTest(LockstepTest):
@@ -51,6 +54,7 @@ class WineTest(LockstepTest):
         done = subprocess.run(
             command(*arguments),
             stdin=subprocess.DEVNULL,
+            timeout=120,
             capture_output=True,
             check=False,
             cwd=cwd or self.folder,

@@ -20,23 +20,18 @@ constexpr size_t longest_stem = 64;
 
 constexpr std::string_view taken_words =
     "alignas alignof and and_eq asm auto bitand bitor bool break case catch char char8_t char16_t char32_t "
-    "class co_await co_return co_yield compl concept const const_cast consteval constexpr constinit continue "
-    "decltype default delete do double dynamic_cast else enum explicit export extern false float for friend "
-    "goto if inline int long main mutable namespace new noexcept not not_eq nullptr operator or or_eq "
-    "private "
-    "protected public register reinterpret_cast requires return short signed sizeof static static_assert "
-    "static_cast struct switch template this thread_local throw true try typedef typeid typename typeof "
-    "union "
-    "unsigned using virtual void volatile wchar_t while xor xor_eq "
+    "class co_await co_return co_yield compl concept const const_cast consteval constexpr constinit "
+    "continue decltype default delete do double dynamic_cast else enum explicit export extern false float "
+    "for friend goto if inline int long main mutable namespace new noexcept not not_eq nullptr operator or "
+    "or_eq private protected public register reinterpret_cast requires return short signed sizeof static "
+    "static_assert static_cast struct switch template this thread_local throw true try typedef typeid "
+    "typename typeof union unsigned using virtual void volatile wchar_t while xor xor_eq "
     // What the device's headers declare.
-    "NULL abort abs acos acosh asin asinh assert atan atan2 atanh blockDim blockIdx cbrt ceil clock copysign "
-    "cos cosh erf erfc exp exp10 exp2 expm1 fabs floor fma fmax fmin fmod free frexp gamma gridDim half "
-    "half2 "
-    "hypot j0 j1 jn ldexp lgamma linux log log10 log1p log2 logb malloc max memcpy memset min modf nan norm "
-    "pow "
-    "printf remainder rint round rsqrt signbit sin sincos sinh size_t sqrt std tan tanh texture tgamma "
-    "threadIdx "
-    "trunc uchar uint ulong unix ushort warpSize y0 y1 yn";
+    "NULL abort abs acos acosh asin asinh assert atan atan2 atanh blockDim blockIdx cbrt ceil clock "
+    "copysign cos cosh erf erfc exp exp10 exp2 expm1 fabs floor fma fmax fmin fmod free frexp gamma gridDim "
+    "half half2 hypot j0 j1 jn ldexp lgamma linux log log10 log1p log2 logb malloc max memcpy memset min "
+    "modf nan norm pow printf ptrdiff_t remainder rint round rsqrt signbit sin sincos sinh size_t sqrt std "
+    "tan tanh texture tgamma threadIdx trunc uchar uint ulong unix ushort warpSize y0 y1 yn";
 
 bool is_letter_or_digit(char letter) {
   return std::isalnum(static_cast<unsigned char>(letter)) != 0;

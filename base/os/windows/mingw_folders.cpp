@@ -28,7 +28,9 @@ _WDIR* _wopendir(const wchar_t* folder) {
   if (*folder != L'\0' && listing->search != INVALID_HANDLE_VALUE)
     return reinterpret_cast<_WDIR*>(listing.release());
   if (listing->search != INVALID_HANDLE_VALUE) ::FindClose(listing->search);
-  errno = code == ERROR_ACCESS_DENIED ? EACCES : code == ERROR_DIRECTORY ? ENOTDIR : ENOENT;
+  // remove_all() knows a file by ENOTDIR, and the search does not always tell one from nothing.
+  const bool is_file = (::GetFileAttributesW(folder) & FILE_ATTRIBUTE_DIRECTORY) == 0;
+  errno = is_file ? ENOTDIR : code == ERROR_ACCESS_DENIED ? EACCES : ENOENT;
   return nullptr;
 }
 

@@ -69,8 +69,9 @@ void windows::prepare_process() {
   // Nobody is there to close a dialog about a crash or a missing DLL.
   ::SetErrorMode(SEM_FAILCRITICALERRORS | SEM_NOGPFAULTERRORBOX | SEM_NOOPENFILEERRORBOX);
   ::_set_error_mode(_OUT_TO_STDERR);
-  // A DLL that came with somebody's trace must not be loaded for lying in the working folder.
-  ::SetDllDirectoryW(L"");
+  // A DLL that came with somebody's trace must not be loaded for lying in the working folder. This takes that
+  // folder's place in the search.
+  ::SetDllDirectoryW(program_path().parent_path().c_str());
   allow_long_paths();
   for (std::FILE* stream : {stdout, stderr}) ::_setmode(::_fileno(stream), _O_BINARY);
   std::setvbuf(stderr, nullptr, _IONBF, 0);

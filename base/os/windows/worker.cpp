@@ -199,7 +199,8 @@ std::string Worker::stop() {
     return fmt::format("died of exception {:#010x}{}", code,
                        known != crashes.end() ? fmt::format(" ({})", known->second) : "");
   }
-  was_killed_ = !process_->start->ended_itself;
+  constexpr DWORD aborted = 3;
+  was_killed_ = !process_->start->ended_itself && code != aborted;
   return fmt::format("{} with status {}", was_killed_ ? "was ended" : "exited", static_cast<int32_t>(code));
 }
 

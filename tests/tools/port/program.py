@@ -9,6 +9,7 @@ from ctypes import byref, c_uint64
 
 WIDTH, HEIGHT, PITCH = 24, 4, 128
 BLUR = "_ZN2fx4blurEPfPKfifb"  # fx::blur(float*, float const*, int, float, bool)
+WIDE = "_Z4widePl"  # wide(long*)
 FILL = "_Z4fillIfLi4EEvPT_S0_"  # fill<float, 4>(float*, float)
 SCALE = ["_Z5scaleILi1EEvPf", "_Z5scaleILi2EEvPf"]
 PACKED = "_Z6packed6Params"
@@ -22,7 +23,7 @@ def long_name(functor: str) -> str:
 
 LONG = [long_name("AddFunctor"), long_name("MulFunctor")]
 HUGE = "_Z4hugeI" + "".join(f"5T{nth:04}" for nth in range(500)) + "EvPf"
-PLAIN = [*SCALE, *LONG, HUGE, "Twin", "twin", "class", "a$b"]
+PLAIN = [*SCALE, *LONG, HUGE, WIDE, "Twin", "twin", "class", "a$b"]
 NAMES = [BLUR, FILL, PACKED, *PLAIN, "present"]
 
 
