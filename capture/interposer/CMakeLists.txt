@@ -4,7 +4,7 @@
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp ${PROJECT_SOURCE_DIR}/cuda/*.cpp)
 set(shared_sources
   base/demangle.cpp base/file.cpp base/hash.cpp base/hash_avx2.cpp base/kernels/kernel_filter.cpp
-  base/names.cpp
+  base/names.cpp base/os/shared_library.cpp base/os/posix/removed_on_signal.cpp
   base/os/posix/file.cpp base/os/posix/glob.cpp base/os/posix/library_names.cpp base/os/posix/shared_library.cpp
   base/os/posix/shared_memory.cpp base/os/posix/this_process.cpp base/vector_level.cpp capture/message.cpp
   image/texel_format.cpp module/linking.cpp trace/page.cpp
