@@ -40,9 +40,13 @@ Process::Process() noexcept : link_(*static_cast<Link*>(page_wiped_on_fork())) {
       nullptr);
 }
 
-Process::Connection::Connection(const cuda::Driver& driver, Lobby& lobby, const std::string& name)
-    : memory(SharedMemory::open(name, sizeof(Channel))), recording(driver, channel) {
+Process::Connection::Connection(const cuda::Driver& driver, Lobby& lobby, const std::string& name,
+                                const Connection* earlier)
+    : inherited(earlier), memory(SharedMemory::open(name, sizeof(Channel))), recording(driver, channel) {
   channel.lobby = &lobby;
+  // A forked child holds the wrappers that its parent looked up.
+  if (inherited != nullptr)
+    std::memcpy(channel.unknown_names, inherited->channel.unknown_names, sizeof channel.unknown_names);
 }
 
 void Process::connect() noexcept {
@@ -51,12 +55,7 @@ void Process::connect() noexcept {
   try {
     const std::string name = ask_for_channel(lobby);
     if (name.empty()) return;
-    link_.connection = new Connection(driver_, lobby, name);
-    Channel& channel = link_.connection->channel;
-    // A forked child holds the wrappers that its parent looked up.
-    if (last_channel_ != nullptr)
-      std::memcpy(channel.unknown_names, last_channel_->unknown_names, sizeof channel.unknown_names);
-    last_channel_ = &channel;
+    latest_ = link_.connection = new Connection(driver_, lobby, name, latest_);
   } catch (const std::exception&) {
     lobby.missed = process_id();
   }

@@ -27,8 +27,9 @@ class Process {
 
  private:
   struct Connection {
-    Connection(const cuda::Driver& driver, Lobby& lobby, const std::string& name);
+    Connection(const cuda::Driver& driver, Lobby& lobby, const std::string& name, const Connection* earlier);
 
+    const Connection* inherited;  ///< An ancestor's. A leak checker in the program finds them all by this.
     SharedMemory memory;
     Channel& channel = *static_cast<Channel*>(memory.data());
     Recording recording;
@@ -50,8 +51,8 @@ class Process {
   std::array<std::atomic<void*>, std::size(cuda::calls) + max_unknown_calls> real_{};
   std::optional<SharedMemory> lobby_;
   Link& link_;
-  /// The channel of this process, or of the nearest ancestor that had one.
-  const Channel* last_channel_ = nullptr;
+  /// The connection of this process, or of the nearest ancestor that had one.
+  const Connection* latest_ = nullptr;
 };
 
 /// Runs `hook(recording)` under the recording's lock, if the call is to be recorded.

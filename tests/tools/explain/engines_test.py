@@ -85,6 +85,16 @@ class Miscompiles(ExplainTest):
         self.record(EXCHANGE)
         self.assert_names(self.explain(*self.shim("bar.sync 0", "nanosleep.u32 0")), "bar.sync", proved=False)
 
+    def test_a_copy_that_ignores_its_source_size_is_named_and_not_its_barrier(self) -> None:
+        self.record(
+            "mov.u32 %r1, tile;\nmad.lo.u32 %r2, %t, 4, %r1;\nand.b32 %r3, %t, 4;\n"
+            "cp.async.ca.shared.global [%r2], [%from], 4, %r3;\ncp.async.wait_all;\nbar.sync 0;\n"
+            "xor.b32 %r4, %t, 1;\nmad.lo.u32 %r5, %r4, 4, %r1;\nld.shared.f32 %y, [%r5];"
+        )
+        self.assert_names(
+            self.explain(*self.shim("[%from], 4, %r3", "[%from], 4")), "cp.async.ca", proved=False
+        )
+
     def test_a_fault(self) -> None:
         self.record(SCALE)
         self.assert_names(self.explain(*self.shim("%to, %g, 4", "%to, %g, 5")), "%to, %g, 4")

@@ -39,7 +39,8 @@ std::vector<bool> find_function_addresses(const Log& log) {
 }
 
 /// A load of what the launch has stored is seldom at fault itself. Either the store never arrives, or it
-/// does, and the barrier between the two does not wait for it.
+/// does, and the barrier between the two does not wait for it. A copy is never cleared by its other runs,
+/// since no probe sees what it moves.
 void look_behind_load(const Log& log, const std::vector<bool>& has_departed, Suspect& suspect) {
   const EventId load = suspect.event;
   if (!log.statement(load).has_address || log.statement(load).is_atomic || log.links_of(load).empty()) return;
@@ -47,7 +48,8 @@ void look_behind_load(const Log& log, const std::vector<bool>& has_departed, Sus
   const EventId store = stores[suspect.result * stores.size() / log.results(load).size()];
   suspect.to_isolate = {store, load};
   EventId cause = store;
-  if (was_ever_seen(log, log.events[store].statement, has_departed) && !log.statement(store).is_atomic) {
+  const bool is_plain = !log.statement(store).is_atomic && !log.statement(store).is("cp");
+  if (is_plain && was_ever_seen(log, log.events[store].statement, has_departed)) {
     const EventId barrier = log.find_before(load, [&](EventId id) { return log.statement(id).is_barrier; });
     cause = barrier != no_event && log.events[store].thread != log.events[load].thread ? barrier : load;
   }
