@@ -1,6 +1,7 @@
 #include "base/output/draft.h"
 
 #include <random>
+#include <tuple>
 
 #include "base/error.h"
 #include "base/os/file.h"
@@ -42,7 +43,7 @@ Draft::Draft(fs::path target) : target_(std::move(target)), path_(name_beside(ta
 }
 
 Draft::~Draft() {
-  remove_file(path_);
+  std::ignore = remove_file(path_);  // A draft that stays behind loses nothing.
 }
 
 bool Draft::move_if_free(const fs::path& to) const {
@@ -50,7 +51,7 @@ bool Draft::move_if_free(const fs::path& to) const {
   std::error_code error;
   fs::create_hard_link(path_, to, error);
   if (!error) {
-    remove_file(path_);
+    std::ignore = remove_file(path_);  // The destructor tries again.
     return true;
   }
   const fs::file_status there = fs::symlink_status(to);
