@@ -3,12 +3,12 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <array>
 #include <atomic>
 #include <cmath>
 #include <mutex>
 
 #include "compare/chunks.h"
+#include "compare/policy/integer_fields.h"
 #include "image/element_codec.h"
 
 namespace lockstep::compare {
@@ -23,90 +23,6 @@ constexpr double noise_margin = 16;
 constexpr uint64_t most_samples = 1024;
 /// The share of work that a thread takes at a time.
 constexpr uint64_t chunk_values = 1 << 15;
-
-/// Finds the integers among 16-bit floats. One value proves nothing, since subnormals are common in f16. So
-/// it judges *fields*: the goldens at one place of a record that repeats.
-class Fields {
- public:
-  /// Every length of record that is tried divides it.
-  static constexpr uint64_t period = 24;
-
-  void add(uint64_t index, uint16_t word) {
-    if (word == 0) return;
-    ++samples_;
-    Tally& tally = tallies_[index % period];
-    ++tally[nonzero];
-    if (word >= 0x2000 && word < 0x7000) return;  // An ordinary positive float has no other trait.
-    const uint16_t magnitude = word & 0x7fff;
-    const bool is_small = word < 0x400 || word >= 0xff00;
-    tally[small] += is_small;
-    tally[medium] += word < 0x2000 || is_small;
-    tally[upper_half] += word < 16 || word == 0xffff;
-    tally[fading] += !is_small && magnitude != 0 && magnitude < 0x2000;
-    tally[tiny] += magnitude != 0 && magnitude < 0x1000;
-    tally[negative] += word != magnitude;
-    tally[huge] += magnitude >= 0x7000;
-  }
-
-  uint64_t samples() const { return samples_; }
-
-  /// Whether the values at this index, modulo the period, are integers or halves of integers.
-  bool are_integers(uint64_t index, const StoredKind& kind) const {
-    const bool only_floats = kind.floats && !kind.integers && !kind.unknown;
-    if (!only_floats && are_shorts(field(index, 1), kind)) return true;
-    return std::ranges::any_of(std::array{2U, 3U, 4U, 6U, 8U}, [&](uint64_t length) {
-      const Tally own = field(index, length);
-      const bool stands_out = own[nonzero] >= least_evidence && are_shorts(own, kind);
-      // An integer that is packed into one word with a float is stored as that float is.
-      if (only_floats) return length % 2 == 0 && stands_out && are_floats(field(index ^ 1, length));
-      for (uint64_t other = 0; stands_out && other < length; ++other) {
-        if (are_floats(field(other, length))) return true;
-      }
-      return length % 2 == 0 && are_words(field(index - index % 2, length), field(index | 1, length));
-    });
-  }
-
- private:
-  enum Trait : uint8_t {
-    nonzero,
-    small,       ///< As an integer, from -256 to 1023. In f16 that is a NaN or a positive subnormal.
-    medium,      ///< Likewise, up to 8191.
-    upper_half,  ///< Of a 32-bit integer of up to a million.
-    fading,      ///< A float that nearly underflows, or does so with a sign.
-    tiny,        ///< In the lowest eighth of the exponents.
-    negative,
-    huge,  ///< In the highest eighth.
-    traits
-  };
-  using Tally = std::array<uint64_t, traits>;
-
-  /// Fewer values may look like integers by chance.
-  static constexpr uint64_t least_evidence = 8;
-
-  static bool nearly_all(const Tally& field, Trait trait) {
-    return field[nonzero] != 0 && 16 * field[trait] >= 15 * field[nonzero];
-  }
-  static bool are_floats(const Tally& field) { return 16 * field[small] < field[nonzero]; }
-  static bool are_shorts(const Tally& field, const StoredKind& kind) {
-    return kind.integers ? nearly_all(field, medium) : nearly_all(field, small) && field[fading] == 0;
-  }
-  /// Lower halves of integers spread evenly over the exponents, and so reach the sign only past the highest.
-  static bool are_words(const Tally& lower, const Tally& upper) {
-    const bool spread = 16 * lower[tiny] >= lower[nonzero] && (lower[negative] == 0 || lower[huge] != 0);
-    return lower[nonzero] >= least_evidence && upper[upper_half] == upper[nonzero] &&
-           (spread || nearly_all(lower, small) || upper[nonzero] >= lower[nonzero]);
-  }
-
-  Tally field(uint64_t index, uint64_t length) const {
-    Tally sum{};
-    for (uint64_t at = index % length; at < period; at += length)
-      std::ranges::transform(sum, tallies_[at], sum.begin(), std::plus());
-    return sum;
-  }
-
-  std::array<Tally, period> tallies_{};
-  uint64_t samples_ = 0;
-};
 
 /// Consecutive floats in one row of a match.
 template <class Codec, class Word = typename Codec::Word>
@@ -257,23 +173,15 @@ class Floats {
   uint64_t differing_in_integer_fields(const StoredKind& kind) const {
     uint64_t written = 0;
     for (uint64_t i = first_; i < end_ && written < enough_values; ++i) written += changed(i);
-    Fields fields;
-    // Samples come from all over the tensor: along one edge of an image, a channel may be all subnormals.
-    constexpr uint64_t stretches = 16;
-    const uint64_t length = ceil_div(end_ - first_, stretches);
-    for (uint64_t start = first_; start < end_; start += length) {
-      const uint64_t enough = fields.samples() + Fields::period * most_samples;
-      for (uint64_t i = start; i < std::min(start + length, end_) && fields.samples() < enough; ++i) {
-        const uint64_t other_half = std::min(first_ + ((i - first_) ^ 1), end_ - 1);
-        if (written < enough_values || changed(i) || changed(other_half))
-          fields.add(i - first_, static_cast<uint16_t>(golden(i)));
-      }
-    }
-    std::array<bool, Fields::period> are_integers{};
-    for (uint64_t index = 0; index < Fields::period; ++index)
-      are_integers[index] = fields.are_integers(index, kind);
+    const bool has_written = written == enough_values;
+    const auto values = [&](ByteView side) {
+      return side.empty() ? side : side.subspan(byte(first_), (end_ - first_) * sizeof(Word));
+    };
+    const IntegerFields are_integers = find_integer_fields(
+        values(contents_.golden), has_written ? values(contents_.golden_before) : ByteView(), kind, pool_);
     if (std::ranges::none_of(are_integers, std::identity())) return 0;
-    return count_if([&](uint64_t i) { return are_integers[(i - first_) % Fields::period] && differs(i); });
+    return count_if(
+        [&](uint64_t i) { return are_integers[(i - first_) % are_integers.size()] && differs(i); });
   }
 
   /// Floats that underflow come with others that nearly do, or that have a sign. Integers do not.

@@ -256,6 +256,22 @@ TEST_CASE("a tolerance on 16-bit floats tells integers from them by their bits")
         (are_integers ? "mismatch integers" : "pass"));
 }
 
+TEST_CASE("every value of a large tensor counts in telling integers from 16-bit floats") {
+  constexpr size_t count = 1'000'001;
+  std::vector<uint16_t> words(count, 0x3800);
+  for (size_t i = 0; i < count; i += 4) words[i] = 0;
+  const size_t place = GENERATE(0, 32'720, 60'000, count - 29);
+  for (size_t nth = 0; nth < 8; ++nth) words[place + 4 * nth] = 5;
+  const auto run = [&] {
+    std::vector<uint16_t> actual = words;
+    ++actual[place];
+    return judged("file = '*'\ntype = 'f16'\nmax_steps = 1", "u16", bytes_of(words), bytes_of(actual));
+  };
+  CHECK(run() == "differed integers");
+  words[560'000] = 0x400;
+  CHECK(run() == "tolerated");
+}
+
 TEST_CASE("a store is of integers only where no float can be behind it") {
   const auto kinds = [](const std::string& body) {
     const module::ptx::Module parsed = module::ptx::parse(
