@@ -47,9 +47,9 @@ class Floats {
 
   /// How many differing values are integers. Where the kernel does not settle it, their bits do.
   uint64_t differing_integers(const StoredKind& kind) const {
-    const bool only_integers = kind.integers && !kind.floats && !kind.unknown;
+    const bool only_integers = kind.only_integers();
     if (!only_integers && sizeof(Word) < 4) return sizeof(Word) == 2 ? differing_in_integer_fields(kind) : 0;
-    const bool only_floats = kind.floats && !kind.integers && !kind.unknown;
+    const bool only_floats = kind.only_floats();
     const uint64_t count = count_if([&](uint64_t i) {
       return (only_integers ||
               (is_small_integer(golden(i)) && is_small_integer(actual(i)) && !(only_floats && changed(i)))) &&

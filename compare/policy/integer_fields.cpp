@@ -109,13 +109,12 @@ bool are_integers(const Tallies& tallies, uint64_t index, const module::StoreKin
       std::ranges::transform(sum, tallies[at], sum.begin(), std::plus());
     return sum;
   };
-  const bool only_floats = kind.floats && !kind.integers && !kind.unknown;
-  if (!only_floats && are_shorts(field(index, 1), kind)) return true;
+  if (!kind.only_floats() && are_shorts(field(index, 1), kind)) return true;
   return std::ranges::any_of(std::array{2U, 3U, 4U, 6U, 8U}, [&](uint64_t length) {
     const Tally own = field(index, length);
     const bool stands_out = own[nonzero] >= least_evidence && are_shorts(own, kind);
     // An integer that is packed into one word with a float is stored as that float is.
-    if (only_floats) return length % 2 == 0 && stands_out && are_floats(field(index ^ 1, length));
+    if (kind.only_floats()) return length % 2 == 0 && stands_out && are_floats(field(index ^ 1, length));
     for (uint64_t other = 0; stands_out && other < length; ++other) {
       if (are_floats(field(other, length))) return true;
     }

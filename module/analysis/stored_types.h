@@ -19,6 +19,9 @@ struct StoreKinds {
   bool floats = false;    ///< Floats, or what is made from their bits.
   bool unknown = false;   ///< Constants, loaded bits, or stores that could not be followed.
 
+  bool only_integers() const { return integers && !floats && !unknown; }
+  bool only_floats() const { return floats && !integers && !unknown; }
+
   void add(const StoreKinds& more) {
     *this = {integers || more.integers, floats || more.floats, unknown || more.unknown};
   }
