@@ -29,12 +29,13 @@ endfunction()
 if(CMAKE_CXX_COMPILER_ID STREQUAL GNU)
   # One header then suits programs and libraries alike.
   set(CMAKE_CXX_COMPILE_OPTIONS_PIE -fPIC)
-  set(folders ${LOCKSTEP_GENERATED}/pch/optimised ${LOCKSTEP_GENERATED}/pch/plain ${LOCKSTEP_GENERATED}/pch/vectorised)
+  set(folders ${LOCKSTEP_GENERATED}/pch/optimised ${LOCKSTEP_GENERATED}/pch/plain)
   lockstep_precompile(${LOCKSTEP_GENERATED}/pch/optimised/standard_headers.h.gch -O2)
   lockstep_precompile(${LOCKSTEP_GENERATED}/pch/plain/standard_headers.h.gch -O0)
-  lockstep_precompile(${LOCKSTEP_GENERATED}/pch/vectorised/standard_headers.h.gch -O2 -fno-trapping-math -fno-math-errno)
+  lockstep_precompile(${LOCKSTEP_GENERATED}/pch/vectorised/standard_headers.h.gch -O3 -fno-trapping-math -fno-math-errno)
   list(TRANSFORM folders APPEND /standard_headers.h.gch OUTPUT_VARIABLE headers)
-  add_custom_target(lockstep_precompiled_headers DEPENDS ${headers})
+  add_custom_target(lockstep_precompiled_headers DEPENDS ${headers}
+    ${LOCKSTEP_GENERATED}/pch/vectorised/standard_headers.h.gch)
   add_dependencies(lockstep_options lockstep_precompiled_headers)
   target_include_directories(lockstep_options SYSTEM INTERFACE ${folders} ${PROJECT_SOURCE_DIR}/cmake)
   target_compile_options(lockstep_options INTERFACE

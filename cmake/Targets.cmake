@@ -34,9 +34,10 @@ function(lockstep_library name)
 endfunction()
 
 # lockstep_vectorize(sources...): for plain loops that the compiler must vectorise. No flag here changes a result.
+# GCC would accept the header that was precompiled with -O2, and take its rules for vectorising. So theirs comes first.
 function(lockstep_vectorize)
   set_source_files_properties(${ARGN} PROPERTIES COMPILE_OPTIONS
-    "$<$<NOT:$<CONFIG:Debug>>:-O3>;-fno-trapping-math;-fno-math-errno")
+    "$<$<NOT:$<CONFIG:Debug>>:-O3>;-fno-trapping-math;-fno-math-errno;-iquote${LOCKSTEP_GENERATED}/pch/vectorised")
 endfunction()
 
 # lockstep_name_library(TARGET FOLDER LINUX_NAME VERSION WINDOWS_NAME): names a shared library as a vendor's is.

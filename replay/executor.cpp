@@ -64,7 +64,7 @@ Executor::Executor(engine::Engine& engine, const trace::Reader& reader, const Op
       replica_(engine, reader, plan.regions, modules_to_launch(plan, natives), std::move(guard)),
       memory_(replica_, poison_use(plan)),
       dispatcher_(replica_, memory_, options, plan, natives),
-      checker_(reader, replica_.state, replica_.facts, options, plan),
+      checker_(reader, replica_.state, replica_.facts, options, plan, memory_.pool()),
       doubts_(replica_),
       collector_(replica_),
       influence_(reader, replica_.state, replica_.facts, &engine) {

@@ -8,4 +8,4 @@ lockstep_library(trace FOLDERS storage PUBLIC lockstep_base lockstep_image locks
 target_sources(lockstep_trace PRIVATE ${LOCKSTEP_GENERATED}/trace_generated.h)
 target_include_directories(lockstep_trace SYSTEM PRIVATE ${FLATBUFFERS_INCLUDE_DIR})
 # Its loops over byte planes are vectorised only at this level.
-set_source_files_properties(storage/page_filter.cpp PROPERTIES COMPILE_OPTIONS -O3)
+lockstep_vectorize(storage/page_filter.cpp)

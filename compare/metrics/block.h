@@ -72,25 +72,42 @@ class BlockReader {
   std::vector<uint16_t> unpacked_[4];
 };
 
-/// Work is cut into tasks by the layout alone, so that sums do not depend on the number of threads.
-inline uint64_t task_pixels(const image::Layout& layout) {
-  constexpr uint64_t task_values = 1 << 20;
-  return round_up(task_values / layout.channels, BlockReader::most_pixels(layout));
+/// Sums are added run by run within a section of the pixels, and then section by section. Both are cut by the
+/// layout alone, so that no figure depends on the number of threads.
+inline uint64_t section_pixels(const image::Layout& layout) {
+  constexpr uint64_t section_values = 1 << 20;
+  return round_up(section_values / layout.channels, BlockReader::most_pixels(layout));
+}
+
+/// A task is what a thread takes at a time: the runs that start in one share of a section, which fits the
+/// second-level cache.
+inline constexpr uint64_t tasks_in_section = 16;
+
+/// Where the task's share starts, or Layout::pixels() if that is less.
+inline uint64_t task_start(const image::Layout& layout, uint64_t task) {
+  const uint64_t section = section_pixels(layout);
+  return std::min(layout.pixels(), task * section / tasks_in_section);
 }
 
 inline uint64_t task_count(const image::Layout& layout) {
-  return ceil_div(layout.pixels(), task_pixels(layout));
+  return ceil_div(layout.pixels() * tasks_in_section, section_pixels(layout));
 }
 
 template <class Body>
 void for_each_run(const image::Layout& layout, uint64_t task, Body body) {
   const uint64_t longest = BlockReader::most_pixels(layout);
   const bool padded = layout.pitch() != layout.row_bytes();
-  const uint64_t end = std::min(layout.pixels(), (task + 1) * task_pixels(layout));
-  for (uint64_t pixel = task * task_pixels(layout); pixel < end;) {
-    const PixelRun run{
-        pixel, std::min({longest, end - pixel, padded ? layout.width - pixel % layout.width : longest})};
-    body(run);
+  const uint64_t first_task = round_down(task, tasks_in_section);
+  const uint64_t section_end = task_start(layout, first_task + tasks_in_section);
+  const uint64_t start = task_start(layout, task);
+  const uint64_t end = task_start(layout, task + 1);
+  // Runs follow each other from the start of the section, and of each padded row.
+  const uint64_t origin =
+      std::max(task_start(layout, first_task), padded ? round_down(start, layout.width) : 0);
+  for (uint64_t pixel = origin + round_down(start - origin, longest); pixel < end;) {
+    const PixelRun run{pixel, std::min({longest, section_end - pixel,
+                                        padded ? layout.width - pixel % layout.width : longest})};
+    if (pixel >= start) body(run);
     pixel += run.pixels;
   }
 }

@@ -98,6 +98,21 @@ ByteCounts count_part(const Contents& contents, uint64_t start, uint64_t end) {
 
 }  // namespace
 
+void ByteCounts::add(const ByteCounts& more) {
+  if (more.differing == 0) return;
+  first = differing == 0 ? more.first : std::min(first, more.first);
+  differing += more.differing;
+  missed += more.missed;
+  extra += more.extra;
+  pixels += more.pixels;
+}
+
+Contents slice(const Contents& contents, uint64_t offset, uint64_t size) {
+  const auto part = [&](ByteView bytes) { return bytes.empty() ? bytes : bytes.subspan(offset, size); };
+  return {part(contents.golden), part(contents.actual), part(contents.golden_before),
+          part(contents.actual_before)};
+}
+
 ByteCounts count_bytes(const Contents& contents, ThreadPool* pool, size_t pixel_bytes) {
   ByteCounts total;
   std::mutex mutex;
@@ -108,11 +123,7 @@ ByteCounts count_bytes(const Contents& contents, ThreadPool* pool, size_t pixel_
     if (pixel_bytes != 0)
       part.pixels = count_pixels(&contents.golden[start], &contents.actual[start], end - start, pixel_bytes);
     const std::lock_guard lock(mutex);
-    total.first = total.differing == 0 ? part.first : std::min(total.first, part.first);
-    total.differing += part.differing;
-    total.missed += part.missed;
-    total.extra += part.extra;
-    total.pixels += part.pixels;
+    total.add(part);
   });
   return total;
 }

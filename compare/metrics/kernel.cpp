@@ -39,6 +39,7 @@ class SizedKernel : public Kernel {
     for (const double threshold : thresholds) limits_.push_back(limit_in_units<Real>(threshold, unit));
   }
 
+  RoundedSums sums() const override { return sums_; }
   const uint8_t* differing() const override { return differing_.data(); }
   double error(size_t value) const override { return static_cast<double>(errors_[value]) / unit_; }
 
@@ -78,15 +79,15 @@ class SizedKernel : public Kernel {
         loops::Upcoming{after(block.golden), after(block.actual), sizeof(Word)});
     tally.max_abs = std::max(tally.max_abs, sums.max_abs / unit_);
     tally.max_rel = std::max(tally.max_rel, sums.max_rel);
-    tally.sum_rel += sums.rel;
+    sums_ = {.rel = sums.rel};
     if (sums.max_abs == 0 || (sums.max_abs > 1e-100 && sums.max_abs < 1e100)) {
-      tally.sum_abs += sums.abs / unit_;
-      tally.sum_squares += sums.squares / unit_ / unit_;
+      sums_.abs = sums.abs / unit_;
+      sums_.squares = sums.squares / unit_ / unit_;
     } else {
       // Only f64 has errors whose squares leave the range of a double.
       for (const long double error : std::span(errors_.data(), count)) {
-        tally.sum_abs += error;
-        tally.sum_squares += error * error;
+        sums_.abs += error;
+        sums_.squares += error * error;
       }
     }
     using Count = std::conditional_t<sizeof(Real) == 4, uint32_t, uint64_t>;
@@ -102,6 +103,7 @@ class SizedKernel : public Kernel {
   bool packed_;
   size_t capacity_;
   std::vector<Real> limits_;
+  RoundedSums sums_;
   AlignedVector<uint8_t> kept_golden_ = AlignedVector<uint8_t>(capacity_ * sizeof(Word));
   AlignedVector<uint8_t> kept_actual_ = kept_golden_;
   AlignedVector<uint8_t> finite_golden_ = kept_golden_;
@@ -214,9 +216,6 @@ void BlockSums::add(const BlockSums& other) {
   max_abs = std::max(max_abs, other.max_abs);
   max_rel = std::max(max_rel, other.max_rel);
   max_steps = std::max(max_steps, other.max_steps);
-  sum_abs += other.sum_abs;
-  sum_rel += other.sum_rel;
-  sum_squares += other.sum_squares;
   for (size_t i = 0; i < over_bucket.size(); ++i) over_bucket[i] += other.over_bucket[i];
   for (size_t i = 0; i < over_threshold.size(); ++i) over_threshold[i] += other.over_threshold[i];
 }

@@ -9,7 +9,17 @@
 
 namespace lockstep::compare {
 
-/// Sums over blocks. They are added in an order that the layout alone decides.
+/// The sums that round, and so depend on the order of adding.
+struct RoundedSums {
+  // The range of long double holds the square of any double.
+  long double abs = 0;
+  long double rel = 0;
+  long double squares = 0;
+
+  void add(const RoundedSums& more) { *this = {abs + more.abs, rel + more.rel, squares + more.squares}; }
+};
+
+/// What blocks add up to in any order.
 struct BlockSums {
   NonFinite non_finite;
   double largest_golden = 0;
@@ -19,10 +29,6 @@ struct BlockSums {
   double max_abs = 0;
   double max_rel = 0;
   uint64_t max_steps = 0;
-  // The range of long double holds the square of any double.
-  long double sum_abs = 0;
-  long double sum_rel = 0;
-  long double sum_squares = 0;
   std::array<uint64_t, 65> over_bucket{};  ///< Values with more steps than bucket_limit().
   std::vector<uint64_t> over_threshold;
 
@@ -38,10 +44,11 @@ class Kernel {
 
   /// The largest finite golden magnitude that counts.
   virtual double largest_golden(const Block& block) = 0;
-  /// Adds a block. If a value that counts differs, returns the largest error, and differing() and error()
+  /// Adds a block. If a value that counts differs, returns the largest error, and the three below
   /// describe this block.
   virtual std::optional<double> add(const Block& block, BlockSums& sums) = 0;
 
+  virtual RoundedSums sums() const = 0;
   /// 1 for each value that counts and differs, else 0.
   virtual const uint8_t* differing() const = 0;
   /// Infinite for a non-finite mismatch.

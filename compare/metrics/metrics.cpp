@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "base/error.h"
+#include "compare/metrics/byte_counts.h"
 #include "compare/metrics/flip.h"
 #include "compare/metrics/kernel.h"
 #include "compare/metrics/ssim.h"
@@ -104,17 +105,49 @@ struct DifferingRun {
   double error = 0;
 };
 
-/// What one task found.
+/// What some tasks found.
 struct Part {
   BlockSums tally;
   uint64_t pixels = 0;
   uint64_t values = 0;
   uint64_t differing_pixels = 0;
   uint64_t differing_values = 0;
+  ByteCounts bytes;
   Writes writes;
   std::optional<Box> box;
   std::vector<DifferingRun> worst_runs;  ///< The N worst pixels lie in the N worst runs.
+  /// For one task, those of each run that differs; for more, those of each section.
+  std::vector<RoundedSums> sums;
+
+  /// Takes in the next task.
+  void add(const Part& next, bool starts_section) {
+    tally.add(next.tally);
+    pixels += next.pixels;
+    values += next.values;
+    differing_pixels += next.differing_pixels;
+    differing_values += next.differing_values;
+    bytes.add(next.bytes);
+    compare::add(writes, next.writes);
+    if (next.box) extend(box, *next.box);
+    worst_runs.insert(worst_runs.end(), next.worst_runs.begin(), next.worst_runs.end());
+    if (starts_section) sums.emplace_back();
+    for (const RoundedSums& more : next.sums) sums.back().add(more);
+  }
 };
+
+/// With the padding that follows its pixels.
+ByteCounts count_task_bytes(const Comparison& comparison, size_t task) {
+  const image::Layout& layout = comparison.layout;
+  const auto first_byte = [&](uint64_t of) {
+    const uint64_t pixel = task_start(layout, of);
+    return pixel == layout.pixels() ? layout.bytes()
+                                    : layout.offset(pixel % layout.width, pixel / layout.width);
+  };
+  const uint64_t start = first_byte(task);
+  ByteCounts counts = count_bytes(slice(comparison.contents, start, first_byte(task + 1) - start));
+  counts.first += start;
+  return counts;
+}
 
 Part measure_part(const Comparison& comparison, const std::vector<double>& thresholds, size_t task) {
   const size_t channels = comparison.layout.channels;
@@ -134,10 +167,30 @@ Part measure_part(const Comparison& comparison, const std::vector<double>& thres
     part.differing_values += count_flags(kernel->differing(), block.count);
     extend(part.box, comparison, run, kernel->differing());
     part.worst_runs.push_back({run, *error});
+    part.sums.push_back(kernel->sums());
   });
   keep_worst(part.worst_runs, comparison.options.worst_pixels);
   part.worst_runs.shrink_to_fit();
   return part;
+}
+
+Part measure_all(const Comparison& comparison, bool counts_bytes) {
+  const std::vector<double> thresholds = absolute_thresholds(comparison);
+  Part all;
+  all.tally.over_threshold.resize(thresholds.size());
+  // This bounds the sums that wait for their turn.
+  constexpr uint64_t most_tasks = 512;
+  const uint64_t tasks = task_count(comparison.layout);
+  for (uint64_t first = 0; first < tasks; first += most_tasks) {
+    std::vector<Part> parts(std::min(most_tasks, tasks - first));
+    comparison.for_each(parts.size(), [&](size_t nth) {
+      parts[nth] = measure_part(comparison, thresholds, first + nth);
+      if (counts_bytes) parts[nth].bytes = count_task_bytes(comparison, first + nth);
+    });
+    for (size_t nth = 0; nth < parts.size(); ++nth)
+      all.add(parts[nth], (first + nth) % tasks_in_section == 0);
+  }
+  return all;
 }
 
 void read_values(const Comparison& comparison, WorstPixel& pixel) {
@@ -195,7 +248,8 @@ uint64_t differing_padding(const image::Layout& layout, const Contents& contents
   return count;
 }
 
-void set_errors(Metrics& metrics, const BlockSums& tally, const MetricOptions& options) {
+void set_errors(Metrics& metrics, const Part& all, const MetricOptions& options) {
+  const BlockSums& tally = all.tally;
   metrics.non_finite = tally.non_finite;
   metrics.peak = options.peak.value_or(found_peak(tally.largest_golden, options));
   metrics.max_abs = tally.max_abs;
@@ -204,10 +258,12 @@ void set_errors(Metrics& metrics, const BlockSums& tally, const MetricOptions& o
 
   const uint64_t finite = metrics.values - tally.left_out;
   if (tally.max_abs != 0) {
-    const long double rmse = std::sqrt(tally.sum_squares / finite);
+    RoundedSums sums;
+    for (const RoundedSums& section : all.sums) sums.add(section);
+    const long double rmse = std::sqrt(sums.squares / finite);
     // Rounding must not lift a mean above the largest, nor to infinity.
-    metrics.mean_abs = static_cast<double>(std::min<long double>(tally.sum_abs / finite, tally.max_abs));
-    metrics.mean_rel = static_cast<double>(std::min<long double>(tally.sum_rel / finite, tally.max_rel));
+    metrics.mean_abs = static_cast<double>(std::min<long double>(sums.abs / finite, tally.max_abs));
+    metrics.mean_rel = static_cast<double>(std::min<long double>(sums.rel / finite, tally.max_rel));
     metrics.rmse = static_cast<double>(std::min<long double>(rmse, tally.max_abs));
     metrics.psnr = static_cast<double>(20 * std::log10(metrics.peak / rmse));
   }
@@ -227,32 +283,23 @@ void set_errors(Metrics& metrics, const BlockSums& tally, const MetricOptions& o
 
 }  // namespace
 
-Metrics measure(const image::Layout& layout, const Contents& contents, const MetricOptions& options) {
+Metrics measure(const image::Layout& layout, const Contents& contents, const MetricOptions& options,
+                ByteCounts* bytes) {
   check(layout, contents, options);
   const Comparison comparison{layout, contents, options};
-  const std::vector<double> thresholds = absolute_thresholds(comparison);
-  std::vector<Part> parts(task_count(layout));
-  comparison.for_each(parts.size(),
-                      [&](size_t task) { parts[task] = measure_part(comparison, thresholds, task); });
+  Part all = measure_all(comparison, bytes != nullptr);
+  if (bytes != nullptr) *bytes = all.bytes;
 
   Metrics metrics;
-  if (!contents.golden_before.empty()) metrics.writes.emplace();
-  BlockSums tally;
-  tally.over_threshold.resize(thresholds.size());
-  std::vector<DifferingRun> runs;
-  for (const Part& part : parts) {
-    tally.add(part.tally);
-    metrics.pixels += part.pixels;
-    metrics.values += part.values;
-    metrics.differing_pixels += part.differing_pixels;
-    metrics.differing_values += part.differing_values;
-    if (metrics.writes) add(*metrics.writes, part.writes);
-    if (part.box) extend(metrics.box, *part.box);
-    runs.insert(runs.end(), part.worst_runs.begin(), part.worst_runs.end());
-  }
-  set_errors(metrics, tally, options);
+  metrics.pixels = all.pixels;
+  metrics.values = all.values;
+  metrics.differing_pixels = all.differing_pixels;
+  metrics.differing_values = all.differing_values;
+  if (!contents.golden_before.empty()) metrics.writes = all.writes;
+  metrics.box = all.box;
+  set_errors(metrics, all, options);
   metrics.differing_padding = differing_padding(layout, contents);
-  metrics.worst = worst_pixels(comparison, std::move(runs));
+  metrics.worst = worst_pixels(comparison, std::move(all.worst_runs));
   if (options.ssim) metrics.ssim = ssim(comparison, metrics.peak);
   if (options.flip) metrics.flip = flip(comparison, metrics.peak);
   return metrics;

@@ -61,6 +61,19 @@ struct Contents {
   ByteView actual_before;  ///< Empty if it is the same as `golden_before`.
 };
 
+/// How contents differ as plain bytes.
+struct ByteCounts {
+  uint64_t differing = 0;
+  uint64_t first = 0;  ///< The first that differs, if any does.
+  /// With `golden_before`: the differing bytes that only the golden step changed, and only the engine.
+  uint64_t missed = 0;
+  uint64_t extra = 0;
+  uint64_t pixels = 0;  ///< Those that differ, if they were given a size.
+
+  /// Takes in the counts of other bytes of the same contents.
+  void add(const ByteCounts& more);
+};
+
 struct Position {
   uint64_t x = 0;
   uint64_t y = 0;
@@ -182,8 +195,10 @@ struct Metrics {
 };
 
 /// Throws Error for a bad layout, short contents, a channel that is not there, or a peak that is not
-/// positive.
-Metrics measure(const image::Layout& layout, const Contents& contents, const MetricOptions& options = {});
+/// positive. `bytes` gets the counts over all of the layout, which cost less here than in a pass of their
+/// own.
+Metrics measure(const image::Layout& layout, const Contents& contents, const MetricOptions& options = {},
+                ByteCounts* bytes = nullptr);
 
 /// For arguments that measure() has accepted.
 OwnSize measure_own_size(const image::Layout& layout, const Contents& contents, const MetricOptions& options);

@@ -5,6 +5,7 @@
 #include <mutex>
 #include <numeric>
 
+#include "compare/chunks.h"
 #include "compare/metrics/block.h"
 #include "compare/metrics/vector.h"
 #include "image/element_codec.h"
@@ -104,17 +105,48 @@ double size_of(Word magnitude) {
   return static_cast<typename Codec::Real>(magnitude) * (1.0 / Codec::unit);
 }
 
-/// Zeros go to bin 0. Returns how many those are, and the largest magnitude.
-template <class Codec, class Word = typename Codec::Word>
-std::pair<uint32_t, Word> find_bins(const Word* sizes, size_t count, uint32_t* __restrict bins) {
-  for (size_t i = 0; i < count; ++i) bins[i] = Sizes::bin_of(size_of<Codec>(sizes[i]));
-  uint32_t zeros = 0;
+template <class Word>
+Word largest_of(const Word* sizes, size_t count) {
   Word largest = 0;
+  for (size_t i = 0; i < count; ++i) largest = largest > sizes[i] ? largest : sizes[i];
+  return largest;
+}
+
+/// A size's depth is how many bins it lies below the block's largest. Those from here on are not told apart.
+constexpr int8_t deep = 31;
+constexpr int8_t depth_of_zero = deep + 1;
+
+template <class Codec, class Word = typename Codec::Word>
+void find_depths(const Word* sizes, size_t count, uint32_t top_bin, uint8_t* __restrict depths) {
   for (size_t i = 0; i < count; ++i) {
-    zeros += sizes[i] == 0;
-    largest = largest > sizes[i] ? largest : sizes[i];
+    uint32_t bin = 0;
+    if constexpr (Codec::floating && std::is_same_v<typename Codec::Real, float>) {
+      // Each is a normal float, of which a register holds twice as many.
+      bin = (std::bit_cast<uint32_t>(Codec::finite_number(sizes[i])) >> 23) + (1023 - 127);
+    } else {
+      bin = Sizes::bin_of(size_of<Codec>(sizes[i]));
+    }
+    depths[i] = image::choose<uint8_t>(sizes[i] == 0, depth_of_zero, std::min<uint32_t>(top_bin - bin, deep));
   }
-  return {zeros, largest};
+}
+
+/// Most sizes lie in the few bins below the largest, and a whole register of them is counted at once.
+template <class Codec, class Word = typename Codec::Word>
+void add_goldens(const Word* sizes, size_t count, uint8_t* depths, Census& census) {
+  const double largest = size_of<Codec>(vectorized<largest_of<Word>>(sizes, count));
+  census.largest_golden = std::max(census.largest_golden, largest);
+  const uint32_t top_bin = Sizes::bin_of(largest);
+  vectorized<find_depths<Codec>>(sizes, count, top_bin, depths);
+  const size_t zeros = count_bytes_over(depths, count, deep);
+  size_t left = count;
+  for (int8_t depth = 0; depth < deep && left != zeros; ++depth) {
+    const size_t deeper = count_bytes_over(depths, count, depth);
+    census.goldens.add_to_bin(top_bin - depth, left - deeper);
+    left = deeper;
+  }
+  for (size_t i = 0; left != zeros && i < count; ++i) {
+    if (depths[i] == deep) census.goldens.add(size_of<Codec>(sizes[i]));
+  }
 }
 
 template <class Codec, class Word = typename Codec::Word>
@@ -137,19 +169,12 @@ void take_census(const Comparison& comparison, size_t task, Census& census) {
   const Bytes all(most, 1);
   Bytes suspect(most);
   std::vector<Word> sizes(most);
-  std::vector<uint32_t> bins(most);
-  // Neighbours mostly share a bin, and would wait for each other at a single counter.
-  constexpr size_t banks = 8;
-  std::vector<std::array<uint32_t, banks>> counts(Sizes::bins);
-  uint64_t all_zeros = 0;
+  Bytes depths(most);
   for_each_run(comparison.layout, task, [&](const PixelRun& run) {
     const Block block = reader.read(run);
     vectorized<sift<Codec>>(block.golden, block.actual, block.keep != nullptr ? block.keep : all.data(),
                             block.count, sizes.data(), suspect.data());
-    const auto [zeros, largest] = vectorized<find_bins<Codec>>(sizes.data(), block.count, bins.data());
-    all_zeros += zeros;
-    census.largest_golden = std::max(census.largest_golden, size_of<Codec>(largest));
-    for (size_t i = 0; i < block.count; ++i) ++counts[bins[i]][i % banks];
+    add_goldens<Codec>(sizes.data(), block.count, depths.data(), census);
     for (size_t i = 0; i < block.count; ++i) {
       const void* next = suspect[i] != 0 ? &suspect[i] : std::memchr(&suspect[i], 1, block.count - i);
       if (next == nullptr) break;
@@ -157,10 +182,6 @@ void take_census(const Comparison& comparison, size_t task, Census& census) {
       add_if_wrong<Codec>(block, i, census);
     }
   });
-  for (size_t bin = 0; bin < Sizes::bins; ++bin) {
-    const uint64_t count = std::accumulate(counts[bin].begin(), counts[bin].end(), uint64_t{0});
-    census.goldens.add_to_bin(bin, bin == 0 ? count - all_zeros : count);
-  }
 }
 
 OwnSize summary_of(Census& census) {
@@ -187,10 +208,12 @@ OwnSize measure_own_size(const image::Layout& layout, const Contents& contents,
   const Comparison comparison{layout, contents, options};
   Census total;
   std::mutex mutex;
-  comparison.for_each(task_count(layout), [&](size_t task) {
+  // A census takes as long to set up and add as a sixth of a task.
+  for_each_chunk(options.pool, task_count(layout), 2, [&](uint64_t first, uint64_t end) {
     Census census;
-    image::with_codec(layout.element,
-                      [&]<class Codec>(Codec) { take_census<Codec>(comparison, task, census); });
+    for (uint64_t task = first; task < end; ++task)
+      image::with_codec(layout.element,
+                        [&]<class Codec>(Codec) { take_census<Codec>(comparison, task, census); });
     const std::lock_guard lock(mutex);
     total.add(census);
   });

@@ -43,9 +43,12 @@ double enormous_from(const Rule& rule, const OwnSize& sizes) {
 
 }  // namespace
 
-bool needs_own_size(const Rule& rule, const Metrics& metrics) {
-  return rule.measures_only || (metrics.max_rel > OwnSize::wrong_from &&
-                                (relies_on_found_peak(rule) || leaves_errors_unbounded(rule)));
+bool needs_own_size(const Rule& rule, image::Element element, const Metrics& metrics) {
+  // One step is never wrong, but for that of a 2-bit alpha.
+  const bool may_be_wrong =
+      metrics.max_rel > OwnSize::wrong_from && (metrics.max_steps > 1 || element == image::Element::unorm10);
+  return rule.measures_only ||
+         (may_be_wrong && (relies_on_found_peak(rule) || leaves_errors_unbounded(rule)));
 }
 
 bool is_mostly_wrong(const OwnSize& sizes) {

@@ -8,7 +8,7 @@
 namespace lockstep::compare {
 
 /// Whether data that is within the rule's limits needs Metrics::own_size for backstop_violations().
-bool needs_own_size(const Rule& rule, const Metrics& metrics);
+bool needs_own_size(const Rule& rule, image::Element element, const Metrics& metrics);
 
 bool is_mostly_wrong(const OwnSize& sizes);
 

@@ -66,18 +66,22 @@ class Floats {
     if (runs == std::vector{Run(first_, end_)} && rule_.names_parameter()) return 0;
     std::erase_if(runs, [&](const Run& run) { return !part(run.first, run.second).differ(); });
     if (runs.empty()) return 0;
-    const Written written = survey_written();
-    std::atomic<uint64_t> count = 0;
     std::vector<std::pair<Run, uint64_t>> shares;  // A run, and where in it a thread starts.
     for (const Run& run : runs) {
       for (uint64_t start = run.first; start < run.second; start += chunk_values)
         shares.emplace_back(run, start);
     }
-    for_each_chunk(pool_, shares.size(), 1, [&](uint64_t nth, uint64_t) {
-      const auto& [run, start] = shares[nth];
-      count += part(run.first, run.second).beyond_noise(written, start);
-    });
-    return count;
+    const auto count_beyond = [&](const Written& written) {
+      std::atomic<uint64_t> count = 0;
+      for_each_chunk(pool_, shares.size(), 1, [&](uint64_t nth, uint64_t) {
+        const auto& [run, start] = shares[nth];
+        count += part(run.first, run.second).beyond_noise(written, start);
+      });
+      return count.load();
+    };
+    // The survey can only allow more than this.
+    if (count_beyond({0, std::min(least_noise, OwnSize::wrong_from)}) == 0) return 0;
+    return count_beyond(survey_written());
   }
 
  private:
@@ -163,6 +167,7 @@ class Floats {
 
   static constexpr int fraction_bits = 8 * sizeof(Word) - 1 - Codec::exponent_bits;
   static constexpr Word smallest_normal = Word{1} << fraction_bits;
+  static constexpr double least_noise = 4.0 / smallest_normal;
 
   /// A positive one reads as a subnormal, and a negative one as a NaN that no processor makes.
   static bool is_small_integer(Word word) {
@@ -224,7 +229,7 @@ class Floats {
       count += own_count;
       worst = std::max(worst, own_worst);
     });
-    const double noise = std::max(noise_margin * worst, std::ldexp(4.0, -fraction_bits));
+    const double noise = std::max(noise_margin * worst, least_noise);
     const double most = std::max(OwnSize::wrong_from, 2 * worst);
     return {typical, count < enough_values ? most : std::min(noise, most)};
   }
@@ -236,10 +241,13 @@ class Floats {
     for (uint64_t start = from; start < std::min(from + chunk_values, end_); start += long_run) {
       const uint64_t stop = std::min(start + long_run, end_);
       if (!part(start, stop).differ()) continue;
-      const double around = part(start - std::min(start - first_, long_run), stop).median(false);
+      std::optional<double> around;
       for (uint64_t i = start; i < stop; ++i) {
-        const double scale = std::max(around, size(i) == 0 ? written.median : size(i));
-        count += differs(i) && error(i) > std::max(written.noise * scale, Codec::from_magnitude(1));
+        if (!differs(i)) continue;
+        const double scale = size(i) == 0 ? written.median : size(i);
+        if (error(i) <= std::max(written.noise * scale, Codec::from_magnitude(1))) continue;
+        if (!around) around = part(start - std::min(start - first_, long_run), stop).median(false);
+        count += error(i) > written.noise * *around;
       }
     }
     return count;

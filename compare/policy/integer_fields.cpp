@@ -30,11 +30,15 @@ using Tally = std::array<uint64_t, traits>;
 using Tallies = std::array<Tally, period>;
 using LaneCounts = std::array<std::array<uint16_t, lanes>, traits>;
 
-void clear_unchanged(uint8_t* __restrict golden, const uint8_t* before, size_t size) {
+/// `out` gets the 32-bit words of `golden` that differ from `before`, and zeros for the rest.
+void keep_changed(const uint8_t* golden, const uint8_t* before, size_t size, uint8_t* __restrict out) {
   for (size_t nth = 0; nth < size / sizeof(uint32_t); ++nth) {
     const auto word = load<uint32_t>(golden + nth * sizeof(uint32_t));
-    store(golden + nth * sizeof word, word != load<uint32_t>(before + nth * sizeof word) ? word : 0);
+    store(out + nth * sizeof word, word != load<uint32_t>(before + nth * sizeof word) ? word : 0);
   }
+  const size_t rest = round_down(size, sizeof(uint32_t));
+  if (!std::equal(golden + rest, golden + size, before + rest))
+    std::copy(golden + rest, golden + size, out + rest);
 }
 
 /// `count` is a multiple of `lanes`. A zero has no trait.
@@ -67,13 +71,12 @@ Tallies take_tallies(ByteView golden, ByteView before, ThreadPool* pool) {
   Tallies tallies{};
   std::mutex mutex;
   for_each_chunk(pool, golden.size(), chunk, [&](uint64_t start, uint64_t end) {
-    const auto padded = [&](ByteView side) {
-      Bytes bytes(round_up(end - start, lane_bytes));
-      std::copy_n(&side[start], end - start, bytes.data());
-      return bytes;
-    };
-    Bytes words = padded(golden);
-    if (!before.empty()) vectorized<clear_unchanged>(words.data(), padded(before).data(), words.size());
+    Bytes words(round_up(end - start, lane_bytes));
+    if (before.empty()) {
+      std::copy_n(&golden[start], end - start, words.data());
+    } else {
+      vectorized<keep_changed>(&golden[start], &before[start], end - start, words.data());
+    }
     const LaneCounts counts = vectorized<count_traits>(words.data(), words.size() / sizeof(uint16_t));
     const std::lock_guard lock(mutex);
     for (size_t trait = 0; trait < traits; ++trait) {

@@ -14,12 +14,6 @@ namespace {
 /// How much of untyped data is kept as evidence.
 constexpr uint64_t untyped_evidence_bytes = 4096;
 
-Contents slice(const Contents& contents, uint64_t offset, uint64_t size) {
-  const auto part = [&](ByteView bytes) { return bytes.empty() ? bytes : bytes.subspan(offset, size); };
-  return {part(contents.golden), part(contents.actual), part(contents.golden_before),
-          part(contents.actual_before)};
-}
-
 /// The first differing value that the rule lets count; `from` if there is none.
 uint64_t first_counted_byte(const Rule& rule, const image::Layout& layout, const Contents& contents,
                             uint64_t from) {
@@ -109,8 +103,7 @@ class RuleChecker {
   }
 
   /// The first differing byte counts from the start of the contents.
-  void add_counts(const Contents& contents, Difference& difference) const {
-    const ByteCounts counts = count_bytes(contents, options_.pool);
+  static void add_counts(const ByteCounts& counts, Difference& difference) {
     difference.first_byte = counts.first;
     difference.differing_bytes = counts.differing;
     difference.missed_bytes = counts.missed;
@@ -141,14 +134,15 @@ class RuleChecker {
     }
     const Contents& contents = masked.contents();
     Difference difference = blank(match.offset);
-    add_counts(contents, difference);
+    const Rule& rule = *match.rule;
+    ByteCounts counts;
+    add_metrics(difference, match.layout, contents, metric_options(rule), only_changed, &counts);
+    add_counts(counts, difference);
     if (!difference.found() && !options_.keep_identical) return;
 
-    const Rule& rule = *match.rule;
     difference.rule = rule.label();
     difference.channels = rule.channels;
     difference.masks = rule.masks;
-    add_metrics(difference, match.layout, contents, metric_options(rule), only_changed);
     difference.violations = violations(rule, *difference.metrics);
     if (difference.metrics->differing_values != 0) {
       add_python_violations(rule, match.layout, contents, only_changed, difference.violations);
@@ -171,7 +165,7 @@ class RuleChecker {
               find_foreign_bytes(match, contents, options_.stored, is_launch, options_.pool))
         return difference.violations.push_back(*found);
     }
-    if (!needs_own_size(*match.rule, *difference.metrics)) return;
+    if (!needs_own_size(*match.rule, match.layout.element, *difference.metrics)) return;
     MetricOptions options = metric_options(*match.rule);
     options.only_changed = only_changed;
     options.pool = options_.pool;
@@ -187,7 +181,7 @@ class RuleChecker {
       masked.hide(match->offset - options_.start, match->end() - options_.start);
     const Contents& contents = masked.contents();
     Difference difference = blank(0);
-    add_counts(contents, difference);
+    add_counts(count_bytes(contents, options_.pool), difference);
     if (!difference.found() && !(options_.keep_identical && judged.empty())) return;
     difference.first_byte += options_.start;
     difference.offset = std::max(round_down(difference.first_byte, 16), options_.start);
@@ -215,13 +209,13 @@ class RuleChecker {
   }
 
   void add_metrics(Difference& difference, const image::Layout& layout, const Contents& contents,
-                   MetricOptions options, bool only_changed) const {
+                   MetricOptions options, bool only_changed, ByteCounts* counts = nullptr) const {
     options.only_changed = only_changed;
     options.ssim |= options_.ssim;
     options.flip |= options_.flip;
     options.pool = options_.pool;
     difference.layout = layout;
-    difference.metrics = measure(layout, contents, options);
+    difference.metrics = measure(layout, contents, options, counts);
   }
 
   /// `contents` start at byte `start` of the target.

@@ -66,6 +66,15 @@ size_t hide_all(const PageSides& page, size_t size, uint64_t unit) {
 
 }  // namespace
 
+Span Span::part(uint64_t offset, uint64_t size) const {
+  const auto of = [&](MutableByteView side) { return side.empty() ? side : side.subspan(offset, size); };
+  return {start + offset, of(golden), of(actual), of(golden_before), of(actual_before)};
+}
+
+Span Span::page(uint64_t nth) const {
+  return part(nth * page_size, std::min(page_size, golden.size() - nth * page_size));
+}
+
 void apply_input(ByteView before, ByteView after, MutableByteView actual) {
   for (size_t at = 0; at < actual.size(); at += sizeof(uint32_t)) {
     const size_t size = std::min(sizeof(uint32_t), actual.size() - at);
@@ -116,31 +125,26 @@ void ToleratedDrift::take_input(trace::ResourceId id, uint64_t index, ByteView g
   page.actual = SharedPage(actual);
 }
 
-void ToleratedDrift::hide_untouched(trace::ResourceId id, const Span& span,
-                                    const std::vector<std::pair<uint64_t, uint64_t>>& spared,
-                                    ThreadPool& pool) const {
-  pool.for_each(trace::page_count(span.golden.size()), [&](size_t nth) {
-    const uint64_t place = nth * page_size;
-    const uint64_t start = span.start + place;
-    const Page* page = find(id, start / page_size);
-    if (page == nullptr) return;
-    const size_t size = page->actual.size();
-    const auto is_spared = [&](uint64_t from, uint64_t to) {
-      return std::ranges::any_of(spared,
-                                 [&](const auto& range) { return range.first < to && from < range.second; });
-    };
-    const auto holds_page = [&](const auto& range) {
-      return range.first <= start && start + size <= range.second;
-    };
-    if (std::ranges::any_of(spared, holds_page)) return;
-    const PageSides sides{&span.golden[place], &span.actual[place], &span.actual_before[place],
-                          page->golden.view().data(), page->actual.view().data()};
-    for (size_t at = is_spared(start, start + size) ? 0 : hide_all(sides, size, page->unit); at < size;
-         at += page->unit) {
-      const size_t bytes = std::min(page->unit, size - at);
-      if (sides.is_untouched(at, bytes) && !is_spared(start + at, start + at + bytes)) sides.hide(at, bytes);
-    }
-  });
+void ToleratedDrift::hide_untouched(trace::ResourceId id, const Span& span, const ByteRanges& spared) const {
+  const uint64_t start = span.start;
+  const Page* page = find(id, start / page_size);
+  if (page == nullptr) return;
+  const size_t size = page->actual.size();
+  const auto is_spared = [&](uint64_t from, uint64_t to) {
+    return std::ranges::any_of(spared,
+                               [&](const auto& range) { return range.first < to && from < range.second; });
+  };
+  const auto holds_page = [&](const auto& range) {
+    return range.first <= start && start + size <= range.second;
+  };
+  if (std::ranges::any_of(spared, holds_page)) return;
+  const PageSides sides{span.golden.data(), span.actual.data(), span.actual_before.data(),
+                        page->golden.view().data(), page->actual.view().data()};
+  for (size_t at = is_spared(start, start + size) ? 0 : hide_all(sides, size, page->unit); at < size;
+       at += page->unit) {
+    const size_t bytes = std::min(page->unit, size - at);
+    if (sides.is_untouched(at, bytes) && !is_spared(start + at, start + at + bytes)) sides.hide(at, bytes);
+  }
 }
 
 uint64_t ToleratedDrift::hide_copied(const trace::Copy& copy, const Span& target, ThreadPool& pool) const {

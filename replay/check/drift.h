@@ -18,7 +18,13 @@ struct Span {
   MutableByteView actual_before;  ///< Empty if it is the same as `golden_before`.
 
   uint64_t end() const { return start + golden.size(); }
+  /// `size` bytes of each side, from `offset` into them.
+  Span part(uint64_t offset, uint64_t size) const;
+  Span page(uint64_t nth) const;
 };
+
+/// Starts and ends.
+using ByteRanges = std::vector<std::pair<uint64_t, uint64_t>>;
 
 /// The host writes exposed memory by the word, but a trace holds its writes by the page. This gives `actual`
 /// only the words in which the golden went from `before` to `after`, so that the drift beside them stays.
@@ -52,9 +58,8 @@ class ToleratedDrift {
   /// The host has changed a drifted page's golden to `golden`. Updates the page as apply_input() does.
   void take_input(trace::ResourceId id, uint64_t index, ByteView golden);
 
-  /// Hides the drift in values that neither side changed, except in the byte ranges `spared`.
-  void hide_untouched(trace::ResourceId id, const Span& span,
-                      const std::vector<std::pair<uint64_t, uint64_t>>& spared, ThreadPool& pool) const;
+  /// Hides the drift in the values of one page that neither side changed, except in the byte ranges `spared`.
+  void hide_untouched(trace::ResourceId id, const Span& span, const ByteRanges& spared) const;
   /// Hides what `copy` brought into `target` of the drift in its source, where it did so byte for byte.
   /// Returns the widest unit of that drift; 0 if there was none.
   uint64_t hide_copied(const trace::Copy& copy, const Span& target, ThreadPool& pool) const;

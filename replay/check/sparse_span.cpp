@@ -17,12 +17,11 @@ bool needs_every_byte(const compare::RuleMatch& match) {
 
 }  // namespace
 
-std::vector<std::pair<uint64_t, uint64_t>> parts_to_load(uint64_t start, uint64_t end,
-                                                         const TouchedPages::mapped_type& touched,
-                                                         const std::vector<compare::RuleMatch>& matches,
-                                                         const std::optional<compare::Guess>& guess) {
+ByteRanges parts_to_load(uint64_t start, uint64_t end, const TouchedPages::mapped_type& touched,
+                         const std::vector<compare::RuleMatch>& matches,
+                         const std::optional<compare::Guess>& guess) {
   if (end - start < least_sparse_bytes) return {{start, end}};
-  std::vector<std::pair<uint64_t, uint64_t>> needed;
+  ByteRanges needed;
   // With a page to each side, for a pixel that crosses into it.
   const auto need = [&](uint64_t from, uint64_t to) {
     from = round_down(from - std::min(from, page_size), page_size);
@@ -45,7 +44,7 @@ std::vector<std::pair<uint64_t, uint64_t>> parts_to_load(uint64_t start, uint64_
   if (guess) need_range(guess->offset, guess->layout, guess->layout.rows() > 1);
 
   std::ranges::sort(needed);
-  std::vector<std::pair<uint64_t, uint64_t>> parts{{start, start}};
+  ByteRanges parts{{start, start}};
   for (const auto& [from, to] : needed) {
     const uint64_t last = parts.back().second;
     if (from >= last + period) parts.emplace_back(last + round_down(from - last, period), to);
@@ -54,15 +53,11 @@ std::vector<std::pair<uint64_t, uint64_t>> parts_to_load(uint64_t start, uint64_
   return parts;
 }
 
-SparseSpan::SparseSpan(const Span& joined, const std::vector<std::pair<uint64_t, uint64_t>>& parts)
-    : joined_(joined) {
+SparseSpan::SparseSpan(const Span& joined, const ByteRanges& parts) : joined_(joined) {
   uint64_t packed = 0;
   for (const auto& [start, end] : parts) {
     if (!parts_.empty()) gaps_.push_back({parts_.back().end(), start - parts_.back().end()});
-    Span& part = parts_.emplace_back(Span{start});
-    for (const auto side : {&Span::golden, &Span::actual, &Span::golden_before, &Span::actual_before}) {
-      if (!(joined.*side).empty()) part.*side = (joined.*side).subspan(packed, end - start);
-    }
+    parts_.emplace_back(joined.part(packed, end - start)).start = start;
     packed += end - start;
   }
 }

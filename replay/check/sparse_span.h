@@ -11,16 +11,15 @@ namespace lockstep::replay {
 
 /// The parts of a buffer's bytes from `start` to `end` that its judging needs, as starts and ends in
 /// ascending order. The gaps between them are whole pages and whole pixels.
-std::vector<std::pair<uint64_t, uint64_t>> parts_to_load(uint64_t start, uint64_t end,
-                                                         const TouchedPages::mapped_type& touched,
-                                                         const std::vector<compare::RuleMatch>& matches,
-                                                         const std::optional<compare::Guess>& guess);
+ByteRanges parts_to_load(uint64_t start, uint64_t end, const TouchedPages::mapped_type& touched,
+                         const std::vector<compare::RuleMatch>& matches,
+                         const std::optional<compare::Guess>& guess);
 
 /// Such parts, laid end to end.
 class SparseSpan {
  public:
   /// `joined` holds the bytes of `parts`, which parts_to_load() gave.
-  SparseSpan(const Span& joined, const std::vector<std::pair<uint64_t, uint64_t>>& parts);
+  SparseSpan(const Span& joined, const ByteRanges& parts);
   explicit SparseSpan(const Span& whole) : SparseSpan(whole, {{whole.start, whole.end()}}) {}
 
   const Span& joined() const { return joined_; }

@@ -45,20 +45,20 @@ void shorten(image::Layout& layout, uint64_t offset, uint64_t touched_end) {
     layout.width = std::min(layout.width, ceil_div(touched_end - offset, layout.pixel_bytes()));
 }
 
-/// The declared ranges in which either side changed anything. They are measured with all their drift.
-std::vector<std::pair<uint64_t, uint64_t>> changed_ranges(const std::vector<RuleMatch>& matches,
-                                                          const Span& span) {
-  std::vector<std::pair<uint64_t, uint64_t>> ranges;
+ByteRanges declared_ranges(const std::vector<RuleMatch>& matches, uint64_t start, uint64_t end) {
+  ByteRanges ranges;
   for (const RuleMatch& match : matches) {
-    if (!match.declared || !match.overlaps(span.start, span.end())) continue;
-    const uint64_t at = std::max(match.offset, span.start) - span.start;
-    const uint64_t size = std::min(match.end(), span.end()) - span.start - at;
-    if (std::memcmp(&span.golden[at], &span.golden_before[at], size) != 0 ||
-        std::memcmp(&span.actual[at], &span.actual_before[at], size) != 0) {
-      ranges.emplace_back(match.offset, match.end());
-    }
+    if (match.declared && match.overlaps(start, end)) ranges.emplace_back(match.offset, match.end());
   }
   return ranges;
+}
+
+/// Whether either side changed any of the range's bytes that the span holds.
+bool changes(const Span& span, const std::pair<uint64_t, uint64_t>& range) {
+  const uint64_t at = std::max(range.first, span.start) - span.start;
+  const uint64_t size = std::min(range.second, span.end()) - span.start - at;
+  return std::memcmp(&span.golden[at], &span.golden_before[at], size) != 0 ||
+         std::memcmp(&span.actual[at], &span.actual_before[at], size) != 0;
 }
 
 /// A texture over the whole of a pitched buffer.
@@ -94,7 +94,7 @@ void add_digest_and_poison(const TouchedPages& touched, ByteView received, Threa
 }  // namespace
 
 StepChecker::StepChecker(const trace::Reader& reader, const trace::State& state, ModuleFacts& facts,
-                         const Options& options, const Plan& plan)
+                         const Options& options, const Plan& plan, ThreadPool& pool)
     : reader_(reader),
       state_(state),
       facts_(facts),
@@ -103,7 +103,8 @@ StepChecker::StepChecker(const trace::Reader& reader, const trace::State& state,
       policy_(options.policy),
       chained_(plan.mode == compare::Mode::chained),
       // A step's result must fit one message.
-      evidence_budget_(std::min(plan.evidence_budget, uint64_t{1} << 31)) {}
+      evidence_budget_(std::min(plan.evidence_budget, uint64_t{1} << 31)),
+      pool_(pool) {}
 
 void StepChecker::note(const trace::Event& event, bool executed) {
   if (executed) return remember_before(std::get<trace::Step>(event));
@@ -260,7 +261,12 @@ StepChecker::Differences StepChecker::judge_resource(const trace::Step& step, Ta
   if (bytes > most_bytes_measured || std::ranges::any_of(pages, is_dropped)) {
     return {leave_unmeasured(check, std::move(found), pages, "it is too large to measure")};
   }
-  const std::optional<SparseSpan> sparse = load(id, parts, pages);
+  // Most drift is hidden while its page is in the cache; judge_spans() hides the rest.
+  const ByteRanges declared = declared_ranges(check.matches, start, end);
+  const bool hides = !may_inherit(step, check);
+  const std::optional<SparseSpan> sparse = load(id, parts, pages, [&](const Span& page) {
+    if (hides) drift_.hide_untouched(id, page, declared);
+  });
   if (!sparse) return {leave_unmeasured(check, std::move(found), pages, "the trace keeps only its hash")};
   for (const auto& [index, page] : pages) {
     if (const ToleratedDrift::Page* old = drift_.find(id, index))
@@ -269,24 +275,34 @@ StepChecker::Differences StepChecker::judge_resource(const trace::Step& step, Ta
   return judge_spans(step, check, *sparse);
 }
 
+bool StepChecker::may_inherit(const trace::Step& step, const TargetCheck& check) const {
+  return chained_ && std::holds_alternative<trace::Copy>(step.operation) && check.target.source_offset &&
+         check.matches.empty() && !drift_.empty();
+}
+
 StepChecker::Differences StepChecker::judge_spans(const trace::Step& step, TargetCheck& check,
                                                   const SparseSpan& sparse) {
   const Span& span = sparse.joined();
   compare::CheckOptions options{
       .start = span.start, .guess = check.guess, .stored = stored_kinds(step, check), .pool = &pool_};
-  const auto* copy = std::get_if<trace::Copy>(&step.operation);
-  const bool may_inherit =
-      chained_ && copy != nullptr && check.target.source_offset && check.matches.empty() && !drift_.empty();
-  const MutableByteView copied = copied_.take(may_inherit ? span.actual.size() : 0);
+  const bool inherits = may_inherit(step, check);
+  const MutableByteView copied = copied_.take(inherits ? span.actual.size() : 0);
   compare::for_each_chunk(&pool_, copied.size(), compare::chunk_bytes, [&](uint64_t start, uint64_t end) {
     std::copy_n(&span.actual[start], end - start, &copied[start]);
   });
   uint64_t copied_unit = 0;
   for (const Span& part : sparse.parts()) {
     // This comes first, because it needs the target as the engine left it.
-    if (may_inherit) copied_unit = std::max(copied_unit, drift_.hide_copied(*copy, part, pool_));
-    if (!part.actual_before.empty())
-      drift_.hide_untouched(check.target.resource, part, changed_ranges(check.matches, part), pool_);
+    if (inherits)
+      copied_unit =
+          std::max(copied_unit, drift_.hide_copied(std::get<trace::Copy>(step.operation), part, pool_));
+    if (part.actual_before.empty()) continue;
+    // A declared range in which either side changed anything is measured with all its drift.
+    ByteRanges spared = declared_ranges(check.matches, part.start, part.end());
+    if (std::erase_if(spared, [&](const auto& range) { return !changes(part, range); }) == 0 && !inherits)
+      continue;
+    pool_.for_each(trace::page_count(part.golden.size()),
+                   [&](size_t nth) { drift_.hide_untouched(check.target.resource, part.page(nth), spared); });
   }
   if (copied_unit != 0 && compare::count_bytes({span.golden, span.actual}, &pool_).differing == 0) {
     check.unit = std::max(check.unit, copied_unit);
@@ -369,7 +385,7 @@ std::optional<compare::Guess> StepChecker::guess_type(const trace::Step& step, c
 
 bool StepChecker::differs_under_no_rule(const TargetCheck& check, const Pages& pages, uint64_t start,
                                         uint64_t end) {
-  std::vector<std::pair<uint64_t, uint64_t>> covered{{end, end}};
+  ByteRanges covered{{end, end}};
   for (const RuleMatch& match : check.matches) covered.emplace_back(std::min(match.offset, end), match.end());
   std::ranges::sort(covered);
   for (const auto& [from, to] : covered) {
@@ -379,10 +395,9 @@ bool StepChecker::differs_under_no_rule(const TargetCheck& check, const Pages& p
   return false;
 }
 
-/// Nothing if the trace lacks a page. It lasts until the next load.
-std::optional<SparseSpan> StepChecker::load(trace::ResourceId id,
-                                            const std::vector<std::pair<uint64_t, uint64_t>>& parts,
-                                            const Pages& pages) {
+/// Nothing if the trace lacks a page. It lasts until the next load. `loaded` gets each page, on any thread.
+std::optional<SparseSpan> StepChecker::load(trace::ResourceId id, const ByteRanges& parts, const Pages& pages,
+                                            const std::function<void(const Span&)>& loaded) {
   const trace::LiveResource& live = state_.live(id);
   std::vector<uint32_t> indices;
   uint64_t size = 0;
@@ -400,11 +415,10 @@ std::optional<SparseSpan> StepChecker::load(trace::ResourceId id,
                   sides_[3].take(has_drift ? size : 0)};
   // Only the last page of the last part can be short.
   pool_.for_each(indices.size(), [&](size_t nth) {
-    const auto page = [&](MutableByteView side) {
-      return side.empty() ? side : side.subspan(nth * page_size, std::min(page_size, size - nth * page_size));
-    };
-    load_page(id, indices[nth], pages,
-              {0, page(span.golden), page(span.actual), page(span.golden_before), page(span.actual_before)});
+    Span page = span.page(nth);
+    page.start = indices[nth] * page_size;
+    load_page(id, indices[nth], pages, page);
+    loaded(page);
   });
   return SparseSpan(span, parts);
 }

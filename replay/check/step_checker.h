@@ -13,7 +13,7 @@ namespace lockstep::replay {
 class StepChecker {
  public:
   StepChecker(const trace::Reader& reader, const trace::State& state, ModuleFacts& facts,
-              const Options& options, const Plan& plan);
+              const Options& options, const Plan& plan, ThreadPool& pool);
 
   /// Call it for every event, before the state takes it in. A step that was `executed` then goes to judge().
   void note(const trace::Event& event, bool executed);
@@ -38,6 +38,8 @@ class StepChecker {
   void keep_drift(TouchedPages touched, const std::map<trace::ResourceId, const TargetCheck*>& drifting);
   Differences judge_resource(const trace::Step& step, TargetCheck& check, compare::Difference found,
                              Pages& pages);
+  /// Whether the step is a copy that may bring tolerated drift along.
+  bool may_inherit(const trace::Step& step, const TargetCheck& check) const;
   Differences judge_spans(const trace::Step& step, TargetCheck& check, const SparseSpan& sparse);
   std::vector<compare::StoredKind> stored_kinds(const trace::Step& step, const TargetCheck& check);
   compare::Difference leave_unmeasured(const TargetCheck& check, compare::Difference found,
@@ -46,8 +48,8 @@ class StepChecker {
                                            const Pages& pages);
   static bool differs_under_no_rule(const TargetCheck& check, const Pages& pages, uint64_t start,
                                     uint64_t end);
-  std::optional<SparseSpan> load(trace::ResourceId id,
-                                 const std::vector<std::pair<uint64_t, uint64_t>>& parts, const Pages& pages);
+  std::optional<SparseSpan> load(trace::ResourceId id, const ByteRanges& parts, const Pages& pages,
+                                 const std::function<void(const Span&)>& loaded);
   void load_page(trace::ResourceId id, uint32_t index, const Pages& pages, const Span& into) const;
   Span load_readback(const trace::Copy& readback, MutableByteView received, bool with_before);
   std::optional<trace::Plane> plane_of(const trace::Step& step, const compare::Difference& difference);
@@ -69,7 +71,7 @@ class StepChecker {
   std::string problem_;           ///< Why the step being judged cannot pass.
   std::array<Scratch, 4> sides_;  ///< Of the span being judged.
   Scratch copied_;
-  ThreadPool pool_;
+  ThreadPool& pool_;
 };
 
 }  // namespace lockstep::replay

@@ -43,6 +43,7 @@ class Memory {
   const MovedWords& moved_words() const { return moved_words_; }
   Poison& poison() { return poison_; }
   Holes& holes() { return holes_; }
+  ThreadPool& pool() { return pool_; }
 
   /// Call it for every event, before the state takes it in. A step that the engine `executed` must then go to
   /// compare_step(), mark_dirty() or take_changes(). What any other event writes becomes an input.

@@ -75,7 +75,7 @@ class Differ {
         result_(result),
         facts_(golden, golden_.state),
         checker_(golden, golden_.state, facts_, options,
-                 {.mode = compare::Mode::chained, .evidence_budget = observer.evidence_budget}),
+                 {.mode = compare::Mode::chained, .evidence_budget = observer.evidence_budget}, pool_),
         influence_(golden, golden_.state, facts_, nullptr),
         log_(result, observer, std::max(golden.totals().steps, actual.totals().steps)) {}
 
@@ -285,13 +285,13 @@ class Differ {
   replay::Result& result_;
   Counterparts counterparts_;
   replay::ModuleFacts facts_;
+  ThreadPool pool_;
   replay::StepChecker checker_;
   replay::Influence influence_;
   replay::StepLog log_;
   std::vector<std::pair<Side, trace::PageChange>> inputs_;  ///< Since the last step.
   bool inputs_differ_ = false;
   std::string stop_reason_;  ///< Why no later step can be compared.
-  ThreadPool pool_;
 };
 
 }  // namespace
