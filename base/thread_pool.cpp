@@ -93,6 +93,15 @@ void ThreadPool::submit(std::function<void()> job) {
   wake_.notify_one();
 }
 
+void ThreadPool::submit_chores(std::vector<std::function<void()>> chores) {
+  if (chores.empty() || threads_.size() == 1) return;
+  {
+    const std::lock_guard lock(mutex_);
+    std::ranges::move(chores, std::back_inserter(chores_));
+  }
+  wake_.notify_all();
+}
+
 void ThreadPool::for_each(size_t count, const std::function<void(size_t)>& body) {
   if (count == 0) return;
   if (count == 1) return body(0);
@@ -115,10 +124,13 @@ void ThreadPool::for_each(size_t count, const std::function<void(size_t)>& body)
 void ThreadPool::work() {
   for (;;) {
     std::unique_lock lock(mutex_);
-    wake_.wait(lock, [this] { return stopping_ || !jobs_.empty(); });
-    if (jobs_.empty()) return;
-    const std::function<void()> job = std::move(jobs_.front());
-    jobs_.pop_front();
+    ++idle_;
+    wake_.wait(lock, [this] { return stopping_ || !jobs_.empty() || (!chores_.empty() && idle_ > 1); });
+    --idle_;
+    if (stopping_ && jobs_.empty()) return;
+    auto& queue = jobs_.empty() ? chores_ : jobs_;
+    const std::function<void()> job = std::move(queue.front());
+    queue.pop_front();
     lock.unlock();
     job();
   }

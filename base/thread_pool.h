@@ -16,11 +16,14 @@ unsigned core_count();
 class ThreadPool {
  public:
   explicit ThreadPool(unsigned threads = core_count());
-  /// Finishes every job first.
+  /// Finishes every job first, but starts no more chores.
   ~ThreadPool();
 
   /// `job` must not throw.
   void submit(std::function<void()> job);
+  /// Short jobs that need not be done. They start only while no other job waits, and leave a core to the
+  /// caller.
+  void submit_chores(std::vector<std::function<void()>> chores);
 
   /// Calls `body(i)` for each i in [0, count), on the pool and the calling thread, and waits.
   /// Rethrows the exception of the lowest i that threw. Not to be called from a job.
@@ -32,6 +35,8 @@ class ThreadPool {
   std::mutex mutex_;
   std::condition_variable wake_;
   std::deque<std::function<void()>> jobs_;
+  std::deque<std::function<void()>> chores_;
+  size_t idle_ = 0;  ///< Threads that wait for something to do.
   bool stopping_ = false;
   std::vector<std::thread> threads_;
 };

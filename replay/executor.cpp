@@ -96,6 +96,7 @@ void Executor::commit(const trace::Event& event, bool executed) {
 
 void Executor::start_at(const trace::Checkpoint& checkpoint) {
   for (const trace::Event& event : checkpoint.events) pass(event);
+  memory_.read_ahead_from(checkpoint.position.event_chunks);
   replica_.placement.resume_after(checkpoint.position.last_step);
 }
 

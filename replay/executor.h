@@ -40,7 +40,6 @@ class Executor {
   uint64_t moved() const { return replica_.placement.relocation().count(); }
   /// As in message::Executing, for the step that is about to run.
   bool meets_moves(const trace::Step& step) const;
-  uint64_t pages_read_back() const { return memory_.pages_read_back(); }
   /// After a readback, in a trace with no other goldens: the earlier steps that it is the first to depend on.
   std::vector<uint64_t> take_vouched() { return std::exchange(vouched_, {}); }
 

@@ -6,7 +6,6 @@
 #include "engine/table.h"
 #include "replay/native/runner.h"
 #include "trace/seek.h"
-#include "trace/storage/compression.h"
 
 namespace lockstep::replay {
 namespace {
@@ -85,28 +84,30 @@ void warm_up_run(const Job& job, const NativeRun& run, std::span<const trace::St
 /// Counts what is read for each step. Whatever is decompressed once the engine has run it is for comparing.
 class ReadMeter {
  public:
+  explicit ReadMeter(const trace::Reader& reader) : reader_(reader) {}
+
   void executed() { reads_.inputs += take_decompressed(); }
 
-  Reads take(uint64_t read_back) {
-    reads_.goldens += take_decompressed();
-    reads_.read_back = read_back - std::exchange(read_back_, read_back);
+  Reads take(const Memory& memory) {
+    reads_.goldens += take_decompressed() + growth(read_ahead_, memory.pages_read_ahead());
+    reads_.read_back = growth(read_back_, memory.pages_read_back());
     return std::exchange(reads_, {});
   }
 
  private:
-  uint64_t take_decompressed() {
-    const uint64_t before = std::exchange(decompressed_, trace::pages_decompressed());
-    return decompressed_ - before;
-  }
+  static uint64_t growth(uint64_t& last, uint64_t now) { return now - std::exchange(last, now); }
+  uint64_t take_decompressed() { return growth(decompressed_, reader_.pages_decompressed()); }
 
+  const trace::Reader& reader_;
   Reads reads_;
-  uint64_t decompressed_ = trace::pages_decompressed();
+  uint64_t decompressed_ = reader_.pages_decompressed();
+  uint64_t read_ahead_ = 0;
   uint64_t read_back_ = 0;
 };
 
 Ended run_steps(const trace::Reader& reader, const Job& job, engine::Engine& engine, const Send& send) {
   const trace::Checkpoint& start = job.start();
-  ReadMeter meter;
+  ReadMeter meter(reader);
   const auto announce_module = [&](std::optional<trace::ModuleId> id) {
     send(id ? Message(Compiling{*id}) : Loaded());
   };
@@ -184,7 +185,7 @@ Ended run_steps(const trace::Reader& reader, const Job& job, engine::Engine& eng
         .step = result,
         .selected = selected.has_value(),
         .moved = executor.moved(),
-        .pages = meter.take(executor.pages_read_back()),
+        .pages = meter.take(executor.memory()),
         .output = std::move(output),
         .sensitivity = executor.dispatcher().take_sensitivity(),
         .on_host = result.native && (run != nullptr ? runner.ran_on_host() : job.natives.runs_on_host(*step)),

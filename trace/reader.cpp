@@ -34,6 +34,7 @@ Bytes read_table(const File& file, uint64_t offset, ChunkKind kind) {
 struct Reader::Cache {
   PageFinder pages;
   std::atomic<uint64_t> chunks_decoded = 0;
+  std::atomic<uint64_t> pages_decompressed = 0;
   std::mutex mutex;
   std::vector<uint64_t> digests{0};  ///< By the number of chunks.
   bool met_damage = false;           ///< In the next chunk.
@@ -74,6 +75,10 @@ Bytes Reader::read_counted(uint64_t offset, ChunkKind kind) const {
 
 uint64_t Reader::chunks_decoded() const {
   return cache_->chunks_decoded;
+}
+
+uint64_t Reader::pages_decompressed() const {
+  return cache_->pages_decompressed;
 }
 
 void Reader::for_each_event(const std::function<bool(const Event&)>& visit, size_t first_chunk) const {
@@ -160,6 +165,7 @@ void Reader::read_page(const Hash& hash, MutableByteView into) const {
     return;
   }
   const uint64_t offset = page_offset(hash);
+  ++cache_->pages_decompressed;
   std::array<uint8_t, page_size> whole;
   const MutableByteView page = into.size() == page_size ? into : MutableByteView(whole);
   at_chunk(file_, offset, [&] {

@@ -46,6 +46,8 @@ class Reader {
   void for_each_call_in(uint64_t chunk, const std::function<void(const Call&)>& visit) const;
   /// How many chunks of events and calls have been decoded since it was opened: the cost of reading.
   uint64_t chunks_decoded() const;
+  /// Likewise, how many pages read_page() has decompressed.
+  uint64_t pages_decompressed() const;
 
   /// The Position::digest of the first `chunks` chunks of events; nothing if one is missing or damaged.
   std::optional<uint64_t> digest_of_events(uint64_t chunks) const;

@@ -209,13 +209,17 @@ std::vector<WorstPixel> worst_pixels(const Comparison& comparison, std::vector<D
   const uint32_t channels = comparison.layout.channels;
   keep_worst(runs, wanted);
   if (runs.empty()) return {};
-  const double least = runs.size() == wanted ? runs.back().error : 0;
   std::ranges::sort(runs, {}, [](const DifferingRun& differing) { return differing.run.first_pixel; });
 
   BlockReader reader(comparison);
   const auto kernel = Kernel::create(comparison.layout, {});
   std::vector<WorstPixel> worst;
+  // Among equals the first stays, so it takes a larger error to get into a full list.
+  const auto gets_in = [&](double error) {
+    return worst.size() < wanted ? error >= 0 : error > worst.back().error;
+  };
   for (const DifferingRun& differing : runs) {
+    if (!gets_in(differing.error)) continue;
     BlockSums unused;
     kernel->add(reader.read(differing.run), unused);
     const uint8_t* flags = kernel->differing();
@@ -227,12 +231,12 @@ std::vector<WorstPixel> worst_pixels(const Comparison& comparison, std::vector<D
         found.channel = channel;
         found.error = kernel->error(value);
       }
-      if (found.error < least) continue;
+      if (!gets_in(found.error)) continue;
       found.at = comparison.position(differing.run.first_pixel + pixel);
-      worst.push_back(found);
+      worst.insert(std::ranges::upper_bound(worst, found.error, std::greater{}, &WorstPixel::error), found);
+      if (worst.size() > wanted) worst.pop_back();
     }
   }
-  keep_worst(worst, wanted);
   worst.shrink_to_fit();
   for (WorstPixel& pixel : worst) read_values(comparison, pixel);
   return worst;

@@ -30,6 +30,10 @@ using Tally = std::array<uint64_t, traits>;
 using Tallies = std::array<Tally, period>;
 using LaneCounts = std::array<std::array<uint16_t, lanes>, traits>;
 
+void add(Tally& sum, const Tally& more) {
+  std::ranges::transform(sum, more, sum.begin(), std::plus());
+}
+
 /// `out` gets the 32-bit words of `golden` that differ from `before`, and zeros for the rest.
 void keep_changed(const uint8_t* golden, const uint8_t* before, size_t size, uint8_t* __restrict out) {
   for (size_t nth = 0; nth < size / sizeof(uint32_t); ++nth) {
@@ -78,10 +82,12 @@ Tallies take_tallies(ByteView golden, ByteView before, ThreadPool* pool) {
       vectorized<keep_changed>(&golden[start], &before[start], end - start, words.data());
     }
     const LaneCounts counts = vectorized<count_traits>(words.data(), words.size() / sizeof(uint16_t));
-    const std::lock_guard lock(mutex);
+    Tallies own{};
     for (size_t trait = 0; trait < traits; ++trait) {
-      for (size_t lane = 0; lane < lanes; ++lane) tallies[lane % period][trait] += counts[trait][lane];
+      for (size_t lane = 0; lane < lanes; ++lane) own[lane % period][trait] += counts[trait][lane];
     }
+    const std::lock_guard lock(mutex);
+    for (size_t field = 0; field < period; ++field) add(tallies[field], own[field]);
   });
   return tallies;
 }
@@ -108,8 +114,7 @@ bool are_words(const Tally& lower, const Tally& upper) {
 bool are_integers(const Tallies& tallies, uint64_t index, const module::StoreKinds& kind) {
   const auto field = [&](uint64_t place, uint64_t length) {
     Tally sum{};
-    for (uint64_t at = place % length; at < period; at += length)
-      std::ranges::transform(sum, tallies[at], sum.begin(), std::plus());
+    for (uint64_t at = place % length; at < period; at += length) add(sum, tallies[at]);
     return sum;
   };
   if (!kind.only_floats() && are_shorts(field(index, 1), kind)) return true;

@@ -435,7 +435,7 @@ void StepChecker::load_page(trace::ResourceId id, uint32_t index, const Pages& p
   const Hash& now = state_.live(id).page(index);
   const Hash& before = page_before(id, index);
   load_golden(now, page != nullptr ? page->golden.view() : ByteView(), into.golden);
-  const ByteView seen = page != nullptr ? page->last_seen.golden_if(before) : ByteView();
+  const ByteView seen = page != nullptr ? page->last_seen.golden_if(before).view() : ByteView();
   load_golden(before, before == now ? ByteView(into.golden) : seen, into.golden_before);
 
   const ToleratedDrift::Page* old = drift_.find(id, index);

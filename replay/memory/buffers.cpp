@@ -45,11 +45,23 @@ PageStore& page_store() {
   return store;
 }
 
+std::shared_ptr<uint8_t> take_page() {
+  return {page_store().take(), [](uint8_t* page) { page_store().give_back(page); }};
+}
+
 }  // namespace
 
-SharedPage::SharedPage(ByteView bytes)
-    : memory_(page_store().take(), [](uint8_t* page) { page_store().give_back(page); }), size_(bytes.size()) {
+SharedPage::SharedPage(ByteView bytes) : memory_(take_page()), size_(bytes.size()) {
   copy_bytes(bytes, {memory_.get(), size_});
+}
+
+SharedPage::SharedPage(const std::function<bool(MutableByteView)>& fill)
+    : memory_(take_page()), size_(fill({memory_.get(), page_size}) ? page_size : 0) {}
+
+SharedPage SharedPage::first(size_t size) const {
+  SharedPage part = *this;
+  part.size_ = std::min(size, size_);
+  return part;
 }
 
 MutableByteView Scratch::take(size_t size) {

@@ -3,6 +3,7 @@
 // Where nearly every step differs, gigabytes pass through a replay. Fresh memory would cost more in page
 // faults and zeroing than all the comparing, so these use the same memory again and again.
 
+#include <functional>
 #include <memory>
 
 #include "base/os/large_buffer.h"
@@ -20,10 +21,13 @@ class SharedPage {
   SharedPage() = default;
   /// Of at most trace::page_size.
   explicit SharedPage(ByteView bytes);
+  /// A whole page, which `fill` writes. It is empty if that returns false.
+  explicit SharedPage(const std::function<bool(MutableByteView)>& fill);
 
   bool empty() const { return size_ == 0; }
   size_t size() const { return size_; }
   ByteView view() const { return {memory_.get(), size_}; }
+  SharedPage first(size_t size) const;
 
  private:
   std::shared_ptr<uint8_t> memory_;

@@ -14,7 +14,7 @@ struct SeenPage {
   SharedPage actual;  ///< With the layers undone. Empty once the engine may hold something else.
 
   /// Nothing unless the golden has this hash.
-  ByteView golden_if(const Hash& wanted) const { return hash == wanted ? golden.view() : ByteView(); }
+  SharedPage golden_if(const Hash& wanted) const { return hash == wanted ? golden : SharedPage(); }
   /// Whether each byte in which the two differ was just so then, on both sides.
   bool explains(ByteView golden_now, ByteView actual_now) const;
 };

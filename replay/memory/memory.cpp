@@ -44,16 +44,22 @@ void Memory::read_actual(const Window& window, MutableByteView into) {
   pages_read_back_ += window.end_page - window.first_page;
 }
 
+SharedPage Memory::golden_at_hand(const PageId& page, const Hash& hash) {
+  const SharedPage seen = last_seen_.find(page).golden_if(hash);
+  return seen.empty() ? read_ahead_.golden(hash) : seen;
+}
+
 void Memory::read_golden(const Window& window, MutableByteView into) {
   const trace::LiveResource& live = state_.live(window.resource.id);
   window.read(reader_, live, pool_, into, [&](uint32_t index) {
-    return last_seen_.find({window.resource.id, index}).golden_if(live.page(index));
+    return golden_at_hand({window.resource.id, index}, live.page(index)).view();
   });
 }
 
 void Memory::note(const trace::Event& event, bool executed) {
   holes_.note(event, executed);
   poison_.follow(event);
+  if (const auto* step = std::get_if<trace::Step>(&event)) read_ahead_.note(*step);
   if (executed) return;
   const auto add_inputs = [&](const std::vector<trace::PageChange>& changes) {
     for (const trace::PageChange& change : changes) inputs_[change.resource].insert(change.page);
@@ -298,7 +304,8 @@ void Memory::compare_window(const Window& window, compare::Difference& differenc
       counts[nth] = count_bytes(grid, expected, got);
       if (counts[nth].differing == 0) return;
       page.actual = SharedPage(got);
-      page.golden = SharedPage(expected);
+      page.golden = golden_at_hand({resource.id, index}, live.page(index)).first(expected.size());
+      if (page.golden.empty()) page.golden = SharedPage(expected);
       page.poisoned = poison_.count_left(resource.id, index, expected, got);
       page.last_seen = last_seen_.find({resource.id, index});
       using enum TouchedPage::Novelty;
@@ -370,6 +377,7 @@ std::vector<compare::Difference> Memory::compare_step(const trace::Step& step, c
     difference.label = describe(live.resource);
     differences.push_back(std::move(difference));
   }
+  if (bytes_kept_ >= large_window) read_ahead_.start(last_seen_);
   return differences;
 }
 
@@ -395,7 +403,7 @@ std::optional<compare::Difference> Memory::check_readback(const trace::Copy& rea
 
   const MutableByteView golden = golden_.take(actual.size());
   read_blob(reader_, readback.host_data, pool_, golden, [&](uint32_t index) {
-    return last_seen_.find({id, index}).golden_if(hashes[index]);
+    return last_seen_.find({id, index}).golden_if(hashes[index]).view();
   });
   return compare_host_data(readback, state_, placement_.relocation(), golden, actual, pool_);
 }

@@ -7,6 +7,7 @@
 #include "replay/memory/last_seen.h"
 #include "replay/memory/moved_words.h"
 #include "replay/memory/poison.h"
+#include "replay/memory/read_ahead.h"
 #include "replay/replica.h"
 
 namespace lockstep::replay {
@@ -49,6 +50,9 @@ class Memory {
   /// compare_step(), mark_dirty() or take_changes(). What any other event writes becomes an input.
   void note(const trace::Event& event, bool executed);
 
+  /// See ReadAhead::start_at().
+  void read_ahead_from(uint64_t chunk) { read_ahead_.start_at(chunk); }
+
   /// Writes the inputs: the pages whose golden contents no step on this engine has produced. With
   /// `keep_drift`, a page of exposed memory gets only the words that the host changed; see apply_input().
   void load_inputs(bool keep_drift);
@@ -84,12 +88,16 @@ class Memory {
 
   /// How many pages have been read from the engine so far, because their hashes differed.
   uint64_t pages_read_back() const { return pages_read_back_; }
+  /// How many goldens did not have to come from the Reader, as they were decompressed ahead of their step.
+  uint64_t pages_read_ahead() const { return read_ahead_.pages_used(); }
 
  private:
   std::vector<Window> windows(const trace::Resource& resource, const std::set<uint32_t>& pages) const;
   /// Room for a window on its way to or from the engine. It lasts until the next call.
   MutableByteView staging(uint64_t size);
   void read_actual(const Window& window, MutableByteView into);
+  /// The golden of a page, if the Reader need not be asked for it. It may be longer than the resource.
+  SharedPage golden_at_hand(const PageId& page, const Hash& hash);
   void read_golden(const Window& window, MutableByteView into);
   void write_golden(const PageSets& pages);
   void confirm_writes(const std::vector<trace::PageChange>& written);
@@ -130,6 +138,7 @@ class Memory {
   uint64_t pages_read_back_ = 0;
 
   LastSeen last_seen_;
+  ReadAhead read_ahead_{reader_, pool_};
   std::optional<std::shared_ptr<void>> pinned_;  ///< Nothing until the engine has been asked.
   Scratch unpinned_;
   Scratch golden_;

@@ -4,7 +4,6 @@
 
 #include <algorithm>
 #include <array>
-#include <atomic>
 #include <memory>
 #include <vector>
 
@@ -14,8 +13,6 @@
 
 namespace lockstep::trace {
 namespace {
-
-std::atomic<uint64_t> decompressed_pages = 0;
 
 // A page's payload: its hash, its filter, then one zstd frame.
 constexpr size_t filter_at = sizeof(Hash);
@@ -138,12 +135,7 @@ Hash stored_page_hash(ByteView payload) {
   return load<Hash>(payload.data());
 }
 
-uint64_t pages_decompressed() {
-  return decompressed_pages;
-}
-
 void decompress_page(ByteView payload, MutableByteView page) {
-  decompressed_pages.fetch_add(1, std::memory_order_relaxed);
   stored_page_hash(payload);
   const auto filter = load<PageFilter>(&payload[filter_at]);
   const ByteView frame = payload.subspan(frame_at);

@@ -20,7 +20,4 @@ Hash stored_page_hash(ByteView payload);
 /// Fills a whole page. The caller must check its hash.
 void decompress_page(ByteView payload, MutableByteView page);
 
-/// How many pages this process has decompressed so far.
-uint64_t pages_decompressed();
-
 }  // namespace lockstep::trace
