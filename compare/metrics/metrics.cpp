@@ -93,12 +93,19 @@ void add(Writes& sum, const Writes& more) {
   sum.extra += more.extra;
 }
 
-/// Keeps the `count` largest errors; among equals, those that came first.
+/// The `most` items with the largest errors, the largest first. Among equals, those that came first stay.
 template <class Item>
-void keep_worst(std::vector<Item>& items, size_t count) {
-  std::ranges::stable_sort(items, std::greater{}, &Item::error);
-  if (items.size() > count) items.resize(count);
-}
+struct Worst {
+  size_t most = 0;
+  std::vector<Item> items;
+
+  bool takes(double error) const { return items.size() < most || (most != 0 && error > items.back().error); }
+  void offer(const Item& item) {
+    if (!takes(item.error)) return;
+    if (items.size() == most) items.pop_back();
+    items.insert(std::ranges::upper_bound(items, item.error, std::greater{}, &Item::error), item);
+  }
+};
 
 struct DifferingRun {
   PixelRun run;
@@ -115,7 +122,7 @@ struct Part {
   ByteCounts bytes;
   Writes writes;
   std::optional<Box> box;
-  std::vector<DifferingRun> worst_runs;  ///< The N worst pixels lie in the N worst runs.
+  Worst<DifferingRun> worst_runs;  ///< The N worst pixels lie in the N worst runs.
   /// For one task, those of each run that differs; for more, those of each section.
   std::vector<RoundedSums> sums;
 
@@ -129,7 +136,7 @@ struct Part {
     bytes.add(next.bytes);
     compare::add(writes, next.writes);
     if (next.box) extend(box, *next.box);
-    worst_runs.insert(worst_runs.end(), next.worst_runs.begin(), next.worst_runs.end());
+    for (const DifferingRun& run : next.worst_runs.items) worst_runs.offer(run);
     if (starts_section) sums.emplace_back();
     for (const RoundedSums& more : next.sums) sums.back().add(more);
   }
@@ -153,7 +160,7 @@ Part measure_part(const Comparison& comparison, const std::vector<double>& thres
   const size_t channels = comparison.layout.channels;
   BlockReader reader(comparison);
   const auto kernel = Kernel::create(comparison.layout, thresholds);
-  Part part;
+  Part part{.worst_runs = {comparison.options.worst_pixels}};
   part.tally.over_threshold.resize(thresholds.size());
   for_each_run(comparison.layout, task, [&](const PixelRun& run) {
     const Block block = reader.read(run);
@@ -166,17 +173,15 @@ Part measure_part(const Comparison& comparison, const std::vector<double>& thres
     part.differing_pixels += count_flagged_pixels(kernel->differing(), run.pixels, channels);
     part.differing_values += count_flags(kernel->differing(), block.count);
     extend(part.box, comparison, run, kernel->differing());
-    part.worst_runs.push_back({run, *error});
+    part.worst_runs.offer({run, *error});
     part.sums.push_back(kernel->sums());
   });
-  keep_worst(part.worst_runs, comparison.options.worst_pixels);
-  part.worst_runs.shrink_to_fit();
   return part;
 }
 
 Part measure_all(const Comparison& comparison, bool counts_bytes) {
   const std::vector<double> thresholds = absolute_thresholds(comparison);
-  Part all;
+  Part all{.worst_runs = {comparison.options.worst_pixels}};
   all.tally.over_threshold.resize(thresholds.size());
   // This bounds the sums that wait for their turn.
   constexpr uint64_t most_tasks = 512;
@@ -205,21 +210,15 @@ void read_values(const Comparison& comparison, WorstPixel& pixel) {
 }
 
 std::vector<WorstPixel> worst_pixels(const Comparison& comparison, std::vector<DifferingRun> runs) {
-  const size_t wanted = comparison.options.worst_pixels;
   const uint32_t channels = comparison.layout.channels;
-  keep_worst(runs, wanted);
   if (runs.empty()) return {};
   std::ranges::sort(runs, {}, [](const DifferingRun& differing) { return differing.run.first_pixel; });
 
   BlockReader reader(comparison);
   const auto kernel = Kernel::create(comparison.layout, {});
-  std::vector<WorstPixel> worst;
-  // Among equals the first stays, so it takes a larger error to get into a full list.
-  const auto gets_in = [&](double error) {
-    return worst.size() < wanted ? error >= 0 : error > worst.back().error;
-  };
+  Worst<WorstPixel> worst{comparison.options.worst_pixels};
   for (const DifferingRun& differing : runs) {
-    if (!gets_in(differing.error)) continue;
+    if (!worst.takes(differing.error)) continue;
     BlockSums unused;
     kernel->add(reader.read(differing.run), unused);
     const uint8_t* flags = kernel->differing();
@@ -231,15 +230,13 @@ std::vector<WorstPixel> worst_pixels(const Comparison& comparison, std::vector<D
         found.channel = channel;
         found.error = kernel->error(value);
       }
-      if (!gets_in(found.error)) continue;
+      if (found.error < 0 || !worst.takes(found.error)) continue;
       found.at = comparison.position(differing.run.first_pixel + pixel);
-      worst.insert(std::ranges::upper_bound(worst, found.error, std::greater{}, &WorstPixel::error), found);
-      if (worst.size() > wanted) worst.pop_back();
+      worst.offer(found);
     }
   }
-  worst.shrink_to_fit();
-  for (WorstPixel& pixel : worst) read_values(comparison, pixel);
-  return worst;
+  for (WorstPixel& pixel : worst.items) read_values(comparison, pixel);
+  return worst.items;
 }
 
 uint64_t differing_padding(const image::Layout& layout, const Contents& contents) {
@@ -303,7 +300,7 @@ Metrics measure(const image::Layout& layout, const Contents& contents, const Met
   metrics.box = all.box;
   set_errors(metrics, all, options);
   metrics.differing_padding = differing_padding(layout, contents);
-  metrics.worst = worst_pixels(comparison, std::move(all.worst_runs));
+  metrics.worst = worst_pixels(comparison, std::move(all.worst_runs.items));
   if (options.ssim) metrics.ssim = ssim(comparison, metrics.peak);
   if (options.flip) metrics.flip = flip(comparison, metrics.peak);
   return metrics;

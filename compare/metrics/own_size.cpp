@@ -5,7 +5,6 @@
 #include <mutex>
 #include <numeric>
 
-#include "compare/chunks.h"
 #include "compare/metrics/block.h"
 #include "compare/metrics/vector.h"
 #include "image/element_codec.h"
@@ -19,10 +18,15 @@ class Sizes {
   static constexpr size_t bins = 2047;
   static size_t bin_of(double size) { return std::bit_cast<uint64_t>(size) >> 52; }
 
-  void add(double size) { ++counts_[bin_of(size)]; }
-  void add_to_bin(size_t bin, uint64_t count) { counts_[bin] += count; }
+  void add(double size) { add_to_bin(bin_of(size), 1); }
+  void add_to_bin(size_t bin, uint64_t count) {
+    counts_[bin] += count;
+    first_ = std::min(first_, bin);
+    end_ = std::max(end_, bin + 1);
+  }
   void add(const Sizes& more, double least = 0) {
-    for (size_t bin = bin_of(least); bin < bins; ++bin) counts_[bin] += more.counts_[bin];
+    for (size_t bin = std::max(bin_of(least), more.first_); bin < more.end_; ++bin)
+      add_to_bin(bin, more.counts_[bin]);
   }
   uint64_t count() const { return std::accumulate(counts_.begin(), counts_.end(), uint64_t{0}); }
 
@@ -47,6 +51,8 @@ class Sizes {
   static double size_of(size_t bin) { return std::ldexp(1.0, static_cast<int>(bin) - 1023); }
 
   std::array<uint64_t, bins> counts_{};
+  size_t first_ = bins;  ///< The bins outside these two are empty.
+  size_t end_ = 0;
 };
 
 struct Census {
@@ -208,12 +214,10 @@ OwnSize measure_own_size(const image::Layout& layout, const Contents& contents,
   const Comparison comparison{layout, contents, options};
   Census total;
   std::mutex mutex;
-  // A census takes as long to set up and add as a sixth of a task.
-  for_each_chunk(options.pool, task_count(layout), 2, [&](uint64_t first, uint64_t end) {
+  comparison.for_each(task_count(layout), [&](size_t task) {
     Census census;
-    for (uint64_t task = first; task < end; ++task)
-      image::with_codec(layout.element,
-                        [&]<class Codec>(Codec) { take_census<Codec>(comparison, task, census); });
+    image::with_codec(layout.element,
+                      [&]<class Codec>(Codec) { take_census<Codec>(comparison, task, census); });
     const std::lock_guard lock(mutex);
     total.add(census);
   });

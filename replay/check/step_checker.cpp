@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <atomic>
 
 #include "compare/chunks.h"
 #include "replay/check/marks.h"
@@ -406,20 +407,22 @@ std::optional<SparseSpan> StepChecker::load(trace::ResourceId id, const ByteRang
       indices.push_back(index);
     size += end - start;
   }
-  bool has_drift = false;
-  for (const uint32_t index : indices) {
-    if (!reader_.has_page(live.page(index)) || !reader_.has_page(page_before(id, index))) return std::nullopt;
-    has_drift |= drift_.find(id, index) != nullptr;
-  }
+  const bool has_drift =
+      std::ranges::any_of(indices, [&](uint32_t index) { return drift_.find(id, index) != nullptr; });
   const Span span{parts.front().first, sides_[0].take(size), sides_[1].take(size), sides_[2].take(size),
                   sides_[3].take(has_drift ? size : 0)};
   // Only the last page of the last part can be short.
+  std::atomic<bool> lacks_page = false;
   pool_.for_each(indices.size(), [&](size_t nth) {
+    if (!reader_.has_page(live.page(indices[nth])) || !reader_.has_page(page_before(id, indices[nth])))
+      lacks_page = true;
+    if (lacks_page) return;
     Span page = span.page(nth);
     page.start = indices[nth] * page_size;
     load_page(id, indices[nth], pages, page);
     loaded(page);
   });
+  if (lacks_page) return std::nullopt;
   return SparseSpan(span, parts);
 }
 

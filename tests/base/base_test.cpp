@@ -1,6 +1,7 @@
 #include <array>
 #include <atomic>
 #include <csignal>
+#include <latch>
 #include <optional>
 
 #include "base/error.h"
@@ -98,6 +99,27 @@ TEST_CASE("for_each visits every index, and rethrows the lowest failure") {
                                     if (index >= 17) fail("{}", index);
                                   }),
                     "17");
+}
+
+TEST_CASE("chores leave a thread for jobs") {
+  std::latch started(2);
+  std::latch released(1);
+  std::latch finished(10);
+  std::atomic<int> begun = 0;
+  ThreadPool pool(3);
+  pool.submit_chores(std::vector<std::function<void()>>(10, [&] {
+    if (++begun <= 2) started.count_down();
+    released.wait();
+    finished.count_down();
+  }));
+  started.wait();
+  int begun_before_job = 0;
+  pool.submit([&] {
+    begun_before_job = begun;
+    released.count_down();
+  });
+  finished.wait();
+  CHECK(begun_before_job == 2);
 }
 
 namespace {

@@ -4,6 +4,8 @@
 #include <random>
 
 #include "base/thread_pool.h"
+#include "compare/metrics/block.h"
+#include "compare/metrics/byte_counts.h"
 #include "compare/metrics/vector.h"
 #include "tests/compare/metrics/reference.h"
 #include "tests/support/catch.h"
@@ -263,6 +265,62 @@ TEST_CASE("an image of several tasks agrees with the reference") {
   const Metrics m = measure(layout, {view(golden), view(actual)});
   const Metrics expected = reference_metrics(layout, {view(golden), view(actual)}, {});
   for (size_t i = 0; i < expected.worst.size(); ++i) CHECK(m.worst.at(i).at == expected.worst[i].at);
+}
+
+TEST_CASE("tasks share out the runs of each section, and cut none") {
+  for (Layout layout : {Layout{Element::u8, 1, 5000, 450}, Layout{Element::u8, 3, 777, 1000},
+                        Layout{Element::u8, 37, 1, 60000}, Layout{Element::u8, 5, 300000, 2}}) {
+    for (const uint64_t padding : {0, 3}) {
+      layout.row_pitch = layout.row_bytes() + padding;
+      uint64_t next = 0;
+      uint64_t misplaced = 0;
+      for (uint64_t task = 0; task < task_count(layout); ++task) {
+        for_each_run(layout, task, [&](const PixelRun& run) {
+          const uint64_t end =
+              std::min({next + BlockReader::most_pixels(layout), round_up(next + 1, section_pixels(layout)),
+                        padding != 0 ? round_up(next + 1, layout.width) : layout.pixels()});
+          misplaced += run.first_pixel != next || run.pixels != end - next;
+          next = end;
+        });
+      }
+      CAPTURE(to_string(layout), padding);
+      CHECK(misplaced == 0);
+      CHECK(next == layout.pixels());
+    }
+  }
+}
+
+TEST_CASE("measuring counts each differing byte once, those between rows too") {
+  const Layout layout{.element = Element::u16, .channels = 3, .width = 301, .height = 400, .row_pitch = 2000};
+  const Bytes before(layout.bytes(), 1);
+  Bytes golden = before;
+  Bytes actual = before;
+  std::fill(golden.begin() + 200'001, golden.begin() + 500'000, 2);
+  std::fill(actual.begin() + 400'000, actual.end(), 3);
+  ByteCounts bytes;
+  measure(layout, {golden, actual, before}, {}, &bytes);
+  CHECK(bytes.first == 200'001);
+  CHECK(bytes.differing == layout.bytes() - 200'001);
+  CHECK(bytes.missed == 199'999);
+  CHECK(bytes.extra == layout.bytes() - 500'000);
+}
+
+TEST_CASE("the usual sizes of data are found however far apart its values lie") {
+  for (const int spread : {3, 30, 31, 32, 100}) {
+    // In each hundred: a zero, two at 8, and the rest far below.
+    std::vector<float> golden(200'000, std::ldexp(1.5F, 3 - spread));
+    for (size_t at = 0; at < golden.size(); at += 100)
+      std::ranges::copy(std::array{0.F, 8.F, -9.F}, &golden[at]);
+    const OwnSize sizes =
+        measure_own_size({Element::f32, 1, golden.size()}, {view(golden), view(golden)}, {});
+    CAPTURE(spread);
+    CHECK(sizes.values == 198'000);
+    CHECK(sizes.median == std::ldexp(1, 3 - spread));
+    CHECK(sizes.usual_peak == 8);
+    CHECK(sizes.largest == 9);
+  }
+  const std::vector<uint16_t> halves{0x0001, 0x0003, 0x8003, 0x7bff, 0, 0x7c00};
+  CHECK(measure_own_size({Element::f16, 1, 6}, {view(halves), view(halves)}, {}).median == 0x1p-23);
 }
 
 TEST_CASE("f64 errors too large or too small to square give a finite PSNR") {

@@ -87,6 +87,8 @@ TEST_CASE("one step, or a flushed subnormal, is not wrong by its own size") {
   CHECK(judged("min_psnr = 40", "unorm8", Bytes(64, 1), Bytes(64, 0)) == "tolerated");
   CHECK(judged("min_psnr = 40", "unorm8", Bytes(64, 2), Bytes(64, 0)) == "differed own_size");
   CHECK(judged("min_psnr = 60", {1, 1e-40F, 1e-41F}, {1, 0, 0}) == "tolerated");
+  // One step of a 2-bit alpha is a third of its range.
+  CHECK(judged("min_psnr = 10", "unorm10x4", pack(1U << 30), pack(0U)) == "differed own_size");
 }
 
 TEST_CASE("the largest value can be the peak even under 1") {
