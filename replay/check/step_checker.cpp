@@ -125,14 +125,15 @@ void StepChecker::note(const trace::Event& event, bool executed) {
 
 void StepChecker::remember_before(const trace::Step& step) {
   before_.clear();
-  for (const trace::PageChange& change : step.changes) {
-    before_.try_emplace({change.resource, change.page}, state_.live(change.resource).page(change.page));
-  }
+  for (const trace::PageChange& change : step.changes)
+    before_.push_back({{change.resource, change.page}, state_.live(change.resource).page(change.page)});
+  std::ranges::sort(before_);
 }
 
 const Hash& StepChecker::page_before(trace::ResourceId id, uint32_t page) const {
-  const auto found = before_.find({id, page});
-  return found == before_.end() ? state_.live(id).page(page) : found->second;
+  const auto found = std::ranges::lower_bound(before_, std::pair(PageId(id, page), Hash()));
+  return found != before_.end() && found->first == PageId(id, page) ? found->second
+                                                                    : state_.live(id).page(page);
 }
 
 void StepChecker::judge(const trace::Step& step, TouchedPages touched, Bytes received,

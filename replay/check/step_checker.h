@@ -63,7 +63,7 @@ class StepChecker {
   const compare::Policy& policy_;
   bool chained_;
   uint64_t evidence_budget_;
-  std::map<std::pair<trace::ResourceId, uint32_t>, Hash> before_;  ///< Of the pages that the golden changed.
+  std::vector<std::pair<PageId, Hash>> before_;  ///< Of the pages that the golden changed; sorted.
   ToleratedDrift drift_;
   trace::Shapes shapes_{reader_};
   /// Whether the step being judged can fail by differing. When only outputs are judged, the others cannot.

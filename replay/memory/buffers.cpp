@@ -55,8 +55,10 @@ SharedPage::SharedPage(ByteView bytes) : memory_(take_page()), size_(bytes.size(
   copy_bytes(bytes, {memory_.get(), size_});
 }
 
-SharedPage::SharedPage(const std::function<bool(MutableByteView)>& fill)
-    : memory_(take_page()), size_(fill({memory_.get(), page_size}) ? page_size : 0) {}
+SharedPage::SharedPage(const std::function<void(MutableByteView)>& fill)
+    : memory_(take_page()), size_(page_size) {
+  fill({memory_.get(), size_});
+}
 
 SharedPage SharedPage::first(size_t size) const {
   SharedPage part = *this;

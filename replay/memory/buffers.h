@@ -21,8 +21,8 @@ class SharedPage {
   SharedPage() = default;
   /// Of at most trace::page_size.
   explicit SharedPage(ByteView bytes);
-  /// A whole page, which `fill` writes. It is empty if that returns false.
-  explicit SharedPage(const std::function<bool(MutableByteView)>& fill);
+  /// A whole page, which `fill` writes.
+  explicit SharedPage(const std::function<void(MutableByteView)>& fill);
 
   bool empty() const { return size_ == 0; }
   size_t size() const { return size_; }

@@ -25,6 +25,8 @@ class Layer {
   /// After a step, puts the golden back wherever `actual` holds what this layer would have put there. All
   /// else stays, since it is the engine's own doing.
   virtual void undo(const Window& window, ByteView golden, MutableByteView actual) = 0;
+  /// Whether undo() may look at the golden. Unless some layer does, it gets none.
+  virtual bool needs_golden(const trace::Resource& resource) const = 0;
   /// In place of undo(), for a page that is not read because it has the golden's hash.
   virtual void note_golden(const PageId& /*page*/) {}
 };

@@ -1,7 +1,6 @@
 #include "replay/memory/memory.h"
 
 #include <algorithm>
-#include <future>
 #include <utility>
 
 #include "engine/common/pinning.h"
@@ -14,7 +13,7 @@ namespace lockstep::replay {
 
 using trace::page_size;
 
-/// In bytes. A smaller one would not win back the cost of pinning memory, or of starting a thread.
+/// In bytes. A smaller one would not win back the cost of pinning memory, or of reading ahead.
 constexpr uint64_t large_window = 1 << 20;
 
 Memory::Memory(const Replica& replica, Poison::Use poison_use)
@@ -276,13 +275,16 @@ void Memory::compare_window(const Window& window, compare::Difference& differenc
   const trace::LiveResource& live = state_.live(resource.id);
   const std::optional<compare::PixelGrid> grid = pixel_grid(resource, state_);
   const MutableByteView actual = staging(window.size());
-  const MutableByteView golden = golden_.take(window.size());
-  // The pool decompresses while this thread waits for the engine.
-  const std::launch policy =
-      window.size() < large_window ? std::launch::deferred : std::launch::async | std::launch::deferred;
-  std::future<void> decompressed = std::async(policy, [&] { read_golden(window, golden); });
   read_actual(window, actual);
-  decompressed.get();
+  const bool layers_need_golden =
+      std::ranges::any_of(undo_order_, [&](const Layer* layer) { return layer->needs_golden(resource); });
+  const MutableByteView golden = golden_.take(layers_need_golden ? window.size() : 0);
+  if (layers_need_golden) read_golden(window, golden);
+  const auto golden_page = [&](uint32_t index) {
+    if (SharedPage page = golden_at_hand({resource.id, index}, live.page(index)); !page.empty()) return page;
+    if (layers_need_golden) return SharedPage(window.page(golden, index));
+    return SharedPage([&](MutableByteView page) { reader_.read_page(live.page(index), page); });
+  };
   // Where the golden is only a hash, nothing says which words were pointers: all that look so are mapped
   // back.
   Bytes mapped_back;
@@ -295,17 +297,17 @@ void Memory::compare_window(const Window& window, compare::Difference& differenc
   std::vector<compare::ByteCounts> counts(window.end_page - window.first_page);
   pool_.for_each(counts.size(), [&](size_t nth) {
     const uint32_t index = window.first_page + nth;
-    const ByteView expected = window.page(golden, index);
     const ByteView got = window.page(actual, index);
     const Hash digest = trace::hash_page(mapped_back.empty() ? got : window.page(mapped_back, index));
     if (digest == live.page(index)) return;
     TouchedPage& page = found.at(index);
     if (reader_.has_page(live.page(index))) {
+      SharedPage kept = golden_page(index).first(got.size());
+      const ByteView expected = kept.view();
       counts[nth] = count_bytes(grid, expected, got);
       if (counts[nth].differing == 0) return;
       page.actual = SharedPage(got);
-      page.golden = golden_at_hand({resource.id, index}, live.page(index)).first(expected.size());
-      if (page.golden.empty()) page.golden = SharedPage(expected);
+      page.golden = std::move(kept);
       page.poisoned = poison_.count_left(resource.id, index, expected, got);
       page.last_seen = last_seen_.find({resource.id, index});
       using enum TouchedPage::Novelty;

@@ -13,6 +13,9 @@ class MovedWords : public Layer {
 
   bool apply(const Window& window, MutableByteView bytes) override;
   void undo(const Window& window, ByteView golden, MutableByteView actual) override;
+  bool needs_golden(const trace::Resource& resource) const override {
+    return relocation_.may_alter(resource);
+  }
   /// As apply(), for the host's side of an upload to `target`.
   void apply_to_upload(const trace::Copy& upload, const trace::Resource& target, MutableByteView bytes);
 

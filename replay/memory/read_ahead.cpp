@@ -18,12 +18,11 @@ class Page {
     const std::lock_guard lock(mutex_);
     if (std::exchange(tried_, true)) return bytes_;
     try {
-      bytes_ = SharedPage([&](MutableByteView page) {
-        trace::decompress_page(reader.stored_page(hash), page);
-        return trace::hash_page(page) == hash;
-      });
+      const SharedPage read(
+          [&](MutableByteView page) { trace::decompress_page(reader.stored_page(hash), page); });
+      if (trace::hash_page(read.view()) == hash) bytes_ = read;
     } catch (const std::exception&) {
-      bytes_ = {};
+      return {};
     }
     return bytes_;
   }
