@@ -67,7 +67,7 @@ size_t hide_all(const PageSides& page, size_t size, uint64_t unit) {
 }  // namespace
 
 Span Span::part(uint64_t offset, uint64_t size) const {
-  const auto of = [&](MutableByteView side) { return side.empty() ? side : side.subspan(offset, size); };
+  const auto of = [&](auto side) { return side.empty() ? side : side.subspan(offset, size); };
   return {start + offset, of(golden), of(actual), of(golden_before), of(actual_before)};
 }
 

@@ -12,9 +12,9 @@ namespace lockstep::replay {
 /// for a readback.
 struct Span {
   uint64_t start = 0;
-  MutableByteView golden;
+  ByteView golden;
   MutableByteView actual;         ///< With relocated pointers mapped back.
-  MutableByteView golden_before;  ///< May be empty for a readback.
+  ByteView golden_before;  ///< May be empty for a readback.
   MutableByteView actual_before;  ///< Empty if it is the same as `golden_before`.
 
   uint64_t end() const { return start + golden.size(); }

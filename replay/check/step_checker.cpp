@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <array>
-#include <atomic>
 
 #include "compare/chunks.h"
 #include "replay/check/marks.h"
@@ -108,7 +107,7 @@ StepChecker::StepChecker(const trace::Reader& reader, const trace::State& state,
       pool_(pool) {}
 
 void StepChecker::note(const trace::Event& event, bool executed) {
-  if (executed) return remember_before(std::get<trace::Step>(event));
+  if (executed) return spans_.remember_before(std::get<trace::Step>(event));
   const auto* inputs = std::get_if<trace::Contents>(&event);
   if (inputs == nullptr || !keeps_drift_beside_inputs_) return drift_.note(event);
   for (const auto& [id, index, hash] : inputs->pages) {
@@ -121,19 +120,6 @@ void StepChecker::note(const trace::Event& event, bool executed) {
     reader_.read_page(hash, golden);
     drift_.take_input(id, index, golden);
   }
-}
-
-void StepChecker::remember_before(const trace::Step& step) {
-  before_.clear();
-  for (const trace::PageChange& change : step.changes)
-    before_.push_back({{change.resource, change.page}, state_.live(change.resource).page(change.page)});
-  std::ranges::sort(before_);
-}
-
-const Hash& StepChecker::page_before(trace::ResourceId id, uint32_t page) const {
-  const auto found = std::ranges::lower_bound(before_, std::pair(PageId(id, page), Hash()));
-  return found != before_.end() && found->first == PageId(id, page) ? found->second
-                                                                    : state_.live(id).page(page);
 }
 
 void StepChecker::judge(const trace::Step& step, TouchedPages touched, Bytes received,
@@ -166,7 +152,7 @@ void StepChecker::judge(const trace::Step& step, TouchedPages touched, Bytes rec
       const bool with_before = !check.target.layout && !check.matches.empty();
       judged = judge_spans(
           step, check,
-          SparseSpan(load_readback(std::get<trace::Copy>(step.operation), received, with_before)));
+          SparseSpan(spans_.load_readback(std::get<trace::Copy>(step.operation), received, with_before)));
       for (const RuleMatch& match : check.matches) {
         if (check.target.layout || match.declared || !match.can_be_diluted() || !problem_.empty()) continue;
         problem_ = match.rule->label() +
@@ -266,7 +252,7 @@ StepChecker::Differences StepChecker::judge_resource(const trace::Step& step, Ta
   // Most drift is hidden while its page is in the cache; judge_spans() hides the rest.
   const ByteRanges declared = declared_ranges(check.matches, start, end);
   const bool hides = !may_inherit(step, check);
-  const std::optional<SparseSpan> sparse = load(id, parts, pages, [&](const Span& page) {
+  const std::optional<SparseSpan> sparse = spans_.load(id, parts, pages, [&](const Span& page) {
     if (hides) drift_.hide_untouched(id, page, declared);
   });
   if (!sparse) return {leave_unmeasured(check, std::move(found), pages, "the trace keeps only its hash")};
@@ -395,67 +381,6 @@ bool StepChecker::differs_under_no_rule(const TargetCheck& check, const Pages& p
     start = std::max(start, to);
   }
   return false;
-}
-
-/// Nothing if the trace lacks a page. It lasts until the next load. `loaded` gets each page, on any thread.
-std::optional<SparseSpan> StepChecker::load(trace::ResourceId id, const ByteRanges& parts, const Pages& pages,
-                                            const std::function<void(const Span&)>& loaded) {
-  const trace::LiveResource& live = state_.live(id);
-  std::vector<uint32_t> indices;
-  uint64_t size = 0;
-  for (const auto& [start, end] : parts) {
-    for (uint64_t index = start / page_size; index < trace::page_count(end); ++index)
-      indices.push_back(index);
-    size += end - start;
-  }
-  const bool has_drift =
-      std::ranges::any_of(indices, [&](uint32_t index) { return drift_.find(id, index) != nullptr; });
-  const Span span{parts.front().first, sides_[0].take(size), sides_[1].take(size), sides_[2].take(size),
-                  sides_[3].take(has_drift ? size : 0)};
-  // Only the last page of the last part can be short.
-  std::atomic<bool> lacks_page = false;
-  pool_.for_each(indices.size(), [&](size_t nth) {
-    if (!reader_.has_page(live.page(indices[nth])) || !reader_.has_page(page_before(id, indices[nth])))
-      lacks_page = true;
-    if (lacks_page) return;
-    Span page = span.page(nth);
-    page.start = indices[nth] * page_size;
-    load_page(id, indices[nth], pages, page);
-    loaded(page);
-  });
-  if (lacks_page) return std::nullopt;
-  return SparseSpan(span, parts);
-}
-
-/// A page that neither side touched counts as golden, but for tolerated drift.
-void StepChecker::load_page(trace::ResourceId id, uint32_t index, const Pages& pages,
-                            const Span& into) const {
-  const auto touched = pages.find(index);
-  const TouchedPage* page = touched != pages.end() && touched->second.differs ? &touched->second : nullptr;
-  const auto load_golden = [&](const Hash& hash, ByteView at_hand, MutableByteView side) {
-    if (at_hand.empty()) return reader_.read_page(hash, side);
-    copy_bytes(at_hand, side);
-  };
-  const Hash& now = state_.live(id).page(index);
-  const Hash& before = page_before(id, index);
-  load_golden(now, page != nullptr ? page->golden.view() : ByteView(), into.golden);
-  const ByteView seen = page != nullptr ? page->last_seen.golden_if(before).view() : ByteView();
-  load_golden(before, before == now ? ByteView(into.golden) : seen, into.golden_before);
-
-  const ToleratedDrift::Page* old = drift_.find(id, index);
-  if (!into.actual_before.empty())
-    copy_bytes(old != nullptr ? old->actual.view() : into.golden_before, into.actual_before);
-  const bool keeps_drift = touched == pages.end() && old != nullptr;
-  const ByteView unless_differing = keeps_drift ? old->actual.view() : into.golden;
-  copy_bytes(page != nullptr ? page->actual.view() : unless_differing, into.actual);
-}
-
-Span StepChecker::load_readback(const trace::Copy& readback, MutableByteView received, bool with_before) {
-  const Span span{0, sides_[0].take(received.size()), received,
-                  sides_[2].take(with_before ? received.size() : 0)};
-  read_blob(reader_, readback.host_data, pool_, span.golden);
-  std::ranges::fill(span.golden_before, 0);
-  return span;
 }
 
 }  // namespace lockstep::replay

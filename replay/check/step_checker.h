@@ -1,7 +1,7 @@
 #pragma once
 
 #include "compare/policy/rule_check.h"
-#include "replay/check/sparse_span.h"
+#include "replay/check/span_loader.h"
 #include "replay/memory/memory.h"
 #include "replay/module_facts.h"
 #include "replay/plan.h"
@@ -34,7 +34,6 @@ class StepChecker {
   using Pages = TouchedPages::mapped_type;
   using Differences = std::vector<compare::Difference>;
 
-  void remember_before(const trace::Step& step);
   void keep_drift(TouchedPages touched, const std::map<trace::ResourceId, const TargetCheck*>& drifting);
   Differences judge_resource(const trace::Step& step, TargetCheck& check, compare::Difference found,
                              Pages& pages);
@@ -48,12 +47,7 @@ class StepChecker {
                                            const Pages& pages);
   static bool differs_under_no_rule(const TargetCheck& check, const Pages& pages, uint64_t start,
                                     uint64_t end);
-  std::optional<SparseSpan> load(trace::ResourceId id, const ByteRanges& parts, const Pages& pages,
-                                 const std::function<void(const Span&)>& loaded);
-  void load_page(trace::ResourceId id, uint32_t index, const Pages& pages, const Span& into) const;
-  Span load_readback(const trace::Copy& readback, MutableByteView received, bool with_before);
   std::optional<trace::Plane> plane_of(const trace::Step& step, const compare::Difference& difference);
-  const Hash& page_before(trace::ResourceId id, uint32_t page) const;
 
   const trace::Reader& reader_;
   const trace::State& state_;
@@ -63,15 +57,14 @@ class StepChecker {
   const compare::Policy& policy_;
   bool chained_;
   uint64_t evidence_budget_;
-  std::vector<std::pair<PageId, Hash>> before_;  ///< Of the pages that the golden changed; sorted.
   ToleratedDrift drift_;
   trace::Shapes shapes_{reader_};
   /// Whether the step being judged can fail by differing. When only outputs are judged, the others cannot.
   bool can_fail_ = true;
   std::string problem_;           ///< Why the step being judged cannot pass.
-  std::array<Scratch, 4> sides_;  ///< Of the span being judged.
   Scratch copied_;
   ThreadPool& pool_;
+  SpanLoader spans_{reader_, state_, drift_, pool_};
 };
 
 }  // namespace lockstep::replay

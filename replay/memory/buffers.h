@@ -30,9 +30,27 @@ class SharedPage {
   SharedPage first(size_t size) const;
 
  private:
+  friend class PageRun;
+
   std::shared_ptr<uint8_t> memory_;
   size_t size_ = 0;
 };
+
+/// Room for SharedPages that lie end to end, so that they can be read as one buffer. All of it stays in use while
+/// one of them lives; past a limit on such memory, each page gets its own.
+class PageRun {
+ public:
+  explicit PageRun(size_t pages);
+
+  /// Each is filled at most once. Safe on many threads.
+  SharedPage fill(size_t nth, const std::function<void(MutableByteView)>& write) const;
+
+ private:
+  std::shared_ptr<LargeBuffer> memory_;
+};
+
+/// The memory that pages may take for the sake of speed alone.
+uint64_t affordable_bytes();
 
 /// Room for one use after another.
 class Scratch {

@@ -1,16 +1,6 @@
 #include "replay/memory/last_seen.h"
 
-#include "base/os/machine.h"
-
 namespace lockstep::replay {
-namespace {
-
-uint64_t affordable_bytes() {
-  const uint64_t room = std::min(installed_memory(), address_space_limit().value_or(UINT64_MAX));
-  return std::min(room / 16, uint64_t{1} << 30);
-}
-
-}  // namespace
 
 bool SeenPage::explains(ByteView golden_now, ByteView actual_now) const {
   if (actual.size() != actual_now.size()) return false;

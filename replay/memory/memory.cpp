@@ -45,7 +45,7 @@ void Memory::read_actual(const Window& window, MutableByteView into) {
 
 SharedPage Memory::golden_at_hand(const PageId& page, const Hash& hash) {
   const SharedPage seen = last_seen_.find(page).golden_if(hash);
-  return seen.empty() ? read_ahead_.golden(hash) : seen;
+  return seen.empty() ? read_ahead_.golden(page, hash) : seen;
 }
 
 void Memory::read_golden(const Window& window, MutableByteView into) {

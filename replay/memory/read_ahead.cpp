@@ -1,7 +1,7 @@
 #include "replay/memory/read_ahead.h"
 
+#include <map>
 #include <mutex>
-#include <unordered_map>
 
 #include "trace/storage/compression.h"
 
@@ -14,12 +14,13 @@ constexpr size_t most_pages = 1024;
 /// Decompressed once, by the thread that first wants it.
 class Page {
  public:
-  SharedPage read(const trace::Reader& reader, const Hash& hash) {
+  Page(const Hash& of, size_t place) : hash(of), place_(place) {}
+
+  SharedPage read(const trace::Reader& reader, const PageRun& run) {
     const std::lock_guard lock(mutex_);
     if (std::exchange(tried_, true)) return bytes_;
     try {
-      const SharedPage read(
-          [&](MutableByteView page) { trace::decompress_page(reader.stored_page(hash), page); });
+      const SharedPage read = run.fill(place_, [&](MutableByteView page) { trace::decompress_page(reader.stored_page(hash), page); });
       if (trace::hash_page(read.view()) == hash) bytes_ = read;
     } catch (const std::exception&) {
       return {};
@@ -27,9 +28,11 @@ class Page {
     return bytes_;
   }
 
+  const Hash hash;
   std::atomic<bool> used = false;
 
  private:
+  size_t place_;
   std::mutex mutex_;
   bool tried_ = false;
   SharedPage bytes_;
@@ -39,7 +42,8 @@ class Page {
 
 struct ReadAhead::Batch {
   uint64_t step = 0;
-  std::unordered_map<Hash, Page> pages;
+  std::map<PageId, Page> pages;
+  PageRun run{0};
 };
 
 void ReadAhead::start_at(uint64_t chunk) {
@@ -81,22 +85,23 @@ void ReadAhead::start(const LastSeen& last_seen) {
     for (const auto& [id, index, hash] : decoded_.front().changes) {
       const SeenPage& seen = last_seen.find({id, index});
       if (seen.golden.empty() || seen.hash == hash || hash == trace::zero_page()) continue;
-      chores.emplace_back(
-          [&reader = reader_, owner = std::weak_ptr(batch), &page = batch->pages[hash], hash = hash] {
-            if (const auto alive = owner.lock()) page.read(reader, hash);
-          });
+      Page& page = batch->pages.try_emplace({id, index}, hash, batch->pages.size()).first->second;
+      chores.emplace_back([&reader = reader_, owner = std::weak_ptr(batch), &page] {
+        if (const auto alive = owner.lock()) page.read(reader, alive->run);
+      });
       if (batch->pages.size() == most_pages) break;
     }
+    batch->run = PageRun(batch->pages.size());
     pages += batch->pages.size();
   }
   pool_.submit_chores(std::move(chores));
 }
 
-SharedPage ReadAhead::golden(const Hash& hash) {
+SharedPage ReadAhead::golden(const PageId& id, const Hash& hash) {
   if (batches_.empty() || batches_.front()->step != last_step_) return {};
-  const auto found = batches_.front()->pages.find(hash);
-  if (found == batches_.front()->pages.end()) return {};
-  SharedPage page = found->second.read(reader_, hash);
+  const auto found = batches_.front()->pages.find(id);
+  if (found == batches_.front()->pages.end() || found->second.hash != hash) return {};
+  SharedPage page = found->second.read(reader_, batches_.front()->run);
   if (!page.empty() && !found->second.used.exchange(true)) ++pages_used_;
   return page;
 }

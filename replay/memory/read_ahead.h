@@ -11,7 +11,7 @@ namespace lockstep::replay {
 /// Decompresses the goldens that the next steps are likely to need, on cores that would else wait for the
 /// engine. A page that differed when it was last compared is likely to differ again.
 ///
-/// No result depends on it: a page is found by its hash and checked against it, and damage is left for the
+/// No result depends on it: a page is checked against its hash, and damage is left for the
 /// Reader to report.
 class ReadAhead {
  public:
@@ -24,8 +24,8 @@ class ReadAhead {
   /// Starts on the steps after the one that was noted last.
   void start(const LastSeen& last_seen);
 
-  /// A whole page that the step noted last writes; nothing if it was not foreseen. Safe on many threads.
-  SharedPage golden(const Hash& hash);
+  /// A whole page as the step noted last leaves it; nothing if it was not foreseen. Safe on many threads.
+  SharedPage golden(const PageId& page, const Hash& hash);
   /// How many pages golden() has given, each counted once.
   uint64_t pages_used() const { return pages_used_; }
 

@@ -42,12 +42,13 @@ std::vector<uint64_t> foreseen(const std::filesystem::path& path, unsigned threa
         ahead.note(*step);
         const auto [id, index, hash] = step->changes.at(0);
         const replay::SharedPage golden(written(step->number, 0));
-        if (const replay::SharedPage page = ahead.golden(hash); !page.empty()) {
+        if (const replay::SharedPage page = ahead.golden({id, index}, hash); !page.empty()) {
           CHECK(std::memcmp(page.view().data(), golden.view().data(), page_size) == 0);
-          CHECK(ahead.golden(hash).size() == page_size);
+          CHECK(ahead.golden({id, index}, hash).size() == page_size);
           found.push_back(step->number);
         }
-        CHECK(ahead.golden(step->changes.at(1).hash).empty());
+        CHECK(ahead.golden({id, index}, step->changes.at(1).hash).empty());
+        CHECK(ahead.golden({id, 1}, step->changes.at(1).hash).empty());
         last_seen.keep({id, index}, {hash, golden, golden});
         ahead.start(last_seen);
         return true;

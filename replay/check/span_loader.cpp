@@ -1,0 +1,101 @@
+#include "replay/check/span_loader.h"
+
+#include <algorithm>
+
+namespace lockstep::replay {
+
+using trace::page_size;
+
+/// What is known of one page without reading the trace. A view is empty where nothing is.
+struct SpanLoader::Page {
+  uint32_t index = 0;
+  Hash now;
+  Hash before;
+  bool is_stored = false;  ///< The trace has both.
+  ByteView golden;
+  ByteView golden_before;
+  ByteView actual;         ///< Empty if it is the golden.
+  ByteView actual_before;  ///< Likewise.
+};
+
+void SpanLoader::remember_before(const trace::Step& step) {
+  before_.clear();
+  for (const trace::PageChange& change : step.changes)
+    before_.push_back({{change.resource, change.page}, state_.live(change.resource).page(change.page)});
+  std::ranges::sort(before_);
+}
+
+/// A page that neither side touched counts as golden, but for tolerated drift.
+SpanLoader::Page SpanLoader::find(const PageId& id, const TouchedPages::mapped_type& touched) const {
+  Page page{id.second, state_.live(id.first).page(id.second)};
+  const auto changed = std::ranges::lower_bound(before_, std::pair(id, Hash()));
+  page.before = changed != before_.end() && changed->first == id ? changed->second : page.now;
+  page.is_stored = reader_.has_page(page.now) && reader_.has_page(page.before);
+  if (const ToleratedDrift::Page* old = drift_.find(id.first, id.second)) page.actual_before = old->actual.view();
+
+  const auto found = touched.find(id.second);
+  if (found == touched.end()) {
+    page.actual = page.actual_before;
+  } else if (found->second.differs) {
+    page.golden = found->second.golden.view();
+    page.golden_before = found->second.last_seen.golden_if(page.before).view();
+    page.actual = found->second.actual.view();
+  }
+  return page;
+}
+
+std::optional<SparseSpan> SpanLoader::load(trace::ResourceId id, const ByteRanges& parts,
+                                           const TouchedPages::mapped_type& touched,
+                                           const std::function<void(const Span&)>& loaded) {
+  // Only the last page of the last part can be short.
+  std::vector<Page> pages;
+  uint64_t size = 0;
+  for (const auto& [start, end] : parts) {
+    for (uint32_t index = start / page_size; index < trace::page_count(end); ++index)
+      pages.push_back(find({id, index}, touched));
+    size += end - start;
+  }
+  if (!std::ranges::all_of(pages, &Page::is_stored)) return std::nullopt;
+
+  // Goldens that were read ahead lie end to end already, and need no room here.
+  const auto room_for = [&](ByteView Page::*side, Scratch& scratch) {
+    const auto are_apart = [&](const Page& one, const Page& next) { return std::to_address((one.*side).end()) != (next.*side).data(); };
+    const bool is_whole = std::ranges::none_of(pages, [&](const Page& page) { return (page.*side).empty(); }) &&
+                          std::ranges::adjacent_find(pages, are_apart) == pages.end();
+    const MutableByteView room = scratch.take(is_whole ? 0 : size);
+    return std::pair(room, is_whole ? ByteView((pages.front().*side).data(), size) : room);
+  };
+  const auto golden = room_for(&Page::golden, sides_[0]);
+  const auto golden_before = room_for(&Page::golden_before, sides_[2]);
+  const bool has_drift = std::ranges::any_of(pages, [](const Page& page) { return !page.actual_before.empty(); });
+  const Span span{parts.front().first, golden.second, sides_[1].take(size), golden_before.second,
+                  sides_[3].take(has_drift ? size : 0)};
+
+  pool_.for_each(pages.size(), [&](size_t nth) {
+    const Page& page = pages[nth];
+    Span into = span.page(nth);
+    into.start = page.index * page_size;
+    const auto load_golden = [&](const Hash& hash, ByteView at_hand, MutableByteView room) {
+      if (room.empty()) return;
+      room = room.subspan(nth * page_size, into.golden.size());
+      if (at_hand.empty()) return reader_.read_page(hash, room);
+      copy_bytes(at_hand, room);
+    };
+    load_golden(page.now, page.golden, golden.first);
+    load_golden(page.before, page.before == page.now ? into.golden : page.golden_before, golden_before.first);
+    copy_bytes(page.actual.empty() ? into.golden : page.actual, into.actual);
+    if (has_drift) copy_bytes(page.actual_before.empty() ? into.golden_before : page.actual_before, into.actual_before);
+    loaded(into);
+  });
+  return SparseSpan(span, parts);
+}
+
+Span SpanLoader::load_readback(const trace::Copy& readback, MutableByteView received, bool with_before) {
+  const MutableByteView golden = sides_[0].take(received.size());
+  const MutableByteView zeros = sides_[2].take(with_before ? received.size() : 0);
+  read_blob(reader_, readback.host_data, pool_, golden);
+  std::ranges::fill(zeros, 0);
+  return {0, golden, received, zeros};
+}
+
+}  // namespace lockstep::replay
