@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "compare/chunks.h"
+
 namespace lockstep::replay {
 
 using trace::page_size;
@@ -31,7 +33,8 @@ SpanLoader::Page SpanLoader::find(const PageId& id, const TouchedPages::mapped_t
   const auto changed = std::ranges::lower_bound(before_, std::pair(id, Hash()));
   page.before = changed != before_.end() && changed->first == id ? changed->second : page.now;
   page.is_stored = reader_.has_page(page.now) && reader_.has_page(page.before);
-  if (const ToleratedDrift::Page* old = drift_.find(id.first, id.second)) page.actual_before = old->actual.view();
+  if (const ToleratedDrift::Page* old = drift_.find(id.first, id.second))
+    page.actual_before = old->actual.view();
 
   const auto found = touched.find(id.second);
   if (found == touched.end()) {
@@ -52,22 +55,29 @@ std::optional<SparseSpan> SpanLoader::load(trace::ResourceId id, const ByteRange
   uint64_t size = 0;
   for (const auto& [start, end] : parts) {
     for (uint32_t index = start / page_size; index < trace::page_count(end); ++index)
-      pages.push_back(find({id, index}, touched));
+      pages.push_back({index});
     size += end - start;
   }
+  compare::for_each_chunk(&pool_, pages.size(), 64, [&](uint64_t first, uint64_t end) {
+    for (Page& page : std::span(pages).subspan(first, end - first)) page = find({id, page.index}, touched);
+  });
   if (!std::ranges::all_of(pages, &Page::is_stored)) return std::nullopt;
 
   // Goldens that were read ahead lie end to end already, and need no room here.
   const auto room_for = [&](ByteView Page::*side, Scratch& scratch) {
-    const auto are_apart = [&](const Page& one, const Page& next) { return std::to_address((one.*side).end()) != (next.*side).data(); };
-    const bool is_whole = std::ranges::none_of(pages, [&](const Page& page) { return (page.*side).empty(); }) &&
-                          std::ranges::adjacent_find(pages, are_apart) == pages.end();
+    const auto are_apart = [&](const Page& one, const Page& next) {
+      return std::to_address((one.*side).end()) != (next.*side).data();
+    };
+    const bool is_whole =
+        std::ranges::none_of(pages, [&](const Page& page) { return (page.*side).empty(); }) &&
+        std::ranges::adjacent_find(pages, are_apart) == pages.end();
     const MutableByteView room = scratch.take(is_whole ? 0 : size);
     return std::pair(room, is_whole ? ByteView((pages.front().*side).data(), size) : room);
   };
   const auto golden = room_for(&Page::golden, sides_[0]);
   const auto golden_before = room_for(&Page::golden_before, sides_[2]);
-  const bool has_drift = std::ranges::any_of(pages, [](const Page& page) { return !page.actual_before.empty(); });
+  const bool has_drift =
+      std::ranges::any_of(pages, [](const Page& page) { return !page.actual_before.empty(); });
   const Span span{parts.front().first, golden.second, sides_[1].take(size), golden_before.second,
                   sides_[3].take(has_drift ? size : 0)};
 
@@ -84,7 +94,8 @@ std::optional<SparseSpan> SpanLoader::load(trace::ResourceId id, const ByteRange
     load_golden(page.now, page.golden, golden.first);
     load_golden(page.before, page.before == page.now ? into.golden : page.golden_before, golden_before.first);
     copy_bytes(page.actual.empty() ? into.golden : page.actual, into.actual);
-    if (has_drift) copy_bytes(page.actual_before.empty() ? into.golden_before : page.actual_before, into.actual_before);
+    if (has_drift)
+      copy_bytes(page.actual_before.empty() ? into.golden_before : page.actual_before, into.actual_before);
     loaded(into);
   });
   return SparseSpan(span, parts);
