@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <atomic>
+#include <chrono>
 #include <exception>
 #include <memory>
 #include <utility>
@@ -41,6 +42,9 @@ class Loop {
 
   /// Call it after take_part(). From then on no thread uses the body.
   void finish() {
+    // The others are in their last turn, and in a virtual machine being woken can take longer than that.
+    const auto end = std::chrono::steady_clock::now() + std::chrono::milliseconds(1);
+    while (running_ != 0 && std::chrono::steady_clock::now() < end) std::this_thread::yield();
     std::unique_lock lock(mutex_);
     finished_.wait(lock, [this] { return running_ == 0; });
     if (failure_) std::rethrow_exception(std::exchange(failure_, nullptr));
@@ -52,7 +56,7 @@ class Loop {
   std::atomic<size_t> next_ = 0;
   std::mutex mutex_;
   std::condition_variable finished_;
-  size_t running_ = 0;
+  std::atomic<size_t> running_ = 0;
   size_t failed_at_ = SIZE_MAX;
   std::exception_ptr failure_;
 };

@@ -6,6 +6,7 @@
 #include "compare/metrics/byte_counts.h"
 #include "compare/metrics/flip.h"
 #include "compare/metrics/kernel.h"
+#include "compare/metrics/own_size.h"
 #include "compare/metrics/ssim.h"
 
 namespace lockstep::compare {
@@ -179,7 +180,7 @@ Part measure_part(const Comparison& comparison, const std::vector<double>& thres
   return part;
 }
 
-Part measure_all(const Comparison& comparison, bool counts_bytes) {
+Part measure_all(const Comparison& comparison, bool counts_bytes, SizeCensus& census) {
   const std::vector<double> thresholds = absolute_thresholds(comparison);
   Part all{.worst_runs = {comparison.options.worst_pixels}};
   all.tally.over_threshold.resize(thresholds.size());
@@ -190,6 +191,7 @@ Part measure_all(const Comparison& comparison, bool counts_bytes) {
     std::vector<Part> parts(std::min(most_tasks, tasks - first));
     comparison.for_each(parts.size(), [&](size_t nth) {
       parts[nth] = measure_part(comparison, thresholds, first + nth);
+      census.offer(first + nth, parts[nth].tally.max_steps);
       if (counts_bytes) parts[nth].bytes = count_task_bytes(comparison, first + nth);
     });
     for (size_t nth = 0; nth < parts.size(); ++nth)
@@ -288,7 +290,8 @@ Metrics measure(const image::Layout& layout, const Contents& contents, const Met
                 ByteCounts* bytes) {
   check(layout, contents, options);
   const Comparison comparison{layout, contents, options};
-  Part all = measure_all(comparison, bytes != nullptr);
+  SizeCensus census(comparison);
+  Part all = measure_all(comparison, bytes != nullptr, census);
   if (bytes != nullptr) *bytes = all.bytes;
 
   Metrics metrics;
@@ -301,6 +304,7 @@ Metrics measure(const image::Layout& layout, const Contents& contents, const Met
   set_errors(metrics, all, options);
   metrics.differing_padding = differing_padding(layout, contents);
   metrics.worst = worst_pixels(comparison, std::move(all.worst_runs.items));
+  metrics.own_size = census.finish(metrics);
   if (options.ssim) metrics.ssim = ssim(comparison, metrics.peak);
   if (options.flip) metrics.flip = flip(comparison, metrics.peak);
   return metrics;

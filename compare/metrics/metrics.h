@@ -34,6 +34,9 @@ struct Threshold {
 /// `automatic` is HDR for floating elements and LDR for the rest.
 enum class FlipRange : uint8_t { automatic, ldr, hdr };
 
+/// When to find Metrics::own_size. `if_wrong` leaves it out where the other figures show that no value is.
+enum class SizeCheck : uint8_t { never, if_wrong, always };
+
 struct MetricOptions {
   std::vector<uint32_t> channels;  ///< Those that count; empty for all.
   std::vector<Rectangle> masks;    ///< Pixels that do not count.
@@ -44,6 +47,7 @@ struct MetricOptions {
   std::vector<Threshold> thresholds;
   uint32_t worst_pixels = 8;
 
+  SizeCheck own_size = SizeCheck::never;
   bool ssim = false;
   bool flip = false;  ///< Of the first three channels that count, as RGB; one channel is grey.
   FlipRange flip_range = FlipRange::automatic;
@@ -186,7 +190,7 @@ struct Metrics {
 
   std::optional<double> ssim;
   std::optional<Flip> flip;
-  std::optional<OwnSize> own_size;  ///< It costs a pass of its own, so measure() leaves it out.
+  std::optional<OwnSize> own_size;
 
   /// Whether the exact policy would pass what counts.
   bool identical() const {
@@ -199,8 +203,5 @@ struct Metrics {
 /// own.
 Metrics measure(const image::Layout& layout, const Contents& contents, const MetricOptions& options = {},
                 ByteCounts* bytes = nullptr);
-
-/// For arguments that measure() has accepted.
-OwnSize measure_own_size(const image::Layout& layout, const Contents& contents, const MetricOptions& options);
 
 }  // namespace lockstep::compare

@@ -1,11 +1,12 @@
 // Holds each error against the size of its own value, and against the sizes that the data has.
 
+#include "compare/metrics/own_size.h"
+
 #include <array>
 #include <cmath>
 #include <mutex>
 #include <numeric>
 
-#include "compare/metrics/block.h"
 #include "compare/metrics/vector.h"
 #include "image/element_codec.h"
 
@@ -209,19 +210,44 @@ OwnSize summary_of(Census& census) {
 
 }  // namespace
 
-OwnSize measure_own_size(const image::Layout& layout, const Contents& contents,
-                         const MetricOptions& options) {
-  const Comparison comparison{layout, contents, options};
-  Census total;
+struct SizeCensus::Total {
   std::mutex mutex;
-  comparison.for_each(task_count(layout), [&](size_t task) {
-    Census census;
-    image::with_codec(layout.element,
-                      [&]<class Codec>(Codec) { take_census<Codec>(comparison, task, census); });
-    const std::lock_guard lock(mutex);
-    total.add(census);
-  });
-  return summary_of(total);
+  Census census;
+  std::vector<bool> taken;
+};
+
+SizeCensus::SizeCensus(const Comparison& comparison) : comparison_(comparison) {
+  if (comparison.options.own_size == SizeCheck::never) return;
+  total_ = std::make_unique<Total>();
+  total_->taken.resize(task_count(comparison.layout));
+}
+
+SizeCensus::~SizeCensus() = default;
+
+void SizeCensus::take(size_t task) {
+  Census census;
+  image::with_codec(comparison_.layout.element,
+                    [&]<class Codec>(Codec) { take_census<Codec>(comparison_, task, census); });
+  const std::lock_guard lock(total_->mutex);
+  total_->census.add(census);
+  total_->taken[task] = true;
+}
+
+void SizeCensus::offer(size_t task, uint64_t max_steps) {
+  if (total_ && max_steps > 1) take(task);
+}
+
+std::optional<OwnSize> SizeCensus::finish(const Metrics& metrics) {
+  // One step is never wrong, but for that of a 2-bit alpha.
+  const bool may_be_wrong = metrics.max_rel > OwnSize::wrong_from &&
+                            (metrics.max_steps > 1 || comparison_.layout.element == image::Element::unorm10);
+  if (!total_ || !(may_be_wrong || comparison_.options.own_size == SizeCheck::always)) return std::nullopt;
+  std::vector<size_t> left;
+  for (size_t task = 0; task < total_->taken.size(); ++task) {
+    if (!total_->taken[task]) left.push_back(task);
+  }
+  comparison_.for_each(left.size(), [&](size_t nth) { take(left[nth]); });
+  return summary_of(total_->census);
 }
 
 }  // namespace lockstep::compare

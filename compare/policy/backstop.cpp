@@ -43,12 +43,9 @@ double enormous_from(const Rule& rule, const OwnSize& sizes) {
 
 }  // namespace
 
-bool needs_own_size(const Rule& rule, image::Element element, const Metrics& metrics) {
-  // One step is never wrong, but for that of a 2-bit alpha.
-  const bool may_be_wrong =
-      metrics.max_rel > OwnSize::wrong_from && (metrics.max_steps > 1 || element == image::Element::unorm10);
-  return rule.measures_only ||
-         (may_be_wrong && (relies_on_found_peak(rule) || leaves_errors_unbounded(rule)));
+SizeCheck size_check(const Rule& rule) {
+  if (rule.measures_only) return SizeCheck::always;
+  return relies_on_found_peak(rule) || leaves_errors_unbounded(rule) ? SizeCheck::if_wrong : SizeCheck::never;
 }
 
 bool is_mostly_wrong(const OwnSize& sizes) {

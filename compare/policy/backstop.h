@@ -7,8 +7,8 @@
 
 namespace lockstep::compare {
 
-/// Whether data that is within the rule's limits needs Metrics::own_size for backstop_violations().
-bool needs_own_size(const Rule& rule, image::Element element, const Metrics& metrics);
+/// When the rule needs Metrics::own_size for backstop_violations().
+SizeCheck size_check(const Rule& rule);
 
 bool is_mostly_wrong(const OwnSize& sizes);
 

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <utility>
 
 #include "compare/evidence.h"
 #include "compare/policy/backstop.h"
@@ -136,7 +137,10 @@ class RuleChecker {
     Difference difference = blank(match.offset);
     const Rule& rule = *match.rule;
     ByteCounts counts;
-    add_metrics(difference, match.layout, contents, metric_options(rule), only_changed, &counts);
+    MetricOptions options = metric_options(rule);
+    options.own_size = size_check(rule);
+    add_metrics(difference, match.layout, contents, options, only_changed, &counts);
+    const std::optional<OwnSize> sizes = std::exchange(difference.metrics->own_size, {});
     add_counts(counts, difference);
     if (!difference.found() && !options_.keep_identical) return;
 
@@ -146,7 +150,7 @@ class RuleChecker {
     difference.violations = violations(rule, *difference.metrics);
     if (difference.metrics->differing_values != 0) {
       add_python_violations(rule, match.layout, contents, only_changed, difference.violations);
-      if (difference.violations.empty()) add_unseen_errors(difference, match, contents, only_changed);
+      if (difference.violations.empty()) add_unseen_errors(difference, match, contents, sizes);
     }
     difference.tolerated = difference.violations.empty() && match.void_limit.empty();
     if (difference.metrics->differing_values != 0 && !(rule.masks.empty() && rule.channels.empty())) {
@@ -158,19 +162,15 @@ class RuleChecker {
 
   /// For data within the rule's limits: what is wrong with it that they cannot see.
   void add_unseen_errors(Difference& difference, const RuleMatch& match, const Contents& contents,
-                         bool only_changed) const {
+                         const std::optional<OwnSize>& sizes) const {
     if (!target_.layout || target_.layout->element != match.layout.element) {
       const bool is_launch = target_.operation == Operation::launch;
       if (const std::optional<Violation> found =
               find_foreign_bytes(match, contents, options_.stored, is_launch, options_.pool))
         return difference.violations.push_back(*found);
     }
-    if (!needs_own_size(*match.rule, match.layout.element, *difference.metrics)) return;
-    MetricOptions options = metric_options(*match.rule);
-    options.only_changed = only_changed;
-    options.pool = options_.pool;
-    difference.metrics->own_size = measure_own_size(match.layout, contents, options);
-    difference.violations = backstop_violations(*match.rule, *difference.metrics->own_size);
+    difference.metrics->own_size = sizes;
+    if (sizes) difference.violations = backstop_violations(*match.rule, *sizes);
   }
 
   /// With `excused`, a rule that does not fit may have been meant for these bytes.

@@ -306,13 +306,18 @@ TEST_CASE("measuring counts each differing byte once, those between rows too") {
 }
 
 TEST_CASE("the usual sizes of data are found however far apart its values lie") {
+  const auto own_size = [](const Layout& layout, const Contents& contents) {
+    return measure(layout, contents, {.own_size = SizeCheck::always}).own_size.value();
+  };
   for (const int spread : {3, 30, 31, 32, 100}) {
     // In each hundred: a zero, two at 8, and the rest far below.
     std::vector<float> golden(200'000, std::ldexp(1.5F, 3 - spread));
     for (size_t at = 0; at < golden.size(); at += 100)
       std::ranges::copy(std::array{0.F, 8.F, -9.F}, &golden[at]);
-    const OwnSize sizes =
-        measure_own_size({Element::f32, 1, golden.size()}, {view(golden), view(golden)}, {});
+    // Some tasks are counted as they are measured, and the rest afterwards.
+    std::vector<float> actual = golden;
+    actual[70'001] = 8.5F;
+    const OwnSize sizes = own_size({Element::f32, 1, golden.size()}, {view(golden), view(actual)});
     CAPTURE(spread);
     CHECK(sizes.values == 198'000);
     CHECK(sizes.median == std::ldexp(1, 3 - spread));
@@ -320,7 +325,7 @@ TEST_CASE("the usual sizes of data are found however far apart its values lie") 
     CHECK(sizes.largest == 9);
   }
   const std::vector<uint16_t> halves{0x0001, 0x0003, 0x8003, 0x7bff, 0, 0x7c00};
-  CHECK(measure_own_size({Element::f16, 1, 6}, {view(halves), view(halves)}, {}).median == 0x1p-23);
+  CHECK(own_size({Element::f16, 1, 6}, {view(halves), view(halves)}).median == 0x1p-23);
 }
 
 TEST_CASE("f64 errors too large or too small to square give a finite PSNR") {
