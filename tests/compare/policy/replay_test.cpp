@@ -264,6 +264,11 @@ TEST_CASE("in a chain, tolerated drift is judged once") {
     CHECK(outcome(stage.run(tolerant + rule, chained())) == "pass");
     CHECK(outcome(stage.run(tolerant + rule + "width = 4", chained())) == "mismatch max_abs");
   }
+  SECTION("but only if the step changes that range") {
+    stage.launch(other, 48, floats({7}), floats({7}));
+    const std::string rule = "[[rule]]\nkernel = 'other'\nparameter = 0\ntype = 'f32'\nmax_abs = 0.1\n";
+    CHECK(outcome(stage.run(tolerant + rule + "offset = 16\nwidth = 4", chained())) == "pass");
+  }
   SECTION("copies and readbacks inherit it, unless a rule names them") {
     const auto copy = stage.builder.buffer(0x7f5600000000, 16);
     stage.builder.step(trace::Copy{.from = {stage.arena, 64}, .to = {copy, 0}, .extent = {16}},
@@ -288,6 +293,40 @@ TEST_CASE("in a chain, tolerated drift is judged once") {
     stage.builder.step(trace::Copy{.from = {stage.arena, 64}, .to = {stage.arena, 128}, .extent = {16}},
                        {{stage.arena, 128, floats({1, 2.125, 3, 4})}});
     CHECK(outcome(stage.run(tolerant, chained())) == "mismatch identical");
+  }
+}
+
+TEST_CASE("large outputs that differ step after step are each held against their own golden") {
+  // The last page is short, and a byte's value says which step and page it belongs to.
+  constexpr uint64_t size = 33 * trace::page_size + 800;
+  Stage stage(Goldens::steps, size);
+  const auto layer = stage.kernel(
+      "layer", 16,
+      "{ .reg .b64 %a, %b; ld.global.v2.b64 {%a, %b}, [%from]; st.global.v2.b64 [%to], {%a, %b}; }");
+  for (uint8_t step = 1; step <= 4; ++step) {
+    Bytes golden;
+    Bytes actual;
+    for (uint8_t page = 0; golden.size() < size; ++page) {
+      golden.resize(std::min(size, golden.size() + trace::page_size), 40 * step + page);
+      actual.resize(golden.size(), golden.back() + 1);
+    }
+    if (step == 4) actual[20 * trace::page_size + 5] -= 41;  // As the golden was before.
+    stage.launch(layer, 0, golden, actual);
+  }
+  for (const compare::Mode mode : {compare::Mode::chained, compare::Mode::isolated}) {
+    const Result result =
+        stage.run("[[rule]]\nkernel = 'layer'\nparameter = 0\ntype = 'u8'\nmax_abs = 1", {.mode = mode});
+    REQUIRE(result.tolerated.size() == 3);
+    for (const compare::StepResult& step : result.tolerated) {
+      CHECK(step.differences.at(0).metrics->mean_abs == 1);
+      CHECK(step.differences.at(0).metrics->writes->golden == size);
+    }
+    REQUIRE(result.mismatches.size() == 1);
+    const compare::Metrics& last = *result.mismatches[0].differences.at(0).metrics;
+    CHECK(last.max_abs == 40);
+    CHECK(last.worst.at(0).at.x == 20 * trace::page_size + 5);
+    CHECK(last.writes->missed == (mode == compare::Mode::isolated ? 1 : 0));
+    CHECK(result.pages.goldens == 4 * trace::page_count(size));
   }
 }
 

@@ -42,10 +42,10 @@ class Stage {
   static constexpr uint64_t arena_address = 0x7f1200000000;
   static constexpr uint64_t arena_size = 4 * trace::page_size;
 
-  explicit Stage(trace::Goldens goldens = trace::Goldens::steps)
+  explicit Stage(trace::Goldens goldens = trace::Goldens::steps, uint64_t size = arena_size)
       : builder(goldens),
-        arena(builder.buffer(arena_address, arena_size)),
-        source_(builder.buffer(source_address, arena_size)) {}
+        arena(builder.buffer(arena_address, size)),
+        source_(builder.buffer(source_address, size)) {}
 
   /// A kernel `name(to, from, size)` that copies bytes, which says nothing of their type.
   trace::KernelId copier(const std::string& name) {
