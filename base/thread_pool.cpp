@@ -42,7 +42,8 @@ class Loop {
 
   /// Call it after take_part(). From then on no thread uses the body.
   void finish() {
-    // The others are in their last turn, and in a virtual machine being woken can take longer than that.
+    // Spin for a moment: the others are in their last turn, and in a virtual machine being woken can take
+    // longer.
     const auto end = std::chrono::steady_clock::now() + std::chrono::milliseconds(1);
     while (running_ != 0 && std::chrono::steady_clock::now() < end) std::this_thread::yield();
     std::unique_lock lock(mutex_);

@@ -73,7 +73,8 @@ Folder::Folder(fs::path path, Resuming)
 
 void Folder::refuse_if_taken(const std::string& name) const {
   if (is_there(path_ / name) && !are_outputs_forced())
-    fail("{} is not from a Lockstep report; choose another folder for --report", (path_ / name).string());
+    fail("{} is not from a Lockstep report; choose another folder for --report, or give --force",
+         (path_ / name).string());
 }
 
 void Folder::write(const std::string& name, ByteView contents) {

@@ -7,5 +7,4 @@ add_custom_command(
 lockstep_library(trace FOLDERS storage PUBLIC lockstep_base lockstep_image lockstep_module PRIVATE PkgConfig::zstd)
 target_sources(lockstep_trace PRIVATE ${LOCKSTEP_GENERATED}/trace_generated.h)
 target_include_directories(lockstep_trace SYSTEM PRIVATE ${FLATBUFFERS_INCLUDE_DIR})
-# Its loops over byte planes are vectorised only at this level.
 lockstep_vectorize(storage/page_filter.cpp)

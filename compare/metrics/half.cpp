@@ -27,12 +27,14 @@ namespace {
 }
 
 [[gnu::target("avx512f")]] size_t with_avx512(const uint8_t* golden, const uint8_t* actual, size_t count,
-                                               float* errors, float* magnitudes) {
+                                              float* errors, float* magnitudes) {
   const size_t whole = count - count % 16;
   for (size_t i = 0; i < whole; i += 16) {
     // The unmasked form makes GCC 12 warn of its own header.
-    const __m512 expected = _mm512_maskz_cvtph_ps(0xffff, _mm256_loadu_si256(reinterpret_cast<const __m256i*>(golden + 2 * i)));
-    const __m512 found = _mm512_maskz_cvtph_ps(0xffff, _mm256_loadu_si256(reinterpret_cast<const __m256i*>(actual + 2 * i)));
+    const __m512 expected =
+        _mm512_maskz_cvtph_ps(0xffff, _mm256_loadu_si256(reinterpret_cast<const __m256i*>(golden + 2 * i)));
+    const __m512 found =
+        _mm512_maskz_cvtph_ps(0xffff, _mm256_loadu_si256(reinterpret_cast<const __m256i*>(actual + 2 * i)));
     _mm512_storeu_ps(errors + i, _mm512_abs_ps(found - expected));
     _mm512_storeu_ps(magnitudes + i, _mm512_abs_ps(expected));
   }

@@ -34,7 +34,7 @@ struct Threshold {
 /// `automatic` is HDR for floating elements and LDR for the rest.
 enum class FlipRange : uint8_t { automatic, ldr, hdr };
 
-/// When to find Metrics::own_size. `if_wrong` leaves it out where the other figures show that no value is.
+/// When to find Metrics::own_size. `if_wrong` leaves it out where the other figures show no wrong value.
 enum class SizeCheck : uint8_t { never, if_wrong, always };
 
 struct MetricOptions {

@@ -139,6 +139,11 @@ class RuleChecker {
     ByteCounts counts;
     MetricOptions options = metric_options(rule);
     options.own_size = size_check(rule);
+    // The other figures of identical data cost no more than finding that it is.
+    if ((options.ssim || options.flip || options_.ssim || options_.flip) && !options_.keep_identical &&
+        count_bytes(contents, options_.pool).differing == 0) {
+      return;
+    }
     add_metrics(difference, match.layout, contents, options, only_changed, &counts);
     const std::optional<OwnSize> sizes = std::exchange(difference.metrics->own_size, {});
     add_counts(counts, difference);

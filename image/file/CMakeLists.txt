@@ -1,3 +1,2 @@
 lockstep_library(image_file PUBLIC lockstep_image PRIVATE PkgConfig::OpenEXR PNG::PNG PkgConfig::libdeflate)
-# Its loops are written for the vectoriser.
 lockstep_vectorize(exr_chunk.cpp)

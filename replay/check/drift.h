@@ -14,7 +14,7 @@ struct Span {
   uint64_t start = 0;
   ByteView golden;
   MutableByteView actual;         ///< With relocated pointers mapped back.
-  ByteView golden_before;  ///< May be empty for a readback.
+  ByteView golden_before;         ///< May be empty for a readback.
   MutableByteView actual_before;  ///< Empty if it is the same as `golden_before`.
 
   uint64_t end() const { return start + golden.size(); }

@@ -8,14 +8,14 @@ namespace lockstep::replay {
 
 using trace::page_size;
 
-/// What is known of one page without reading the trace. A view is empty where nothing is.
+/// What is known of one page without reading the trace.
 struct SpanLoader::Page {
   uint32_t index = 0;
   Hash now;
   Hash before;
   bool is_stored = false;  ///< The trace has both.
-  ByteView golden;
-  ByteView golden_before;
+  ByteView golden;         ///< Empty if it must be read.
+  ByteView golden_before;  ///< Likewise.
   ByteView actual;         ///< Empty if it is the golden.
   ByteView actual_before;  ///< Likewise.
 };

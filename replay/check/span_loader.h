@@ -6,18 +6,20 @@
 
 namespace lockstep::replay {
 
-/// Lays out the sides of what a step wrote, each as one buffer. A span lasts until the next load, and no longer
-/// than the pages that it was made from.
+/// Lays out the sides of what a step wrote, each as one buffer. A span lasts until the next load, and no
+/// longer than the pages that it was made from.
 class SpanLoader {
  public:
-  SpanLoader(const trace::Reader& reader, const trace::State& state, const ToleratedDrift& drift, ThreadPool& pool)
+  SpanLoader(const trace::Reader& reader, const trace::State& state, const ToleratedDrift& drift,
+             ThreadPool& pool)
       : reader_(reader), state_(state), drift_(drift), pool_(pool) {}
 
   /// Call it for a step that is to be loaded, before the state takes it in.
   void remember_before(const trace::Step& step);
 
   /// Nothing if the trace lacks a page. `loaded` gets each page, on any thread.
-  std::optional<SparseSpan> load(trace::ResourceId id, const ByteRanges& parts, const TouchedPages::mapped_type& touched,
+  std::optional<SparseSpan> load(trace::ResourceId id, const ByteRanges& parts,
+                                 const TouchedPages::mapped_type& touched,
                                  const std::function<void(const Span&)>& loaded);
   /// `with_before` gives it zeros as the golden before the step.
   Span load_readback(const trace::Copy& readback, MutableByteView received, bool with_before);

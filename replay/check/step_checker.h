@@ -61,7 +61,7 @@ class StepChecker {
   trace::Shapes shapes_{reader_};
   /// Whether the step being judged can fail by differing. When only outputs are judged, the others cannot.
   bool can_fail_ = true;
-  std::string problem_;           ///< Why the step being judged cannot pass.
+  std::string problem_;  ///< Why the step being judged cannot pass.
   Scratch copied_;
   ThreadPool& pool_;
   SpanLoader spans_{reader_, state_, drift_, pool_};

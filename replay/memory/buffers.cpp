@@ -57,7 +57,8 @@ class RunStore {
   /// Null if that would pass the limit.
   std::shared_ptr<LargeBuffer> take(size_t size) {
     const std::lock_guard lock(mutex_);
-    auto run = std::ranges::find_if(runs_, [&](const Run& one) { return !one.in_use && one.memory.size() == size; });
+    auto run =
+        std::ranges::find_if(runs_, [&](const Run& one) { return !one.in_use && one.memory.size() == size; });
     if (run == runs_.end()) {
       if (size > room_) return nullptr;
       run = runs_.insert(runs_.end(), {LargeBuffer(size)});
@@ -91,7 +92,11 @@ uint64_t affordable_bytes() {
 PageRun::PageRun(size_t pages) {
   static RunStore store;
   constexpr size_t least_pages = 32;
-  if (pages >= least_pages) memory_ = store.take(std::bit_ceil(pages) * page_size);
+  try {
+    if (pages >= least_pages) memory_ = store.take(std::bit_ceil(pages) * page_size);
+  } catch (const std::bad_alloc&) {
+    memory_ = nullptr;
+  }
 }
 
 SharedPage PageRun::fill(size_t nth, const std::function<void(MutableByteView)>& write) const {

@@ -36,8 +36,8 @@ class SharedPage {
   size_t size_ = 0;
 };
 
-/// Room for SharedPages that lie end to end, so that they can be read as one buffer. All of it stays in use while
-/// one of them lives; past a limit on such memory, each page gets its own.
+/// Room for SharedPages that lie end to end, so that they can be read as one buffer. All of it stays in use
+/// while one of them lives; past a limit on such memory, each page gets its own.
 class PageRun {
  public:
   explicit PageRun(size_t pages);
@@ -49,7 +49,7 @@ class PageRun {
   std::shared_ptr<LargeBuffer> memory_;
 };
 
-/// The memory that pages may take for the sake of speed alone.
+/// The memory that PageRuns may take for the sake of speed alone. LastSeen may hold as much.
 uint64_t affordable_bytes();
 
 /// Room for one use after another.

@@ -96,8 +96,7 @@ class Memory {
   /// Room for a window on its way to or from the engine. It lasts until the next call.
   MutableByteView staging(uint64_t size);
   void read_actual(const Window& window, MutableByteView into);
-  /// The golden of a page, if the Reader need not be asked for it. It may be longer than the resource, and a
-  /// view of it lasts for the step.
+  /// The golden of a page, if `last_seen_` or `read_ahead_` holds it. It may be longer than the resource.
   SharedPage golden_at_hand(const PageId& page, const Hash& hash);
   void read_golden(const Window& window, MutableByteView into);
   void write_golden(const PageSets& pages);

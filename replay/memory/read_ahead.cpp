@@ -20,7 +20,8 @@ class Page {
     const std::lock_guard lock(mutex_);
     if (std::exchange(tried_, true)) return bytes_;
     try {
-      const SharedPage read = run.fill(place_, [&](MutableByteView page) { trace::decompress_page(reader.stored_page(hash), page); });
+      const SharedPage read = run.fill(
+          place_, [&](MutableByteView page) { trace::decompress_page(reader.stored_page(hash), page); });
       if (trace::hash_page(read.view()) == hash) bytes_ = read;
     } catch (const std::exception&) {
       return {};
@@ -69,7 +70,7 @@ const trace::Step* ReadAhead::next_step() {
         if (step != nullptr && step->number > last_step_) decoded_.push_back(std::move(*step));
       }
     }
-  } catch (const Error&) {
+  } catch (const std::exception&) {
     next_chunk_ = chunks.size();
   }
   return decoded_.empty() ? nullptr : &decoded_.front();
