@@ -79,7 +79,7 @@ void Folder::refuse_if_taken(const std::string& name) const {
 
 void Folder::write(const std::string& name, ByteView contents) {
   refuse_if_taken(name);
-  OutputFile file(path_ / name, {.follows_links = false});
+  OutputFile file(path_ / name, {.follows_links = false, .tries_folder = false});
   {
     const std::lock_guard lock(mutex_);
     list_->append(as_bytes(name + '\n'));

@@ -43,7 +43,12 @@ Draft::Draft(fs::path target) : target_(std::move(target)), path_(name_beside(ta
 }
 
 Draft::~Draft() {
-  std::ignore = remove_file(path_);  // A draft that stays behind loses nothing.
+  if (!is_gone_) std::ignore = remove_file(path_);  // A draft that stays behind loses nothing.
+}
+
+void Draft::replace_target() {
+  replace_file(target_, path_);
+  is_gone_ = true;
 }
 
 bool Draft::move_if_free(const fs::path& to) const {

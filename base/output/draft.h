@@ -20,13 +20,14 @@ class Draft {
 
   const std::filesystem::path& path() const { return path_; }
 
-  void replace_target() const { replace_file(target_, path_); }
+  void replace_target();
   /// False if a file is there. An empty one, as mktemp leaves, does not count.
   bool move_if_free(const std::filesystem::path& to) const;
 
  private:
   std::filesystem::path target_;
   std::filesystem::path path_;
+  bool is_gone_ = false;
   RemovedOnSignal clean_up_{path_};
 };
 

@@ -53,10 +53,10 @@ void note_input(const fs::path& path) {
 
 bool is_input(const fs::path& path) {
   const std::optional<FileId> id = file_id(path);
+  const fs::path name = full_name(path);
   const std::lock_guard lock(inputs().mutex);
   const auto known = id ? inputs().files.find(*id) : inputs().files.end();
-  return (known != inputs().files.end() && file_id(known->second) == id) ||
-         inputs().names.contains(full_name(path));
+  return (known != inputs().files.end() && file_id(known->second) == id) || inputs().names.contains(name);
 }
 
 bool is_in_input_folder(const fs::path& path) {

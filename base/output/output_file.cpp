@@ -95,7 +95,8 @@ OutputFile::OutputFile(fs::path path, OutputKind kind) : path_(std::move(path)),
   }
   target_ = in_real_folder(end);
   check();
-  static_cast<void>(Draft(target_));  // Nothing else tells for sure that the folder takes a file.
+  // Nothing else tells for sure that the folder takes a file.
+  if (kind_.tries_folder) static_cast<void>(Draft(target_));
   if (!claims().add(target_)) fail("two outputs would both write to {}", path_.string());
 }
 

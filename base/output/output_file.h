@@ -24,6 +24,8 @@ struct OutputKind {
   bool is_update = false;
   /// Off where Lockstep chooses the name, in a folder that may be a stranger's: the link itself is replaced.
   bool follows_links = true;
+  /// Off where no work comes before the writing: many threads would queue up to try the same folder.
+  bool tries_folder = true;
 
   /// For a baseline, a manifest, or a trace that gets its marks.
   static OutputKind update() { return {.is_update = true}; }
