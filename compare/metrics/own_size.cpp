@@ -7,6 +7,7 @@
 #include <mutex>
 #include <numeric>
 
+#include "compare/metrics/loops.h"
 #include "compare/metrics/vector.h"
 #include "image/element_codec.h"
 
@@ -112,13 +113,6 @@ double size_of(Word magnitude) {
   return static_cast<typename Codec::Real>(magnitude) * (1.0 / Codec::unit);
 }
 
-template <class Word>
-Word largest_of(const Word* sizes, size_t count) {
-  Word largest = 0;
-  for (size_t i = 0; i < count; ++i) largest = largest > sizes[i] ? largest : sizes[i];
-  return largest;
-}
-
 /// A size's depth is how many bins it lies below the block's largest. Those from here on are not told apart.
 constexpr int8_t deep = 31;
 constexpr int8_t depth_of_zero = deep + 1;
@@ -140,7 +134,8 @@ void find_depths(const Word* sizes, size_t count, uint32_t top_bin, uint8_t* __r
 /// Most sizes lie in the few bins below the largest, and a whole register of them is counted at once.
 template <class Codec, class Word = typename Codec::Word>
 void add_goldens(const Word* sizes, size_t count, uint8_t* depths, Census& census) {
-  const double largest = size_of<Codec>(vectorized<largest_of<Word>>(sizes, count));
+  const double largest = size_of<Codec>(
+      vectorized<loops::largest_magnitude<Codec>>(reinterpret_cast<const uint8_t*>(sizes), count));
   census.largest_golden = std::max(census.largest_golden, largest);
   const uint32_t top_bin = Sizes::bin_of(largest);
   vectorized<find_depths<Codec>>(sizes, count, top_bin, depths);
