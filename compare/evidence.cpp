@@ -24,21 +24,24 @@ Evidence pack_evidence(ByteView golden, ByteView actual, ThreadPool* pool) {
   return evidence;
 }
 
-UnpackedEvidence unpack_evidence(const Evidence& evidence, ThreadPool* pool, uint64_t least_bytes) {
+UnpackedEvidence unpack_evidence(const Evidence& evidence, Scratch& memory, ThreadPool* pool,
+                                 uint64_t least_bytes) {
   const uint64_t size = round_up(std::max(evidence.bytes, least_bytes), page_size);
-  UnpackedEvidence sides{LargeBuffer(size), LargeBuffer(size)};
-  // With fewer, all threads would wait for the same huge page to be cleared.
-  constexpr uint64_t pages_at_once = 16;
+  const MutableByteView both = memory.take(2 * size);
+  const std::array sides{both.first(size), both.last(size)};
+  for (const MutableByteView side : sides)
+    std::ranges::fill(side.subspan(evidence.golden.size() * page_size), 0);
+  constexpr uint64_t pages_at_once = 4;
   for_each_chunk(pool, evidence.golden.size(), pages_at_once, [&](uint64_t first, uint64_t end) {
     for (uint64_t index = first; index < end; ++index) {
-      uint8_t* golden = sides.golden.data() + index * page_size;
-      uint8_t* actual = sides.actual.data() + index * page_size;
+      uint8_t* golden = sides[0].data() + index * page_size;
+      uint8_t* actual = sides[1].data() + index * page_size;
       trace::decompress_page(evidence.golden[index], {golden, page_size});
       trace::decompress_page(evidence.changes.at(index), {actual, page_size});
       for (size_t at = 0; at < page_size; ++at) actual[at] ^= golden[at];
     }
   });
-  return sides;
+  return {sides[0], sides[1]};
 }
 
 }  // namespace lockstep::compare

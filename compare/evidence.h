@@ -1,6 +1,6 @@
 #pragma once
 
-#include "base/os/large_buffer.h"
+#include "base/scratch.h"
 #include "compare/difference.h"
 
 namespace lockstep::compare {
@@ -9,11 +9,12 @@ namespace lockstep::compare {
 Evidence pack_evidence(ByteView golden, ByteView actual, ThreadPool* pool);
 
 struct UnpackedEvidence {
-  LargeBuffer golden;
-  LargeBuffer actual;  ///< With relocated pointers mapped back.
+  ByteView golden;
+  ByteView actual;  ///< With relocated pointers mapped back.
 };
 
-/// Each side has at least `least_bytes`, and zeros after its own.
-UnpackedEvidence unpack_evidence(const Evidence& evidence, ThreadPool* pool, uint64_t least_bytes = 0);
+/// Each side has at least `least_bytes`, and zeros after its own. Both lie in `memory`.
+UnpackedEvidence unpack_evidence(const Evidence& evidence, Scratch& memory, ThreadPool* pool,
+                                 uint64_t least_bytes = 0);
 
 }  // namespace lockstep::compare

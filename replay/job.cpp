@@ -12,7 +12,7 @@ namespace {
 
 using namespace message;
 using Cause = Ended::Cause;
-using Send = std::function<void(const Message&)>;
+using Send = std::function<void(Message)>;
 
 engine::Settings settings_for(const Job& job) {
   engine::Settings settings{.library = job.options.library,
@@ -181,8 +181,12 @@ Ended run_steps(const trace::Reader& reader, const Job& job, engine::Engine& eng
       result.reason = fmt::format("{}; and on cpu it differs from its golden", result.on_cpu);
     }
     has_drift |= result.status != compare::Status::matched || run != nullptr;
+    const bool breaks_chain =
+        job.plan.mode == compare::Mode::chained && result.status == compare::Status::unchecked;
+    if (breaks_chain)
+      last = {Cause::cannot_go_on,
+              fmt::format("the chain broke at step {}: {}", step->number, result.reason)};
     StepDone done{
-        .step = result,
         .selected = selected.has_value(),
         .moved = executor.moved(),
         .pages = meter.take(executor.memory()),
@@ -190,17 +194,13 @@ Ended run_steps(const trace::Reader& reader, const Job& job, engine::Engine& eng
         .sensitivity = executor.dispatcher().take_sensitivity(),
         .on_host = result.native && (run != nullptr ? runner.ran_on_host() : job.natives.runs_on_host(*step)),
         .vouched = executor.take_vouched()};
+    done.step = std::move(result);
     if (is_reported) {
       send(Executed());
     } else {
       send(std::move(done));
     }
-    if (job.plan.mode == compare::Mode::chained && result.status == compare::Status::unchecked) {
-      last = {Cause::cannot_go_on,
-              fmt::format("the chain broke at step {}: {}", step->number, result.reason)};
-      return false;
-    }
-    return step->number < job.plan.last_step || !executor.memory().holes().empty();
+    return !breaks_chain && (step->number < job.plan.last_step || !executor.memory().holes().empty());
   });
   return last;
 }

@@ -33,6 +33,6 @@ struct Job {
 };
 
 /// Starts the engine in this process and runs the job. It throws nothing, and its last message is Ended.
-void run_job(const trace::Reader& reader, const Job& job, const std::function<void(const Message&)>& send);
+void run_job(const trace::Reader& reader, const Job& job, const std::function<void(Message)>& send);
 
 }  // namespace lockstep::replay

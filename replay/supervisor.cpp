@@ -73,14 +73,13 @@ class Supervisor {
     job_.resume_after = job_.plan.mode == compare::Mode::chained ? last_executed_ : log_.last_step();
     Worker worker = start_worker(reader_, job_);
     const std::chrono::milliseconds limit = job_.options.time_limit;
-    for (Bytes bytes; stop_reason_.empty();) {
-      const Worker::Outcome outcome =
-          worker.receive(bytes, executing_ ? limit + grace : std::max(limit, least_limit_between_steps));
+    for (Message received; stop_reason_.empty();) {
+      const Worker::Outcome outcome = receive_message(
+          worker, received, executing_ ? limit + grace : std::max(limit, least_limit_between_steps));
       if (outcome == Worker::Outcome::ended) return take_end(worker);
       if (outcome == Worker::Outcome::timed_out)
         return fault(executing_ ? fmt::format("it ran for over {:g} s", limit / 1.0s)
                                 : "it stopped answering");
-      Message received = decode_message(bytes);
       std::visit([&](auto& content) { take(content); }, received);
       if (std::holds_alternative<Ended>(received)) return;
     }

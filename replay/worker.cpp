@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <exception>
 #include <mutex>
+#include <utility>
 
 #include "base/serialize.h"
 #include "trace/storage/tables.h"
@@ -33,6 +34,27 @@ std::terminate_handler previous_handler = nullptr;
   std::abort();
 }
 
+/// The pages of evidence. Each follows its message as it is, since MessagePack is decoded byte by byte.
+std::vector<Bytes*> attachments_of(Message& message) {
+  std::vector<Bytes*> pages;
+  auto* done = std::get_if<message::StepDone>(&message);
+  if (done == nullptr) return pages;
+  for (compare::Difference& difference : done->step.differences) {
+    if (!difference.evidence) continue;
+    for (std::vector<Bytes>* side : {&difference.evidence->golden, &difference.evidence->changes}) {
+      for (Bytes& page : *side) pages.push_back(&page);
+    }
+  }
+  return pages;
+}
+
+void send_message(const Worker::Input& input, Message message) {
+  std::vector<Bytes> attachments;
+  for (Bytes* page : attachments_of(message)) attachments.push_back(std::exchange(*page, {}));
+  input.send(serialize(message));
+  for (const Bytes& page : attachments) input.send(page);
+}
+
 const Worker::Task replaying("replay", [](Worker::Input& input) {
   const ByteView bytes = ByteView(input.job).first(input.job.size() - sizeof(uint64_t));
   const auto index_size = load<uint64_t>(bytes.data() + bytes.size());
@@ -43,7 +65,7 @@ const Worker::Task replaying("replay", [](Worker::Input& input) {
   out_of_memory = serialize(
       Message(message::Ended{message::Ended::Cause::own_error, "the engine's process ran out of memory"}));
   previous_handler = std::set_terminate(terminate_worker);
-  run_job(reader, job, [&](const Message& message) { input.send(serialize(message)); });
+  run_job(reader, job, [&](Message message) { send_message(input, std::move(message)); });
 });
 
 }  // namespace
@@ -58,8 +80,15 @@ Worker start_worker(const trace::Reader& reader, const Job& job) {
   return {replaying, bytes, &reader.file()};
 }
 
-Message decode_message(ByteView bytes) {
-  return deserialize<Message>(bytes);
+Worker::Outcome receive_message(Worker& worker, Message& message, std::chrono::milliseconds limit) {
+  Bytes bytes;
+  Worker::Outcome outcome = worker.receive(bytes, limit);
+  if (outcome != Worker::Outcome::message) return outcome;
+  message = deserialize<Message>(bytes);
+  for (Bytes* page : attachments_of(message)) {
+    if (outcome == Worker::Outcome::message) outcome = worker.receive(*page, limit);
+  }
+  return outcome;
 }
 
 }  // namespace lockstep::replay

@@ -106,9 +106,8 @@ class ViewWriter {
   Json write(const std::string& name, const Difference& difference, const compare::Evidence& evidence,
              const image::Layout& layout) {
     const image::Layout shown = wrapped(layout, difference);
-    const compare::UnpackedEvidence unpacked = unpack_evidence(evidence, &pool_, shown.bytes());
-    const std::array sides{unpacked.golden.view().first(shown.bytes()),
-                           unpacked.actual.view().first(shown.bytes())};
+    const compare::UnpackedEvidence unpacked = unpack_evidence(evidence, unpacked_, &pool_, shown.bytes());
+    const std::array sides{unpacked.golden.first(shown.bytes()), unpacked.actual.first(shown.bytes())};
     const Picture picture{shown, sides[0], sides[1], masks_in(shown, layout, difference.masks),
                           difference.channels};
     std::vector<std::future<Sentences>> writing;
@@ -123,7 +122,7 @@ class ViewWriter {
         }));
       }
     }
-    const Pyramid pyramid = write_tiles(folder_, name, picture, pool_);
+    const Pyramid pyramid = write_tiles(folder_, name, picture, levels_, pool_);
     Sentences files;
     for (std::future<Sentences>& side : writing) append(files, side.get());
 
@@ -180,6 +179,8 @@ class ViewWriter {
 
   Folder& folder_;
   uint64_t in_files_ = 0;
+  Scratch unpacked_;
+  Scratch levels_;
   ThreadPool pool_;
 };
 

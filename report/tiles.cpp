@@ -9,7 +9,6 @@
 #include <mutex>
 
 #include "base/error.h"
-#include "base/os/large_buffer.h"
 #include "compare/chunks.h"
 #include "compare/policy/rule_match.h"
 
@@ -41,6 +40,26 @@ void copy_channel(image::Element element, uint32_t bytes, const uint8_t* from, u
     return store(to, (load<uint32_t>(to) & ~bits) | (load<uint32_t>(from) & bits));
   }
   std::memcpy(to + channel * bytes, from + channel * bytes, bytes);
+}
+
+/// Copies `count` items of `size` bytes, which lie `stride` apart, to lie end to end.
+template <class Size, class Stride>
+void gather(const uint8_t* from, uint64_t count, Size size, Stride stride, uint8_t* __restrict to) {
+  for (uint64_t nth = 0; nth < count; ++nth) std::memcpy(to + nth * size, from + nth * stride, size);
+}
+
+template <uint64_t Size>
+using Constant = std::integral_constant<uint64_t, Size>;
+
+/// Calls `body(size)`. The usual sizes of a pixel come as constants, so that its loops are vectorised.
+template <class Body>
+void with_constant(uint64_t size, const Body& body) {
+  switch (size) {
+    case 2: return body(Constant<2>());
+    case 4: return body(Constant<4>());
+    case 8: return body(Constant<8>());
+    default: return body(size);
+  }
 }
 
 bool run_differs(const Picture& picture, uint64_t x, uint64_t row) {
@@ -134,22 +153,25 @@ void take_worst_of_four(const Picture& from, uint64_t x, uint64_t row, uint8_t* 
   }
 }
 
-/// Its pixels are in `memory`.
-Picture halve(const Picture& from, LargeBuffer& memory, ThreadPool& pool) {
-  const image::Layout half{.element = from.layout.element,
-                           .channels = from.layout.channels,
-                           .width = ceil_div(from.layout.width, 2),
-                           .height = ceil_div(from.layout.rows(), 2)};
-  memory = LargeBuffer(2 * half.bytes());
-  const MutableByteView golden = memory.view().first(half.bytes());
-  const MutableByteView actual = memory.view().last(half.bytes());
+image::Layout half_of(const image::Layout& layout) {
+  return {.element = layout.element,
+          .channels = layout.channels,
+          .width = ceil_div(layout.width, 2),
+          .height = ceil_div(layout.rows(), 2)};
+}
+
+/// Its pixels are in `memory`, which has room for just both sides.
+Picture halve(const Picture& from, MutableByteView memory, ThreadPool& pool) {
+  const image::Layout half = half_of(from.layout);
+  const MutableByteView golden = memory.first(half.bytes());
+  const MutableByteView actual = memory.last(half.bytes());
   const uint64_t pixel_bytes = half.pixel_bytes();
   compare::for_each_chunk(&pool, half.height, rows_at_once(from.layout), [&](uint64_t first, uint64_t end) {
     for (uint64_t y = first; y < end; ++y) {
       const uint8_t* source = &from.golden[from.layout.offset(0, 2 * y)];
       const uint64_t start = half.offset(0, y);
-      for (uint64_t x = 0; x < half.width; ++x)
-        std::memcpy(&golden[start + x * pixel_bytes], source + 2 * x * pixel_bytes, pixel_bytes);
+      with_constant(pixel_bytes,
+                    [&](auto size) { gather(source, half.width, size, 2 * size, &golden[start]); });
       std::copy_n(&golden[start], half.row_bytes(), &actual[start]);
       for (uint64_t run = 0; run < from.layout.width; run += run_pixels) {
         if (!run_differs(from, run, 2 * y) &&
@@ -211,11 +233,13 @@ ByteView byte_planes(const Picture& level, uint64_t left, uint64_t top, uint64_t
     const bool differs = std::memcmp(&level.golden[start], &level.actual[start], width * stride) != 0;
     any_differs |= differs;
     for (uint64_t plane = 0; plane < stride; ++plane) {
-      const uint8_t* golden = &level.golden[start + plane];
-      const uint8_t* actual = &level.actual[start + plane];
-      uint8_t* out = &planes[(plane * height + y) * width];
-      for (uint64_t x = 0; x < width; ++x) out[x] = golden[x * stride];
-      for (uint64_t x = 0; differs && x < width; ++x) out[side_bytes + x] = out[x] ^ actual[x * stride];
+      uint8_t* golden = &planes[(plane * height + y) * width];
+      uint8_t* changes = golden + side_bytes;
+      with_constant(stride, [&](auto apart) {
+        gather(&level.golden[start + plane], width, Constant<1>(), apart, golden);
+        if (differs) gather(&level.actual[start + plane], width, Constant<1>(), apart, changes);
+      });
+      if (differs) std::transform(golden, golden + width, changes, changes, std::bit_xor());
     }
   }
   return ByteView(planes).first(any_differs ? 2 * side_bytes : side_bytes);
@@ -236,20 +260,28 @@ void find_range(const Picture& level, Pyramid& pyramid) {
 
 }  // namespace
 
-Pyramid write_tiles(Folder& folder, const std::string& name, const Picture& picture, ThreadPool& pool) {
+Pyramid write_tiles(Folder& folder, const std::string& name, const Picture& picture, Scratch& memory,
+                    ThreadPool& pool) {
   Pyramid pyramid = find_bad_pixels(picture, pool);
   uint32_t size = 256;
   while (size > 4 && picture.layout.pixel_bytes() * size * size > largest_tile_bytes) size /= 2;
 
-  const auto side_of = [](const Picture& level) { return std::max(level.layout.width, level.layout.rows()); };
+  const auto side_of = [](const image::Layout& level) { return std::max(level.width, level.rows()); };
+  std::vector<uint64_t> starts{0};
+  for (image::Layout level = picture.layout; side_of(level) > std::min<uint64_t>(size, smallest_pane);) {
+    level = half_of(level);
+    starts.push_back(starts.back() + 2 * level.bytes());
+  }
+  const MutableByteView room = memory.take(starts.back());
   std::vector<Picture> levels{picture};
-  std::vector<LargeBuffer> memory;
-  while (side_of(levels.back()) > std::min<uint64_t>(size, smallest_pane))
-    levels.push_back(halve(levels.back(), memory.emplace_back(), pool));
+  for (size_t nth = 1; nth < starts.size(); ++nth)
+    levels.push_back(
+        halve(levels.back(), room.subspan(starts[nth - 1], starts[nth] - starts[nth - 1]), pool));
   pyramid.tile_size = size;
   pyramid.levels = levels.size();
-  find_range(*std::ranges::find_if(levels, [&](const Picture& level) { return side_of(level) <= size; }),
-             pyramid);
+  find_range(
+      *std::ranges::find_if(levels, [&](const Picture& level) { return side_of(level.layout) <= size; }),
+      pyramid);
 
   std::vector<Tile> tiles;
   for (size_t level = 0; level < levels.size(); ++level) {

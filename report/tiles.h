@@ -10,6 +10,7 @@
 // byte planes: byte 0 of every golden sample, byte 1 and so on, then the same for golden XOR actual, unless
 // the two are equal.
 
+#include "base/scratch.h"
 #include "base/thread_pool.h"
 #include "compare/metrics/metrics.h"
 #include "report/folder.h"
@@ -42,6 +43,8 @@ struct Pyramid {
   double highest = 0;
 };
 
-Pyramid write_tiles(Folder& folder, const std::string& name, const Picture& picture, ThreadPool& pool);
+/// It makes the coarser levels in `memory`.
+Pyramid write_tiles(Folder& folder, const std::string& name, const Picture& picture, Scratch& memory,
+                    ThreadPool& pool);
 
 }  // namespace lockstep::report

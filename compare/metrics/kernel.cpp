@@ -52,7 +52,8 @@ class SizedKernel : public Kernel {
     return copy.data();
   }
 
-  void add_steps(size_t count, BlockSums& tally) {
+  /// Gives the most steps.
+  uint64_t add_steps(size_t count, BlockSums& tally) {
     for (size_t i = 3; packed_ && i < count; i += 4) steps_[i] /= image::unorm10_alpha_step;
     const uint64_t most = vectorized<loops::narrow_steps<Word>>(steps_.data(), count, narrow_steps_.data());
     tally.max_steps = std::max(tally.max_steps, most);
@@ -63,6 +64,7 @@ class SizedKernel : public Kernel {
               ? count_bytes_over(narrow_steps_.data(), count, static_cast<int8_t>(limit))
               : vectorized<loops::count_over<Word, loops::Counter<Word>>>(steps_.data(), count, limit);
     }
+    return most;
   }
 
   /// Gives the largest error.
@@ -196,7 +198,12 @@ class TypedKernel final : public SizedKernel<Word, Real> {
     Real* errors = this->errors_.data();
     Real* magnitudes = this->magnitudes_.data();
     vectorized<loops::find_steps<Codec>>(golden, actual, block.count, steps);
-    this->add_steps(block.count, tally);
+    const uint64_t most_steps = this->add_steps(block.count, tally);
+    if (this->packed_) {
+      tally.suspects += block.count;  // One step of a 2-bit alpha is wrong.
+    } else if (most_steps > 1) {
+      tally.suspects += vectorized<loops::count_suspects<Codec>>(golden, steps, block.count);
+    }
     size_t done = 0;
     if constexpr (std::is_same_v<Codec, image::HalfCodec>)
       done = find_half_errors(golden, actual, block.count, errors, magnitudes);
@@ -216,6 +223,7 @@ void BlockSums::add(const BlockSums& other) {
   max_abs = std::max(max_abs, other.max_abs);
   max_rel = std::max(max_rel, other.max_rel);
   max_steps = std::max(max_steps, other.max_steps);
+  suspects += other.suspects;
   for (size_t i = 0; i < over_bucket.size(); ++i) over_bucket[i] += other.over_bucket[i];
   for (size_t i = 0; i < over_threshold.size(); ++i) over_threshold[i] += other.over_threshold[i];
 }

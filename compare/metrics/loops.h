@@ -110,6 +110,22 @@ void find_steps(const uint8_t* golden, const uint8_t* actual, size_t count, Word
   }
 }
 
+/// So many steps never make a value wrong: one, or a sixteenth of its size.
+template <class Codec, class Word = typename Codec::Word>
+Word harmless_steps(Word golden) {
+  Word size = Codec::magnitude(golden);
+  if constexpr (Codec::floating)
+    size = std::min<Word>(size, Word{1} << (8 * sizeof(Word) - 1 - Codec::exponent_bits));
+  return std::max<Word>(size / 16, 1);
+}
+
+template <class Codec, class Word = typename Codec::Word>
+size_t count_suspects(const uint8_t* golden, const Word* steps, size_t count) {
+  Counter<Word> suspects = 0;
+  for (size_t i = 0; i < count; ++i) suspects += steps[i] > harmless_steps<Codec>(word_at<Word>(golden, i));
+  return suspects;
+}
+
 /// Gives the most steps, and cuts each to 127: most buckets can then be counted on bytes.
 template <class Word>
 Word narrow_steps(const Word* steps, size_t count, uint8_t* __restrict narrow) {

@@ -139,7 +139,9 @@ struct Part {
     if (next.box) extend(box, *next.box);
     for (const DifferingRun& run : next.worst_runs.items) worst_runs.offer(run);
     if (starts_section) sums.emplace_back();
-    for (const RoundedSums& more : next.sums) sums.back().add(more);
+    RoundedSums section = sums.back();  // It stays in registers.
+    for (const RoundedSums& more : next.sums) section.add(more);
+    sums.back() = section;
   }
 };
 
@@ -164,10 +166,12 @@ Part measure_part(const Comparison& comparison, const std::vector<double>& thres
   Part part{.worst_runs = {comparison.options.worst_pixels}};
   part.tally.over_threshold.resize(thresholds.size());
   for_each_run(comparison.layout, task, [&](const PixelRun& run) {
-    const Block block = reader.read(run);
+    Block block = reader.read(run);
+    const size_t values = block.keep != nullptr ? count_flags(block.keep, block.count) : block.count;
+    if (values == block.count) block.keep = nullptr;
+    part.values += values;
     part.pixels +=
         block.keep != nullptr ? count_flagged_pixels(block.keep, run.pixels, channels) : run.pixels;
-    part.values += block.keep != nullptr ? count_flags(block.keep, block.count) : block.count;
     add(part.writes, block.writes);
     const std::optional<double> error = kernel->add(block, part.tally);
     if (!error) return;
@@ -180,7 +184,7 @@ Part measure_part(const Comparison& comparison, const std::vector<double>& thres
   return part;
 }
 
-Part measure_all(const Comparison& comparison, bool counts_bytes, SizeCensus& census) {
+Part measure_all(const Comparison& comparison, bool counts_bytes) {
   const std::vector<double> thresholds = absolute_thresholds(comparison);
   Part all{.worst_runs = {comparison.options.worst_pixels}};
   all.tally.over_threshold.resize(thresholds.size());
@@ -191,7 +195,6 @@ Part measure_all(const Comparison& comparison, bool counts_bytes, SizeCensus& ce
     std::vector<Part> parts(std::min(most_tasks, tasks - first));
     comparison.for_each(parts.size(), [&](size_t nth) {
       parts[nth] = measure_part(comparison, thresholds, first + nth);
-      census.offer(first + nth, parts[nth].tally.max_steps);
       if (counts_bytes) parts[nth].bytes = count_task_bytes(comparison, first + nth);
     });
     for (size_t nth = 0; nth < parts.size(); ++nth)
@@ -235,6 +238,7 @@ std::vector<WorstPixel> worst_pixels(const Comparison& comparison, std::vector<D
       if (found.error < 0 || !worst.takes(found.error)) continue;
       found.at = comparison.position(differing.run.first_pixel + pixel);
       worst.offer(found);
+      if (!worst.takes(differing.error)) break;
     }
   }
   for (WorstPixel& pixel : worst.items) read_values(comparison, pixel);
@@ -290,8 +294,7 @@ Metrics measure(const image::Layout& layout, const Contents& contents, const Met
                 ByteCounts* bytes) {
   check(layout, contents, options);
   const Comparison comparison{layout, contents, options};
-  SizeCensus census(comparison);
-  Part all = measure_all(comparison, bytes != nullptr, census);
+  Part all = measure_all(comparison, bytes != nullptr);
   if (bytes != nullptr) *bytes = all.bytes;
 
   Metrics metrics;
@@ -304,7 +307,7 @@ Metrics measure(const image::Layout& layout, const Contents& contents, const Met
   set_errors(metrics, all, options);
   metrics.differing_padding = differing_padding(layout, contents);
   metrics.worst = worst_pixels(comparison, std::move(all.worst_runs.items));
-  metrics.own_size = census.finish(metrics);
+  metrics.own_size = own_size(comparison, metrics, all.tally.suspects);
   if (options.ssim) metrics.ssim = ssim(comparison, metrics.peak);
   if (options.flip) metrics.flip = flip(comparison, metrics.peak);
   return metrics;

@@ -34,8 +34,9 @@ struct Threshold {
 /// `automatic` is HDR for floating elements and LDR for the rest.
 enum class FlipRange : uint8_t { automatic, ldr, hdr };
 
-/// When to find Metrics::own_size. `if_wrong` leaves it out where the other figures show no wrong value.
-enum class SizeCheck : uint8_t { never, if_wrong, always };
+/// When to find Metrics::own_size. `if_in_doubt` leaves it out where less work shows that the data is not
+/// mostly wrong, and has no enormous error.
+enum class SizeCheck : uint8_t { never, if_in_doubt, always };
 
 struct MetricOptions {
   std::vector<uint32_t> channels;  ///< Those that count; empty for all.
@@ -151,6 +152,10 @@ struct OwnSize {
   /// A value is *wrong* if it is off by more than this share of its size, and by more than one step. A golden
   /// zero takes the median as its size.
   static constexpr double wrong_from = 0.25;
+  /// Gaussian noise reaches this when it is a fifth of the signal, far beyond any rounding.
+  static constexpr double most_wrong_weight = 0.125;
+  /// No error is enormous up to this many times `usual_peak`.
+  static constexpr double enormous_factor = 128;
 
   uint64_t values = 0;  ///< Those that have a size, or are wrong.
   uint64_t wrong = 0;
@@ -160,6 +165,8 @@ struct OwnSize {
   double usual_peak = 0;  ///< The largest but for the top hundredth, rounded likewise.
   double largest = 0;
   double largest_wrong_error = 0;
+
+  bool is_mostly_wrong() const { return 2 * wrong > values || wrong_weight > most_wrong_weight; }
 };
 
 struct Metrics {

@@ -84,16 +84,14 @@ double least_error() {
   }
 }
 
-/// Puts the goldens' magnitudes in `sizes`, with 0 for those that do not count. Flags the values that may be
-/// wrong: no value is that lies within one step, or a sixteenth of its size.
+/// Puts the goldens' magnitudes in `sizes`, with 0 for those that do not count, and flags the values that may
+/// be wrong.
 template <class Codec, class Word = typename Codec::Word>
 void sift(const uint8_t* golden, const uint8_t* actual, const uint8_t* keep, size_t count,
           Word* __restrict sizes, uint8_t* __restrict suspect) {
-  Word most_steps = std::numeric_limits<Word>::max();
-  if constexpr (Codec::floating) most_steps = Word{1} << (8 * sizeof(Word) - 1 - Codec::exponent_bits);
   for (size_t i = 0; i < count; ++i) {
-    const Word expected = load<Word>(golden + i * sizeof(Word));
-    const Word found = load<Word>(actual + i * sizeof(Word));
+    const Word expected = loops::word_at<Word>(golden, i);
+    const Word found = loops::word_at<Word>(actual, i);
     const Word size = Codec::magnitude(expected);
     Word counts = -Word{keep[i]};
     if constexpr (Codec::floating)
@@ -101,9 +99,8 @@ void sift(const uint8_t* golden, const uint8_t* actual, const uint8_t* keep, siz
     const Word one = Codec::rank(expected);
     const Word other = Codec::rank(found);
     const Word steps = (one > other ? one - other : other - one) & counts;
-    const Word harmless = (size < most_steps ? size : most_steps) / 16;
     sizes[i] = size & counts;
-    suspect[i] = steps > (harmless > 1 ? harmless : 1);
+    suspect[i] = steps > loops::harmless_steps<Codec>(expected);
   }
 }
 
@@ -203,46 +200,50 @@ OwnSize summary_of(Census& census) {
   return result;
 }
 
+/// Whether the data is sure to pass, given only some of its goldens. Each figure here lies on the worse side
+/// of the true one, since further goldens can only add to the sizes.
+bool is_beyond_doubt(const Sizes& goldens, const Metrics& metrics, uint64_t suspects) {
+  const double usual_peak = goldens.largest_after(ceil_div(metrics.values, uint64_t{100}));
+  if (usual_peak == 0) return false;
+  constexpr double rounding_margin = 1.01;
+  const double largest_error = rounding_margin * metrics.max_abs / usual_peak;
+  const double errors =
+      std::min(largest_error * static_cast<double>(suspects),
+               rounding_margin * metrics.mean_abs / usual_peak * static_cast<double>(metrics.values));
+  const OwnSize worst{
+      .values = goldens.count(), .wrong = suspects, .wrong_weight = errors / goldens.capped_sum(usual_peak)};
+  return !worst.is_mostly_wrong() && largest_error <= OwnSize::enormous_factor;
+}
+
 }  // namespace
 
-struct SizeCensus::Total {
+std::optional<OwnSize> own_size(const Comparison& comparison, const Metrics& metrics, uint64_t suspects) {
+  const SizeCheck check = comparison.options.own_size;
+  if (check == SizeCheck::never) return std::nullopt;
+  if (check == SizeCheck::if_in_doubt && (suspects == 0 || metrics.max_rel <= OwnSize::wrong_from))
+    return std::nullopt;
+
+  // Each round doubles the tasks that are taken, and leaves them evenly spread.
+  const uint64_t tasks = task_count(comparison.layout);
+  constexpr uint64_t least_tasks = 16;
+  const uint64_t widest = std::bit_ceil(ceil_div(tasks, least_tasks));
+  Census total;
   std::mutex mutex;
-  Census census;
-  std::vector<bool> taken;
-};
-
-SizeCensus::SizeCensus(const Comparison& comparison) : comparison_(comparison) {
-  if (comparison.options.own_size == SizeCheck::never) return;
-  total_ = std::make_unique<Total>();
-  total_->taken.resize(task_count(comparison.layout));
-}
-
-SizeCensus::~SizeCensus() = default;
-
-void SizeCensus::take(size_t task) {
-  Census census;
-  image::with_codec(comparison_.layout.element,
-                    [&]<class Codec>(Codec) { take_census<Codec>(comparison_, task, census); });
-  const std::lock_guard lock(total_->mutex);
-  total_->census.add(census);
-  total_->taken[task] = true;
-}
-
-void SizeCensus::offer(size_t task, uint64_t max_steps) {
-  if (total_ && max_steps > 1) take(task);
-}
-
-std::optional<OwnSize> SizeCensus::finish(const Metrics& metrics) {
-  // One step is never wrong, but for that of a 2-bit alpha.
-  const bool may_be_wrong = metrics.max_rel > OwnSize::wrong_from &&
-                            (metrics.max_steps > 1 || comparison_.layout.element == image::Element::unorm10);
-  if (!total_ || !(may_be_wrong || comparison_.options.own_size == SizeCheck::always)) return std::nullopt;
-  std::vector<size_t> left;
-  for (size_t task = 0; task < total_->taken.size(); ++task) {
-    if (!total_->taken[task]) left.push_back(task);
+  for (uint64_t spacing = widest; spacing != 0; spacing /= 2) {
+    const uint64_t first = spacing == widest ? 0 : spacing;
+    const uint64_t stride = first + spacing;
+    comparison.for_each(ceil_div(tasks - first, stride), [&](size_t nth) {
+      Census census;
+      image::with_codec(comparison.layout.element, [&]<class Codec>(Codec) {
+        take_census<Codec>(comparison, first + nth * stride, census);
+      });
+      const std::lock_guard lock(mutex);
+      total.add(census);
+    });
+    if (check == SizeCheck::if_in_doubt && is_beyond_doubt(total.goldens, metrics, suspects))
+      return std::nullopt;
   }
-  comparison_.for_each(left.size(), [&](size_t nth) { take(left[nth]); });
-  return summary_of(total_->census);
+  return summary_of(total);
 }
 
 }  // namespace lockstep::compare

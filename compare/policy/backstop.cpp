@@ -10,11 +10,6 @@
 namespace lockstep::compare {
 namespace {
 
-/// Gaussian noise reaches this when it is a fifth of the signal, far beyond any rounding.
-constexpr double most_wrong_weight = 0.125;
-/// Times the data's usual peak.
-constexpr double enormous_factor = 128;
-
 bool has_limit_of(const Rule& rule, std::initializer_list<Scale> scales) {
   return std::ranges::any_of(
       rule.limits, [&](const Limit& limit) { return std::ranges::count(scales, limit.kind().scale) != 0; });
@@ -38,22 +33,19 @@ bool leaves_errors_unbounded(const Rule& rule) {
 double enormous_from(const Rule& rule, const OwnSize& sizes) {
   const double scale = std::max(sizes.usual_peak, rule.peak.value_or(0));
   // In a spectrum of a few lines the usual peak is itself noise, which another rounding can dwarf.
-  return std::max(enormous_factor * (scale == 0 ? 1 : scale), std::min(sizes.largest / 1024, 1.0));
+  return std::max(OwnSize::enormous_factor * (scale == 0 ? 1 : scale), std::min(sizes.largest / 1024, 1.0));
 }
 
 }  // namespace
 
 SizeCheck size_check(const Rule& rule) {
   if (rule.measures_only) return SizeCheck::always;
-  return relies_on_found_peak(rule) || leaves_errors_unbounded(rule) ? SizeCheck::if_wrong : SizeCheck::never;
-}
-
-bool is_mostly_wrong(const OwnSize& sizes) {
-  return 2 * sizes.wrong > sizes.values || sizes.wrong_weight > most_wrong_weight;
+  return relies_on_found_peak(rule) || leaves_errors_unbounded(rule) ? SizeCheck::if_in_doubt
+                                                                     : SizeCheck::never;
 }
 
 std::vector<Violation> backstop_violations(const Rule& rule, const OwnSize& sizes) {
-  if (relies_on_found_peak(rule) && is_mostly_wrong(sizes)) {
+  if (relies_on_found_peak(rule) && sizes.is_mostly_wrong()) {
     return {
         {"own_size", fmt::format("{} of {} values are off by over a quarter of their own size; if that is "
                                  "noise, give the rule a 'peak'",

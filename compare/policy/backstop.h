@@ -10,8 +10,6 @@ namespace lockstep::compare {
 /// When the rule needs Metrics::own_size for backstop_violations().
 SizeCheck size_check(const Rule& rule);
 
-bool is_mostly_wrong(const OwnSize& sizes);
-
 /// The errors that the rule's limits cannot see.
 std::vector<Violation> backstop_violations(const Rule& rule, const OwnSize& sizes);
 

@@ -16,11 +16,11 @@ using trace::page_size;
 
 namespace {
 
-/// One page of a span, and what both sides held there when its drift was accepted.
+/// One page after a step, and what both sides held there when its drift was accepted.
 struct PageSides {
   const uint8_t* golden;
-  uint8_t* actual;
-  uint8_t* actual_before;
+  const uint8_t* actual;
+  const uint8_t* actual_before;
   const uint8_t* old_golden;
   const uint8_t* old_actual;
 
@@ -28,31 +28,26 @@ struct PageSides {
     return std::memcmp(actual + at, old_actual + at, size) == 0 &&
            std::memcmp(golden + at, old_golden + at, size) == 0;
   }
-  void hide(size_t at, size_t size) const {
-    std::memcpy(actual + at, old_golden + at, size);
-    std::memcpy(actual_before + at, old_golden + at, size);
-  }
 };
 
 template <class Word>
-void hide_words(const uint8_t* golden, uint8_t* __restrict actual, uint8_t* __restrict actual_before,
-                const uint8_t* old_golden, const uint8_t* old_actual, size_t size) {
+void hide_words(PageSides page, size_t size, uint8_t* __restrict actual, uint8_t* __restrict actual_before) {
   for (size_t nth = 0; nth < size / sizeof(Word); ++nth) {
     const size_t at = nth * sizeof(Word);
-    const auto expected = load<Word>(golden + at);
-    const auto found = load<Word>(actual + at);
-    const auto before = load<Word>(actual_before + at);
-    const Word changes = (expected ^ load<Word>(old_golden + at)) | (found ^ load<Word>(old_actual + at));
+    const auto expected = load<Word>(page.golden + at);
+    const auto found = load<Word>(page.actual + at);
+    const auto before = load<Word>(page.actual_before + at);
+    const Word changes =
+        (expected ^ load<Word>(page.old_golden + at)) | (found ^ load<Word>(page.old_actual + at));
     store<Word>(actual + at, image::choose(changes == 0, expected, found));
     store<Word>(actual_before + at, image::choose(changes == 0, expected, before));
   }
 }
 
-/// Hides each whole value that is untouched, and returns how many bytes it has dealt with.
-size_t hide_all(const PageSides& page, size_t size, uint64_t unit) {
+/// Copies whole values to the span, hiding each that is untouched. Returns how many bytes it has dealt with.
+size_t hide_all(const PageSides& page, size_t size, uint64_t unit, const Span& span) {
   const auto run = [&]<class Word>(Word) {
-    compare::vectorized<hide_words<Word>>(page.golden, page.actual, page.actual_before, page.old_golden,
-                                          page.old_actual, size);
+    compare::vectorized<hide_words<Word>>(page, size, span.actual.data(), span.actual_before.data());
     return round_down(size, unit);
   };
   switch (unit) {
@@ -102,6 +97,31 @@ void ToleratedDrift::Page::mark_unjudged(const Page* old, bool accepted) {
   }
 }
 
+void ToleratedDrift::Page::hide_untouched(ByteView now, ByteView before, const Span& span,
+                                          const ByteRanges& spared) const {
+  const uint64_t start = span.start;
+  const size_t size = actual.size();
+  const auto is_spared = [&](uint64_t from, uint64_t to) {
+    return std::ranges::any_of(spared,
+                               [&](const auto& range) { return range.first < to && from < range.second; });
+  };
+  const auto holds_page = [&](const auto& range) {
+    return range.first <= start && start + size <= range.second;
+  };
+  const PageSides sides{span.golden.data(), now.data(), before.data(), golden.view().data(),
+                        actual.view().data()};
+  const size_t done = is_spared(start, start + size) ? 0 : hide_all(sides, size, unit, span);
+  copy_bytes(now.subspan(done), span.actual.subspan(done));
+  copy_bytes(before.subspan(done), span.actual_before.subspan(done));
+  if (std::ranges::any_of(spared, holds_page)) return;
+  for (size_t at = done; at < size; at += unit) {
+    const size_t bytes = std::min(unit, size - at);
+    if (!sides.is_untouched(at, bytes) || is_spared(start + at, start + at + bytes)) continue;
+    for (const MutableByteView side : {span.actual, span.actual_before})
+      std::memcpy(&side[at], &span.golden[at], bytes);
+  }
+}
+
 const ToleratedDrift::Page* ToleratedDrift::find(trace::ResourceId id, uint64_t page) const {
   const auto found = pages_.find({id, page});
   return found == pages_.end() ? nullptr : &found->second;
@@ -126,25 +146,9 @@ void ToleratedDrift::take_input(trace::ResourceId id, uint64_t index, ByteView g
 }
 
 void ToleratedDrift::hide_untouched(trace::ResourceId id, const Span& span, const ByteRanges& spared) const {
-  const uint64_t start = span.start;
-  const Page* page = find(id, start / page_size);
+  const Page* page = find(id, span.start / page_size);
   if (page == nullptr) return;
-  const size_t size = page->actual.size();
-  const auto is_spared = [&](uint64_t from, uint64_t to) {
-    return std::ranges::any_of(spared,
-                               [&](const auto& range) { return range.first < to && from < range.second; });
-  };
-  const auto holds_page = [&](const auto& range) {
-    return range.first <= start && start + size <= range.second;
-  };
-  if (std::ranges::any_of(spared, holds_page)) return;
-  const PageSides sides{span.golden.data(), span.actual.data(), span.actual_before.data(),
-                        page->golden.view().data(), page->actual.view().data()};
-  for (size_t at = is_spared(start, start + size) ? 0 : hide_all(sides, size, page->unit); at < size;
-       at += page->unit) {
-    const size_t bytes = std::min(page->unit, size - at);
-    if (sides.is_untouched(at, bytes) && !is_spared(start + at, start + at + bytes)) sides.hide(at, bytes);
-  }
+  page->hide_untouched(SharedPage(span.actual).view(), SharedPage(span.actual_before).view(), span, spared);
 }
 
 uint64_t ToleratedDrift::hide_copied(const trace::Copy& copy, const Span& target, ThreadPool& pool) const {

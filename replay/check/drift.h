@@ -47,6 +47,9 @@ class ToleratedDrift {
     /// Fills `unjudged` for a step that turned `old` (null if there was no drift) into this page.
     /// `accepted` says whether the step's own differences were within the policy.
     void mark_unjudged(const Page* old, bool accepted);
+    /// Gives `span`, which is this page after a step, the engine's two sides from other memory. The drift is
+    /// hidden in the values that neither side changed, except in the byte ranges `spared`.
+    void hide_untouched(ByteView now, ByteView before, const Span& span, const ByteRanges& spared) const;
   };
 
   bool empty() const { return pages_.empty(); }
@@ -58,7 +61,7 @@ class ToleratedDrift {
   /// The host has changed a drifted page's golden to `golden`. Updates the page as apply_input() does.
   void take_input(trace::ResourceId id, uint64_t index, ByteView golden);
 
-  /// Hides the drift in the values of one page that neither side changed, except in the byte ranges `spared`.
+  /// As Page::hide_untouched(), for one page of a span that has its sides.
   void hide_untouched(trace::ResourceId id, const Span& span, const ByteRanges& spared) const;
   /// Hides what `copy` brought into `target` of the drift in its source, where it did so byte for byte.
   /// Returns the widest unit of that drift; 0 if there was none.

@@ -13,11 +13,11 @@ struct SpanLoader::Page {
   uint32_t index = 0;
   Hash now;
   Hash before;
-  bool is_stored = false;  ///< The trace has both.
-  ByteView golden;         ///< Empty if it must be read.
-  ByteView golden_before;  ///< Likewise.
-  ByteView actual;         ///< Empty if it is the golden.
-  ByteView actual_before;  ///< Likewise.
+  bool is_stored = false;                       ///< The trace has both.
+  ByteView golden;                              ///< Empty if it must be read.
+  ByteView golden_before;                       ///< Likewise.
+  ByteView actual;                              ///< Empty if it is the golden.
+  const ToleratedDrift::Page* drift = nullptr;  ///< Null if the engine held the golden before the step.
 };
 
 void SpanLoader::remember_before(const trace::Step& step) {
@@ -33,12 +33,11 @@ SpanLoader::Page SpanLoader::find(const PageId& id, const TouchedPages::mapped_t
   const auto changed = std::ranges::lower_bound(before_, std::pair(id, Hash()));
   page.before = changed != before_.end() && changed->first == id ? changed->second : page.now;
   page.is_stored = reader_.has_page(page.now) && reader_.has_page(page.before);
-  if (const ToleratedDrift::Page* old = drift_.find(id.first, id.second))
-    page.actual_before = old->actual.view();
+  page.drift = drift_.find(id.first, id.second);
 
   const auto found = touched.find(id.second);
   if (found == touched.end()) {
-    page.actual = page.actual_before;
+    if (page.drift != nullptr) page.actual = page.drift->actual.view();
   } else if (found->second.differs) {
     page.golden = found->second.golden.view();
     page.golden_before = found->second.last_seen.golden_if(page.before).view();
@@ -49,7 +48,7 @@ SpanLoader::Page SpanLoader::find(const PageId& id, const TouchedPages::mapped_t
 
 std::optional<SparseSpan> SpanLoader::load(trace::ResourceId id, const ByteRanges& parts,
                                            const TouchedPages::mapped_type& touched,
-                                           const std::function<void(const Span&)>& loaded) {
+                                           const ByteRanges& spared) {
   // Only the last page of the last part can be short.
   std::vector<Page> pages;
   uint64_t size = 0;
@@ -76,8 +75,7 @@ std::optional<SparseSpan> SpanLoader::load(trace::ResourceId id, const ByteRange
   };
   const auto golden = room_for(&Page::golden, sides_[0]);
   const auto golden_before = room_for(&Page::golden_before, sides_[2]);
-  const bool has_drift =
-      std::ranges::any_of(pages, [](const Page& page) { return !page.actual_before.empty(); });
+  const bool has_drift = std::ranges::any_of(pages, [](const Page& page) { return page.drift != nullptr; });
   const Span span{parts.front().first, golden.second, sides_[1].take(size), golden_before.second,
                   sides_[3].take(has_drift ? size : 0)};
 
@@ -93,10 +91,11 @@ std::optional<SparseSpan> SpanLoader::load(trace::ResourceId id, const ByteRange
     };
     load_golden(page.now, page.golden, golden.first);
     load_golden(page.before, page.before == page.now ? into.golden : page.golden_before, golden_before.first);
-    copy_bytes(page.actual.empty() ? into.golden : page.actual, into.actual);
-    if (has_drift)
-      copy_bytes(page.actual_before.empty() ? into.golden_before : page.actual_before, into.actual_before);
-    loaded(into);
+    const ByteView actual = page.actual.empty() ? into.golden : page.actual;
+    if (page.drift != nullptr)
+      return page.drift->hide_untouched(actual, page.drift->actual.view(), into, spared);
+    copy_bytes(actual, into.actual);
+    if (has_drift) copy_bytes(into.golden_before, into.actual_before);
   });
   return SparseSpan(span, parts);
 }

@@ -17,10 +17,9 @@ class SpanLoader {
   /// Call it for a step that is to be loaded, before the state takes it in.
   void remember_before(const trace::Step& step);
 
-  /// Nothing if the trace lacks a page. `loaded` gets each page, on any thread.
+  /// Nothing if the trace lacks a page. Untouched drift is hidden, but in the ranges `spared`.
   std::optional<SparseSpan> load(trace::ResourceId id, const ByteRanges& parts,
-                                 const TouchedPages::mapped_type& touched,
-                                 const std::function<void(const Span&)>& loaded);
+                                 const TouchedPages::mapped_type& touched, const ByteRanges& spared);
   /// `with_before` gives it zeros as the golden before the step.
   Span load_readback(const trace::Copy& readback, MutableByteView received, bool with_before);
 

@@ -7,6 +7,7 @@
 #include "replay/check/marks.h"
 #include "replay/check/outputs.h"
 #include "replay/check/targets.h"
+#include "replay/memory/boxes.h"
 #include "replay/memory/exposed.h"
 
 namespace lockstep::replay {
@@ -249,12 +250,10 @@ StepChecker::Differences StepChecker::judge_resource(const trace::Step& step, Ta
   if (bytes > most_bytes_measured || std::ranges::any_of(pages, is_dropped)) {
     return {leave_unmeasured(check, std::move(found), pages, "it is too large to measure")};
   }
-  // Most drift is hidden while its page is in the cache; judge_spans() hides the rest.
-  const ByteRanges declared = declared_ranges(check.matches, start, end);
-  const bool hides = !may_inherit(step, check);
-  const std::optional<SparseSpan> sparse = spans_.load(id, parts, pages, [&](const Span& page) {
-    if (hides) drift_.hide_untouched(id, page, declared);
-  });
+  // Most drift is hidden as its page is loaded; judge_spans() hides the rest.
+  const ByteRanges spared =
+      may_inherit(step, check) ? ByteRanges{{0, size}} : declared_ranges(check.matches, start, end);
+  const std::optional<SparseSpan> sparse = spans_.load(id, parts, pages, spared);
   if (!sparse) return {leave_unmeasured(check, std::move(found), pages, "the trace keeps only its hash")};
   for (const auto& [index, page] : pages) {
     if (const ToleratedDrift::Page* old = drift_.find(id, index))
@@ -332,8 +331,9 @@ std::vector<compare::StoredKind> StepChecker::stored_kinds(const trace::Step& st
 }
 
 /// A page that differs is a mismatch unless a tolerance, this step's or an earlier one's, might cover it.
-Difference StepChecker::leave_unmeasured(const TargetCheck& check, Difference found, const Pages& pages,
+Difference StepChecker::leave_unmeasured(const TargetCheck& check, Difference found, Pages& pages,
                                          const char* why) {
+  count_pages(found, pixel_grid(state_.live(found.resource).resource, state_), pages, pool_);
   for (const auto& entry : pages) {
     const uint64_t start = entry.first * page_size;
     const auto might_cover = [&](const RuleMatch& match) {

@@ -41,8 +41,8 @@ class StepChecker {
   bool may_inherit(const trace::Step& step, const TargetCheck& check) const;
   Differences judge_spans(const trace::Step& step, TargetCheck& check, const SparseSpan& sparse);
   std::vector<compare::StoredKind> stored_kinds(const trace::Step& step, const TargetCheck& check);
-  compare::Difference leave_unmeasured(const TargetCheck& check, compare::Difference found,
-                                       const Pages& pages, const char* why);
+  compare::Difference leave_unmeasured(const TargetCheck& check, compare::Difference found, Pages& pages,
+                                       const char* why);
   std::optional<compare::Guess> guess_type(const trace::Step& step, const TargetCheck& check,
                                            const Pages& pages);
   static bool differs_under_no_rule(const TargetCheck& check, const Pages& pages, uint64_t start,

@@ -123,14 +123,4 @@ SharedPage SharedPage::first(size_t size) const {
   return part;
 }
 
-MutableByteView Scratch::take(size_t size) {
-  // One huge step must not keep its memory for the rest of the run.
-  constexpr size_t most_kept = 256 << 20;
-  if (size > memory_.size() || (memory_.size() > most_kept && size <= most_kept)) {
-    memory_ = LargeBuffer();
-    memory_ = LargeBuffer(size > most_kept ? size : std::bit_ceil(std::max(size, page_size)));
-  }
-  return memory_.view().first(size);
-}
-
 }  // namespace lockstep::replay

@@ -6,7 +6,7 @@
 #include <functional>
 #include <memory>
 
-#include "base/os/large_buffer.h"
+#include "base/scratch.h"
 
 namespace lockstep::replay {
 
@@ -51,15 +51,5 @@ class PageRun {
 
 /// The memory that PageRuns may take for the sake of speed alone. LastSeen may hold as much.
 uint64_t affordable_bytes();
-
-/// Room for one use after another.
-class Scratch {
- public:
-  /// It holds whatever an earlier use left, and lasts until the next call.
-  MutableByteView take(size_t size);
-
- private:
-  LargeBuffer memory_;
-};
 
 }  // namespace lockstep::replay

@@ -153,11 +153,12 @@ bool Holes::apply(const Window& window, MutableByteView bytes) {
   return changed;
 }
 
-void Holes::undo(const Window& window, ByteView golden, MutableByteView actual) {
+bool Holes::undo(const Window& window, ByteView golden, MutableByteView actual) {
   for (uint32_t index = window.first_page; index < window.end_page; ++index) {
     if (const auto holes = pages_.find({window.resource.id, index}); holes != pages_.end())
       remove_filler(holes->second.bits, window.page(golden, index), window.page(actual, index));
   }
+  return !pages_.empty();
 }
 
 }  // namespace lockstep::replay

@@ -29,7 +29,7 @@ class Holes : public Layer {
 
   bool apply(const Window& window, MutableByteView bytes) override;
   /// Also closes the words that no longer hold filler.
-  void undo(const Window& window, ByteView golden, MutableByteView actual) override;
+  bool undo(const Window& window, ByteView golden, MutableByteView actual) override;
   bool needs_golden(const trace::Resource&) const override { return !pages_.empty(); }
   void note_golden(const PageId& page) override { pages_.erase(page); }
 

@@ -23,8 +23,8 @@ class Layer {
   /// Turns golden bytes into those that the engine is to hold. Returns false if it surely changed none.
   virtual bool apply(const Window& window, MutableByteView bytes) = 0;
   /// After a step, puts the golden back wherever `actual` holds what this layer would have put there. All
-  /// else stays, since it is the engine's own doing.
-  virtual void undo(const Window& window, ByteView golden, MutableByteView actual) = 0;
+  /// else stays, since it is the engine's own doing. Returns false if it surely changed nothing.
+  virtual bool undo(const Window& window, ByteView golden, MutableByteView actual) = 0;
   /// Whether undo() may look at the golden. Unless some layer does, it gets none.
   virtual bool needs_golden(const trace::Resource& resource) const = 0;
   /// In place of undo(), for a page that is not read because it has the golden's hash.

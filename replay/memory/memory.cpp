@@ -16,6 +16,24 @@ using trace::page_size;
 /// In bytes. A smaller one would not win back the cost of pinning memory, or of reading ahead.
 constexpr uint64_t large_window = 1 << 20;
 
+void count_pages(compare::Difference& difference, const std::optional<compare::PixelGrid>& grid,
+                 std::ranges::subrange<TouchedPages::mapped_type::iterator> pages, ThreadPool& pool) {
+  std::vector<std::pair<uint32_t, const TouchedPage*>> wanted;
+  for (auto& [index, page] : pages) {
+    if (std::exchange(page.is_uncounted, false)) wanted.emplace_back(index, &page);
+  }
+  std::vector<compare::ByteCounts> counts(wanted.size());
+  pool.for_each(wanted.size(), [&](size_t nth) {
+    const TouchedPage& page = *wanted[nth].second;
+    counts[nth] = count_bytes(grid, page.golden.view(), page.actual.view());
+  });
+  for (size_t nth = 0; nth < wanted.size(); ++nth) {
+    const auto [index, page] = wanted[nth];
+    add_differing_bytes(difference, grid, index * page_size, page->golden.view(), page->actual.view(),
+                        counts[nth]);
+  }
+}
+
 Memory::Memory(const Replica& replica, Poison::Use poison_use)
     : engine_(replica.engine),
       reader_(replica.reader),
@@ -292,20 +310,25 @@ void Memory::compare_window(const Window& window, compare::Difference& differenc
     mapped_back.assign(actual.begin(), actual.end());
     placement_.relocation().to_recorded(mapped_back);
   }
-  for (Layer* layer : undo_order_) layer->undo(window, golden, actual);
+  bool altered = false;
+  for (Layer* layer : undo_order_) altered |= layer->undo(window, golden, actual);
+  const trace::LiveResource& hashed = actual_[resource.id];
 
-  std::vector<compare::ByteCounts> counts(window.end_page - window.first_page);
-  pool_.for_each(counts.size(), [&](size_t nth) {
+  pool_.for_each(window.end_page - window.first_page, [&](size_t nth) {
     const uint32_t index = window.first_page + nth;
     const ByteView got = window.page(actual, index);
-    const Hash digest = trace::hash_page(mapped_back.empty() ? got : window.page(mapped_back, index));
+    const bool has_golden = reader_.has_page(live.page(index));
+    // The engine's own hash is believed only where the bytes are compared too.
+    const Hash digest = has_golden && !altered && mapped_back.empty()
+                            ? hashed.page(index)
+                            : trace::hash_page(mapped_back.empty() ? got : window.page(mapped_back, index));
     if (digest == live.page(index)) return;
     TouchedPage& page = found.at(index);
-    if (reader_.has_page(live.page(index))) {
+    if (has_golden) {
       SharedPage kept = golden_page(index).first(got.size());
       const ByteView expected = kept.view();
-      counts[nth] = count_bytes(grid, expected, got);
-      if (counts[nth].differing == 0) return;
+      if (std::memcmp(expected.data(), got.data(), got.size()) == 0) return;
+      page.is_uncounted = true;
       page.actual = SharedPage(got);
       page.golden = std::move(kept);
       page.poisoned = poison_.count_left(resource.id, index, expected, got);
@@ -318,16 +341,18 @@ void Memory::compare_window(const Window& window, compare::Difference& differenc
     page.differs = true;
   });
 
-  for (uint32_t index = window.first_page; index < window.end_page; ++index) {
-    TouchedPage& page = found.at(index);
+  const auto end = found.lower_bound(window.end_page);
+  for (auto entry = found.find(window.first_page); entry != end; ++entry) {
+    TouchedPage& page = entry->second;
     if (!page.differs) continue;
     if (page.actual.empty()) {
-      add_differing_hash(difference, index * page_size);
+      add_differing_hash(difference, entry->first * page_size);
       continue;
     }
-    add_differing_bytes(difference, grid, index * page_size, page.golden.view(), page.actual.view(),
-                        counts[index - window.first_page]);
-    if ((bytes_kept_ += page.actual.size()) > most_bytes_measured) page.actual = page.golden = {};
+    if (difference.differing_bytes == 0) count_pages(difference, grid, {entry, std::next(entry)}, pool_);
+    if ((bytes_kept_ += page.actual.size()) <= most_bytes_measured) continue;
+    if (page.is_uncounted) count_pages(difference, grid, {entry, end}, pool_);
+    page.actual = page.golden = {};
   }
 }
 

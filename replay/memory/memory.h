@@ -1,6 +1,7 @@
 #pragma once
 
 #include <array>
+#include <ranges>
 
 #include "compare/difference.h"
 #include "replay/memory/holes.h"
@@ -25,12 +26,18 @@ struct TouchedPage {
   SharedPage golden;      ///< Empty if `actual` is.
   Hash digest;            ///< Of what the engine holds, with the layers undone.
   uint64_t poisoned = 0;  ///< How many bytes should have been written, and still hold poison.
+  /// The resource's Difference does not count this page's bytes yet. Judging them counts them anyway.
+  bool is_uncounted = false;
   SeenPage last_seen;
   Novelty novelty = Novelty::unknown;
 };
 using TouchedPages = std::map<trace::ResourceId, std::map<uint32_t, TouchedPage>>;
 using PageSets = std::map<trace::ResourceId, std::set<uint32_t>>;
 constexpr uint64_t most_bytes_measured = uint64_t{1} << 30;
+
+/// Adds to a resource's difference those of these pages that it does not count yet.
+void count_pages(compare::Difference& difference, const std::optional<compare::PixelGrid>& grid,
+                 std::ranges::subrange<TouchedPages::mapped_type::iterator> pages, ThreadPool& pool);
 
 /// Holds the contents of an engine's memory against golden state.
 ///
@@ -64,7 +71,7 @@ class Memory {
   void lift_poison(Poison::Lift wanted);
 
   /// After the state has taken in a step that ran: how the pages that either side changed now differ, and
-  /// those in `also`.
+  /// those in `also`. Each difference has its first byte; count_pages() completes its counts.
   std::vector<compare::Difference> compare_step(const trace::Step& step, const PageSets& also,
                                                 TouchedPages& found);
   /// In place of compare_step(), for a step that is not held against its golden and may have run in part.

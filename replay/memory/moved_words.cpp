@@ -25,8 +25,10 @@ bool MovedWords::apply(const Window& window, MutableByteView bytes) {
   return true;
 }
 
-void MovedWords::undo(const Window& window, ByteView golden, MutableByteView actual) {
-  if (holds_moved(window, golden)) relocation_.match_golden(actual, golden);
+bool MovedWords::undo(const Window& window, ByteView golden, MutableByteView actual) {
+  if (!holds_moved(window, golden)) return false;
+  relocation_.match_golden(actual, golden);
+  return true;
 }
 
 void MovedWords::apply_to_upload(const trace::Copy& upload, const trace::Resource& target,

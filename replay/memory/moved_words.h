@@ -12,7 +12,7 @@ class MovedWords : public Layer {
   MovedWords(const Relocation& relocation, ThreadPool& pool) : relocation_(relocation), pool_(pool) {}
 
   bool apply(const Window& window, MutableByteView bytes) override;
-  void undo(const Window& window, ByteView golden, MutableByteView actual) override;
+  bool undo(const Window& window, ByteView golden, MutableByteView actual) override;
   bool needs_golden(const trace::Resource& resource) const override {
     return relocation_.may_alter(resource);
   }

@@ -180,10 +180,10 @@ void Poison::switch_over(const Window& window, MutableByteView actual) const {
   });
 }
 
-void Poison::undo(const Window& window, ByteView golden, MutableByteView actual) {
+bool Poison::undo(const Window& window, ByteView golden, MutableByteView actual) {
   for (uint32_t index = window.first_page; use_ == Use::learn && index < window.end_page; ++index)
     learn({window.resource.id, index}, keep(mask_of(window.page(golden, index), window.page(actual, index))));
-  combine(window.resource.id, window.first_page * page_size, window.pages(actual), remove_poison);
+  return combine(window.resource.id, window.first_page * page_size, window.pages(actual), remove_poison);
 }
 
 void Poison::note_golden(const PageId& page) {

@@ -37,7 +37,7 @@ class Poison : public Layer {
 
   bool apply(const Window& window, MutableByteView bytes) override;
   /// When learning, it first sets each page's mask from the poison that the reference left.
-  void undo(const Window& window, ByteView golden, MutableByteView actual) override;
+  bool undo(const Window& window, ByteView golden, MutableByteView actual) override;
   bool needs_golden(const trace::Resource&) const override { return use_ == Use::learn; }
   void note_golden(const PageId& page) override;
   /// As undo(), for what the host received.

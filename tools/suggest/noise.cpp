@@ -45,7 +45,7 @@ Precision precision_of(Element element) {
 }
 
 std::string why_unexplained(const compare::Metrics& metrics, const compare::OwnSize& sizes, Element element) {
-  if (compare::is_mostly_wrong(sizes))
+  if (sizes.is_mostly_wrong())
     return fmt::format("{} of {} values are off by over a quarter of their own size", sizes.wrong,
                        sizes.values);
   const auto [step, explained] = precision_of(element);

@@ -314,7 +314,6 @@ TEST_CASE("the usual sizes of data are found however far apart its values lie") 
     std::vector<float> golden(200'000, std::ldexp(1.5F, 3 - spread));
     for (size_t at = 0; at < golden.size(); at += 100)
       std::ranges::copy(std::array{0.F, 8.F, -9.F}, &golden[at]);
-    // Some tasks are counted as they are measured, and the rest afterwards.
     std::vector<float> actual = golden;
     actual[70'001] = 8.5F;
     const OwnSize sizes = own_size({Element::f32, 1, golden.size()}, {view(golden), view(actual)});

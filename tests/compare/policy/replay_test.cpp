@@ -350,9 +350,9 @@ TEST_CASE("an array is measured with no policy, and reports get a grid, evidence
   CHECK(difference.metrics->box == compare::Box{{127, 0}, {127, 71}});
   CHECK(difference.metrics->writes->missed == difference.metrics->differing_values);
   CHECK(difference.evidence->size() == pair);
-  const compare::UnpackedEvidence sides = unpack_evidence(*difference.evidence, nullptr);
-  CHECK(compare::count_bytes({sides.golden.view(), sides.actual.view()}).differing ==
-        difference.differing_bytes);
+  Scratch memory;
+  const compare::UnpackedEvidence sides = unpack_evidence(*difference.evidence, memory, nullptr);
+  CHECK(compare::count_bytes({sides.golden, sides.actual}).differing == difference.differing_bytes);
   CHECK_FALSE(result.mismatches.at(1).differences.at(0).evidence);
   REQUIRE(result.grid.cells.size() == 4);
   CHECK(result.grid.cells[0].status == compare::Status::differed);
