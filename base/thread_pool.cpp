@@ -19,10 +19,7 @@ class Loop {
   Loop(size_t count, const std::function<void(size_t)>& body) : count_(count), body_(body) {}
 
   void take_part() {
-    std::unique_lock lock(mutex_);
-    if (next_ >= count_) return;
-    ++running_;
-    lock.unlock();
+    ++running_;  // Before taking an index, so that finish() sees every thread that has one.
     for (size_t i = next_++; i < count_; i = next_++) {
       try {
         body_(i);
@@ -36,8 +33,9 @@ class Loop {
         }
       }
     }
-    lock.lock();
-    if (--running_ == 0) finished_.notify_one();
+    if (--running_ != 0) return;
+    const std::lock_guard lock(mutex_);
+    finished_.notify_one();
   }
 
   /// Call it after take_part(). From then on no thread uses the body.

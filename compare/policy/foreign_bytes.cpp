@@ -155,11 +155,13 @@ class Floats {
     for_each_chunk(pool_, are_left_alone.size(), chunk_values / block, [&](uint64_t start, uint64_t stop) {
       for (uint64_t nth = start; nth < stop; ++nth) are_left_alone[nth] = is_left_alone(first_ + nth * block);
     });
-    for (uint64_t nth = 0, done = runs.front().second; nth < are_left_alone.size(); ++nth) {
-      if (are_left_alone[nth] == 0 || first_ + nth * block < done) continue;
-      const Run run = run_around(first_ + nth * block);
+    for (uint64_t nth = ceil_div(runs.front().second - first_, block); nth < are_left_alone.size();) {
+      const void* next = std::memchr(&are_left_alone[nth], 1, are_left_alone.size() - nth);
+      if (next == nullptr) break;
+      const Run run =
+          run_around(first_ + (static_cast<const uint8_t*>(next) - are_left_alone.data()) * block);
       if (run.second - run.first >= long_run) runs.push_back(run);
-      done = run.second;
+      nth = ceil_div(run.second - first_, block);
     }
     runs.push_back(last);
     return runs;

@@ -47,7 +47,7 @@ void hide_words(PageSides page, size_t size, uint8_t* __restrict actual, uint8_t
 /// Copies whole values to the span, hiding each that is untouched. Returns how many bytes it has dealt with.
 size_t hide_all(const PageSides& page, size_t size, uint64_t unit, const Span& span) {
   const auto run = [&]<class Word>(Word) {
-    compare::vectorized<hide_words<Word>>(page, size, span.actual.data(), span.actual_before.data());
+    compare::vectorized<hide_words<Word>>(page, size, span.own_actual.data(), span.actual_before.data());
     return round_down(size, unit);
   };
   switch (unit) {
@@ -63,7 +63,7 @@ size_t hide_all(const PageSides& page, size_t size, uint64_t unit, const Span& s
 
 Span Span::part(uint64_t offset, uint64_t size) const {
   const auto of = [&](auto side) { return side.empty() ? side : side.subspan(offset, size); };
-  return {start + offset, of(golden), of(actual), of(golden_before), of(actual_before)};
+  return {start + offset, of(golden), of(actual), of(golden_before), of(actual_before), of(own_actual)};
 }
 
 Span Span::page(uint64_t nth) const {
@@ -111,13 +111,13 @@ void ToleratedDrift::Page::hide_untouched(ByteView now, ByteView before, const S
   const PageSides sides{span.golden.data(), now.data(), before.data(), golden.view().data(),
                         actual.view().data()};
   const size_t done = is_spared(start, start + size) ? 0 : hide_all(sides, size, unit, span);
-  copy_bytes(now.subspan(done), span.actual.subspan(done));
+  copy_bytes(now.subspan(done), span.own_actual.subspan(done));
   copy_bytes(before.subspan(done), span.actual_before.subspan(done));
   if (std::ranges::any_of(spared, holds_page)) return;
   for (size_t at = done; at < size; at += unit) {
     const size_t bytes = std::min(unit, size - at);
     if (!sides.is_untouched(at, bytes) || is_spared(start + at, start + at + bytes)) continue;
-    for (const MutableByteView side : {span.actual, span.actual_before})
+    for (const MutableByteView side : {span.own_actual, span.actual_before})
       std::memcpy(&side[at], &span.golden[at], bytes);
   }
 }
@@ -162,7 +162,7 @@ uint64_t ToleratedDrift::hide_copied(const trace::Copy& copy, const Span& target
       const uint64_t from = row_start(copy.from, extent, row) + (to - row_at);
       size = std::min(end - to, page_size - from % page_size);
       const Page* page = find(copy.from.resource, from / page_size);
-      uint8_t* actual = &target.actual[to - target.start];
+      uint8_t* actual = &target.own_actual[to - target.start];
       const uint8_t* golden = &target.golden[to - target.start];
       if (page == nullptr || std::memcmp(actual, golden, size) == 0 ||
           std::memcmp(actual, &page->actual.view()[from % page_size], size) != 0 ||

@@ -13,9 +13,11 @@ namespace lockstep::replay {
 struct Span {
   uint64_t start = 0;
   ByteView golden;
-  MutableByteView actual;         ///< With relocated pointers mapped back.
+  ByteView actual;                ///< With relocated pointers mapped back.
   ByteView golden_before;         ///< May be empty for a readback.
   MutableByteView actual_before;  ///< Empty if it is the same as `golden_before`.
+  MutableByteView
+      own_actual;  ///< The same as `actual`, unless that is borrowed: then nothing is hidden in it.
 
   uint64_t end() const { return start + golden.size(); }
   /// `size` bytes of each side, from `offset` into them.

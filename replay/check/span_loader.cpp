@@ -48,7 +48,7 @@ SpanLoader::Page SpanLoader::find(const PageId& id, const TouchedPages::mapped_t
 
 std::optional<SparseSpan> SpanLoader::load(trace::ResourceId id, const ByteRanges& parts,
                                            const TouchedPages::mapped_type& touched,
-                                           const ByteRanges& spared) {
+                                           const std::optional<ByteRanges>& spared) {
   // Only the last page of the last part can be short.
   std::vector<Page> pages;
   uint64_t size = 0;
@@ -62,22 +62,29 @@ std::optional<SparseSpan> SpanLoader::load(trace::ResourceId id, const ByteRange
   });
   if (!std::ranges::all_of(pages, &Page::is_stored)) return std::nullopt;
 
-  // Goldens that were read ahead lie end to end already, and need no room here.
-  const auto room_for = [&](ByteView Page::*side, Scratch& scratch) {
+  // A side that lies end to end already needs no room here, unless it is to be changed.
+  const auto room_for = [&](ByteView Page::*side, Scratch& scratch, bool may_borrow) {
     const auto are_apart = [&](const Page& one, const Page& next) {
       return std::to_address((one.*side).end()) != (next.*side).data();
     };
     const bool is_whole =
-        std::ranges::none_of(pages, [&](const Page& page) { return (page.*side).empty(); }) &&
+        may_borrow && std::ranges::none_of(pages, [&](const Page& page) { return (page.*side).empty(); }) &&
         std::ranges::adjacent_find(pages, are_apart) == pages.end();
     const MutableByteView room = scratch.take(is_whole ? 0 : size);
     return std::pair(room, is_whole ? ByteView((pages.front().*side).data(), size) : room);
   };
-  const auto golden = room_for(&Page::golden, sides_[0]);
-  const auto golden_before = room_for(&Page::golden_before, sides_[2]);
+  const auto golden = room_for(&Page::golden, sides_[0], true);
+  const auto golden_before = room_for(&Page::golden_before, sides_[2], true);
   const bool has_drift = std::ranges::any_of(pages, [](const Page& page) { return page.drift != nullptr; });
-  const Span span{parts.front().first, golden.second, sides_[1].take(size), golden_before.second,
-                  sides_[3].take(has_drift ? size : 0)};
+  const auto actual = room_for(&Page::actual, sides_[1], spared && !has_drift);
+  const Span span{parts.front().first,
+                  golden.second,
+                  actual.second,
+                  golden_before.second,
+                  sides_[3].take(has_drift ? size : 0),
+                  actual.first};
+  if (golden.first.empty() && golden_before.first.empty() && actual.first.empty())
+    return SparseSpan(span, parts);
 
   pool_.for_each(pages.size(), [&](size_t nth) {
     const Page& page = pages[nth];
@@ -91,11 +98,11 @@ std::optional<SparseSpan> SpanLoader::load(trace::ResourceId id, const ByteRange
     };
     load_golden(page.now, page.golden, golden.first);
     load_golden(page.before, page.before == page.now ? into.golden : page.golden_before, golden_before.first);
-    const ByteView actual = page.actual.empty() ? into.golden : page.actual;
-    if (page.drift != nullptr)
-      return page.drift->hide_untouched(actual, page.drift->actual.view(), into, spared);
-    copy_bytes(actual, into.actual);
-    if (has_drift) copy_bytes(into.golden_before, into.actual_before);
+    const ByteView now = page.actual.empty() ? into.golden : page.actual;
+    const ByteView before = page.drift != nullptr ? page.drift->actual.view() : into.golden_before;
+    if (page.drift != nullptr && spared) return page.drift->hide_untouched(now, before, into, *spared);
+    if (!into.own_actual.empty()) copy_bytes(now, into.own_actual);
+    if (has_drift) copy_bytes(before, into.actual_before);
   });
   return SparseSpan(span, parts);
 }
@@ -103,9 +110,14 @@ std::optional<SparseSpan> SpanLoader::load(trace::ResourceId id, const ByteRange
 Span SpanLoader::load_readback(const trace::Copy& readback, MutableByteView received, bool with_before) {
   const MutableByteView golden = sides_[0].take(received.size());
   const MutableByteView zeros = sides_[2].take(with_before ? received.size() : 0);
-  read_blob(reader_, readback.host_data, pool_, golden);
+  const trace::LiveResource& source = state_.live(readback.from.resource);
+  read_blob(reader_, readback.host_data, pool_, golden, [&](uint32_t index) {
+    const ToleratedDrift::Page* page = drift_.find(source.resource.id, index);
+    return page != nullptr && source.page(index) == readback.host_data.pages.at(index) ? page->golden.view()
+                                                                                       : ByteView();
+  });
   std::ranges::fill(zeros, 0);
-  return {0, golden, received, zeros};
+  return {0, golden, received, zeros, {}, received};
 }
 
 }  // namespace lockstep::replay

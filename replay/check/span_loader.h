@@ -17,9 +17,11 @@ class SpanLoader {
   /// Call it for a step that is to be loaded, before the state takes it in.
   void remember_before(const trace::Step& step);
 
-  /// Nothing if the trace lacks a page. Untouched drift is hidden, but in the ranges `spared`.
+  /// Nothing if the trace lacks a page. Untouched drift is hidden, but in the ranges `spared`. Without those
+  /// nothing is, and the span is left for the caller to hide drift in.
   std::optional<SparseSpan> load(trace::ResourceId id, const ByteRanges& parts,
-                                 const TouchedPages::mapped_type& touched, const ByteRanges& spared);
+                                 const TouchedPages::mapped_type& touched,
+                                 const std::optional<ByteRanges>& spared);
   /// `with_before` gives it zeros as the golden before the step.
   Span load_readback(const trace::Copy& readback, MutableByteView received, bool with_before);
 

@@ -251,8 +251,8 @@ StepChecker::Differences StepChecker::judge_resource(const trace::Step& step, Ta
     return {leave_unmeasured(check, std::move(found), pages, "it is too large to measure")};
   }
   // Most drift is hidden as its page is loaded; judge_spans() hides the rest.
-  const ByteRanges spared =
-      may_inherit(step, check) ? ByteRanges{{0, size}} : declared_ranges(check.matches, start, end);
+  std::optional<ByteRanges> spared;
+  if (!may_inherit(step, check)) spared = declared_ranges(check.matches, start, end);
   const std::optional<SparseSpan> sparse = spans_.load(id, parts, pages, spared);
   if (!sparse) return {leave_unmeasured(check, std::move(found), pages, "the trace keeps only its hash")};
   for (const auto& [index, page] : pages) {

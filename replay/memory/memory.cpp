@@ -287,8 +287,8 @@ void Memory::lift_poison(Poison::Lift wanted) {
   confirm_writes(written);
 }
 
-void Memory::compare_window(const Window& window, compare::Difference& difference,
-                            TouchedPages::mapped_type& found) {
+void Memory::compare_window(const Window& window, const PageRun& run, size_t place,
+                            compare::Difference& difference, TouchedPages::mapped_type& found) {
   const trace::Resource& resource = window.resource;
   const trace::LiveResource& live = state_.live(resource.id);
   const std::optional<compare::PixelGrid> grid = pixel_grid(resource, state_);
@@ -329,7 +329,7 @@ void Memory::compare_window(const Window& window, compare::Difference& differenc
       const ByteView expected = kept.view();
       if (std::memcmp(expected.data(), got.data(), got.size()) == 0) return;
       page.is_uncounted = true;
-      page.actual = SharedPage(got);
+      page.actual = run.fill(place + nth, [&](MutableByteView to) { copy_bytes(got, to); }).first(got.size());
       page.golden = std::move(kept);
       page.poisoned = poison_.count_left(resource.id, index, expected, got);
       page.last_seen = last_seen_.find({resource.id, index});
@@ -389,8 +389,12 @@ std::vector<compare::Difference> Memory::compare_step(const trace::Step& step, c
       }
     }
     compare::Difference difference{.resource = id};
-    for (const Window& window : windows(live.resource, unequal))
-      compare_window(window, difference, found[id]);
+    const PageRun run(unequal.size());
+    size_t place = 0;
+    for (const Window& window : windows(live.resource, unequal)) {
+      compare_window(window, run, place, difference, found[id]);
+      place += window.end_page - window.first_page;
+    }
     for (const auto& [index, page] : found[id]) {
       if (!page.differs) drifted_[id].erase(index);
       if (page.actual.empty()) {

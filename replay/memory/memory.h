@@ -116,7 +116,8 @@ class Memory {
   /// Unless they `are_compared` next, what was last seen of them is of no use.
   PageSets take_engine_changes(bool are_compared = false);
   void collect_unseen_changes();
-  void compare_window(const Window& window, compare::Difference& difference,
+  /// What the engine holds goes to `run`, from page `place` of that on.
+  void compare_window(const Window& window, const PageRun& run, size_t place, compare::Difference& difference,
                       TouchedPages::mapped_type& found);
 
   engine::Engine& engine_;
