@@ -19,11 +19,12 @@ namespace {
 const Worker::Input* current_input = nullptr;
 Bytes out_of_memory;
 std::terminate_handler previous_handler = nullptr;
+/// Held for a message with all its attachments, and for good once the worker is ending.
+std::recursive_mutex sending;
 
 /// Running out of memory where nothing can catch it is no crash of a kernel's.
 [[noreturn]] void terminate_worker() {
-  static std::mutex one_at_a_time;
-  one_at_a_time.lock();
+  sending.lock();
   try {
     if (const std::exception_ptr error = std::current_exception()) std::rethrow_exception(error);
   } catch (const std::bad_alloc&) {
@@ -51,7 +52,9 @@ std::vector<Bytes*> attachments_of(Message& message) {
 void send_message(const Worker::Input& input, Message message) {
   std::vector<Bytes> attachments;
   for (Bytes* page : attachments_of(message)) attachments.push_back(std::exchange(*page, {}));
-  input.send(serialize(message));
+  const Bytes bytes = serialize(message);
+  const std::lock_guard lock(sending);
+  input.send(bytes);
   for (const Bytes& page : attachments) input.send(page);
 }
 

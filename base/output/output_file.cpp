@@ -123,7 +123,7 @@ void OutputFile::write(ByteView contents) {
   if (is_stream()) return File::open_to_append(follow_links(path_)).append(contents);
   draft_.reset();
   try {
-    // A file that was truncated, even an empty one, would make ext4 write it out as it is closed.
+    // The draft is new and empty. Truncating it would make ext4 write it out as it is closed.
     File::open_to_append(draft()).append(contents);
   } catch (const Error& error) {
     // The user does not know the draft's name.

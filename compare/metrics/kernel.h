@@ -29,7 +29,7 @@ struct BlockSums {
   double max_abs = 0;
   double max_rel = 0;
   uint64_t max_steps = 0;
-  uint64_t suspects = 0;                   ///< No fewer than there are wrong values, as OwnSize means that.
+  uint64_t suspects = 0;                   ///< An upper bound on OwnSize::wrong.
   std::array<uint64_t, 65> over_bucket{};  ///< Values with more steps than bucket_limit().
   std::vector<uint64_t> over_threshold;
 

@@ -203,6 +203,7 @@ OwnSize summary_of(Census& census) {
 /// Whether the data is sure to pass, given only some of its goldens. Each figure here lies on the worse side
 /// of the true one, since further goldens can only add to the sizes.
 bool is_beyond_doubt(const Sizes& goldens, const Metrics& metrics, uint64_t suspects) {
+  // A hundredth of all values, not of these: the whole top hundredth may be among them.
   const double usual_peak = goldens.largest_after(ceil_div(metrics.values, uint64_t{100}));
   if (usual_peak == 0) return false;
   constexpr double rounding_margin = 1.01;

@@ -97,8 +97,8 @@ void ToleratedDrift::Page::mark_unjudged(const Page* old, bool accepted) {
   }
 }
 
-void ToleratedDrift::Page::hide_untouched(ByteView now, ByteView before, const Span& span,
-                                          const ByteRanges& spared) const {
+void ToleratedDrift::Page::copy_hiding(ByteView now, ByteView before, const Span& span,
+                                       const ByteRanges& spared) const {
   const uint64_t start = span.start;
   const size_t size = actual.size();
   const auto is_spared = [&](uint64_t from, uint64_t to) {
@@ -148,7 +148,7 @@ void ToleratedDrift::take_input(trace::ResourceId id, uint64_t index, ByteView g
 void ToleratedDrift::hide_untouched(trace::ResourceId id, const Span& span, const ByteRanges& spared) const {
   const Page* page = find(id, span.start / page_size);
   if (page == nullptr) return;
-  page->hide_untouched(SharedPage(span.actual).view(), SharedPage(span.actual_before).view(), span, spared);
+  page->copy_hiding(SharedPage(span.actual).view(), SharedPage(span.actual_before).view(), span, spared);
 }
 
 uint64_t ToleratedDrift::hide_copied(const trace::Copy& copy, const Span& target, ThreadPool& pool) const {

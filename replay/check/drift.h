@@ -16,8 +16,7 @@ struct Span {
   ByteView actual;                ///< With relocated pointers mapped back.
   ByteView golden_before;         ///< May be empty for a readback.
   MutableByteView actual_before;  ///< Empty if it is the same as `golden_before`.
-  MutableByteView
-      own_actual;  ///< The same as `actual`, unless that is borrowed: then nothing is hidden in it.
+  MutableByteView own_actual;     ///< `actual`, writable; empty if that is borrowed.
 
   uint64_t end() const { return start + golden.size(); }
   /// `size` bytes of each side, from `offset` into them.
@@ -49,9 +48,9 @@ class ToleratedDrift {
     /// Fills `unjudged` for a step that turned `old` (null if there was no drift) into this page.
     /// `accepted` says whether the step's own differences were within the policy.
     void mark_unjudged(const Page* old, bool accepted);
-    /// Gives `span`, which is this page after a step, the engine's two sides from other memory. The drift is
-    /// hidden in the values that neither side changed, except in the byte ranges `spared`.
-    void hide_untouched(ByteView now, ByteView before, const Span& span, const ByteRanges& spared) const;
+    /// Copies the engine's two sides to `span`, which is this page after a step and overlaps neither. It
+    /// hides the drift in the values that neither side changed, except in the byte ranges `spared`.
+    void copy_hiding(ByteView now, ByteView before, const Span& span, const ByteRanges& spared) const;
   };
 
   bool empty() const { return pages_.empty(); }
@@ -63,7 +62,7 @@ class ToleratedDrift {
   /// The host has changed a drifted page's golden to `golden`. Updates the page as apply_input() does.
   void take_input(trace::ResourceId id, uint64_t index, ByteView golden);
 
-  /// As Page::hide_untouched(), for one page of a span that has its sides.
+  /// As Page::copy_hiding(), in place, for one page of a span.
   void hide_untouched(trace::ResourceId id, const Span& span, const ByteRanges& spared) const;
   /// Hides what `copy` brought into `target` of the drift in its source, where it did so byte for byte.
   /// Returns the widest unit of that drift; 0 if there was none.

@@ -100,7 +100,7 @@ std::optional<SparseSpan> SpanLoader::load(trace::ResourceId id, const ByteRange
     load_golden(page.before, page.before == page.now ? into.golden : page.golden_before, golden_before.first);
     const ByteView now = page.actual.empty() ? into.golden : page.actual;
     const ByteView before = page.drift != nullptr ? page.drift->actual.view() : into.golden_before;
-    if (page.drift != nullptr && spared) return page.drift->hide_untouched(now, before, into, *spared);
+    if (page.drift != nullptr && spared) return page.drift->copy_hiding(now, before, into, *spared);
     if (!into.own_actual.empty()) copy_bytes(now, into.own_actual);
     if (has_drift) copy_bytes(before, into.actual_before);
   });
@@ -110,11 +110,12 @@ std::optional<SparseSpan> SpanLoader::load(trace::ResourceId id, const ByteRange
 Span SpanLoader::load_readback(const trace::Copy& readback, MutableByteView received, bool with_before) {
   const MutableByteView golden = sides_[0].take(received.size());
   const MutableByteView zeros = sides_[2].take(with_before ? received.size() : 0);
-  const trace::LiveResource& source = state_.live(readback.from.resource);
   read_blob(reader_, readback.host_data, pool_, golden, [&](uint32_t index) {
-    const ToleratedDrift::Page* page = drift_.find(source.resource.id, index);
-    return page != nullptr && source.page(index) == readback.host_data.pages.at(index) ? page->golden.view()
-                                                                                       : ByteView();
+    // The drift has not taken this step in yet, so only a hash tells that its golden is the one wanted.
+    const ToleratedDrift::Page* page = drift_.find(readback.from.resource, index);
+    const ByteView known = page != nullptr ? page->golden.view() : ByteView();
+    return !known.empty() && trace::hash_page(known) == readback.host_data.pages.at(index) ? known
+                                                                                           : ByteView();
   });
   std::ranges::fill(zeros, 0);
   return {0, golden, received, zeros, {}, received};

@@ -17,8 +17,8 @@ class SpanLoader {
   /// Call it for a step that is to be loaded, before the state takes it in.
   void remember_before(const trace::Step& step);
 
-  /// Nothing if the trace lacks a page. Untouched drift is hidden, but in the ranges `spared`. Without those
-  /// nothing is, and the span is left for the caller to hide drift in.
+  /// Nothing if the trace lacks a page. Given `spared`, it hides the untouched drift outside those ranges.
+  /// Otherwise it hides none, and borrows no `actual`, so that the caller can.
   std::optional<SparseSpan> load(trace::ResourceId id, const ByteRanges& parts,
                                  const TouchedPages::mapped_type& touched,
                                  const std::optional<ByteRanges>& spared);

@@ -93,7 +93,7 @@ PageRun::PageRun(size_t pages) {
   static RunStore store;
   constexpr size_t least_pages = 32;
   try {
-    if (pages >= least_pages) memory_ = store.take(std::bit_ceil(pages) * page_size);
+    if (pages >= least_pages && pages <= most_pages) memory_ = store.take(std::bit_ceil(pages) * page_size);
   } catch (const std::bad_alloc&) {
     memory_ = nullptr;
   }

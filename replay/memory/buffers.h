@@ -40,6 +40,9 @@ class SharedPage {
 /// while one of them lives; past a limit on such memory, each page gets its own.
 class PageRun {
  public:
+  /// A longer run could use up that memory by itself.
+  static constexpr size_t most_pages = 1024;
+
   explicit PageRun(size_t pages);
 
   /// Each is filled at most once. Safe on many threads.

@@ -318,7 +318,7 @@ void Memory::compare_window(const Window& window, const PageRun& run, size_t pla
     const uint32_t index = window.first_page + nth;
     const ByteView got = window.page(actual, index);
     const bool has_golden = reader_.has_page(live.page(index));
-    // The engine's own hash is believed only where the bytes are compared too.
+    // Where the bytes are compared too, the engine's hash decides nothing here, and serves as their digest.
     const Hash digest = has_golden && !altered && mapped_back.empty()
                             ? hashed.page(index)
                             : trace::hash_page(mapped_back.empty() ? got : window.page(mapped_back, index));

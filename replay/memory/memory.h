@@ -71,7 +71,8 @@ class Memory {
   void lift_poison(Poison::Lift wanted);
 
   /// After the state has taken in a step that ran: how the pages that either side changed now differ, and
-  /// those in `also`. Each difference has its first byte; count_pages() completes its counts.
+  /// those in `also`. Each difference has its first byte, but its counts are partial: judging
+  /// replaces it, or else calls count_pages().
   std::vector<compare::Difference> compare_step(const trace::Step& step, const PageSets& also,
                                                 TouchedPages& found);
   /// In place of compare_step(), for a step that is not held against its golden and may have run in part.

@@ -9,7 +9,7 @@ namespace lockstep::replay {
 namespace {
 
 constexpr size_t most_steps = 16;
-constexpr size_t most_pages = 1024;
+constexpr size_t most_pages = PageRun::most_pages;
 
 /// Decompressed once, by the thread that first wants it.
 class Page {

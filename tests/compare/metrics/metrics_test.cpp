@@ -327,6 +327,47 @@ TEST_CASE("the usual sizes of data are found however far apart its values lie") 
   CHECK(own_size({Element::f16, 1, 6}, {view(halves), view(halves)}).median == 0x1p-23);
 }
 
+TEST_CASE("the sizes of large data are left out only where all of it would pass") {
+  // So large that a sample leaves out the second task. Each kind of damage starts there.
+  constexpr size_t task = 1 << 16;
+  std::vector<float> golden(40 * task, 1);
+  std::vector<float> actual = golden;
+  const auto set = [&](size_t first, size_t count, float expected, float found) {
+    std::fill_n(&golden[first], count, expected);
+    std::fill_n(&actual[first], count, found);
+  };
+  const auto set_unsampled = [&](float expected, float found) {
+    for (size_t first = task; first < golden.size(); first += 4 * task) set(first, 3 * task, expected, found);
+  };
+  const auto sizes = [&] {
+    return measure({Element::f32, 1, golden.size()}, {view(golden), view(actual)},
+                   {.own_size = SizeCheck::if_in_doubt})
+        .own_size;
+  };
+  SECTION("a few values are wrong") {
+    set(task, 100, 1, 2);
+    CHECK_FALSE(sizes());
+  }
+  SECTION("most values are wrong, though they weigh nothing") {
+    set_unsampled(0x1p-20F, 0);
+    CHECK(sizes().value().wrong == 30 * task);
+  }
+  SECTION("a few wrong values weigh much") {
+    set(task, 3 * task, 1, 9);
+    set(5 * task, 3 * task, 1, 9);
+    CHECK(sizes().value().is_mostly_wrong());
+  }
+  SECTION("one error is enormous") {
+    set(task, 1, 1, 130);
+    CHECK(sizes().value().largest_wrong_error == 129);
+  }
+  SECTION("one error is enormous, but not beside the top hundredth of the sample") {
+    set(0, task / 4, 1024, 1024);
+    set(task, 1, 1, 130);
+    CHECK(sizes().value().usual_peak == 1);
+  }
+}
+
 TEST_CASE("f64 errors too large or too small to square give a finite PSNR") {
   for (const double error : {1e-200, 1.5e308}) {
     const std::vector<double> golden{0, 0};

@@ -296,6 +296,23 @@ TEST_CASE("in a chain, tolerated drift is judged once") {
   }
 }
 
+TEST_CASE("a readback is held against its own golden, though its step changes a page that has drifted") {
+  const auto page_of = [](float value) { return floats(std::vector<float>(trace::page_size / 4, value)); };
+  Stage stage;
+  stage.launch(stage.copier("layer"), 0, page_of(1), page_of(1.25));
+  stage.builder.step(trace::Copy{.from = {stage.arena, 0},
+                                 .extent = {trace::page_size},
+                                 .host_data = stage.builder.writer().put_blob(page_of(2))},
+                     {{stage.arena, 0, page_of(2)}});
+  const Result result =
+      stage.run("[[rule]]\nkernel = 'layer'\nparameter = 0\ntype = 'f32'\nmax_abs = 0.5", chained());
+  const std::vector<Difference>& differences = result.mismatches.at(0).differences;
+  const auto readback = std::ranges::find_if(differences, &Difference::readback);
+  REQUIRE(readback != differences.end());
+  CHECK_FALSE(readback->tolerated);
+  CHECK(readback->golden == floats({2, 2}));
+}
+
 TEST_CASE("large outputs that differ step after step are each held against their own golden") {
   // The last page is short, and a byte's value says which step and page it belongs to.
   constexpr uint64_t size = 33 * trace::page_size + 800;
@@ -327,6 +344,35 @@ TEST_CASE("large outputs that differ step after step are each held against their
     CHECK(last.worst.at(0).at.x == 20 * trace::page_size + 5);
     CHECK(last.writes->missed == (mode == compare::Mode::isolated ? 1 : 0));
     CHECK(result.pages.goldens == 4 * trace::page_count(size));
+  }
+}
+
+TEST_CASE("a difference that cannot be measured counts the bytes of every page that has a golden") {
+  // Of these goldens the trace keeps only the zeros.
+  Stage stage(Goldens::hashes);
+  Bytes golden(Stage::arena_size);
+  golden.back() = 1;
+  Bytes actual(Stage::arena_size);
+  for (const uint64_t page : {0, 1, 2, 3}) std::fill_n(&actual[page * trace::page_size + 9], 1 << page, 7);
+  stage.launch(stage.copier("layer"), 0, golden, actual);
+  const Result result = stage.run("", chained());
+  const Difference& difference = result.mismatches.at(0).differences.at(0);
+  CHECK(difference.first_byte == 9);
+  CHECK(difference.differing_bytes == 1 + 2 + 4);
+  CHECK(difference.hashed_pages == 1);
+}
+
+TEST_CASE("evidence is followed by zeros, whatever its memory held before") {
+  Scratch memory;
+  const Bytes large(3 * trace::page_size, 9);
+  unpack_evidence(compare::pack_evidence(large, large, nullptr), memory, nullptr);
+  const Bytes golden{1, 2};
+  const Bytes actual{1, 3};
+  const auto sides =
+      unpack_evidence(compare::pack_evidence(golden, actual, nullptr), memory, nullptr, trace::page_size + 1);
+  for (auto [side, expected] : {std::pair(sides.golden, golden), std::pair(sides.actual, actual)}) {
+    expected.resize(trace::page_size + 1);
+    CHECK(std::ranges::equal(side.first(expected.size()), expected));
   }
 }
 
