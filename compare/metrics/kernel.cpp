@@ -52,10 +52,10 @@ class SizedKernel : public Kernel {
     return copy.data();
   }
 
-  /// Gives the most steps.
-  uint64_t add_steps(size_t count, BlockSums& tally) {
+  void add_steps(size_t count, BlockSums& tally) {
     for (size_t i = 3; packed_ && i < count; i += 4) steps_[i] /= image::unorm10_alpha_step;
     const uint64_t most = vectorized<loops::narrow_steps<Word>>(steps_.data(), count, narrow_steps_.data());
+    most_steps_ = most;
     tally.max_steps = std::max(tally.max_steps, most);
     for (size_t bucket = 0; bucket_limit(bucket) < most; ++bucket) {
       const auto limit = static_cast<Word>(bucket_limit(bucket));
@@ -64,7 +64,6 @@ class SizedKernel : public Kernel {
               ? count_bytes_over(narrow_steps_.data(), count, static_cast<int8_t>(limit))
               : vectorized<loops::count_over<Word, loops::Counter<Word>>>(steps_.data(), count, limit);
     }
-    return most;
   }
 
   /// Gives the largest error.
@@ -106,6 +105,7 @@ class SizedKernel : public Kernel {
   size_t capacity_;
   std::vector<Real> limits_;
   RoundedSums sums_;
+  uint64_t most_steps_ = 0;  ///< In the last block that differed.
   AlignedVector<uint8_t> kept_golden_ = AlignedVector<uint8_t>(capacity_ * sizeof(Word));
   AlignedVector<uint8_t> kept_actual_ = kept_golden_;
   AlignedVector<uint8_t> finite_golden_ = kept_golden_;
@@ -160,6 +160,12 @@ class TypedKernel final : public SizedKernel<Word, Real> {
     return std::numeric_limits<double>::infinity();
   }
 
+  size_t suspects(const Block& block) const override {
+    if (this->packed_) return block.count;  // One step of a 2-bit alpha is wrong.
+    if (this->most_steps_ <= 1) return 0;
+    return vectorized<loops::count_suspects<Codec>>(block.golden, this->steps_.data(), block.count);
+  }
+
  private:
   static Word largest_magnitude(const uint8_t* words, size_t count) {
     return vectorized<loops::largest_magnitude<Codec>>(words, count);
@@ -198,12 +204,7 @@ class TypedKernel final : public SizedKernel<Word, Real> {
     Real* errors = this->errors_.data();
     Real* magnitudes = this->magnitudes_.data();
     vectorized<loops::find_steps<Codec>>(golden, actual, block.count, steps);
-    const uint64_t most_steps = this->add_steps(block.count, tally);
-    if (this->packed_) {
-      tally.suspects += block.count;  // One step of a 2-bit alpha is wrong.
-    } else if (most_steps > 1) {
-      tally.suspects += vectorized<loops::count_suspects<Codec>>(golden, steps, block.count);
-    }
+    this->add_steps(block.count, tally);
     size_t done = 0;
     if constexpr (std::is_same_v<Codec, image::HalfCodec>)
       done = find_half_errors(golden, actual, block.count, errors, magnitudes);
@@ -223,7 +224,6 @@ void BlockSums::add(const BlockSums& other) {
   max_abs = std::max(max_abs, other.max_abs);
   max_rel = std::max(max_rel, other.max_rel);
   max_steps = std::max(max_steps, other.max_steps);
-  suspects += other.suspects;
   for (size_t i = 0; i < over_bucket.size(); ++i) over_bucket[i] += other.over_bucket[i];
   for (size_t i = 0; i < over_threshold.size(); ++i) over_threshold[i] += other.over_threshold[i];
 }

@@ -29,7 +29,6 @@ struct BlockSums {
   double max_abs = 0;
   double max_rel = 0;
   uint64_t max_steps = 0;
-  uint64_t suspects = 0;                   ///< An upper bound on OwnSize::wrong.
   std::array<uint64_t, 65> over_bucket{};  ///< Values with more steps than bucket_limit().
   std::vector<uint64_t> over_threshold;
 
@@ -45,7 +44,7 @@ class Kernel {
 
   /// The largest finite golden magnitude that counts.
   virtual double largest_golden(const Block& block) = 0;
-  /// Adds a block. If a value that counts differs, returns the largest error, and the three below
+  /// Adds a block. If a value that counts differs, returns the largest error, and the four below
   /// describe this block.
   virtual std::optional<double> add(const Block& block, BlockSums& sums) = 0;
 
@@ -54,6 +53,8 @@ class Kernel {
   virtual const uint8_t* differing() const = 0;
   /// Infinite for a non-finite mismatch.
   virtual double error(size_t value) const = 0;
+  /// An upper bound on the block's share of OwnSize::wrong.
+  virtual size_t suspects(const Block& block) const = 0;
 };
 
 }  // namespace lockstep::compare

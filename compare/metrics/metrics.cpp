@@ -120,6 +120,7 @@ struct Part {
   uint64_t values = 0;
   uint64_t differing_pixels = 0;
   uint64_t differing_values = 0;
+  uint64_t suspects = 0;  ///< Counted only for SizeCheck::if_in_doubt.
   ByteCounts bytes;
   Writes writes;
   std::optional<Box> box;
@@ -134,6 +135,7 @@ struct Part {
     values += next.values;
     differing_pixels += next.differing_pixels;
     differing_values += next.differing_values;
+    suspects += next.suspects;
     bytes.add(next.bytes);
     compare::add(writes, next.writes);
     if (next.box) extend(box, *next.box);
@@ -178,6 +180,7 @@ Part measure_part(const Comparison& comparison, const std::vector<double>& thres
     part.differing_pixels += count_flagged_pixels(kernel->differing(), run.pixels, channels);
     part.differing_values += count_flags(kernel->differing(), block.count);
     extend(part.box, comparison, run, kernel->differing());
+    if (comparison.options.own_size == SizeCheck::if_in_doubt) part.suspects += kernel->suspects(block);
     part.worst_runs.offer({run, *error});
     part.sums.push_back(kernel->sums());
   });
@@ -307,7 +310,7 @@ Metrics measure(const image::Layout& layout, const Contents& contents, const Met
   set_errors(metrics, all, options);
   metrics.differing_padding = differing_padding(layout, contents);
   metrics.worst = worst_pixels(comparison, std::move(all.worst_runs.items));
-  metrics.own_size = own_size(comparison, metrics, all.tally.suspects);
+  metrics.own_size = own_size(comparison, metrics, all.suspects);
   if (options.ssim) metrics.ssim = ssim(comparison, metrics.peak);
   if (options.flip) metrics.flip = flip(comparison, metrics.peak);
   return metrics;
