@@ -180,7 +180,7 @@ class ViewWriter {
   Folder& folder_;
   uint64_t in_files_ = 0;
   Scratch unpacked_;
-  Scratch levels_;
+  std::vector<Scratch> levels_;
   ThreadPool pool_;
 };
 

@@ -153,18 +153,15 @@ void take_worst_of_four(const Picture& from, uint64_t x, uint64_t row, uint8_t* 
   }
 }
 
-image::Layout half_of(const image::Layout& layout) {
-  return {.element = layout.element,
-          .channels = layout.channels,
-          .width = ceil_div(layout.width, 2),
-          .height = ceil_div(layout.rows(), 2)};
-}
-
-/// Its pixels are in `memory`, which has room for just both sides.
-Picture halve(const Picture& from, MutableByteView memory, ThreadPool& pool) {
-  const image::Layout half = half_of(from.layout);
-  const MutableByteView golden = memory.first(half.bytes());
-  const MutableByteView actual = memory.last(half.bytes());
+/// Its pixels are in `memory`.
+Picture halve(const Picture& from, Scratch& memory, ThreadPool& pool) {
+  const image::Layout half{.element = from.layout.element,
+                           .channels = from.layout.channels,
+                           .width = ceil_div(from.layout.width, 2),
+                           .height = ceil_div(from.layout.rows(), 2)};
+  const MutableByteView both = memory.take(2 * half.bytes());
+  const MutableByteView golden = both.first(half.bytes());
+  const MutableByteView actual = both.last(half.bytes());
   const uint64_t pixel_bytes = half.pixel_bytes();
   compare::for_each_chunk(&pool, half.height, rows_at_once(from.layout), [&](uint64_t first, uint64_t end) {
     for (uint64_t y = first; y < end; ++y) {
@@ -260,28 +257,22 @@ void find_range(const Picture& level, Pyramid& pyramid) {
 
 }  // namespace
 
-Pyramid write_tiles(Folder& folder, const std::string& name, const Picture& picture, Scratch& memory,
-                    ThreadPool& pool) {
+Pyramid write_tiles(Folder& folder, const std::string& name, const Picture& picture,
+                    std::vector<Scratch>& memory, ThreadPool& pool) {
   Pyramid pyramid = find_bad_pixels(picture, pool);
   uint32_t size = 256;
   while (size > 4 && picture.layout.pixel_bytes() * size * size > largest_tile_bytes) size /= 2;
 
-  const auto side_of = [](const image::Layout& level) { return std::max(level.width, level.rows()); };
-  std::vector<uint64_t> starts{0};
-  for (image::Layout level = picture.layout; side_of(level) > std::min<uint64_t>(size, smallest_pane);) {
-    level = half_of(level);
-    starts.push_back(starts.back() + 2 * level.bytes());
-  }
-  const MutableByteView room = memory.take(starts.back());
+  const auto side_of = [](const Picture& level) { return std::max(level.layout.width, level.layout.rows()); };
   std::vector<Picture> levels{picture};
-  for (size_t nth = 1; nth < starts.size(); ++nth)
-    levels.push_back(
-        halve(levels.back(), room.subspan(starts[nth - 1], starts[nth] - starts[nth - 1]), pool));
+  for (size_t nth = 0; side_of(levels.back()) > std::min<uint64_t>(size, smallest_pane); ++nth) {
+    if (nth == memory.size()) memory.emplace_back();
+    levels.push_back(halve(levels.back(), memory[nth], pool));
+  }
   pyramid.tile_size = size;
   pyramid.levels = levels.size();
-  find_range(
-      *std::ranges::find_if(levels, [&](const Picture& level) { return side_of(level.layout) <= size; }),
-      pyramid);
+  find_range(*std::ranges::find_if(levels, [&](const Picture& level) { return side_of(level) <= size; }),
+             pyramid);
 
   std::vector<Tile> tiles;
   for (size_t level = 0; level < levels.size(); ++level) {

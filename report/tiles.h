@@ -43,8 +43,8 @@ struct Pyramid {
   double highest = 0;
 };
 
-/// It makes the coarser levels in `memory`.
-Pyramid write_tiles(Folder& folder, const std::string& name, const Picture& picture, Scratch& memory,
-                    ThreadPool& pool);
+/// It makes the coarser levels in `memory`, one in each, and adds more as it needs them.
+Pyramid write_tiles(Folder& folder, const std::string& name, const Picture& picture,
+                    std::vector<Scratch>& memory, ThreadPool& pool);
 
 }  // namespace lockstep::report
